@@ -1,0 +1,135 @@
+"""Variables, their domains and columns, and rows of their states."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
+from lpsdsl.errors import Span
+
+Role = Literal["visible", "hidden", "given"]
+Kind = Literal["spin", "binary", "integer", "categorical", "real"]
+
+MISSING = -1
+MAX_LEVELS = 1_000
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The states of a variable, numbered from 0.
+
+    `levels` spells each state as the model declares it; an integer range lists its
+    numbers. It is empty for `real`, for `spin` and `binary` without braces, and for a
+    bare `categorical` that has not met its data.
+    """
+
+    kind: Kind
+    levels: tuple[str, ...] = ()
+
+    @property
+    def size(self) -> int:
+        """The number of states; 0 for `real`."""
+        return 2 if self.kind in ("spin", "binary") else len(self.levels)
+
+    @property
+    def values(self) -> tuple[int, ...]:
+        """The number that each state stands for in a product; empty unless the domain is numeric."""
+        if self.kind == "integer":
+            return tuple(int(level) for level in self.levels)
+        return {"spin": (-1, 1), "binary": (0, 1)}.get(self.kind, ())
+
+
+@dataclass(frozen=True)
+class Variable:
+    """One variable of a completed model.
+
+    `group` is the declared name: the array's, or a scalar's own. `column` is None for a
+    hidden variable. `spelling` is how the data wrote each state, where that is known.
+    """
+
+    label: str
+    group: str
+    role: Role
+    domain: Domain
+    column: str | None = None
+    spelling: tuple[str, ...] = ()
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def state_names(self) -> tuple[str, ...]:
+        """How to write each state for the user."""
+        return self.spelling or self.domain.levels or tuple(map(str, self.domain.values))
+
+
+@dataclass(frozen=True)
+class Declaration:
+    """A variable statement before it has met the data.
+
+    It holds either `members`, each with its default column, or the name of a `[*]`
+    group. `sources` and `excluded` are the patterns after `from` and `except`.
+    """
+
+    role: Role
+    domain: Domain
+    span: Span
+    members: tuple[Variable, ...] = ()
+    open_group: str | None = None
+    sources: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+
+
+def with_role(variables: Sequence[Variable], *roles: Role) -> Ints:
+    """The positions of the variables that have one of these roles."""
+    return np.array([i for i, variable in enumerate(variables) if variable.role in roles], np.intp)
+
+
+def state_dtype(size: int) -> np.dtype[np.signedinteger]:
+    """The smallest signed type that holds the states 0 … size - 1."""
+    return np.dtype(np.int8 if size < 1 << 7 else np.int16 if size < 1 << 15 else np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of states, with one column for every variable of the model, in declaration order.
+
+    Hidden variables and missing cells hold MISSING. The state of a `real` variable is a
+    position in `reals[variable]`, its sorted distinct values.
+    """
+
+    states: Ints
+    reals: Mapping[int, Floats] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def take(self, which: Ints | Flags | slice) -> Rows:
+        return Rows(self.states[which], self.reals)
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    """Distinct rows in lexicographic order, each with a positive count."""
+
+    rows: Rows
+    counts: Floats
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def total(self) -> float:
+        return float(self.counts.sum())
+
+    @classmethod
+    def of(cls, rows: Rows, counts: Floats | None = None) -> Patterns:
+        """Merge equal rows, and leave out those with a count of zero."""
+        first, rank = distinct_rows(rows.states)
+        merged = np.bincount(rank, counts, len(first)).astype(float)
+        return cls(rows.take(first), merged).take(merged > 0)
+
+    def take(self, which: Ints | Flags) -> Patterns:
+        return Patterns(self.rows.take(which), self.counts[which])

@@ -1,0 +1,1 @@
+"""The symbolic model: basis columns, term families, and ϕ and ψ in sympy."""

@@ -1,0 +1,91 @@
+"""The Structure: the one representation in which the language meets the compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.schema import Variable
+from lpsdsl.symbolic.basis import Basis
+
+NO_COLUMN = -1
+
+
+@dataclass(frozen=True)
+class Prior:
+    """normal(centre, standard deviation) or laplace(centre, scale)."""
+
+    kind: Literal["normal", "laplace"]
+    centre: float
+    scale: float
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """The weights of one `term` statement: positions start … stop - 1 among all weights.
+
+    `names` may build its strings on demand, since a family can have millions.
+    """
+
+    name: str
+    start: int
+    stop: int
+    names: Sequence[str]
+    prior: Prior | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """ϕ as a sparse matrix times monomials: ϕ[weight] += coefficient · monomials[monomial].
+
+    Each row of `monomials` is distinct, and lists basis columns of different variables in
+    ascending order, padded at its end with NO_COLUMN; a row of padding alone is the constant 1.
+    The entries are sorted by weight, non-zero, and name no (weight, monomial) twice.
+    """
+
+    monomials: Ints
+    weight: Ints
+    monomial: Ints
+    coefficient: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Structure:
+    """A completed, checked model.
+
+    Weights are numbered over all families, fixed ones included. `fixed` holds the value
+    of each fixed weight and NaN for the others, which make up θ.
+    """
+
+    basis: Basis
+    families: tuple[Family, ...]
+    expansion: Expansion
+    fixed: Floats
+
+    @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.basis.variables
+
+    @cached_property
+    def free(self) -> Ints:
+        """The position among all weights of each entry of θ."""
+        return np.flatnonzero(np.isnan(self.fixed))
+
+    @cached_property
+    def weight_names(self) -> list[str]:
+        return [name for family in self.families for name in family.names]
+
+    def weight_name(self, weight: int) -> str:
+        family = next(family for family in self.families if weight < family.stop)
+        return family.names[weight - family.start]
+
+    def all_weights(self, theta: Floats) -> Floats:
+        """θ with the fixed weights put in their places."""
+        weights = self.fixed.copy()
+        weights[self.free] = theta
+        return weights
