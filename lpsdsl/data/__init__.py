@@ -1,0 +1,7 @@
+"""Files, frames and arrays, read into the distinct rows of a model's states."""
+
+from lpsdsl.data.options import ReadOptions
+from lpsdsl.data.reading import Dataset, read_data, read_rows, reread_data
+from lpsdsl.data.writing import rows_to_frame, to_frame
+
+__all__ = ["Dataset", "ReadOptions", "read_data", "read_rows", "reread_data", "rows_to_frame", "to_frame"]

@@ -1,0 +1,155 @@
+"""Rows of cells as a matrix of small codes, which is what every source is turned into."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lpsdsl.arrays import Flags, Ints, chunks
+from lpsdsl.data.cells import Cell, cell_of
+from lpsdsl.schema import state_dtype
+
+Legend = Mapping[int, Cell]
+Column = tuple[Ints, Legend]
+
+_NARROW = 126
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """`legends[j]` gives the cell of each code that occurs in column j, and of no other.
+
+    `codes` may be the user's own array, so it is never written to.
+    """
+
+    codes: Ints
+    legends: Sequence[Legend]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: Flags) -> Block:
+        codes = self.codes[rows]
+        used = zip(self.legends, codes_in_use(codes), strict=True)
+        return Block(codes, [{code: legend[code] for code in found} for legend, found in used])
+
+    def first_columns(self, count: int) -> Block:
+        return Block(self.codes[:, :count], self.legends[:count])
+
+    @classmethod
+    def of_columns(cls, columns: Sequence[Column], rows: int) -> Block:
+        largest = max((max(legend, default=0) for _, legend in columns), default=0)
+        codes = np.empty((len(columns), rows), state_dtype(largest + 1))
+        for target, (column, _) in zip(codes, columns, strict=True):
+            target[:] = column
+        return cls(codes.T, [legend for _, legend in columns])
+
+    @classmethod
+    def of_codes(cls, codes: Ints, legend: Legend) -> Block:
+        """A block whose columns share one legend."""
+        used = codes_in_use(codes)
+        legends = {found: {code: legend[code] for code in found} for found in set(used)}
+        return cls(codes, [legends[found] for found in used])
+
+
+def codes_in_use(codes: Ints) -> list[tuple[int, ...]]:
+    """The codes that occur in each column, found without sorting."""
+    rows, width = codes.shape
+    if codes.size == 0:
+        return [()] * width
+    low, high = int(codes.min()), int(codes.max())
+    if high - low >= 64:
+        return [tuple(np.flatnonzero(np.bincount(column)).tolist()) for column in codes.T]
+    one = np.min_scalar_type(1 << (high - low)).type(1)
+    masks = np.zeros(width, one.dtype)
+    for part in chunks(rows, width):
+        masks |= _or_of_rows(one << (codes[part] - low).astype(one.dtype))
+    listed = masks.tolist()
+    found = {mask: tuple(low + i for i in range(high - low + 1) if mask >> i & 1) for mask in set(listed)}
+    return [found[mask] for mask in listed]
+
+
+def _or_of_rows(bits: Ints) -> Ints:
+    # Halving runs in long vector loops; reducing along axis 0 would take one short loop per row.
+    while len(bits) > 1:
+        half = len(bits) // 2
+        bits[:half] |= bits[-half:]
+        bits = bits[: len(bits) - half]
+    return bits[0]
+
+
+def recode(codes: Ints, maps: Sequence[Mapping[int, int]]) -> Ints:
+    """The codes of each column, sent through that column's map. The result may be `codes` itself."""
+    dtype = state_dtype(1 + max((max(each.values(), default=0) for each in maps), default=0))
+    shifts = {new - old for each in maps for old, new in each.items()}
+    if shifts <= {0}:
+        return codes.astype(dtype, copy=False)
+    if len(shifts) == 1 and codes.dtype == dtype and abs(shift := shifts.pop()) <= _NARROW:
+        return codes + dtype.type(shift)
+    joint = {old: new for each in maps for old, new in each.items()}
+    shared = all(each.items() <= joint.items() for each in maps)
+    tables = [_lookup_table(each, dtype) for each in ([joint] if shared else maps)]
+    table, starts = np.concatenate(tables), np.cumsum([0, *map(len, tables[:-1])])
+    result = np.empty(codes.shape, dtype)
+    for part in chunks(*codes.shape, 1 << 16):
+        result[part] = table.take(codes[part] if shared else codes[part] + starts)
+    return result
+
+
+def _lookup_table(mapping: Mapping[int, int], dtype: np.dtype[Any]) -> Ints:
+    table = np.zeros(max(mapping, default=0) + 1, dtype)
+    table[list(mapping)] = list(mapping.values())
+    return table
+
+
+def encode_cells(cells: Sequence[Cell]) -> Column:
+    numbering = {cell: code for code, cell in enumerate(dict.fromkeys(cells))}
+    codes = np.fromiter(map(numbering.__getitem__, cells), state_dtype(len(numbering)), len(cells))
+    return codes, dict(enumerate(numbering))
+
+
+def encode_values(values: Iterable[object]) -> Column:
+    return encode_cells([value if type(value) is str else cell_of(value) for value in values])
+
+
+def encode_array(column: NDArray[Any]) -> Column:
+    if column.dtype.kind not in "biuf":
+        return encode_values(column.tolist())
+    if (block := encode_whole_numbers(column[:, None])) is not None:
+        return block.codes[:, 0], block.legends[0]
+    values, codes = np.unique(column, return_inverse=True)
+    return codes, dict(enumerate(map(cell_of, values)))
+
+
+def encode_whole_numbers(matrix: NDArray[Any]) -> Block | None:
+    """All columns at once, if the matrix holds only NaN and whole numbers from a narrow range."""
+    if matrix.dtype.kind == "b":
+        return Block.of_codes(matrix.astype(np.int8), {0: "false", 1: "true"})
+    if matrix.size == 0:
+        return Block.of_codes(np.zeros(matrix.shape, np.int8), {})
+    ends = np.fmin.reduce(matrix, axis=None).item(), np.fmax.reduce(matrix, axis=None).item()
+    if not (ends[1] - ends[0] < _NARROW and abs(ends[0]) < 1 << 10):
+        return None
+    low = int(np.floor(ends[0]))
+    gap = int(np.ceil(ends[1])) - low + 1
+    legend: dict[int, Cell] = {code: str(low + code) for code in range(gap)} | {gap: None}
+    if matrix.dtype == np.int8 and low == 0:
+        return Block.of_codes(matrix, legend)
+    codes = np.empty(matrix.shape, np.int8)
+    for part in chunks(*matrix.shape, 1 << 16):
+        values = matrix[part]
+        if matrix.dtype.kind == "f":
+            # Whole numbers are checked before the shift, which could round a tiny fraction away.
+            whole = np.rint(values)
+            odd = whole != values
+            if odd.any():
+                if not np.isnan(values[odd]).all():
+                    return None
+                whole[odd] = low + gap
+            values = whole
+        np.subtract(values, low, out=codes[part], casting="unsafe")
+    return Block.of_codes(codes, legend)

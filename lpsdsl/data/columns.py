@@ -1,0 +1,240 @@
+"""Which column each variable reads."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from lpsdsl.data.cells import fold, shown
+from lpsdsl.data.table import Remarks, Table
+from lpsdsl.errors import DataError, Span, did_you_mean, some_of
+from lpsdsl.schema import Declaration, Variable
+
+# A variable and the position of its column; None for a hidden variable or an absent column.
+Binding = tuple[Variable, int | None]
+
+
+def declared_at(span: Span | None) -> str | None:
+    return span and f"  declared at {span}\n{span.excerpt()}"
+
+
+def _error(cause: str, span: Span | None, mend: str | None = None) -> DataError:
+    return DataError("\n".join(filter(None, [cause, declared_at(span), mend and f"  {mend}"])))
+
+
+def _fits(pattern: str, name: str) -> bool:
+    first, *middle, last = pattern.split("*")
+    if not name.startswith(first):
+        return False
+    at = len(first)
+    for piece in middle:
+        if (at := name.find(piece, at)) < 0:
+            return False
+        at += len(piece)
+    return name[at:].endswith(last)
+
+
+class Names:
+    """Finds columns by name: as written if possible, and otherwise in any letter case and spacing."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.names = table.header.names
+        self.exact: dict[str, list[int]] = defaultdict(list)
+        self.folded: dict[str, list[int]] = defaultdict(list)
+        for j, name in enumerate(self.names):
+            self.exact[name].append(j)
+            self.folded[fold(name)].append(j)
+
+    def named(self, name: str) -> list[int]:
+        return self.exact.get(name) or self.folded.get(fold(name), [])
+
+    def matching(self, pattern: str) -> list[int]:
+        if "*" not in pattern:
+            return self.named(pattern)
+        found = [j for j, name in enumerate(self.names) if _fits(pattern, name)]
+        return found or [j for j, name in enumerate(self.names) if _fits(fold(pattern), fold(name))]
+
+    def one(self, name: str, span: Span | None = None, purpose: str = "") -> int:
+        found = self.named(name)
+        if not found:
+            raise self.absent([name], span, purpose)
+        if len(found) > 1:
+            places = " and ".join(str(j + 1) for j in found[:4])
+            cause = f"{self.table.name} has the column {shown(name)} more than once (columns {places})"
+            raise _error(cause, span, "give each column a name of its own")
+        return found[0]
+
+    def absent(self, wanted: Sequence[str], span: Span | None, purpose: str = "") -> DataError:
+        cause = f"{self.table.name} has no column {some_of(map(shown, wanted), 5)}{purpose}"
+        if not self.table.header.named:
+            return _error(
+                cause, span, f"it has no header, so name a column by its number, 1 to {len(self.names)}"
+            )
+        printable = [name for name in self.names if name.isprintable()]
+        near = did_you_mean(wanted[0], printable) if len(wanted) == 1 else None
+        listed = f"its columns are {some_of(map(shown, self.names), 12)}"
+        return _error(cause, span, f"{listed}; {near}" if near else listed)
+
+
+def resolve(
+    table: Table, declarations: Sequence[Declaration], reserved: Collection[int], remarks: Remarks
+) -> list[list[Binding]]:
+    """Each declaration's variables with their columns. No `[*]` group takes a `reserved` column."""
+    if not table.header.named:
+        return _resolve_by_position(table, declarations, reserved)
+    names = Names(table)
+    spare = {*reserved, *table.header.row_numbers}
+    bound: dict[int, list[Binding]] = {}
+    taken: dict[int, Variable] = {}
+
+    def vagueness(place: int) -> int:
+        sources = declarations[place].sources
+        takes_the_rest = declarations[place].open_group is not None and not sources
+        return 2 if takes_the_rest else any("*" in pattern for pattern in sources)
+
+    # A column that is asked for by name is not left to a wildcard, wherever that is declared.
+    for place in sorted(range(len(declarations)), key=vagueness):
+        bound[place] = _bind(declarations[place], names, spare | taken.keys(), remarks)
+        for variable, column in bound[place]:
+            if column is not None and taken.setdefault(column, variable) is not variable:
+                cause = f"column {shown(variable.column)} is read by both {shown(taken[column].label)} and "
+                raise _error(cause + shown(variable.label), variable.span)
+    return _with_unique_labels([bound[place] for place in range(len(declarations))])
+
+
+def _bind(declaration: Declaration, names: Names, claimed: set[int], remarks: Remarks) -> list[Binding]:
+    members, span = _members(declaration), declaration.span
+    if declaration.role == "hidden":
+        return [(member, None) for member in members]
+    if declaration.open_group is None and not declaration.sources:
+        return by_name(names, members)
+    columns = _chosen(declaration, names, claimed, remarks)
+    if declaration.open_group is not None:
+        if not columns:
+            raise _error(f"{names.table.name} has no column left for `{declaration.open_group}[*]`", span)
+        members = [_member(declaration, names.names[j]) for j in columns]
+    elif len(columns) != len(members):
+        found = some_of(shown(names.names[j]) for j in columns)
+        cause = (
+            f"{len(members)} variables are declared, but `from` finds {len(columns)} in {names.table.name}"
+        )
+        raise _error(f"{cause}: {found}" if found else cause, span)
+    return [(replace(member, column=names.names[j]), j) for member, j in zip(members, columns, strict=True)]
+
+
+def _chosen(declaration: Declaration, names: Names, claimed: set[int], remarks: Remarks) -> list[int]:
+    chosen: list[int] = []
+    for pattern in declaration.sources or ("*",):
+        if not (found := names.matching(pattern)):
+            raise names.absent([pattern], declaration.span)
+        literal = "*" not in pattern or pattern in names.exact
+        chosen += [j for j in found if j not in claimed or (literal and names.names[j] != "")]
+    excluded = set()
+    for pattern in declaration.excluded:
+        excluded.update(found := names.matching(pattern))
+        if not found:
+            text = f"`except` names {shown(pattern)}, which is no column of {names.table.name}"
+            if near := did_you_mean(pattern, filter(str.isprintable, names.names)):
+                remarks.warn("unknown-column", f"{text}; {near}")
+            else:
+                remarks.note(text)
+    columns = [j for j in dict.fromkeys(chosen) if j not in excluded]
+    for j in columns:
+        if not names.names[j]:
+            cause = f"column {j + 1} of {names.table.name} has values but no name"
+            raise _error(cause, declaration.span, 'name it, or leave it out with `except ""`')
+        names.one(names.names[j], declaration.span)
+    return columns
+
+
+def _members(declaration: Declaration) -> list[Variable]:
+    return [
+        member if member.span else replace(member, span=declaration.span) for member in declaration.members
+    ]
+
+
+def _member(declaration: Declaration, label: str) -> Variable:
+    assert declaration.open_group is not None
+    return Variable(
+        label, declaration.open_group, declaration.role, declaration.domain, label, (), declaration.span
+    )
+
+
+def by_name(names: Names, variables: Sequence[Variable], optional: Collection[str] = ()) -> list[Binding]:
+    """The columns of variables that know their columns' names. Those of an `optional` role may be absent."""
+    wanted = {i: v.column or v.label for i, v in enumerate(variables) if v.role != "hidden"}
+    lacking = [i for i, name in wanted.items() if not names.named(name)]
+    required = [i for i in lacking if variables[i].role not in optional]
+    if required or (lacking and len(lacking) == len(wanted)):
+        lacking = required or lacking
+        raise names.absent([wanted[i] for i in lacking], variables[lacking[0]].span)
+    columns = {i: names.one(name, variables[i].span) for i, name in wanted.items() if names.named(name)}
+    readers: dict[int, int] = {}
+    for i, column in columns.items():
+        if (other := readers.setdefault(column, i)) != i:
+            raise names.absent([wanted[other if wanted[i] in names.exact else i]], variables[i].span)
+    return [(variable, columns.get(i)) for i, variable in enumerate(variables)]
+
+
+def by_position(table: Table, variables: Sequence[Variable], reserved: Collection[int]) -> list[Binding]:
+    """The columns of a table without names, in the order of declaration."""
+    free = _free_columns(table, reserved)
+    observed = [variable for variable in variables if variable.role != "hidden"]
+    if len(free) != len(observed):
+        raise DataError(
+            f"{table.name} has {len(free):,} columns to read, but the model has {len(observed):,} variables "
+            f"({some_of(shown(variable.label) for variable in observed)})\n"
+            "  its columns have no names, so they must be the model's variables in the order of declaration"
+        )
+    columns = iter(free)
+    return [(variable, None if variable.role == "hidden" else next(columns)) for variable in variables]
+
+
+def _free_columns(table: Table, reserved: Collection[int]) -> list[int]:
+    spare = {*reserved, *table.header.row_numbers}
+    return [j for j in range(len(table.header.names)) if j not in spare]
+
+
+def _resolve_by_position(
+    table: Table, declarations: Sequence[Declaration], reserved: Collection[int]
+) -> list[list[Binding]]:
+    groups = [declaration for declaration in declarations if declaration.open_group is not None]
+    if len(groups) > 1:
+        cause = f"{table.name} has no column names, so its columns cannot be shared among several [*] groups"
+        raise _error(cause, groups[1].span, "give the data a header, or give the arrays their sizes")
+    fixed = sum(len(each.members) for each in declarations if each.role != "hidden")
+    left = max(1, len(_free_columns(table, reserved)) - fixed)
+    members = [_members(each) if each.open_group is None else _numbered(each, left) for each in declarations]
+    named = [
+        variable if variable.column or variable.role == "hidden" else replace(variable, column=variable.label)
+        for variables in members
+        for variable in variables
+    ]
+    bindings = iter(by_position(table, named, reserved))
+    return _with_unique_labels([[next(bindings) for _ in variables] for variables in members])
+
+
+def _numbered(declaration: Declaration, count: int) -> list[Variable]:
+    name = declaration.open_group or ""
+    labels = [f"{name}{'_' * name[-1].isdigit()}{number}" for number in range(1, count + 1)]
+    for pattern in declaration.excluded:
+        if any(_fits(pattern, label) if "*" in pattern else pattern == label for label in labels):
+            cause = f"the data has no column names, so `except` cannot leave out {shown(pattern)}"
+            raise _error(cause, declaration.span, "give the data a header, or remove the column")
+    return [_member(declaration, label) for label in labels]
+
+
+def _with_unique_labels(bound: list[list[Binding]]) -> list[list[Binding]]:
+    seen: dict[str, Variable] = {}
+    for bindings in bound:
+        for variable, _ in bindings:
+            if seen.setdefault(variable.label, variable) is not variable:
+                cause = (
+                    f"{shown(variable.label)} is both a column in a [*] group and another variable's label"
+                )
+                raise _error(
+                    cause, variable.span, "rename the variable, or leave the column out with `except`"
+                )
+    return bound

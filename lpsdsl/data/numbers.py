@@ -1,0 +1,84 @@
+"""Columns of counts and of real numbers, whose commas and points need the whole column to be told apart."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Collection
+from decimal import Decimal
+
+from lpsdsl.data.blocks import Legend
+from lpsdsl.data.cells import Cell, Key, fold, key, shown
+from lpsdsl.data.table import Remarks
+
+_GROUPED = {
+    mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}({re.escape(mark)}[0-9]{{3}})+({decimal}[0-9]+)?")
+    for mark, decimal in {",": r"\.", ".": ",", " ": "[.,]", "'": "[.,]"}.items()
+}
+EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+class BadCell(Exception):
+    """A cell that cannot be read. Whoever knows the table adds the place."""
+
+    def __init__(self, cells: Collection[Cell], problem: str, mend: str | None = None) -> None:
+        super().__init__(cells, problem, mend)
+        self.cells = frozenset(cells)
+        self.problem = problem
+        self.mend = mend
+
+
+def read_numbers(
+    legend: Legend, missing: Collection[Key], separator: str | None, name: str, remarks: Remarks
+) -> dict[int, float]:
+    """The number of each code; NaN for a missing cell."""
+    texts = {
+        code: fold(cell) for code, cell in legend.items() if cell is not None and key(cell) not in missing
+    }
+    unclear = {code: text for code, text in texts.items() if EITHER_WAY.fullmatch(text)}
+    clear = [text for code, text in texts.items() if code not in unclear]
+    marks = {mark for mark in ",." if any(mark in text for text in unclear.values())}
+    grouping = {mark: _groups_thousands(mark, clear, marks, separator) for mark in marks}
+    numbers = dict.fromkeys(legend, math.nan)
+    for code, text in texts.items():
+        if code not in unclear:
+            numbers[code] = _number(text)
+        elif grouping[mark := text[-4]] is None:
+            whole = text.replace(mark, "")
+            raise BadCell(
+                [legend[code]],
+                f"could be {whole} or {text.replace(',', '.')}0",
+                "save the column without thousands separators, or with other than three decimals",
+            )
+        elif grouping[mark]:
+            numbers[code] = float(text.replace(mark, ""))
+            remarks.note(f"column {shown(name)}: `{mark}` separates thousands")
+        else:
+            numbers[code] = float(text.replace(",", "."))
+    if bad := [legend[code] for code in texts if not math.isfinite(numbers[code])]:
+        raise BadCell(bad, "is not a finite number")
+    return numbers
+
+
+def _number(text: str) -> float:
+    if isinstance(number := key(text), Decimal):
+        return float(number)
+    for mark, pattern in _GROUPED.items():
+        if pattern.fullmatch(text):
+            return float(text.replace(mark, "").replace(",", "."))
+    return math.nan
+
+
+def _groups_thousands(mark: str, clear: list[str], marks: set[str], separator: str | None) -> bool | None:
+    """Whether the mark in 1,234 or 1.234 groups thousands, or None if nothing tells."""
+    if mark == "." and separator != ";" and "," not in marks and not any("," in text for text in clear):
+        return False
+    other = "." if mark == "," else ","
+    if any(mark in text and _GROUPED[mark].fullmatch(text) for text in clear):
+        return True
+    if any(mark in text for text in clear):
+        return False
+    if any(other in text and not _GROUPED[other].fullmatch(text) for text in clear):
+        return True
+    small_whole_numbers = bool(clear) and all(re.fullmatch(r"[+-]?[0-9]{1,3}", text) for text in clear)
+    return True if mark == "," and separator == "," and small_whole_numbers and len(marks) == 1 else None

@@ -1,0 +1,139 @@
+"""The stages of a reading: open the tables, find the columns, count the rows, map the values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.data.columns import Binding, Names, by_name, by_position, resolve
+from lpsdsl.data.counting import Request, Tally, count_rows, merge
+from lpsdsl.data.options import ReadOptions
+from lpsdsl.data.selection import base_request, nothing_selected, reserved_columns
+from lpsdsl.data.sources import open_tables
+from lpsdsl.data.states import StateReader
+from lpsdsl.data.table import Remarks, Table
+from lpsdsl.errors import DataError, LpsdslWarning, some_of
+from lpsdsl.schema import Declaration, Patterns, Role, Rows, Variable
+
+Mapper = Callable[[Callable[[Request], Tally], Sequence[Request]], Iterable[Tally]]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Data as a model sees it. Missing cells are kept, as MISSING."""
+
+    variables: tuple[Variable, ...]
+    patterns: Patterns
+    notes: tuple[str, ...] = ()
+    warnings: tuple[LpsdslWarning, ...] = ()
+
+
+def read_data(
+    source: object,
+    declarations: Sequence[Declaration],
+    options: ReadOptions | None = None,
+    *,
+    mapper: Mapper = map,
+) -> Dataset:
+    """Complete the declarations from the data, and count its patterns. `mapper` counts several files."""
+    options = options or ReadOptions()
+    expected = [pattern for each in declarations for pattern in each.sources]
+    expected += _columns_of([member for each in declarations if not each.sources for member in each.members])
+    reader = _Reader(open_tables(source, options, frozenset(expected)), options)
+    first = reader.requests[0]
+    bound = resolve(first.table, declarations, reserved_columns(first), reader.remarks)
+    families = [place for place, bindings in enumerate(bound) for _ in bindings]
+    return reader.dataset([binding for bindings in bound for binding in bindings], families, mapper)
+
+
+def reread_data(
+    source: object,
+    variables: Sequence[Variable],
+    options: ReadOptions | None = None,
+    *,
+    absent: Collection[Role] = (),
+    mapper: Mapper = map,
+) -> Dataset:
+    """Other data for a completed model. A named table may lack the columns of the roles in `absent`."""
+    options = options or ReadOptions()
+    reader = _Reader(open_tables(source, options, frozenset(_columns_of(variables))), options)
+    return reader.dataset(reader.find(variables, absent), _families(variables), mapper)
+
+
+def read_rows(
+    source: object,
+    variables: Sequence[Variable],
+    options: ReadOptions | None = None,
+    *,
+    absent: Collection[Role] = (),
+) -> Rows:
+    """Like `reread_data`, but every selected row in its order."""
+    options = options or ReadOptions()
+    reader = _Reader(open_tables(source, options, frozenset(_columns_of(variables))), options)
+    _, rows, _ = reader.rows(reader.find(variables, absent), _families(variables), map, merge_rows=False)
+    shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
+    return Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
+
+
+def _columns_of(variables: Sequence[Variable]) -> list[str]:
+    return [variable.column for variable in variables if variable.column and variable.role != "hidden"]
+
+
+def _families(variables: Sequence[Variable]) -> list[str]:
+    return [variable.group for variable in variables]
+
+
+class _Reader:
+    def __init__(self, tables: Sequence[Table], options: ReadOptions) -> None:
+        self.remarks = Remarks()
+        for table in tables:
+            self.remarks.extend(table.remarks)
+        self.requests = [base_request(table, options, len(tables)) for table in tables]
+
+    def find(self, variables: Sequence[Variable], absent: Collection[Role]) -> list[Binding]:
+        return _find(self.requests[0], variables, absent)
+
+    def dataset(self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper) -> Dataset:
+        variables, rows, counts = self.rows(bindings, families, mapper, merge_rows=True)
+        patterns = Patterns.of(rows, counts)
+        if not len(patterns):
+            raise DataError(f"every count in {self._names()} is 0")
+        return Dataset(variables, patterns, tuple(self.remarks.notes), tuple(self.remarks.warnings))
+
+    def rows(
+        self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, merge_rows: bool
+    ) -> tuple[tuple[Variable, ...], Rows, Floats | None]:
+        variables = [variable for variable, _ in bindings]
+        read = [i for i, (_, column) in enumerate(bindings) if column is not None]
+        unbounded = frozenset(j for j, i in enumerate(read) if variables[i].domain.kind == "real")
+        first, *others = self.requests
+        found = [bindings, *(_find(request, [variables[i] for i in read], ()) for request in others)]
+        requests = [
+            replace(request, columns=_positions(each), unbounded=unbounded, merge_rows=merge_rows)
+            for request, each in zip([first, *others], found, strict=True)
+        ]
+        tallies = mapper(count_rows, requests) if others else [count_rows(requests[0])]
+        tally = merge(tallies, len(read), unbounded, merge_rows)
+        self.remarks.extend(tally.remarks)
+        if not tally.rows_read:
+            raise DataError(f"{self._names()} has no rows")
+        if not tally.rows_selected:
+            raise nothing_selected(requests)
+        completed, rows = StateReader(variables, read, tally, requests, self.remarks).rows(families)
+        return completed, rows, tally.counts
+
+    def _names(self) -> str:
+        return some_of((request.table.name for request in self.requests), 3)
+
+
+def _find(request: Request, variables: Sequence[Variable], absent: Collection[Role]) -> list[Binding]:
+    if request.table.header.named:
+        return by_name(Names(request.table), variables, absent)
+    return by_position(request.table, variables, reserved_columns(request))
+
+
+def _positions(bindings: Sequence[Binding]) -> tuple[int, ...]:
+    return tuple(column for _, column in bindings if column is not None)

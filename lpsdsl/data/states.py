@@ -1,0 +1,142 @@
+"""From a tally of cells to rows of the model's states, with a note of how values were mapped."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.data.blocks import recode
+from lpsdsl.data.cells import key, shown, tidy
+from lpsdsl.data.columns import declared_at
+from lpsdsl.data.counting import Request, Tally, describe
+from lpsdsl.data.numbers import BadCell, read_numbers
+from lpsdsl.data.table import Remarks
+from lpsdsl.data.values import (
+    Reading,
+    discover_levels,
+    read_declared,
+    read_reals,
+    read_two_states,
+    too_many_levels,
+)
+from lpsdsl.errors import DataError, some_of
+from lpsdsl.schema import MISSING, Rows, Variable
+
+
+class StateReader:
+    """`read[j]` is the variable that column j of the tally belongs to."""
+
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        read: Sequence[int],
+        tally: Tally,
+        requests: Sequence[Request],
+        remarks: Remarks,
+    ) -> None:
+        self.variables = variables
+        self.read = read
+        self.tally = tally
+        self.requests = requests
+        self.remarks = remarks
+        self.missing = requests[0].missing
+
+    def rows(self, families: Sequence[object]) -> tuple[tuple[Variable, ...], Rows]:
+        """The completed variables and their states. Variables of one family share a coding."""
+        readings = self._readings()
+        self._share_spellings(readings, families)
+        self._remark(readings)
+        variables = list(self.variables)
+        for i, reading in zip(self.read, readings, strict=True):
+            variables[i] = replace(variables[i], domain=reading.domain, spelling=reading.spelling)
+        states = recode(self.tally.block.codes, [reading.states for reading in readings])
+        if len(self.read) < len(variables):
+            found, states = states, np.full((len(states), len(variables)), MISSING, states.dtype)
+            states[:, self.read] = found
+        reals = {i: np.zeros(0) for i, variable in enumerate(variables) if variable.domain.kind == "real"}
+        reals |= {i: r.reals for i, r in zip(self.read, readings, strict=True) if r.reals is not None}
+        return tuple(variables), Rows(states, reals)
+
+    def _readings(self) -> list[Reading]:
+        legends = self.tally.block.legends
+        # The columns of an array share their legends, so a thousand of them cost one reading.
+        known: dict[object, Reading] = {}
+        readings = []
+        for j, i in enumerate(self.read):
+            domain = self.variables[i].domain
+            if (case := (id(legends[j]), domain)) not in known:
+                try:
+                    known[case] = self._reading(j)
+                except BadCell as bad:
+                    raise self._error(j, bad) from None
+            readings.append(known[case])
+        if self.tally.overflow is not None:
+            raise self._error(self.tally.overflow, too_many_levels(legends[self.tally.overflow]))
+        return readings
+
+    def _reading(self, j: int) -> Reading:
+        variable, legend = self.variables[self.read[j]], self.tally.block.legends[j]
+        domain = variable.domain
+        if domain.levels:
+            return read_declared(legend, domain, self.missing)
+        if domain.kind == "real":
+            separator = self.requests[0].table.header.separator
+            return read_reals(
+                read_numbers(legend, self.missing, separator, variable.label, self.remarks), domain
+            )
+        if domain.kind == "categorical":
+            codes = self.tally.block.codes[:, j]
+            return discover_levels(legend, self.missing, lambda: np.bincount(codes, self.tally.counts) * 1.0)
+        return read_two_states(legend, domain, self.missing)
+
+    def _error(self, j: int, bad: BadCell) -> DataError:
+        columns = [(request, request.columns[j]) for request in self.requests]
+        return DataError(describe(bad, columns, declared_at(self.variables[self.read[j]].span)))
+
+    def _share_spellings(self, readings: list[Reading], families: Sequence[object]) -> None:
+        members = defaultdict(list)
+        for j, reading in enumerate(readings):
+            if reading.domain.kind in ("spin", "binary") and not reading.domain.levels:
+                members[families[self.read[j]]].append(j)
+        for columns in members.values():
+            lows = {readings[j].spelling[0]: j for j in reversed(columns) if readings[j].spelling}
+            if "0" in lows and "-1" in lows:
+                raise self._clash(lows["-1"], lows["0"])
+            usual = Counter(readings[j].spelling for j in columns if readings[j].spelling[1:] == ("1",))
+            for j in columns:
+                if not readings[j].spelling:
+                    known = self.variables[self.read[j]].spelling
+                    spelling = next(iter(usual), known or tuple(map(str, readings[j].domain.values)))
+                    readings[j] = replace(readings[j], spelling=spelling)
+
+    def _clash(self, minus: int, zero: int) -> DataError:
+        cells = [cell for cell in self.tally.block.legends[minus].values() if key(cell or "") == -1]
+        other = shown(self.variables[self.read[zero]].label)
+        problem = f"would be the low state here, but {other} of the same declaration holds 0"
+        mend = "if one of them marks a missing cell, name it with --na; otherwise declare the columns apart"
+        return self._error(minus, BadCell(cells, problem, mend))
+
+    def _remark(self, readings: Sequence[Reading]) -> None:
+        mappings = defaultdict(list)
+        gaps = set()
+        for j, reading in enumerate(readings):
+            label, domain = self.variables[self.read[j]].label, reading.domain
+            if reading.doubt:
+                self.remarks.warn(reading.doubt[0], f"column {shown(label)} {reading.doubt[1]}")
+            if domain.kind in ("spin", "binary"):
+                mappings[reading.spelling or domain.levels, domain.kind].append(label)
+            legend = self.tally.block.legends[j]
+            gaps.update(
+                tidy(legend[code] or "") for code, state in reading.states.items() if state == MISSING
+            )
+        for (spelling, kind), labels in mappings.items():
+            low, high = (shown(text, 30)[1:-1] for text in spelling)
+            which = some_of((shown(label, 30) for label in labels[:4]), 4)
+            which = which if len(labels) <= 4 else f"{len(labels):,} columns ({shown(labels[0], 30)}, …)"
+            self.remarks.note(f"{low}/{high} read as {'-1/+1' if kind == 'spin' else '0/1'} in {which}")
+        if gaps:
+            listed = some_of(shown(cell) if cell else "empty cells" for cell in sorted(gaps))
+            self.remarks.note(f"read as missing: {listed}")
