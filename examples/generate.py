@@ -1,0 +1,99 @@
+"""Write the examples' data files again: python examples/generate.py
+
+Rows are drawn from exact probabilities, found by listing every state. Nothing here uses lpsdsl,
+so the weights below are an independent truth for its fits.
+"""
+
+import csv
+from itertools import combinations, product
+from pathlib import Path
+
+import numpy as np
+
+SPIN, BIT = (-1, 1), (0, 1)
+
+CLUSTERS = [
+    ["sadness", "anhedonia", "guilt", "hopelessness"],
+    ["worry", "panic", "tension", "avoidance"],
+    ["insomnia", "fatigue", "headache", "appetite"],
+]
+BRIDGES = [("guilt", "worry"), ("tension", "headache"), ("anhedonia", "fatigue")]
+
+
+def all_states(values, units):
+    return np.array(list(product(values, repeat=units)))
+
+
+def draw(rng, states, log_weights, rows):
+    weights = np.exp(log_weights - log_weights.max())
+    return states[rng.choice(len(states), rows, p=weights / weights.sum())]
+
+
+def numbered(name, count):
+    return [f"{name}{i}" for i in range(1, count + 1)]
+
+
+def random_terms(rng, states, order, scale):
+    """The sum over all products of `order` units, each with a normal weight."""
+    subsets = combinations(range(states.shape[1]), order)
+    return sum(rng.normal(0, scale) * states[:, subset].prod(axis=1) for subset in subsets)
+
+
+def bernoulli(rng):
+    x = all_states(SPIN, 1)
+    return ["x"], draw(rng, x, 0.5 * x[:, 0], 500)
+
+
+def second_order(rng):
+    x = all_states(SPIN, 6)
+    return numbered("x", 6), draw(rng, x, sum(random_terms(rng, x, k, 0.2) for k in (1, 2)), 5000)
+
+
+def third_order(rng):
+    x = all_states(SPIN, 6)
+    return numbered("x", 6), draw(rng, x, sum(random_terms(rng, x, k, 0.12) for k in (1, 2, 3)), 5000)
+
+
+def hidden_units(rng):
+    units = all_states(SPIN, 8)
+    x, h = units[:, :6], units[:, 6:]
+    log_weights = random_terms(rng, units, 1, 0.2) + random_terms(rng, x, 2, 0.1)
+    log_weights += ((x @ rng.normal(0, 0.5, (6, 2))) * h).sum(axis=1) + 0.3 * h[:, 0] * h[:, 1]
+    return numbered("x", 6), draw(rng, x, log_weights, 5000)
+
+
+def indicators(rng):
+    states = all_states(BIT, 3)
+    a, b, c = states.T
+    return ["A", "B", "C"], draw(rng, states, 1.0 * a * b - 0.5 * b * c, 1000)
+
+
+def symptoms(rng):
+    """Each cluster is a ring with weights 1.5; bridges weigh 1; a symptom's threshold offsets its edges."""
+    names = [name for cluster in CLUSTERS for name in cluster]
+    states = all_states(BIT, len(names))
+    on = dict(zip(names, states.T, strict=True))
+    edges = {(cluster[i - 1], cluster[i]): 1.5 for cluster in CLUSTERS for i in range(len(cluster))}
+    edges |= dict.fromkeys(BRIDGES, 1.0)
+    log_weights = sum(w * (on[a] * on[b] - (on[a] + on[b]) / 2) for (a, b), w in edges.items())
+    return names, draw(rng, states, log_weights - 0.2 * states.sum(axis=1), 1000)
+
+
+def latent_classes(rng):
+    shares = np.array([0.5, 0.3, 0.2])
+    yes = np.array([[0.15] * 6, [0.85] * 3 + [0.2] * 3, [0.7] * 3 + [0.9] * 3])
+    items = all_states(BIT, 6)
+    within_class = np.where(items[:, None, :] == 1, yes, 1 - yes).prod(axis=2)
+    return numbered("item", 6), draw(rng, items, np.log(within_class @ shares), 3000)
+
+
+def main():
+    examples = [bernoulli, second_order, third_order, hidden_units, indicators, symptoms, latent_classes]
+    for seed, example in enumerate(examples):
+        names, rows = example(np.random.default_rng(seed))
+        with Path(__file__).with_name(f"{example.__name__}.csv").open("w", newline="") as file:
+            csv.writer(file, lineterminator="\n").writerows([names, *rows.tolist()])
+
+
+if __name__ == "__main__":
+    main()
