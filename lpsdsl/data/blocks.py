@@ -95,7 +95,7 @@ def recode(codes: Ints, maps: Sequence[Mapping[int, int]]) -> Ints:
     tables = [_lookup_table(each, dtype) for each in ([joint] if shared else maps)]
     table, starts = np.concatenate(tables), np.cumsum([0, *map(len, tables[:-1])])
     result = np.empty(codes.shape, dtype)
-    for part in chunks(*codes.shape, 1 << 16):
+    for part in chunks(len(codes), len(maps), 1 << 16):
         result[part] = table.take(codes[part] if shared else codes[part] + starts)
     return result
 
@@ -140,7 +140,7 @@ def encode_whole_numbers(matrix: NDArray[Any]) -> Block | None:
     if matrix.dtype == np.int8 and low == 0:
         return Block.of_codes(matrix, legend)
     codes = np.empty(matrix.shape, np.int8)
-    for part in chunks(*matrix.shape, 1 << 16):
+    for part in chunks(len(matrix), matrix.shape[1], 1 << 16):
         values = matrix[part]
         if matrix.dtype.kind == "f":
             # Whole numbers are checked before the shift, which could round a tiny fraction away.

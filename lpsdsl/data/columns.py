@@ -16,7 +16,7 @@ Binding = tuple[Variable, int | None]
 
 
 def declared_at(span: Span | None) -> str | None:
-    return span and f"  declared at {span}\n{span.excerpt()}"
+    return f"  declared at {span}\n{span.excerpt()}" if span else None
 
 
 def _error(cause: str, span: Span | None, mend: str | None = None) -> DataError:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.data.blocks import Block, Legend, recode
 from lpsdsl.data.cells import Cell, Key, key, shown, tidy
 from lpsdsl.data.numbers import BadCell, read_numbers
+from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.table import Places, Remarks, Table
 from lpsdsl.errors import DataError
 from lpsdsl.schema import MAX_LEVELS
@@ -29,7 +30,7 @@ class Request:
     counts: int | Floats | None = None
     where: tuple[tuple[int, tuple[str, ...]], ...] = ()
     unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
-    merge_rows: bool = True
+    compact: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +49,12 @@ class Tally:
 
 
 def count_rows(request: Request) -> Tally:
-    return merge(_tallies(request), len(request.columns), request.unbounded, request.merge_rows)
+    return merge(_tallies(request), len(request.columns), request.unbounded, request.compact)
 
 
-def merge(tallies: Iterable[Tally], width: int, unbounded: frozenset[int], merge_rows: bool) -> Tally:
-    """The tallies as one. Memory follows the distinct rows if `merge_rows` is set."""
-    pile = _Pile(width, merge_rows)
+def merge(tallies: Iterable[Tally], width: int, unbounded: frozenset[int], compact: bool) -> Tally:
+    """The tallies as one. Memory follows the distinct rows if `compact` is set."""
+    pile = _Pile(width, compact)
     remarks, read, selected, overflow = Remarks(), 0, 0, None
     for tally in tallies:
         pile.add(tally.block, tally.counts)
@@ -68,9 +69,9 @@ def merge(tallies: Iterable[Tally], width: int, unbounded: frozenset[int], merge
 class _Pile:
     """Blocks under one legend per column. A lone block is handed back untouched."""
 
-    def __init__(self, width: int, merge_rows: bool) -> None:
+    def __init__(self, width: int, compact: bool) -> None:
         self.width = width
-        self.merge_rows = merge_rows
+        self.compact = compact
         self.lone: tuple[Block, Floats | None] | None = None
         self.numberings: list[dict[Cell, int]] = []
         self.parts: list[tuple[Ints, Floats | None]] = []
@@ -88,8 +89,8 @@ class _Pile:
             self.lone = None
         self._append(block, counts)
         # Merging only once the pile has doubled keeps the total work in step with the rows.
-        if self.merge_rows and sum(len(codes) for codes, _ in self.parts) > 2 * len(self.parts[0][0]):
-            self.parts = [_merged(*self._joined())]
+        if self.compact and sum(len(codes) for codes, _ in self.parts) > 2 * len(self.parts[0][0]):
+            self.parts = [merge_rows(*self._joined())]
 
     def _append(self, block: Block, counts: Floats | None) -> None:
         maps = [
@@ -111,11 +112,6 @@ class _Pile:
             return Block(np.zeros((0, self.width), np.int8), [{}] * self.width), None
         codes, counts = self._joined()
         return Block(codes, [dict(enumerate(numbering)) for numbering in self.numberings]), counts
-
-
-def _merged(codes: Ints, counts: Floats | None) -> tuple[Ints, Floats]:
-    first, rank = distinct_rows(codes)
-    return codes[first], np.bincount(rank, counts, len(first)).astype(float)
 
 
 def _tallies(request: Request) -> Iterator[Tally]:

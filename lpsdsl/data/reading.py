@@ -11,6 +11,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, resolve
 from lpsdsl.data.counting import Request, Tally, count_rows, merge
 from lpsdsl.data.options import ReadOptions
+from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.selection import base_request, nothing_selected, reserved_columns
 from lpsdsl.data.sources import open_tables
 from lpsdsl.data.states import StateReader
@@ -73,7 +74,7 @@ def read_rows(
     """Like `reread_data`, but every selected row in its order."""
     options = options or ReadOptions()
     reader = _Reader(open_tables(source, options, frozenset(_columns_of(variables))), options)
-    _, rows, _ = reader.rows(reader.find(variables, absent), _families(variables), map, merge_rows=False)
+    _, rows, _ = reader.rows(reader.find(variables, absent), _families(variables), map, compact=False)
     shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
     return Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
 
@@ -97,14 +98,17 @@ class _Reader:
         return _find(self.requests[0], variables, absent)
 
     def dataset(self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper) -> Dataset:
-        variables, rows, counts = self.rows(bindings, families, mapper, merge_rows=True)
-        patterns = Patterns.of(rows, counts)
+        variables, rows, counts = self.rows(bindings, families, mapper, compact=True)
+        states, merged = merge_rows(rows.states, counts)
+        patterns = Patterns(Rows(states, rows.reals), merged)
+        if not merged.all():
+            patterns = patterns.take(merged > 0)
         if not len(patterns):
             raise DataError(f"every count in {self._names()} is 0")
         return Dataset(variables, patterns, tuple(self.remarks.notes), tuple(self.remarks.warnings))
 
     def rows(
-        self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, merge_rows: bool
+        self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, compact: bool
     ) -> tuple[tuple[Variable, ...], Rows, Floats | None]:
         variables = [variable for variable, _ in bindings]
         read = [i for i, (_, column) in enumerate(bindings) if column is not None]
@@ -112,11 +116,11 @@ class _Reader:
         first, *others = self.requests
         found = [bindings, *(_find(request, [variables[i] for i in read], ()) for request in others)]
         requests = [
-            replace(request, columns=_positions(each), unbounded=unbounded, merge_rows=merge_rows)
+            replace(request, columns=_positions(each), unbounded=unbounded, compact=compact)
             for request, each in zip([first, *others], found, strict=True)
         ]
         tallies = mapper(count_rows, requests) if others else [count_rows(requests[0])]
-        tally = merge(tallies, len(read), unbounded, merge_rows)
+        tally = merge(tallies, len(read), unbounded, compact)
         self.remarks.extend(tally.remarks)
         if not tally.rows_read:
             raise DataError(f"{self._names()} has no rows")

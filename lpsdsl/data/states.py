@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import recode
 from lpsdsl.data.cells import key, shown, tidy
 from lpsdsl.data.columns import declared_at
@@ -56,7 +57,9 @@ class StateReader:
         if len(self.read) < len(variables):
             found, states = states, np.full((len(states), len(variables)), MISSING, states.dtype)
             states[:, self.read] = found
-        reals = {i: np.zeros(0) for i, variable in enumerate(variables) if variable.domain.kind == "real"}
+        reals: dict[int, Floats] = {
+            i: np.zeros(0) for i, v in enumerate(variables) if v.domain.kind == "real"
+        }
         reals |= {i: r.reals for i, r in zip(self.read, readings, strict=True) if r.reals is not None}
         return tuple(variables), Rows(states, reals)
 
@@ -121,7 +124,7 @@ class StateReader:
 
     def _remark(self, readings: Sequence[Reading]) -> None:
         mappings = defaultdict(list)
-        gaps = set()
+        gaps: set[str] = set()
         for j, reading in enumerate(readings):
             label, domain = self.variables[self.read[j]].label, reading.domain
             if reading.doubt:

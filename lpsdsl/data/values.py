@@ -94,7 +94,7 @@ def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> R
             states[code] = exact.get("", MISSING)
         elif tidy(cell) in exact:
             states[code] = exact[tidy(cell)]
-        elif len(near := loose.get(key(cell), ())) == 1 and not (key(cell) in missing and cell == "NA"):
+        elif len(near := loose.get(key(cell), [])) == 1 and not (key(cell) in missing and cell == "NA"):
             states[code] = near[0]
         elif key(cell) in missing:
             states[code] = MISSING

@@ -1,0 +1,55 @@
+"""Equal rows merged, quickly where a whole row fits into one number."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
+
+_EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 1 << 24, 1 << 53
+
+
+def merge_rows(rows: Ints, counts: Floats | None) -> tuple[Ints, Floats]:
+    """The distinct rows in lexicographic order, with their summed counts. None counts each row once."""
+    width = rows.shape[1]
+    low = int(rows.min(initial=0))
+    base = int(rows.max(initial=0)) - low + 1
+    if not rows.size or width > 53 or base**width > _EXACT_IN_FLOAT64:
+        first, rank = distinct_rows(rows)
+        return rows[first], np.bincount(rank, counts, len(first)).astype(float)
+    keys = _keys(rows, low, base)
+    if counts is None:
+        keys, merged = np.unique(keys, return_counts=True)
+    elif base**width <= 8 * len(rows):
+        merged = np.bincount(keys, counts)
+        keys = np.flatnonzero(np.bincount(keys)).astype(keys.dtype)
+        merged = merged[keys]
+    else:
+        keys, rank = np.unique(keys, return_inverse=True)
+        merged = np.bincount(rank, counts)
+    return _rows(keys, low, base, width, rows.dtype), merged.astype(float)
+
+
+def _keys(rows: Ints, low: int, base: int) -> Ints:
+    """Each row read as the digits of a number. The product is in floats, as BLAS has none for integers."""
+    count, width = rows.shape
+    small = base**width <= _EXACT_IN_FLOAT32
+    places = np.array([base**j for j in reversed(range(width))], np.float32 if small else np.float64)
+    keys = np.empty(count, np.int32 if small else np.int64)
+    for part in chunks(count, width, 1 << 16):
+        digits = rows[part].astype(places.dtype)
+        if low:
+            digits -= low
+        keys[part] = digits @ places
+    return keys
+
+
+def _rows(keys: Ints, low: int, base: int, width: int, dtype: np.dtype[np.integer]) -> Ints:
+    rows = np.empty((len(keys), width), dtype)
+    for part in chunks(len(keys), width, 1 << 18):
+        rest = keys[part]
+        for j in reversed(range(width)):
+            higher = rest // base
+            rows[part, j] = rest - higher * base + low
+            rest = higher
+    return rows
