@@ -35,7 +35,7 @@ def _keys(rows: Ints, low: int, base: int) -> Ints:
     count, width = rows.shape
     small = base**width <= _EXACT_IN_FLOAT32
     places = np.array([base**j for j in reversed(range(width))], np.float32 if small else np.float64)
-    keys = np.empty(count, np.int32 if small else np.int64)
+    keys: Ints = np.empty(count, np.int32 if small else np.int64)
     for part in chunks(count, width, 1 << 16):
         digits = rows[part].astype(places.dtype)
         if low:
