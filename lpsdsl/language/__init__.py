@@ -1,0 +1,16 @@
+"""The .bm language: text → syntax tree → checks → Structure."""
+
+from lpsdsl.language.builder import build, check_without_data
+from lpsdsl.language.edges import read_edges
+from lpsdsl.language.program import Program, declared_variables
+from lpsdsl.language.reading import parse, parse_file
+
+__all__ = [
+    "Program",
+    "build",
+    "check_without_data",
+    "declared_variables",
+    "parse",
+    "parse_file",
+    "read_edges",
+]

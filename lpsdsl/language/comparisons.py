@@ -1,0 +1,186 @@
+"""Comparisons that involve a variable → polynomials that are 0 or 1."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.errors import some_of
+from lpsdsl.language import syntax
+from lpsdsl.language.mistakes import Refusal, nearest, refusal, shortened
+from lpsdsl.language.numbers import COMPARE, Passes, evaluate
+from lpsdsl.language.scope import Scope
+from lpsdsl.schema import Domain
+from lpsdsl.symbolic.names import is_number, quoted, spelled
+from lpsdsl.symbolic.polynomials import Polynomials, added
+
+_MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def compare(node: syntax.Comparison, scope: Scope, passes: Passes) -> Polynomials:
+    subject, operator, other = node.left, node.operator, node.right
+    if not scope.is_variable(subject, passes):
+        subject, operator, other = other, _MIRRORED[operator], subject
+    if not scope.is_variable(subject, passes) or (
+        not scope.is_variable(other, passes) and mentions_variable(other, scope, passes)
+    ):
+        mend = "comparisons bind loosest, so one that is a factor needs parentheses: a * (b == 1)"
+        raise refusal("only a single variable can be compared", node, mend)
+    return _Comparer(node, operator, other, scope, passes).polynomials(subject)
+
+
+def mentions_variable(node: syntax.Node, scope: Scope, passes: Passes) -> bool:
+    return any(isinstance(part, syntax.Call) or scope.is_variable(part, passes) for part in syntax.walk(node))
+
+
+class _Comparer:
+    """Compares the variable of each pass with `other`: a level, a number or a second variable."""
+
+    def __init__(
+        self, node: syntax.Comparison, operator: str, other: syntax.Node, scope: Scope, passes: Passes
+    ) -> None:
+        self._node = node
+        self._operator = operator
+        self._other = other
+        self._scope = scope
+        self._passes = passes
+        self._is_equality = operator in ("==", "!=")
+
+    def polynomials(self, subject: syntax.Node) -> Polynomials:
+        scope, passes = self._scope, self._passes
+        variables = scope.resolve(subject, passes)
+        parts = [Polynomials.numbers(np.zeros(passes.count))]
+        for domain, places in scope.algebra.by_domain(variables):
+            self._check_unambiguous(domain, variables[places[0]])
+            if scope.is_variable(self._other, passes):
+                part = self._with_variable(domain, variables[places], passes.take(places))
+            else:
+                part = self._with_constant(domain, variables[places], passes.take(places))
+            parts.append(part.moved(places, passes.count))
+        return added(parts)
+
+    def _is_declared(self, name: syntax.Name) -> bool:
+        return name.text in self._passes.indices or self._scope.names.visible_at(name) is not None
+
+    def _check_unambiguous(self, domain: Domain, variable: int) -> None:
+        name = self._other
+        if isinstance(name, syntax.Name) and name.text in domain.levels and self._is_declared(name):
+            cause = (
+                f"`{name.text}` is a level of `{self._scope.label(variable)}`, and also a name in the model"
+            )
+            raise refusal(cause, name, f"write {quoted(name.text)} for the level, or rename the other")
+
+    def _with_constant(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
+        scope, other, label = self._scope, self._other, self._scope.label(variables[0])
+        if not self._is_equality and domain.kind == "categorical":
+            mend = "use `==` or `!=`, or declare it as a range such as 1..5"
+            raise refusal(f"the levels of `{label}` have no order", self._node, mend)
+        named = isinstance(other, syntax.Name) and not self._is_declared(other)
+        if isinstance(other, syntax.Text) or (named and domain.levels and domain.kind != "integer"):
+            if not self._is_equality:
+                raise refusal(f"`{self._operator}` compares with a number, not with a level", other)
+            states = np.full(len(variables), self._state_of_level(domain, label))
+        elif domain.kind == "categorical" and syntax.literal(other) in domain.levels:
+            states = np.full(len(variables), self._state_of_level(domain, label))
+        else:
+            numbers = np.broadcast_to(evaluate(other, scope.names, passes), len(variables))
+            if domain.kind == "real":
+                return self._of_real(variables, numbers)
+            if not self._is_equality:
+                return self._of_ordered(domain, variables, numbers)
+            states = self._states_of_numbers(domain, variables, numbers)
+        distinct, which = np.unique(states, return_inverse=True)
+        table = COMPARE[self._operator](np.arange(domain.size), distinct[:, None])
+        return scope.algebra.function(domain, variables, table.astype(float), which)
+
+    def _state_of_level(self, domain: Domain, label: str) -> int:
+        level = syntax.literal(self._other) or ""
+        if level in domain.levels:
+            return domain.levels.index(level)
+        if level in self._scope.names.lost:
+            raise Refusal
+        shown = shortened(spelled(level))
+        if not domain.levels:
+            mend = f"compare it with a number, or name its values: {domain.kind} {{no, yes}}"
+            cause = f"`{label}` is declared without levels, so it has no level `{shown}`"
+            raise refusal(cause, self._other, "compare it with a number" if domain.kind == "real" else mend)
+        mend = nearest(spelled(level), map(spelled, domain.levels)) or _its_values(domain)
+        raise refusal(f"`{label}` has no level `{shown}`", self._other, mend, domain.kind == "categorical")
+
+    def _states_of_numbers(self, domain: Domain, variables: Ints, numbers: Floats) -> Ints:
+        values = domain.values or [float(x) if is_number(x) else None for x in domain.levels]
+        state_of = {value: state for state, value in enumerate(values)}
+        distinct, first, which = np.unique(numbers, return_index=True, return_inverse=True)
+        for number, place in zip(distinct, first, strict=True):
+            if number not in state_of:
+                noun = "value" if domain.values else "level"
+                cause = f"`{self._scope.label(variables[place])}` has no {noun} {number:.15g}"
+                on_data = (
+                    not domain.values or syntax.literal(self._other) is None or bool(self._passes.indices)
+                )
+                on_data &= not (domain.values and isinstance(self._other, syntax.Number))
+                raise refusal(cause, self._other, _its_values(domain), on_data)
+        return np.array([state_of[number] for number in distinct.tolist()])[which]
+
+    def _of_ordered(self, domain: Domain, variables: Ints, numbers: Floats) -> Polynomials:
+        values = np.array(domain.values)
+        # Numbers between the same two values compare alike, which bounds the table.
+        gaps = np.searchsorted(values, numbers) + np.searchsorted(values, numbers, side="right")
+        _, first, which = np.unique(gaps, return_index=True, return_inverse=True)
+        table = COMPARE[self._operator](values, numbers[first, None])
+        return self._scope.algebra.function(domain, variables, table.astype(float), which)
+
+    def _of_real(self, variables: Ints, numbers: Floats) -> Polynomials:
+        # The coefficients of 1, of 1[x ≥ c] and of 1[x > c].
+        one, at_least, above = {
+            "==": (0, 1, -1),
+            "!=": (1, -1, 1),
+            "<": (1, -1, 0),
+            "<=": (1, 0, -1),
+            ">": (0, 0, 1),
+            ">=": (0, 1, 0),
+        }[self._operator]
+        parts = [Polynomials.numbers(np.full(len(variables), float(one)))]
+        for sign, inclusive in ((at_least, True), (above, False)):
+            if sign:
+                parts.append(self._scope.algebra.above(variables, numbers, inclusive).scaled(sign))
+        return added(parts)
+
+    def _with_variable(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
+        algebra = self._scope.algebra
+        pairs = np.column_stack([variables, self._scope.resolve(self._other, passes)])
+        if not self._is_equality:
+            raise refusal("two variables are compared with `==` or `!=` only", self._node)
+
+        def part(group: tuple[Domain, Ints]) -> Polynomials:
+            second, places = group
+            table = self._agreement(domain, second, pairs[places[0]])
+            polynomials = algebra.pair_function((domain, second), pairs[places], table)
+            return polynomials.moved(places, len(pairs))
+
+        return added([part(group) for group in algebra.by_domain(pairs[:, 1])])
+
+    def _agreement(self, first: Domain, second: Domain, pair: Ints) -> Floats:
+        """The comparison for each state of one variable and each of the other."""
+        both = f"`{self._scope.label(pair[0])}` and `{self._scope.label(pair[1])}`"
+        kinds = {first.kind, second.kind}
+        if "real" in kinds:
+            raise refusal("a `real` variable is compared with a number only", self._node)
+        if len(kinds) > 1 and kinds != {"binary", "integer"} and kinds != {"spin", "integer"}:
+            cause = f"{both} cannot be compared: one is {first.kind} and the other {second.kind}"
+            raise refusal(cause, self._node, "compare each with a value: (a == 1) * (b == 1)")
+        left, right = (np.array(domain.values or domain.levels, object) for domain in (first, second))
+        same = left[:, None] == right
+        if not same.any():
+            raise refusal(f"{both} have no value in common", self._node, on_data="categorical" in kinds)
+        return (same if self._operator == "==" else ~same).astype(float)
+
+
+def _its_values(domain: Domain) -> str:
+    if domain.kind == "integer":
+        return f"its values are {domain.levels[0]}..{domain.levels[-1]}"
+    levels = some_of(shortened(quoted(level) if domain.values else spelled(level)) for level in domain.levels)
+    if not domain.values:
+        return f"its levels are {levels}"
+    low, high = domain.values
+    return f"its values are {low} and {high}" + (f", which are spelled {levels}" if levels else "")

@@ -1,0 +1,156 @@
+"""`const`, `visible`, `hidden` and `given` statements → names and Declarations."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import groupby, product
+
+from lpsdsl.errors import Mistake, some_of
+from lpsdsl.language import syntax
+from lpsdsl.language.domains import read_domain
+from lpsdsl.language.mistakes import Report, for_all, nearest, printable, refusal, shortened
+from lpsdsl.language.numbers import ONCE, evaluate, whole
+from lpsdsl.language.program import Constant, Group, Names, names_its_columns
+from lpsdsl.schema import Declaration, Domain, Variable
+from lpsdsl.symbolic import limits
+from lpsdsl.symbolic.limits import require_at_most
+from lpsdsl.symbolic.names import spelled
+
+
+def read_declarations(
+    statements: Sequence[syntax.Statement], overrides: Mapping[str, float], names: Names, report: Report
+) -> tuple[Declaration, ...]:
+    """Enter every constant and variable in `names`."""
+    for statement in statements:
+        for name in _introduced(statement):
+            names.declared.setdefault(name.text, name)
+    reader = _Reader(names)
+    for statement in statements:
+        if report.is_full or not isinstance(statement, syntax.Const | syntax.Variables):
+            continue
+        with report.attempt(statement):
+            for_all(_introduced(statement), reader.check_new)
+            if isinstance(statement, syntax.Variables):
+                reader.declare(statement)
+            else:
+                value = float(evaluate(statement.value, names))
+                name = statement.name
+                names.meanings[name.text] = Constant(overrides.get(name.text, value), statement.end)
+        names.lost.update(name.text for name in _introduced(statement) if name.text not in names.meanings)
+
+    constants = [statement.name.text for statement in statements if isinstance(statement, syntax.Const)]
+    for key in overrides:
+        if key not in constants and key not in names.lost:
+            listed = f"its constants are {some_of(constants)}" if constants else "it declares none"
+            cause = f"{names.source.file} has no constant `{shortened(printable(key))}` to set"
+            report.include(Mistake(cause, mend=nearest(key, constants) or listed))
+    return tuple(reader.declarations)
+
+
+def repeated_labels(variables: Sequence[Variable]) -> list[Mistake]:
+    """One mistake for each pair of groups that share a label."""
+    seen: dict[str, int] = {}
+    mistakes: dict[tuple[str, str], Mistake] = {}
+    for position, variable in enumerate(variables):
+        first = seen.setdefault(variable.label, position)
+        if first != position and (groups := (variables[first].group, variable.group)) not in mistakes:
+            label = shortened(spelled(variable.label))
+            cause = f"`{groups[0]}` and `{groups[1]}` both give a variable the label `{label}`"
+            mend = "labels name the weights, so they must differ: rename one, or leave the column out"
+            mistakes[groups] = Mistake(cause, variable.span, mend)
+    return list(mistakes.values())
+
+
+def _introduced(statement: syntax.Statement) -> list[syntax.Name]:
+    if isinstance(statement, syntax.Variables):
+        return [declarator.name for declarator in statement.declarators]
+    return [statement.name] if isinstance(statement, syntax.Const) else []
+
+
+class _Reader:
+    def __init__(self, names: Names) -> None:
+        self._names = names
+        self.declarations: list[Declaration] = []
+        self._variables = 0
+        self._states = 0
+        self._takes_the_rest: str | None = None
+
+    def check_new(self, name: syntax.Name) -> None:
+        first = self._names.declared[name.text]
+        if first is not name:
+            line = self._names.source.span(first).line
+            raise refusal(f"`{name.text}` is already declared, on line {line}", name)
+
+    def declare(self, statement: syntax.Variables) -> None:
+        domain = read_domain(statement, self._names)
+        groups = for_all(statement.declarators, lambda declarator: self._group(declarator, statement))
+        count = sum(math.prod(map(len, group.axes)) for group in groups if not group.is_open)
+        require_at_most(limits.MAX_VARIABLES, self._variables + count, "variables")
+        require_at_most(limits.MAX_STATES, self._states + count * domain.size, "levels over all variables")
+        self._check_columns(statement)
+
+        span = self._names.source.span(statement)
+        sources, excluded = (tuple(x.text for x in xs) for xs in (statement.sources, statement.excluded))
+        declarations = []
+        pairs = zip(groups, statement.declarators, strict=True)
+        for open_group, run in groupby(pairs, lambda pair: pair[0].name if pair[0].is_open else None):
+            members = (
+                () if open_group else tuple(v for g, d in run for v in self._members(g, d, statement, domain))
+            )
+            declarations.append(
+                Declaration(statement.role, domain, span, members, open_group, sources, excluded)
+            )
+        if count and names_its_columns(declarations[0]) and len(sources) != count:
+            place = syntax.Node(statement.sources[0].start, statement.sources[-1].end)
+            cause = f"`from` must name one column for each variable: {count:,}, not {len(sources):,}"
+            raise refusal(cause, place)
+
+        self.declarations += declarations
+        self._variables += count
+        self._states += count * domain.size
+        self._names.meanings.update({group.name: group for group in groups})
+
+    def _group(self, declarator: syntax.Declarator, statement: syntax.Variables) -> Group:
+        require_at_most(limits.MAX_RANK, len(declarator.axes), "axes")
+        axes = tuple(for_all(declarator.axes, self._axis))
+        return Group(declarator.name.text, axes, declarator.is_open, statement.end)
+
+    def _axis(self, node: syntax.Node) -> range:
+        if isinstance(node, syntax.Range):
+            low, high = (int(whole(end, self._names, ONCE, "an index")) for end in (node.low, node.high))
+        else:
+            low, high = 1, int(whole(node, self._names, ONCE, "a size"))
+        if high < low:
+            raise refusal(f"an array needs at least one variable, but {low}..{high} is empty", node)
+        return range(low, high + 1)
+
+    def _check_columns(self, statement: syntax.Variables) -> None:
+        patterns = statement.sources + statement.excluded
+        if statement.role == "hidden" and patterns:
+            raise refusal("a hidden variable reads no column", patterns[0], "leave out `from` and `except`")
+        for declarator in statement.declarators:
+            name = declarator.name.text
+            if not declarator.is_open:
+                continue
+            if statement.role == "hidden":
+                mend = f"give it a size, as in {name}[4]"
+                raise refusal("a hidden array has no columns to take its size from", declarator, mend)
+            if patterns and len(statement.declarators) > 1:
+                cause = f"with `from` or `except`, `{name}[*]` needs a statement of its own"
+                raise refusal(cause, declarator)
+            if not statement.sources:
+                if self._takes_the_rest:
+                    cause = f"`{self._takes_the_rest}[*]` already takes all the remaining columns"
+                    raise refusal(cause, declarator, f'say which columns are meant: from "{name}*"')
+                self._takes_the_rest = name
+
+    def _members(
+        self, group: Group, declarator: syntax.Declarator, statement: syntax.Variables, domain: Domain
+    ) -> list[Variable]:
+        span, role = self._names.source.span(declarator), statement.role
+        stem = f"{group.name}_" if group.axes and group.name[-1].isdigit() else group.name
+        labels = (stem + "_".join(map(str, index)) for index in product(*group.axes))
+        return [
+            Variable(x, group.name, role, domain, None if role == "hidden" else x, span=span) for x in labels
+        ]

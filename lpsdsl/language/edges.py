@@ -1,0 +1,75 @@
+"""The files that `edges("…")` names."""
+
+from __future__ import annotations
+
+import csv
+import io
+from pathlib import Path
+
+from lpsdsl.language import syntax
+from lpsdsl.language.mistakes import Report, printable, refusal, shortened
+from lpsdsl.language.program import Program
+from lpsdsl.symbolic.limits import MAX_EDGES_BYTES
+
+Edges = dict[str, list[tuple[str, str]]]
+
+
+def read_edges(program: Program) -> Edges:
+    """The rows of each edge file, by its name in the model. Files lie relative to the model."""
+    report = Report(program.source)
+    edges = readable_edges(program, report)
+    report.raise_if_any()
+    return edges
+
+
+def readable_edges(program: Program, report: Report) -> Edges:
+    files: dict[str, syntax.Text] = {}
+    for statement in program.statements:
+        for node in syntax.walk(statement) if isinstance(statement, syntax.Term) else ():
+            match node:
+                case syntax.Call(name=syntax.Name(text="edges"), arguments=(syntax.Text() as file,)):
+                    files.setdefault(file.text, file)
+    edges = {}
+    for name, file in files.items():
+        with report.attempt(file):
+            edges[name] = _rows(_text(Path(program.file).parent / name, file), file)
+    return edges
+
+
+def _text(path: Path, file: syntax.Text) -> str:
+    shown = printable(str(path))[:300]
+    try:
+        if not path.is_file():
+            raise refusal(f"there is no file {shown}", file, "an edge file lies relative to the model")
+        with path.open("rb") as stream:
+            content = stream.read(MAX_EDGES_BYTES + 1)
+        if len(content) > MAX_EDGES_BYTES:
+            raise refusal(f"{shown} is longer than an edge file may be: {MAX_EDGES_BYTES:,} bytes", file)
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise refusal(f"{shown} is not UTF-8 text", file, "save it as a UTF-8 CSV file") from None
+    except (OSError, ValueError) as error:
+        raise refusal(f"cannot read {shown}: {getattr(error, 'strerror', None) or error}", file) from None
+
+
+def _rows(text: str, file: syntax.Text) -> list[tuple[str, str]]:
+    name = shortened(printable(file.text))
+
+    def reader(separator: str) -> csv._reader:  # type: ignore[name-defined]
+        return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+    def cells(row: list[str]) -> list[str]:
+        return [cell.strip() for cell in row if cell.strip()]
+
+    try:
+        fitting = (s for s in ",;\t " if len(next(filter(None, map(cells, reader(s))), ())) > 1)
+        rows = reader(next(fitting, ","))
+        edges = []
+        for row in filter(None, map(cells, rows)):
+            if len(row) != 2:
+                cause = f"line {rows.line_num} of {name} must hold two labels, but it holds {len(row)}"
+                raise refusal(cause, file, "write one edge on each line, as in: x1,x2")
+            edges.append((row[0], row[1]))
+    except csv.Error as error:
+        raise refusal(f"cannot read {name} as CSV: {error}", file) from None
+    return edges

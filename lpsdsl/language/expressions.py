@@ -1,0 +1,122 @@
+"""An expression → a sympy template over slots → one polynomial for each pass."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.language import generators, loops, syntax
+from lpsdsl.language.comparisons import compare, mentions_variable
+from lpsdsl.language.mistakes import for_all, refusal
+from lpsdsl.language.numbers import Passes, divisor, evaluate, whole
+from lpsdsl.language.scope import Scope
+from lpsdsl.symbolic.limits import MAX_EXPONENT
+from lpsdsl.symbolic.polynomials import Polynomials
+from lpsdsl.symbolic.template import Form, Template, constant, plain_products, power_of, product_of, sum_of
+
+
+def expand(node: syntax.Node, scope: Scope, passes: Passes) -> Polynomials:
+    template = Template(scope.algebra, passes.count)
+    return template.stamp(_Translator(template, scope, passes).form(node))
+
+
+class _Translator:
+    def __init__(self, template: Template, scope: Scope, passes: Passes) -> None:
+        self._template = template
+        self._scope = scope
+        self._passes = passes
+
+    def form(self, node: syntax.Node) -> Form:
+        template, scope, passes = self._template, self._scope, self._passes
+        if scope.is_variable(node, passes):
+            return template.variable(scope.resolve(node, passes))
+        match node:
+            case syntax.Text():
+                mend = 'write v == "level", or x["column"] for a member of a [*] group'
+                raise refusal("quoted text is a level, and cannot stand alone", node, mend)
+            case syntax.Braces():
+                raise refusal("a {list} cannot stand in an expression", node, "put it in each(…) or sum(…)")
+            case syntax.Call():
+                return template.slot(self._call(node))
+            case _ if not self._varies(node):
+                return template.number(evaluate(node, scope.names, passes))
+            case syntax.Sum():
+                return sum_of(for_all(zip(node.operators, node.operands, strict=True), self._term))
+            case syntax.Product():
+                return self._product(node)
+            case syntax.Power():
+                return self._power(node)
+            case syntax.Comparison():
+                return template.slot(compare(node, scope, passes))
+        mend = "for `and`, multiply: (a == 1) * (b == 1); for `not`, subtract from 1"
+        raise refusal("`and`, `or` and `not` join conditions on indices, not variables", node, mend)
+
+    def _varies(self, node: syntax.Node) -> bool:
+        return mentions_variable(node, self._scope, self._passes)
+
+    def _term(self, step: tuple[str, syntax.Node]) -> Form:
+        sign, operand = step
+        return self.form(operand) if sign == "+" else product_of([constant(-1), self.form(operand)])
+
+    def _product(self, node: syntax.Product) -> Form:
+        steps = list(zip(node.operators, node.operands, strict=True))
+        # Leading numbers are one number, so that `i % 2 * x[i]` has its remainder taken first.
+        lead = next(at for at, (_, operand) in enumerate(steps) if self._varies(operand))
+        if "%" in node.operators[:lead]:
+            operators, operands = node.operators[:lead], node.operands[:lead]
+            steps[:lead] = [("*", syntax.Product(node.start, operands[-1].end, operators, operands))]
+        return product_of(for_all(steps, self._factor))
+
+    def _factor(self, step: tuple[str, syntax.Node]) -> Form:
+        operator, operand = step
+        if operator == "*":
+            return self.form(operand)
+        if operator == "%":
+            raise refusal("`%` is for indices and constants, not for variables", operand)
+        if self._varies(operand):
+            raise refusal("division is by constants only", operand)
+        values = divisor(operand, self._scope.names, self._passes)
+        return (
+            self._template.number(1 / values) if values.ndim else Form(1 / constant(float(values)).expression)
+        )
+
+    def _power(self, node: syntax.Power) -> Form:
+        if self._varies(node.exponent):
+            raise refusal("an exponent cannot hold a variable", node.exponent)
+        base = self.form(node.base)
+        exponents = whole(node.exponent, self._scope.names, self._passes, "an exponent")
+        distinct = np.unique(exponents).tolist() or [1]
+        for exponent in (distinct[0], distinct[-1]):
+            if not 0 <= exponent <= MAX_EXPONENT:
+                cause = f"the exponent of a variable must lie in 0..{MAX_EXPONENT}, but this is {exponent}"
+                raise refusal(cause, node.exponent, on_data=exponents.ndim > 0)
+        if len(distinct) == 1:
+            return power_of(base, distinct[0])
+        # An exponent that follows a loop index: each pass switches on its own power.
+        switches = [self._template.number((exponents == exponent).astype(float)) for exponent in distinct]
+        return sum_of([product_of([on, power_of(base, k)]) for on, k in zip(switches, distinct, strict=True)])
+
+    def _call(self, call: syntax.Call) -> Polynomials:
+        scope, passes = self._scope, self._passes
+        if generators.is_generator(call):
+            text = scope.source.quote(call)
+            mend = f"list it alone, after a comma, for a weight on each product; sum({text}) ties them to one"
+            raise refusal(f"`{call.name.text}` yields many statistics, but one is needed here", call, mend)
+        if call.name.text != "sum":
+            raise generators.unknown_function(call, scope)
+        if len(call.arguments) != 1:
+            mend = "for example: sum(x), sum({a, b}), sum(pairs(x)) or sum(x[i] * y[i] for i in x)"
+            raise refusal(f"`sum` takes one argument, not {len(call.arguments)}", call, mend)
+        (argument,) = call.arguments
+        if call.clauses:
+            inner, outer = loops.run(call.clauses, scope, passes)
+            return expand(argument, scope, inner).moved(outer, passes.count).merged()
+        if isinstance(argument, syntax.Call) and generators.is_generator(argument):
+            rows = generators.products(argument, scope, passes)
+        elif isinstance(argument, syntax.Braces) or scope.array(argument):
+            generators.check_fixed(argument, passes)
+            rows = generators.listed([argument], scope)[:, None]
+        else:
+            mend = "add a loop, as in sum(x[i] * y[i] for i in x)"
+            raise refusal("`sum` needs an array, a generator or a `for`", call, mend)
+        total = plain_products(scope.algebra, rows).moved(np.zeros(len(rows), np.intp), 1).merged()
+        return total.rows(np.zeros(passes.count, np.intp))

@@ -1,0 +1,191 @@
+"""Generators: each yields a table with the variables of one product in every row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from lpsdsl.arrays import Ints, distinct_rows
+from lpsdsl.language import syntax
+from lpsdsl.language.mistakes import Refusal, for_all, nearest, printable, refusal, shortened
+from lpsdsl.language.numbers import ONCE, Passes, whole
+from lpsdsl.language.scope import Scope
+from lpsdsl.symbolic.limits import MAX_DEGREE, require_at_most, require_products
+from lpsdsl.symbolic.names import spelled
+from lpsdsl.symbolic.ragged import ascending, fan_out, no_entries, stacked
+
+
+def is_generator(node: syntax.Node) -> bool:
+    return isinstance(node, syntax.Call) and node.name.text in _GENERATORS
+
+
+def unknown_function(call: syntax.Call, scope: Scope) -> Refusal:
+    known = [*_GENERATORS, "sum"]
+    name = scope.source.quote(call.name)
+    if name in scope.names.declared:
+        mend = f"index with square brackets, {name}[…], or multiply with `*`"
+    else:
+        mend = nearest(name, known) or f"the functions are {', '.join(known)}"
+    return refusal(f"unknown function `{name}`", call.name, mend)
+
+
+def generate(call: syntax.Call, scope: Scope, passes: Passes = ONCE) -> Ints:
+    """The rows as a loop meets them: `cross` keeps its two sides apart."""
+    name = call.name.text
+    if name not in _GENERATORS:
+        raise unknown_function(call, scope)
+    if call.clauses:
+        mend = "write the loop as a term of its own: term b[i] = x[i] for i in 1..3"
+        raise refusal(f"`{name}` takes no `for` or `if`", call.clauses[0], mend)
+    check_fixed(call, passes)
+    return _GENERATORS[name](call, scope)
+
+
+def products(call: syntax.Call, scope: Scope, passes: Passes = ONCE) -> Ints:
+    """The distinct products, in lexicographic order of declaration."""
+    rows = generate(call, scope, passes)
+    return _distinct(rows) if call.name.text == "cross" else rows
+
+
+def check_fixed(node: syntax.Node, passes: Passes) -> None:
+    """Refuse a list of variables that would differ from pass to pass."""
+    for part in syntax.walk(node) if passes.indices else ():
+        if isinstance(part, syntax.Name) and part.text in passes.indices:
+            cause = f"a generator or a list in braces cannot use the loop index `{part.text}`"
+            raise refusal(cause, part, "write the products out, as in sum(x[i] * h[k] for k in h)")
+
+
+def listed(nodes: Sequence[syntax.Node], scope: Scope) -> Ints:
+    """The variables of these names, arrays and {lists}: each once, in declaration order."""
+
+    def variables(node: syntax.Node) -> Ints:
+        if isinstance(node, syntax.Braces):
+            return listed(node.items, scope)
+        if group := scope.array(node):
+            return scope.members(group)
+        if not isinstance(node, syntax.Name | syntax.Subscript):
+            mend = 'a column of a [*] group is written x["name"]' if isinstance(node, syntax.Text) else None
+            raise refusal("a variable, an array or a {list} of them is needed here", node, mend)
+        return scope.resolve(node, ONCE)
+
+    chosen = np.zeros(len(scope.variables), bool)
+    for_all(nodes, lambda node: chosen.put(variables(node), True))
+    return np.flatnonzero(chosen).astype(np.int32)
+
+
+def count_rising(size: int, gaps: Sequence[int]) -> int:
+    return math.comb(max(size - sum(gaps) + len(gaps), 0), len(gaps) + 1)
+
+
+def rising(size: int, gaps: Sequence[int]) -> Ints:
+    """All rows of numbers below `size` that rise by at least `gaps`, in lexicographic order."""
+    rows = np.arange(max(size - sum(gaps), 0), dtype=np.int32)[:, None]
+    for done, gap in enumerate(gaps, 1):
+        lowest = rows[:, -1] + gap
+        parent, step = fan_out(size - sum(gaps[done:]) - lowest)
+        rows = np.column_stack([rows[parent], (lowest[parent] + step).astype(np.int32)])
+    return rows
+
+
+def _distinct(rows: Ints) -> Ints:
+    rows = ascending(rows) if len(rows) else rows
+    return rows[distinct_rows(rows)[0]]
+
+
+def _arguments(call: syntax.Call, least: int, most: float, example: str) -> tuple[syntax.Node, ...]:
+    if not least <= len(call.arguments) <= most:
+        amount = f"{'' if least == most else 'at least '}{'one argument' if least == 1 else 'two arguments'}"
+        cause = f"`{call.name.text}` takes {amount}, not {len(call.arguments)}"
+        raise refusal(cause, call, f"for example: {call.name.text}({example})")
+    return call.arguments
+
+
+def _subsets(variables: Ints, size: int) -> Ints:
+    require_at_most(MAX_DEGREE, size, "factors in one product")
+    require_products(min(math.comb(len(variables), size), 10**18), size)
+    return variables[rising(len(variables), [1] * (size - 1))]
+
+
+def _each(call: syntax.Call, scope: Scope) -> Ints:
+    return listed(_arguments(call, 1, math.inf, "x"), scope)[:, None]
+
+
+def _pairs(call: syntax.Call, scope: Scope) -> Ints:
+    return _subsets(listed(_arguments(call, 1, math.inf, "x"), scope), 2)
+
+
+def _order(call: syntax.Call, scope: Scope) -> Ints:
+    first, *rest = _arguments(call, 2, math.inf, "3, x")
+    if scope.is_variable(first, ONCE):
+        raise refusal("`order` takes the number of variables first", first, "for example: order(3, x)")
+    size = int(whole(first, scope.names, ONCE, "an order"))
+    if size < 1:
+        raise refusal(f"an order must be at least 1, but this is {size}", first)
+    return _subsets(listed(rest, scope), size)
+
+
+def _all(call: syntax.Call, scope: Scope) -> Ints:
+    variables = listed(_arguments(call, 1, math.inf, "a, b, c"), scope)
+    require_products(2 ** min(len(variables), 64) - 1, len(variables))
+    return stacked([no_entries(0), *(_subsets(variables, size + 1) for size in range(len(variables)))])
+
+
+def _cross(call: syntax.Call, scope: Scope) -> Ints:
+    left, right = for_all(_arguments(call, 2, 2, "x, {age, sex}"), lambda side: listed([side], scope))
+    require_products(len(left) * len(right), 2)
+    rows = np.column_stack([np.repeat(left, len(right)), np.tile(right, len(left))])
+    rows = rows[rows[:, 0] != rows[:, 1]]
+    return rows[np.sort(distinct_rows(ascending(rows))[0])] if np.isin(left, right).any() else rows
+
+
+def _lattice(call: syntax.Call, scope: Scope) -> Ints:
+    (argument,) = _arguments(call, 1, 1, "s")
+    group = scope.array(argument)
+    if group is None:
+        listed([argument], scope)
+        raise refusal(f"`{call.name.text}` takes a whole array", argument, "declare one, as in s[8, 8]")
+    sites = scope.members(group).reshape([len(axis) for axis in scope.axes(group)])
+    pairs = []
+    for axis in range(sites.ndim):
+        line = np.moveaxis(sites, axis, 0)
+        pairs.append(np.column_stack([line[:-1].ravel(), line[1:].ravel()]))
+        if call.name.text == "torus" and len(line) > 2:
+            pairs.append(np.column_stack([line[0].ravel(), line[-1].ravel()]))
+    return _distinct(np.concatenate(pairs))
+
+
+def _edges(call: syntax.Call, scope: Scope) -> Ints:
+    (file,) = _arguments(call, 1, 1, '"graph.csv"')
+    if not isinstance(file, syntax.Text):
+        raise refusal("`edges` takes a file's name in quotes", file, 'for example: edges("graph.csv")')
+    name = shortened(printable(file.text))
+    if file.text not in scope.edges:
+        raise Refusal if scope.is_trial else refusal(f"the edges of {name} have not been read", file)
+    rows = scope.edges[file.text]
+    # Any label might be a column of a group that is only guessed.
+    scope.met_guess |= bool(scope.guessed)
+    if rows and not any(label in scope.by_label for label in rows[0]):
+        rows = rows[1:] or rows
+    for row in rows:
+        for label in row:
+            if label not in scope.by_label:
+                cause = f"{name} names `{shortened(spelled(label))}`, which is no variable's label"
+                mend = nearest(label, scope.by_label) or f"labels look like `{scope.label(0)}`"
+                raise refusal(cause, file, None if not scope.variables else mend, on_data=True)
+        if row[0] == row[1]:
+            raise refusal(f"{name} joins `{shortened(spelled(row[0]))}` to itself", file)
+    return _distinct(np.array([scope.by_label[x] for row in rows for x in row], np.int32).reshape(-1, 2))
+
+
+_GENERATORS: dict[str, Callable[[syntax.Call, Scope], Ints]] = {
+    "each": _each,
+    "pairs": _pairs,
+    "order": _order,
+    "all": _all,
+    "cross": _cross,
+    "grid": _lattice,
+    "torus": _lattice,
+    "edges": _edges,
+}

@@ -1,0 +1,137 @@
+"""`for` and `if` clauses → the values of the indices in every pass."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lpsdsl.arrays import Ints
+from lpsdsl.language import generators, syntax
+from lpsdsl.language.mistakes import for_all, refusal
+from lpsdsl.language.numbers import Index, Passes, holds, whole
+from lpsdsl.language.scope import Scope
+from lpsdsl.symbolic import limits
+from lpsdsl.symbolic.limits import require_at_most
+from lpsdsl.symbolic.ragged import PAD, fan_out
+
+
+def run(
+    clauses: Sequence[syntax.Binder | syntax.Filter], scope: Scope, passes: Passes
+) -> tuple[Passes, Ints]:
+    """The passes of the clauses inside `passes`, and the outer pass that each lies in."""
+    outer = np.arange(passes.count)
+    for clause in clauses:
+        if isinstance(clause, syntax.Filter):
+            _check_no_variable(clause, scope, passes)
+            parent, new = np.flatnonzero(holds(clause.condition, scope.names, passes)), []
+        else:
+            _check_names(clause, scope, passes)
+            parent, new = _bind(clause, scope, passes)
+        indices = dict(passes.take(parent).indices)
+        if isinstance(clause, syntax.Binder):
+            indices.update(zip((name.text for name in clause.names), new, strict=True))
+        passes, outer = Passes(len(parent), indices), outer[parent]
+    return passes, outer
+
+
+def _check_no_variable(clause: syntax.Filter, scope: Scope, passes: Passes) -> None:
+    for node in syntax.walk(clause):
+        if (
+            isinstance(node, syntax.Name)
+            and node.text not in passes.indices
+            and scope.is_variable(node, passes)
+        ):
+            mend = "multiply the statistic by the comparison instead: (a == 1) * b"
+            raise refusal(
+                f"`if` chooses among indices, and cannot test the variable `{node.text}`", node, mend
+            )
+
+
+def _check_names(binder: syntax.Binder, scope: Scope, passes: Passes) -> None:
+    require_at_most(limits.MAX_INDICES, len(passes.indices) + len(binder.names), "loop indices")
+    taken = set(passes.indices)
+    for name in binder.names:
+        if name.text in taken or scope.names.visible_at(name):
+            meaning = "a loop index" if name.text in taken else "declared"
+            raise refusal(f"`{name.text}` is already {meaning}", name, "give this index another name")
+        taken.add(name.text)
+    if not set(binder.separators) <= {",", "<", "<="}:
+        raise refusal("indices are ordered with `<` or `<=` only", binder, "put other conditions after `if`")
+
+
+def _check_count(count: float, binder: syntax.Binder, passes: Passes) -> None:
+    require_at_most(limits.MAX_PASSES, count, "loop passes")
+    values = count * (len(passes.indices) + len(binder.names))
+    require_at_most(limits.MAX_FACTORS, values, "values of loop indices")
+
+
+def _bind(binder: syntax.Binder, scope: Scope, passes: Passes) -> tuple[Ints, list[Index]]:
+    """The pass that each new one lies in, and the new indices."""
+    source, names = binder.source, binder.names
+    gaps = [int(separator == "<") for separator in binder.separators]
+    if isinstance(source, syntax.Call) and (
+        source.name.text != "each" or not generators.is_generator(source)
+    ):
+        rows = _generated(binder, source, scope, passes)
+        columns = [scope.index_over(column) for column in rows.T]
+    elif "," in binder.separators:
+        first, second = names[0].text, names[1].text
+        mend = f"write `{first} < {second} in …` for each pair once, or give each index its own `in`"
+        raise refusal("several indices with commas need a generator, such as grid(s)", binder, mend)
+    elif isinstance(source, syntax.Range):
+        return _bind_range(binder, source, gaps, scope, passes)
+    else:
+        members = scope.index_over(_members(source, scope, passes))
+        size = len(members.variables) if members.variables is not None else 0
+        _check_count(min(generators.count_rising(size, gaps), 10**18), binder, passes)
+        rows = generators.rising(size, gaps)
+        columns = [members.take(column) for column in rows.T]
+    _check_count(passes.count * len(rows), binder, passes)
+    parent, row = fan_out(np.full(passes.count, len(rows)))
+    return parent, columns if passes.count == 1 else [column.take(row) for column in columns]
+
+
+def _members(source: syntax.Node, scope: Scope, passes: Passes) -> Ints:
+    if isinstance(source, syntax.Call):
+        return generators.generate(source, scope, passes)[:, 0]
+    if isinstance(source, syntax.Braces) or scope.is_variable(source, passes):
+        generators.check_fixed(source, passes)
+        return generators.listed([source], scope)
+    whole(source, scope.names, passes, "the end of a range")
+    mend = f"did you mean 1..{scope.source.quote(source)}?"
+    raise refusal("a loop runs over a range, an array, a {list} of variables or a generator", source, mend)
+
+
+def _generated(binder: syntax.Binder, call: syntax.Call, scope: Scope, passes: Passes) -> Ints:
+    name = call.name.text
+    if name in ("range", "sum"):
+        raise refusal(f"a loop cannot run over `{name}(…)`", call, "write a range as 1..N")
+    rows = generators.generate(call, scope, passes)
+    if name == "all" or (rows == PAD).any():
+        raise refusal(
+            "a loop cannot run over `all`, whose products differ in length", call, "use order(k, …)"
+        )
+    if rows.shape[1] != len(binder.names) or set(binder.separators) - {","}:
+        example = ", ".join("uvw"[: rows.shape[1]]) + (", …" if rows.shape[1] > 3 else "")
+        cause = f"`{name}` yields {rows.shape[1]} variables at a time, and needs an index for each"
+        raise refusal(cause, binder, f"write: for {example} in {scope.source.quote(call)}")
+    return rows
+
+
+def _bind_range(
+    binder: syntax.Binder, source: syntax.Range, gaps: list[int], scope: Scope, passes: Passes
+) -> tuple[Ints, list[Index]]:
+    ends = for_all(
+        [source.low, source.high], lambda end: whole(end, scope.names, passes, "the end of a range")
+    )
+    low, high = (np.broadcast_to(end, passes.count) for end in ends)
+    parent = np.arange(passes.count)
+    columns: list[Ints] = []
+    for done, gap in enumerate([0, *gaps]):
+        lowest = columns[-1] + gap if columns else low
+        counts = np.maximum(high[parent] - sum(gaps[done:]) - lowest + 1, 0)
+        _check_count(counts.sum(dtype=float), binder, passes)
+        kept, step = fan_out(counts)
+        parent, columns = parent[kept], [*(column[kept] for column in columns), lowest[kept] + step]
+    return parent, [Index(column) for column in columns]

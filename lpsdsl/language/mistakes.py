@@ -1,0 +1,146 @@
+"""Raising mistakes at nodes, and gathering them so that one run reports many."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, islice
+from typing import TypeVar
+
+import numpy as np
+
+from lpsdsl.errors import Mistake, ModelError, Span, did_you_mean
+from lpsdsl.language.syntax import Node
+from lpsdsl.symbolic.limits import TooLarge
+
+MOST_REPORTED = 40
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def printable(text: str) -> str:
+    """The text, character for character, with nothing that a terminal would act on."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in text)
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:59]}…"
+
+
+def nearest(word: str, candidates: Iterable[str]) -> str | None:
+    """`did_you_mean`, with a bound on its work."""
+    return did_you_mean(word[:100], (text for text in islice(candidates, 5_000) if len(text) <= 100))
+
+
+class Source:
+    """A model's text, with one kind of line end, and the way from offsets in it to spans."""
+
+    def __init__(self, text: str, file: str) -> None:
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self.file = file
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return [printable(line) for line in self.text.split("\n")]
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *accumulate(len(line) + 1 for line in self._lines[:-1])]
+
+    def span(self, node: Node) -> Span:
+        line = bisect_right(self._starts, node.start)
+        column = node.start - self._starts[line - 1] + 1
+        return Span(self.file, line, column, node.end - node.start, self._lines[line - 1])
+
+    def quote(self, node: Node) -> str:
+        """The node's text, on one short line."""
+        return shortened(printable(" ".join(self.text[node.start : min(node.end, node.start + 400)].split())))
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A mistake at a node. Where it rests `on_data`, other columns or levels might make it go away."""
+
+    cause: str
+    node: Node
+    mend: str | None = None
+    on_data: bool = False
+
+
+class Refusal(Exception):
+    """Gives up on a part of the model. With no faults, the cause has been reported elsewhere."""
+
+    def __init__(self, *faults: Fault) -> None:
+        super().__init__(*faults)
+        self.faults = faults
+
+
+def refusal(cause: str, node: Node, mend: str | None = None, on_data: bool = False) -> Refusal:
+    return Refusal(Fault(cause, node, mend, on_data))
+
+
+def for_all(items: Iterable[Item], attempt: Callable[[Item], Result]) -> list[Result]:
+    """Try every item, and only then refuse, with the faults of them all."""
+    results: list[Result] = []
+    refusals: list[Refusal] = []
+    for item in items:
+        try:
+            results.append(attempt(item))
+        except Refusal as refused:
+            refusals.append(refused)
+            if len(refusals) >= MOST_REPORTED:
+                break
+    if refusals:
+        raise Refusal(*(fault for refused in refusals for fault in refused.faults))
+    return results
+
+
+class Report:
+    """The mistakes found so far."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._mistakes: dict[Mistake, None] = {}
+        self.gave_up = False
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._mistakes) > MOST_REPORTED
+
+    @property
+    def is_clean(self) -> bool:
+        return not self._mistakes and not self.gave_up
+
+    def add(self, cause: str, node: Node, mend: str | None = None) -> None:
+        self.include(Mistake(cause, self._source.span(node), mend))
+
+    def include(self, *mistakes: Mistake) -> None:
+        self._mistakes.update(dict.fromkeys(mistakes))
+
+    @contextmanager
+    def attempt(self, node: Node, is_guess: Callable[[], bool] = lambda: False) -> Iterator[None]:
+        """Record a refusal and carry on. Faults that rest on data are dropped where the data `is_guess`."""
+        try:
+            # Overflow is looked for in the results, where it can be given a place.
+            with np.errstate(all="ignore"):
+                yield
+        except (Refusal, TooLarge) as error:
+            self.gave_up = True
+            too_large = Fault(f"this is too large to build: it has {error}", node, on_data=True)
+            for fault in error.faults if isinstance(error, Refusal) else [too_large]:
+                if not (fault.on_data and is_guess()):
+                    self.add(fault.cause, fault.node, fault.mend)
+
+    def raise_if_any(self) -> None:
+        def place(mistake: Mistake) -> tuple[float, int]:
+            return (mistake.span.line, mistake.span.column) if mistake.span else (np.inf, 0)
+
+        if self._mistakes:
+            more = ["There are more mistakes; mend these first."] if self.is_full else []
+            raise ModelError(*sorted(self._mistakes, key=place)[:MOST_REPORTED], *more)

@@ -1,0 +1,134 @@
+"""A parsed model that has not yet met its data."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from lpsdsl.errors import Mistake, ModelError
+from lpsdsl.language import syntax
+from lpsdsl.language.mistakes import Refusal, Source, nearest, refusal
+from lpsdsl.language.numbers import Passes
+from lpsdsl.schema import Declaration, Variable
+
+
+@dataclass(frozen=True)
+class Constant:
+    value: float
+    declared_at: int
+
+
+@dataclass(frozen=True)
+class Group:
+    """A declared name of variables. A scalar has no axes; those of a `[*]` group come with the data."""
+
+    name: str
+    axes: tuple[range, ...]
+    is_open: bool
+    declared_at: int
+
+    @property
+    def is_array(self) -> bool:
+        return self.is_open or bool(self.axes)
+
+
+@dataclass
+class Names:
+    """The constants and variables of a model. `lost` names belong to statements that were refused."""
+
+    source: Source
+    meanings: dict[str, Constant | Group] = field(default_factory=dict)
+    lost: set[str] = field(default_factory=set)
+    declared: dict[str, syntax.Name] = field(default_factory=dict)
+
+    def visible_at(self, name: syntax.Name) -> Constant | Group | None:
+        meaning = self.meanings.get(name.text)
+        return meaning if meaning and meaning.declared_at <= name.start else None
+
+    def lookup(self, name: syntax.Name, passes: Passes) -> Constant | Group:
+        if meaning := self.visible_at(name):
+            return meaning
+        if name.text in self.lost:
+            raise Refusal
+        if name.text in self.declared:
+            line = self.source.span(self.declared[name.text]).line
+            raise refusal(f"`{name.text}` is used before it is declared", name, f"see line {line}")
+        raise refusal(f"unknown name `{self.source.quote(name)}`", name, self._mend(name.text, passes))
+
+    def constant(self, name: syntax.Name, passes: Passes) -> float:
+        meaning = self.lookup(name, passes)
+        if isinstance(meaning, Group):
+            raise refusal(f"`{name.text}` is a variable, but a number is needed here", name)
+        return meaning.value
+
+    def _mend(self, word: str, passes: Passes) -> str | None:
+        groups = [meaning for meaning in self.meanings.values() if isinstance(meaning, Group)]
+        for group in groups:
+            if group.axes and word.startswith(group.name):
+                tail = word.removeprefix(group.name).removeprefix("_")
+                if re.fullmatch(r"[0-9]{1,9}(_[0-9]{1,9})*", tail):
+                    return f"did you mean `{group.name}[{tail.replace('_', ', ')}]`?"
+        if near := nearest(word, [*passes.indices, *self.declared]):
+            return near
+        if len(word) > 1 and (group_name := next((g.name for g in groups if g.is_open), None)):
+            return f'a column of `{group_name}[*]` is written {group_name}["{word[:60]}"]'
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """A model whose syntax and declarations are sound. `constants` are the overrides it was parsed with."""
+
+    text: str
+    file: str
+    constants: Mapping[str, float]
+    declarations: tuple[Declaration, ...]
+    statements: tuple[syntax.Term | syntax.PriorOn | syntax.Fix, ...] = field(repr=False)
+    names: Names = field(repr=False)
+
+    @property
+    def source(self) -> Source:
+        return self.names.source
+
+    @property
+    def needs_data(self) -> bool:
+        return any(map(needs_data, self.declarations))
+
+
+def needs_data(declaration: Declaration) -> bool:
+    return declaration.open_group is not None or awaits_levels(declaration)
+
+
+def awaits_levels(declaration: Declaration) -> bool:
+    return declaration.domain.kind == "categorical" and not declaration.domain.levels
+
+
+def declared_variables(program: Program) -> tuple[Variable, ...]:
+    """The variables of a model that needs no data. A column that only a header can tell is None."""
+    waiting = [_give_data(declaration) for declaration in program.declarations if needs_data(declaration)]
+    if waiting:
+        raise ModelError(*waiting)
+    return tuple(variable for declaration in program.declarations for variable in _with_columns(declaration))
+
+
+def names_its_columns(declaration: Declaration) -> bool:
+    """Whether `from` lists the columns outright."""
+    return bool(declaration.sources) and not declaration.excluded and "*" not in "".join(declaration.sources)
+
+
+def _with_columns(declaration: Declaration) -> tuple[Variable, ...]:
+    if names_its_columns(declaration):
+        pairs = zip(declaration.members, declaration.sources, strict=True)
+        return tuple(replace(member, column=column) for member, column in pairs)
+    if declaration.sources or declaration.excluded:
+        return tuple(replace(member, column=None) for member in declaration.members)
+    return declaration.members
+
+
+def _give_data(declaration: Declaration) -> Mistake:
+    if group := declaration.open_group:
+        cause, other = f"`{group}[*]` takes its variables from the data", f"a size, as in {group}[10]"
+    else:
+        cause, other = "`categorical` takes its levels from the data", "the levels, as in {red, green}"
+    return Mistake(f"{cause}, and there is none", declaration.span, f"give the data, or state {other}")

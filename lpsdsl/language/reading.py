@@ -1,0 +1,85 @@
+"""A model's text or file → Program."""
+
+from __future__ import annotations
+
+import codecs
+import math
+import os
+from collections.abc import Mapping
+from numbers import Real
+
+from lpsdsl.errors import Mistake, ModelError
+from lpsdsl.language import syntax
+from lpsdsl.language.builder import report_without_data
+from lpsdsl.language.declarations import read_declarations, repeated_labels
+from lpsdsl.language.mistakes import Report, Source, printable, shortened
+from lpsdsl.language.parser import parse_statements
+from lpsdsl.language.program import Names, Program
+from lpsdsl.symbolic.limits import MAX_MODEL_BYTES
+
+
+def parse(text: str, file: str = "<model>", constants: Mapping[str, float] | None = None) -> Program:
+    """Check the syntax and the declarations. `constants` override the values of `const` statements."""
+    if len(text) > MAX_MODEL_BYTES:
+        raise _too_long(file)
+    overrides = {str(name): _finite(str(name), value) for name, value in (constants or {}).items()}
+    source = Source(text, file)
+    report = Report(source)
+    statements, lost = parse_statements(source, report)
+    names = Names(source, lost=lost)
+    declarations = read_declarations(statements, overrides, names, report)
+    report.include(*repeated_labels([member for declared in declarations for member in declared.members]))
+    rest = tuple(s for s in statements if isinstance(s, syntax.Term | syntax.PriorOn | syntax.Fix))
+    program = Program(text, file, overrides, declarations, rest, names)
+    if report.is_clean and not any(declared.role == "visible" for declared in declarations):
+        cause = "the model has no visible variable"
+        report.add(cause, syntax.Node(0, 1), "declare some, as in: visible x[*] : binary")
+    if not report.is_clean:
+        # The run is lost already, so let it tell what is wrong with the terms too.
+        report_without_data(program, report)
+    report.raise_if_any()
+    return program
+
+
+def parse_file(path: str | os.PathLike[str], constants: Mapping[str, float] | None = None) -> Program:
+    file = os.fspath(path)
+    try:
+        with open(file, "rb") as stream:
+            content = stream.read(MAX_MODEL_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ModelError(f"cannot read the model {printable(file)}: {reason}") from None
+    if len(content) > MAX_MODEL_BYTES:
+        raise _too_long(file)
+    return parse(_decoded(content.removeprefix(codecs.BOM_UTF8), file), file, constants)
+
+
+def _decoded(content: bytes, file: str) -> str:
+    mend = "save the model as UTF-8 text"
+    if b"\0" in content:
+        kind = (
+            "is UTF-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "is not text"
+        )
+        raise ModelError(Mistake(f"{printable(file)} {kind}", mend=mend))
+    try:
+        return content.decode("utf-8")
+    except UnicodeDecodeError as error:
+        at = len(Source(content[: error.start].decode("utf-8"), file).text)
+        span = Source(content.decode("utf-8", "replace"), file).span(syntax.Node(at, at + 1))
+        raise ModelError(Mistake(f"the byte 0x{content[error.start]:02X} is not UTF-8", span, mend)) from None
+
+
+def _too_long(file: str) -> ModelError:
+    cause = f"{printable(file)} is longer than a model may be: {MAX_MODEL_BYTES:,} bytes"
+    return ModelError(
+        Mistake(cause, mend="loops, generators and edges(…) state a large model in a few lines")
+    )
+
+
+def _finite(name: str, value: object) -> float:
+    try:
+        if isinstance(value, Real) and math.isfinite(value):
+            return float(value)
+    except OverflowError:
+        pass
+    raise ModelError(f"the constant `{shortened(printable(name))}` must be set to a finite number")

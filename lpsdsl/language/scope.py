@@ -1,0 +1,165 @@
+"""From names and subscripts to the variables that they mean."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Ints
+from lpsdsl.language import syntax
+from lpsdsl.language.mistakes import Refusal, nearest, refusal, shortened
+from lpsdsl.language.numbers import Index, Passes, whole
+from lpsdsl.language.program import Group, Program
+from lpsdsl.schema import Variable
+from lpsdsl.symbolic.algebra import Algebra
+from lpsdsl.symbolic.names import quoted, spelled
+
+
+class Scope:
+    """A program with its variables.
+
+    Without data, the groups in `guessed` hold stand-ins, and `met_guess` records that
+    the statement in hand has touched one.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        variables: Sequence[Variable],
+        edges: Mapping[str, Sequence[Sequence[str]]],
+        guessed: Collection[str] | None = None,
+    ) -> None:
+        self.source = program.source
+        self.names = program.names
+        self.variables = tuple(variables)
+        self.edges = edges
+        self.algebra = Algebra(variables)
+        self.is_trial = guessed is not None
+        self.guessed = guessed or ()
+        self.met_guess = False
+        members = defaultdict(list)
+        for position, variable in enumerate(variables):
+            members[variable.group].append(position)
+        self._members = {name: np.array(positions, np.int32) for name, positions in members.items()}
+
+    @cached_property
+    def by_label(self) -> dict[str, int]:
+        return {variable.label: position for position, variable in enumerate(self.variables)}
+
+    def label(self, variable: int) -> str:
+        return shortened(spelled(self.variables[variable].label))
+
+    def members(self, group: Group) -> Ints:
+        self.met_guess |= group.name in self.guessed
+        return self._members.get(group.name, np.empty(0, np.int32))
+
+    def axes(self, group: Group) -> tuple[range, ...]:
+        return (range(1, len(self.members(group)) + 1),) if group.is_open else group.axes
+
+    def array(self, node: syntax.Node) -> Group | None:
+        """The array that a bare name means, if it means one."""
+        meaning = self.names.visible_at(node) if isinstance(node, syntax.Name) else None
+        return meaning if isinstance(meaning, Group) and meaning.is_array else None
+
+    def is_variable(self, node: syntax.Node, passes: Passes) -> bool:
+        """Whether the node has the form of a variable; `resolve` may yet refuse it."""
+        if not isinstance(node, syntax.Name):
+            return isinstance(node, syntax.Subscript)
+        if node.text in passes.indices:
+            return passes.indices[node.text].numbers is None
+        return isinstance(self.names.visible_at(node), Group)
+
+    def index_over(self, variables: Ints) -> Index:
+        """A loop index that runs over these variables: their positions, if they are of one array."""
+        group = self.names.meanings.get(self.variables[variables[0]].group) if len(variables) else None
+        if isinstance(group, Group) and group.is_array:
+            members = self.members(group)
+            if members[0] <= variables.min() and variables.max() <= members[-1]:
+                first = group.axes[0].start if len(group.axes) == 1 else 1
+                return Index(variables - members[0] + np.int64(first), variables)
+        return Index(None if len(variables) else variables, variables)
+
+    def resolve(self, node: syntax.Node, passes: Passes) -> Ints:
+        """The variable that a name or a subscript means in each pass."""
+        if not isinstance(node, syntax.Name | syntax.Subscript):
+            raise refusal("a variable is needed here", node)
+        name = node if isinstance(node, syntax.Name) else node.name
+        if index := passes.indices.get(name.text):
+            if name is node and index.variables is not None:
+                return index.variables
+            raise refusal(f"`{name.text}` is a loop index, but a variable is needed here", node)
+        group = self.names.lookup(name, passes)
+        if not isinstance(group, Group):
+            raise refusal(f"`{name.text}` is a constant, but a variable is needed here", node)
+        if isinstance(node, syntax.Subscript):
+            if not group.is_array:
+                raise refusal(f"`{name.text}` is a single variable, and takes no index", node)
+            return np.broadcast_to(self._member(group, node, passes), passes.count)
+        if group.is_array:
+            first = ", ".join(str(axis.start) for axis in self.axes(group))
+            mend = f"write {name.text}[{first}] for one of them, each({name.text}) for a weight on each, "
+            mend += f"or sum({name.text}) for their total"
+            raise refusal(f"`{name.text}` is an array of variables, but one is needed here", node, mend)
+        return np.broadcast_to(self.members(group), passes.count)
+
+    def _member(self, group: Group, node: syntax.Subscript, passes: Passes) -> Ints:
+        members, axes, first = self.members(group), self.axes(group), node.indices[0]
+        if len(node.indices) == 1 and isinstance(first, syntax.Text):
+            return self._labelled(group, first)
+        index = passes.indices.get(first.text) if isinstance(first, syntax.Name) else None
+        if len(node.indices) == 1 and index and index.variables is not None:
+            if index.numbers is None:
+                strangers = index.variables[~np.isin(index.variables, members)]
+                if len(strangers) == 0:
+                    return index.variables
+                cause = f"`{self.source.quote(first)}` reaches `{self.label(strangers[0])}`, "
+                mend = f"write `{self.source.quote(first)}` alone: it stands for the variable"
+                raise refusal(f"{cause}which is not in `{group.name}`", node, mend, on_data=True)
+            if len(axes) > 1:
+                axes = (range(1, math.prod(map(len, axes)) + 1),)
+        if len(node.indices) != len(axes):
+            needed = "one index" if len(axes) == 1 else f"{len(axes)} indices"
+            raise refusal(f"`{group.name}` takes {needed}, not {len(node.indices)}", node)
+        place = np.zeros((), np.int64)
+        for axis, expression in zip(axes, node.indices, strict=True):
+            values = self._index(group, expression, passes)
+            outside = (values < axis.start) | (values >= axis.stop)
+            if outside.any():
+                raise self._out_of_range(group, axis, expression, values, passes)
+            place = place * len(axis) + values - axis.start
+        return members[place]
+
+    def _index(self, group: Group, node: syntax.Node, passes: Passes) -> Ints:
+        if group.is_open and isinstance(node, syntax.Name) and node.text in self.by_label:
+            known = node.text in passes.indices or node.text in self.names.declared
+            if not known:
+                mend = f"a column's name goes in quotes: {group.name}[{quoted(node.text)}]"
+                raise refusal(f"unknown name `{node.text}`", node, mend)
+        return whole(node, self.names, passes, "an index")
+
+    def _labelled(self, group: Group, label: syntax.Text) -> Ints:
+        members = self.members(group)
+        variable = self.by_label.get(label.text)
+        if variable is not None and self.variables[variable].group == group.name:
+            return np.array(variable, np.int32)
+        if group.is_open and self.is_trial:
+            raise Refusal
+        mend = nearest(label.text, (self.variables[member].label for member in members))
+        raise refusal(f"`{group.name}` has no member {shortened(quoted(label.text))}", label, mend)
+
+    def _out_of_range(
+        self, group: Group, axis: range, node: syntax.Node, values: Ints, passes: Passes
+    ) -> Refusal:
+        at = int(np.argmax((values < axis.start) | (values >= axis.stop)))
+        value = int(values.flat[at])
+        used = dict.fromkeys(part.text for part in syntax.walk(node) if isinstance(part, syntax.Name))
+        numbers = {name: passes.indices[name].numbers for name in used if name in passes.indices}
+        when = ", ".join(f"{name} = {each[at]}" for name, each in numbers.items() if each is not None)
+        extent = f"starts at {axis.start}" if value < axis.start else f"ends at {axis.stop - 1}"
+        cause = f"index {value} is out of range{f' when {when}' if when else ''}: `{group.name}` {extent}"
+        mend = "narrow the loop, or add an `if`; the next site on a ring is i % N + 1" if when else None
+        return refusal(cause, node, mend, on_data=bool(when) or (group.is_open and value > 0))

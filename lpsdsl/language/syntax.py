@@ -1,0 +1,188 @@
+"""The syntax tree. Every node knows its stretch of the text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lpsdsl.schema import Role
+
+
+@dataclass(frozen=True)
+class Node:
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Number(Node):
+    text: str
+
+
+@dataclass(frozen=True)
+class Text(Node):
+    text: str
+
+
+@dataclass(frozen=True)
+class Name(Node):
+    text: str
+
+
+@dataclass(frozen=True)
+class Subscript(Node):
+    name: Name
+    indices: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Call(Node):
+    name: Name
+    arguments: tuple[Node, ...]
+    clauses: tuple[Binder | Filter, ...]
+
+
+@dataclass(frozen=True)
+class Braces(Node):
+    items: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Sum(Node):
+    """operators[i], `+` or `-`, stands before operands[i]. A lone sign is a sum of one."""
+
+    operators: tuple[str, ...]
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Product(Node):
+    """operators[i], one of `* / %`, stands before operands[i]; the first is `*`."""
+
+    operators: tuple[str, ...]
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Power(Node):
+    base: Node
+    exponent: Node
+
+
+@dataclass(frozen=True)
+class Comparison(Node):
+    operator: str
+    left: Node
+    right: Node
+
+
+@dataclass(frozen=True)
+class Logic(Node):
+    """`and` or `or` between the operands, or `not` before one."""
+
+    operator: str
+    operands: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
+class Range(Node):
+    low: Node
+    high: Node
+
+
+@dataclass(frozen=True)
+class Binder(Node):
+    """`i in …`, `u, v in …` or `i < j in …`; `separators` stand between the names."""
+
+    names: tuple[Name, ...]
+    separators: tuple[str, ...]
+    source: Node
+
+
+@dataclass(frozen=True)
+class Filter(Node):
+    condition: Node
+
+
+@dataclass(frozen=True)
+class Const(Node):
+    name: Name
+    value: Node
+
+
+@dataclass(frozen=True)
+class Declarator(Node):
+    """A scalar has no axes, and neither has a `[*]` group."""
+
+    name: Name
+    axes: tuple[Node, ...]
+    is_open: bool
+
+
+@dataclass(frozen=True)
+class Variables(Node):
+    role: Role
+    declarators: tuple[Declarator, ...]
+    domain: Node
+    spelling: Braces | None
+    sources: tuple[Text, ...]
+    excluded: tuple[Text, ...]
+
+
+@dataclass(frozen=True)
+class Term(Node):
+    name: Name
+    indices: tuple[Name, ...]
+    items: tuple[Node, ...]
+    clauses: tuple[Binder | Filter, ...]
+
+
+@dataclass(frozen=True)
+class PriorOn(Node):
+    families: tuple[Name, ...]
+    distribution: Call
+
+
+@dataclass(frozen=True)
+class Key(Node):
+    """One word of a weight's name: `x1`, `3` or `hair=red`."""
+
+    word: Node
+    level: Node | None
+
+
+@dataclass(frozen=True)
+class Target(Node):
+    family: Name
+    keys: tuple[Key, ...]
+
+
+@dataclass(frozen=True)
+class Fix(Node):
+    targets: tuple[Target, ...]
+    value: Node
+
+
+Statement = Const | Variables | Term | PriorOn | Fix
+
+
+def walk(node: Node) -> Iterator[Node]:
+    """The node and all below it, in the order of the text."""
+    pending: list[object] = [node]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Node):
+            yield item
+            pending.extend(reversed(vars(item).values()))
+        elif isinstance(item, tuple):
+            pending.extend(reversed(item))
+
+
+def literal(node: Node) -> str | None:
+    """The text of a name, a quotation or a number, with its minus sign."""
+    match node:
+        case Name(text=text) | Text(text=text) | Number(text=text):
+            return text
+        case Sum(operators=(sign,), operands=(Number(text=text),)):
+            return f"-{text}" if sign == "-" else text
+    return None

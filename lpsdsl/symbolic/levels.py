@@ -1,0 +1,75 @@
+"""A statistic with bare categorical variables becomes one statistic for each choice of their levels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Ints
+from lpsdsl.symbolic.algebra import Algebra
+from lpsdsl.symbolic.limits import MAX_WEIGHTS, require_at_most, require_products
+from lpsdsl.symbolic.polynomials import Polynomials
+from lpsdsl.symbolic.ragged import PAD, arranged, ascending, fan_out, no_entries, stacked
+
+
+class MixedLevels(Exception):
+    """The products of a sum do not hold categorical variables with the same levels."""
+
+    def __init__(self, variable: int) -> None:
+        super().__init__(variable)
+        self.variable = variable
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """One statistic per weight, the row that it came from, and the indicator columns chosen for it.
+
+    A `tied` row sums over several sets of variables; `chosen` then holds the columns of the first.
+    """
+
+    statistics: Polynomials
+    source: Ints
+    chosen: Ints
+    tied: Flags
+
+
+def spread_levels(algebra: Algebra, rows: Polynomials) -> Spread:
+    count = rows.count
+    if not (rows.bare != PAD).any():
+        return Spread(rows, np.arange(count), no_entries(count), np.zeros(count, bool))
+    first = np.searchsorted(rows.row, rows.row)
+    tied = np.zeros(count, bool)
+    tied[rows.row[(rows.bare != rows.bare[first]).any(axis=1)]] = True
+    bare = _aligned(algebra, rows.bare, tied[rows.row])
+    odd = np.argwhere(algebra.domain_of[bare] != algebra.domain_of[bare[first]])
+    if len(odd):
+        product, place = odd[0]
+        raise MixedLevels(int(max(bare[product, place], bare[first[product], place])))
+
+    leading = np.full((count, bare.shape[1]), PAD, np.int32)
+    leading[rows.row] = bare[first]
+    radix = np.append(np.diff(algebra.offsets), 1)[leading]
+    choices = radix.prod(axis=1, dtype=float)
+    require_at_most(MAX_WEIGHTS, np.nan_to_num(choices, nan=0).sum(), "weights")
+    require_products(choices @ rows.sizes, rows.width)
+    source, rest = fan_out(choices.astype(np.intp))
+    levels = np.empty((len(source), bare.shape[1]), np.int32)
+    for place in reversed(range(bare.shape[1])):
+        rest, levels[:, place] = np.divmod(rest, radix[source, place])
+
+    offsets = np.append(algebra.offsets[:-1], PAD).astype(np.int32)
+    weight, product = rows.products_of(source)
+    columns = np.hstack([rows.columns[product], offsets[bare][product] + levels[weight]])
+    statistics = Polynomials(len(source), weight, rows.coefficient[product], columns, no_entries(len(weight)))
+    return Spread(algebra.reduced(statistics), source, offsets[leading][source] + levels, tied)
+
+
+def _aligned(algebra: Algebra, bare: Ints, tied: Flags) -> Ints:
+    """A lone product's variables in declaration order, once each; a sum's by domain, then as written."""
+    lone = ascending(bare[~tied]).copy()
+    lone[:, 1:][lone[:, 1:] == lone[:, :-1]] = PAD
+    both = stacked([ascending(lone), arranged(bare[tied], algebra.domain_of[bare[tied]])])
+    result = np.empty_like(both)
+    result[np.argsort(tied, kind="stable")] = both
+    return result

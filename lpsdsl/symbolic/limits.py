@@ -1,0 +1,37 @@
+"""How large a model may be. docs/language.md lists these numbers."""
+
+from __future__ import annotations
+
+MAX_MODEL_BYTES = 4_000_000
+MAX_EDGES_BYTES = 32_000_000
+MAX_NESTING = 20
+MAX_RANK = 16
+MAX_INDICES = 32
+MAX_VARIABLES = 100_000
+MAX_STATES = 5_000_000
+MAX_INTEGER = 1_000_000
+MAX_EXPONENT = 32
+MAX_DEGREE = 256
+MAX_TEMPLATE_PRODUCTS = 20_000
+MAX_PASSES = 20_000_000
+MAX_WEIGHTS = 10_000_000
+MAX_PRODUCTS = 20_000_000
+MAX_FACTORS = 80_000_000
+# Powers of an integer variable stay well inside the integers that a float holds exactly.
+MAX_INTEGER_POWER = 10**13
+
+
+class TooLarge(Exception):
+    """A count is past its limit. Whoever knows the place in the model turns this into a mistake."""
+
+
+def require_at_most(limit: int, count: float, things: str) -> None:
+    if count > limit:
+        amount = f"{int(count):,}" if count < 10**15 else "over 10^15"
+        raise TooLarge(f"{amount} {things}, and the limit is {limit:,}")
+
+
+def require_products(count: float, width: int) -> None:
+    """Refuse a table of `count` products with room for `width` factors each."""
+    require_at_most(MAX_PRODUCTS, count, "products")
+    require_at_most(MAX_FACTORS, count * width, "factors in its products")

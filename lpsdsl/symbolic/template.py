@@ -1,0 +1,118 @@
+"""A statement's statistic as one sympy expression over opaque slots, expanded once and stamped by numpy."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache
+
+import numpy as np
+import sympy
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.symbolic import limits
+from lpsdsl.symbolic.algebra import Algebra
+from lpsdsl.symbolic.limits import TooLarge, require_at_most
+from lpsdsl.symbolic.polynomials import Polynomials, added
+
+# A coefficient, and the power of each slot that it multiplies.
+Monomial = tuple[float, tuple[tuple[int, int], ...]]
+
+
+@dataclass(frozen=True)
+class Form:
+    """A sympy expression in slots, with bounds on its expansion, known before sympy starts on it."""
+
+    expression: sympy.Expr
+    products: int = 1
+    degree: int = 0
+
+    def __post_init__(self) -> None:
+        require_at_most(limits.MAX_DEGREE, self.degree, "factors in one product")
+        require_at_most(limits.MAX_TEMPLATE_PRODUCTS, self.products, "products when it is multiplied out")
+
+
+def constant(value: float) -> Form:
+    """The number as the decimal that it prints as, so that 0.1 + 0.2 - 0.3 cancels."""
+    return Form(sympy.Rational(*Fraction(repr(float(value))).as_integer_ratio()))
+
+
+def sum_of(forms: Sequence[Form]) -> Form:
+    expression = sympy.Add(*(form.expression for form in forms))
+    return Form(expression, sum(form.products for form in forms), max(form.degree for form in forms))
+
+
+def product_of(forms: Sequence[Form]) -> Form:
+    bounds = Form(sympy.S.One, math.prod(f.products for f in forms), sum(f.degree for f in forms))
+    return Form(sympy.Mul(*(form.expression for form in forms)), bounds.products, bounds.degree)
+
+
+def power_of(form: Form, exponent: int) -> Form:
+    products = math.comb(form.products + exponent - 1, exponent)
+    bounds = Form(sympy.S.One, products, max(form.degree, 1) * exponent)
+    return Form(form.expression**exponent, bounds.products, bounds.degree)
+
+
+@lru_cache(maxsize=1024)
+def _expanded(expression: sympy.Expr) -> tuple[Monomial, ...]:
+    monomials = []
+    flat = sympy.expand(expression, power_base=False, power_exp=False, log=False, basic=False)
+    for term in sympy.Add.make_args(flat):
+        coefficient, slots = term.as_coeff_Mul()
+        powers = [(int(s.name[1:]), int(p)) for s, p in slots.as_powers_dict().items() if s.is_Symbol]
+        monomials.append((float(coefficient), tuple(sorted(powers))))
+    return tuple(monomials)
+
+
+class Template:
+    """The slots of one expression. Each holds a polynomial for every one of `count` passes."""
+
+    def __init__(self, algebra: Algebra, count: int) -> None:
+        self._algebra = algebra
+        self._count = count
+        self._slots: list[Polynomials] = []
+        self._shared: dict[Hashable, Form] = {}
+        self._magnitudes: dict[int, float] = {}
+        self._held = 0
+
+    def slot(self, contents: Polynomials) -> Form:
+        self._held += len(contents.row)
+        require_at_most(limits.MAX_FACTORS, self._held, "factors in its products")
+        self._slots.append(contents)
+        return Form(sympy.Symbol(f"s{len(self._slots) - 1}"), degree=1)
+
+    def number(self, values: Floats) -> Form:
+        return constant(float(values)) if values.ndim == 0 else self.slot(Polynomials.numbers(values))
+
+    def variable(self, variables: Ints) -> Form:
+        # Each mention of a categorical variable has its own slot: their written order tells levels apart.
+        if self._algebra.is_categorical[variables].any():
+            return self.slot(self._algebra.variable(variables))
+        key = variables.tobytes()
+        if key not in self._shared:
+            self._magnitudes[len(self._slots)] = float(self._algebra.magnitude[variables].max(initial=1))
+            self._shared[key] = self.slot(self._algebra.variable(variables))
+        return self._shared[key]
+
+    def stamp(self, form: Form) -> Polynomials:
+        """The polynomial of every pass."""
+        parts: list[Polynomials] = []
+        products = 0
+        for coefficient, powers in _expanded(form.expression):
+            for slot, power in powers:
+                if power * math.log(self._magnitudes.get(slot, 1)) > math.log(limits.MAX_INTEGER_POWER):
+                    raise TooLarge("a power of an integer variable above 10^13, which cannot be kept exact")
+            factors = [self._slots[slot] for slot, power in powers for _ in range(power)]
+            part = self._algebra.product(factors or [Polynomials.numbers(np.ones(self._count))])
+            products += len(part.row)
+            limits.require_products(products, part.width)
+            parts.append(part.scaled(coefficient))
+        return added(parts)
+
+
+def plain_products(algebra: Algebra, variables: Ints) -> Polynomials:
+    """The product of the variables in each row."""
+    template = Template(algebra, len(variables))
+    return template.stamp(product_of([template.variable(column) for column in variables.T]))
