@@ -12,6 +12,7 @@ from lpsdsl.language import checks, syntax
 from lpsdsl.language.declarations import repeated_labels
 from lpsdsl.language.edges import readable_edges
 from lpsdsl.language.mistakes import Report, refusal
+from lpsdsl.language.notation import TermNotation
 from lpsdsl.language.program import Program, awaits_levels, needs_data
 from lpsdsl.language.scope import Scope
 from lpsdsl.language.settings import Settings
@@ -50,9 +51,9 @@ def check_without_data(program: Program) -> None:
 
 
 def report_without_data(program: Program, report: Report) -> None:
-    """Build the model on stand-ins for what the data would give, and keep the mistakes that do not rest on them."""
+    """Build on stand-ins for what the data would give, and keep the mistakes that do not rest on them."""
     variables: list[Variable] = []
-    guessed = set()
+    guessed: set[str] = set()
     for declaration in program.declarations:
         members = declaration.members
         if group := declaration.open_group:
@@ -114,10 +115,12 @@ def _expand(program: Program, scope: Scope, report: Report) -> Structure | None:
     if not report.is_clean or scope.is_trial:
         return None
 
+    hidden = frozenset(variable.group for variable in scope.variables if variable.role == "hidden")
     families, start = [], 0
     for term in terms:
         name, stop = term.names.family, start + len(term.names)
-        families.append(Family(name, start, stop, term.names, settings.priors.get(name)))
+        notation = TermNotation(term.statement, program.names, hidden)
+        families.append(Family(name, start, stop, term.names, settings.priors.get(name), notation))
         start = stop
     return Structure(basis, tuple(families), expansion, np.concatenate(fixed))
 

@@ -24,14 +24,13 @@ def run(
     for clause in clauses:
         if isinstance(clause, syntax.Filter):
             _check_no_variable(clause, scope, passes)
-            parent, new = np.flatnonzero(holds(clause.condition, scope.names, passes)), []
+            kept = np.flatnonzero(holds(clause.condition, scope.names, passes))
+            passes, outer = passes.take(kept), outer[kept]
         else:
             _check_names(clause, scope, passes)
-            parent, new = _bind(clause, scope, passes)
-        indices = dict(passes.take(parent).indices)
-        if isinstance(clause, syntax.Binder):
-            indices.update(zip((name.text for name in clause.names), new, strict=True))
-        passes, outer = Passes(len(parent), indices), outer[parent]
+            parent, indices = _bind(clause, scope, passes)
+            new = {name.text: index for name, index in zip(clause.names, indices, strict=True)}
+            passes, outer = Passes(len(parent), {**passes.take(parent).indices, **new}), outer[parent]
     return passes, outer
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -119,5 +119,5 @@ def _declared_in(tokens: list[Token]) -> set[str]:
         token.value for token in takewhile(lambda t: t.value not in (":", "="), head) if token.type in WORDS
     }
     # A second statement on the same line is lost with the first.
-    following = zip(tokens, tokens[1:], strict=False)
+    following = pairwise(tokens)
     return names | {name.value for word, name in following if word.value in KEYWORDS and name.type in WORDS}

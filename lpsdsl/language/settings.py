@@ -57,7 +57,7 @@ class Settings:
                 raise self._fixed_twice(target, first)
 
     def fixed(self, term: ExpandedTerm) -> Floats:
-        """The fixed value of each of the family's weights, or NaN. A single weight's overrides the family's."""
+        """The fixed value of each of the family's weights, or NaN. A line for one weight prevails."""
         family, names = term.statement.name.text, term.names
         values = np.full(len(names), self._whole[family][1] if family in self._whole else np.nan)
         if family not in self._single or term.is_guess:
@@ -103,7 +103,7 @@ class Settings:
     def _prior(self, call: syntax.Call) -> Prior:
         kind = call.name.text
         if kind not in _PARAMETERS:
-            mend = nearest(kind, _PARAMETERS) or "a prior is normal(0, 1) or laplace(0, 1)"
+            mend: str | None = nearest(kind, _PARAMETERS) or "a prior is normal(0, 1) or laplace(0, 1)"
             raise refusal(f"unknown prior `{self._scope.source.quote(call.name)}`", call.name, mend)
         first, second = _PARAMETERS[kind]
         if len(call.arguments) != 2 or call.clauses:

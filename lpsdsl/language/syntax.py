@@ -186,3 +186,10 @@ def literal(node: Node) -> str | None:
         case Sum(operators=(sign,), operands=(Number(text=text),)):
             return f"-{text}" if sign == "-" else text
     return None
+
+
+def factors(node: Node) -> list[Node]:
+    """What the node multiplies with `*` alone; for anything else, the node itself."""
+    if isinstance(node, Product) and set(node.operators) == {"*"}:
+        return [factor for operand in node.operands for factor in factors(operand)]
+    return [node]

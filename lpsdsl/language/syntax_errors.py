@@ -147,11 +147,9 @@ def _mend(tokens: list[Token], at: int, expected: set[str], unclosed: Token | No
         return "a prior covers whole families; give these weights a `term` of their own"
     if token.value == "[" and before.value == "]":
         return "write all indices in one pair of brackets: s[i, j]"
-    if token.type in WORDS | {"NUMBER"} and before.type in WORDS | {"NUMBER"}:
-        if (unclosed == "{" and declares) or (keyword == "fix" and unclosed):
-            return (
-                'separate the items with commas, and put any that is not a plain name or number in "quotes"'
-            )
+    lists_levels = (declares and unclosed == "{") or (keyword == "fix" and unclosed)
+    if lists_levels and {before.type, token.type} <= WORDS | {"NUMBER"}:
+        return 'separate the items with commas, and put any that is not a plain name or number in "quotes"'
     if keyword == "term" and "PLUS" in expected and (token.type in WORDS or token.value == "("):
         return "put `*` between factors, and `,` between the items of a list"
     return None

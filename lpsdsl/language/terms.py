@@ -78,8 +78,8 @@ def _loop(term: syntax.Term, scope: Scope) -> _Rows:
     require_at_most(limits.MAX_WEIGHTS, passes.count, "weights")
     polynomials = expand(term.items[0], scope, passes)
     if passes.count == 0:
-        place = syntax.Node(term.clauses[0].start, term.clauses[-1].end)
-        raise refusal(f"this loop has no passes, so `{term.name.text}` has no weights", place, on_data=True)
+        loop = syntax.Node(term.clauses[0].start, term.clauses[-1].end)
+        raise refusal(f"this loop has no passes, so `{term.name.text}` has no weights", loop, on_data=True)
     indices = [passes.indices[name.text] for name in term.indices]
     ranges = [np.unique(i.numbers) for i in indices if i.variables is None and i.numbers is not None]
     vocabulary = Vocabulary(scope.algebra.discrete, np.unique(np.concatenate([np.empty(0, int), *ranges])))
@@ -174,14 +174,8 @@ def _plain_rows(node: syntax.Node, scope: Scope) -> Ints | None:
             mend = "it needs more variables, or edges, than it has"
             raise refusal(f"`{scope.source.quote(node)}` yields nothing", node, mend, on_data=True)
         return rows
-    factors = _factors(node)
+    factors = syntax.factors(node)
     if not all(scope.is_variable(factor, ONCE) for factor in factors):
         return None
     variables = np.unique(for_all(factors, lambda factor: scope.resolve(factor, ONCE)))
     return variables[None, :] if len(variables) == len(factors) else None
-
-
-def _factors(node: syntax.Node) -> list[syntax.Node]:
-    if isinstance(node, syntax.Product) and set(node.operators) == {"*"}:
-        return [factor for operand in node.operands for factor in _factors(operand)]
-    return [node]

@@ -82,8 +82,9 @@ class TreeBuilder(Transformer[Token, Any]):
         return syntax.Range(*stretch(*parts), *parts)
 
     def binder(self, parts: Parts) -> syntax.Binder:
-        head = parts[:-2]
-        return syntax.Binder(*stretch(parts[0], parts[-1]), _nodes(head), _symbols(head), parts[-1])
+        names = _nodes(parts[:-2])
+        separators = _symbols(parts[:-2]) or (",",) * (len(names) - 1)
+        return syntax.Binder(*stretch(parts[0], parts[-1]), names, separators, parts[-1])
 
     def filter(self, parts: Parts) -> syntax.Filter:
         return syntax.Filter(*stretch(parts[0], parts[0]), parts[0])

@@ -118,7 +118,7 @@ class Algebra:
 
     def reduced(self, pending: Polynomials) -> Polynomials:
         """Multiply out the columns that share a variable, then sort and merge."""
-        finished = []
+        finished: list[Polynomials] = []
         while True:
             owners = ascending(self.owners[pending.columns])
             repeats = (owners[:, 1:] == owners[:, :-1]) & (owners[:, 1:] != PAD)

@@ -17,6 +17,8 @@ MAX_PASSES = 20_000_000
 MAX_WEIGHTS = 10_000_000
 MAX_PRODUCTS = 20_000_000
 MAX_FACTORS = 80_000_000
+MAX_FORMULA_PRODUCTS = 1_000_000
+MAX_SUMMED_PRODUCTS = 300_000
 # Powers of an integer variable stay well inside the integers that a float holds exactly.
 MAX_INTEGER_POWER = 10**13
 

@@ -87,7 +87,7 @@ class Polynomials:
             return self if self.coefficient.all() else self.products(self.coefficient != 0)
         kinds, kind = distinct_rows(np.hstack([self.columns, self.bare]))
         _, first, sum_of = np.unique(self.row * len(kinds) + kind, return_index=True, return_inverse=True)
-        totals = np.bincount(sum_of, self.coefficient)
+        totals = np.bincount(sum_of, self.coefficient).astype(float, copy=False)
         vanishes = np.abs(totals) <= _RESIDUE * np.bincount(sum_of, np.abs(self.coefficient))
         kept = ~vanishes | ~np.isfinite(totals)
         return replace(self.products(first[kept]), coefficient=totals[kept])

@@ -12,6 +12,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.schema import Variable
 from lpsdsl.symbolic.basis import Basis
+from lpsdsl.symbolic.summands import Notation
 
 NO_COLUMN = -1
 
@@ -29,7 +30,8 @@ class Prior:
 class Family:
     """The weights of one `term` statement: positions start … stop - 1 among all weights.
 
-    `names` may build its strings on demand, since a family can have millions.
+    `names` may build its strings on demand, since a family can have millions. `notation`
+    typesets the statement as indexed sums.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Family:
     stop: int
     names: Sequence[str]
     prior: Prior | None = None
+    notation: Notation | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,175 @@
+"""The pieces of a formula, as plain text or as LaTeX."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from lpsdsl.symbolic.names import is_number, spelled
+
+_WIDTH = 100
+
+
+class Plain:
+    times = "·"
+    phi, psi = "ϕ", "ψ"
+    dots = "…"
+    _SIGNS: tuple[tuple[str, str], ...] = (
+        ("==", "="),
+        ("!=", "≠"),
+        ("<=", "≤"),
+        (">=", "≥"),
+        ("in", "∈"),
+        ("subset", "⊆"),
+        ("%", "mod"),
+    )
+
+    def sign(self, sign: str) -> str:
+        return f" {dict(self._SIGNS).get(sign, sign)} "
+
+    def number(self, value: float) -> str:
+        return f"{value + 0.0:.12g}"
+
+    def words(self, text: str) -> str:
+        return text
+
+    def name(self, text: str) -> str:
+        """A variable's label or an index. A label that looks like a number must not be read as one."""
+        return f'"{text}"' if is_number(text) else spelled(text)
+
+    def level(self, text: str) -> str:
+        return self.words(spelled(text))
+
+    def function(self, name: str, argument: str) -> str:
+        return f"{name}{self.parenthesised(argument)}"
+
+    def subscript(self, base: str, indices: Sequence[str]) -> str:
+        return f"{base}[{','.join(indices)}]" if indices else base
+
+    def power(self, base: str, exponent: str) -> str:
+        return f"{base}^{exponent}"
+
+    def parenthesised(self, text: str) -> str:
+        return f"({text})"
+
+    def braces(self, items: Sequence[str]) -> str:
+        return "{" + ", ".join(items) + "}"
+
+    def indicator(self, condition: str) -> str:
+        return f"1[{condition}]"
+
+    def over(self, operator: str, ranges: Sequence[str], body: str) -> str:
+        """A `sum` or `prod` over the ranges; with none, the body alone."""
+        return f"{'Σ' if operator == 'sum' else 'Π'}_{{{', '.join(ranges)}}} {body}" if ranges else body
+
+    def table(self, title: str, rows: Sequence[Sequence[str]]) -> str:
+        widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
+        lines = (
+            "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows
+        )
+        return "\n".join([title, *(f"  {line}".rstrip() for line in lines)])
+
+    def equation(self, left: str, terms: Sequence[str]) -> str:
+        first, *rest = self._lines(terms, _WIDTH - len(left))
+        return "\n".join([f"  {left} = {first}", *(f"  {' ' * len(left)} + {line}" for line in rest)])
+
+    def equations(self, title: str, equations: Sequence[str]) -> str:
+        return "\n".join([title, *equations])
+
+    def paragraph(self, text: str) -> str:
+        return text
+
+    def _lines(self, terms: Sequence[str], width: int) -> list[str]:
+        lines: list[str] = []
+        for term in terms or ["0"]:
+            if lines and len(lines[-1]) + len(term) + 8 <= width:
+                lines[-1] += f" + {term}"
+            else:
+                lines.append(term)
+        return lines
+
+
+class Latex(Plain):
+    """A fragment for a document that loads amsmath."""
+
+    times = r"\,"
+    phi, psi = r"\phi", r"\psi"
+    dots = r"\dots"
+    _SIGNS = (
+        ("==", "="),
+        ("!=", r"\ne"),
+        ("<=", r"\le"),
+        (">=", r"\ge"),
+        ("in", r"\in"),
+        ("subset", r"\subseteq"),
+        ("%", r"\bmod"),
+        ("and", r"\land"),
+        ("or", r"\lor"),
+        ("not", r"\lnot"),
+    )
+
+    def number(self, value: float) -> str:
+        mantissa, _, exponent = super().number(value).partition("e")
+        return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
+
+    def words(self, text: str) -> str:
+        return rf"\text{{{_escaped(text)}}}" if text else ""
+
+    def name(self, text: str) -> str:
+        if match := re.fullmatch(r"([A-Za-z])([0-9]+(?:_[0-9]+)*)?", text):
+            return f"{{{match[1]}_{{{match[2].replace('_', ',')}}}}}" if match[2] else text
+        return self.words(super().name(text))
+
+    def function(self, name: str, argument: str) -> str:
+        return rf"\operatorname{{{name}}}{self.parenthesised(argument)}"
+
+    def subscript(self, base: str, indices: Sequence[str]) -> str:
+        return f"{base}_{{{','.join(indices)}}}" if indices else base
+
+    def power(self, base: str, exponent: str) -> str:
+        return f"{base}^{{{exponent}}}"
+
+    def parenthesised(self, text: str) -> str:
+        return rf"\left({text}\right)"
+
+    def braces(self, items: Sequence[str]) -> str:
+        return r"\{" + ", ".join(items) + r"\}"
+
+    def indicator(self, condition: str) -> str:
+        return rf"\mathbf{{1}}[{condition}]"
+
+    def over(self, operator: str, ranges: Sequence[str], body: str) -> str:
+        limits = r",\; ".join(ranges)
+        return rf"\{operator}_{{{limits}}} {body}" if ranges else body
+
+    def table(self, title: str, rows: Sequence[Sequence[str]]) -> str:
+        return self.equations(title, ["& " + " && ".join(row) for row in rows])
+
+    def equation(self, left: str, terms: Sequence[str]) -> str:
+        return f"{left} &= " + " \\\\\n&\\quad + ".join(self._lines(terms, 2 * _WIDTH))
+
+    def equations(self, title: str, equations: Sequence[str]) -> str:
+        return "\n".join(
+            [self.paragraph(title), r"\begin{align*}", " \\\\\n".join(equations), r"\end{align*}"]
+        )
+
+    def paragraph(self, text: str) -> str:
+        return _escaped(text)
+
+
+_LATEX_ESCAPES = str.maketrans(
+    {
+        **{char: f"\\{char}" for char in "#$%&_{}"},
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        '"': r"\texttt{\char34}",
+    }
+)
+
+
+def _escaped(text: str) -> str:
+    return text.translate(_LATEX_ESCAPES)
