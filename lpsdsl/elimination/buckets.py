@@ -1,0 +1,181 @@
+"""Bucket elimination in log space, with its first and second derivatives.
+
+Every table has one axis per variable, in elimination order, and then the rows. So a
+bucket sums over its first axis, and its message broadcasts into its parent as it is.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.elimination.problem import Posterior, Problem
+
+_LARGEST_FACTOR = 1 << 12
+
+
+@dataclass
+class _Factor:
+    """Some monomials of a bucket, and their values in each state of the variables that they use."""
+
+    monomials: list[int]
+    design: Floats
+    shape: tuple[int, ...]
+
+
+@dataclass
+class _Bucket:
+    scope: list[int]
+    shape: tuple[int, ...]
+    factors: list[_Factor]
+    children: list[tuple[int, tuple[int, ...]]] = field(default_factory=list)
+
+
+class BucketTree:
+    """One bucket per variable. Variables are named by their place in the elimination order."""
+
+    def __init__(self, problem: Problem, order: list[int]) -> None:
+        place = {variable: i for i, variable in enumerate(order)}
+        self.places = [place[variable] for variable in problem.sizes]
+        self.count = len(problem.monomials)
+        self._sizes = [problem.sizes[variable] for variable in order]
+        self._designs: dict[tuple[object, ...], Floats] = {}
+        own: list[dict[int, dict[int, Floats]]] = [{} for _ in order]
+        for monomial, columns in enumerate(problem.monomials.tolist()):
+            tables = {place[problem.owners[c]]: problem.tables[c] for c in columns if c >= 0}
+            own[min(tables)][monomial] = tables
+        waiting: list[list[int]] = [[] for _ in order]
+        self.buckets: list[_Bucket] = []
+        for variable, monomials in enumerate(own):
+            messages = {child: self.buckets[child].scope[1:] for child in waiting[variable]}
+            scope = sorted({variable}.union(*monomials.values(), *messages.values()))
+            bucket = _Bucket(scope, self._shape(scope, set(scope)), self._factors(scope, monomials))
+            bucket.children = [(child, self._shape(scope, set(used))) for child, used in messages.items()]
+            self.buckets.append(bucket)
+            if len(scope) > 1:
+                waiting[scope[1]].append(variable)
+
+    def _shape(self, scope: list[int], used: set[int]) -> tuple[int, ...]:
+        return tuple(self._sizes[variable] if variable in used else 1 for variable in scope)
+
+    def _factors(self, scope: list[int], monomials: dict[int, dict[int, Floats]]) -> list[_Factor]:
+        """Pack monomials into few small tables, so that each costs one matrix product."""
+        packs: list[tuple[list[int], set[int]]] = []
+        for monomial, tables in monomials.items():
+            wider = packs[-1][1].union(tables) if packs else set()
+            if packs and (wider == packs[-1][1] or math.prod(self._shape(scope, wider)) <= _LARGEST_FACTOR):
+                packs[-1][0].append(monomial)
+                packs[-1][1].update(tables)
+            else:
+                packs.append(([monomial], set(tables)))
+        return [
+            _Factor(
+                members, self._design(sorted(used), [monomials[m] for m in members]), self._shape(scope, used)
+            )
+            for members, used in packs
+        ]
+
+    def _design(self, used: list[int], monomials: list[dict[int, Floats]]) -> Floats:
+        """Buckets of a chain, a grid or a layer are alike, and share one design."""
+        key = tuple(
+            tuple(tables[v].tobytes() if v in tables else self._sizes[v] for v in used)
+            for tables in monomials
+        )
+        if key not in self._designs:
+            design = np.ones((len(monomials), *(self._sizes[variable] for variable in used)))
+            for values, tables in zip(design, monomials, strict=True):
+                for variable, table in tables.items():
+                    values *= table.reshape(self._shape(used, {variable}))
+            self._designs[key] = design.reshape(len(monomials), -1)
+        return self._designs[key]
+
+    def solve(self, fields: Floats) -> Posterior:
+        return _BucketPosterior(self, fields)
+
+
+def _gather(bucket: _Bucket, fields: Floats, messages: list[Floats]) -> Floats:
+    rows = fields.shape[1]
+    table = np.zeros((*bucket.shape, rows))
+    for factor in bucket.factors:
+        table += (factor.design.T @ fields[factor.monomials]).reshape(*factor.shape, rows)
+    for child, shape in bucket.children:
+        table += messages[child].reshape(*shape, rows)
+    return table
+
+
+def _scatter(bucket: _Bucket, table: Floats, means: Floats, separators: dict[int, Floats]) -> None:
+    """The transpose of `_gather`."""
+    rows = table.shape[-1]
+    margins: dict[tuple[int, ...], Floats] = {bucket.shape: table}
+
+    def margin(shape: tuple[int, ...]) -> Floats:
+        if shape not in margins:
+            margins[shape] = table.sum(axis=tuple(axis for axis, size in enumerate(shape) if size == 1))
+        return margins[shape].reshape(-1, rows)
+
+    for factor in bucket.factors:
+        means[factor.monomials] = factor.design @ margin(factor.shape)
+    for child, shape in bucket.children:
+        separators[child] = margin(shape)
+
+
+class _BucketPosterior(Posterior):
+    def __init__(self, tree: BucketTree, fields: Floats) -> None:
+        self._tree = tree
+        self._rows = fields.shape[1]
+        self._conditionals: list[Floats] = []
+        self.log_z = np.zeros(self._rows)
+        messages: list[Floats] = []
+        for bucket in tree.buckets:
+            table = _gather(bucket, fields, messages)
+            top = table.max(axis=0)
+            table -= top
+            np.exp(table, out=table)
+            total = table.sum(axis=0)
+            table /= total
+            self._conditionals.append(table)
+            messages.append(top + np.log(total))
+            if len(bucket.scope) == 1:
+                self.log_z += messages[-1]
+
+    @cached_property
+    def _marginals(self) -> tuple[Floats, list[Floats]]:
+        means = np.empty((self._tree.count, self._rows))
+        separators: dict[int, Floats] = {}
+        joints = list(self._conditionals)
+        for i, bucket in reversed(list(enumerate(self._tree.buckets))):
+            if i in separators:
+                joints[i] = joints[i] * separators.pop(i).reshape(*bucket.shape[1:], -1)
+            _scatter(bucket, joints[i], means, separators)
+        return means, joints
+
+    @property
+    def means(self) -> Floats:
+        return self._marginals[0]
+
+    def covariance_product(self, directions: Floats) -> Floats:
+        messages: list[Floats] = []
+        centred = []
+        for bucket, conditional in zip(self._tree.buckets, self._conditionals, strict=True):
+            table = _gather(bucket, directions, messages)
+            messages.append((conditional * table).sum(axis=0))
+            centred.append(table - messages[-1])
+        product = np.empty(directions.shape)
+        separators: dict[int, Floats] = {}
+        for i, bucket in reversed(list(enumerate(self._tree.buckets))):
+            change = centred.pop() * self._marginals[1][i]
+            if i in separators:
+                change += self._conditionals[i] * separators.pop(i).reshape(*bucket.shape[1:], -1)
+            _scatter(bucket, change, product, separators)
+        return product
+
+    def sample(self, rng: np.random.Generator, rows: Ints) -> Ints:
+        states = np.empty((len(self._conditionals), len(rows)), np.int16)
+        for i, bucket in reversed(list(enumerate(self._tree.buckets))):
+            chances = self._conditionals[i][(slice(-1), *states[bucket.scope[1:]], rows)]
+            states[i] = (chances.cumsum(axis=0) <= rng.random(len(rows))).sum(axis=0)
+        return states[self._tree.places]
