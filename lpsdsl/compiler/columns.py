@@ -1,0 +1,105 @@
+"""The values of the basis columns on rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.schema import Domain, Rows
+from lpsdsl.symbolic.basis import Basis, canonical_basis
+
+
+@dataclass(frozen=True, eq=False)
+class Kindred:
+    """Discrete variables that use the same basis columns of the same domain, and so can be handled as one array."""
+
+    variables: Ints
+    columns: Ints  # (variables, columns of one variable)
+    table: Floats  # (states, columns of one variable)
+
+
+class Columns:
+    """The basis columns that a model uses, numbered afresh in the order of the Basis.
+
+    `evaluate` appends a row of ones, so that the -1 that pads a monomial picks the constant.
+    """
+
+    def __init__(self, basis: Basis, monomials: Ints) -> None:
+        self.basis = basis
+        in_use = np.zeros(len(basis.owners) + 1, bool)
+        in_use[monomials] = True
+        self.ids = np.flatnonzero(in_use[:-1])
+        self.owners = basis.owners[self.ids]
+        self.count = len(self.ids)
+        self.discrete_count = int(np.searchsorted(self.ids, basis.offsets[-1]))
+        renumbered = np.full(len(in_use), -1, np.int32)
+        renumbered[self.ids] = np.arange(self.count)
+        self.monomials: Ints = (
+            renumbered[monomials] if monomials.shape[1] else np.full((len(monomials), 1), -1)
+        )
+
+    @cached_property
+    def starts(self) -> Ints:
+        """Discrete variable v has the columns starts[v] … starts[v + 1] - 1."""
+        return np.searchsorted(self.ids, self.basis.offsets)
+
+    @cached_property
+    def tables(self) -> dict[int, Floats]:
+        """Each discrete column's value in each state of its variable."""
+        return {column: self.basis.table(self.ids[column]) for column in range(self.discrete_count)}
+
+    @cached_property
+    def kindred(self) -> list[Kindred]:
+        members: dict[tuple[Domain, tuple[int, ...]], list[int]] = {}
+        for v, variable in enumerate(self.basis.variables):
+            if variable.domain.kind != "real":
+                used = self.ids[self.starts[v] : self.starts[v + 1]] - self.basis.offsets[v]
+                members.setdefault((variable.domain, tuple(used.tolist())), []).append(v)
+        return [
+            Kindred(
+                np.array(group),
+                self.starts[group, None] + np.arange(len(used)),
+                canonical_basis(domain)[:, used],
+            )
+            for (domain, used), group in members.items()
+        ]
+
+    def kindred_among(self, variables: Ints) -> list[Kindred]:
+        chosen = [(kin, np.isin(kin.variables, variables)) for kin in self.kindred]
+        return [
+            Kindred(kin.variables[keep], kin.columns[keep], kin.table) for kin, keep in chosen if keep.any()
+        ]
+
+    def evaluate(self, rows: Rows) -> Floats:
+        """(columns + 1, rows). The columns of a MISSING state hold the last state's values, and mean nothing."""
+        values = np.empty((self.count + 1, len(rows)))
+        values[-1] = 1.0
+        by_variable = np.ascontiguousarray(rows.states.T)
+        for kin in self.kindred:
+            for columns, table in zip(kin.columns.T, kin.table.T, strict=True):
+                for variable, column in zip(kin.variables, columns, strict=True):
+                    table.take(by_variable[variable], out=values[column], mode="wrap")
+        for column in range(self.discrete_count, self.count):
+            real = self.basis.real_columns[self.ids[column] - self.basis.offsets[-1]]
+            values[column] = real.evaluate(rows.reals[real.variable])[by_variable[real.variable]]
+        return values
+
+
+def products(values: Floats, monomials: Ints) -> Floats:
+    """The value of each monomial on each row, as a new array."""
+    if monomials.shape[1] == 0:
+        return np.ones((len(monomials), values.shape[1]), values.dtype)
+    result = values[monomials[:, 0]]
+    for columns in monomials.T[1:]:
+        result *= values[columns]
+    return result
+
+
+def left_packed(monomials: Ints, keep: np.ndarray) -> Ints:
+    """The monomials with only the factors that `keep` marks, moved to the front and padded as before."""
+    order = np.argsort(~keep, axis=1, kind="stable")
+    packed = np.take_along_axis(np.where(keep, monomials, -1), order, axis=1)
+    return packed[:, : max(1, int(keep.sum(axis=1).max(initial=0)))]

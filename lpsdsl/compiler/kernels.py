@@ -1,0 +1,132 @@
+"""Kernels: everything that estimators and inference may ask of a compiled model."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.compiler.columns import Columns
+from lpsdsl.compiler.conditionals import Sweep, colours
+from lpsdsl.compiler.marginal import Marginal
+from lpsdsl.compiler.stars import Splits, Star
+from lpsdsl.compiler.weights import WeightMap
+from lpsdsl.elimination import MAX_COST, Summation
+from lpsdsl.errors import Mistake, ModelError
+from lpsdsl.schema import Rows, with_role
+from lpsdsl.symbolic.structure import Structure
+
+# ψ is needed on every pattern and its neighbours, so one row may cost less than log Z does.
+MAX_HIDDEN_COST = float(1 << 22)
+
+
+class Kernels:
+    """Every part is built when it is first needed."""
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure = structure
+        self.variables = structure.variables
+        self.visible = with_role(self.variables, "visible")
+        self.hidden = with_role(self.variables, "hidden")
+        self.given = with_role(self.variables, "given")
+        self.sizes: Ints = np.array([variable.domain.size for variable in self.variables])
+        self.columns = Columns(structure.basis, structure.expansion.monomials)
+        self.weights = WeightMap(structure)
+        self.size = self.weights.size
+        self.linear = len(self.hidden) == 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Kernels, (self.structure,)
+
+    def summing(self, variables: Ints) -> Marginal:
+        """The log weight with these variables summed out. Check `.summation.affordable` before using it."""
+        return Marginal(self.columns, self.weights, variables)
+
+    @cached_property
+    def joint(self) -> Marginal:
+        """log q(x, h), on rows that hold the hidden states too."""
+        return self.summing(np.zeros(0, np.intp))
+
+    @cached_property
+    def hidden_sum(self) -> Marginal:
+        return self.joint if self.linear else self.summing(self.hidden)
+
+    @property
+    def has_psi(self) -> bool:
+        return self.hidden_sum.summation.cost <= MAX_HIDDEN_COST
+
+    @property
+    def psi(self) -> Marginal:
+        """ψ(x), or a ModelError if the hidden variables are too entangled to sum out."""
+        if not self.has_psi:
+            cause = (
+                f"the hidden variables are too entangled to sum out: one row takes "
+                f"{describe_cost(self.hidden_sum.summation.cost)} terms, and the limit is "
+                f"{describe_cost(MAX_HIDDEN_COST)}"
+            )
+            mend = (
+                "couple fewer hidden variables to each other, or fit with `--method cd`; `sample` works too"
+            )
+            raise ModelError(Mistake(cause, self.variables[self.hidden[0]].span, mend))
+        return self.hidden_sum
+
+    @cached_property
+    def partition(self) -> Marginal:
+        """log Z, on rows that hold the given variables."""
+        return self.summing(with_role(self.variables, "visible", "hidden"))
+
+    @cached_property
+    def cells(self) -> float:
+        """The number of states of the visible variables."""
+        sizes = self.sizes[self.visible].tolist()
+        return float(math.prod(sizes)) if sum(map(math.log2, sizes)) < 1000 else math.inf
+
+    @cached_property
+    def splits(self) -> Splits:
+        return Splits.of(self.columns.monomials)
+
+    @cached_property
+    def stars(self) -> dict[int, Star]:
+        return {v: Star(v, self.columns, self.splits, self.weights) for v in self.visible.tolist()}
+
+    @cached_property
+    def star_sizes(self) -> Ints:
+        """The number of monomials that touch each visible variable."""
+        owners = np.append(self.columns.owners, len(self.variables))[self.columns.monomials]
+        return np.bincount(owners.ravel(), minlength=len(self.variables))[self.visible]
+
+    @cached_property
+    def _colours(self) -> Ints:
+        return colours(self.columns)
+
+    def sweep(self, variables: Ints) -> Sweep:
+        return Sweep(self.columns, self.splits, self._colours, variables)
+
+    def ranges(self, rows: Rows) -> Floats:
+        """About how far each weight's statistic can vary. `rows` tell the size of the real variables."""
+        reach = np.ones(self.columns.count + 1)
+        for kin in self.columns.kindred:
+            reach[kin.columns] = np.abs(kin.table).max(axis=0)
+        real = slice(self.columns.discrete_count, self.columns.count)
+        if real.stop > real.start:
+            reach[real] = np.sqrt((self.columns.evaluate(rows)[real] ** 2).mean(axis=1))
+        by_monomial = reach[self.columns.monomials].prod(axis=1)[self.weights.monomial]
+        squares = np.bincount(self.weights.weight, (self.weights.coefficient * by_monomial) ** 2, self.size)
+        return np.sqrt(np.where(squares > 0, squares, 1.0))
+
+
+def describe_cost(cost: float) -> str:
+    if cost == math.inf:
+        return "more than 2^1000"
+    return f"{cost:,.0f}" if cost < 1e6 else f"2^{math.log2(cost):.3g}"
+
+
+def describe_summation(summation: Summation) -> str:
+    if not summation.affordable:
+        return f"out of reach: {describe_cost(summation.cost)} terms, over the limit of {describe_cost(MAX_COST)}"
+    return "; ".join(
+        f"{len(part.variables):,} by {part.way}, {describe_cost(part.cost)} terms" for part in summation.parts
+    )

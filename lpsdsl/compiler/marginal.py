@@ -1,0 +1,199 @@
+"""The log weight of rows with some variables summed out.
+
+With the hidden variables summed it is ψ; with the visible ones too, log Z; with missing cells, their likelihood.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.columns import Columns, products
+from lpsdsl.compiler.hidden import FieldMap, SumOut
+from lpsdsl.compiler.polynomial import Polynomial
+from lpsdsl.compiler.weights import Restriction, WeightMap
+from lpsdsl.elimination import JointPosterior, Problem, Summation
+from lpsdsl.schema import Rows
+
+_LARGEST_COVARIANCE = 6_000
+_KEPT_JACOBIAN = 1 << 23
+
+
+class Marginal:
+    def __init__(self, columns: Columns, weights: WeightMap, summed: Ints) -> None:
+        self.columns, self.weights, self.summed = columns, weights, summed
+        monomials = columns.monomials
+        is_summed = np.append(np.isin(columns.owners, summed), False)[monomials]
+        touched = is_summed.any(axis=1) if len(summed) else np.zeros(len(monomials), bool)
+        self.base = Polynomial(monomials[~touched], np.flatnonzero(~touched))
+        self.field_map = FieldMap(monomials[touched], is_summed[touched], np.flatnonzero(touched))
+        sizes = {variable: columns.basis.variables[variable].domain.size for variable in summed.tolist()}
+        tables = columns.tables if sizes else {}
+        self.summation = Summation(Problem(sizes, columns.owners, tables, self.field_map.summed_monomials))
+        self.linear = not sizes
+
+    @cached_property
+    def all_weights(self) -> Restriction:
+        return self.weights.restricted(np.arange(self.weights.monomial_count))
+
+    @cached_property
+    def field_weights(self) -> Restriction:
+        return self.weights.restricted(self.field_map.positions)
+
+    def by_weight(self, by_monomial: Floats) -> Floats:
+        """Rows for `all_weights.monomials` → rows for θ."""
+        pulled = self.all_weights.pull(by_monomial)
+        if np.array_equal(self.all_weights.weights, np.arange(self.weights.size)):
+            return pulled
+        ordered = np.zeros((self.weights.size, pulled.shape[1]), pulled.dtype)
+        ordered[self.all_weights.weights] = pulled
+        return ordered
+
+    def on(self, rows: Rows) -> Batch:
+        return Batch(self, rows)
+
+
+class Batch:
+    """Rows, with their basis columns evaluated once for all θ."""
+
+    def __init__(self, marginal: Marginal, rows: Rows) -> None:
+        self.marginal, self.rows = marginal, rows
+        self.values = marginal.columns.evaluate(rows)
+        self.shape = (1, len(rows))
+
+    @cached_property
+    def _single(self) -> Floats:
+        return self.values.astype(np.float32)
+
+    def values_as(self, dtype: Any) -> Floats:
+        return self._single if dtype == np.float32 else self.values
+
+    def features(self, part: slice, means: Floats | None = None) -> Floats:
+        """∇ψ on some rows, as (θ, rows): ϕ, or its expectation under the posterior `means`."""
+        marginal, values = self.marginal, self.values[:, part]
+        wanted = marginal.all_weights.monomials
+        if means is None:
+            return marginal.by_weight(products(values, marginal.columns.monomials[wanted]))
+        by_monomial = products(values, marginal.columns.monomials)
+        field_map = marginal.field_map
+        by_monomial[field_map.positions] = products(values, field_map.observed) * means[field_map.field]
+        return marginal.by_weight(by_monomial[wanted])
+
+    @cached_property
+    def kept_features(self) -> list[tuple[slice, Floats]] | None:
+        """ϕ in chunks, where it is small enough to keep."""
+        if self.marginal.weights.monomial_count * len(self.rows) > _KEPT_JACOBIAN:
+            return None
+        return [(part, self.features(part)) for part in self.feature_parts(len(self.rows))]
+
+    def feature_parts(self, rows: int) -> Iterator[slice]:
+        width = self.marginal.weights.monomial_count
+        return chunks(rows, width, min(max(1 << 17, 512 * width), 1 << 23))
+
+    def fields(self, coefficients: Floats, part: slice) -> Floats:
+        return self.marginal.field_map.value(self.values[:, part], coefficients)
+
+    def add_moments(self, by_field: Floats, part: slice, total: Floats) -> None:
+        self.marginal.field_map.add_moments(self.values[:, part], by_field, total)
+
+    def at(self, theta: Floats, power: float = 1.0) -> LogWeights:
+        """With a power, the log weight is log Σ q^power / power."""
+        return LogWeights(self, self.marginal.weights.coefficients(theta), power)
+
+
+class LogWeights:
+    """The log weight of each row at one θ, with its derivatives in θ.
+
+    `push` and `pull` work in the precision of their argument; single is twice as fast.
+    """
+
+    def __init__(self, batch: Batch, coefficients: Floats, power: float) -> None:
+        self._batch, self._marginal, self._weights = batch, batch.marginal, batch.marginal.weights
+        self._power = power
+        self.values = self._marginal.base.value(batch.values, coefficients)
+        self._sum = (
+            None if self._marginal.linear else SumOut(self._marginal.summation, batch, power * coefficients)
+        )
+        if self._sum:
+            self.values += self._sum.log_z[0] / power
+
+    def posteriors(self) -> Iterator[tuple[slice, JointPosterior]]:
+        """The distribution of the summed variables, for one chunk of rows after another."""
+        return self._sum.posteriors() if self._sum else iter(())
+
+    def push(self, direction: Floats) -> Floats:
+        """∇ψ · direction, for each row."""
+        along = self._weights.push(direction)
+        change = self._marginal.base.value(self._batch.values_as(direction.dtype), along)
+        return change + self._sum.push(along)[0] if self._sum else change
+
+    def pull(self, weights: Floats) -> Floats:
+        """Σ weight · ∇ψ."""
+        total = np.zeros(self._weights.monomial_count)
+        self._marginal.base.add_moments(self._batch.values_as(weights.dtype), weights, total)
+        if self._sum:
+            self._sum.add_gradient(weights[None], total)
+        return self._weights.pull(total)
+
+    def curvature(self, weights: Floats, direction: Floats) -> Floats | float:
+        """Σ weight · ∇²ψ · direction."""
+        if not self._sum:
+            return 0.0
+        total = np.zeros(self._weights.monomial_count)
+        self._sum.add_curvature(self._power * weights[None], self._weights.push(direction), total)
+        return self._weights.pull(total)
+
+    def jacobian(self) -> Iterator[tuple[slice, Floats]]:
+        """∇ψ as (θ, rows), a chunk at a time. The chunks may be shared: do not change them."""
+        batch = self._batch
+        if not self._sum:
+            fresh = ((part, batch.features(part)) for part in batch.feature_parts(len(batch.rows)))
+            yield from batch.kept_features or fresh
+        for outer, posterior in self.posteriors():
+            for inner in batch.feature_parts(outer.stop - outer.start):
+                part = slice(outer.start + inner.start, outer.start + inner.stop)
+                yield part, batch.features(part, posterior.means[:, inner])
+
+    def gram(self, weights: Floats) -> Floats:
+        """Σ weight · ∇ψ ∇ψᵀ."""
+        total = np.zeros((self._weights.size, self._weights.size))
+        positive = bool((weights >= 0).all())
+        for part, jacobian in self.jacobian():
+            scaled = jacobian * (np.sqrt(weights[part]) if positive else weights[part])
+            total += scaled @ (scaled if positive else jacobian).T
+        return total
+
+    def curvature_matrix(self, weights: Floats) -> Floats:
+        """Σ weight · ∇²ψ."""
+        size, field_map = self._weights.size, self._marginal.field_map
+        total = np.zeros((size, size))
+        if not self._sum or size == 0:
+            return total
+        if len(field_map.positions) > max(min(4 * size, _LARGEST_COVARIANCE), size, 600):
+            return np.stack([self.curvature(weights, direction) for direction in np.eye(size)])
+        restriction = self._marginal.field_weights
+        fields, observed = field_map.field[restriction.kept], field_map.observed[restriction.kept]
+        by_monomial = np.zeros((len(fields), len(fields)))
+        for part, posterior in self._sum.posteriors(row_width=max(field_map.count**2, len(fields))):
+            factors = products(self._batch.values[:, part], observed)
+            _add_covariances(posterior.covariance(), fields, factors, weights[part], by_monomial)
+        total[np.ix_(restriction.weights, restriction.weights)] = restriction.pull_symmetric(by_monomial)
+        return self._power * total
+
+
+def _add_covariances(
+    covariance: Floats, fields: Ints, factors: Floats, weights: Floats, total: Floats
+) -> None:
+    """total[μ, ν] += Σ over rows of weight · factor_μ · factor_ν · covariance[field of μ, field of ν]."""
+    if len(weights) == 1:
+        total += covariance[fields][:, fields, 0] * (weights[0] * factors @ factors.T)
+        return
+    for field, by_field in enumerate(covariance):
+        own, linked = np.flatnonzero(fields == field), np.flatnonzero(by_field.any(axis=1)[fields])
+        total[np.ix_(own, linked)] += (factors[own] * weights) @ (
+            factors[linked] * by_field[fields[linked]]
+        ).T

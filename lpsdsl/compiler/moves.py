@@ -1,0 +1,201 @@
+"""Moves: one visible variable of a row takes another state.
+
+A variable of K states has K - 1 moves. Move j leads to state j, or to j + 1 from state j
+and below, so no slot is spent on staying put. Arrays are (moves, rows).
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.compiler.columns import Kindred
+from lpsdsl.compiler.hidden import SumOut
+from lpsdsl.compiler.marginal import Batch
+from lpsdsl.schema import with_role
+
+_ALL = slice(None)
+
+
+def _as_slice(indices: Ints) -> Ints | slice:
+    """A slice gives a view where an index array would give a copy."""
+    if len(indices) and np.array_equal(indices, np.arange(indices[0], indices[0] + len(indices))):
+        return slice(int(indices[0]), int(indices[0]) + len(indices))
+    return indices
+
+
+class MoveGroup:
+    """The moves of kindred variables: `span` of all moves, variable by variable."""
+
+    def __init__(self, kin: Kindred, states: Ints, first: int) -> None:
+        self.kin = kin
+        self.states = np.ascontiguousarray(states[:, kin.variables].T)
+        self.count, self.each = len(kin.variables), len(kin.table) - 1
+        self.span = slice(first, first + self.count * self.each)
+        self.columns = _as_slice(kin.columns.ravel())
+        self.flips = kin.table.shape == (2, 1)
+
+    @cached_property
+    def steps(self) -> Ints:
+        """How a flip changes its variable's column. It is a small whole number, so a byte holds it."""
+        return (1 - 2 * self.states).astype(np.int8) * np.int8(self.kin.table[1, 0] - self.kin.table[0, 0])
+
+    @cached_property
+    def upward(self) -> np.ndarray:
+        return np.arange(self.each)[:, None] >= self.states[:, None]
+
+    def targets(self) -> Ints:
+        """(variables, moves of one, rows)."""
+        return np.arange(self.each, dtype=np.int16)[:, None] + self.upward
+
+    def split(self, by_move: Floats) -> Floats:
+        """This group's moves, with an axis for the variable and one for its moves."""
+        return by_move[..., self.span, :].reshape(
+            *by_move.shape[:-2], self.count, self.each, by_move.shape[-1]
+        )
+
+    def write_changes(self, fields: Floats, part: slice, out: Floats) -> None:
+        own = fields[..., self.columns, :]
+        if self.flips:
+            np.multiply(own, self.steps[:, part], out=out[..., self.span, :])
+            return
+        own = own.reshape(*own.shape[:-2], *self.kin.columns.shape, own.shape[-1])
+        energies = self.kin.table.astype(own.dtype) @ own
+        states = self.states[:, None, part].reshape(*(1,) * (own.ndim - 3), self.count, 1, -1)
+        changes = self.split(out)
+        changes[:] = energies[..., :-1, :]
+        np.copyto(changes, energies[..., 1:, :], where=self.upward[..., part])
+        changes -= np.take_along_axis(energies, states, axis=-2)
+
+    def write_spread(self, by_move: Floats, part: slice, out: Floats) -> None:
+        if self.flips:
+            out[..., self.columns, :] = by_move[..., self.span, :] * self.steps[:, part]
+            return
+        own = self.split(by_move)
+        by_state = np.zeros((*own.shape[:-2], self.each + 1, own.shape[-1]), own.dtype)
+        by_state[..., :-1, :] = own
+        np.copyto(by_state[..., 1:, :], own, where=self.upward[..., part])
+        states = self.states[:, None, part].reshape(*(1,) * (own.ndim - 3), self.count, 1, -1)
+        np.put_along_axis(by_state, states, -own.sum(axis=-2, keepdims=True), axis=-2)
+        by_column = self.kin.table.T.astype(own.dtype) @ by_state
+        out[..., self.columns, :] = by_column.reshape(*own.shape[:-3], -1, own.shape[-1])
+
+
+class Moves:
+    """All moves from the rows of a batch."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        columns = batch.marginal.columns
+        self.groups: list[MoveGroup] = []
+        self.count = 0
+        for kin in columns.kindred_among(with_role(columns.basis.variables, "visible")):
+            if len(kin.table) > 1:
+                self.groups.append(MoveGroup(kin, batch.rows.states, self.count))
+                self.count = self.groups[-1].span.stop
+        self.two_state = all(group.each == 1 for group in self.groups)
+        # As a FieldSource, layer 0 is the row itself and the other layers are its moves.
+        self.shape = (self.count + 1, len(batch.rows))
+
+    @cached_property
+    def variables(self) -> Ints:
+        """The variable of each move."""
+        return np.concatenate(
+            [np.zeros(0, np.intp), *(np.repeat(g.kin.variables, g.each) for g in self.groups)]
+        )
+
+    def targets(self) -> Ints:
+        """The state that each move leads to."""
+        none = np.zeros((0, self.shape[1]), np.int16)
+        return np.concatenate([none, *(group.targets().reshape(-1, self.shape[1]) for group in self.groups)])
+
+    def changes(self, fields: Floats, part: slice = _ALL) -> Floats:
+        """Derivatives by column (…, columns, rows) → the change under each move."""
+        rows = len(range(self.shape[1])[part])
+        changes = np.empty((*fields.shape[:-2], self.count, rows), fields.dtype)
+        for group in self.groups:
+            group.write_changes(fields, part, changes)
+        return changes
+
+    def spread(self, by_move: Floats, part: slice = _ALL) -> Floats:
+        """The transpose of `changes`."""
+        by_column = np.zeros((*by_move.shape[:-2], len(self.batch.values), by_move.shape[-1]), by_move.dtype)
+        for group in self.groups:
+            group.write_spread(by_move, part, by_column)
+        return by_column
+
+    def variable_sums(self, by_move: Floats) -> Floats:
+        """For each move, the sum over all moves of its variable."""
+        sums = np.empty_like(by_move)
+        for group in self.groups:
+            group.split(sums)[:] = group.split(by_move).sum(axis=1, keepdims=True)
+        return sums
+
+    def fields(self, coefficients: Floats, part: slice) -> Floats:
+        field_map, values = self.batch.marginal.field_map, self.batch.values[:, part]
+        fields = np.empty((field_map.count, self.count + 1, values.shape[1]))
+        fields[:, 0] = field_map.value(values, coefficients)
+        np.add(
+            fields[:, :1], self.changes(field_map.derivatives(values, coefficients), part), out=fields[:, 1:]
+        )
+        return fields.reshape(field_map.count, (self.count + 1) * values.shape[1])
+
+    def add_moments(self, by_field: Floats, part: slice, total: Floats) -> None:
+        field_map, values = self.batch.marginal.field_map, self.batch.values[:, part]
+        by_field = by_field.reshape(field_map.count, self.count + 1, values.shape[1])
+        field_map.add_moments(values, by_field.sum(axis=1), total)
+        field_map.add_derivative_moments(values, self.spread(by_field[:, 1:], part), total)
+
+    def at(self, theta: Floats) -> Changes:
+        return Changes(self, self.batch.marginal.weights.coefficients(theta))
+
+
+class Changes:
+    """Δ = ψ(after a move) - ψ(before) at one θ, with the same derivatives as LogWeights."""
+
+    def __init__(self, moves: Moves, coefficients: Floats) -> None:
+        self._moves, self._marginal = moves, moves.batch.marginal
+        self._weights, self._coefficients = self._marginal.weights, coefficients
+        self._sum = None if self._marginal.linear else SumOut(self._marginal.summation, moves, coefficients)
+
+    def _visible_part(self, coefficients: Floats, dtype: Any) -> Floats:
+        return self._moves.changes(
+            self._marginal.base.fields(self._moves.batch.values_as(dtype), coefficients)
+        )
+
+    def compute(self) -> Floats:
+        """Δ, as a new array that the caller may overwrite."""
+        changes = self._visible_part(self._coefficients, np.float64)
+        if self._sum:
+            changes += self._sum.log_z[1:] - self._sum.log_z[0]
+        return changes
+
+    def push(self, direction: Floats) -> Floats:
+        along = self._weights.push(direction)
+        changes = self._visible_part(along, direction.dtype)
+        if self._sum:
+            hidden = self._sum.push(along)
+            changes += hidden[1:] - hidden[0]
+        return changes
+
+    def pull(self, weights: Floats) -> Floats:
+        total = np.zeros(self._weights.monomial_count)
+        values = self._moves.batch.values_as(weights.dtype)
+        self._marginal.base.add_field_moments(values, self._moves.spread(weights), total)
+        if self._sum:
+            self._sum.add_gradient(_with_origin(weights), total)
+        return self._weights.pull(total)
+
+    def curvature(self, weights: Floats, direction: Floats) -> Floats | float:
+        if not self._sum:
+            return 0.0
+        total = np.zeros(self._weights.monomial_count)
+        self._sum.add_curvature(_with_origin(weights), self._weights.push(direction), total)
+        return self._weights.pull(total)
+
+
+def _with_origin(weights: Floats) -> Floats:
+    return np.concatenate([-weights.sum(axis=0, keepdims=True), weights])

@@ -1,0 +1,30 @@
+"""The compiled kernels in words, for `lpsdsl show --plan`."""
+
+from __future__ import annotations
+
+from lpsdsl.compiler.kernels import Kernels, describe_summation
+from lpsdsl.compiler.polynomial import Block
+
+
+def _describe_block(block: Block) -> str:
+    height, width = block.shape
+    how = "a dense" if block.dense else "a sparse"
+    return f"{len(block.positions):,} monomials, as {how} {height:,} × {width:,} matrix product"
+
+
+def describe_plan(kernels: Kernels) -> str:
+    weights, marginal = kernels.weights, kernels.hidden_sum
+    tying = "one monomial each" if weights.plain else f"through {len(weights.weight):,} coefficients"
+    steps = [
+        ("basis columns", f"{kernels.columns.count:,}"),
+        ("monomials", f"{weights.monomial_count:,}"),
+        ("free weights", f"{kernels.size:,}, {tying}"),
+        ("order 0 and 1", f"{len(marginal.base.linear_positions):,} monomials, as a vector product"),
+        *((f"order {block.order}", _describe_block(block)) for block in marginal.base.blocks),
+    ]
+    if not kernels.linear:
+        field_map = marginal.field_map
+        steps.append(("hidden fields", f"{field_map.count:,}, from {len(field_map.positions):,} monomials"))
+        steps.append(("hidden sum", describe_summation(marginal.summation)))
+    steps.append(("exact log Z", describe_summation(kernels.partition.summation)))
+    return "\n".join(f"{name:<15}{text}" for name, text in steps)

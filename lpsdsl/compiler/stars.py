@@ -1,0 +1,144 @@
+"""Stars: the monomials that touch one variable.
+
+Without hidden variables a move's gradient lives on its variable's star. That makes the
+Hessian of a sum over moves a sum of small blocks, far cheaper than one large product.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.columns import Columns, products
+from lpsdsl.compiler.moves import MoveGroup, Moves
+from lpsdsl.compiler.weights import WeightMap
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    """Every way to write a monomial as one column times a cofactor, sorted by that column."""
+
+    monomial: Ints
+    column: Ints
+    cofactor: Ints
+
+    @classmethod
+    def of(cls, monomials: Ints) -> Splits:
+        monomial, place = np.nonzero(monomials >= 0)
+        column = monomials[monomial, place]
+        order = np.argsort(column, kind="stable")
+        monomial, place = monomial[order], place[order]
+        others = np.arange(max(1, monomials.shape[1] - 1))
+        padded = np.pad(monomials, ((0, 0), (0, 1)), constant_values=-1)
+        return cls(monomial, column[order], padded[monomial[:, None], others + (others >= place[:, None])])
+
+
+class Star:
+    def __init__(self, variable: int, columns: Columns, splits: Splits, weights: WeightMap) -> None:
+        first = columns.starts[variable]
+        start, stop = np.searchsorted(splits.column, [first, columns.starts[variable + 1]])
+        self.restriction = weights.restricted(splits.monomial[start:stop])
+        self.weights = self.restriction.weights
+        self.own_column = splits.column[start + self.restriction.kept] - first
+        self.cofactors = splits.cofactor[start + self.restriction.kept]
+
+
+@dataclass(frozen=True, eq=False)
+class MoveCurvature:
+    """Second derivatives of a loss in Δ, within one variable and row.
+
+    With `chances` p and `partner` e they are diag(diagonal) - e·pᵀ - p·eᵀ. Without a partner,
+    e is diagonal / 2 and parallel to p, as for a softmax; without chances, only the diagonal is left.
+    """
+
+    diagonal: Floats
+    chances: Floats | None = None
+    partner: Floats | None = None
+
+    def apply(self, moves: Moves, changes: Floats) -> Floats:
+        """The matrix times `changes`, which it overwrites."""
+        if self.chances is None:
+            changes *= self.diagonal
+            return changes
+        for group in moves.groups:
+            own, chances = group.split(changes), group.split(self.chances)
+            mean = np.einsum("vjr,vjr->vr", chances, own)[:, None]
+            if self.partner is None:
+                own -= mean
+                own *= group.split(self.diagonal)
+            else:
+                partner = group.split(self.partner)
+                along_partner = np.einsum("vjr,vjr->vr", partner, own)[:, None]
+                own *= group.split(self.diagonal)
+                own -= partner * mean + chances * along_partner
+        return changes
+
+
+def star_blocks(
+    moves: Moves, stars: dict[int, Star], curvature: MoveCurvature
+) -> Iterator[tuple[int, Floats]]:
+    """For each variable, Σ over rows of ∇Δᵀ · curvature · ∇Δ on its star's weights."""
+    values = moves.batch.values_as(curvature.diagonal.dtype)
+    for group in moves.groups:
+        for member, variable in enumerate(group.kin.variables.tolist()):
+            star = stars[variable]
+            block = np.zeros((len(star.weights), len(star.weights)))
+            width = len(star.cofactors) * group.each
+            for part in chunks(values.shape[1], width, max(1 << 18, 256 * width)) if width else ():
+                block += _block(
+                    group, member, star, products(values[:, part], star.cofactors), curvature, part
+                )
+            yield variable, block
+
+
+def _block(
+    group: MoveGroup, member: int, star: Star, cofactors: Floats, curvature: MoveCurvature, part: slice
+) -> Floats:
+    diagonal = group.split(curvature.diagonal)[member, :, part]
+    table = group.kin.table.astype(cofactors.dtype)
+    if group.flips and curvature.chances is None:
+        jacobian = star.restriction.pull(cofactors)
+        return (jacobian * diagonal) @ jacobian.T * (table[1, 0] - table[0, 0]) ** 2
+    targets = np.arange(group.each)[:, None] + group.upward[member, :, part]
+    steps = table.T[:, targets] - table.T[:, None, group.states[member, part]]
+    jacobian = star.restriction.pull(
+        (steps[star.own_column] * cofactors[:, None]).reshape(len(cofactors), -1)
+    )
+    block = (jacobian * diagonal.ravel()) @ jacobian.T
+    if curvature.chances is not None:
+        by_move = jacobian.reshape(len(jacobian), group.each, -1)
+        partner = (
+            diagonal / 2 if curvature.partner is None else group.split(curvature.partner)[member, :, part]
+        )
+        sides = (partner, group.split(curvature.chances)[member, :, part])
+        left, right = (np.einsum("mjr,jr->mr", by_move, side) for side in sides)
+        cross = left @ right.T
+        block -= cross + cross.T
+    return block
+
+
+def move_gram(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) -> Floats:
+    """The star blocks, added into one Hessian."""
+    size = moves.batch.marginal.weights.size
+    total = np.zeros((size, size))
+    for variable, block in star_blocks(moves, stars, curvature):
+        weights = stars[variable].weights
+        total[weights[:, None], weights] += block
+    return total
+
+
+def row_scores(moves: Moves, weights: Floats, part: slice) -> Floats:
+    """Σ over each row's moves of weight · ∇Δ, as (θ, rows of the part)."""
+    marginal = moves.batch.marginal
+    by_column = moves.spread(weights[:, part], part)
+    values = moves.batch.values[:, part]
+    monomials = marginal.columns.monomials[marginal.all_weights.monomials]
+    total = np.zeros((len(monomials), values.shape[1]))
+    for place in range(monomials.shape[1]):
+        term = products(values, np.delete(monomials, place, axis=1))
+        term *= by_column[monomials[:, place]]
+        total += term
+    return marginal.by_weight(total)

@@ -1,0 +1,118 @@
+"""Summing over missing cells."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, distinct_rows
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.marginal import Batch, LogWeights
+from lpsdsl.inference.strata import add_segment_sums, segment_softmax
+from lpsdsl.schema import MISSING, Rows, state_dtype
+
+# Rows with more completions than this go to the eliminator, one set of missing cells at a time.
+_MOST_COMPLETIONS = 1 << 8
+
+
+def completed(kernels: Kernels, rows: Rows) -> tuple[Rows, Ints]:
+    """Every way to fill each row's missing visible cells, and the row that each came from."""
+    states = rows.states.astype(np.promote_types(rows.states.dtype, state_dtype(kernels.sizes.max())))
+    choices = np.where(states[:, kernels.visible] == MISSING, kernels.sizes[kernels.visible], 1)
+    counts = choices.prod(axis=1)
+    origin = np.repeat(np.arange(len(rows)), counts)
+    number = np.arange(len(origin)) - (np.cumsum(counts) - counts)[origin]
+    states = states[origin]
+    for variable, sizes in reversed(list(zip(kernels.visible, choices.T, strict=True))):
+        if (states[:, variable] == MISSING).any():
+            number, state = np.divmod(number, sizes[origin])
+            states[:, variable] = np.where(states[:, variable] == MISSING, state, states[:, variable])
+    return Rows(states, rows.reals), origin
+
+
+class Completions:
+    """log Σ exp(power · ψ) / power over each row's completions, which are listed one by one."""
+
+    def __init__(self, kernels: Kernels, rows: Rows) -> None:
+        filled, self.origin = completed(kernels, rows)
+        self.batch, self.count = kernels.psi.on(filled), len(rows)
+
+    def at(self, theta: Floats, power: float = 1.0) -> CompletedWeights:
+        return CompletedWeights(self, theta, power)
+
+
+class CompletedWeights:
+    """The same operations as LogWeights."""
+
+    def __init__(self, completions: Completions, theta: Floats, power: float) -> None:
+        self._psi, self._power, self._size = completions.batch.at(theta), power, len(theta)
+        self._origin, self._count = completions.origin, completions.count
+        logs, self._shares = segment_softmax(power * self._psi.values, self._origin, self._count)
+        self.values = logs / power
+
+    def _by_completion(self, weights: Floats) -> Floats:
+        return weights[self._origin] * self._shares
+
+    def _mean(self, by_completion: Floats) -> Floats:
+        return np.bincount(self._origin, self._shares * by_completion, self._count)
+
+    def push(self, direction: Floats) -> Floats:
+        return self._mean(self._psi.push(direction))
+
+    def pull(self, weights: Floats) -> Floats:
+        return self._psi.pull(self._by_completion(weights))
+
+    def curvature(self, weights: Floats, direction: Floats) -> Floats:
+        change, spread = self._psi.push(direction), self._by_completion(weights)
+        centred = change - self._mean(change)[self._origin]
+        return self._psi.pull(self._power * spread * centred) + self._psi.curvature(spread, direction)
+
+    @cached_property
+    def _means(self) -> Floats:
+        means = np.zeros((self._size, self._count))
+        for part, jacobian in self._psi.jacobian():
+            add_segment_sums(jacobian, self._shares[part], self._origin[part], means)
+        return means
+
+    def jacobian(self) -> Iterator[tuple[slice, Floats]]:
+        yield slice(0, self._count), self._means
+
+    def curvature_matrix(self, weights: Floats) -> Floats:
+        spread = self._by_completion(weights)
+        covariance = self._psi.gram(spread) - (self._means * weights) @ self._means.T
+        return self._power * covariance + self._psi.curvature_matrix(spread)
+
+
+Source = Batch | Completions
+Weights = LogWeights | CompletedWeights
+
+
+def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
+    """Split rows by how their log weight is found, with hidden variables and missing cells summed out.
+
+    Each part gives the positions of its rows. A Batch's summation may be unaffordable; see `summing_cost`.
+    """
+    missing = rows.states[:, kernels.visible] == MISSING
+    incomplete = missing.any(axis=1)
+    if not incomplete.any():
+        return [(np.arange(len(rows)), kernels.psi.on(rows))]
+    few = missing @ np.log2(kernels.sizes[kernels.visible]) <= math.log2(_MOST_COMPLETIONS) + 1e-9
+    parts: list[tuple[Ints, Source]] = []
+    if len(whole := np.flatnonzero(~incomplete)):
+        parts.append((whole, kernels.psi.on(rows.take(whole))))
+    if len(listed := np.flatnonzero(incomplete & few)):
+        parts.append((listed, Completions(kernels, rows.take(listed))))
+    rest = np.flatnonzero(~few)
+    first, mask_of = distinct_rows(missing[rest].astype(np.int8))
+    for mask, example in enumerate(rest[first]):
+        summed = np.union1d(kernels.hidden, kernels.visible[missing[example]])
+        parts.append((rest[mask_of == mask], kernels.summing(summed).on(rows.take(rest[mask_of == mask]))))
+    return parts
+
+
+def summing_cost(parts: list[tuple[Ints, Source]]) -> float:
+    """The most table entries that one row takes."""
+    return max((s.marginal.summation.cost for _, s in parts if isinstance(s, Batch)), default=0.0)
