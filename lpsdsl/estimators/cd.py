@@ -1,0 +1,139 @@
+"""Contrastive divergence (Hinton 2002) and its persistent form (Tieleman 2008), by averaged stochastic steps."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl import progress
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.pl import PseudoLikelihoodPoint
+from lpsdsl.estimators.preconditioner import preconditioner
+from lpsdsl.inference.gibbs import Chains, randomized
+from lpsdsl.schema import with_role
+from lpsdsl.solvers.problem import Operator, Solution
+
+CHAINS = 500
+DEFAULT_STEPS = 1_000
+_CLAMPED_SWEEPS = 5
+# Below this change between the last two quarters of the run, in units of a statistic, it has settled.
+_SETTLED = 0.1
+
+
+class _Contrast:
+    """Draws the model's statistics minus the data's: the gradient of the likelihood, were the chains mixed."""
+
+    def __init__(self, sample: Sample, sweeps: int, persistent: bool, rng: np.random.Generator) -> None:
+        self._sample, self._kernels, self._rng = sample, sample.kernels, rng
+        self._sweeps, self._persistent = sweeps, persistent
+        self._free = self._kernels.sweep(with_role(self._kernels.variables, "visible", "hidden"))
+        self._clamped = self._kernels.sweep(self._kernels.hidden)
+        self._cumulative = np.cumsum(sample.shares)
+        self._rows = randomized(self._kernels, sample.patterns.rows, self._kernels.hidden, rng)
+        self._chains: Chains | None = None
+        # Persistent chains keep their given variables, so every stratum needs chains of its own.
+        self._all_rows = persistent and sample.strata.count > 1
+
+    def _draw(self) -> tuple[Ints, Floats]:
+        """Patterns in proportion to their counts, by systematic sampling, and the weight of each."""
+        if self._all_rows:
+            shares = self._sample.shares
+            copies = np.ceil(shares * CHAINS).astype(int)
+            return np.repeat(np.arange(len(shares)), copies), np.repeat(shares / copies, copies)
+        places = (np.arange(CHAINS) + self._rng.random(CHAINS)) / CHAINS * self._cumulative[-1]
+        return np.searchsorted(self._cumulative, places), np.full(CHAINS, 1 / CHAINS)
+
+    def _data_chains(self, which: Ints, theta: Floats, coefficients: Floats) -> Chains:
+        kernels, rows = self._kernels, self._rows.take(which)
+        if kernels.linear:
+            return Chains(kernels, rows)
+        if kernels.hidden_sum.summation.cost <= 64 * len(kernels.hidden):
+            for part, posterior in kernels.psi.on(rows).at(theta).posteriors():
+                posterior.sample(self._rng, np.arange(part.stop - part.start), rows.states[part])
+            return Chains(kernels, rows)
+        # Each pattern keeps its hidden states between steps, so these short runs add up to a long one.
+        chains, sweep = Chains(kernels, rows), self._clamped.at(coefficients)
+        for _ in range(_CLAMPED_SWEEPS):
+            chains.sweep(sweep, self._rng)
+        self._rows.states[which] = chains.states.T
+        return chains
+
+    def __call__(self, theta: Floats) -> Floats:
+        kernels = self._kernels
+        coefficients = kernels.weights.coefficients(theta)
+        which, weights = self._draw()
+        chains = self._data_chains(which, theta, coefficients)
+        total = np.zeros(len(coefficients))
+        kernels.joint.base.add_moments(chains.values, -weights, total)
+        if self._persistent:
+            chains = self._chains = self._chains or chains
+        # Hidden states were just drawn, so the visible ones go first; at the end the hidden ones match them.
+        sweep = sorted(self._free.at(coefficients), key=lambda step: step.kin.variables[0] in kernels.hidden)
+        for _ in range(self._sweeps):
+            chains.sweep(sweep, self._rng)
+        kernels.joint.base.add_moments(chains.values, weights, total)
+        return kernels.weights.pull(total)
+
+
+@dataclass
+class _Adam:
+    """Steps of about unit size (Kingma and Ba 2015), for models whose curvature is not at hand."""
+
+    scale: Floats
+    mean: Floats | float = 0.0
+    square: Floats | float = 0.0
+    steps: int = 0
+
+    def __call__(self, gradient: Floats) -> Floats:
+        self.steps += 1
+        self.mean, self.square = 0.9 * self.mean + 0.1 * gradient, 0.99 * self.square + 0.01 * gradient**2
+        size = np.sqrt(self.square / (1 - 0.99**self.steps)) + 1e-8
+        return self.mean / (1 - 0.9**self.steps) / size / self.scale
+
+
+def contrastive_divergence(
+    sample: Sample,
+    penalty: Penalty,
+    start: Floats,
+    rng: np.random.Generator,
+    sweeps: int = 1,
+    persistent: bool = False,
+    steps: int = DEFAULT_STEPS,
+) -> Solution:
+    """The mean of θ over the second half of the steps. `step` is its drift between the last two quarters."""
+    contrast, scale = _Contrast(sample, sweeps, persistent, rng), sample.scale
+    direct: Operator = _Adam(scale)
+    rate = 0.1
+    if sample.kernels.linear:
+        # The ridge keeps one unlucky chain from throwing a rare statistic's weight far.
+        ridge = penalty.precision + scale**2 / (10 * CHAINS)
+        direct = preconditioner(PseudoLikelihoodPoint(sample, start), ridge, rough=False)
+    theta, quarters, counts = start, np.zeros((4, len(start))), np.zeros(4)
+    mean_gradient, sides = np.zeros(len(start)), np.zeros(len(start))
+    with progress.task("Fitting", steps) as advance:
+        for step in range(steps):
+            advance(1)
+            gradient = contrast(theta) + penalty.precision * (theta - penalty.centre)
+            side = np.sign(theta - penalty.centre)
+            move = (
+                rate
+                * min(1.0, 2.05 * (1 - step / steps) ** 2 + 0.05)
+                * direct(gradient + penalty.rate * side)
+            )
+            theta = theta - move / max(1.0, 2 * np.abs(move * scale).max(initial=0.0))
+            quarter = 3 - 4 * (steps - 1 - step) // steps
+            quarters[quarter] += theta
+            counts[quarter] += 1
+            if quarter >= 2:
+                mean_gradient += gradient
+                sides += side
+    averaged = counts[2:].sum()
+    estimate = quarters[2:].sum(axis=0) / averaged
+    # A weight that hovers about its kink, held there by the Laplace prior, is at the kink.
+    held = (np.abs(mean_gradient) < penalty.rate * averaged) & (np.abs(sides) < 0.9 * averaged)
+    drift = quarters[3] / counts[3] - (quarters[2] / counts[2] if counts[2] else start)
+    settled = steps >= 100 and float(np.sqrt(np.mean((drift * scale) ** 2)) if len(start) else 0.0) < _SETTLED
+    return Solution(np.where(held, penalty.centre, estimate), np.nan, settled, steps, drift)

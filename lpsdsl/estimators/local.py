@@ -1,0 +1,103 @@
+"""What pseudo-likelihood and ratio matching share: a loss on each variable's conditional given the rest."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.moves import Moves
+from lpsdsl.compiler.stars import MoveCurvature, move_gram, row_scores
+from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.solvers.problem import Point
+
+# exp of this is negligible beside 1, and its products with small numbers are still normal in float32.
+NEGLIGIBLE = -50.0
+
+
+def conditionals(moves: Moves, changes: Floats) -> tuple[Floats, Floats]:
+    """Each row's -Σ log p(xᵢ | rest), and the probability of each move's target. Overwrites `changes`."""
+    losses = np.zeros(changes.shape[1])
+    for group in moves.groups:
+        odds = group.split(changes)
+        stay: Floats | float = 1.0
+        if odds.max() > 300:
+            top = np.maximum(odds.max(axis=1, keepdims=True), 0.0)
+            odds -= top
+            stay = np.exp(-top)
+            losses += top.sum(axis=(0, 1))
+        np.exp(np.maximum(odds, NEGLIGIBLE, out=odds), out=odds)
+        totals = (odds if group.each == 1 else odds.sum(axis=1, keepdims=True)) + stay
+        odds /= totals
+        losses += np.log(totals, out=totals).sum(axis=(0, 1))
+    return losses, changes
+
+
+class LocalObjective(Objective):
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        kernels = self.kernels
+        if kernels.linear:
+            each = kernels.sizes[kernels.visible] - 1
+            work = float(kernels.star_sizes.astype(float) ** 2 @ each) * len(sample.patterns)
+            self.dense = kernels.size <= 50 or (kernels.size <= 700 and work <= 2e9)
+        else:
+            self.dense = kernels.size <= 60
+
+    @abstractmethod
+    def at(self, theta: Floats) -> LocalPoint: ...
+
+    def score_covariance(self, theta: Floats) -> Floats:
+        slopes, sample = self.at(theta).slopes(), self.sample
+        slopes /= np.sqrt(sample.shares)
+        total = np.zeros((len(theta), len(theta)))
+        for part in sample.batch.feature_parts(len(sample.patterns)):
+            scores = row_scores(sample.moves, slopes, part)
+            total += scores @ scores.T
+        return total
+
+
+class LocalPoint(Point):
+    def __init__(self, sample: Sample, theta: Floats) -> None:
+        self.theta, self.sample, self.moves = theta, sample, sample.moves
+        self._changes = self.moves.at(theta)
+        self.log_losses, self.chances = conditionals(self.moves, self._changes.compute())
+
+    @abstractmethod
+    def slopes(self) -> Floats:
+        """The derivative of the risk by each Δ, as a new array."""
+
+    @abstractmethod
+    def curvature(self, dtype: type[np.floating]) -> MoveCurvature:
+        """The second derivatives of the risk by the Δs."""
+
+    @cached_property
+    def rough_curvature(self) -> MoveCurvature:
+        return self.curvature(np.float32)
+
+    @cached_property
+    def exact_curvature(self) -> MoveCurvature:
+        return self.curvature(np.float64)
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self._changes.pull(self.slopes())
+
+    def product(self, direction: Floats) -> Floats:
+        curvature = self.rough_curvature if direction.dtype == np.float32 else self.exact_curvature
+        product = self._changes.pull(curvature.apply(self.moves, self._changes.push(direction)))
+        return (
+            product
+            if self.sample.kernels.linear
+            else product + self._changes.curvature(self.slopes(), direction)
+        )
+
+    def hessian(self) -> Floats:
+        kernels = self.sample.kernels
+        return (
+            move_gram(self.moves, kernels.stars, self.exact_curvature)
+            if kernels.linear
+            else super().hessian()
+        )

@@ -1,0 +1,126 @@
+"""The one- and two-way margins of the visible variables, and how tables over them map to weights."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats, Ints, chunks
+from lpsdsl.errors import FitError
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.symbolic.basis import canonical_basis
+
+MAX_SLOTS = 5_000
+
+
+class Margins:
+    """A slot is one state of one visible variable. Terms are the Basis's discrete columns, then the constant."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample, self.kernels = sample, sample.kernels
+        sizes = self.kernels.sizes[self.kernels.visible]
+        self.starts = np.cumsum([0, *sizes])
+        self.variable: Ints = np.repeat(self.kernels.visible, sizes)
+        self._terms = int(self.kernels.structure.basis.offsets[-1]) + 1
+
+    @cached_property
+    def joint(self) -> Floats:
+        """The share of the rows that are in both of two slots. Its diagonal holds the one-way margins."""
+        states, slots = self.sample.patterns.rows.states, len(self.variable)
+        joint = np.zeros((slots, slots))
+        for part in chunks(len(states), slots, 1 << 22):
+            own = states[part, self.kernels.visible]
+            present = np.zeros((len(own), slots))
+            np.put_along_axis(
+                present, self.starts[:-1] + own, np.sqrt(self.sample.shares[part, None]), axis=1
+            )
+            joint += present.T @ present
+        return joint
+
+    @cached_property
+    def _indicators(self) -> Any:
+        """Each slot's indicator as a combination of terms: a sparse (terms, slots) matrix."""
+        from scipy.sparse import csr_array
+
+        basis, matrix = self.kernels.structure.basis, np.zeros((self._terms, len(self.variable)))
+        for variable, start in zip(self.kernels.visible, self.starts, strict=False):
+            table = canonical_basis(basis.variables[variable].domain)
+            terms = [*range(basis.offsets[variable], basis.offsets[variable + 1]), -1]
+            matrix[terms, start : start + len(table)] = np.linalg.inv(
+                np.c_[table, np.ones(len(table))]
+            ).round(12)
+        return csr_array(matrix)
+
+    @cached_property
+    def _places(self) -> tuple[Ints, Ints, Ints]:
+        """The monomials of one or two discrete columns, and the two terms of each."""
+        monomials = np.pad(self.kernels.structure.expansion.monomials, ((0, 0), (0, 3)), constant_values=-1)
+        own = np.flatnonzero(
+            (monomials[:, 0] >= 0) & (monomials[:, 2] < 0) & (monomials.max(1) < self._terms - 1)
+        )
+        return own, monomials[own, 0], monomials[own, 1]
+
+    def weights_of_empty_cells(self, loose: Flags) -> Flags:
+        """The weights that run to infinity because an empty cell's indicator is a sum of `loose` statistics."""
+        own, first, second = self._places
+        owner = self.kernels.weights.own_weight[0][own]
+        usable = (owner >= 0) & np.append(loose, False)[owner]
+        lacking = np.ones((self._terms, self._terms), np.float32)
+        lacking[first[usable], second[usable]] = lacking[second[usable], first[usable]] = lacking[-1, -1] = 0
+        reach = abs(self._indicators).astype(np.float32)
+        empty = self.joint == 0
+        pairs = empty & (self.variable[:, None] != self.variable) & (reach.T @ (reach.T @ lacking).T == 0)
+        involved = reach @ (reach @ pairs.astype(np.float32)).T
+        involved[:, -1] += reach @ (empty.diagonal() & (reach.T @ lacking[:, -1] == 0))
+        flags = np.zeros(len(loose), bool)
+        flags[owner[usable & (involved[first, second] > 0)]] = True
+        return flags
+
+    def linked(self, method: str) -> Flags:
+        """Which pairs of slots the model couples. It must give each coupled pair and each variable a whole table."""
+        kernels, structure = self.kernels, self.kernels.structure
+        scopes = np.append(structure.basis.owners, -1)[structure.expansion.monomials]
+        orders = (scopes >= 0).sum(axis=1)
+        obstacles = {
+            "hidden variables": len(kernels.hidden) > 0,
+            "given variables": len(kernels.given) > 0,
+            "terms of three or more variables": orders.max(initial=0) > 2,
+            "fixed weights": kernels.size < len(structure.fixed),
+            "priors": any(family.prior for family in structure.families),
+            f"more than {MAX_SLOTS:,} states over all its variables": len(self.variable) > MAX_SLOTS,
+        }
+        for obstacle, present in obstacles.items():
+            if present:
+                raise FitError(
+                    f"`{method}` is a closed form for plain pairwise models, and this one has {obstacle}. Use `pl`"
+                )
+        coupled = np.zeros((len(kernels.variables),) * 2, bool)
+        coupled[tuple(scopes[orders == 2, :2].reshape(-1, 2).T)] = True
+        widths = kernels.sizes - 1
+        needed = int(widths.sum() + widths @ coupled @ widths)
+        if not needed == kernels.size == np.count_nonzero(orders):
+            raise FitError(
+                f"`{method}` needs one untied weight for each level of each variable and of each coupled pair: "
+                f"{needed:,} here, where the model has {kernels.size:,}. Use `pl`"
+            )
+        return coupled[self.variable][:, self.variable]
+
+    def weights_for(self, singles: Floats, pairs: Floats) -> Floats:
+        """The θ whose log q is Σ singles[slot] + Σ pairs[slot, later slot], up to a constant."""
+        by_terms = (self._indicators @ (self._indicators @ pairs).T).T
+        by_terms[:, -1] += by_terms[-1] + self._indicators @ singles
+        own, first, second = self._places
+        weights = self.kernels.weights
+        if weights.plain:
+            owner, coefficient = weights.own_weight
+            return (by_terms[first, second] / coefficient[own])[np.argsort(owner[own])]
+        from scipy.sparse.linalg import splu
+
+        try:
+            return splu(weights.matrix[:, own].T.tocsc()).solve(by_terms[first, second])
+        except RuntimeError:
+            raise FitError(
+                "some statistics are sums of others, so no closed form gives their weights. Use `pl`"
+            ) from None

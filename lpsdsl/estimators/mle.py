@@ -1,0 +1,93 @@
+"""Exact maximum likelihood, with missing cells summed out."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.kernels import describe_cost
+from lpsdsl.elimination import MAX_COST
+from lpsdsl.errors import FitError
+from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.inference.completions import Source, observed_parts
+from lpsdsl.solvers.problem import Point
+
+# Strata are summed one after another, so together they may take longer than one may, but no more memory.
+MAX_TOTAL_COST = 4 * MAX_COST
+CHEAP_COST = float(1 << 22)
+
+
+def exact_cost(sample: Sample) -> float:
+    """The table entries that log Z takes, over all strata."""
+    return sample.kernels.partition.summation.cost * sample.strata.count
+
+
+def exact_is_affordable(sample: Sample) -> bool:
+    kernels = sample.kernels
+    return kernels.partition.summation.affordable and exact_cost(sample) <= MAX_TOTAL_COST and kernels.has_psi
+
+
+def require_exact(sample: Sample, method: str) -> None:
+    if sample.kernels.psi and not exact_is_affordable(sample):
+        cost, strata = sample.kernels.partition.summation.cost, sample.strata.count
+        if cost > MAX_COST:
+            excess = f"{describe_cost(cost)} terms, and the limit is {describe_cost(MAX_COST)}"
+        else:
+            excess = (
+                f"{describe_cost(cost)} terms for each of {strata:,} values of the given variables, "
+                f"and the limit is {describe_cost(MAX_TOTAL_COST)} in all"
+            )
+        raise FitError(
+            f"`{method}` needs the exact partition function, which here takes {excess}. "
+            "Use `pl`, `halo` (if most rows have near-repeats) or `cd`, or leave the choice to `auto`"
+        )
+
+
+class MaximumLikelihood(Objective):
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        require_exact(sample, "mle")
+        kernels = self.kernels
+        self.convex = kernels.linear and not sample.incomplete.any()
+        eliminated = sum(part.cost for part in kernels.partition.summation.parts if part.way == "elimination")
+        products = eliminated * sample.strata.count * kernels.size
+        self.dense = kernels.size <= 40 or (kernels.size <= 3_000 and products <= 2e7)
+        # The risk is Σ weight · log weight over these parts: log Z counts up, the rows count down.
+        self.parts: list[tuple[Floats, Source]] = [
+            (sample.strata.sums(sample.shares), kernels.partition.on(sample.strata.rows)),
+            *(
+                (-sample.shares[rows], source)
+                for rows, source in observed_parts(kernels, sample.patterns.rows)
+            ),
+        ]
+
+    def at(self, theta: Floats) -> Point:
+        return _LikelihoodPoint(self.parts, theta)
+
+    def reference_hessian(self) -> Floats:
+        return _LikelihoodPoint(self.parts[:1], np.zeros(self.kernels.size)).hessian()
+
+
+class _LikelihoodPoint(Point):
+    def __init__(self, parts: list[tuple[Floats, Source]], theta: Floats) -> None:
+        self.theta = theta
+        self._parts = [(weights, source.at(theta)) for weights, source in parts]
+        self.value = sum(float(weights @ logs.values) for weights, logs in self._parts)
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return np.sum([logs.pull(weights) for weights, logs in self._parts], axis=0)
+
+    def product(self, direction: Floats) -> Floats:
+        product = np.zeros(len(direction))
+        for weights, logs in self._parts:
+            product += logs.curvature(weights, direction)
+        return product
+
+    def hessian(self) -> Floats:
+        hessian = np.zeros((len(self.theta), len(self.theta)))
+        for weights, logs in self._parts:
+            hessian += logs.curvature_matrix(weights)
+        return hessian

@@ -1,0 +1,77 @@
+"""The protocol that every risk follows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.marginal import Batch
+from lpsdsl.compiler.moves import Moves
+from lpsdsl.inference.strata import Strata
+from lpsdsl.schema import Patterns
+from lpsdsl.solvers.problem import Point
+
+
+class Sample:
+    """Patterns bound to a model, with the arrays that several methods can share."""
+
+    def __init__(self, kernels: Kernels, patterns: Patterns) -> None:
+        self.kernels, self.patterns = kernels, patterns
+        self.n = patterns.total
+        self.shares: Floats = patterns.counts / self.n
+
+    @cached_property
+    def batch(self) -> Batch:
+        return self.kernels.psi.on(self.patterns.rows)
+
+    @cached_property
+    def moves(self) -> Moves:
+        return Moves(self.batch)
+
+    @cached_property
+    def strata(self) -> Strata:
+        return Strata(self.kernels, self.patterns.rows)
+
+    @cached_property
+    def scale(self) -> Floats:
+        return self.kernels.ranges(self.patterns.rows)
+
+    @cached_property
+    def resolution(self) -> float:
+        """The number of rows, counted in units of the rarest pattern if that is a fraction."""
+        return self.n / min(1.0, float(self.patterns.counts.min()))
+
+    @cached_property
+    def incomplete(self) -> np.ndarray:
+        """Which patterns lack a visible cell."""
+        states = self.patterns.rows.states
+        return (
+            states if len(self.kernels.visible) == states.shape[1] else states[:, self.kernels.visible]
+        ).min(1) < 0
+
+
+class Objective(ABC):
+    """A risk on the scale of a mean negative log-likelihood; the published formula is `kappa` times it."""
+
+    kappa = 1.0
+    convex: bool
+    # Whether Newton steps should form the whole Hessian rather than its products.
+    dense: bool
+
+    def __init__(self, sample: Sample) -> None:
+        self.sample, self.kernels = sample, sample.kernels
+
+    @abstractmethod
+    def at(self, theta: Floats) -> Point: ...
+
+    def score_covariance(self, theta: Floats) -> Floats | None:
+        """The middle of the sandwich; None where the inverse Hessian is the covariance."""
+        return None
+
+    def reference_hessian(self) -> Floats:
+        """The curvature at θ = 0. Directions that are flat even there cannot be told apart by this data."""
+        return self.at(np.zeros(self.kernels.size)).hessian()

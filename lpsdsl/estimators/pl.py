@@ -1,0 +1,36 @@
+"""Pseudo-likelihood: -Σᵢ log p(xᵢ | the rest), as one joint problem."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.stars import MoveCurvature
+from lpsdsl.estimators.local import LocalObjective, LocalPoint
+from lpsdsl.estimators.objective import Sample
+
+
+class PseudoLikelihood(LocalObjective):
+    def __init__(self, sample: Sample) -> None:
+        super().__init__(sample)
+        self.convex = self.kernels.linear
+
+    def at(self, theta: Floats) -> PseudoLikelihoodPoint:
+        return PseudoLikelihoodPoint(self.sample, theta)
+
+
+class PseudoLikelihoodPoint(LocalPoint):
+    def __init__(self, sample: Sample, theta: Floats) -> None:
+        super().__init__(sample, theta)
+        self.value = float(sample.shares @ self.log_losses)
+
+    def slopes(self) -> Floats:
+        return self.chances * self.sample.shares
+
+    def curvature(self, dtype: type[np.floating]) -> MoveCurvature:
+        chances = self.chances.astype(dtype, copy=False)
+        weighted = chances * self.sample.shares.astype(dtype)
+        if self.moves.two_state:
+            weighted *= 1 - chances
+            return MoveCurvature(weighted)
+        return MoveCurvature(weighted, chances, None)

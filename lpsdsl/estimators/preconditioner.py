@@ -1,0 +1,121 @@
+"""An approximate inverse Hessian for any risk without hidden variables, from pseudo-likelihood's curvature.
+
+Weights that touch one variable are first eliminated exactly, which centres the others'
+statistics. The rest get one block per variable or, where blocks are too large, a diagonal.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.compiler.stars import star_blocks
+from lpsdsl.estimators.pl import PseudoLikelihoodPoint
+from lpsdsl.solvers.problem import Operator
+
+_MOST_BLOCK_ENTRIES = 2e7
+_MOST_BLOCK_WORK = 4e10
+
+
+@dataclass(frozen=True, eq=False)
+class _Centred:
+    """L·inner·Lᵀ, where L subtracts mean · θ[shared] from θ[main]."""
+
+    shared: Ints
+    main: Ints
+    mean: Floats
+    inner: Operator
+
+    def __call__(self, residual: Floats) -> Floats:
+        size = len(residual)
+        step = self.inner(residual - np.bincount(self.shared, self.mean * residual[self.main], size))
+        return step - np.bincount(self.main, self.mean * step[self.shared], size)
+
+
+def preconditioner(point: PseudoLikelihoodPoint, precision: Floats, rough: bool) -> Operator:
+    """`precision` is the prior's curvature."""
+    sample = point.sample
+    kernels = sample.kernels
+    squares = kernels.star_sizes.astype(float) ** 2
+    work = float(squares @ (kernels.sizes[kernels.visible] - 1)) * len(sample.patterns)
+    ridge = precision + 1e-12 * sample.scale**2
+    if squares.max() * len(squares) <= _MOST_BLOCK_ENTRIES and work <= _MOST_BLOCK_WORK:
+        return _by_blocks(point, ridge, rough)
+    return _by_diagonal(point, ridge)
+
+
+def _by_blocks(point: PseudoLikelihoodPoint, ridge: Floats, rough: bool) -> Operator:
+    stars, size = point.sample.kernels.stars, len(ridge)
+    sharers = np.bincount(np.concatenate([star.weights for star in stars.values()]), minlength=size)
+    width = max(len(star.weights) for star in stars.values())
+    # Blocks are padded to one size, with the spare position `size`, so that one product applies them all.
+    places, blocks = np.full((len(stars), width), size), np.tile(np.eye(width), (len(stars), 1, 1))
+    links = []
+    curvature = point.rough_curvature if rough else point.exact_curvature
+    for i, (variable, block) in enumerate(star_blocks(point.moves, stars, curvature)):
+        weights = stars[variable].weights
+        block.flat[:: len(block) + 1] *= 1 + (1e-5 if rough else 1e-12)
+        block.flat[:: len(block) + 1] += ridge[weights] / sharers[weights]
+        own = sharers[weights] == 1
+        means = np.linalg.solve(block[own][:, own], block[own] * ~own)
+        block -= block[:, own] @ means
+        block[:, own] *= own[:, None]
+        places[i, : len(block)], blocks[i, : len(block), : len(block)] = weights, block
+        links.append((np.tile(weights, len(means)), np.repeat(weights[own], len(block)), means.ravel()))
+    diagonals = np.abs(np.einsum("vii->vi", blocks))
+    parts = diagonals / np.bincount(places.ravel(), diagonals.ravel(), size + 1)[places]
+    inverses = np.linalg.inv(blocks) * parts[:, :, None] * parts[:, None]
+
+    def inner(residual: Floats) -> Floats:
+        steps = inverses @ np.append(residual, 0.0)[places][:, :, None]
+        return np.bincount(places.ravel(), steps.ravel(), size + 1)[:size]
+
+    shared, main, mean = (np.concatenate(column) for column in zip(*links, strict=True))
+    return _Centred(shared, main, mean, inner)
+
+
+def _column_variances(point: PseudoLikelihoodPoint) -> Floats:
+    """Each basis column's conditional variance times the row's share; an upper bound if it has over two values."""
+    moves = point.moves
+    values = moves.batch.values_as(np.float32)
+    low, high = np.zeros((2, len(values), 1), np.float32)
+    for group in moves.groups:
+        low[group.kin.columns, 0], high[group.kin.columns, 0] = group.kin.table.min(0), group.kin.table.max(0)
+    change = moves.spread(point.chances.astype(np.float32))
+    variances = high - values
+    variances -= change
+    change += values - low
+    variances *= change
+    variances *= (high > low) * np.float32(1)
+    variances *= point.sample.shares.astype(np.float32)
+    return np.maximum(variances, 0, out=variances)
+
+
+def _by_diagonal(point: PseudoLikelihoodPoint, ridge: Floats) -> Operator:
+    batch = point.moves.batch
+    weights, base = batch.marginal.weights, batch.marginal.base
+    owner, coefficient = weights.own_weight
+    values, variances = batch.values_as(np.float32), _column_variances(point)
+    totals = variances.sum(axis=1, dtype=float)
+    diagonal = np.zeros(weights.monomial_count)
+    diagonal[base.linear_positions] = totals[base.linear_columns]
+    main, main_coefficient = np.full(len(values), -1), np.ones(len(values))
+    main[base.linear_columns] = owner[base.linear_positions]
+    main_coefficient[main >= 0] = weights.coefficient[np.searchsorted(weights.weight, main[main >= 0])]
+    stiffness = totals + ridge[main] / main_coefficient**2
+    links = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
+    for block in base.blocks:
+        firsts, seconds = block.cofactor_sums(values, variances), block.cofactor_sums(values**2, variances)
+        for columns, first, second in zip(block.column + block.span.start, firsts, seconds, strict=True):
+            centred = (main[columns] >= 0) & (owner[block.positions] >= 0)
+            mean = centred * first / stiffness[columns]
+            diagonal[block.positions] += np.maximum(second - mean * first, 1e-6 * second)
+            mean *= coefficient[block.positions] / main_coefficient[columns]
+            links.append((owner[block.positions][centred], main[columns][centred], mean[centred]))
+    by_weight = ridge + np.bincount(
+        weights.weight, weights.coefficient**2 * diagonal[weights.monomial], weights.size
+    )
+    shared, mains, means = (np.concatenate(column) for column in zip(*links, strict=True))
+    return _Centred(shared, mains, means, lambda residual: residual / by_weight)

@@ -1,0 +1,61 @@
+"""Scouting: finding the mass that a `halo` fit has put far from the data, where its risk cannot see it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.estimators.halo import Halo
+from lpsdsl.inference.gibbs import Chains, randomized
+from lpsdsl.schema import Rows, with_role
+
+CHAINS = 200
+SWEEPS = 20
+TOLERATED_MASS = 0.001
+
+
+def _starts(halo: Halo, rng: np.random.Generator) -> tuple[Rows, Ints]:
+    """Random states, and for a quarter of the chains constant ones, in strata drawn by their rows."""
+    kernels, strata = halo.kernels, halo.sample.strata
+    stratum = rng.choice(strata.count, CHAINS, p=strata.sums(halo.sample.shares))
+    rows = randomized(
+        kernels, strata.rows.take(stratum), with_role(kernels.variables, "visible", "hidden"), rng
+    )
+    sizes = kernels.sizes[kernels.visible]
+    constant = np.arange(CHAINS // 4) % sizes.max()
+    rows.states[: len(constant), kernels.visible] = np.minimum(constant[:, None], sizes - 1)
+    return rows, stratum
+
+
+def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | None, float]:
+    """The halo widened by the patterns that short Gibbs chains find outside it, and their mass over n.
+
+    It is None where that mass is tolerable.
+    """
+    kernels, neighbourhood = halo.kernels, halo.neighbourhood
+    known = neighbourhood.covered
+    if len(known) >= kernels.cells * halo.strata_count:
+        return None, 0.0
+    start, stratum = _starts(halo, rng)
+    chains = Chains(kernels, start)
+    sweep = kernels.sweep(with_role(kernels.variables, "visible", "hidden")).at(
+        kernels.weights.coefficients(theta)
+    )
+    visited = []
+    for _ in range(SWEEPS):
+        chains.sweep(sweep, rng)
+        visited.append(chains.rows().states)
+    rows, stratum = Rows(np.concatenate(visited), start.reals), np.tile(stratum, SWEEPS)
+    keys, first = np.unique(neighbourhood.keys.of(rows, stratum), return_index=True)
+    fresh = known[np.searchsorted(known, keys).clip(max=len(known) - 1)] != keys
+    if halo.scouted:
+        fresh &= ~np.isin(keys, neighbourhood.keys.of(*halo.scouted))
+    rows, stratum = rows.take(first[fresh]), stratum[first[fresh]]
+    log_rates = kernels.psi.on(rows).at(theta).values + halo.at(theta).intercepts[stratum]
+    mass = float(np.exp(np.minimum(log_rates, 300.0)).sum()) / halo.sample.n
+    if mass <= TOLERATED_MASS:
+        return None, mass
+    if halo.scouted:
+        rows = Rows(np.concatenate([halo.scouted[0].states, rows.states]), rows.reals)
+        stratum = np.concatenate([halo.scouted[1], stratum])
+    return Halo(neighbourhood, (rows, stratum)), mass

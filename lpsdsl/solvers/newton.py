@@ -1,0 +1,144 @@
+"""Newton's method with a line search, dense or by conjugate gradients, and orthant-wise under an L1 term."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from lpsdsl import progress
+from lpsdsl.arrays import Floats
+from lpsdsl.solvers.directions import DenseSystem, IterativeSystem
+from lpsdsl.solvers.problem import Lasso, Operator, Point, Settings, Smooth, Solution
+
+SMALL_STEP = 0.01
+_SHORTEST = 1e-10
+_ROUNDING = 1e-14
+
+System = DenseSystem | IterativeSystem
+
+
+def minimize(problem: Smooth, start: Floats, settings: Settings) -> Solution:
+    with progress.task("Fitting") as advance:
+        return _Newton(problem, settings).run(start, advance)
+
+
+class _Newton:
+    def __init__(self, problem: Smooth, settings: Settings) -> None:
+        self.problem, self.settings, self.lasso = problem, settings, settings.lasso
+        self.preconditioner: Operator | None = None
+        self.preconditioned_at: Floats | None = None
+        self.rough = True
+        # Levenberg-Marquardt damping, as a multiple of the slope's size so that it fades near the minimum.
+        self.caution = 0.0 if settings.convex else 1.0
+
+    def total(self, point: Point) -> float:
+        value = point.value + (self.lasso.value(point.theta) if self.lasso else 0.0)
+        return value if math.isfinite(value) else math.inf
+
+    def length(self, step: Floats) -> float:
+        return float(np.abs(step * self.settings.scale).max(initial=0.0))
+
+    def system(self, point: Point) -> System:
+        settings = self.settings
+        if settings.dense:
+            return DenseSystem(point, settings.scale, settings.convex)
+        if self.preconditioned_at is None or self.length(point.theta - self.preconditioned_at) > 1.0:
+            self.preconditioner = None  # frees its memory before the next is built
+            self.preconditioner = self.problem.preconditioner(point, self.rough)
+            self.preconditioned_at = point.theta
+        return IterativeSystem(point, settings.scale, self.preconditioner, self.rough, settings.tol)
+
+    def run(self, start: Floats, advance: progress.Advance) -> Solution:
+        settings = self.settings
+        point = self.problem.at(start)
+        theta, value, step = start, self.total(point), np.zeros(len(start))
+        if len(start) == 0:
+            return Solution(theta, value, True, 0, step, np.zeros((0, 0)))
+        for iteration in range(1, settings.max_iter + 1):
+            advance(1)
+            slope = self.lasso.slope(theta, point.gradient) if self.lasso else point.gradient
+            system = self.system(point)
+            free = (
+                (theta != self.lasso.centre) | (slope != 0) | (self.lasso.rate == 0) if self.lasso else None
+            )
+            damping = self.caution * float(np.linalg.norm(slope / settings.scale))
+            step = system.solve(slope, free, damping)
+            decrement = -float(slope @ step)
+            if damping and abs(decrement) < settings.tol:
+                step = system.solve(slope, free, 0.0)
+                decrement = -float(slope @ step)
+            along = _path(self.lasso, theta, slope, step, system, damping)
+            small = self.length(step) < SMALL_STEP
+            if abs(decrement) < (settings.tol if small else min(settings.tol, settings.flat)):
+                last = along(1.0) if small else theta
+                return Solution(last, value - decrement / 2, True, iteration, step, system.hessian)
+            # Single precision cannot see curvature this far below the largest.
+            self.rough &= decrement > 1e-4 * self.length(step) ** 2
+            hessian = system.hessian
+            del system, point  # a large point holds several arrays of the data's size
+            found = self.search(theta, value, slope, along, self.length(step))
+            if found is None and self.caution < 1e6:
+                self.caution, self.rough = max(100 * self.caution, 1.0), False
+                found = self.problem.at(theta)
+            if found is None or (self.total(found) >= value and decrement < settings.tol):
+                return Solution(theta, value, abs(decrement) < settings.tol, iteration, step, hessian)
+            point, theta, value = found, found.theta, self.total(found)
+            del found
+        return Solution(theta, value, False, settings.max_iter, step)
+
+    def search(
+        self, theta: Floats, value: float, slope: Floats, along: Callable[[float], Floats], length: float
+    ) -> Point | None:
+        """Backtrack to a sufficient decrease, or go further where the function falls off like an exponential."""
+        longest = max(8.0, 2.0 * self.length(theta)) / length if length else 1.0
+        fraction = first = min(1.0, longest)
+        while fraction > _SHORTEST * first:
+            trial = self.problem.at(along(fraction))
+            gain, promised = value - self.total(trial), -float(slope @ (trial.theta - theta))
+            if promised > 0 and gain >= 1e-4 * promised - _ROUNDING * max(1.0, abs(value)):
+                break
+            del trial
+            fraction /= 2 if gain > -promised else 4
+        else:
+            return None
+        good = fraction == first and gain > 0.25 * promised
+        self.caution = self.caution / 3 if good else self.caution * 4
+        while good and gain > 0.58 * promised and fraction * 2 <= min(longest, 4.0):
+            fraction *= 2
+            further = self.problem.at(along(fraction))
+            if self.total(further) >= self.total(trial):
+                break
+            trial, gain = further, value - self.total(further)
+            promised = gain / 0.6 if gain > 0.4 * promised * fraction else math.inf
+        return trial
+
+
+def _path(
+    lasso: Lasso | None, theta: Floats, slope: Floats, step: Floats, system: System, damping: float
+) -> Callable[[float], Floats]:
+    """The points that the line search tries. Under an L1 term no coordinate may pass its kink."""
+    if lasso is None:
+        return lambda fraction: theta + fraction * step
+    offset = theta - lasso.centre
+    side = np.where(offset == 0, -np.sign(slope), np.sign(offset)) * (lasso.rate > 0)
+    pinned = (offset == 0) & (slope == 0) & (lasso.rate > 0)
+    chosen = step
+    # Clipping alone spoils a Newton step, so pin the coordinates that cross and solve for the others again.
+    for _ in range(6):
+        crossing = (side * (offset + chosen) < 0) & ~pinned
+        if not crossing.any():
+            break
+        pinned |= crossing
+        jump = np.where(pinned, -offset, 0.0)
+        revised = jump + system.solve(slope + system.product(jump), ~pinned, damping)
+        if slope @ revised >= 0:
+            break
+        chosen = revised
+
+    def along(fraction: float) -> Floats:
+        moved = offset + fraction * chosen
+        return lasso.centre + np.where(side * moved < 0, 0.0, moved)
+
+    return along

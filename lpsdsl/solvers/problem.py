@@ -1,0 +1,87 @@
+"""What a solver is given, and what it gives back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+
+Operator = Callable[[Floats], Floats]
+
+
+class Point(ABC):
+    """A function and its derivatives at `theta`. Only the value is computed up front."""
+
+    theta: Floats
+    value: float
+
+    @property
+    @abstractmethod
+    def gradient(self) -> Floats: ...
+
+    @abstractmethod
+    def product(self, direction: Floats) -> Floats:
+        """The Hessian times `direction`. A float32 direction allows a quicker, rougher answer."""
+
+    def hessian(self) -> Floats:
+        size = len(self.theta)
+        matrix = np.array([self.product(direction) for direction in np.eye(size)]).reshape(size, size)
+        return (matrix + matrix.T) / 2
+
+
+class Smooth(Protocol):
+    def at(self, theta: Floats) -> Point: ...
+
+    def preconditioner(self, point: Point, rough: bool) -> Operator | None:
+        """Something like the inverse Hessian near `point`; in single precision if `rough`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lasso:
+    """The term Σ rate · |θ - centre|."""
+
+    rate: Floats
+    centre: Floats
+
+    def value(self, theta: Floats) -> float:
+        return float(self.rate @ np.abs(theta - self.centre))
+
+    def slope(self, theta: Floats, gradient: Floats) -> Floats:
+        """The subgradient of least size, of this term plus a smooth one."""
+        side = np.sign(theta - self.centre)
+        at_kink = np.sign(gradient) * np.maximum(np.abs(gradient) - self.rate, 0.0)
+        return np.where(side == 0, at_kink, gradient + self.rate * side)
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """`scale` is the effect of a unit of each coordinate; steps are measured in it.
+
+    The solver stops when the squared Newton decrement is below `tol` and the step is small.
+    On the way to a minimum at infinity the step stays large, so there it goes on to `flat`.
+    """
+
+    scale: Floats
+    tol: float = 1e-10
+    flat: float = 1e-12
+    max_iter: int = 200
+    dense: bool = True
+    convex: bool = True
+    lasso: Lasso | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """`step` is the last full Newton step. `hessian` is the last one formed, at most a tiny step from `theta`."""
+
+    theta: Floats
+    value: float
+    converged: bool
+    iterations: int
+    step: Floats
+    hessian: Floats | None = None
