@@ -1,5 +1,47 @@
 """Write an energy-based model in a few lines, and fit it without a partition function."""
 
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from lpsdsl.errors import DataError, FitError, LpsdslError, LpsdslWarning, ModelError
 
-__all__ = ["DataError", "FitError", "LpsdslError", "LpsdslWarning", "ModelError"]
+if TYPE_CHECKING:
+    from lpsdsl.api.compiling import compile_model, load_fit
+    from lpsdsl.api.distribution import Distribution
+    from lpsdsl.api.fit import Fit
+    from lpsdsl.api.model import Model
+
+__version__ = "0.1.0"
+__all__ = [
+    "DataError",
+    "Distribution",
+    "Fit",
+    "FitError",
+    "LpsdslError",
+    "LpsdslWarning",
+    "Model",
+    "ModelError",
+    "compile_model",
+    "load_fit",
+]
+
+_HOMES = {
+    "compile_model": "compiling",
+    "load_fit": "compiling",
+    "Distribution": "distribution",
+    "Fit": "fit",
+    "Model": "model",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `lpsdsl --help` does not wait for the compiler.
+    if name in _HOMES:
+        return getattr(import_module(f"lpsdsl.api.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'lpsdsl' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

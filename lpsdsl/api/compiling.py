@@ -1,0 +1,61 @@
+"""From a model's text, or from a saved fit, to a Model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from lpsdsl.api.fit import Fit
+from lpsdsl.api.inputs import read_options
+from lpsdsl.api.model import Model
+from lpsdsl.data import ReadOptions, read_data
+from lpsdsl.errors import ModelError
+from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
+from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of
+
+
+def compile_model(
+    source: str | os.PathLike[str],
+    data: Any = None,
+    constants: Mapping[str, float] | None = None,
+    counts: Any = None,
+    **reading: Any,
+) -> Model:
+    """Compile model text, a path, or a one-line string that ends in `.bm`.
+
+    `data` completes `[*]` groups and bare `categorical` domains, and is what `model.fit()`
+    fits by default. `reading` takes `where`, `na`, `sep`, `encoding` and `header`.
+    """
+    return compile_program(_parsed(source, constants), data, read_options(counts, reading))
+
+
+def compile_program(program: Program, data: Any, options: ReadOptions) -> Model:
+    dataset = None if data is None else read_data(data, program.declarations, options)
+    variables = dataset.variables if dataset else declared_variables(program)
+    edges = read_edges(program)
+    structure = build(program, variables, edges)
+    return Model(program, edges, structure, dataset)
+
+
+def _parsed(source: str | os.PathLike[str], constants: Mapping[str, float] | None) -> Program:
+    if isinstance(source, os.PathLike):
+        return parse_file(source, constants)
+    if not isinstance(source, str):
+        raise ModelError(f"a model is text or a path, not {type(source).__name__}")
+    if source.endswith(".bm") and "\n" not in source:
+        return parse_file(source, constants)
+    return parse(source, constants=constants)
+
+
+def load_fit(path: str | os.PathLike[str]) -> Fit:
+    """Open a fit that `Fit.save` or `lpsdsl fit -o` wrote."""
+    return fit_from_document(read_document(path), path)
+
+
+def fit_from_document(document: Mapping[str, Any], path: str | os.PathLike[str]) -> Fit:
+    with damage_reported(path):
+        blueprint = blueprint_of(document)
+        program = parse(blueprint.source, blueprint.file, blueprint.constants)
+        structure = build(program, blueprint.variables, blueprint.edges)
+        return Fit(Model(program, blueprint.edges, structure), record_of(document, structure))

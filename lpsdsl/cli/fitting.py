@@ -1,0 +1,93 @@
+"""lpsdsl fit."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Annotated
+
+from typer import Exit, Option
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+from lpsdsl.errors import LpsdslWarning
+
+NOT_CONVERGED = 3
+
+
+def fit(
+    model: shared.ModelFile,
+    data: shared.DataFiles,
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="Save the fit as JSON.")
+    ] = None,
+    method: Annotated[
+        str, Option(metavar="NAME", help="auto, lps, halo, mle, pl, rm, ps, cd, pmm or mf.")
+    ] = "auto",
+    alpha: Annotated[float | None, Option(help="lps: the exponent above 1 (1.01).")] = None,
+    alpha_prime: Annotated[float | None, Option(help="lps: the exponent below 1 (0.01).")] = None,
+    gamma: Annotated[
+        float | None, Option(help="lps: by default the value that makes it convex. ps: 0.1.")
+    ] = None,
+    sweeps: Annotated[int | None, Option(metavar="K", help="cd: Gibbs sweeps per step (1).")] = None,
+    persistent: Annotated[bool, Option("--persistent", help="cd: keep the chains between steps.")] = False,
+    restarts: Annotated[
+        int | None, Option(metavar="R", help="The number of starts, if there are local minima.")
+    ] = None,
+    start: Annotated[str | None, Option(metavar="FIT", help="Begin at this fit's weights.")] = None,
+    no_se: Annotated[bool, Option("--no-se", help="Leave out the standard errors.")] = False,
+    max_iter: Annotated[int | None, Option(help="The most Newton steps (200); cd: its steps (1000).")] = None,
+    tol: Annotated[
+        float | None, Option(help="Stop when a step would lower the mean risk by less (1e-10).")
+    ] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same fit.")] = 0,
+    constants: shared.Constants = None,
+    counts: shared.Counts = None,
+    where: shared.Where = None,
+    na: shared.Na = None,
+    missing: shared.Missing = None,
+    sep: shared.Sep = None,
+    encoding: shared.Encoding = None,
+    header: shared.Header = None,
+    json: shared.Json = False,
+) -> None:
+    """Fit a model to data, and print a summary."""
+    from dataclasses import asdict
+
+    from lpsdsl.api.compiling import compile_program
+    from lpsdsl.api.inputs import read_options
+    from lpsdsl.fitting.options import FitOptions
+    from lpsdsl.outputs.summary import summary
+
+    shared.check_output(output, model, *data)
+    options = FitOptions(
+        method=method,
+        alpha=alpha,
+        alpha_prime=alpha_prime,
+        gamma=gamma,
+        sweeps=sweeps,
+        persistent=persistent,
+        restarts=restarts,
+        max_iter=max_iter,
+        tol=tol,
+        missing=missing,
+        se=not no_se,
+        seed=seed,
+    ).checked()
+    reading = read_options(counts, shared.reading(where, na, sep, encoding, header))
+    first = None if start is None else shared.open_fit(start)
+    compiled = compile_program(shared.open_program(model, constants), shared.one_or_many(data), reading)
+    with warnings.catch_warnings(action="ignore", category=LpsdslWarning):
+        fitted = compiled.fit(start=first, **asdict(options))
+    # The warnings come last, where the eye falls after a long table; the file first, in case the pipe closes.
+    try:
+        if output not in (None, "-"):
+            fitted.save(str(output))
+    finally:
+        if json or output == "-":
+            console.document(fitted._document())
+        else:
+            console.result(summary(compiled._structure, fitted._record, with_warnings=False))
+        for warning in fitted.warnings:
+            console.warning(warning)
+    if not fitted.converged:
+        raise Exit(NOT_CONVERGED)

@@ -1,0 +1,106 @@
+"""Words for why some weights have no estimate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Ints, distinct_rows
+from lpsdsl.errors import LpsdslWarning, some_of
+from lpsdsl.estimators.objective import Sample
+
+_MOST_SCOPES = 3_000
+_MOST_CELLS = 1 << 16
+_MOST_NAMED = 8
+
+
+def _monomial_scopes(sample: Sample, flagged: Flags) -> tuple[Ints, Ints]:
+    """For each monomial of a flagged weight: the weight, and its variables padded with -1."""
+    weights, columns = sample.kernels.weights, sample.kernels.columns
+    own = flagged[weights.weight]
+    return weights.weight[own], np.append(columns.owners, -1)[columns.monomials[weights.monomial[own]]]
+
+
+def _names(sample: Sample, flagged: Flags) -> tuple[str, str]:
+    """The flagged weights, those of highest order first since the others only follow them; and their families."""
+    structure = sample.kernels.structure
+    weights, scopes = _monomial_scopes(sample, flagged)
+    orders = np.zeros(len(flagged), np.intp)
+    np.maximum.at(orders, weights, (scopes >= 0).sum(axis=1))
+    ranked = structure.free[np.flatnonzero(flagged)[np.argsort(-orders[flagged], kind="stable")]]
+    names = ", ".join(structure.weight_name(weight) for weight in ranked[:_MOST_NAMED])
+    families = [f.name for f in structure.families if ((f.start <= ranked) & (ranked < f.stop)).any()]
+    more = len(ranked) - _MOST_NAMED
+    return names + (f" and {more:,} more" if more > 0 else ""), ", ".join(families)
+
+
+def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
+    """The smallest margins that have an empty cell, among the flagged weights' variables."""
+    kernels, states = sample.kernels, sample.patterns.rows.states
+    scopes = _monomial_scopes(sample, flagged)[1]
+    countable = {
+        v
+        for v, variable in enumerate(kernels.variables)
+        if variable.role != "hidden" and variable.domain.size
+    }
+    singles = [(v,) for v in sorted(countable.intersection(np.unique(scopes).tolist()))]
+    distinct = scopes[distinct_rows(scopes)[0]][:_MOST_SCOPES].tolist()
+    wider = {tuple(v for v in scope if v in countable) for scope in distinct}
+    explained: list[set[int]] = []
+    for scope in singles + sorted((s for s in wider if len(s) > 1), key=lambda s: (len(s), s)):
+        sizes, variables = kernels.sizes[list(scope)], [kernels.variables[v] for v in scope]
+        if any(known <= set(scope) for known in explained) or sizes.prod(dtype=float) > _MOST_CELLS:
+            continue
+        own = states[:, scope]
+        counts = np.bincount(np.ravel_multi_index(own[own.min(axis=1) >= 0].T, sizes), minlength=sizes.prod())
+        constant = len(scope) == 1 and np.count_nonzero(counts) == 1
+        # An integer variable that enters by its value needs no row at each value.
+        tabulated = (np.diff(kernels.columns.starts)[list(scope)] == sizes - 1).all()
+        if constant:
+            yield f"{variables[0].label} is constant (always {variables[0].state_names[counts.argmax()]})"
+        elif tabulated and not counts.all():
+            cell = zip(variables, np.unravel_index(counts.argmin(), sizes), strict=True)
+            yield "no row has " + " and ".join(f"{v.label} = {v.state_names[state]}" for v, state in cell)
+        else:
+            continue
+        explained.append(set(scope))
+
+
+def infinite_warning(sample: Sample, infinite: Flags) -> LpsdslWarning:
+    names, families = _names(sample, infinite)
+    causes = list(_empty_margins(sample, infinite))
+    if causes:
+        cause = "; ".join(causes[:5]) + (
+            f"; and {len(causes) - 5:,} more empty margins" if len(causes) > 5 else ""
+        )
+    elif sample.kernels.linear:
+        cause = "some variables predict another perfectly (separation), or a combination of cells is empty"
+    else:
+        cause = "the best fit is on the boundary, where a hidden state rules out some values"
+    return LpsdslWarning(
+        "no-finite-estimate",
+        f"No finite estimate exists for {names}. Cause: {cause}. The values shown are where the solver stopped. "
+        f"A prior gives finite ones: `prior {families} ~ normal(0, 2)`.",
+    )
+
+
+def aliased_warning(sample: Sample, aliased: Flags, method: str) -> LpsdslWarning:
+    names, families = _names(sample, aliased)
+    kernels, states = sample.kernels, sample.patterns.rows.states
+    involved = np.intersect1d(_monomial_scopes(sample, aliased)[1], kernels.given)
+    if constant := [kernels.variables[v].label for v in involved if np.ptp(states[:, v]) == 0]:
+        cause = f"the given variable {some_of(constant)} is constant"
+    elif not kernels.linear:
+        cause = "other values of them give the same distribution of the visible variables"
+    elif sample.incomplete.any():
+        cause = "their statistics are linearly dependent, or their variables are never observed together"
+    elif method in ("lps", "halo"):
+        cause = f"their statistics are linearly dependent on the patterns that `{method}` sees"
+    else:
+        cause = "their statistics are linearly dependent"
+    return LpsdslWarning(
+        "not-identified",
+        f"The data cannot tell apart {names}: {cause}. The values shown are one choice among many. "
+        f"Remove or `fix` some, or add `prior {families} ~ normal(0, 2)`.",
+    )

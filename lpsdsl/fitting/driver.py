@@ -1,0 +1,97 @@
+"""One fit, from patterns to its record."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.estimators.lps import LocalizedPS
+from lpsdsl.fitting.causes import aliased_warning, infinite_warning
+from lpsdsl.fitting.choice import Outcome, Runner
+from lpsdsl.fitting.flatness import Flatness
+from lpsdsl.fitting.goodness import Goodness, generic_rank, goodness
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord, data_digest
+from lpsdsl.fitting.trust import exact_is_cheap
+from lpsdsl.fitting.uncertainty import assess
+from lpsdsl.schema import Patterns
+
+
+def fit_patterns(
+    kernels: Kernels, patterns: Patterns, options: FitOptions, start: Floats | None = None
+) -> FitRecord:
+    options = options.checked()
+    if start is not None and options.method in ("pmm", "mf"):
+        raise FitError(f"method `{options.method}` is a closed form, and does not take --start")
+    return _record(Runner(kernels, patterns, options, start).fit(), options)
+
+
+def _record(outcome: Outcome, options: FitOptions) -> FitRecord:
+    sample, fitted = outcome.sample, outcome.estimate
+    theta, penalty, objective = fitted.solution.theta, fitted.penalty, fitted.objective
+    withheld = None if options.se else "not asked for"
+    if fitted.method == "lps" and outcome.doubt:
+        withheld = "the bias of `lps` on this data would make its intervals wrong"
+    uncertainty = assess(fitted, sample, withheld)
+    flatness, covariance = uncertainty.flatness, uncertainty.covariance
+    status = np.full(len(theta), ESTIMATED, np.int8)
+    status[(penalty.rate > 0) & (theta == penalty.centre)] = ZEROED
+    status[flatness.infinite], status[flatness.aliased] = INFINITE, ALIASED
+    localized = isinstance(objective, LocalizedPS) and not len(sample.kernels.given)
+    return FitRecord(
+        method=fitted.method,
+        reason=outcome.reason,
+        options=options,
+        converged=fitted.solution.converged,
+        iterations=fitted.solution.iterations,
+        starts=fitted.starts,
+        n=sample.n,
+        patterns=len(sample.patterns),
+        rows_dropped=outcome.kept.rows_dropped,
+        rows_incomplete=float(sample.patterns.counts @ sample.incomplete),
+        data_digest=data_digest(sample.kernels.variables, sample.patterns),
+        theta=theta,
+        status=status,
+        se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),
+        covariance=covariance,
+        se_note=uncertainty.note,
+        goodness=_goodness(outcome, flatness, int((status == ZEROED).sum())),
+        risk=objective.kappa * (fitted.solution.value - penalty.value(theta)) if objective else None,
+        localized_log_z=objective.localized_log_z(theta)
+        if isinstance(objective, LocalizedPS) and localized
+        else None,
+        warnings=tuple(_warnings(outcome, flatness)),
+    )
+
+
+def _goodness(outcome: Outcome, flatness: Flatness, zeroed: int) -> Goodness:
+    sample, fitted = outcome.sample, outcome.estimate
+    df_model = sample.kernels.size - flatness.lost_rank - zeroed
+    if fitted.method != "mle" and not exact_is_cheap(sample):
+        return Goodness(df_model)
+    # Where `lps` is trusted, it is as good as at the maximum.
+    at_maximum = fitted.solution.converged and (
+        fitted.method == "mle" or (fitted.method == "lps" and not outcome.doubt)
+    )
+    if at_maximum and not sample.kernels.linear:
+        df_model = min(df_model, generic_rank(sample))
+    return goodness(sample, fitted.solution.theta, df_model, at_maximum)
+
+
+def _warnings(outcome: Outcome, flatness: Flatness) -> Iterator[LpsdslWarning]:
+    fitted = outcome.estimate
+    if outcome.doubt:
+        yield outcome.doubt
+    if not fitted.solution.converged:
+        steps = f"{fitted.solution.iterations:,} iteration" + "s" * (fitted.solution.iterations != 1)
+        mend = "Raise --max-iter" + ("" if fitted.penalty.covers.all() else ", or add a prior")
+        yield LpsdslWarning("not-converged", f"The solver stopped after {steps}, short of a minimum. {mend}.")
+    if flatness.infinite.any():
+        yield infinite_warning(outcome.sample, flatness.infinite)
+    if flatness.aliased.any():
+        yield aliased_warning(outcome.sample, flatness.aliased, fitted.method)
+    yield from outcome.kept.warnings

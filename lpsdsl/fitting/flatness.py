@@ -1,0 +1,116 @@
+"""Finds the weights that the data does not determine, and inverts the Hessian on the others."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats
+from lpsdsl.estimators.margins import MAX_SLOTS, Margins
+from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.fitting.estimation import Estimate
+
+_LOADING = 1e-3
+_STILL_MOVING = 0.05
+_FAR_OUT = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Flatness:
+    """`inverse` is a generalised inverse of the Hessian, right for the weights that are neither infinite nor aliased."""
+
+    infinite: Flags
+    aliased: Flags
+    lost_rank: int = 0
+    inverse: Floats | None = None
+
+
+def _loaded(directions: Floats) -> Flags:
+    return np.linalg.norm(np.linalg.qr(directions)[0], axis=1) > _LOADING
+
+
+def _plain_inverse(scaled: Floats, resolution: float) -> Floats | None:
+    """The inverse, if no variance is too large for one row's worth of information."""
+    try:
+        np.linalg.cholesky(scaled)
+        inverse = np.linalg.inv(scaled)
+    except np.linalg.LinAlgError:
+        return None
+    return inverse if inverse.diagonal().max(initial=0.0) < min(100 * resolution, 1e9) else None
+
+
+def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Flatness:
+    """Compares the curvature at the estimate with that at θ = 0, which makes the test free of any coding.
+
+    A direction that is flat at both is aliased; one that has become flat leads to infinity.
+    """
+    sample, theta = objective.sample, fitted.solution.theta
+    own = np.flatnonzero(fitted.penalty.rate == 0)
+    scale = np.outer(sample.scale[own], sample.scale[own])
+    scaled = (hessian if len(own) == len(theta) else hessian[np.ix_(own, own)]) / scale
+    infinite, aliased = np.zeros((2, len(theta)), bool)
+    if (inverse := _plain_inverse(scaled, sample.resolution)) is not None:
+        return Flatness(infinite, aliased, 0, inverse / scale)
+    whitening, lost = np.eye(len(own)), 0
+    if sample.kernels.linear:
+        reference = objective.reference_hessian() + np.diag(fitted.penalty.precision)
+        values, vectors = np.linalg.eigh(reference[np.ix_(own, own)] / scale)
+        null = np.abs(values) < 1e-13 * max(values.max(), 1.0) * np.sqrt(len(own))
+        aliased[own], lost = _loaded(vectors[:, null]), int(null.sum())
+        whitening = vectors[:, ~null] / np.sqrt(np.abs(values[~null]))
+    ratios, vectors = np.linalg.eigh(whitening.T @ scaled @ whitening)
+    directions, flat = whitening @ vectors, ratios < max(1e-4 / sample.resolution, 1e-11)
+    undetermined = _loaded(directions[:, flat])
+    if sample.kernels.linear and not sample.incomplete.any():
+        infinite[own] = undetermined & ~aliased[own]
+    else:
+        # With a sum inside ψ a ridge can be flat without leading anywhere, so ask how far out the estimate lies.
+        orthogonal = np.linalg.qr(directions[:, flat])[0]
+        far = np.abs(orthogonal @ (theta[own] * sample.scale[own] @ orthogonal)).max(initial=0.0) > _FAR_OUT
+        (infinite if far else aliased)[own] |= undetermined & ~aliased[own]
+    kept = directions[:, ~flat]
+    return Flatness(infinite, aliased, lost, (kept / ratios[~flat]) @ kept.T / scale)
+
+
+def without_hessian(fitted: Estimate, sample: Sample) -> Flatness:
+    """For models too large for a Hessian, and methods without one: empty cells, and steps that have not died down."""
+    loose = ~fitted.penalty.covers
+    infinite = np.zeros(len(loose), bool)
+    if fitted.objective and fitted.solution.converged:
+        infinite = loose & (np.abs(fitted.solution.step) * sample.scale > _STILL_MOVING)
+    if fitted.method != "mf" and not sample.incomplete.any():
+        infinite |= _empty_cells(sample, loose)
+    aliased = _redundant(sample, loose)
+    return Flatness(infinite & ~aliased, aliased)
+
+
+def _empty_cells(sample: Sample, loose: Flags) -> Flags:
+    kernels, states = sample.kernels, sample.patterns.rows.states
+    orders = (kernels.columns.monomials >= 0).sum(axis=1)[kernels.weights.monomial]
+    coupled = loose[kernels.weights.weight[orders == 2]].any()
+    sizes = kernels.sizes[kernels.visible]
+    unseen = (
+        not np.bincount(states[:, v], minlength=size).all()
+        for v, size in zip(kernels.visible, sizes, strict=True)
+    )
+    if sizes.sum() > MAX_SLOTS or not loose.any() or not (coupled or any(unseen)):
+        return np.zeros(len(loose), bool)
+    return Margins(sample).weights_of_empty_cells(loose)
+
+
+def _redundant(sample: Sample, loose: Flags) -> Flags:
+    """The weights whose statistics are sums of other ones, whatever the data."""
+    kernels = sample.kernels
+    flags = np.zeros(len(loose), bool)
+    if kernels.weights.plain or not loose.any():
+        return flags
+    from scipy.sparse.linalg import lsqr
+
+    modelled = np.append(~np.isin(kernels.columns.owners, kernels.given), False)[kernels.columns.monomials]
+    matrix = kernels.weights.matrix[:, np.flatnonzero(modelled.any(axis=1))].tocsr()[np.flatnonzero(loose)]
+    probe = np.random.default_rng(0).standard_normal(matrix.shape[0])
+    solution, stop = lsqr(matrix, probe, atol=1e-13, btol=1e-13, iter_lim=2_000)[:2]
+    if stop < 3:
+        flags[loose] = np.abs(probe - matrix @ solution) > 1e-7
+    return flags

@@ -1,0 +1,82 @@
+"""The log-likelihood of a fit, and the figures that follow from it. All come from the exact log Z."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.inference.completions import observed_parts
+from lpsdsl.inference.gibbs import randomized
+
+_MOST_WEIGHTS_TO_RANK = 1_000
+
+
+@dataclass(frozen=True)
+class Goodness:
+    """`log_z` is given only for a model without given variables."""
+
+    df_model: int
+    log_likelihood: float | None = None
+    log_z: float | None = None
+    deviance: float | None = None
+    df_resid: int | None = None
+    aic: float | None = None
+    bic: float | None = None
+
+
+def log_likelihood(sample: Sample, theta: Floats) -> tuple[float, Floats]:
+    """The total log-likelihood, and log Z in each stratum."""
+    kernels, counts = sample.kernels, sample.patterns.counts
+    log_z = kernels.partition.on(sample.strata.rows).at(theta).values
+    if sample.incomplete.any():
+        parts = observed_parts(kernels, sample.patterns.rows)
+        total = sum(float(counts[rows] @ source.at(theta).values) for rows, source in parts)
+    else:
+        total = float(counts @ sample.batch.at(theta).values)
+    return total - float(sample.strata.sums(counts) @ log_z), log_z
+
+
+def generic_rank(sample: Sample) -> int:
+    """The dimension of a model with hidden variables: the rank of ∇ψ's differences at a random θ."""
+    kernels, rng = sample.kernels, np.random.default_rng(0)
+    if kernels.size > _MOST_WEIGHTS_TO_RANK:
+        return kernels.size
+    rows = sample.strata.rows.take(rng.integers(sample.strata.count, size=20 * kernels.size + 200))
+    theta = rng.standard_normal(kernels.size) / sample.scale / np.sqrt(1 + len(kernels.visible) / 8)
+    first, second = (
+        np.hstack(
+            [
+                j
+                for _, j in kernels.psi.on(randomized(kernels, rows, kernels.visible, rng))
+                .at(theta)
+                .jacobian()
+            ]
+        )
+        for _ in range(2)
+    )
+    return (
+        int(np.linalg.matrix_rank((first - second) / sample.scale[:, None], rtol=1e-11))
+        if kernels.size
+        else 0
+    )
+
+
+def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> Goodness:
+    """Deviance, AIC and BIC presume the maximum of the likelihood, so they are given only `at_maximum`."""
+    total, log_z = log_likelihood(sample, theta)
+    plain_log_z = None if len(sample.kernels.given) else float(log_z[0])
+    if not at_maximum:
+        return Goodness(df_model, total, plain_log_z)
+    deviance = df_resid = None
+    cells, counts = sample.kernels.cells, sample.patterns.counts
+    has_real = any(variable.domain.kind == "real" for variable in sample.kernels.variables)
+    if not (sample.incomplete.any() or has_real or cells > 1 << 53):
+        saturated = float(counts @ np.log(counts / sample.strata.spread(sample.strata.sums(counts))))
+        deviance = max(0.0, 2 * (saturated - total))
+        df_resid = (int(cells) - 1) * sample.strata.count - df_model
+    aic, bic = 2 * df_model - 2 * total, math.log(sample.n) * df_model - 2 * total
+    return Goodness(df_model, total, plain_log_z, deviance, df_resid, aic, bic)

@@ -1,0 +1,57 @@
+"""What becomes of rows with missing cells."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import DataError, LpsdslWarning, some_of
+from lpsdsl.schema import MISSING, Patterns, with_role
+
+
+def amount(rows: float) -> str:
+    """A number of rows, which fractional counts can make fractional."""
+    return f"{rows:,.0f}" if rows == round(rows) else f"{rows:,.6g}"
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    patterns: Patterns
+    rows_dropped: float = 0.0
+    warnings: tuple[LpsdslWarning, ...] = ()
+
+
+def incomplete_share(kernels: Kernels, patterns: Patterns) -> float:
+    lacking = (patterns.rows.states[:, kernels.visible] == MISSING).any(axis=1)
+    return float(patterns.counts @ lacking) / patterns.total
+
+
+def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
+    """Apply `drop`, `marginalize` or `error`. The model says nothing of given variables, so none can be summed out."""
+    observed = with_role(kernels.variables, "visible", "given")
+    if len(observed) == len(kernels.variables) and patterns.rows.states.min(initial=0) >= 0:
+        return Kept(patterns)
+    needed = kernels.given if missing == "marginalize" else observed
+    absent = patterns.rows.states[:, needed] == MISSING
+    lost = absent.any(axis=1)
+    if not lost.any():
+        return Kept(patterns)
+    rows, by_column = float(patterns.counts @ lost), patterns.counts @ absent
+    worst = np.argsort(-by_column, kind="stable")[: np.count_nonzero(by_column)]
+    columns = some_of((f"{kernels.variables[needed[c]].label} ({amount(by_column[c])})" for c in worst), 5)
+    count = f"{amount(rows)} of {amount(patterns.total)} rows"
+    if missing == "error":
+        raise DataError(
+            f"{count} have missing cells, in {columns}. Use --missing drop or --missing marginalize"
+        )
+    if lost.all():
+        mend = "Leave those columns out" + (
+            "" if missing == "marginalize" else ", or use --method mle, which sums them out"
+        )
+        raise DataError(f"no complete row is left: every row has a missing cell, in {columns}. {mend}")
+    message = f"{count} were dropped for missing cells, in {columns}."
+    if missing == "marginalize":
+        message += " A given variable cannot be summed out."
+    return Kept(patterns.take(~lost), rows, (LpsdslWarning("rows-dropped", message),))

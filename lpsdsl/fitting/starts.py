@@ -1,0 +1,42 @@
+"""Where a solver begins."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.estimators.objective import Sample
+
+
+def independent_start(sample: Sample) -> Floats:
+    """The fit of the one-way margins, for the variables whose main effects are weights of their own."""
+    kernels, states = sample.kernels, sample.patterns.rows.states
+    theta = np.zeros(kernels.size)
+    monomials = kernels.columns.monomials
+    single = np.flatnonzero((monomials[:, 1:] < 0).all(axis=1))
+    owner, coefficient = (np.zeros(kernels.columns.count + 1, kind) for kind in (np.intp, float))
+    owner[:] = -1
+    owner[monomials[single, 0]], coefficient[monomials[single, 0]] = (
+        a[single] for a in kernels.weights.own_weight
+    )
+    for kin in kernels.columns.kindred_among(kernels.visible):
+        size = len(kin.table)
+        shares = np.array([np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] for v in kin.variables])
+        logs = np.log(shares + 0.5 / sample.resolution)
+        effects = (logs - logs.mean(axis=1, keepdims=True)) @ np.linalg.pinv(
+            kin.table - kin.table.mean(axis=0)
+        ).T
+        own = (owner[kin.columns] >= 0).all(axis=1)
+        theta[owner[kin.columns[own]]] = effects[own] / coefficient[kin.columns[own]]
+    return theta
+
+
+def random_start(sample: Sample, rng: np.random.Generator) -> Floats:
+    """Noise on the independent fit. Hidden units that start alike would stay alike."""
+    kernels = sample.kernels
+    spread = np.full(kernels.size, 0.3 if kernels.linear else 0.0)
+    if not kernels.linear:
+        hidden = np.append(np.isin(kernels.columns.owners, kernels.hidden), False)[kernels.columns.monomials]
+        spread[kernels.weights.weight[hidden.any(axis=1)[kernels.weights.monomial]]] = 1.0
+        spread *= min(0.5, 1.0 / np.sqrt(max(len(kernels.visible), len(kernels.hidden))))
+    return independent_start(sample) + spread * rng.standard_normal(kernels.size) / sample.scale

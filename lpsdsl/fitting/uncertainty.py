@@ -1,0 +1,71 @@
+"""Each weight's status, and the covariance of the kind that suits the method."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.estimators.mle import exact_cost
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalised
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.flatness import Flatness, from_hessian, without_hessian
+
+MAX_COVARIANCE_WEIGHTS = 6_000
+_MAX_COVARIANCE_WORK = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Uncertainty:
+    """`covariance` has NaN for the weights that have no standard error. `note` says what kind it is, or why there is none."""
+
+    flatness: Flatness
+    covariance: Floats | None
+    note: str
+
+
+def _reason_for_none(fitted: Estimate, sample: Sample) -> str | None:
+    size = sample.kernels.size
+    if fitted.objective is None:
+        return f"`{fitted.method}` has no formula for them; use --bootstrap"
+    if not sample.kernels.linear:
+        return "hidden states can be relabelled, so the weights have no single true value; use --bootstrap"
+    if fitted.penalty.rate.any():
+        return "a Laplace prior selects weights; use --bootstrap"
+    if not fitted.solution.converged:
+        return "the fit did not converge"
+    work = (
+        size * 100 * exact_cost(sample) if fitted.method == "mle" else size**2 * float(len(sample.patterns))
+    )
+    if size > MAX_COVARIANCE_WEIGHTS or (work > _MAX_COVARIANCE_WORK and not fitted.objective.dense):
+        return f"the covariance of {size:,} weights would take too much memory or time"
+    return None
+
+
+def assess(fitted: Estimate, sample: Sample, withheld: str | None) -> Uncertainty:
+    """`withheld` is the caller's reason to give no standard errors, if it has one."""
+    objective, solution = fitted.objective, fitted.solution
+    reason = withheld or _reason_for_none(fitted, sample)
+    if objective is None or not solution.converged or (reason and solution.hessian is None):
+        return Uncertainty(without_hessian(fitted, sample), None, f"none: {reason}")
+    # The solver's last Hessian is a short step behind the estimate, which only a loose tolerance would show.
+    hessian = solution.hessian
+    if hessian is None or (not reason and np.abs(solution.step * sample.scale).max(initial=0.0) > 1e-5):
+        hessian = Penalised(objective, fitted.penalty).at(solution.theta).hessian()
+    flatness = from_hessian(fitted, objective, hessian)
+    del hessian
+    if reason or flatness.inverse is None:
+        return Uncertainty(flatness, None, f"none: {reason}")
+    covariance, note = flatness.inverse, "inverse Hessian"
+    if (middle := objective.score_covariance(solution.theta)) is not None:
+        # The prior is a source of information too, as it is in the inverse Hessian.
+        middle.flat[:: len(middle) + 1] += fitted.penalty.precision
+        covariance, note = covariance @ middle @ covariance, "sandwich"
+    covariance = covariance / sample.n
+    undetermined = flatness.infinite | flatness.aliased
+    covariance[undetermined] = covariance[:, undetermined] = np.nan
+    return Uncertainty(
+        flatness, covariance, note + (", with the prior" if fitted.penalty.covers.any() else "")
+    )

@@ -1,0 +1,1 @@
+"""FitRecord → summary, saved fit, exports, plots and report."""

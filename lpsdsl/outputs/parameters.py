@@ -1,0 +1,47 @@
+"""The table of all weights, fixed ones included."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.errors import FitError
+from lpsdsl.fitting.record import FIXED, STATUSES, FitRecord
+from lpsdsl.symbolic.structure import Structure
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterTable:
+    """One entry per weight of the Structure; NaN where a figure is not known. `status` indexes STATUSES."""
+
+    structure: Structure
+    estimate: Floats
+    se: Floats
+    ci_low: Floats
+    ci_high: Floats
+    status: Ints
+
+    @classmethod
+    def of(cls, structure: Structure, record: FitRecord, alpha: float = 0.05) -> ParameterTable:
+        if not 0 < alpha < 1:
+            raise FitError(f"alpha must lie between 0 and 1, not {alpha}")
+        estimate = structure.all_weights(record.theta)
+        se, status = np.full(len(estimate), np.nan), np.full(len(estimate), FIXED)
+        se[structure.free], status[structure.free] = record.se, record.status
+        reach = NormalDist().inv_cdf(1 - alpha / 2) * se
+        return cls(structure, estimate, se, estimate - reach, estimate + reach, status)
+
+    def columns(self) -> dict[str, list[object]]:
+        """Plain lists, with None for NaN."""
+        figures = {"estimate": self.estimate, "se": self.se, "ci_low": self.ci_low, "ci_high": self.ci_high}
+        return {
+            "name": list(self.structure.weight_names),
+            **{
+                name: np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()
+                for name, values in figures.items()
+            },
+            "status": [STATUSES[status] for status in self.status.tolist()],
+        }

@@ -1,0 +1,69 @@
+"""Plain-text layout for the terminal."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+WIDTH = 100
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c == "\n" or unicodedata.category(c) != "Cc" else repr(c)[1:-1] for c in text)
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    """Fixed decimals where they show the value, else an exponent; empty if it is not known."""
+    if value is None or not math.isfinite(value):
+        return ""
+    if abs(value) >= 1e9 or 1e-12 < abs(value) < 10.0**-digits:
+        return f"{value:.1e}"
+    return f"{round(value, digits) + 0.0:.{digits}f}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> str:
+    """Columns under a rule. `align` has `<` or `>` for each; a column that is empty in every row is left out."""
+    body = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
+    lines = [[printable(cell) for cell in header], *body]
+    used = [i for i in range(len(header)) if not body or any(row[i] for row in body)]
+    widths = {i: max(_width(line[i]) for line in lines) for i in used}
+
+    def laid_out(line: Sequence[str]) -> str:
+        padded = ((line[i], " " * (widths[i] - _width(line[i])), align[i]) for i in used)
+        return "  ".join(cell + pad if side == "<" else pad + cell for cell, pad, side in padded).rstrip()
+
+    rule = "-" * (sum(widths.values()) + 2 * len(used) - 2)
+    return "\n".join([laid_out(lines[0]), rule, *map(laid_out, body)])
+
+
+def facts(items: Iterable[tuple[str, str]]) -> str:
+    """Labels with their texts, which wrap beside them."""
+    listed = list(items)
+    indent = max(len(label) for label, _ in listed) + 2
+    return "\n".join(wrapped(text, f"{label:<{indent}}", " " * indent) for label, text in listed)
+
+
+def wrapped(text: str, first: str = "", rest: str = "") -> str:
+    return textwrap.fill(
+        printable(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=rest,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
