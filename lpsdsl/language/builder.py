@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -24,17 +25,16 @@ from lpsdsl.symbolic.limits import TooLarge, require_at_most
 from lpsdsl.symbolic.structure import Family, Structure
 
 _STAND_IN_MEMBERS = 4
-# A NUL keeps stand-ins apart from all that a model can name in passing.
+# Levels that no model would name.
 _STAND_IN_LEVELS = Domain("categorical", ("\0a", "\0b"))
 
 
-def build(
-    program: Program, variables: Sequence[Variable], edges: Mapping[str, Sequence[Sequence[str]]]
-) -> Structure:
+def build(program: Program, variables: Sequence[Variable], edges: Mapping[str, Sequence[Sequence[str]]]) -> Structure:
     """Expand and check the terms. `variables` are all of the model's, in declaration order."""
     report = Report(program.source)
     variables = _with_spans(program, variables)
     _check_size(variables)
+    _check_agreement(program, variables)
     report.include(*repeated_labels(variables))
     report.raise_if_any()
     structure = _expand(program, Scope(program, variables, edges), report)
@@ -74,6 +74,22 @@ def _with_spans(program: Program, variables: Sequence[Variable]) -> list[Variabl
     return [v if v.span else replace(v, span=spans.get(v.group)) for v in variables]
 
 
+def _check_agreement(program: Program, variables: Sequence[Variable]) -> None:
+    """Refuse variables that are not the declared ones, as those of an edited fit may be."""
+    sizes = Counter(variable.group for variable in variables)
+    expected = []
+    for declared in program.declarations:
+        group = declared.open_group
+        groups = [group] * max(1, sizes[group]) if group else [member.group for member in declared.members]
+        expected += [(name, declared) for name in groups]
+    if len(expected) != len(variables) or not all(
+        (variable.group, variable.role, variable.domain.kind) == (name, declared.role, declared.domain.kind)
+        and (variable.domain.size > 0 if awaits_levels(declared) else variable.domain.size == declared.domain.size)
+        for variable, (name, declared) in zip(variables, expected, strict=True)
+    ):
+        raise ModelError(f"these variables are not the ones that {program.file} declares")
+
+
 def _check_size(variables: Sequence[Variable]) -> None:
     try:
         require_at_most(limits.MAX_VARIABLES, len(variables), "variables")
@@ -102,9 +118,7 @@ def _expand(program: Program, scope: Scope, report: Report) -> Structure | None:
     if report.is_clean and not statements:
         end = len(program.source.text.rstrip())
         group = next(variable.group for variable in scope.variables if variable.role == "visible")
-        report.add(
-            "the model has no term", syntax.Node(end, end + 1), f"add one, as in: term b = each({group})"
-        )
+        report.add("the model has no term", syntax.Node(end, end + 1), f"add one, as in: term b = each({group})")
     certain = [term for term in terms if not term.is_guess]
     if not certain:
         return None

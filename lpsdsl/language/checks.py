@@ -29,7 +29,7 @@ def check_statistics(term: ExpandedTerm, scope: Scope, modelled: Flags) -> None:
     finite = np.isfinite(statistics.coefficient)
     if not finite.all():
         weight = statistics.row[np.argmin(finite)]
-        raise refusal("the numbers in this statistic are too large", term.item(weight))
+        raise refusal("the numbers in this statistic are too large", term.item(weight), on_data=True)
     idle = np.ones(statistics.count, bool)
     idle[statistics.row[modelled[scope.algebra.owners[statistics.columns]].any(axis=1)]] = False
     if not idle.any():
@@ -46,14 +46,14 @@ def check_statistics(term: ExpandedTerm, scope: Scope, modelled: Flags) -> None:
 
 def _constant_mend(term: ExpandedTerm, item: syntax.Node, scope: Scope) -> str | None:
     nodes = list(syntax.walk(item))
-    names = [node.name if isinstance(node, syntax.Subscript) else node for node in nodes]
-    if not any(isinstance(name, syntax.Name) and name.text in scope.names.declared for name in names):
-        return "an index over an array is a position: write x[i], not i" if term.statement.indices else None
+    words = {node.text for node in nodes if isinstance(node, syntax.Name)}
     if any(isinstance(node, syntax.Comparison) for node in nodes):
         return "see whether a comparison in it always holds, or never does"
+    if not any(v.group in words and v.domain.kind == "spin" for v in scope.variables):
+        return None
     if len(term.statement.indices) > 1:
         return "a spin times itself is 1: `for i < j in x` keeps two indices apart"
-    return "a spin times itself is 1" if any(v.domain.kind == "spin" for v in scope.variables) else None
+    return "a spin times itself is 1"
 
 
 def report_repeats(terms: Sequence[ExpandedTerm], expansion: Expansion, report: Report) -> None:
@@ -95,6 +95,4 @@ def report_loose_hidden(basis: Basis, expansion: Expansion, report: Report) -> N
     for group, members in loose.items():
         labels = some_of((f"`{variables[member].label}`" for member in members), 4)
         cause = f"no term ties the hidden {labels} to a visible variable, directly or through others"
-        report.include(
-            Mistake(cause, variables[members[0]].span, f"add one, such as cross({visible}, {group})")
-        )
+        report.include(Mistake(cause, variables[members[0]].span, f"add one, such as cross({visible}, {group})"))

@@ -12,7 +12,7 @@ from lpsdsl.language.numbers import COMPARE, Passes, evaluate
 from lpsdsl.language.scope import Scope
 from lpsdsl.schema import Domain
 from lpsdsl.symbolic.names import is_number, quoted, spelled
-from lpsdsl.symbolic.polynomials import Polynomials, added
+from lpsdsl.symbolic.polynomials import Polynomials, added, interleaved
 
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
@@ -57,7 +57,7 @@ class _Comparer:
             else:
                 part = self._with_constant(domain, variables[places], passes.take(places))
             parts.append(part.moved(places, passes.count))
-        return added(parts)
+        return interleaved(parts)
 
     def _is_declared(self, name: syntax.Name) -> bool:
         return name.text in self._passes.indices or self._scope.names.visible_at(name) is not None
@@ -65,9 +65,7 @@ class _Comparer:
     def _check_unambiguous(self, domain: Domain, variable: int) -> None:
         name = self._other
         if isinstance(name, syntax.Name) and name.text in domain.levels and self._is_declared(name):
-            cause = (
-                f"`{name.text}` is a level of `{self._scope.label(variable)}`, and also a name in the model"
-            )
+            cause = f"`{name.text}` is a level of `{self._scope.label(variable)}`, and also a name in the model"
             raise refusal(cause, name, f"write {quoted(name.text)} for the level, or rename the other")
 
     def _with_constant(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
@@ -109,16 +107,15 @@ class _Comparer:
 
     def _states_of_numbers(self, domain: Domain, variables: Ints, numbers: Floats) -> Ints:
         values = domain.values or [float(x) if is_number(x) else None for x in domain.levels]
+        written = syntax.literal(self._other) or ""
         state_of = {value: state for state, value in enumerate(values)}
         distinct, first, which = np.unique(numbers, return_index=True, return_inverse=True)
         for number, place in zip(distinct, first, strict=True):
             if number not in state_of:
                 noun = "value" if domain.values else "level"
                 cause = f"`{self._scope.label(variables[place])}` has no {noun} {number:.15g}"
-                on_data = (
-                    not domain.values or syntax.literal(self._other) is None or bool(self._passes.indices)
-                )
-                on_data &= not (domain.values and isinstance(self._other, syntax.Number))
+                # Which numbers a loop reaches may depend on the size of a `[*]` group.
+                on_data = not domain.values or (bool(self._passes.indices) and not is_number(written))
                 raise refusal(cause, self._other, _its_values(domain), on_data)
         return np.array([state_of[number] for number in distinct.tolist()])[which]
 
@@ -158,7 +155,7 @@ class _Comparer:
             polynomials = algebra.pair_function((domain, second), pairs[places], table)
             return polynomials.moved(places, len(pairs))
 
-        return added([part(group) for group in algebra.by_domain(pairs[:, 1])])
+        return interleaved([part(group) for group in algebra.by_domain(pairs[:, 1])])
 
     def _agreement(self, first: Domain, second: Domain, pair: Ints) -> Floats:
         """The comparison for each state of one variable and each of the other."""

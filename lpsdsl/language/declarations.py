@@ -95,12 +95,8 @@ class _Reader:
         declarations = []
         pairs = zip(groups, statement.declarators, strict=True)
         for open_group, run in groupby(pairs, lambda pair: pair[0].name if pair[0].is_open else None):
-            members = (
-                () if open_group else tuple(v for g, d in run for v in self._members(g, d, statement, domain))
-            )
-            declarations.append(
-                Declaration(statement.role, domain, span, members, open_group, sources, excluded)
-            )
+            members = () if open_group else tuple(v for g, d in run for v in self._members(g, d, statement, domain))
+            declarations.append(Declaration(statement.role, domain, span, members, open_group, sources, excluded))
         if count and names_its_columns(declarations[0]) and len(sources) != count:
             place = syntax.Node(statement.sources[0].start, statement.sources[-1].end)
             cause = f"`from` must name one column for each variable: {count:,}, not {len(sources):,}"
@@ -151,6 +147,4 @@ class _Reader:
         span, role = self._names.source.span(declarator), statement.role
         stem = f"{group.name}_" if group.axes and group.name[-1].isdigit() else group.name
         labels = (stem + "_".join(map(str, index)) for index in product(*group.axes))
-        return [
-            Variable(x, group.name, role, domain, None if role == "hidden" else x, span=span) for x in labels
-        ]
+        return [Variable(x, group.name, role, domain, None if role == "hidden" else x, span=span) for x in labels]

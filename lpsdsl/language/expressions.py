@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Collection
+
 import numpy as np
 
 from lpsdsl.language import generators, loops, syntax
@@ -11,12 +14,33 @@ from lpsdsl.language.numbers import Passes, divisor, evaluate, whole
 from lpsdsl.language.scope import Scope
 from lpsdsl.symbolic.limits import MAX_EXPONENT
 from lpsdsl.symbolic.polynomials import Polynomials
-from lpsdsl.symbolic.template import Form, Template, constant, plain_products, power_of, product_of, sum_of
+from lpsdsl.symbolic.template import (
+    Form,
+    Template,
+    constant,
+    plain_products,
+    power_of,
+    product_of,
+    reciprocal,
+    sum_of,
+)
 
 
 def expand(node: syntax.Node, scope: Scope, passes: Passes) -> Polynomials:
     template = Template(scope.algebra, passes.count)
     return template.stamp(_Translator(template, scope, passes).form(node))
+
+
+def check_positions(body: syntax.Node, indices: Collection[str], scope: Scope, passes: Passes) -> None:
+    """Refuse an index over an array whose only use is as a factor: its variable must have been meant."""
+    uses = Counter(node.text for node in syntax.walk(body) if isinstance(node, syntax.Name))
+    for factor in syntax.factors(body):
+        if isinstance(factor, syntax.Name) and factor.text in indices and uses[factor.text] == 1:
+            index = passes.indices[factor.text]
+            if index.numbers is not None and index.variables is not None and passes.count:
+                array = scope.variables[index.variables[0]].group
+                cause = f"`{factor.text}` is a position in `{array}`, not a variable"
+                raise refusal(cause, factor, f"did you mean `{array}[{factor.text}]`?")
 
 
 class _Translator:
@@ -75,9 +99,7 @@ class _Translator:
         if self._varies(operand):
             raise refusal("division is by constants only", operand)
         values = divisor(operand, self._scope.names, self._passes)
-        return (
-            self._template.number(1 / values) if values.ndim else Form(1 / constant(float(values)).expression)
-        )
+        return self._template.number(1 / values) if values.ndim else reciprocal(float(values))
 
     def _power(self, node: syntax.Power) -> Form:
         if self._varies(node.exponent):
@@ -109,6 +131,7 @@ class _Translator:
         (argument,) = call.arguments
         if call.clauses:
             inner, outer = loops.run(call.clauses, scope, passes)
+            check_positions(argument, inner.indices.keys() - passes.indices.keys(), scope, inner)
             return expand(argument, scope, inner).moved(outer, passes.count).merged()
         if isinstance(argument, syntax.Call) and generators.is_generator(argument):
             rows = generators.products(argument, scope, passes)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lpsdsl.arrays import Ints, distinct_rows
+from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import Refusal, for_all, nearest, printable, refusal, shortened
 from lpsdsl.language.numbers import ONCE, Passes, whole
@@ -15,6 +17,9 @@ from lpsdsl.language.scope import Scope
 from lpsdsl.symbolic.limits import MAX_DEGREE, require_at_most, require_products
 from lpsdsl.symbolic.names import spelled
 from lpsdsl.symbolic.ragged import ascending, fan_out, no_entries, stacked
+
+# Only these pass for a header, so that a first edge with two misspelt labels is not dropped in silence.
+_HEADING = re.compile(r"(?i)from|to|source|target|[ijuv]|(node|vertex|var|variable|label)[ _]?[12ab]")
 
 
 def is_generator(node: syntax.Node) -> bool:
@@ -165,15 +170,16 @@ def _edges(call: syntax.Call, scope: Scope) -> Ints:
         raise Refusal if scope.is_trial else refusal(f"the edges of {name} have not been read", file)
     rows = scope.edges[file.text]
     # Any label might be a column of a group that is only guessed.
-    scope.met_guess |= bool(scope.guessed)
-    if rows and not any(label in scope.by_label for label in rows[0]):
-        rows = rows[1:] or rows
+    scope.met_guess |= bool(scope.guessed or scope.names.lost)
+    if rows and all(_HEADING.fullmatch(label) and label not in scope.by_label for label in rows[0]):
+        rows = rows[1:]
     for row in rows:
         for label in row:
             if label not in scope.by_label:
                 cause = f"{name} names `{shortened(spelled(label))}`, which is no variable's label"
-                mend = nearest(label, scope.by_label) or f"labels look like `{scope.label(0)}`"
-                raise refusal(cause, file, None if not scope.variables else mend, on_data=True)
+                labels = some_of(map(scope.label, range(len(scope.variables))), 3)
+                mend = nearest(label, scope.by_label) or f"the labels are {labels}; a header is `from,to`"
+                raise refusal(cause, file, mend, on_data=True)
         if row[0] == row[1]:
             raise refusal(f"{name} joins `{shortened(spelled(row[0]))}` to itself", file)
     return _distinct(np.array([scope.by_label[x] for row in rows for x in row], np.int32).reshape(-1, 2))

@@ -13,12 +13,10 @@ from lpsdsl.language.numbers import Index, Passes, holds, whole
 from lpsdsl.language.scope import Scope
 from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.limits import require_at_most
-from lpsdsl.symbolic.ragged import PAD, fan_out
+from lpsdsl.symbolic.ragged import fan_out
 
 
-def run(
-    clauses: Sequence[syntax.Binder | syntax.Filter], scope: Scope, passes: Passes
-) -> tuple[Passes, Ints]:
+def run(clauses: Sequence[syntax.Binder | syntax.Filter], scope: Scope, passes: Passes) -> tuple[Passes, Ints]:
     """The passes of the clauses inside `passes`, and the outer pass that each lies in."""
     outer = np.arange(passes.count)
     for clause in clauses:
@@ -36,15 +34,9 @@ def run(
 
 def _check_no_variable(clause: syntax.Filter, scope: Scope, passes: Passes) -> None:
     for node in syntax.walk(clause):
-        if (
-            isinstance(node, syntax.Name)
-            and node.text not in passes.indices
-            and scope.is_variable(node, passes)
-        ):
+        if isinstance(node, syntax.Name) and node.text not in passes.indices and scope.is_variable(node, passes):
             mend = "multiply the statistic by the comparison instead: (a == 1) * b"
-            raise refusal(
-                f"`if` chooses among indices, and cannot test the variable `{node.text}`", node, mend
-            )
+            raise refusal(f"`if` chooses among indices, and cannot test the variable `{node.text}`", node, mend)
 
 
 def _check_names(binder: syntax.Binder, scope: Scope, passes: Passes) -> None:
@@ -69,11 +61,12 @@ def _bind(binder: syntax.Binder, scope: Scope, passes: Passes) -> tuple[Ints, li
     """The pass that each new one lies in, and the new indices."""
     source, names = binder.source, binder.names
     gaps = [int(separator == "<") for separator in binder.separators]
-    if isinstance(source, syntax.Call) and (
-        source.name.text != "each" or not generators.is_generator(source)
-    ):
+    if isinstance(source, syntax.Call) and source.name.text != "each":
         rows = _generated(binder, source, scope, passes)
         columns = [scope.index_over(column) for column in rows.T]
+        # A position beside a variable would let `u * v` pass for a product of two variables.
+        if any(column.numbers is None for column in columns):
+            columns = [Index(None, column.variables) for column in columns]
     elif "," in binder.separators:
         first, second = names[0].text, names[1].text
         mend = f"write `{first} < {second} in …` for each pair once, or give each index its own `in`"
@@ -107,10 +100,8 @@ def _generated(binder: syntax.Binder, call: syntax.Call, scope: Scope, passes: P
     if name in ("range", "sum"):
         raise refusal(f"a loop cannot run over `{name}(…)`", call, "write a range as 1..N")
     rows = generators.generate(call, scope, passes)
-    if name == "all" or (rows == PAD).any():
-        raise refusal(
-            "a loop cannot run over `all`, whose products differ in length", call, "use order(k, …)"
-        )
+    if name == "all":
+        raise refusal("a loop cannot run over `all`, whose products differ in length", call, "use order(k, …)")
     if rows.shape[1] != len(binder.names) or set(binder.separators) - {","}:
         example = ", ".join("uvw"[: rows.shape[1]]) + (", …" if rows.shape[1] > 3 else "")
         cause = f"`{name}` yields {rows.shape[1]} variables at a time, and needs an index for each"
@@ -121,9 +112,7 @@ def _generated(binder: syntax.Binder, call: syntax.Call, scope: Scope, passes: P
 def _bind_range(
     binder: syntax.Binder, source: syntax.Range, gaps: list[int], scope: Scope, passes: Passes
 ) -> tuple[Ints, list[Index]]:
-    ends = for_all(
-        [source.low, source.high], lambda end: whole(end, scope.names, passes, "the end of a range")
-    )
+    ends = for_all([source.low, source.high], lambda end: whole(end, scope.names, passes, "the end of a range"))
     low, high = (np.broadcast_to(end, passes.count) for end in ends)
     parent = np.arange(passes.count)
     columns: list[Ints] = []

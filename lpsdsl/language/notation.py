@@ -37,9 +37,7 @@ class TermNotation:
                 summands.append(Summand(ranges, weight, product, self._holds_hidden(item)))
                 continue
             keys = syntax.factors(item)
-            if not all(writer.is_variable(key) for key in keys) or len(set(map(writer.text, keys))) < len(
-                keys
-            ):
+            if not all(writer.is_variable(key) for key in keys) or len(set(map(writer.text, keys))) < len(keys):
                 keys = [syntax.Number(0, 0, str(place))]
             summands.append(self._summand(writer, item, keys if len(term.items) > 1 else (), ()))
         return summands
@@ -74,7 +72,7 @@ class TermNotation:
                         return None
                 if UNIT_INDEX in self.names.meanings:
                     return None
-                swapped = {UNIT_INDEX: index} if any(_mentions(c, UNIT_INDEX) for c in clauses) else {}
+                swapped = {UNIT_INDEX: index} if any(_binds(x, UNIT_INDEX) for x in [body, *clauses]) else {}
                 writer = replace(writer, renamed={**swapped, index: UNIT_INDEX})
             case _:
                 return None
@@ -82,13 +80,16 @@ class TermNotation:
             return None
         product = [writer.weight(self.term.name, keys), *(writer.text(x, _PRODUCT) for x in factors)]
         style = writer.style
-        return group, style.over(
-            "sum", [writer.text(clause) for clause in clauses], style.times.join(product)
-        )
+        return group, style.over("sum", [writer.text(clause) for clause in clauses], style.times.join(product))
 
 
 def _mentions(node: syntax.Node, word: str) -> bool:
     return any(isinstance(part, syntax.Name) and part.text == word for part in syntax.walk(node))
+
+
+def _binds(node: syntax.Node, index: str) -> bool:
+    binders = (part for part in syntax.walk(node) if isinstance(part, syntax.Binder))
+    return any(name.text == index for binder in binders for name in binder.names)
 
 
 @dataclass(frozen=True)
@@ -155,9 +156,7 @@ class _Writer:
     def over_subsets(self, call: syntax.Call) -> tuple[tuple[str, ...], str, str]:
         """Any generator as a sum over sets: its ranges, the set's name, and the product over it."""
         style = self.style
-        subset, member = (
-            style.name(next((x.text for x in self._letters(s)), s[0])) for s in ("STABC", "vuwz")
-        )
+        subset, member = (style.name(next((x.text for x in self._letters(s)), s[0])) for s in ("STABC", "vuwz"))
         product = style.over("prod", [member + style.sign("in") + subset], member)
         return (subset + style.sign("in") + self.text(call),), subset, product
 
@@ -183,9 +182,7 @@ class _Writer:
                 return style.braces([self.text(item) for item in node.items]), _ATOM
             case syntax.Sum():
                 signs = [node.operators[0].strip("+"), *map(style.sign, node.operators[1:])]
-                return "".join(
-                    s + self.text(x, _PRODUCT) for s, x in zip(signs, node.operands, strict=True)
-                ), _SUM
+                return "".join(s + self.text(x, _PRODUCT) for s, x in zip(signs, node.operands, strict=True)), _SUM
             case syntax.Product():
                 signs = ["", *(style.times if s == "*" else style.sign(s) for s in node.operators[1:])]
                 text = "".join(s + self.text(x, _POWER) for s, x in zip(signs, node.operands, strict=True))
@@ -224,9 +221,7 @@ class _Writer:
     def _sum(self, call: syntax.Call) -> str:
         body, clauses = call.arguments[0], list[syntax.Node](call.clauses)
         if not clauses:
-            generator = (
-                body if isinstance(body, syntax.Call) else replace(call, name=syntax.Name(0, 0, "each"))
-            )
+            generator = body if isinstance(body, syntax.Call) else replace(call, name=syntax.Name(0, 0, "each"))
             if not (loop := self.as_loop(generator)):
                 ranges, _, product = self.over_subsets(generator)
                 return self.style.over("sum", ranges, product)

@@ -62,7 +62,7 @@ def evaluate(node: syntax.Node, constants: Constants, passes: Passes = ONCE) -> 
     """One number for each pass, or a 0-d array where no index is involved."""
     result = np.asarray(_evaluate(node, constants, passes), float)
     if not np.isfinite(result).all():
-        raise refusal("this number is too large", node)
+        raise refusal("this number is too large", node, on_data=result.ndim > 0)
     return result
 
 
@@ -70,16 +70,17 @@ def whole(node: syntax.Node, constants: Constants, passes: Passes, what: str) ->
     values = evaluate(node, constants, passes)
     broken = values != np.round(values)
     if broken.any():
-        raise refusal(f"{what} must be a whole number, but this is {values[broken][0]:.15g}", node)
+        cause = f"{what} must be a whole number, but this is {values[broken][0]:.15g}"
+        raise refusal(cause, node, on_data=values.ndim > 0)
     if (np.abs(values) > 1e15).any():
-        raise refusal(f"this number is too large for {what}", node)
+        raise refusal(f"this number is too large for {what}", node, on_data=values.ndim > 0)
     return values.astype(np.int64)
 
 
 def divisor(node: syntax.Node, constants: Constants, passes: Passes) -> Floats:
     values = evaluate(node, constants, passes)
     if not values.all():
-        raise refusal("division by zero", node)
+        raise refusal("division by zero", node, on_data=values.ndim > 0)
     return values
 
 
@@ -125,7 +126,7 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
             base = evaluate(node.base, constants, passes)
             exponent = whole(node.exponent, constants, passes, "an exponent")
             if ((base == 0) & (exponent < 0)).any():
-                raise refusal("division by zero", node)
+                raise refusal("division by zero", node, on_data=bool(passes.indices))
             return base**exponent
         case syntax.Comparison():
             left, right = for_all([node.left, node.right], lambda side: evaluate(side, constants, passes))

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, UnexpectedToken
+from lark import Lark, Token, UnexpectedToken, lexer
 
 from lpsdsl.language.mistakes import Report, Source
 from lpsdsl.language.syntax import Node, Statement
@@ -53,7 +53,16 @@ def make_parser(**options: Any) -> Lark:
     )
 
 
-_parser = cache(make_parser)
+@cache
+def _parser() -> Lark:
+    # Wherever interegular is installed, lark proves again that no two terminals overlap. That triples
+    # the time to start, lark has no option against it, and a test already proves it.
+    checked = getattr(lexer, "has_interegular", False)
+    lexer.has_interegular = False
+    try:
+        return make_parser()
+    finally:
+        lexer.has_interegular = checked
 
 
 def parse_statements(source: Source, report: Report) -> tuple[list[Statement], set[str]]:
@@ -115,9 +124,7 @@ def _declared_in(tokens: list[Token]) -> set[str]:
     if tokens[0].value in ("prior", "fix"):
         return set()
     head = tokens[1:2] if tokens[0].value in ("const", "term") else tokens
-    names = {
-        token.value for token in takewhile(lambda t: t.value not in (":", "="), head) if token.type in WORDS
-    }
+    names = {token.value for token in takewhile(lambda t: t.value not in (":", "="), head) if token.type in WORDS}
     # A second statement on the same line is lost with the first.
     following = pairwise(tokens)
     return names | {name.value for word, name in following if word.value in KEYWORDS and name.type in WORDS}

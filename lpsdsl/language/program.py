@@ -121,7 +121,7 @@ def _with_columns(declaration: Declaration) -> tuple[Variable, ...]:
     if names_its_columns(declaration):
         pairs = zip(declaration.members, declaration.sources, strict=True)
         return tuple(replace(member, column=column) for member, column in pairs)
-    if declaration.sources or declaration.excluded:
+    if declaration.sources:
         return tuple(replace(member, column=None) for member in declaration.members)
     return declaration.members
 

@@ -57,9 +57,7 @@ def parse_file(path: str | os.PathLike[str], constants: Mapping[str, float] | No
 def _decoded(content: bytes, file: str) -> str:
     mend = "save the model as UTF-8 text"
     if b"\0" in content:
-        kind = (
-            "is UTF-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "is not text"
-        )
+        kind = "is UTF-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "is not text"
         raise ModelError(Mistake(f"{printable(file)} {kind}", mend=mend))
     try:
         return content.decode("utf-8")
@@ -71,9 +69,7 @@ def _decoded(content: bytes, file: str) -> str:
 
 def _too_long(file: str) -> ModelError:
     cause = f"{printable(file)} is longer than a model may be: {MAX_MODEL_BYTES:,} bytes"
-    return ModelError(
-        Mistake(cause, mend="loops, generators and edges(…) state a large model in a few lines")
-    )
+    return ModelError(Mistake(cause, mend="loops, generators and edges(…) state a large model in a few lines"))
 
 
 def _finite(name: str, value: object) -> float:

@@ -51,7 +51,8 @@ class Scope:
         return {variable.label: position for position, variable in enumerate(self.variables)}
 
     def label(self, variable: int) -> str:
-        return shortened(spelled(self.variables[variable].label))
+        label, group = self.variables[variable].label, self.variables[variable].group
+        return shortened(label if group in self.guessed else spelled(label))
 
     def members(self, group: Group) -> Ints:
         self.met_guess |= group.name in self.guessed
@@ -151,9 +152,7 @@ class Scope:
         mend = nearest(label.text, (self.variables[member].label for member in members))
         raise refusal(f"`{group.name}` has no member {shortened(quoted(label.text))}", label, mend)
 
-    def _out_of_range(
-        self, group: Group, axis: range, node: syntax.Node, values: Ints, passes: Passes
-    ) -> Refusal:
+    def _out_of_range(self, group: Group, axis: range, node: syntax.Node, values: Ints, passes: Passes) -> Refusal:
         at = int(np.argmax((values < axis.start) | (values >= axis.stop)))
         value = int(values.flat[at])
         used = dict.fromkeys(part.text for part in syntax.walk(node) if isinstance(part, syntax.Name))

@@ -66,7 +66,7 @@ class Settings:
         wanted = np.full((len(settings), names.words.shape[1] + 1), PAD, np.int32)
         readable = []
         for row, (target, _) in enumerate(settings):
-            with self._report.attempt(target, lambda: self._scope.met_guess):
+            with self._report.attempt(target):
                 words = [self._word(key, names) for key in target.keys][: wanted.shape[1]]
                 wanted[row, : len(words)] = words
                 readable.append(row)
@@ -91,14 +91,10 @@ class Settings:
         if term is None and name.text in self._scope.names.lost:
             raise Refusal
         if term is None:
-            mend = (
-                nearest(name.text, self._families) or f"the terms are {some_of(self._families) or 'missing'}"
-            )
+            mend = nearest(name.text, self._families) or f"the terms are {some_of(self._families) or 'missing'}"
             raise refusal(f"no term is called `{self._scope.source.quote(name)}`", name, mend)
         if term.start > name.start:
-            raise refusal(
-                f"`{name.text}` is used before it is declared", name, f"see line {self._line(term)}"
-            )
+            raise refusal(f"`{name.text}` is used before it is declared", name, f"see line {self._line(term)}")
 
     def _prior(self, call: syntax.Call) -> Prior:
         kind = call.name.text
@@ -137,12 +133,19 @@ class Settings:
         name = self._scope.source.quote(target)
         return refusal(f"`{name}` is already fixed at another value, on line {self._line(first)}", target)
 
+    def _is_reference_level(self, key: syntax.Key) -> bool:
+        variable = self._scope.by_label.get(syntax.literal(key.word) or "")
+        if variable is None or key.level is None or not self._scope.algebra.is_categorical[variable]:
+            return False
+        return syntax.literal(key.level) == self._scope.variables[variable].domain.levels[0]
+
     def _not_found(self, target: syntax.Target, names: WeightNames, outcome: int, words: Ints) -> Refusal:
         written = self._scope.source.quote(target)
         if outcome == AMBIGUOUS:
-            return refusal(
-                f"`{written}` could mean several weights", target, "write its labels in their order"
-            )
+            return refusal(f"`{written}` could mean several weights", target, "write its labels in their order")
+        if any(map(self._is_reference_level, target.keys)):
+            mend = "the first level is the reference, and has none"
+            return refusal(f"there is no weight `{written}`", target, mend)
         if len(names) == 0:
             return refusal(f"there is no weight `{written}`", target, f"`{names.family}` has no weights")
         shared = np.isin(names.words, words[words != PAD]).sum(axis=1)

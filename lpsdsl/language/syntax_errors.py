@@ -62,9 +62,10 @@ def explain(tokens: list[Token], at: int, expected: set[str], source: Source) ->
         return Fault(f"a statement cannot begin with `{found}`", node, _opening_mend(tokens))
     if token.value in BRACKETS.values() and not unclosed:
         return Fault(f"this `{found}` closes nothing", node)
-    if token.value in RESERVED and "NAME" in expected and _stands_as_name(tokens, at):
-        mend = f'choose another name; as a level or a column, write "{found}" in quotes'
-        return Fault(f"`{found}` is a reserved word", node, mend)
+    word = at - (tokens[at - 1].value == "not")
+    if tokens[word].value in RESERVED and "NAME" in expected and _stands_as_name(tokens, word):
+        mend = f'choose another name; as a level or a column, write "{tokens[word]}" in quotes'
+        return Fault(f"`{tokens[word]}` is a reserved word", _node(tokens[word]), mend)
     cause = f"expected {_described(expected)}, but found `{found}`"
     return Fault(cause, node, _mend(tokens, at, expected, unclosed) or _example(tokens))
 

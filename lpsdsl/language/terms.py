@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Ints, distinct_rows
 from lpsdsl.language import generators, loops, syntax
-from lpsdsl.language.expressions import expand
+from lpsdsl.language.expressions import check_positions, expand
 from lpsdsl.language.mistakes import Fault, Refusal, for_all, nearest, refusal
 from lpsdsl.language.numbers import ONCE
 from lpsdsl.language.scope import Scope
@@ -16,7 +16,7 @@ from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.levels import MixedLevels, spread_levels
 from lpsdsl.symbolic.limits import require_at_most
 from lpsdsl.symbolic.names import Vocabulary, WeightNames
-from lpsdsl.symbolic.polynomials import Polynomials, added
+from lpsdsl.symbolic.polynomials import Polynomials, interleaved
 from lpsdsl.symbolic.ragged import PAD, ascending, closed_up, no_entries, stacked
 from lpsdsl.symbolic.template import plain_products
 
@@ -76,6 +76,7 @@ def _loop(term: syntax.Term, scope: Scope) -> _Rows:
     _check_loop(term, scope)
     passes, _ = loops.run(term.clauses, scope, ONCE)
     require_at_most(limits.MAX_WEIGHTS, passes.count, "weights")
+    check_positions(term.items[0], passes.indices, scope, passes)
     polynomials = expand(term.items[0], scope, passes)
     if passes.count == 0:
         loop = syntax.Node(term.clauses[0].start, term.clauses[-1].end)
@@ -148,7 +149,7 @@ def _list(term: syntax.Term, scope: Scope) -> _Rows:
         words[plain_rows, : variables.shape[1]] = vocabulary.labels(numeric)
         words[other_rows, 0] = vocabulary.number_words(place[other_rows])
     stops = np.searchsorted(place, np.arange(1, len(items) + 1), side="right")
-    return _Rows(added(parts), closed_up(words), vocabulary, stops, plain)
+    return _Rows(interleaved(parts), closed_up(words), vocabulary, stops, plain)
 
 
 def _items(term: syntax.Term, scope: Scope) -> list[Ints | Polynomials]:

@@ -102,9 +102,7 @@ class TreeBuilder(Transformer[Token, Any]):
     def declaration(self, parts: Parts) -> syntax.Variables:
         role, declarators, domain, spelling, sources, excluded = parts
         whole = stretch(role, spelling or domain)
-        return syntax.Variables(
-            *whole, role.value, declarators, domain, spelling, sources or (), excluded or ()
-        )
+        return syntax.Variables(*whole, role.value, declarators, domain, spelling, sources or (), excluded or ())
 
     def term(self, parts: Parts) -> syntax.Term:
         keyword, name, indices, items, clauses = parts

@@ -30,9 +30,7 @@ class _Display:
             if variable.role == "hidden":
                 self._hidden[variable.group].append(variable)
         self._listed = {family.name: self._weight_by_weight(family) for family in structure.families}
-        self._written = {
-            f.name: f.notation.summands(style) if f.notation else None for f in structure.families
-        }
+        self._written = {f.name: f.notation.summands(style) if f.notation else None for f in structure.families}
 
     def page(self) -> str:
         style, structure = self._style, self._structure
@@ -66,9 +64,7 @@ class _Display:
             return style.words("any number")
         states = [str(value) for value in domain.values] or [style.level(level) for level in domain.levels]
         if domain.kind in ("spin", "binary") and domain.levels:
-            states = [
-                f"{style.level(name)} = {value}" for name, value in zip(domain.levels, states, strict=True)
-            ]
+            states = [f"{style.level(name)} = {value}" for name, value in zip(domain.levels, states, strict=True)]
         return style.sign("in").lstrip() + style.braces(self._few(states, len(states)))
 
     def _statistic_rows(self, family: Family) -> list[list[str]]:
@@ -81,7 +77,7 @@ class _Display:
         values = fixed[~np.isnan(fixed)]
         remarks = [_counted(len(fixed), "weight")] if len(fixed) != 1 else []
         if len(values):
-            held = "fixed" if len(fixed) == 1 else f"{len(values):,} fixed"
+            held = "fixed" if len(values) == len(fixed) else f"{len(values):,} fixed"
             remarks.append(f"{held} at {values[0]:g}" if np.ptp(values) == 0 else held)
         rows = []
         for summand in self._written[family.name] or []:
@@ -106,9 +102,7 @@ class _Display:
                 return None
             products = [[self._column(column) for column in columns] for columns in monomials]
             statistic = self._polynomial(expansion.coefficient[start:stop].tolist(), products)
-            summands.append(
-                Summand((), self._weight(name), statistic, any(v.role == "hidden" for v in variables))
-            )
+            summands.append(Summand((), self._weight(name), statistic, any(v.role == "hidden" for v in variables)))
         return summands
 
     def _weight(self, name: str) -> str:

@@ -34,9 +34,7 @@ def weight_symbols(structure: Structure) -> list[sympy.Symbol]:
     labels = {variable.label for variable in structure.variables}
     names = structure.weight_names
     return [
-        sympy.Dummy(names[w], dummy_index=w, real=True)
-        if names[w] in labels
-        else sympy.Symbol(names[w], real=True)
+        sympy.Dummy(names[w], dummy_index=w, real=True) if names[w] in labels else sympy.Symbol(names[w], real=True)
         for w in structure.free.tolist()
     ]
 
@@ -64,9 +62,7 @@ def log_weight(structure: Structure) -> sympy.Expr:
         factor = weights[weight] if weight in weights else _number(structure.fixed[weight])
         if factor != 0:
             observed = (column(c) for c in columns if not is_hidden[c])
-            fields[tuple(c for c in columns if is_hidden[c])].append(
-                sympy.Mul(coefficient, factor, *observed)
-            )
+            fields[tuple(c for c in columns if is_hidden[c])].append(sympy.Mul(coefficient, factor, *observed))
     return summed_out(basis, {columns: sympy.Add(*terms) for columns, terms in fields.items()})
 
 

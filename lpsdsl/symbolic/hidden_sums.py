@@ -84,9 +84,7 @@ class _Planner:
             )
             mend = "couple fewer hidden variables; `lpsdsl show` prints the sum without writing it out"
             raise ModelError(Mistake(cause, self._variables[unit].span, mend))
-        return _Step(
-            unit, group, tuple(self.plan(part, copies * size) for part in self.connected(group - {unit}))
-        )
+        return _Step(unit, group, tuple(self.plan(part, copies * size) for part in self.connected(group - {unit})))
 
 
 def _shared_out(basis: Basis, fields: Fields, steps: Iterable[_Step]) -> tuple[sympy.Expr, list[Fields]]:

@@ -107,11 +107,7 @@ class WeightNames(Sequence[str]):
     @overload
     def __getitem__(self, which: slice) -> list[str]: ...
     def __getitem__(self, which: int | slice) -> str | list[str]:
-        return (
-            self._spell(self.words[which])
-            if isinstance(which, slice)
-            else self._spell(self.words[[which]])[0]
-        )
+        return self._spell(self.words[which]) if isinstance(which, slice) else self._spell(self.words[[which]])[0]
 
     def __iter__(self) -> Iterator[str]:
         for part in chunks(len(self), 1, 1 << 16):

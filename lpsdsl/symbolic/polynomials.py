@@ -55,9 +55,7 @@ class Polynomials:
         return len(self.row) == self.count and bool((self.row[1:] != self.row[:-1]).all())
 
     def products(self, which: Ints | Flags) -> Polynomials:
-        return Polynomials(
-            self.count, self.row[which], self.coefficient[which], self.columns[which], self.bare[which]
-        )
+        return Polynomials(self.count, self.row[which], self.coefficient[which], self.columns[which], self.bare[which])
 
     def rows(self, which: Ints) -> Polynomials:
         """Row r of the result is row which[r]."""
@@ -79,7 +77,10 @@ class Polynomials:
         return replace(self, count=count, row=destination[self.row])
 
     def scaled(self, factor: float) -> Polynomials:
-        return self if factor == 1 else replace(self, coefficient=self.coefficient * factor)
+        if factor == 1:
+            return self
+        result = replace(self, coefficient=self.coefficient * factor)
+        return result if result.coefficient.all() else result.products(result.coefficient != 0)
 
     def merged(self) -> Polynomials:
         """Like products added up, zeros left out, and each row in a canonical order."""
@@ -109,3 +110,10 @@ def concatenated(parts: Sequence[Polynomials]) -> Polynomials:
 
 def added(parts: Sequence[Polynomials]) -> Polynomials:
     return concatenated(parts).merged()
+
+
+def interleaved(parts: Sequence[Polynomials]) -> Polynomials:
+    """The sum of merged parts that have no row in common."""
+    whole = concatenated([part for part in parts if len(part.row)] or parts[:1])
+    in_order = (whole.row[1:] >= whole.row[:-1]).all()
+    return whole if in_order else whole.products(np.argsort(whole.row, kind="stable"))

@@ -36,7 +36,13 @@ class Form:
 
 def constant(value: float) -> Form:
     """The number as the decimal that it prints as, so that 0.1 + 0.2 - 0.3 cancels."""
-    return Form(sympy.Rational(*Fraction(repr(float(value))).as_integer_ratio()))
+    exact = sympy.Rational(*Fraction(repr(float(value))).as_integer_ratio())
+    # Counting a number as a factor bounds the digits that exact products can reach.
+    return Form(exact, degree=int(abs(value) != 1))
+
+
+def reciprocal(value: float) -> Form:
+    return Form(1 / constant(value).expression, degree=1)
 
 
 def sum_of(forms: Sequence[Form]) -> Form:
@@ -109,7 +115,7 @@ class Template:
             products += len(part.row)
             limits.require_products(products, part.width)
             parts.append(part.scaled(coefficient))
-        return added(parts)
+        return added(parts) if len(parts) > 1 else parts[0]
 
 
 def plain_products(algebra: Algebra, variables: Ints) -> Polynomials:

@@ -64,9 +64,7 @@ class Plain:
 
     def table(self, title: str, rows: Sequence[Sequence[str]]) -> str:
         widths = [min(max(map(len, column)), 40) for column in zip(*rows, strict=True)]
-        lines = (
-            "   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows
-        )
+        lines = ("   ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows)
         return "\n".join([title, *(f"  {line}".rstrip() for line in lines)])
 
     def equation(self, left: str, terms: Sequence[str]) -> str:
@@ -121,7 +119,8 @@ class Latex(Plain):
         return self.words(super().name(text))
 
     def function(self, name: str, argument: str) -> str:
-        return rf"\operatorname{{{name}}}{self.parenthesised(argument)}"
+        operator = f"\\{name}" if name in ("log", "exp", "cosh") else rf"\operatorname{{{name}}}"
+        return operator + self.parenthesised(argument)
 
     def subscript(self, base: str, indices: Sequence[str]) -> str:
         return f"{base}_{{{','.join(indices)}}}" if indices else base
@@ -149,9 +148,7 @@ class Latex(Plain):
         return f"{left} &= " + " \\\\\n&\\quad + ".join(self._lines(terms, 2 * _WIDTH))
 
     def equations(self, title: str, equations: Sequence[str]) -> str:
-        return "\n".join(
-            [self.paragraph(title), r"\begin{align*}", " \\\\\n".join(equations), r"\end{align*}"]
-        )
+        return "\n".join([self.paragraph(title), r"\begin{align*}", " \\\\\n".join(equations), r"\end{align*}"])
 
     def paragraph(self, text: str) -> str:
         return _escaped(text)
