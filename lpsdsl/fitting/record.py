@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, distinct_rows
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.options import FitOptions
@@ -15,6 +16,67 @@ from lpsdsl.schema import Patterns, Variable
 
 STATUSES = ("estimated", "fixed", "zeroed", "infinite", "aliased")
 ESTIMATED, FIXED, ZEROED, INFINITE, ALIASED = range(len(STATUSES))
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The path of a selection, from the strongest penalty to the weakest, and the point chosen on it.
+
+    `rule` is `ebic`, with its `gamma`, or `cv`, with its `folds`. `kind` is `lasso`, where `penalties`
+    are the λs, or `ridge`, where they are the widths of a normal prior. The lowest `criterion` is the
+    best: EBIC, or a held-out loss per row, which alone has a `criterion_se`. `loss` names its likelihood.
+
+    `candidates` marks the entries of θ that were penalised. They form `groups` sets that enter and leave
+    together (edges, in a pairwise model), of which the fit keeps `groups_kept`. `sizes` counts the
+    candidate weights in play at each point, and `weights` is the penalised θ there, as (points, θ), or
+    None if that would be too large. `ebic` ends with single additions and removals, so its fit can
+    differ from the chosen point; `final_criterion` is the fit's own.
+    """
+
+    rule: str
+    kind: str
+    loss: str
+    gamma: float | None
+    folds: int | None
+    penalties: Floats
+    sizes: Ints
+    criterion: Floats
+    criterion_se: Floats | None
+    chosen: int
+    final_criterion: float
+    candidates: Flags
+    groups: int
+    groups_kept: int
+    weights: Floats | None
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """The fits of `requested` resamples. `failures` counts, by cause, those that gave none.
+
+    `replicates` is (successes, θ) in single precision, with ±inf for a weight without a finite estimate
+    and NaN for one that is not identified. `with_interval` marks the entries of θ whose intervals are
+    honest. They are percentile intervals; if `recentred`, moved so that the replicates' median lies at
+    the estimate. ParameterTable holds them.
+
+    `inclusion` is the share of replicates that keep each entry of θ: None where nothing selects, and NaN
+    for a weight that is no candidate or depends on hidden labels. `strength` and the bounds of its 95%
+    interval have an entry for every variable of the model, NaN where it is not known or not finite.
+    """
+
+    requested: int
+    failures: Mapping[str, int]
+    replicates: Floats
+    with_interval: Flags
+    recentred: bool
+    inclusion: Floats | None
+    strength: Floats
+    strength_low: Floats
+    strength_high: Floats
+
+    @property
+    def failed(self) -> int:
+        return self.requested - len(self.replicates)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +108,8 @@ class FitRecord:
     localized_log_z: float | None
     warnings: tuple[LpsdslWarning, ...]
     notes: tuple[str, ...] = ()
+    selection: Selection | None = None
+    bootstrap: Bootstrap | None = None
 
 
 def data_digest(variables: tuple[Variable, ...], patterns: Patterns) -> str:

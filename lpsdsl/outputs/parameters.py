@@ -9,13 +9,18 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import FitError
+from lpsdsl.fitting.intervals import weight_intervals
 from lpsdsl.fitting.record import FIXED, STATUSES, FitRecord
 from lpsdsl.symbolic.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)
 class ParameterTable:
-    """One entry per weight of the Structure; NaN where a figure is not known. `status` indexes STATUSES."""
+    """One entry per weight of the Structure; NaN where a figure is not known. `status` indexes STATUSES.
+
+    The intervals are the bootstrap's where there is one. `inclusion` is how often its replicates keep
+    each weight, and None unless they select.
+    """
 
     structure: Structure
     estimate: Floats
@@ -23,6 +28,7 @@ class ParameterTable:
     ci_low: Floats
     ci_high: Floats
     status: Ints
+    inclusion: Floats | None = None
 
     @classmethod
     def of(cls, structure: Structure, record: FitRecord, alpha: float = 0.05) -> ParameterTable:
@@ -32,11 +38,19 @@ class ParameterTable:
         se, status = np.full(len(estimate), np.nan), np.full(len(estimate), FIXED)
         se[structure.free], status[structure.free] = record.se, record.status
         reach = NormalDist().inv_cdf(1 - alpha / 2) * se
-        return cls(structure, estimate, se, estimate - reach, estimate + reach, status)
+        low, high, inclusion = estimate - reach, estimate + reach, None
+        if bootstrap := record.bootstrap:
+            low[structure.free], high[structure.free] = weight_intervals(bootstrap, record.theta, alpha)
+            if bootstrap.inclusion is not None:
+                inclusion = np.full(len(estimate), np.nan)
+                inclusion[structure.free] = bootstrap.inclusion
+        return cls(structure, estimate, se, low, high, status, inclusion)
 
     def columns(self) -> dict[str, list[object]]:
         """Plain lists, with None for NaN."""
         figures = {"estimate": self.estimate, "se": self.se, "ci_low": self.ci_low, "ci_high": self.ci_high}
+        if self.inclusion is not None:
+            figures["inclusion"] = self.inclusion
         return {
             "name": list(self.structure.weight_names),
             **{

@@ -1,0 +1,30 @@
+"""Intervals and standard errors from bootstrap replicates, some of which may be infinite or unknown."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.fitting.record import Bootstrap
+
+
+def quantile(draws: Floats, level: float) -> Floats:
+    """Each column's quantile, at rank level · (B + 1). An unknown draw counts as beyond the nearer end."""
+    count = len(draws)
+    if count == 0:
+        return np.full(draws.shape[1], np.nan)
+    ordered = np.sort(np.where(np.isnan(draws), math.copysign(np.inf, level - 0.5), draws), axis=0)
+    rank = min(max(round(level * (count + 1), 9) - 1, 0), count - 1)
+    below, above = ordered[math.floor(rank)].astype(float), ordered[math.ceil(rank)].astype(float)
+    with np.errstate(invalid="ignore"):
+        between = below + (rank % 1) * (above - below)
+    return np.where(np.isfinite(between), between, np.nan)
+
+
+def weight_intervals(bootstrap: Bootstrap, theta: Floats, alpha: float) -> tuple[Floats, Floats]:
+    """The bounds for θ. A bound is NaN where it is withheld, or where too many replicates are infinite."""
+    draws = bootstrap.replicates
+    shift = np.where(bootstrap.with_interval, theta - quantile(draws, 0.5) if bootstrap.recentred else 0.0, np.nan)
+    return quantile(draws, alpha / 2) + shift, quantile(draws, 1 - alpha / 2) + shift
