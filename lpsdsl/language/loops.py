@@ -114,12 +114,16 @@ def _bind_range(
 ) -> tuple[Ints, list[Index]]:
     ends = for_all([source.low, source.high], lambda end: whole(end, scope.names, passes, "the end of a range"))
     low, high = (np.broadcast_to(end, passes.count) for end in ends)
+    # The binomial coefficient of `count_rising`, for every pass at once.
+    slack, choices = np.maximum(high - low + 1 - sum(gaps), 0), np.ones(passes.count)
+    for done in range(len(gaps) + 1):
+        choices = choices * (slack + done) / (done + 1)
+    _check_count(choices.sum(), binder, passes)
     parent = np.arange(passes.count)
     columns: list[Ints] = []
     for done, gap in enumerate([0, *gaps]):
         lowest = columns[-1] + gap if columns else low
         counts = np.maximum(high[parent] - sum(gaps[done:]) - lowest + 1, 0)
-        _check_count(counts.sum(dtype=float), binder, passes)
         kept, step = fan_out(counts)
         parent, columns = parent[kept], [*(column[kept] for column in columns), lowest[kept] + step]
     return parent, [Index(column) for column in columns]

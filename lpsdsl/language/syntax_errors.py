@@ -90,7 +90,7 @@ def _stands_as_name(tokens: list[Token], at: int) -> bool:
 
 
 def _stray(token: Token) -> Fault:
-    char = token.value
+    char = token.value[0]
     if char == '"':
         return Fault("this quotation is never closed", _node(token), 'add `"` before the end of the line')
     shown = f"`{char}`" if char.isprintable() else f"the character U+{ord(char):04X}"

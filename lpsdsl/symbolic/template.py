@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 import sympy
@@ -106,16 +106,19 @@ class Template:
         """The polynomial of every pass."""
         parts: list[Polynomials] = []
         products = 0
+        raised = cache(self._raised)
         for coefficient, powers in _expanded(form.expression):
-            for slot, power in powers:
-                if power * math.log(self._magnitudes.get(slot, 1)) > math.log(limits.MAX_INTEGER_POWER):
-                    raise TooLarge("a power of an integer variable above 10^13, which cannot be kept exact")
-            factors = [self._slots[slot] for slot, power in powers for _ in range(power)]
+            factors = [raised(slot, power) for slot, power in powers]
             part = self._algebra.product(factors or [Polynomials.numbers(np.ones(self._count))])
             products += len(part.row)
             limits.require_products(products, part.width)
             parts.append(part.scaled(coefficient))
         return added(parts) if len(parts) > 1 else parts[0]
+
+    def _raised(self, slot: int, power: int) -> Polynomials:
+        if power * math.log(self._magnitudes.get(slot, 1)) > math.log(limits.MAX_INTEGER_POWER):
+            raise TooLarge("a power of an integer variable above 10^13, which cannot be kept exact")
+        return self._algebra.product([self._slots[slot]] * power)
 
 
 def plain_products(algebra: Algebra, variables: Ints) -> Polynomials:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from lpsdsl.symbolic.names import is_number, spelled
 
 _WIDTH = 100
+_LATEX_WIDTH = 140
 
 
 class Plain:
@@ -145,7 +146,7 @@ class Latex(Plain):
         return self.equations(title, ["& " + " && ".join(row) for row in rows])
 
     def equation(self, left: str, terms: Sequence[str]) -> str:
-        return f"{left} &= " + " \\\\\n&\\quad + ".join(self._lines(terms, 2 * _WIDTH))
+        return f"{left} &= " + " \\\\\n&\\quad + ".join(self._lines(terms, _LATEX_WIDTH))
 
     def equations(self, title: str, equations: Sequence[str]) -> str:
         return "\n".join([self.paragraph(title), r"\begin{align*}", " \\\\\n".join(equations), r"\end{align*}"])
