@@ -20,6 +20,11 @@ def chunks(rows: int, width: int, cells: int = 1 << 20) -> Iterator[slice]:
         yield slice(start, min(rows, start + step))
 
 
+def sums_by(group: Ints, values: Floats, count: int) -> Floats:
+    """The sum of the values in each of `count` groups."""
+    return np.bincount(group, values, count).astype(float, copy=False)
+
+
 def distinct_rows(rows: Ints) -> tuple[Ints, Ints]:
     """Where each distinct row first stands, in lexicographic order, and each row's rank among them.
 

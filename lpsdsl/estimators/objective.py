@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,9 @@ class Sample:
         self.kernels, self.patterns = kernels, patterns
         self.n = patterns.total
         self.shares: Floats = patterns.counts / self.n
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sample, (self.kernels, self.patterns)
 
     @cached_property
     def batch(self) -> Batch:
