@@ -32,9 +32,7 @@ def tidy(text: str) -> str:
 def fold(text: str) -> str:
     """A form that two spellings share if they differ only in spaces, letter case or typography."""
     text = tidy(text)
-    return (
-        text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).translate(_SIGNS).casefold()
-    )
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).translate(_SIGNS).casefold()
 
 
 @lru_cache(maxsize=1 << 12)
@@ -42,6 +40,9 @@ def key(text: str) -> Key:
     """What a cell is compared by: its number if it is one, and otherwise its folded text."""
     folded = fold(text)
     return Decimal(folded.replace(",", ".")) if _NUMBER.fullmatch(folded) else folded
+
+
+TWO_STATES = {key(text): state for pair in TWO_STATE_SPELLINGS for state, text in enumerate(pair)}
 
 
 def is_number(text: str) -> bool:
@@ -69,4 +70,8 @@ def shown(text: Cell, most: int = 60) -> str:
     """A name or value for a message: in backticks, short, and harmless to a terminal."""
     text = tidy(text or "")
     text = text if len(text) <= most else text[: most - 1] + "…"
-    return "`" + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + "`"
+    return f"`{printable(text)}`"
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

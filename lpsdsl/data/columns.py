@@ -51,7 +51,7 @@ class Names:
         return self.exact.get(name) or self.folded.get(fold(name), [])
 
     def matching(self, pattern: str) -> list[int]:
-        if "*" not in pattern:
+        if "*" not in pattern or pattern in self.exact:
             return self.named(pattern)
         found = [j for j, name in enumerate(self.names) if _fits(pattern, name)]
         return found or [j for j, name in enumerate(self.names) if _fits(fold(pattern), fold(name))]
@@ -69,9 +69,7 @@ class Names:
     def absent(self, wanted: Sequence[str], span: Span | None, purpose: str = "") -> DataError:
         cause = f"{self.table.name} has no column {some_of(map(shown, wanted), 5)}{purpose}"
         if not self.table.header.named:
-            return _error(
-                cause, span, f"it has no header, so name a column by its number, 1 to {len(self.names)}"
-            )
+            return _error(cause, span, f"it has no header, so name a column by its number, 1 to {len(self.names)}")
         printable = [name for name in self.names if name.isprintable()]
         near = did_you_mean(wanted[0], printable) if len(wanted) == 1 else None
         listed = f"its columns are {some_of(map(shown, self.names), 12)}"
@@ -85,7 +83,8 @@ def resolve(
     if not table.header.named:
         return _resolve_by_position(table, declarations, reserved)
     names = Names(table)
-    spare = {*reserved, *table.header.row_numbers}
+    wildcards = any(each.open_group or each.sources for each in declarations)
+    spare = {*reserved, *(table.spare_columns() if wildcards else ())}
     bound: dict[int, list[Binding]] = {}
     taken: dict[int, Variable] = {}
 
@@ -117,9 +116,7 @@ def _bind(declaration: Declaration, names: Names, claimed: set[int], remarks: Re
         members = [_member(declaration, names.names[j]) for j in columns]
     elif len(columns) != len(members):
         found = some_of(shown(names.names[j]) for j in columns)
-        cause = (
-            f"{len(members)} variables are declared, but `from` finds {len(columns)} in {names.table.name}"
-        )
+        cause = f"{len(members)} variables are declared, but `from` finds {len(columns)} in {names.table.name}"
         raise _error(f"{cause}: {found}" if found else cause, span)
     return [(replace(member, column=names.names[j]), j) for member, j in zip(members, columns, strict=True)]
 
@@ -150,16 +147,12 @@ def _chosen(declaration: Declaration, names: Names, claimed: set[int], remarks: 
 
 
 def _members(declaration: Declaration) -> list[Variable]:
-    return [
-        member if member.span else replace(member, span=declaration.span) for member in declaration.members
-    ]
+    return [member if member.span else replace(member, span=declaration.span) for member in declaration.members]
 
 
 def _member(declaration: Declaration, label: str) -> Variable:
     assert declaration.open_group is not None
-    return Variable(
-        label, declaration.open_group, declaration.role, declaration.domain, label, (), declaration.span
-    )
+    return Variable(label, declaration.open_group, declaration.role, declaration.domain, label, (), declaration.span)
 
 
 def by_name(names: Names, variables: Sequence[Variable], optional: Collection[str] = ()) -> list[Binding]:
@@ -182,6 +175,8 @@ def by_position(table: Table, variables: Sequence[Variable], reserved: Collectio
     """The columns of a table without names, in the order of declaration."""
     free = _free_columns(table, reserved)
     observed = [variable for variable in variables if variable.role != "hidden"]
+    if len(observed) == len(free) + len(table.header.row_numbers):
+        free = [j for j in range(len(table.header.names)) if j not in reserved]
     if len(free) != len(observed):
         raise DataError(
             f"{table.name} has {len(free):,} columns to read, but the model has {len(observed):,} variables "
@@ -231,10 +226,6 @@ def _with_unique_labels(bound: list[list[Binding]]) -> list[list[Binding]]:
     for bindings in bound:
         for variable, _ in bindings:
             if seen.setdefault(variable.label, variable) is not variable:
-                cause = (
-                    f"{shown(variable.label)} is both a column in a [*] group and another variable's label"
-                )
-                raise _error(
-                    cause, variable.span, "rename the variable, or leave the column out with `except`"
-                )
+                cause = f"{shown(variable.label)} is both a column in a [*] group and another variable's label"
+                raise _error(cause, variable.span, "rename the variable, or leave the column out with `except`")
     return bound

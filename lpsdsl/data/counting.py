@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -52,18 +52,27 @@ def count_rows(request: Request) -> Tally:
     return merge(_tallies(request), len(request.columns), request.unbounded, request.compact)
 
 
+def count_to_send(request: Request) -> Tally:
+    """Like `count_rows`, with equal rows merged in any case, so that little travels between processes."""
+    tally = count_rows(request)
+    if not request.compact:
+        return tally
+    codes, counts = merge_rows(tally.block.codes, tally.counts)
+    return replace(tally, block=Block(codes, tally.block.legends), counts=counts)
+
+
 def merge(tallies: Iterable[Tally], width: int, unbounded: frozenset[int], compact: bool) -> Tally:
     """The tallies as one. Memory follows the distinct rows if `compact` is set."""
     pile = _Pile(width, compact)
-    remarks, read, selected, overflow = Remarks(), 0, 0, None
+    remarks, read, kept, overflow = Remarks(), 0, 0, None
     for tally in tallies:
         pile.add(tally.block, tally.counts)
         remarks.extend(tally.remarks)
-        read, selected = read + tally.rows_read, selected + tally.rows_selected
+        read, kept = read + tally.rows_read, kept + tally.rows_selected
         crowded = (j for j, size in enumerate(pile.sizes()) if size > MAX_SPELLINGS and j not in unbounded)
         if (overflow := next(crowded, tally.overflow)) is not None:
             break
-    return Tally(*pile.total(), read, selected, remarks, overflow)
+    return Tally(*pile.total(), read, kept, remarks, overflow)
 
 
 class _Pile:
@@ -118,9 +127,10 @@ def _tallies(request: Request) -> Iterator[Tally]:
     table, width = request.table, len(request.columns)
     extra = [request.counts] if isinstance(request.counts, int) else []
     read = 0
-    for block, _, kept in _selected(request, [*request.columns, *extra]):
+    for block, _, kept in selected(request, [*request.columns, *extra]):
         rows = len(block) if kept is None else len(kept)
         remarks, counts = Remarks(), None
+        remarks.extend(table.remarks)
         if isinstance(request.counts, int):
             try:
                 counts = _counts_in(block.codes[:, width], block.legends[width], request, remarks)
@@ -145,7 +155,7 @@ def _counts_in(codes: Ints, legend: Legend, request: Request, remarks: Remarks) 
     return table[codes]
 
 
-def _selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, Places, Flags | None]]:
+def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, Places, Flags | None]]:
     """These columns of the rows that `where` keeps, and which rows of each block those are."""
     for block, places in request.table.blocks([*columns, *(column for column, _ in request.where)]):
         if not request.where:
@@ -178,7 +188,7 @@ def _first_place(bad: BadCell, columns: Iterable[tuple[Request, int]]) -> str:
     for request, column in columns:
         table = request.table
         name = shown(table.header.names[column]) if table.header.named else column + 1
-        for block, places, _ in _selected(request, [column]):
+        for block, places, _ in selected(request, [column]):
             legend = block.legends[0]
             if codes := [code for code, cell in legend.items() if cell in bad.cells]:
                 row = int(np.isin(block.codes[:, 0], codes).argmax())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,12 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpsdsl.data.blocks import Block, Column, encode_array, encode_values, encode_whole_numbers
-from lpsdsl.data.cells import cell_of, fold, shown, tidy
-from lpsdsl.data.table import Header, Places, Table
+from lpsdsl.data.cells import cell_of, shown
+from lpsdsl.data.table import Header, Places, Table, named_header
 from lpsdsl.errors import DataError
-
-# What R, pandas and polars call the column in which they save row numbers.
-ROW_NUMBER_NAME = re.compile(r"|row[._ ]?names?|unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
 
 
 def library_of(value: object) -> str:
@@ -27,9 +23,7 @@ def library_of(value: object) -> str:
 def header_of(labels: Sequence[object]) -> Header:
     if list(labels) == list(range(len(labels))):
         return Header.unnamed(len(labels))
-    names = tuple(tidy(cell_of(label) or "") for label in labels)
-    numbering = frozenset(j for j, name in enumerate(names) if ROW_NUMBER_NAME.fullmatch(fold(name)))
-    return Header(names, row_numbers=numbering)
+    return named_header([cell_of(label) or "" for label in labels])
 
 
 class ArrayTable(Table):
@@ -119,9 +113,7 @@ def table_in_memory(source: Any, name: str | None = None) -> Table:
     if library in ("pandas", "polars") and hasattr(source, "to_frame"):
         source = source.to_frame()
     if library == "pandas" and hasattr(source, "columns"):
-        return ColumnTable(
-            name or "the frame", list(source.columns), [series for _, series in source.items()]
-        )
+        return ColumnTable(name or "the frame", list(source.columns), [series for _, series in source.items()])
     if library == "polars" and hasattr(source, "lazy"):
         frame = source.lazy().collect()
         return ColumnTable(name or "the frame", frame.columns, frame.get_columns())
@@ -154,9 +146,7 @@ def _table_of_rows(rows: Sequence[Any]) -> Table:
         if not isinstance(row, list | tuple) and getattr(row, "ndim", 0) != 1:
             raise DataError(f"the data, row {number}: a row is a list of values, as in [[0, 1], [1, 1]]")
         if len(row) != len(rows[0]):
-            raise DataError(
-                f"the data, row {number}: {len(row)} values, but the first row has {len(rows[0])}"
-            )
+            raise DataError(f"the data, row {number}: {len(row)} values, but the first row has {len(rows[0])}")
     try:
         matrix = np.array(rows)
     except ValueError:

@@ -32,9 +32,7 @@ def read_numbers(
     legend: Legend, missing: Collection[Key], separator: str | None, name: str, remarks: Remarks
 ) -> dict[int, float]:
     """The number of each code; NaN for a missing cell."""
-    texts = {
-        code: fold(cell) for code, cell in legend.items() if cell is not None and key(cell) not in missing
-    }
+    texts = {code: fold(cell) for code, cell in legend.items() if cell is not None and key(cell) not in missing}
     unclear = {code: text for code, text in texts.items() if EITHER_WAY.fullmatch(text)}
     clear = [text for code, text in texts.items() if code not in unclear]
     marks = {mark for mark in ",." if any(mark in text for text in unclear.values())}

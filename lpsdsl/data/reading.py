@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.data.advice import remark_on_taken, remark_on_unread
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, resolve
-from lpsdsl.data.counting import Request, Tally, count_rows, merge
+from lpsdsl.data.counting import Request, Tally, count_rows, count_to_send, merge
 from lpsdsl.data.options import ReadOptions
 from lpsdsl.data.packing import merge_rows
+from lpsdsl.data.partitions import PartitionedTable, count_partitions
 from lpsdsl.data.selection import base_request, nothing_selected, reserved_columns
 from lpsdsl.data.sources import open_tables
 from lpsdsl.data.states import StateReader
@@ -47,7 +49,10 @@ def read_data(
     first = reader.requests[0]
     bound = resolve(first.table, declarations, reserved_columns(first), reader.remarks)
     families = [place for place, bindings in enumerate(bound) for _ in bindings]
-    return reader.dataset([binding for bindings in bound for binding in bindings], families, mapper)
+    dataset = reader.dataset([binding for bindings in bound for binding in bindings], families, mapper)
+    grouped = {i for i, place in enumerate(families) if declarations[place].open_group}
+    remark_on_taken(reader.requests[0], dataset.variables, grouped, dataset.patterns, reader.remarks)
+    return replace(dataset, warnings=tuple(reader.remarks.warnings))
 
 
 def reread_data(
@@ -77,6 +82,14 @@ def read_rows(
     _, rows, _ = reader.rows(reader.find(variables, absent), _families(variables), map, compact=False)
     shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
     return Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
+
+
+def count_columns(
+    tables: Sequence[Table], options: ReadOptions, variables: Sequence[Variable], columns: Sequence[int]
+) -> Patterns:
+    """The patterns of tables that are open already, in columns chosen by position in the first."""
+    bindings = list(zip(variables, columns, strict=True))
+    return _Reader(tables, options).dataset(bindings, _families(variables), map).patterns
 
 
 def _columns_of(variables: Sequence[Variable]) -> list[str]:
@@ -114,12 +127,14 @@ class _Reader:
         read = [i for i, (_, column) in enumerate(bindings) if column is not None]
         unbounded = frozenset(j for j, i in enumerate(read) if variables[i].domain.kind == "real")
         first, *others = self.requests
-        found = [bindings, *(_find(request, [variables[i] for i in read], ()) for request in others)]
+        found = [bindings, *(_stacked(request, first, [bindings[i] for i in read]) for request in others)]
         requests = [
             replace(request, columns=_positions(each), unbounded=unbounded, compact=compact)
             for request, each in zip([first, *others], found, strict=True)
         ]
-        tallies = mapper(count_rows, requests) if others else [count_rows(requests[0])]
+        count = count_partitions if isinstance(first.table, PartitionedTable) else count_rows
+        tallies = mapper(count_to_send, requests) if others else [count(requests[0])]
+        self.requests = requests
         tally = merge(tallies, len(read), unbounded, compact)
         self.remarks.extend(tally.remarks)
         if not tally.rows_read:
@@ -127,6 +142,7 @@ class _Reader:
         if not tally.rows_selected:
             raise nothing_selected(requests)
         completed, rows = StateReader(variables, read, tally, requests, self.remarks).rows(families)
+        remark_on_unread(requests, self.remarks)
         return completed, rows, tally.counts
 
     def _names(self) -> str:
@@ -137,6 +153,14 @@ def _find(request: Request, variables: Sequence[Variable], absent: Collection[Ro
     if request.table.header.named:
         return by_name(Names(request.table), variables, absent)
     return by_position(request.table, variables, reserved_columns(request))
+
+
+def _stacked(request: Request, first: Request, bindings: Sequence[Binding]) -> Sequence[Binding]:
+    """The columns of a further file. One without a header continues the first, as after `split`."""
+    header = request.table.header
+    if not header.named and len(header.names) == len(first.table.header.names):
+        return bindings
+    return _find(request, [variable for variable, _ in bindings], ())
 
 
 def _positions(bindings: Sequence[Binding]) -> tuple[int, ...]:

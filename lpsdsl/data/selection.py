@@ -51,9 +51,7 @@ def _checked_counts(given: object) -> Floats:
         raise DataError("`counts` must be a column's name, or one number for each row")
     if not (good := np.isfinite(counts) & (counts >= 0)).all():
         row = int(good.argmin())
-        raise DataError(
-            f"`counts` has {counts[row]:g} for row {row + 1}; expected a number that is 0 or more"
-        )
+        raise DataError(f"`counts` has {counts[row]:g} for row {row + 1}; expected a number that is 0 or more")
     return counts
 
 
@@ -62,9 +60,7 @@ def nothing_selected(requests: Sequence[Request]) -> DataError:
     table = request.table
     lines = [f"no row of {some_of((each.table.name for each in requests), 3)} is selected by --where"]
     for column, wanted in request.where:
-        cells = {
-            cell or "" for block, _ in table.blocks([column]) for cell in list(block.legends[0].values())[:50]
-        }
+        cells = {cell or "" for block, _ in table.blocks([column]) for cell in list(block.legends[0].values())[:50]}
         asked, held = (some_of(map(shown, values)) for values in (wanted, sorted(cells)))
         lines.append(f"  {shown(table.header.names[column])} should be {asked}, and holds {held}")
     return DataError("\n".join(lines))

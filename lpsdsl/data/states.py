@@ -57,9 +57,7 @@ class StateReader:
         if len(self.read) < len(variables):
             found, states = states, np.full((len(states), len(variables)), MISSING, states.dtype)
             states[:, self.read] = found
-        reals: dict[int, Floats] = {
-            i: np.zeros(0) for i, v in enumerate(variables) if v.domain.kind == "real"
-        }
+        reals: dict[int, Floats] = {i: np.zeros(0) for i, v in enumerate(variables) if v.domain.kind == "real"}
         reals |= {i: r.reals for i, r in zip(self.read, readings, strict=True) if r.reals is not None}
         return tuple(variables), Rows(states, reals)
 
@@ -87,9 +85,7 @@ class StateReader:
             return read_declared(legend, domain, self.missing)
         if domain.kind == "real":
             separator = self.requests[0].table.header.separator
-            return read_reals(
-                read_numbers(legend, self.missing, separator, variable.label, self.remarks), domain
-            )
+            return read_reals(read_numbers(legend, self.missing, separator, variable.label, self.remarks), domain)
         if domain.kind == "categorical":
             codes = self.tally.block.codes[:, j]
             return discover_levels(legend, self.missing, lambda: np.bincount(codes, self.tally.counts) * 1.0)
@@ -132,9 +128,7 @@ class StateReader:
             if domain.kind in ("spin", "binary"):
                 mappings[reading.spelling or domain.levels, domain.kind].append(label)
             legend = self.tally.block.legends[j]
-            gaps.update(
-                tidy(legend[code] or "") for code, state in reading.states.items() if state == MISSING
-            )
+            gaps.update(tidy(legend[code] or "") for code, state in reading.states.items() if state == MISSING)
         for (spelling, kind), labels in mappings.items():
             low, high = (shown(text, 30)[1:-1] for text in spelling)
             which = some_of((shown(label, 30) for label in labels[:4]), 4)

@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from lpsdsl.arrays import Ints
 from lpsdsl.data.blocks import Block
+from lpsdsl.data.cells import Cell, fold, key, tidy
 from lpsdsl.errors import DataError, LpsdslWarning
 
 MAX_COLUMNS = 100_000
 
 Places = Sequence[int] | Ints
+
+IDENTIFIER_NAME = re.compile(
+    r"(.*[ ._-])?(id|uuid|index)|#|no\.?|nr\.?|idx|obs|row|row[ ._]?(n[or]|num|number)|serial"
+    r"|(case|subject|subj|participant|respondent|response|person|patient|user|record|sample)[ ._]?(id|no|nr)?"
+)
+# What R, pandas and polars call the column in which they save row numbers.
+_ROW_NUMBER_NAME = re.compile(r"row[._ ]?names?|unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
 
 
 @dataclass
@@ -65,6 +74,37 @@ class Table(ABC):
     @abstractmethod
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         """These columns of every row, in order, with each row's line or row number from 1."""
+
+    def first_cells(self, column: int) -> list[Cell]:
+        """The top of a column, for guesses about what it holds."""
+        for block, _ in self.blocks([column]):
+            return [block.legends[0][code] for code in block.codes[:200, 0].tolist()]
+        return []
+
+    def spare_columns(self) -> set[int]:
+        """The columns that no `[*]` group takes: those that number the rows, and empty ones without a name."""
+        spare = set(self.header.row_numbers)
+        for j, name in enumerate(self.header.names if self.header.named else ()):
+            if not name:
+                if not any(cell and cell.strip() for cell in self.first_cells(j)):
+                    spare.add(j)
+            elif j <= len(spare) and (name == "X" or IDENTIFIER_NAME.fullmatch(fold(name))):
+                cells = self.first_cells(j)
+                if len(cells) >= (20 if name == "X" else 3) and counts_up(cells):
+                    spare.add(j)
+        return spare
+
+
+def named_header(labels: Sequence[str]) -> Header:
+    names = tuple(map(tidy, labels))
+    numbering = [j for j, name in enumerate(names) if _ROW_NUMBER_NAME.fullmatch(fold(name)) or (j, name) == (0, "")]
+    return Header(names, row_numbers=frozenset(numbering))
+
+
+def counts_up(cells: Sequence[Cell]) -> bool:
+    """Whether the cells are 0, 1, 2, … or 1, 2, 3, …"""
+    keys = [key(cell or "") for cell in cells]
+    return bool(keys) and any(keys == list(range(start, start + len(keys))) for start in (0, 1))
 
 
 def check_width(name: str, width: int) -> None:

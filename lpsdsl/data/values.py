@@ -12,12 +12,12 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Legend
-from lpsdsl.data.cells import TWO_STATE_SPELLINGS, Cell, Key, key, shown, tidy
+from lpsdsl.data.cells import TWO_STATE_SPELLINGS, TWO_STATES, Cell, Key, key, shown, tidy
 from lpsdsl.data.numbers import EITHER_WAY, BadCell
 from lpsdsl.errors import did_you_mean, some_of
 from lpsdsl.schema import MAX_LEVELS, MISSING, Domain
+from lpsdsl.symbolic.names import spelled
 
-_TWO_STATES = {key(text): state for pair in TWO_STATE_SPELLINGS for state, text in enumerate(pair)}
 _PAIRS = [(key(low), key(high), low, high) for low, high in TWO_STATE_SPELLINGS]
 
 
@@ -40,7 +40,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) ->
     """A `spin` or `binary` without braces. The spelling is left empty if only 1 occurs."""
     cells = _present(legend, missing)
     met = {key(cell): tidy(cell) for cell in sorted(cells.values())}
-    if stray := [cell for cell in cells.values() if key(cell) not in _TWO_STATES]:
+    if stray := [cell for cell in cells.values() if key(cell) not in TWO_STATES]:
         problem = f"is not a {domain.kind} value; expected 0/1, -1/+1, no/yes, n/y, false/true or f/t"
         raise BadCell(stray, problem, _two_state_mend(domain, met))
     if Decimal(0) in met and Decimal(-1) in met:
@@ -49,7 +49,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) ->
             "stands in a column that also holds 0, so it is unclear which of them is the low state",
             "if one of them marks a missing cell, name it with --na; for three states, declare -1..1",
         )
-    states = dict.fromkeys(legend, MISSING) | {code: _TWO_STATES[key(cell)] for code, cell in cells.items()}
+    states = dict.fromkeys(legend, MISSING) | {code: TWO_STATES[key(cell)] for code, cell in cells.items()}
     if met.keys() <= {Decimal(1)}:
         return Reading(states, domain)
     low_key, high_key, low, high = max(_PAIRS, key=lambda pair: (pair[0] in met) + (pair[1] in met))
@@ -68,18 +68,16 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) ->
 
 def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
     values = [met[each] for each in _in_order(met)]
-    good = sum(each in _TWO_STATES for each in met)
+    good = sum(each in TWO_STATES for each in met)
     if len(values) == 2 or met.keys() == {Decimal(2)}:
         low, high = values if len(values) == 2 else ("1", "2")
         return (
             f"the column holds {_listed(values)}: say which is low and which is high, "
-            f"as in {shown(f'{domain.kind} {{{level_text(low)}, {level_text(high)}}}', 200)}"
+            f"as in {shown(f'{domain.kind} {{{spelled(low)}, {spelled(high)}}}', 200)}"
         )
     if len(values) - good <= 2 <= good:
         return f"the column holds {_listed(values)}; if a value marks a missing cell, name it with --na"
-    return (
-        f"the column holds {_listed(values)}; declare it with another domain, or leave it out with `except`"
-    )
+    return f"the column holds {_listed(values)}; declare it with another domain, or leave it out with `except`"
 
 
 def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> Reading:
@@ -170,10 +168,3 @@ def _in_order(keys: Collection[Key]) -> list[Key]:
 
 def _listed(values: Collection[Cell] | Sequence[Cell]) -> str:
     return some_of(shown(value, 30) for value in values)
-
-
-def level_text(level: str) -> str:
-    """A level as a model would write it."""
-    if level.isascii() and (level.isidentifier() or level.removeprefix("-").isdigit()):
-        return level
-    return '"' + level.replace("\\", "\\\\").replace('"', '\\"') + '"'

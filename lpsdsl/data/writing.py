@@ -39,7 +39,5 @@ def rows_to_frame(rows: Rows, variables: Sequence[Variable], which: Sequence[int
         name = variable.column or variable.label
         while name in columns:
             name += "_"
-        columns[name] = values.extend_constant(None, 1).gather(
-            np.where(states == MISSING, len(values), states)
-        )
+        columns[name] = values.extend_constant(None, 1).gather(np.where(states == MISSING, len(values), states))
     return pl.DataFrame(columns)

@@ -1,0 +1,101 @@
+"""Which separator a text table uses."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+
+from lpsdsl.data.cells import fold, shown
+from lpsdsl.data.records import NO_SEPARATOR, WHITESPACE, split_records
+from lpsdsl.errors import DataError
+
+# A character that text does not hold stands in for the separator of a one-column table.
+ONE_COLUMN = "\x1f"
+
+# In order of preference: a comma is the likeliest to occur inside cells too.
+_USUAL = "\t;|,"
+_NAMED = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|", "none": NO_SEPARATOR}
+_NAMED |= dict.fromkeys(["space", "whitespace", "\\s+"], WHITESPACE)
+_BITS = re.compile(r"[01?]{2,}|[-+]{2,}")
+
+
+def asked_separator(asked: str) -> str:
+    separator = _NAMED.get(asked.lower(), asked)
+    if len(separator) > 1 or separator in ('"', "\n", "\r", "\0"):
+        raise DataError(f"--sep takes one character, or tab, space or none, but not {shown(asked)}")
+    return separator
+
+
+def separator_name(separator: str) -> str:
+    return {"\t": "tabs", WHITESPACE: "spaces"}.get(separator, shown(separator))
+
+
+def guess_separator(sample: bytes, expected: frozenset[str]) -> str:
+    """The separator that gives the most lines one number of fields."""
+    lines = [line.strip() for line in sample.decode().split("\n")]
+    lines = [line for line in lines if line and not line.startswith("#")] or lines
+    if _rows_of_bits(lines, expected):
+        return NO_SEPARATOR
+    if fold(lines[0].strip('"')) in expected and not any(mark in lines[0] for mark in _USUAL):
+        return ONE_COLUMN
+    if (
+        len(lines) > 2
+        and not re.search("[0-9],|,[^ ]", lines[0])
+        and all(re.fullmatch("-?[0-9]+,0+", x) for x in lines[1:])
+    ):
+        return ONE_COLUMN
+    shares = {mark: _evenness(sample, mark) for mark in _USUAL if mark.encode() in sample}
+    best = max(shares, key=shares.__getitem__, default=ONE_COLUMN)
+    share = shares.get(best, 0)
+    # Spaces that only pad another separator are no rival to it.
+    padded = share > 0 and any(f"{best} " in line or f" {best}" in line for line in lines[-20:])
+    rival = share < 1 and (best == "\t" or not padded)
+    if rival and _evenness(sample, WHITESPACE) > share and not _phrases(sample, best if share else None):
+        return WHITESPACE
+    return best if share else ONE_COLUMN
+
+
+def _rows(sample: bytes, separator: str) -> list[list[str]]:
+    rows = [row for row in split_records(sample, separator, 1).fields if "".join(row).strip()]
+    return [row for row in rows if not row[0].startswith("#")] or rows
+
+
+def _evenness(sample: bytes, separator: str) -> float:
+    records = split_records(sample, separator, 1)
+    widths = [len(row) for row in _rows(sample, separator)]
+    if not widths:
+        return 0
+    several = Counter(width for width in widths if width > 1)
+    # A separator in a few lines is part of their text, unless the first line has it too.
+    if not several or (widths[0] == 1 and 2 * several.total() < len(widths) and widths[-2:] != [widths[-1]] * 2):
+        return 0
+    if widths[0] == 1 and widths[-1] == 1 and 2 * several.total() < len(widths):
+        return 0
+    broken = records.fault is not None and not records.open_quote
+    return max(several.values()) / len(widths) / (2 if broken else 1)
+
+
+def _phrases(sample: bytes, rival: str | None) -> bool:
+    """Whether the spaces lie inside cells, as in a single column of answers like `strongly agree`."""
+    first, *rows = _rows(sample, WHITESPACE)
+    if rival is not None:
+        return any(rival in cell for cell in first) or (rival == "\t" and b"\t\t" in sample and b" " not in sample)
+    starts = [row[0] for row in rows]
+    wordy = all(not cell.lstrip("+-")[:1].isdigit() for row in rows for cell in row[1:])
+    return (
+        len(first) == 1
+        and wordy
+        and len(set(starts)) < len(starts)
+        and max(map(len, rows)) <= 4
+        and (len({len(row) for row in rows}) > 1 or rows.count(rows[0]) > 1)
+    )
+
+
+def _rows_of_bits(lines: list[str], expected: frozenset[str]) -> bool:
+    first = next((i for i, line in enumerate(lines) if _BITS.fullmatch(line)), len(lines))
+    above, rows = lines[:first], lines[first:]
+    if not rows or len(above) > len(rows) or any(fold(line) in expected or line.isdigit() for line in above):
+        return False
+    # Under a heading, 10 and 11 are more likely numbers.
+    regular = sum(len(row) == len(rows[0]) and bool(_BITS.fullmatch(row)) for row in rows)
+    return len(rows[0]) > (2 if above else 1) and regular >= 0.9 * len(rows)

@@ -1,0 +1,108 @@
+"""Fast ways to split lines. Each gives up, with None, unless it can prove every line regular."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+
+from lpsdsl.data.blocks import Block, codes_in_use
+from lpsdsl.data.memory import encode_series
+
+# Below this many bytes, importing polars costs more than it saves.
+WORTH_POLARS = 1 << 19
+
+_NEWLINE, _MINUS = ord("\n"), ord("-")
+_SIGNED = 0x80
+
+
+def single_characters(text: bytes, separator: str, width: int, columns: Sequence[int]) -> Block | None:
+    """Lines whose cells are one character each, perhaps after a minus sign, are a matrix already."""
+    length = 2 * width if separator else width + 1
+    first = text[: text.find(b"\n") + 1]
+    if len(first.replace(b"-", b"") if separator else first) != length or not text.isascii():
+        return None
+    signed = bool(separator) and b"-" in text
+    data = _signs_folded_in(text) if signed else np.frombuffer(text, np.uint8)
+    if len(data) % length:
+        return None
+    if separator:
+        # Read as 16-bit numbers, each cell has the character that ends it as its high byte.
+        ends = np.array([ord(separator)] * (width - 1) + [_NEWLINE], np.uint16) << 8
+        cells = data.view("<u2").reshape(-1, width) ^ ends
+        if cells.max() > 0xFF:
+            return None
+    elif (data[width::length] == _NEWLINE).all():
+        cells = data.reshape(-1, length)[:, :width]
+    else:
+        return None
+    codes = cells.astype(np.uint8)
+    if signed:
+        # Negative digits go just below the others, which keeps the range of the codes narrow.
+        negative = codes >> 7
+        if ((codes - np.uint8(_SIGNED + 48) > 9) & negative.view(bool)).any() or codes.min() < 46:
+            return None
+        codes -= negative * np.uint8(_SIGNED + 12)
+    spelt = {code: f"-{code - 36}" if signed and code < 46 else chr(code) for code in range(128)}
+    used = codes_in_use(codes := codes.view(np.int8))
+    if any(spelt[code] in (separator, '"', "#", "\n") or spelt[code].isspace() for code in set().union(*used)):
+        return None
+    legends = {found: {code: spelt[code] for code in found} for found in set(used)}
+    chosen = codes if list(columns) == list(range(width)) else codes[:, list(columns)]
+    return Block(chosen, [legends[used[j]] for j in columns])
+
+
+def _signs_folded_in(text: bytes) -> np.ndarray:
+    """The bytes without minus signs; the byte after each is marked instead."""
+    data = np.frombuffer(text, np.uint8)
+    minus = data == _MINUS
+    marked = data.copy()
+    marked[1:] |= minus[:-1].view(np.uint8) * np.uint8(_SIGNED)
+    return marked.compress(marked != _MINUS)
+
+
+def regular_lines(text: bytes, separator: str, width: int, columns: Sequence[int], lines: int) -> Block | None:
+    """Lines with exactly `width` fields each, split by polars, which is told to infer nothing."""
+    worthwhile = len(text) >= (WORTH_POLARS // 8 if "polars" in sys.modules else WORTH_POLARS)
+    if not (worthwhile and columns and separator and separator.isascii() and lines > width // 8):
+        return None
+    # polars pads short rows and may cut long ones, so the fields are counted first.
+    if not _all_lines_fit(text, separator, width, lines):
+        return None
+    import polars as pl
+
+    wanted = sorted(set(columns))
+    try:
+        frame = pl.read_csv(
+            b"\n" + text,  # keeps polars from taking the first bytes for a compressed file's
+            skip_lines=1,
+            has_header=False,
+            separator=separator,
+            columns=wanted,
+            infer_schema=False,
+            infer_schema_length=0,
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if frame.height != lines:
+        return None
+    encoded = dict(zip(wanted, map(encode_series, frame.fill_null("").get_columns()), strict=True))
+    return Block.of_columns([encoded[j] for j in columns], lines)
+
+
+def _all_lines_fit(text: bytes, separator: str, width: int, lines: int) -> bool:
+    mark = separator.encode()
+    if b'"' not in text:
+        others = bytes(set(range(256)) - {mark[0], _NEWLINE})
+        return text.translate(None, others) == (mark * (width - 1) + b"\n") * lines
+    import polars as pl
+
+    escaped = re.sub(".", lambda match: f"\\x{ord(match[0]):02x}", separator, flags=re.DOTALL)
+    field = rf'(?:"(?:[^"\n]|"")*"|[^"\n{escaped}]*)'
+    try:
+        pattern = rf"\A(?:{field}(?:{escaped}{field}){{{width - 1}}}\n)*\z"
+        return bool(pl.Series([text.decode()]).str.contains(pattern).item())
+    except pl.exceptions.PolarsError:
+        return False
