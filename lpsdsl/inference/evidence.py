@@ -1,0 +1,75 @@
+"""Evidence: rows whose MISSING cells are to be summed out or drawn, while the others are held."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from lpsdsl.arrays import Ints, distinct_rows
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.marginal import Marginal
+from lpsdsl.schema import MISSING, Rows, state_dtype
+
+# Sampling one row costs about as much as a sum of this many terms, so a cheaper sum is always taken.
+_CHEAPER_THAN_SAMPLING = float(1 << 18)
+_MOST_TERMS = float(1 << 31)
+
+
+def is_exact(marginal: Marginal, rows: int) -> bool:
+    """Whether to take this sum exactly on so many rows."""
+    summation = marginal.summation
+    return summation.affordable and (summation.cost <= _CHEAPER_THAN_SAMPLING or summation.cost * rows <= _MOST_TERMS)
+
+
+def blank(kernels: Kernels, count: int = 1) -> Rows:
+    """Rows that hold nothing."""
+    return Rows(np.full((count, len(kernels.variables)), MISSING, state_dtype(kernels.sizes.max())))
+
+
+def widened(kernels: Kernels, rows: Rows) -> Ints:
+    """A copy of the states, in a type that can hold every variable's."""
+    return rows.states.astype(np.promote_types(rows.states.dtype, state_dtype(kernels.sizes.max())))
+
+
+def given_only(kernels: Kernels, rows: Rows) -> Rows:
+    states = widened(kernels, rows)
+    states[:, kernels.visible] = states[:, kernels.hidden] = MISSING
+    return Rows(states, rows.reals)
+
+
+def open_variables(rows: Rows) -> Ints:
+    """The variables that some row leaves open."""
+    return np.flatnonzero((rows.states == MISSING).any(axis=0))
+
+
+def summing(kernels: Kernels, variables: Ints) -> Marginal:
+    """`kernels.summing`, but the two usual sums are planned only once."""
+    if len(variables) == len(kernels.visible) + len(kernels.hidden):
+        return kernels.partition
+    return kernels.hidden_sum if np.array_equal(variables, kernels.hidden) else kernels.summing(variables)
+
+
+def by_open_cells(kernels: Kernels, rows: Rows) -> Iterator[tuple[Ints, Marginal]]:
+    """The positions of the rows that leave the same variables open, and the sum over those."""
+    is_open = rows.states == MISSING
+    first, mask_of = distinct_rows(is_open.astype(np.int8))
+    order = np.argsort(mask_of, kind="stable")
+    for example, group in zip(first, np.split(order, np.cumsum(np.bincount(mask_of))[:-1]), strict=False):
+        yield group, summing(kernels, np.flatnonzero(is_open[example]))
+
+
+def cell_count(kernels: Kernels, variables: Ints) -> int:
+    return math.prod(kernels.sizes[variables].tolist())
+
+
+def table_rows(kernels: Kernels, evidence: Rows, variables: Ints, part: slice | None = None) -> Rows:
+    """Each row of evidence with every state of `variables`, the last varying fastest; or a part of that."""
+    cells = cell_count(kernels, variables)
+    part = part or slice(0, cells * len(evidence))
+    origin, cell = np.divmod(np.arange(part.start, part.stop), cells)
+    states = widened(kernels, evidence.take(origin))
+    for variable in variables[::-1]:
+        cell, states[:, variable] = np.divmod(cell, kernels.sizes[variable])
+    return Rows(states, evidence.reals)

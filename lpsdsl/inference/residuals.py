@@ -1,0 +1,213 @@
+"""What the data shows, against what the model expects."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.marginal import Batch, Marginal
+from lpsdsl.errors import LpsdslWarning
+from lpsdsl.inference import evidence as known
+from lpsdsl.inference.completions import observed_parts
+from lpsdsl.inference.sampling import Sampler
+from lpsdsl.inference.strata import Strata, add_segment_sums
+from lpsdsl.schema import MISSING, Patterns, Rows
+
+MAX_CELLS = 1 << 10
+_MOST_LISTED, _MOST_LISTED_ENTRIES = 1 << 20, 1 << 28
+_FEWEST_DRAWS, _MOST_DRAWS, _MOST_DRAWN_ENTRIES = 20_000, 100_000, 1 << 28
+
+
+@dataclass(frozen=True, eq=False)
+class Activity:
+    """Entry k is the share of the complete rows in which k visible variables are in their second state."""
+
+    observed: Floats
+    fitted: Floats
+    fitted_se: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Counts of the complete rows in every cell of the table, for each stratum of the given variables."""
+
+    rows: Rows
+    observed: Floats
+    fitted: Floats
+
+    @property
+    def residual(self) -> Floats:
+        """Pearson's residuals."""
+        return (self.observed - self.fitted) / np.sqrt(np.maximum(self.fitted, 1e-300))
+
+    @property
+    def pearson(self) -> float:
+        """Pearson's X²."""
+        return float(self.residual @ self.residual)
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """The mean of each weight's statistic per row, in the order of `Structure.weight_names`, fixed ones too.
+
+    In `observed`, hidden variables and missing cells are averaged over their posterior.
+    `standardized` is observed - fitted over the standard deviation that the model gives a mean of
+    n rows, widened by any sampling error. `exact` says that `observed` and `fitted` have none.
+    `activity` is None unless every visible variable has two states, and `cells` unless the table is small.
+    """
+
+    n: float
+    complete: float
+    observed: Floats
+    fitted: Floats
+    fitted_se: Floats
+    standardized: Floats
+    activity: Activity | None
+    cells: Cells | None
+    exact: bool
+    warnings: tuple[LpsdslWarning, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class _Expected:
+    """Under the model: the statistics' means, errors (as variances) and variances, and the activity's."""
+
+    mean: Floats
+    error: Floats
+    variance: Floats
+    activity: Floats
+    activity_error: Floats
+    chances: Floats | None = None
+    warnings: tuple[LpsdslWarning, ...] = ()
+
+
+def residuals(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Residuals:
+    """Every row of `patterns` must hold the given variables."""
+    structure = kernels.structure
+    if kernels.size < len(structure.fixed):
+        theta = structure.all_weights(theta)
+        kernels = Kernels(replace(structure, fixed=np.full(len(theta), np.nan)))
+    n, strata = patterns.total, Strata(kernels, patterns.rows)
+    is_complete = (patterns.rows.states[:, kernels.visible] != MISSING).all(axis=1)
+    complete, evidence = patterns.counts * is_complete, known.given_only(kernels, strata.rows)
+    shares, complete_counts = strata.sums(patterns.counts) / n, strata.sums(complete)
+    complete_shares = complete_counts / (complete.sum() or 1.0)
+
+    listed = kernels.cells * strata.count
+    if listed <= _MOST_LISTED and listed * kernels.size <= _MOST_LISTED_ENTRIES and _psi_is_cheap(kernels, listed):
+        expected = _by_listing(kernels, theta, evidence, shares, complete_shares)
+    else:
+        expected = _by_drawing(kernels, theta, evidence, shares, complete_shares, n, rng)
+    observed, observed_error, warnings = _observed(kernels, theta, patterns, rng)
+    error = expected.error + observed_error
+    spread = np.sqrt(expected.variance / n + error)
+
+    activity = cells = None
+    if complete.any() and (kernels.sizes[kernels.visible] == 2).all():
+        active = _active(kernels, patterns.rows)[is_complete]
+        seen = np.bincount(active, complete[is_complete], len(kernels.visible) + 1) / complete.sum()
+        activity = Activity(seen, expected.activity, np.sqrt(expected.activity_error))
+    if complete.any() and listed <= MAX_CELLS and expected.chances is not None and not evidence.reals:
+        states = patterns.rows.states[is_complete][:, kernels.visible]
+        shape = (strata.count, *kernels.sizes[kernels.visible])
+        place = np.ravel_multi_index((strata.of_row[is_complete], *states.T), shape)
+        counts = np.bincount(place, complete[is_complete], int(listed)).astype(float)
+        fitted = expected.chances * np.repeat(complete_counts, int(kernels.cells))
+        cells = Cells(known.table_rows(kernels, evidence, kernels.visible), counts, fitted)
+    return Residuals(
+        n=n,
+        complete=float(complete.sum()),
+        observed=observed,
+        fitted=expected.mean,
+        fitted_se=np.sqrt(expected.error),
+        standardized=(observed - expected.mean) / np.where(spread > 0, spread, np.nan),
+        activity=activity,
+        cells=cells,
+        exact=not error.any(),
+        warnings=tuple(dict.fromkeys(expected.warnings + warnings)),
+    )
+
+
+def _psi_is_cheap(kernels: Kernels, rows: float) -> bool:
+    return kernels.has_psi and kernels.hidden_sum.summation.cost * rows <= _MOST_LISTED_ENTRIES
+
+
+def _active(kernels: Kernels, rows: Rows) -> Ints:
+    return (rows.states[:, kernels.visible] > 0).sum(axis=1)
+
+
+def _statistics(marginal: Marginal, theta: Floats, rows: Rows) -> Floats:
+    return np.hstack([jacobian for _, jacobian in marginal.on(rows).at(theta).jacobian()])
+
+
+def _by_listing(kernels: Kernels, theta: Floats, evidence: Rows, shares: Floats, complete_shares: Floats) -> _Expected:
+    cells, log_z = int(kernels.cells), kernels.partition.on(evidence).at(theta).values
+    chances, activity = np.empty(cells * len(evidence)), np.zeros(len(kernels.visible) + 1)
+    means, squares = np.zeros((kernels.size, len(evidence))), np.zeros(kernels.size)
+    for part in chunks(len(chances), len(kernels.variables)):
+        rows = known.table_rows(kernels, evidence, kernels.visible, part)
+        stratum, weights = np.arange(part.start, part.stop) // cells, kernels.psi.on(rows).at(theta)
+        chances[part] = own = np.exp(weights.values - log_z[stratum])
+        activity += np.bincount(_active(kernels, rows), own * complete_shares[stratum], len(activity))
+        for piece, jacobian in weights.jacobian():
+            add_segment_sums(jacobian, own[piece], stratum[piece], means)
+            squares += jacobian**2 @ (own * shares[stratum])[piece]
+    # The difference cannot resolve less than this.
+    variance = np.maximum(squares - means**2 @ shares, 1e-13 * squares)
+    return _Expected(means @ shares, np.zeros(kernels.size), variance, activity, 0 * activity, chances)
+
+
+def _by_drawing(
+    kernels: Kernels,
+    theta: Floats,
+    evidence: Rows,
+    shares: Floats,
+    complete_shares: Floats,
+    n: float,
+    rng: np.random.Generator,
+) -> _Expected:
+    """Variances and the activity come from draws; so do the means, unless they can be summed exactly."""
+    size, levels = kernels.size, np.arange(len(kernels.visible) + 1)[:, None]
+    draws = max(2_000, int(min(max(4 * n, _FEWEST_DRAWS), _MOST_DRAWS, _MOST_DRAWN_ENTRIES / size)))
+    marginal = kernels.psi if _psi_is_cheap(kernels, draws) else kernels.joint
+
+    def functions(rows: Rows) -> Floats:
+        return np.vstack([_statistics(marginal, theta, rows), _active(kernels, rows) == levels])
+
+    sampler = Sampler(kernels, theta, evidence, rng)
+    mean, error, variance = np.zeros((3, size + len(levels)))
+    for part, found in sampler.averages(functions, len(mean), draws, fewest_chains=2):
+        for own, weights in ((slice(size), shares[part]), (slice(size, None), complete_shares[part])):
+            mean[own] += found.mean[own] @ weights
+            error[own] += found.error[own] @ weights**2
+            variance[own] += found.variance[own] @ weights
+    # What never varied in the draws may still do so about once in as many.
+    reach = np.append(kernels.ranges(evidence), np.ones(len(levels)))
+    variance, error = np.maximum(variance, reach**2 / draws), np.maximum(error, (reach / draws) ** 2)
+    if sampler.mixing is None:
+        mean[:size], error[:size] = kernels.partition.on(evidence).at(theta).pull(shares), 0.0
+    return _Expected(mean[:size], error[:size], variance[:size], mean[size:], error[size:], warnings=sampler.warnings)
+
+
+def _observed(
+    kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator
+) -> tuple[Floats, Floats, tuple[LpsdslWarning, ...]]:
+    shares = patterns.counts / patterns.total
+    mean, error = np.zeros((2, kernels.size))
+    pending = np.ones(len(patterns), bool)
+    for which, source in observed_parts(kernels, patterns.rows) if kernels.has_psi else ():
+        if not isinstance(source, Batch) or known.is_exact(source.marginal, len(which)):
+            mean += source.at(theta).pull(shares[which])
+            pending[which] = False
+    if not pending.any():
+        return mean, error, ()
+    sampler, shares = Sampler(kernels, theta, patterns.rows.take(pending), rng), shares[pending]
+    for part, found in sampler.averages(
+        lambda rows: _statistics(kernels.joint, theta, rows), kernels.size, _FEWEST_DRAWS, fewest_chains=2
+    ):
+        mean += found.mean @ shares[part]
+        error += found.error @ shares[part] ** 2
+    return mean, error, sampler.warnings
