@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from lpsdsl.api.distribution import Distribution
+from lpsdsl.api.publishing import Publishing
 from lpsdsl.arrays import Floats
 from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslWarning
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from lpsdsl.api.model import Model
 
 
-class Fit(Distribution):
+class Fit(Publishing):
     """Made by `Model.fit` and `load_fit`. A figure that is not known is None, or NaN in a table of weights."""
 
     def __init__(self, model: Model, record: FitRecord) -> None:

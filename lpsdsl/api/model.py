@@ -53,6 +53,11 @@ class Model:
     def __repr__(self) -> str:
         return f"<lpsdsl.Model: {describe_model(self._structure)}>"
 
+    def _repr_html_(self) -> str:
+        from lpsdsl.outputs.markup import model_html
+
+        return model_html(self._structure)
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name.startswith("_")}
 

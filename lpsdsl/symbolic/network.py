@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,11 @@ def coefficients(structure: Structure, weights: Floats) -> Floats:
     expansion = structure.expansion
     terms = expansion.coefficient * weights[expansion.weight]
     return np.bincount(expansion.monomial, terms, len(expansion.monomials)).astype(float, copy=False)
+
+
+def constant(structure: Structure, weights: Floats) -> float:
+    """The part of log q that depends on no variable."""
+    return float(coefficients(structure, weights)[(structure.expansion.monomials == NO_COLUMN).all(axis=1)].sum())
 
 
 class Network:
@@ -57,11 +63,14 @@ class Network:
         """The links of exactly two variables, which are `scopes[edges, :2]`."""
         return np.flatnonzero(self.order == 2)
 
+    def labels(self, link: int) -> list[str]:
+        return [self.structure.variables[v].label for v in self.scopes[link, : self.order[link]]]
+
     def weigh(self, weights: Floats) -> Floats:
         """Each link's signed weight or magnitude, from all weights, fixed ones included."""
         by_monomial = coefficients(self.structure, weights)
         result = by_monomial[self._first]
-        for group in self._groups:
+        for group in self._unsigned:
             result[group.links] = group.magnitudes(by_monomial)
         return result
 
@@ -77,17 +86,29 @@ class Network:
         moved[expansion.monomial[weights[expansion.weight]]] = True
         return np.bincount(self._link, moved[self._linked], len(self.scopes)) > 0
 
+    def tables(self, weights: Floats) -> Iterator[tuple[Ints, Floats]]:
+        """Groups of links, with what each adds to log q in every state of its variables, which must be discrete."""
+        by_monomial, variables = coefficients(self.structure, weights), self.structure.variables
+        for group in self._grouped(np.arange(len(self.scopes))):
+            table = group.dense(by_monomial)
+            for variable in self.scopes[group.links[0], : len(group.grams)]:
+                table = np.tensordot(table, canonical_basis(variables[variable].domain), (1, 1))
+            yield group.links, table
+
     @cached_property
-    def _groups(self) -> list[_Alike]:
-        """The links without a sign, grouped by the kinds of their variables."""
-        basis, unsigned = self.structure.basis, np.flatnonzero(~self.signed)
-        if not len(unsigned):
+    def _unsigned(self) -> list[_Alike]:
+        return self._grouped(np.flatnonzero(~self.signed))
+
+    def _grouped(self, chosen: Ints) -> list[_Alike]:
+        """These links, grouped by the kinds of their variables."""
+        if not len(chosen):
             return []
+        basis = self.structure.basis
         kind, grams = _kinds(basis)
-        shapes = np.append(kind, -1)[self.scopes[unsigned]]
+        shapes = np.append(kind, -1)[self.scopes[chosen]]
         first, rank = distinct_rows(shapes)
         shape_of = np.full(len(self.scopes), -1)
-        shape_of[unsigned] = rank
+        shape_of[chosen] = rank
         by_shape = np.argsort(shape_of[self._link], kind="stable")
         bounds = np.searchsorted(shape_of[self._link][by_shape], np.arange(len(first) + 1))
         places, groups = _places(basis), []
@@ -115,12 +136,15 @@ class _Alike:
         first, rank = distinct_rows(self.places)
         return self.places[first], rank
 
+    def dense(self, by_monomial: Floats) -> Floats:
+        table = np.zeros((len(self.links), *map(len, self.grams)))
+        table[(self.link, *self.places.T)] = by_monomial[self.monomials]
+        return table
+
     def magnitudes(self, by_monomial: Floats) -> Floats:
         shape, (used, rank) = [len(gram) for gram in self.grams], self._used
         if math.prod(shape) <= len(used) ** 2:
-            table = np.zeros((len(self.links), *shape))
-            table[(self.link, *self.places.T)] = by_monomial[self.monomials]
-            image = table
+            image = table = self.dense(by_monomial)
             for gram in self.grams:
                 image = np.tensordot(image, gram, (1, 0))
         else:

@@ -1,0 +1,91 @@
+"""lpsdsl export and report."""
+
+from __future__ import annotations
+
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+
+
+def export(
+    fit: shared.FitFile,
+    to: Annotated[str, Option(metavar="FORMAT", help="csv, matrix, graphml, uai or dimod.", show_default=False)],
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="Write here instead of standard output.")
+    ] = None,
+    coding: Annotated[
+        str | None, Option(metavar="spin|binary", help="Convert two-state variables to -1/+1 or to 0/1.")
+    ] = None,
+    diagonal: Annotated[bool, Option("--diagonal", help="matrix: put the biases on the diagonal.")] = False,
+    json: shared.Json = False,
+) -> None:
+    """Write a fit in a format that other tools read."""
+    from json import loads
+
+    path = None if output == "-" else output
+    shared.check_output(path, fit)
+    exported = shared.open_fit(fit)._export(to, coding, diagonal)
+    beside = None if path is None else exported.names_path(path)
+    if path is not None:
+        shared.check_output(beside, fit)
+        exported.write(path)
+    for warning in exported.warnings:
+        console.warning(warning)
+    if json:
+        console.document(
+            {
+                "to": to,
+                "files": [file for file in (path, beside) if file],
+                "text": exported.text if path is None else None,
+                "names": exported.names and loads(exported.names),
+                "warnings": [{"code": w.code, "message": w.message} for w in exported.warnings],
+            }
+        )
+        return
+    if path is None:
+        _print(exported.text)
+    if exported.names:
+        where = f"they are in {beside}" if beside else "with -o FILE they are written beside it"
+        console.notice(f"{to} holds no names of variables or states; {where}")
+
+
+def report(
+    fit: shared.FitFile,
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The page to write.", show_default=False)],
+    data: shared.OptionalDataFiles = None,
+    seed: Annotated[int, Option(help="For the draws from a model that is too large to sum over.")] = 0,
+    counts: shared.Counts = None,
+    where: shared.Where = None,
+    na: shared.Na = None,
+    missing: shared.Missing = None,
+    sep: shared.Sep = None,
+    encoding: shared.Encoding = None,
+    header: shared.Header = None,
+) -> None:
+    """Write one offline HTML page about a fit; with data, it compares observed with fitted."""
+    from lpsdsl.api.inputs import read_options
+    from lpsdsl.outputs.files import replacing
+
+    shared.check_output(None if output == "-" else output, fit, *data or ())
+    options = read_options(counts, shared.reading(where, na, sep, encoding, header))
+    fitted = shared.open_fit(fit)
+    page, warnings = fitted._report(shared.one_or_many(data), options, missing, seed)
+    if output == "-":
+        _print(page)
+    else:
+        with replacing(output) as stream:
+            stream.write(page)
+    for warning in dict.fromkeys([*fitted.warnings, *warnings]):
+        console.warning(warning)
+
+
+def _print(text: str) -> None:
+    """A terminal gets control characters spelled out; a pipe gets the file as it is."""
+    if sys.stdout.isatty():
+        console.result(text.removesuffix("\n"))
+    else:
+        print(text, end="", flush=True)

@@ -1,0 +1,68 @@
+"""The same model, with every two-state variable counted as −1/+1 or as 0/1."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from lpsdsl.arrays import distinct_rows
+from lpsdsl.errors import LpsdslError
+from lpsdsl.schema import Domain, Variable
+from lpsdsl.symbolic.basis import Basis, canonical_basis
+from lpsdsl.symbolic.limits import MAX_PRODUCTS
+from lpsdsl.symbolic.ragged import ascending
+from lpsdsl.symbolic.structure import NO_COLUMN, Expansion, Structure
+
+Coding = Literal["spin", "binary"]
+
+
+def recoded(structure: Structure, coding: Coding) -> Structure:
+    """Every statistic keeps its value in every state; only its monomials change."""
+    basis, expansion = structure.basis, structure.expansion
+    two_state = [v for v, variable in enumerate(basis.variables) if variable.domain.size == 2]
+    if not two_state:
+        raise LpsdslError(f"the {coding} coding is for two-state variables, and this model has none")
+    # old column = scale · new column + shift; the last entry serves the padding.
+    scale, shift = np.ones(len(basis.owners) + 1), np.zeros(len(basis.owners) + 1)
+    new_low, new_high = Domain(coding).values
+    for v in two_state:
+        low, high = canonical_basis(basis.variables[v].domain)[:, 0]
+        column = basis.offsets[v]
+        scale[column] = (high - low) / (new_high - new_low)
+        shift[column] = low - scale[column] * new_low
+
+    columns, weight, coefficient = expansion.monomials[expansion.monomial], expansion.weight, expansion.coefficient
+    doublings = np.minimum((shift[columns] != 0).sum(axis=1), 62)
+    if np.exp2(doublings).sum() > MAX_PRODUCTS:
+        raise LpsdslError(
+            f"in the {coding} coding a product of k variables becomes 2^k products, "
+            f"and this model would have over {MAX_PRODUCTS:,}"
+        )
+    for place in range(columns.shape[1]):
+        column = columns[:, place]
+        split = np.flatnonzero(shift[column])
+        without = columns[split]
+        without[:, place] = NO_COLUMN
+        coefficient = np.concatenate([coefficient * scale[column], coefficient[split] * shift[column[split]]])
+        columns, weight = np.vstack([columns, without]), np.concatenate([weight, weight[split]])
+
+    columns = ascending(columns)
+    first, monomial = distinct_rows(columns)
+    entries, entry = np.unique(weight.astype(np.int64) * len(first) + monomial, return_inverse=True)
+    merged = np.bincount(entry, coefficient)
+    weight, monomial = np.divmod(entries[merged != 0], len(first))
+    used, monomial = np.unique(monomial, return_inverse=True)
+    variables = tuple(_in_coding(variable, coding) for variable in basis.variables)
+    return replace(
+        structure,
+        basis=Basis(variables, basis.real_columns),
+        expansion=Expansion(columns[first[used]], weight, monomial, merged[merged != 0]),
+    )
+
+
+def _in_coding(variable: Variable, coding: Coding) -> Variable:
+    if variable.domain.size != 2:
+        return variable
+    return replace(variable, domain=Domain(coding), spelling=variable.state_names)

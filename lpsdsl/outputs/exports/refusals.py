@@ -1,0 +1,35 @@
+"""What a format may be unable to hold, and how that is said."""
+
+from __future__ import annotations
+
+from lpsdsl.errors import LpsdslError, some_of
+from lpsdsl.symbolic.names import spelled
+from lpsdsl.symbolic.network import Network
+
+
+def refusal(to: str, reason: str, instead: str) -> LpsdslError:
+    return LpsdslError(f"{to} cannot hold this model: {reason}. Export it to {instead}")
+
+
+def link_name(network: Network, link: int) -> str:
+    return f"({some_of(map(spelled, network.labels(link)))})"
+
+
+def require_no_given(to: str, network: Network) -> None:
+    if given := [spelled(v.label) for v in network.structure.variables if v.role == "given"]:
+        reason = f"the format states one joint distribution, and the model is conditional on {some_of(given)}"
+        raise refusal(to, reason, "graphml or csv")
+
+
+def require_pairwise(to: str, network: Network) -> None:
+    if network.order.max(initial=0) > 2:
+        link = int((network.order > 2).argmax())
+        reason = (
+            f"the format has pairs only, and a term joins {network.order[link]} variables {link_name(network, link)}"
+        )
+        raise refusal(to, reason, general_formats(network))
+
+
+def general_formats(network: Network) -> str:
+    conditional = any(variable.role == "given" for variable in network.structure.variables)
+    return "graphml or csv" if conditional else "uai, graphml or csv"

@@ -1,0 +1,115 @@
+"""The two CSV exports: a row for each weight, and a matrix of pairs."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats, chunks
+from lpsdsl.fitting.record import ALIASED, ESTIMATED, FIXED, INFINITE, STATUSES, ZEROED, FitRecord
+from lpsdsl.outputs.exports.refusals import general_formats, link_name, refusal, require_pairwise
+from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.spreadsheet import write_csv
+from lpsdsl.symbolic.basis import Basis
+from lpsdsl.symbolic.names import spelled
+from lpsdsl.symbolic.network import Network, coefficients
+from lpsdsl.symbolic.structure import NO_COLUMN, Structure
+
+MAX_MATRIX_VARIABLES = 5_000
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    stream = io.StringIO()
+    write_csv(stream, header, rows)
+    return stream.getvalue()
+
+
+def weights_csv(table: ParameterTable) -> str:
+    columns = table.columns()
+    return _csv(list(columns), zip(*columns.values(), strict=True))
+
+
+def matrix_csv(structure: Structure, weights: Floats, diagonal: bool) -> str:
+    """The diagonal holds zeros, or the biases."""
+    network, labels = Network(structure), [variable.label for variable in structure.variables]
+    require_pairwise("matrix", network)
+    if len(labels) > MAX_MATRIX_VARIABLES:
+        reason = f"it has {len(labels):,} variables, and the limit is {MAX_MATRIX_VARIABLES:,}"
+        raise refusal("matrix", reason, "graphml or csv")
+    links = np.flatnonzero((network.order == 2) | diagonal)
+    if not network.signed[links].all():
+        name = link_name(network, links[network.signed[links].argmin()])
+        reason = f"a cell holds the weight of one product, and {name} has weights by level or by power"
+        raise refusal("matrix", reason, general_formats(network))
+    rows, columns = network.scopes[links, 0], network.scopes[links, network.order[links] - 1]
+    matrix = np.zeros((len(labels), len(labels)))
+    matrix[rows, columns] = matrix[columns, rows] = network.weigh(weights)[links] + 0.0
+    return _csv(["", *labels], ([label, *row.tolist()] for label, row in zip(labels, matrix, strict=True)))
+
+
+def products_csv(structure: Structure, record: FitRecord, table: ParameterTable) -> str:
+    """A row for each product of a recoded Structure, in which one weight no longer means one product."""
+    expansion = structure.expansion
+    estimate = coefficients(structure, table.estimate)
+
+    def moved_by(weights: Flags) -> Flags:
+        return np.bincount(expansion.monomial, weights[expansion.weight], len(estimate)) > 0
+
+    status = np.full(len(estimate), FIXED)
+    for overriding in (ZEROED, ESTIMATED, ALIASED, INFINITE):
+        status[moved_by(table.status == overriding)] = overriding
+    se, low, high = _uncertainty(structure, record, table, estimate)
+    for figures in (se, low, high):
+        figures[moved_by(np.isnan(table.ci_low) & (table.status != FIXED)) | (status == FIXED)] = np.nan
+
+    degree = (expansion.monomials != NO_COLUMN).sum(axis=1)
+    order = np.argsort(degree, kind="stable")[np.count_nonzero(degree == 0) :]
+    words = _column_names(structure.basis)
+    names = ("*".join(words[c] for c in row if c != NO_COLUMN) for row in expansion.monomials[order].tolist())
+    numbers = (figures[order].tolist() for figures in (estimate, se, low, high))
+    rows = zip(names, *numbers, (STATUSES[s] for s in status[order]), strict=True)
+    return _csv(["name", "estimate", "se", "ci_low", "ci_high", "status"], rows)
+
+
+def _uncertainty(
+    structure: Structure, record: FitRecord, table: ParameterTable, estimate: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """A coefficient is linear in the weights. One that is a multiple of a single weight keeps its interval."""
+    from scipy.sparse import csr_array
+
+    expansion, variance = structure.expansion, np.full(len(estimate), np.nan)
+    if record.covariance is not None and record.bootstrap is None:
+        shape = len(estimate), len(table.estimate)
+        spread = csr_array((expansion.coefficient, (expansion.monomial, expansion.weight)), shape)[:, structure.free]
+        covariance = np.nan_to_num(record.covariance)
+        for part in chunks(len(estimate), len(covariance)):
+            variance[part] = spread[part].multiply(spread[part] @ covariance).sum(axis=1)
+    se = np.sqrt(np.maximum(variance, 0.0))
+    reach = NormalDist().inv_cdf(0.975) * se
+    low, high = estimate - reach, estimate + reach
+    alone = np.bincount(expansion.monomial)[expansion.monomial] == 1
+    monomial, weight, factor = expansion.monomial[alone], expansion.weight[alone], expansion.coefficient[alone]
+    se[monomial] = np.abs(factor) * table.se[weight]
+    low[monomial], high[monomial] = np.sort([factor * table.ci_low[weight], factor * table.ci_high[weight]], axis=0)
+    return se, low, high
+
+
+def _column_names(basis: Basis) -> list[str]:
+    """Each basis column, as the language writes it."""
+    names = []
+    for variable in basis.variables:
+        label, domain = spelled(variable.label), variable.domain
+        for state in range(1, domain.size):
+            is_number = state == 1 and domain.kind != "categorical"
+            names.append(label if is_number else f"({label}=={spelled(domain.levels[state])})")
+    for real in basis.real_columns:
+        label = spelled(basis.variables[real.variable].label)
+        factors = [f"{label}^{real.power}"] if real.power > 1 else [label] * real.power
+        if real.threshold is not None:
+            factors.append(f"({label}{'>=' if real.inclusive else '>'}{real.threshold:.12g})")
+        names.append("*".join(factors))
+    return names

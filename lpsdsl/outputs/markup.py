@@ -1,0 +1,117 @@
+"""Models and fits as HTML, for notebooks and the report. All text is escaped here, and nothing loads."""
+
+from __future__ import annotations
+
+import html
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from lpsdsl.errors import LpsdslWarning
+from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
+from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.summary import describe_model, summary_facts
+from lpsdsl.outputs.text import counted, number, printable
+from lpsdsl.symbolic.display import show
+from lpsdsl.symbolic.structure import Structure
+
+_NOTEBOOK_ROWS = 30
+_MOST_LINES, _LONGEST_LINE = 300, 2_000
+_LEFT = ' style="text-align:left"'
+# A quoted label is one token, so that brackets inside it are not read as notation.
+_NOTATION = re.compile(r'"(?:[^"\\]|\\.)*"|(?<![\w.])1\[|[ΣΠ]_\{|[\[\]{}]|.', re.DOTALL)
+
+
+def escaped(text: str) -> str:
+    """Notebooks would typeset what stands between two dollar signs, unless they are in separate elements."""
+    safe = html.escape(printable(text.encode(errors="backslashreplace").decode()))
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", safe)
+
+
+def _clipped(text: str) -> str:
+    lines = [line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + "…" for line in text.splitlines()]
+    rest = [f"… and {counted(len(lines) - _MOST_LINES, 'more line')}"] if len(lines) > _MOST_LINES else []
+    return "\n".join(lines[:_MOST_LINES] + rest)
+
+
+def preformatted(text: str) -> str:
+    return f"<pre>{escaped(_clipped(text).expandtabs(4))}</pre>"
+
+
+def _subscripted(formula: str) -> str:
+    """Indices and the ranges of sums go below the line."""
+    pieces, closers = [], []
+    for token in _NOTATION.findall(formula):
+        if token == "[" or token.endswith("_{"):
+            pieces.append(token[:-2] + "<sub>")
+            closers.append("</sub>")
+        elif token in ("1[", "{"):
+            pieces.append("<b>1</b>[" if token == "1[" else token)
+            closers.append("]" if token == "1[" else "}")
+        else:
+            pieces.append(closers.pop() if token in ("]", "}") and closers else escaped(token))
+    return "".join(pieces + closers[::-1])
+
+
+def formula_parts(structure: Structure) -> tuple[str, str]:
+    """The log weight, typeset, and the tables of variables and statistics."""
+    tables, _, rest = show(structure).partition("\n\nLog weight\n")
+    equations, *notes = rest.split("\n\n")
+    lines = re.sub(r"\n +\+ ", " + ", _clipped(equations)).splitlines()
+    style = "font-family:serif;font-size:1.2em;line-height:1.7;margin:.3em 0;padding-left:2em;text-indent:-2em"
+    typeset = [f'<p style="{style}">{_subscripted(line.strip())}</p>' for line in lines]
+    return "".join(typeset), preformatted("\n\n".join([tables, *notes]))
+
+
+def warnings_html(warnings: Iterable[LpsdslWarning]) -> str:
+    style = "border-left:4px solid #E69F00;background:#E69F0022;padding:.5em .8em;margin:.5em 0"
+    return "".join(
+        f'<p style="{style}"><b>Warning: {escaped(warning.code)}.</b> {escaped(warning.message)}</p>'
+        for warning in warnings
+    )
+
+
+def facts_html(structure: Structure, record: FitRecord) -> str:
+    rows = (
+        f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{escaped(text)}</td></tr>"
+        for label, text in summary_facts(structure, record)
+    )
+    return f'<table class="facts">{"".join(rows)}</table>'
+
+
+def weights_html(table: ParameterTable, most: int) -> str:
+    """Of more than `most` weights, the largest, in the model's order."""
+    weights = np.flatnonzero(table.status != ZEROED)
+    notes = [f"{counted(zeroed, 'zeroed weight')} not listed."] if (zeroed := len(table.status) - len(weights)) else []
+    if len(weights) > most:
+        notes.append(f"The {most:,} largest of {len(weights):,} weights are listed; the csv export has them all.")
+        weights = np.sort(weights[np.argsort(-np.abs(table.estimate[weights]), kind="stable")[:most]])
+    figures = {"estimate": table.estimate, "std err": table.se, "2.5%": table.ci_low, "97.5%": table.ci_high}
+    columns: dict[str, Sequence[str]] = {name: [number(v) for v in values[weights]] for name, values in figures.items()}
+    if table.inclusion is not None:
+        columns["chosen"] = [f"{share:.0%}" if share >= 0 else "" for share in table.inclusion[weights]]
+    columns["status"] = ["" if status == ESTIMATED else STATUSES[status] for status in table.status[weights]]
+    columns = {name: cells for name, cells in columns.items() if any(cells)}
+    head = f"<tr><th{_LEFT}>weight</th>{''.join(f'<th>{name}</th>' for name in columns)}</tr>"
+    rows = (
+        f"<tr><td{_LEFT}>{escaped(table.structure.weight_name(weight))}</td><td>{'</td><td>'.join(cells)}</td></tr>"
+        for weight, *cells in zip(weights, *columns.values(), strict=True)
+    )
+    remark = f"<p>{' '.join(notes)}</p>" if notes else ""
+    return f'<table class="weights"><thead>{head}</thead><tbody>{"".join(rows)}</tbody></table>{remark}'
+
+
+def _in_notebook(*parts: str) -> str:
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def model_html(structure: Structure) -> str:
+    formula, tables = formula_parts(structure)
+    details = f"<details><summary>Variables and statistics</summary>{tables}</details>"
+    return _in_notebook(f"<p><b>Model:</b> {escaped(describe_model(structure))}</p>", formula, details)
+
+
+def fit_html(structure: Structure, record: FitRecord) -> str:
+    weights = weights_html(ParameterTable.of(structure, record), _NOTEBOOK_ROWS)
+    return _in_notebook(warnings_html(record.warnings), facts_html(structure, record), weights)

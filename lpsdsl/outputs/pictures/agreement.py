@@ -1,0 +1,113 @@
+"""Observed against fitted."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from lpsdsl.arrays import Floats
+from lpsdsl.inference.residuals import Activity, Cells, Residuals
+from lpsdsl.outputs.pictures.canvas import (
+    FONT_SIZE,
+    INK,
+    LITERAL,
+    MUTED,
+    NEGATIVE,
+    POSITIVE,
+    Picture,
+    note,
+    shortened,
+    tidy,
+)
+from lpsdsl.symbolic.structure import Structure
+
+FAR = 3.0
+_MOST_POINTS = 20_000
+_SIZE = (4.6, 3.9)
+
+
+def agreement_pictures(structure: Structure, found: Residuals) -> list[Picture]:
+    pictures = [statistics_picture(structure, found)]
+    if found.activity is not None and len(found.activity.observed) > 2:
+        pictures.append(_activity_picture(found.activity, found.complete))
+    if found.cells is not None:
+        pictures.append(_cells_picture(found.cells))
+    return pictures
+
+
+def _against(ax: Axes, fitted: Floats, observed: Floats, residual: Floats, far_label: str) -> None:
+    """Points about the diagonal; those far from it differ in shape as well as colour."""
+    far = np.abs(np.nan_to_num(residual)) > FAR
+    many = len(fitted) > 300
+    for members, colour, marker, label in ((~far, POSITIVE, "o", ""), (far, NEGATIVE, "^", far_label)):
+        chosen = np.flatnonzero(members)
+        if len(chosen):
+            name = f"{label} ({len(chosen):,} of {len(fitted):,})" if label else None
+            chosen = chosen[:: -(-len(chosen) // _MOST_POINTS)]
+            look = {"alpha": 0.5 if many else 0.8, "linewidths": 0, "rasterized": many, "label": name}
+            ax.scatter(fitted[chosen], observed[chosen], 9 if many else 24, colour, marker=marker, zorder=2, **look)
+    low, high = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+    ax.plot([low, high], [low, high], color=MUTED, linewidth=0.8, zorder=1)
+    ax.set(xlim=(low, high), ylim=(low, high))
+    if far.any():
+        ax.legend(loc="upper left", frameon=False, fontsize=FONT_SIZE - 1, handletextpad=0.1)
+
+
+def statistics_picture(structure: Structure, found: Residuals) -> Picture:
+    def draw(ax: Axes) -> None:
+        _against(ax, found.fitted, found.observed, found.standardized, f"over {FAR:g} standard errors apart")
+        tidy(ax, "mean under the model", "mean in the data")
+        sizes = np.abs(np.nan_to_num(found.standardized))
+        if sizes.max(initial=0) > FAR:
+            text = f"furthest: {shortened(structure.weight_name(int(sizes.argmax())), 36)}"
+            ax.text(0.99, 0.02, text, ha="right", size=FONT_SIZE - 1, color=INK, transform=ax.transAxes, **LITERAL)
+        note(ax, "" if found.exact else "the model's means are estimated by sampling")
+
+    caption = "Each point is the mean of one weight's statistic."
+    if any(variable.role == "hidden" for variable in structure.variables):
+        caption += " Hidden variables are averaged over their posterior."
+    caption += " On the fitted rows, maximum likelihood without a prior puts every free one on the line."
+    return Picture("Statistics", caption, _SIZE, draw)
+
+
+def _activity_picture(activity: Activity, rows: float) -> Picture:
+    def draw(ax: Axes) -> None:
+        # Shares that neither the data nor the draws can resolve would only stretch the axis.
+        resolved = (activity.fitted > 0.05 / max(rows, 1.0)) & (activity.fitted >= activity.fitted_se)
+        seen, counts = activity.observed > 0, np.arange(len(activity.observed))
+        fitted = np.where(resolved | (seen & (activity.fitted > 1e-12)), activity.fitted, np.nan)
+        ax.plot(counts, fitted, color=POSITIVE, linewidth=1.5, marker=".", markersize=3, label="model")
+        size = 5 if len(counts) <= 30 else 3.5
+        ax.plot(
+            counts[seen], activity.observed[seen], "o", color=INK, markersize=size, markerfacecolor="none", label="data"
+        )
+        shares = np.append(activity.observed[seen], fitted[np.isfinite(fitted)])
+        if shares.max() > 200 * shares.min():
+            ax.set_yscale("log")
+            ax.yaxis.set_major_formatter("{x:g}")
+        else:
+            ax.set_ylim(bottom=0)
+        ax.locator_params(axis="x", integer=True)
+        tidy(ax, "number of active variables in a row", "share of rows")
+        ax.legend(frameon=False, fontsize=FONT_SIZE - 1)
+
+    caption = (
+        "A variable is active in its second state. No term fits this curve directly, so it tests the model as a whole."
+    )
+    return Picture("Active variables", caption, _SIZE, draw)
+
+
+def _cells_picture(cells: Cells) -> Picture:
+    def draw(ax: Axes) -> None:
+        # The square root gives all counts about the same noise, and keeps the empty cells in view.
+        fitted, observed = np.sqrt(cells.fitted), np.sqrt(cells.observed)
+        _against(ax, fitted, observed, 2 * (observed - fitted), f"over {FAR:g} standard errors apart")
+        top = ax.get_xlim()[1]
+        ticks = sorted({float(f"{root**2:.1g}") for root in np.linspace(0, top, 6)})
+        ticks = [tick for tick in ticks if tick <= top**2 and (tick == 0 or tick >= 1 or top < 2)]
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.set_ticks(np.sqrt(ticks), [f"{tick:,.0f}" if tick >= 1 else f"{tick:g}" for tick in ticks])
+        tidy(ax, "count under the model", "count in the data")
+
+    caption = f"Each point is one of the {len(cells.observed):,} cells of the full table, on square-root scales."
+    return Picture("Cells", caption, _SIZE, draw)

@@ -1,0 +1,138 @@
+"""Pairs of variables as a table of colours."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.outputs.pictures.canvas import FAINT, FONT_SIZE, INK, LITERAL, NEGATIVE, POSITIVE, Picture, note, shortened
+from lpsdsl.outputs.pictures.links import Links
+
+MOST_VARIABLES = 300
+_MOST_LABELS = 100
+_MOST_NUMBERED = 12
+
+_SIGNED = LinearSegmentedColormap.from_list(
+    "signed", ["#7F3500", NEGATIVE, "#F2BE95", "#F6F6F6", "#9CC8E4", POSITIVE, "#003F66"]
+)
+_UNSIGNED = LinearSegmentedColormap.from_list("unsigned", ["#F6F6F6", "#333333"])
+
+
+@dataclass(frozen=True, eq=False)
+class _Grid:
+    """The variables along each side. Two layers with no pair within either get a side each."""
+
+    links: Links
+    rows: Ints
+    columns: Ints
+    omissions: str
+
+    @classmethod
+    def of(cls, links: Links) -> _Grid:
+        network = links.network
+        ends = network.scopes[network.edges, :2]
+        paired = np.unique(ends)
+        kept = links.most_linked(paired, MOST_VARIABLES)
+        omissions = f"the {len(kept):,} most linked of {len(paired):,} variables" if len(kept) < len(paired) else ""
+        first, second = (np.intersect1d(side, kept) for side in ends.T)
+        if len(paired) > 3 and len(first) and len(second) and not np.isin(first, second).any():
+            shorter, longer = sorted([first, second], key=len)
+            return cls(links, shorter, longer, omissions)
+        return cls(links, kept, kept, omissions)
+
+    def cells(self, by_link: Floats, which: Flags) -> Floats:
+        """NaN where the model has no such pair."""
+        network = self.links.network
+        edges = network.edges[which[network.edges]]
+        result = np.full((len(self.rows), len(self.columns)), np.nan)
+        for row, column in (network.scopes[edges, :2].T, network.scopes[edges, 1::-1].T):
+            inside = np.isin(row, self.rows) & np.isin(column, self.columns)
+            places = np.searchsorted(self.rows, row[inside]), np.searchsorted(self.columns, column[inside])
+            result[places] = by_link[edges[inside]]
+        return result
+
+    def labels(self, side: Ints) -> list[str]:
+        return [shortened(self.links.network.structure.variables[v].label) for v in side]
+
+    @property
+    def size(self) -> tuple[float, float]:
+        cell = min(0.5, max(4.6, min(8.0, 0.13 * len(self.columns))) / len(self.columns))
+        cell = max(cell, min(0.45, 7.0 / len(self.columns))) if len(self.rows) < len(self.columns) else cell
+        left, below = (0.07 * max(map(len, self.labels(side))) + 0.3 for side in (self.rows, self.columns))
+        return max(cell * len(self.columns), 2.2) + left + 1.5, max(cell * len(self.rows), 1.8) + below + 0.2
+
+
+def heatmap_picture(links: Links) -> Picture:
+    grid = _Grid.of(links)
+    edges = links.network.edges
+    caption = "Each cell is the weight of one pair; a pair that the model lacks is blank."
+    if not links.network.signed[edges].all():
+        caption += " A pair with several weights has a magnitude: the root mean square of its log odds ratios."
+    if links.unsettled[edges].any():
+        caption += " A cross marks a weight that is infinite or aliased."
+    return Picture("Pair weights", caption, grid.size, lambda ax: _draw(ax, grid))
+
+
+def _draw(ax: Axes, grid: _Grid) -> None:
+    links, network = grid.links, grid.links.network
+    side = max(len(grid.rows), len(grid.columns))
+    scales = [(network.signed, _SIGNED, -1, "weight"), (~network.signed, _UNSIGNED, 0, "magnitude (no sign)")]
+    for which, colours, low, title in scales:
+        edges = network.edges[which[network.edges]]
+        if not len(edges):
+            continue
+        reach = _reach(links, edges)
+        cells = grid.cells(links.values, which)
+        image = ax.imshow(cells, cmap=colours, vmin=low * reach, vmax=reach, interpolation="none")
+        beyond = [(sign * links.values[edges] > reach).any() for sign in (-1, 1)]
+        extend = ("neither", "min", "max", "both")[beyond[0] + 2 * beyond[1]]
+        bar = ax.figure.colorbar(image, ax=ax, shrink=0.75, aspect=24, pad=0.03, extend=extend)
+        bar.set_label(title, fontsize=FONT_SIZE, color=INK)
+        bar.ax.tick_params(labelsize=FONT_SIZE - 1, length=2, labelcolor=INK)
+        bar.ax.spines[:].set_visible(False)
+        _mark_cells(ax, cells / reach, grid.cells(links.values, which & ~links.unsettled), side)
+
+    font = float(np.clip(460 / min(side, _MOST_LABELS), 5, FONT_SIZE))
+    for axis, variables in ((ax.yaxis, grid.rows), (ax.xaxis, grid.columns)):
+        step, labels = -(-len(variables) // _MOST_LABELS), grid.labels(variables)
+        upright = axis is ax.xaxis and (max(map(len, labels)) > 4 or side > 16)
+        axis.set_ticks(
+            range(0, len(labels), step), labels[::step], fontsize=font, color=INK, rotation=90 * upright, **LITERAL
+        )
+    ax.tick_params(length=0)
+    ax.grid(False)
+    ax.spines[:].set_color(FAINT)
+    if side <= 40:
+        ax.hlines(np.arange(1, len(grid.rows)) - 0.5, -0.5, len(grid.columns) - 0.5, "white", linewidth=1)
+        ax.vlines(np.arange(1, len(grid.columns)) - 0.5, -0.5, len(grid.rows) - 0.5, "white", linewidth=1)
+    note(ax, grid.omissions)
+
+
+def _reach(links: Links, edges: Ints) -> float:
+    """Among many pairs, a few extreme ones would leave all the rest pale."""
+    sizes = np.abs(links.values[edges[~links.unsettled[edges]]])
+    return float(np.quantile(sizes[sizes > 0], 0.99)) if np.count_nonzero(sizes) > 500 else links.reach(edges)
+
+
+def _mark_cells(ax: Axes, shades: Floats, settled: Floats, side: int) -> None:
+    rows, columns = np.nonzero(~np.isnan(shades) & np.isnan(settled))
+    if len(rows):
+        inks = np.where(np.abs(shades[rows, columns]) > 0.55, "white", INK).tolist()
+        size = min(7.0, 200 / side)
+        ax.scatter(columns, rows, size**2, inks, marker="x", linewidths=size / 7, rasterized=len(rows) > 2_000)
+    if side <= _MOST_NUMBERED:
+        for row, column in np.argwhere(np.nan_to_num(settled) != 0):
+            value = settled[row, column]
+            text = (
+                f"{value:.2f}"
+                if 0.005 <= abs(value) < 10
+                else f"{value:.0f}"
+                if 10 <= abs(value) < 1e4
+                else f"{value:.0e}"
+            )
+            ink = "white" if abs(shades[row, column]) > 0.55 else INK
+            ax.text(column, row, text.replace("-", "−"), ha="center", va="center", fontsize=FONT_SIZE - 1.5, color=ink)

@@ -1,0 +1,153 @@
+"""Estimates in rows, each with its interval."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, ZEROED
+from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.pictures.canvas import (
+    FAINT,
+    FONT_SIZE,
+    INK,
+    LITERAL,
+    MUTED,
+    NEGATIVE,
+    POSITIVE,
+    Picture,
+    note,
+    shortened,
+    tidy,
+)
+
+MOST_ROWS = 40
+_MOST_PANELS = 6
+_MOST_RANKED = 2_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A row with a `remark` has no estimate to draw, and shows the remark instead."""
+
+    labels: Sequence[str]
+    estimate: Floats
+    low: Floats
+    high: Floats
+    remarks: Sequence[str] = ()
+
+
+def rows_picture(title: str, caption: str, rows: Rows, axis: str, omissions: str = "") -> Picture:
+    labels = [shortened(label, 36) for label in rows.labels]
+    size = max(4.6, 2.9 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * max(len(labels), 2)
+
+    def draw(ax: Axes) -> None:
+        remarks = rows.remarks or [""] * len(labels)
+        y = np.flatnonzero([not remark for remark in remarks])
+        colours = np.where(rows.estimate[y] < 0, NEGATIVE, POSITIVE).tolist()
+        ax.axvline(0, color=MUTED, linewidth=0.8)
+        known = np.isfinite(rows.low[y]) & np.isfinite(rows.high[y])
+        if known.any():
+            ax.hlines(
+                y[known], rows.low[y[known]], rows.high[y[known]], np.array(colours)[known].tolist(), linewidth=1.3
+            )
+        ax.scatter(rows.estimate[y], y, 18, colours or None, zorder=3, linewidths=0)
+        for row, remark in enumerate(remarks):
+            if remark:
+                side = "left" if rows.estimate[row] < 0 else "right"
+                place, box = 0.01 if side == "left" else 0.99, {"facecolor": "white", "linewidth": 0, "pad": 1}
+                on_row = ax.get_yaxis_transform()
+                ax.text(
+                    place,
+                    row,
+                    remark,
+                    ha=side,
+                    va="center",
+                    size=FONT_SIZE - 1,
+                    color=INK,
+                    style="italic",
+                    transform=on_row,
+                    bbox=box,
+                )
+        tidy(ax, axis)
+        ax.set_yticks(range(len(labels)), labels, fontsize=FONT_SIZE - 1, **LITERAL)
+        ax.set_ylim(len(labels) - 0.4, -0.6)
+        ax.tick_params(axis="y", length=0)
+        ax.spines["left"].set_visible(False)
+        ax.grid(axis="y", color=FAINT, linewidth=0.4)
+        note(ax, omissions)
+
+    return Picture(title, caption, size, draw)
+
+
+def weights_picture(table: ParameterTable, title: str = "Weights", span: slice = slice(None)) -> Picture:
+    """The weights in `span`, in the model's order; of many, the largest in order of size."""
+    weights = np.arange(len(table.estimate))[span]
+    total, omissions = len(weights), ""
+    if total > MOST_ROWS:
+        weights = table_leaders(table, weights, MOST_ROWS - 10)
+        weights = weights[np.argsort(-table.estimate[weights], kind="stable")]
+        omissions = f"the {len(weights)} largest estimates of {total:,} weights"
+    status, estimate = table.status[weights], table.estimate[weights]
+    labels = [table.structure.weight_name(weight) for weight in weights]
+    labels = [
+        f"{text} ({STATUSES[s]})" if s in (FIXED, ZEROED) else text for text, s in zip(labels, status, strict=True)
+    ]
+    infinite = np.where(estimate < 0, "← −∞", "+∞ →")
+    remarks = np.where(status == INFINITE, infinite, np.where(status == ALIASED, "aliased", "")).tolist()
+    rows = Rows(labels, estimate, table.ci_low[weights], table.ci_high[weights], remarks)
+    return rows_picture(title, "", rows, _axis(table, weights), omissions)
+
+
+def table_leaders(table: ParameterTable, weights: Ints, most: int) -> Ints:
+    """The largest of these weights, leaving out zeros and those without an estimate if any others remain."""
+    kept = weights[~np.isin(table.status[weights], [INFINITE, ALIASED]) & (table.estimate[weights] != 0)]
+    kept = kept if len(kept) else weights
+    return kept[np.argsort(-np.abs(table.estimate[kept]), kind="stable")[:most]]
+
+
+def _axis(table: ParameterTable, weights: Ints) -> str:
+    return "weight, with its 95% interval" if np.isfinite(table.ci_low[weights]).any() else "weight"
+
+
+def _ranked_picture(table: ParameterTable, title: str, weights: Ints, total: int) -> Picture:
+    """Too many weights to name: their spread, and how it compares with their intervals."""
+    ranked = weights[np.argsort(table.estimate[weights], kind="stable")]
+    ranks = np.unique(np.linspace(0, len(ranked) - 1, _MOST_RANKED).round().astype(int))
+    shown = ranked[ranks]
+
+    def draw(ax: Axes) -> None:
+        low, high = table.ci_low[shown], table.ci_high[shown]
+        known = np.isfinite(low) & np.isfinite(high)
+        colours = np.where(low > 0, POSITIVE, np.where(high < 0, NEGATIVE, "#B5B5B5"))[known].tolist()
+        if known.any():
+            width = float(np.clip(200 / len(shown), 0.25, 1.3))
+            ax.hlines(ranks[known] + 1, low[known], high[known], colours, linewidth=width, rasterized=len(shown) > 300)
+        ax.axvline(0, color=MUTED, linewidth=0.8)
+        ax.plot(table.estimate[shown], ranks + 1, color=INK, linewidth=1.2)
+        tidy(ax, _axis(table, shown), "rank")
+        ax.margins(y=0.01)
+        parts = [f"{len(shown):,} of {total:,} weights" if len(shown) < total else f"all {total:,} weights"]
+        note(ax, "; ".join(parts + ["grey intervals hold 0"] * bool(known.any())))
+
+    return Picture(title, "", (4.6, 0.85 + 0.175 * (MOST_ROWS - 10)), draw)
+
+
+def family_pictures(table: ParameterTable) -> list[Picture]:
+    """A panel for each term statement, since their scales differ; one for all, if they are many or tiny."""
+    spans = {family.name: slice(family.start, family.stop) for family in table.structure.families}
+    if len(spans) > _MOST_PANELS or len(table.estimate) <= 12:
+        spans = {"All terms": slice(0, len(table.estimate))}
+    pictures = []
+    for name, span in spans.items():
+        weights = np.arange(span.start, span.stop)
+        if len(weights):
+            pictures.append(weights_picture(table, name, span))
+        settled = weights[~np.isin(table.status[weights], [INFINITE, ALIASED])]
+        if np.count_nonzero(table.estimate[settled]) > MOST_ROWS:
+            pictures.append(_ranked_picture(table, f"{name}, ranked", settled, len(weights)))
+    return pictures

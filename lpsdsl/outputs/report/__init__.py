@@ -1,0 +1,1 @@
+"""One offline page about a fit. It needs the `plot` extra. See docs/report.md."""
