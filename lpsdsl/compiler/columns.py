@@ -37,9 +37,7 @@ class Columns:
         self.discrete_count = int(np.searchsorted(self.ids, basis.offsets[-1]))
         renumbered = np.full(len(in_use), -1, np.int32)
         renumbered[self.ids] = np.arange(self.count)
-        self.monomials: Ints = (
-            renumbered[monomials] if monomials.shape[1] else np.full((len(monomials), 1), -1)
-        )
+        self.monomials: Ints = renumbered[monomials] if monomials.shape[1] else np.full((len(monomials), 1), -1)
 
     @cached_property
     def starts(self) -> Ints:
@@ -69,9 +67,7 @@ class Columns:
 
     def kindred_among(self, variables: Ints) -> list[Kindred]:
         chosen = [(kin, np.isin(kin.variables, variables)) for kin in self.kindred]
-        return [
-            Kindred(kin.variables[keep], kin.columns[keep], kin.table) for kin, keep in chosen if keep.any()
-        ]
+        return [Kindred(kin.variables[keep], kin.columns[keep], kin.table) for kin, keep in chosen if keep.any()]
 
     def evaluate(self, rows: Rows) -> Floats:
         """(columns + 1, rows). The columns of a MISSING state hold the last state's values, and mean nothing."""

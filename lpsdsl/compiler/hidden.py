@@ -18,7 +18,7 @@ _KEPT_CELLS = 1 << 25
 class FieldMap:
     """log q = Σ_k field_k(observed) · summed monomial k. Each field is a polynomial, and most are linear."""
 
-    def __init__(self, monomials: Ints, summed: Flags, positions: Ints) -> None:
+    def __init__(self, monomials: Ints, summed: Flags, positions: Ints, ones: int) -> None:
         self.positions = positions
         summed_parts = left_packed(monomials, summed)
         first, self.field = distinct_rows(summed_parts)
@@ -33,7 +33,7 @@ class FieldMap:
         self._higher = []
         for field in np.unique(self.field[orders > 1]):
             own = (orders > 1) & (self.field == field)
-            self._higher.append((field, Polynomial(self.observed[own], positions[own])))
+            self._higher.append((field, Polynomial(self.observed[own], positions[own], ones)))
 
     def _slopes(self, coefficients: Floats) -> Floats:
         positions, fields, columns = self._slope

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
-from lpsdsl.compiler.columns import Columns, products
+from lpsdsl.compiler.columns import Columns, left_packed, products
 from lpsdsl.compiler.hidden import FieldMap, SumOut
 from lpsdsl.compiler.polynomial import Polynomial
 from lpsdsl.compiler.weights import Restriction, WeightMap
@@ -29,8 +29,8 @@ class Marginal:
         monomials = columns.monomials
         is_summed = np.append(np.isin(columns.owners, summed), False)[monomials]
         touched = is_summed.any(axis=1) if len(summed) else np.zeros(len(monomials), bool)
-        self.base = Polynomial(monomials[~touched], np.flatnonzero(~touched))
-        self.field_map = FieldMap(monomials[touched], is_summed[touched], np.flatnonzero(touched))
+        self.base = Polynomial(monomials[~touched], np.flatnonzero(~touched), columns.count)
+        self.field_map = FieldMap(monomials[touched], is_summed[touched], np.flatnonzero(touched), columns.count)
         sizes = {variable: columns.basis.variables[variable].domain.size for variable in summed.tolist()}
         tables = columns.tables if sizes else {}
         self.summation = Summation(Problem(sizes, columns.owners, tables, self.field_map.summed_monomials))
@@ -43,6 +43,18 @@ class Marginal:
     @cached_property
     def field_weights(self) -> Restriction:
         return self.weights.restricted(self.field_map.positions)
+
+    @cached_property
+    def feature_factors(self) -> Ints:
+        """The monomials of `all_weights`, each summed part replaced by a column that follows the basis columns."""
+        field_map, monomials = self.field_map, self.columns.monomials
+        if not self.linear:
+            monomials = np.pad(monomials, ((0, 0), (0, 1)), constant_values=-1)
+            monomials[field_map.positions] = -1
+            factors = np.c_[self.columns.count + field_map.field, field_map.observed]
+            monomials[field_map.positions, : factors.shape[1]] = factors
+            monomials = left_packed(monomials, monomials >= 0)
+        return monomials[self.all_weights.monomials]
 
     def by_weight(self, by_monomial: Floats) -> Floats:
         """Rows for `all_weights.monomials` → rows for θ."""
@@ -75,13 +87,9 @@ class Batch:
     def features(self, part: slice, means: Floats | None = None) -> Floats:
         """∇ψ on some rows, as (θ, rows): ϕ, or its expectation under the posterior `means`."""
         marginal, values = self.marginal, self.values[:, part]
-        wanted = marginal.all_weights.monomials
-        if means is None:
-            return marginal.by_weight(products(values, marginal.columns.monomials[wanted]))
-        by_monomial = products(values, marginal.columns.monomials)
-        field_map = marginal.field_map
-        by_monomial[field_map.positions] = products(values, field_map.observed) * means[field_map.field]
-        return marginal.by_weight(by_monomial[wanted])
+        if means is not None:
+            values = np.concatenate([values[:-1], means, values[-1:]])
+        return marginal.by_weight(products(values, marginal.feature_factors))
 
     @cached_property
     def kept_features(self) -> list[tuple[slice, Floats]] | None:
@@ -115,9 +123,7 @@ class LogWeights:
         self._batch, self._marginal, self._weights = batch, batch.marginal, batch.marginal.weights
         self._power = power
         self.values = self._marginal.base.value(batch.values, coefficients)
-        self._sum = (
-            None if self._marginal.linear else SumOut(self._marginal.summation, batch, power * coefficients)
-        )
+        self._sum = None if self._marginal.linear else SumOut(self._marginal.summation, batch, power * coefficients)
         if self._sum:
             self.values += self._sum.log_z[0] / power
 
@@ -185,15 +191,11 @@ class LogWeights:
         return self._power * total
 
 
-def _add_covariances(
-    covariance: Floats, fields: Ints, factors: Floats, weights: Floats, total: Floats
-) -> None:
+def _add_covariances(covariance: Floats, fields: Ints, factors: Floats, weights: Floats, total: Floats) -> None:
     """total[μ, ν] += Σ over rows of weight · factor_μ · factor_ν · covariance[field of μ, field of ν]."""
     if len(weights) == 1:
         total += covariance[fields][:, fields, 0] * (weights[0] * factors @ factors.T)
         return
     for field, by_field in enumerate(covariance):
         own, linked = np.flatnonzero(fields == field), np.flatnonzero(by_field.any(axis=1)[fields])
-        total[np.ix_(own, linked)] += (factors[own] * weights) @ (
-            factors[linked] * by_field[fields[linked]]
-        ).T
+        total[np.ix_(own, linked)] += (factors[own] * weights) @ (factors[linked] * by_field[fields[linked]]).T

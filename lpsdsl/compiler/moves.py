@@ -18,6 +18,8 @@ from lpsdsl.compiler.marginal import Batch
 from lpsdsl.schema import with_role
 
 _ALL = slice(None)
+# Beyond this, memory matters more than the time that it takes to cast bytes.
+_MOST_TYPED_STEPS = 1 << 22
 
 
 def _as_slice(indices: Ints) -> Ints | slice:
@@ -53,9 +55,7 @@ class MoveGroup:
 
     def split(self, by_move: Floats) -> Floats:
         """This group's moves, with an axis for the variable and one for its moves."""
-        return by_move[..., self.span, :].reshape(
-            *by_move.shape[:-2], self.count, self.each, by_move.shape[-1]
-        )
+        return by_move[..., self.span, :].reshape(*by_move.shape[:-2], self.count, self.each, by_move.shape[-1])
 
     def write_changes(self, fields: Floats, part: slice, out: Floats) -> None:
         own = fields[..., self.columns, :]
@@ -99,13 +99,21 @@ class Moves:
         self.two_state = all(group.each == 1 for group in self.groups)
         # As a FieldSource, layer 0 is the row itself and the other layers are its moves.
         self.shape = (self.count + 1, len(batch.rows))
+        # The commonest model has one run of two-state columns, whose fields become changes in place.
+        only = self.groups[0] if len(self.groups) == 1 else None
+        self._flipped = only.columns if only and only.flips and isinstance(only.columns, slice) else None
+        self._typed_steps: dict[np.dtype[Any], Any] = {}
+
+    def _steps(self, dtype: np.dtype[Any]) -> Floats:
+        if dtype not in self._typed_steps:
+            steps = self.groups[0].steps
+            self._typed_steps[dtype] = steps.astype(dtype) if steps.size <= _MOST_TYPED_STEPS else steps
+        return self._typed_steps[dtype]
 
     @cached_property
     def variables(self) -> Ints:
         """The variable of each move."""
-        return np.concatenate(
-            [np.zeros(0, np.intp), *(np.repeat(g.kin.variables, g.each) for g in self.groups)]
-        )
+        return np.concatenate([np.zeros(0, np.intp), *(np.repeat(g.kin.variables, g.each) for g in self.groups)])
 
     def targets(self) -> Ints:
         """The state that each move leads to."""
@@ -113,8 +121,12 @@ class Moves:
         return np.concatenate([none, *(group.targets().reshape(-1, self.shape[1]) for group in self.groups)])
 
     def changes(self, fields: Floats, part: slice = _ALL) -> Floats:
-        """Derivatives by column (…, columns, rows) → the change under each move."""
+        """Derivatives by column (…, columns, rows) → the change under each move. It may overwrite `fields`."""
         rows = len(range(self.shape[1])[part])
+        if self._flipped is not None and fields.shape[-1] == rows:
+            changes = fields[..., self._flipped, :]
+            changes *= self._steps(fields.dtype)[:, part]
+            return changes
         changes = np.empty((*fields.shape[:-2], self.count, rows), fields.dtype)
         for group in self.groups:
             group.write_changes(fields, part, changes)
@@ -122,7 +134,13 @@ class Moves:
 
     def spread(self, by_move: Floats, part: slice = _ALL) -> Floats:
         """The transpose of `changes`."""
-        by_column = np.zeros((*by_move.shape[:-2], len(self.batch.values), by_move.shape[-1]), by_move.dtype)
+        shape = (*by_move.shape[:-2], len(self.batch.values), by_move.shape[-1])
+        if (flipped := self._flipped) is not None:
+            by_column = np.empty(shape, by_move.dtype)
+            by_column[..., : flipped.start, :] = by_column[..., flipped.stop :, :] = 0
+            np.multiply(by_move, self._steps(by_move.dtype)[:, part], out=by_column[..., flipped, :])
+            return by_column
+        by_column = np.zeros(shape, by_move.dtype)
         for group in self.groups:
             group.write_spread(by_move, part, by_column)
         return by_column
@@ -138,9 +156,7 @@ class Moves:
         field_map, values = self.batch.marginal.field_map, self.batch.values[:, part]
         fields = np.empty((field_map.count, self.count + 1, values.shape[1]))
         fields[:, 0] = field_map.value(values, coefficients)
-        np.add(
-            fields[:, :1], self.changes(field_map.derivatives(values, coefficients), part), out=fields[:, 1:]
-        )
+        np.add(fields[:, :1], self.changes(field_map.derivatives(values, coefficients), part), out=fields[:, 1:])
         return fields.reshape(field_map.count, (self.count + 1) * values.shape[1])
 
     def add_moments(self, by_field: Floats, part: slice, total: Floats) -> None:
@@ -162,9 +178,7 @@ class Changes:
         self._sum = None if self._marginal.linear else SumOut(self._marginal.summation, moves, coefficients)
 
     def _visible_part(self, coefficients: Floats, dtype: Any) -> Floats:
-        return self._moves.changes(
-            self._marginal.base.fields(self._moves.batch.values_as(dtype), coefficients)
-        )
+        return self._moves.changes(self._marginal.base.fields(self._moves.batch.values_as(dtype), coefficients))
 
     def compute(self) -> Floats:
         """Δ, as a new array that the caller may overwrite."""

@@ -19,9 +19,10 @@ def describe_plan(kernels: Kernels) -> str:
         ("basis columns", f"{kernels.columns.count:,}"),
         ("monomials", f"{weights.monomial_count:,}"),
         ("free weights", f"{kernels.size:,}, {tying}"),
-        ("order 0 and 1", f"{len(marginal.base.linear_positions):,} monomials, as a vector product"),
-        *((f"order {block.order}", _describe_block(block)) for block in marginal.base.blocks),
     ]
+    if linear := len(marginal.base.linear_positions):
+        steps.append(("linear block", f"{linear:,} monomials, as a vector product"))
+    steps += [(f"order {block.order} block", _describe_block(block)) for block in marginal.base.blocks]
     if not kernels.linear:
         field_map = marginal.field_map
         steps.append(("hidden fields", f"{field_map.count:,}, from {len(field_map.positions):,} monomials"))

@@ -42,14 +42,12 @@ class Block:
         self.dense = self.shape[0] * self.shape[1] <= max(DENSE_ADVANTAGE * self.column.size, 1 << 10)
         self._flat = self.column.astype(np.intp) * self.shape[1] + self.cofactor if self.dense else None
 
-    def _matrix(self, coefficients: Floats, dtype: np.dtype[Any]) -> Any:
+    def matrix(self, coefficients: Floats, dtype: np.dtype[Any]) -> Any:
         own = coefficients[self.positions].astype(dtype, copy=False)
         if self._flat is None:
             from scipy.sparse import csr_array
 
-            return csr_array(
-                (np.tile(own, self.order), (self.column.ravel(), self.cofactor.ravel())), self.shape
-            )
+            return csr_array((np.tile(own, self.order), (self.column.ravel(), self.cofactor.ravel())), self.shape)
         matrix = np.zeros(self.shape, dtype)
         for flat in self._flat:
             matrix.ravel()[flat] = own
@@ -64,12 +62,12 @@ class Block:
             yield part, piece[self.span] if self.cofactors is None else products(piece, self.cofactors)
 
     def add_value(self, values: Floats, coefficients: Floats, total: Floats) -> None:
-        matrix = self._matrix(coefficients / self.order, values.dtype)
+        matrix = self.matrix(coefficients / self.order, values.dtype)
         for part, cofactors in self._pieces(values):
             total[part] += np.einsum("cr,cr->r", matrix @ cofactors, values[self.span, part])
 
     def add_fields(self, values: Floats, coefficients: Floats, fields: Floats) -> None:
-        matrix = self._matrix(coefficients, values.dtype)
+        matrix = self.matrix(coefficients, values.dtype)
         for part, cofactors in self._pieces(values):
             fields[self.span, part] += matrix @ cofactors
 
@@ -80,14 +78,10 @@ class Block:
         """Σ over rows of by_column[column] · cofactor, for each of a monomial's `order` splits."""
         return self._against_cofactors(values, by_column, None, self.order)
 
-    def _against_cofactors(
-        self, values: Floats, by_column: Floats, weights: Floats | None, splits: int
-    ) -> Floats:
+    def _against_cofactors(self, values: Floats, by_column: Floats, weights: Floats | None, splits: int) -> Floats:
         total = np.zeros(self.shape if self.dense else (splits, len(self.positions)))
         for part, cofactors in self._pieces(values):
-            left = (
-                by_column[self.span, part] if weights is None else by_column[self.span, part] * weights[part]
-            )
+            left = by_column[self.span, part] if weights is None else by_column[self.span, part] * weights[part]
             if self.dense:
                 total += left @ cofactors.T
             else:
@@ -99,11 +93,15 @@ class Block:
 class Polynomial:
     """Some monomials of a model. `positions` says where their coefficients stand among all of the model's.
 
-    Methods whose names begin with `add_` accumulate into their last argument.
+    `ones` is the number of the row of ones. Methods whose names begin with `add_` accumulate into their last argument.
     """
 
-    def __init__(self, monomials: Ints, positions: Ints) -> None:
+    def __init__(self, monomials: Ints, positions: Ints, ones: int) -> None:
         orders = (monomials >= 0).sum(axis=1)
+        if 8 * np.count_nonzero(orders == 2) >= ones**2 > 0:
+            # Where pairs are dense, a linear term rides along in their matrix as a pair with the row of ones.
+            monomials = monomials.copy()
+            monomials[orders == 1, 1], orders[orders == 1] = ones, 2
         # The constant is the row of ones, so it counts as linear.
         self.linear_positions = positions[orders <= 1]
         self.linear_columns = monomials[orders <= 1, 0]
@@ -119,7 +117,8 @@ class Polynomial:
         return linear
 
     def value(self, values: Floats, coefficients: Floats) -> Floats:
-        total = self._linear(values, coefficients) @ values
+        linear = self._linear(values, coefficients)
+        total = linear @ values if linear[:-1].any() else np.full(values.shape[1], linear[-1])
         for block in self.blocks:
             block.add_value(values, coefficients, total)
         return total
@@ -127,20 +126,26 @@ class Polynomial:
     def add_moments(self, values: Floats, weights: Floats, total: Floats) -> None:
         """Σ over rows of weight · monomial: the transpose of `value`."""
         weights = weights.astype(values.dtype, copy=False)
-        total[self.linear_positions] += (values @ weights)[self.linear_columns]
+        if len(self.linear_positions):
+            total[self.linear_positions] += (values @ weights)[self.linear_columns]
         for block in self.blocks:
             total[block.positions] += block.moments(values, weights)
 
     def fields(self, values: Floats, coefficients: Floats) -> Floats:
-        """The derivative by each column, on each row."""
-        fields = np.empty_like(values)
-        fields[:] = self._linear(values, coefficients)[:, None]
-        for block in self.blocks:
+        """The derivative by each column, on each row. That by the row of ones means nothing."""
+        linear, blocks = self._linear(values, coefficients), self.blocks
+        if blocks and blocks[0].order == 2 and blocks[0].shape[0] == len(values) and not linear[:-1].any():
+            fields, blocks = blocks[0].matrix(coefficients, values.dtype) @ values, blocks[1:]
+        else:
+            fields = np.empty_like(values)
+            fields[:] = linear[:, None]
+        for block in blocks:
             block.add_fields(values, coefficients, fields)
         return fields
 
     def add_field_moments(self, values: Floats, by_column: Floats, total: Floats) -> None:
-        """The transpose of `fields`."""
-        total[self.linear_positions] += by_column.sum(axis=1)[self.linear_columns]
+        """The transpose of `fields`. `by_column` is zero for the row of ones."""
+        if len(self.linear_positions):
+            total[self.linear_positions] += by_column.sum(axis=1)[self.linear_columns]
         for block in self.blocks:
             total[block.positions] += block.cofactor_sums(values, by_column).sum(axis=0)

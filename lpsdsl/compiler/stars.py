@@ -6,6 +6,8 @@ Hessian of a sum over moves a sum of small blocks, far cheaper than one large pr
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -77,21 +79,41 @@ class MoveCurvature:
         return changes
 
 
-def star_blocks(
-    moves: Moves, stars: dict[int, Star], curvature: MoveCurvature
-) -> Iterator[tuple[int, Floats]]:
+def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) -> Iterator[tuple[int, Floats]]:
     """For each variable, Σ over rows of ∇Δᵀ · curvature · ∇Δ on its star's weights."""
     values = moves.batch.values_as(curvature.diagonal.dtype)
     for group in moves.groups:
+        own = [stars[variable] for variable in group.kin.variables.tolist()]
+        pairwise = group.flips and curvature.chances is None and own[0].cofactors.shape[1] == 1
+        if pairwise and 4 * sum(len(star.cofactors) ** 2 for star in own) >= len(own) * len(values) ** 2:
+            yield from zip(group.kin.variables.tolist(), _pairwise_blocks(group, own, values, curvature), strict=True)
+            continue
         for member, variable in enumerate(group.kin.variables.tolist()):
             star = stars[variable]
             block = np.zeros((len(star.weights), len(star.weights)))
             width = len(star.cofactors) * group.each
             for part in chunks(values.shape[1], width, max(1 << 18, 256 * width)) if width else ():
-                block += _block(
-                    group, member, star, products(values[:, part], star.cofactors), curvature, part
-                )
+                block += _block(group, member, star, products(values[:, part], star.cofactors), curvature, part)
             yield variable, block
+
+
+def _pairwise_blocks(group: MoveGroup, stars: list[Star], values: Floats, curvature: MoveCurvature) -> Iterator[Floats]:
+    """Where the stars share their cofactors, all blocks are one product with the pairs of columns."""
+    width, diagonal = len(values), curvature.diagonal[group.span]
+    starts = np.cumsum([0, *range(width, 0, -1)])
+    sums = np.zeros((starts[-1], len(stars)))
+    parts = list(chunks(values.shape[1], starts[-1], max(1 << 16, 256 * starts[-1])))
+    buffer = np.empty((starts[-1], parts[0].stop), values.dtype)
+    for part in parts:
+        piece, pairs = np.ascontiguousarray(values[:, part]), buffer[:, : part.stop - part.start]
+        for first in range(width):
+            np.multiply(piece[first:], piece[first], out=pairs[starts[first] : starts[first + 1]])
+        sums += pairs @ diagonal[:, part].T
+    sums *= (group.kin.table[1, 0] - group.kin.table[0, 0]) ** 2
+    columns = np.arange(width)
+    place = starts[np.minimum(columns, columns[:, None])] + np.abs(columns - columns[:, None])
+    for star, own in zip(stars, np.ascontiguousarray(sums.T), strict=True):
+        yield star.restriction.pull_symmetric(own[place[star.cofactors, star.cofactors.T]])
 
 
 def _block(
@@ -104,15 +126,11 @@ def _block(
         return (jacobian * diagonal) @ jacobian.T * (table[1, 0] - table[0, 0]) ** 2
     targets = np.arange(group.each)[:, None] + group.upward[member, :, part]
     steps = table.T[:, targets] - table.T[:, None, group.states[member, part]]
-    jacobian = star.restriction.pull(
-        (steps[star.own_column] * cofactors[:, None]).reshape(len(cofactors), -1)
-    )
+    jacobian = star.restriction.pull((steps[star.own_column] * cofactors[:, None]).reshape(len(cofactors), -1))
     block = (jacobian * diagonal.ravel()) @ jacobian.T
     if curvature.chances is not None:
         by_move = jacobian.reshape(len(jacobian), group.each, -1)
-        partner = (
-            diagonal / 2 if curvature.partner is None else group.split(curvature.partner)[member, :, part]
-        )
+        partner = diagonal / 2 if curvature.partner is None else group.split(curvature.partner)[member, :, part]
         sides = (partner, group.split(curvature.chances)[member, :, part])
         left, right = (np.einsum("mjr,jr->mr", by_move, side) for side in sides)
         cross = left @ right.T
@@ -136,9 +154,11 @@ def row_scores(moves: Moves, weights: Floats, part: slice) -> Floats:
     by_column = moves.spread(weights[:, part], part)
     values = moves.batch.values[:, part]
     monomials = marginal.columns.monomials[marginal.all_weights.monomials]
-    total = np.zeros((len(monomials), values.shape[1]))
-    for place in range(monomials.shape[1]):
-        term = products(values, np.delete(monomials, place, axis=1))
-        term *= by_column[monomials[:, place]]
-        total += term
-    return marginal.by_weight(total)
+    terms = (_split_term(values, by_column, monomials, place) for place in range(monomials.shape[1]))
+    return marginal.by_weight(functools.reduce(operator.iadd, terms))
+
+
+def _split_term(values: Floats, by_column: Floats, monomials: Ints, place: int) -> Floats:
+    term = products(values, np.delete(monomials, place, axis=1))
+    term *= by_column[monomials[:, place]]
+    return term

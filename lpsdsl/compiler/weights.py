@@ -35,9 +35,7 @@ class WeightMap:
 
     def push(self, direction: Floats) -> Floats:
         spread = direction if self.one_each else direction[self.weight]
-        return np.bincount(self.monomial, self.coefficient * spread, self.monomial_count).astype(
-            float, copy=False
-        )
+        return np.bincount(self.monomial, self.coefficient * spread, self.monomial_count).astype(float, copy=False)
 
     def pull(self, by_monomial: Floats) -> Floats:
         terms = self.coefficient * by_monomial[self.monomial]

@@ -73,18 +73,13 @@ class BucketTree:
             else:
                 packs.append(([monomial], set(tables)))
         return [
-            _Factor(
-                members, self._design(sorted(used), [monomials[m] for m in members]), self._shape(scope, used)
-            )
+            _Factor(members, self._design(sorted(used), [monomials[m] for m in members]), self._shape(scope, used))
             for members, used in packs
         ]
 
     def _design(self, used: list[int], monomials: list[dict[int, Floats]]) -> Floats:
         """Buckets of a chain, a grid or a layer are alike, and share one design."""
-        key = tuple(
-            tuple(tables[v].tobytes() if v in tables else self._sizes[v] for v in used)
-            for tables in monomials
-        )
+        key = tuple(tuple(tables[v].tobytes() if v in tables else self._sizes[v] for v in used) for tables in monomials)
         if key not in self._designs:
             design = np.ones((len(monomials), *(self._sizes[variable] for variable in used)))
             for values, tables in zip(design, monomials, strict=True):

@@ -38,9 +38,11 @@ def _state_count(problem: Problem, variables: list[int]) -> float:
 
 def _plan(problem: Problem) -> list[Part]:
     edges = edges_of(problem.scopes)
-    if len(edges) > math.log2(MAX_COST) * len(problem.sizes):
-        # A graph's width is at least its edges per vertex, so no order can be affordable.
-        return [Part("enumeration", list(problem.sizes), _state_count(problem, list(problem.sizes)))]
+    count, states = len(problem.sizes), _state_count(problem, list(problem.sizes))
+    complete = count > 1 and 2 * len(edges) == count * (count - 1) and states >= _FEWEST_STATES_TO_TRANSFORM
+    # A graph's width is at least its edges per vertex, so beyond that no order can be affordable.
+    if complete or len(edges) > math.log2(MAX_COST) * count:
+        return [Part("enumeration", list(problem.sizes), states)]
     graph = graph_of(problem.sizes, edges)
     used = set(np.unique(problem.scopes).tolist())
     parts, lone, eliminated, elimination_cost = [], [], [], 0.0

@@ -118,11 +118,7 @@ def contrastive_divergence(
             advance(1)
             gradient = contrast(theta) + penalty.precision * (theta - penalty.centre)
             side = np.sign(theta - penalty.centre)
-            move = (
-                rate
-                * min(1.0, 2.05 * (1 - step / steps) ** 2 + 0.05)
-                * direct(gradient + penalty.rate * side)
-            )
+            move = rate * min(1.0, 2.05 * (1 - step / steps) ** 2 + 0.05) * direct(gradient + penalty.rate * side)
             theta = theta - move / max(1.0, 2 * np.abs(move * scale).max(initial=0.0))
             quarter = 3 - 4 * (steps - 1 - step) // steps
             quarters[quarter] += theta

@@ -72,9 +72,7 @@ def _multipliers(halo: Halo, masses: Floats, lone_weights: Floats) -> Floats:
     """
     stratum, count = halo.stratum[halo.lone], halo.strata_count
     informed = halo.excess > 0.5
-    multipliers = np.where(informed, halo.excess, 1e-30) / (
-        masses + np.bincount(stratum, lone_weights, count) / 2
-    )
+    multipliers = np.where(informed, halo.excess, 1e-30) / (masses + np.bincount(stratum, lone_weights, count) / 2)
     for _ in range(100 if len(stratum) else 0):
         rates = multipliers[stratum] * lone_weights
         means = _truncated_mean(rates)
@@ -145,9 +143,7 @@ class HaloPoint(Point):
         if self._changes:
             by_move = self._changes.push(direction)
             through_moves[observed] = np.einsum("jr,jr->r", reached, by_move)
-        change = (
-            change - (halo.sums(self._bends * change + through_moves) / self._intercept_bends)[halo.stratum]
-        )
+        change = change - (halo.sums(self._bends * change + through_moves) / self._intercept_bends)[halo.stratum]
         product = self._psi.pull((self._bends * change + through_moves).astype(dtype))
         product += self._psi.curvature(self._slopes, direction)
         if self._changes:
@@ -161,17 +157,19 @@ class HaloPoint(Point):
         if self._changes and not halo.kernels.linear:
             return super().hessian()
         size = len(self.theta)
-        half, with_intercepts = np.zeros((size, size)), np.zeros((size, halo.strata_count))
+        hessian, with_intercepts = np.zeros((size, size)), np.zeros((size, halo.strata_count))
+        roots = np.sqrt(np.maximum(self._bends, 0.0))
         for part, jacobian in self._psi.jacobian():
-            partner = jacobian * (self._bends[part] / 2)
+            scaled = jacobian * roots[part]
+            hessian += scaled @ scaled.T
             add_segment_sums(jacobian, self._bends[part], halo.stratum[part], with_intercepts)
             own = slice(part.start, min(part.stop, self._observed.stop))
             if self._changes and own.stop > own.start:
                 scores = row_scores(sample.moves, self._reached, own)
-                partner[:, : scores.shape[1]] += scores
                 add_segment_sums(scores, np.ones(scores.shape[1]), halo.stratum[own], with_intercepts)
-            half += partner @ jacobian.T
-        hessian = half + half.T - (with_intercepts / self._intercept_bends) @ with_intercepts.T
+                cross = scores @ jacobian[:, : scores.shape[1]].T
+                hessian += cross + cross.T
+        hessian -= (with_intercepts / self._intercept_bends) @ with_intercepts.T
         if self._changes:
             return hessian + move_gram(sample.moves, halo.kernels.stars, MoveCurvature(self._reached))
         return hessian + self._psi.curvature_matrix(self._slopes)

@@ -88,16 +88,8 @@ class LocalPoint(Point):
     def product(self, direction: Floats) -> Floats:
         curvature = self.rough_curvature if direction.dtype == np.float32 else self.exact_curvature
         product = self._changes.pull(curvature.apply(self.moves, self._changes.push(direction)))
-        return (
-            product
-            if self.sample.kernels.linear
-            else product + self._changes.curvature(self.slopes(), direction)
-        )
+        return product if self.sample.kernels.linear else product + self._changes.curvature(self.slopes(), direction)
 
     def hessian(self) -> Floats:
         kernels = self.sample.kernels
-        return (
-            move_gram(self.moves, kernels.stars, self.exact_curvature)
-            if kernels.linear
-            else super().hessian()
-        )
+        return move_gram(self.moves, kernels.stars, self.exact_curvature) if kernels.linear else super().hessian()

@@ -29,9 +29,7 @@ class Exponents:
         if not alpha > alpha_prime:
             raise FitError(f"alpha ({alpha:g}) must be greater than alpha-prime ({alpha_prime:g})")
         if gamma is None and not alpha > 1 > alpha_prime:
-            raise FitError(
-                f"the default gamma needs alpha > 1 > alpha-prime, not {alpha:g} and {alpha_prime:g}"
-            )
+            raise FitError(f"the default gamma needs alpha > 1 > alpha-prime, not {alpha:g} and {alpha_prime:g}")
         exponents = cls(alpha, alpha_prime, (alpha - 1) / (1 - alpha_prime) if gamma is None else gamma)
         if not exponents.gamma > 0:
             raise FitError(f"gamma must be positive, not {exponents.gamma:g}")
@@ -71,9 +69,7 @@ class LocalizedPS(Objective):
     def localized_log_z(self, theta: Floats) -> float:
         """Equation 10. It sees only the observed patterns, so it is too low on sparse data."""
         first, second = self.at(theta).logs[:2]
-        return float(self.stratum_shares @ (second - first)) / (
-            self.exponents.alpha - self.exponents.alpha_prime
-        )
+        return float(self.stratum_shares @ (second - first)) / (self.exponents.alpha - self.exponents.alpha_prime)
 
 
 class _LpsPoint(Point):

@@ -13,6 +13,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.symbolic.basis import canonical_basis
 
 MAX_SLOTS = 5_000
+_MOST_DENSE_SLOTS = 400
 
 
 class Margins:
@@ -33,50 +34,57 @@ class Margins:
         for part in chunks(len(states), slots, 1 << 22):
             own = states[part, self.kernels.visible]
             present = np.zeros((len(own), slots))
-            np.put_along_axis(
-                present, self.starts[:-1] + own, np.sqrt(self.sample.shares[part, None]), axis=1
-            )
+            np.put_along_axis(present, self.starts[:-1] + own, np.sqrt(self.sample.shares[part, None]), axis=1)
             joint += present.T @ present
         return joint
 
     @cached_property
     def _indicators(self) -> Any:
-        """Each slot's indicator as a combination of terms: a sparse (terms, slots) matrix."""
-        from scipy.sparse import csr_array
-
+        """Each slot's indicator as a combination of terms: a (terms, slots) matrix."""
         basis, matrix = self.kernels.structure.basis, np.zeros((self._terms, len(self.variable)))
         for variable, start in zip(self.kernels.visible, self.starts, strict=False):
             table = canonical_basis(basis.variables[variable].domain)
             terms = [*range(basis.offsets[variable], basis.offsets[variable + 1]), -1]
-            matrix[terms, start : start + len(table)] = np.linalg.inv(
-                np.c_[table, np.ones(len(table))]
-            ).round(12)
+            matrix[terms, start : start + len(table)] = np.linalg.inv(np.c_[table, np.ones(len(table))]).round(12)
+        if len(self.variable) <= _MOST_DENSE_SLOTS:
+            return matrix
+        from scipy.sparse import csr_array
+
         return csr_array(matrix)
 
     @cached_property
     def _places(self) -> tuple[Ints, Ints, Ints]:
         """The monomials of one or two discrete columns, and the two terms of each."""
         monomials = np.pad(self.kernels.structure.expansion.monomials, ((0, 0), (0, 3)), constant_values=-1)
-        own = np.flatnonzero(
-            (monomials[:, 0] >= 0) & (monomials[:, 2] < 0) & (monomials.max(1) < self._terms - 1)
-        )
+        own = np.flatnonzero((monomials[:, 0] >= 0) & (monomials[:, 2] < 0) & (monomials.max(1) < self._terms - 1))
         return own, monomials[own, 0], monomials[own, 1]
 
-    def weights_of_empty_cells(self, loose: Flags) -> Flags:
-        """The weights that run to infinity because an empty cell's indicator is a sum of `loose` statistics."""
+    def empty_cells(self, loose: Flags) -> tuple[Flags, Floats]:
+        """The weights that run to infinity, and a direction in which they do.
+
+        That happens where the indicator of an empty cell is a sum of `loose` statistics:
+        lowering it without end harms no row.
+        """
         own, first, second = self._places
-        owner = self.kernels.weights.own_weight[0][own]
+        owner, coefficient = (each[own] for each in self.kernels.weights.own_weight)
         usable = (owner >= 0) & np.append(loose, False)[owner]
         lacking = np.ones((self._terms, self._terms), np.float32)
         lacking[first[usable], second[usable]] = lacking[second[usable], first[usable]] = lacking[-1, -1] = 0
         reach = abs(self._indicators).astype(np.float32)
         empty = self.joint == 0
-        pairs = empty & (self.variable[:, None] != self.variable) & (reach.T @ (reach.T @ lacking).T == 0)
-        involved = reach @ (reach @ pairs.astype(np.float32)).T
-        involved[:, -1] += reach @ (empty.diagonal() & (reach.T @ lacking[:, -1] == 0))
-        flags = np.zeros(len(loose), bool)
-        flags[owner[usable & (involved[first, second] > 0)]] = True
-        return flags
+        singles = empty.diagonal() & (reach.T @ lacking[:, -1] == 0)
+        pairs = empty & (self.variable[:, None] < self.variable) & (reach.T @ (reach.T @ lacking).T == 0)
+        flags, direction = np.zeros(len(loose), bool), np.zeros(len(loose))
+        flags[owner[usable & (self._by_monomial(reach, singles, pairs) > 0)]] = True
+        lowered = self._by_monomial(self._indicators, singles, pairs & ~singles & ~singles[:, None])
+        direction[owner[usable]] = -lowered[usable] / coefficient[usable]
+        return flags, direction
+
+    def _by_monomial(self, indicators: Any, singles: np.ndarray, pairs: np.ndarray) -> Floats:
+        """Σ singles[slot] + Σ pairs[slot, later slot], as coefficients of the monomials in `_places`."""
+        by_terms = (indicators @ (indicators @ pairs.astype(indicators.dtype)).T).T
+        by_terms[:, -1] += by_terms[-1] + indicators @ singles.astype(indicators.dtype)
+        return by_terms[self._places[1:]]
 
     def linked(self, method: str) -> Flags:
         """Which pairs of slots the model couples. It must give each coupled pair and each variable a whole table."""
@@ -109,18 +117,30 @@ class Margins:
 
     def weights_for(self, singles: Floats, pairs: Floats) -> Floats:
         """The θ whose log q is Σ singles[slot] + Σ pairs[slot, later slot], up to a constant."""
-        by_terms = (self._indicators @ (self._indicators @ pairs).T).T
-        by_terms[:, -1] += by_terms[-1] + self._indicators @ singles
-        own, first, second = self._places
+        own, by_monomial = self._places[0], self._by_monomial(self._indicators, singles, pairs)
         weights = self.kernels.weights
         if weights.plain:
             owner, coefficient = weights.own_weight
-            return (by_terms[first, second] / coefficient[own])[np.argsort(owner[own])]
+            return (by_monomial / coefficient[own])[np.argsort(owner[own])]
         from scipy.sparse.linalg import splu
 
         try:
-            return splu(weights.matrix[:, own].T.tocsc()).solve(by_terms[first, second])
+            return splu(weights.matrix[:, own].T.tocsc()).solve(by_monomial)
         except RuntimeError:
             raise FitError(
                 "some statistics are sums of others, so no closed form gives their weights. Use `pl`"
             ) from None
+
+
+def empty_cells(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
+    """`Margins.empty_cells`, skipped where it can find nothing or would not fit in memory."""
+    kernels, states = sample.kernels, sample.patterns.rows.states
+    sizes = kernels.sizes[kernels.visible]
+    if loose.any() and sizes.sum() <= MAX_SLOTS and not sample.incomplete.any():
+        coupled = (kernels.columns.monomials[kernels.weights.monomial[loose[kernels.weights.weight]], 1:] >= 0).any()
+        seen = (np.bincount(states[:, v], minlength=kernels.sizes[v]).all() for v in kernels.visible)
+        if coupled or not all(seen):
+            margins = Margins(sample)
+            if np.count_nonzero(margins.joint == 0) > sizes @ (sizes - 1):
+                return margins.empty_cells(loose)
+    return np.zeros(len(loose), bool), np.zeros(len(loose))

@@ -52,16 +52,19 @@ class MaximumLikelihood(Objective):
         kernels = self.kernels
         self.convex = kernels.linear and not sample.incomplete.any()
         eliminated = sum(part.cost for part in kernels.partition.summation.parts if part.way == "elimination")
+        self._eliminates = eliminated > 0
         products = eliminated * sample.strata.count * kernels.size
         self.dense = kernels.size <= 40 or (kernels.size <= 3_000 and products <= 2e7)
         # The risk is Σ weight · log weight over these parts: log Z counts up, the rows count down.
         self.parts: list[tuple[Floats, Source]] = [
             (sample.strata.sums(sample.shares), kernels.partition.on(sample.strata.rows)),
-            *(
-                (-sample.shares[rows], source)
-                for rows, source in observed_parts(kernels, sample.patterns.rows)
-            ),
+            *((-sample.shares[rows], source) for rows, source in observed_parts(kernels, sample.patterns.rows)),
         ]
+
+    @property
+    def products_are_cheap(self) -> bool:
+        # The transform gives the whole Hessian for less than one product.
+        return super().products_are_cheap and self._eliminates
 
     def at(self, theta: Floats) -> Point:
         return _LikelihoodPoint(self.parts, theta)

@@ -53,9 +53,7 @@ class Sample:
     def incomplete(self) -> np.ndarray:
         """Which patterns lack a visible cell."""
         states = self.patterns.rows.states
-        return (
-            states if len(self.kernels.visible) == states.shape[1] else states[:, self.kernels.visible]
-        ).min(1) < 0
+        return (states if len(self.kernels.visible) == states.shape[1] else states[:, self.kernels.visible]).min(1) < 0
 
 
 class Objective(ABC):
@@ -68,6 +66,11 @@ class Objective(ABC):
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.kernels = sample, sample.kernels
+
+    @property
+    def products_are_cheap(self) -> bool:
+        """Whether a few Hessian products cost much less than the Hessian."""
+        return self.kernels.size >= 60
 
     @abstractmethod
     def at(self, theta: Floats) -> Point: ...

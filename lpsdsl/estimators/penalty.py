@@ -51,9 +51,7 @@ class Penalty:
 
     def softened(self, sample: Sample) -> Penalty:
         """With a wide normal prior on every weight that has none, so that a starting value is always finite."""
-        return replace(
-            self, precision=np.where(self.covers, self.precision, sample.scale**2 / 25 / sample.resolution)
-        )
+        return replace(self, precision=np.where(self.covers, self.precision, sample.scale**2 / 25 / sample.resolution))
 
 
 class Penalised:

@@ -101,21 +101,21 @@ def _by_diagonal(point: PseudoLikelihoodPoint, ridge: Floats) -> Operator:
     totals = variances.sum(axis=1, dtype=float)
     diagonal = np.zeros(weights.monomial_count)
     diagonal[base.linear_positions] = totals[base.linear_columns]
+    monomials = batch.marginal.columns.monomials
+    single = (monomials[:, 1:] < 0).all(axis=1)
+    mains = np.flatnonzero(single & (owner >= 0) & (monomials[:, 0] >= 0))
     main, main_coefficient = np.full(len(values), -1), np.ones(len(values))
-    main[base.linear_columns] = owner[base.linear_positions]
-    main_coefficient[main >= 0] = weights.coefficient[np.searchsorted(weights.weight, main[main >= 0])]
+    main[monomials[mains, 0]], main_coefficient[monomials[mains, 0]] = owner[mains], coefficient[mains]
     stiffness = totals + ridge[main] / main_coefficient**2
     links = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
     for block in base.blocks:
         firsts, seconds = block.cofactor_sums(values, variances), block.cofactor_sums(values**2, variances)
         for columns, first, second in zip(block.column + block.span.start, firsts, seconds, strict=True):
-            centred = (main[columns] >= 0) & (owner[block.positions] >= 0)
+            centred = (main[columns] >= 0) & (owner[block.positions] >= 0) & ~single[block.positions]
             mean = centred * first / stiffness[columns]
             diagonal[block.positions] += np.maximum(second - mean * first, 1e-6 * second)
             mean *= coefficient[block.positions] / main_coefficient[columns]
             links.append((owner[block.positions][centred], main[columns][centred], mean[centred]))
-    by_weight = ridge + np.bincount(
-        weights.weight, weights.coefficient**2 * diagonal[weights.monomial], weights.size
-    )
+    by_weight = ridge + np.bincount(weights.weight, weights.coefficient**2 * diagonal[weights.monomial], weights.size)
     shared, mains, means = (np.concatenate(column) for column in zip(*links, strict=True))
     return _Centred(shared, mains, means, lambda residual: residual / by_weight)

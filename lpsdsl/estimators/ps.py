@@ -96,7 +96,5 @@ class _PsPoint(Point):
 
     def hessian(self) -> Floats:
         spread = self.gram(self.weights) - np.outer(self.gradient, self.gradient)
-        bend = self._norm.curvature_matrix(self._strata.sums(self.weights)) - self._psi.curvature_matrix(
-            self.weights
-        )
+        bend = self._norm.curvature_matrix(self._strata.sums(self.weights)) - self._psi.curvature_matrix(self.weights)
         return bend - self._gamma * spread

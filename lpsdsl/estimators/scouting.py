@@ -18,9 +18,7 @@ def _starts(halo: Halo, rng: np.random.Generator) -> tuple[Rows, Ints]:
     """Random states, and for a quarter of the chains constant ones, in strata drawn by their rows."""
     kernels, strata = halo.kernels, halo.sample.strata
     stratum = rng.choice(strata.count, CHAINS, p=strata.sums(halo.sample.shares))
-    rows = randomized(
-        kernels, strata.rows.take(stratum), with_role(kernels.variables, "visible", "hidden"), rng
-    )
+    rows = randomized(kernels, strata.rows.take(stratum), with_role(kernels.variables, "visible", "hidden"), rng)
     sizes = kernels.sizes[kernels.visible]
     constant = np.arange(CHAINS // 4) % sizes.max()
     rows.states[: len(constant), kernels.visible] = np.minimum(constant[:, None], sizes - 1)
@@ -38,9 +36,7 @@ def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | N
         return None, 0.0
     start, stratum = _starts(halo, rng)
     chains = Chains(kernels, start)
-    sweep = kernels.sweep(with_role(kernels.variables, "visible", "hidden")).at(
-        kernels.weights.coefficients(theta)
-    )
+    sweep = kernels.sweep(with_role(kernels.variables, "visible", "hidden")).at(kernels.weights.coefficients(theta))
     visited = []
     for _ in range(SWEEPS):
         chains.sweep(sweep, rng)

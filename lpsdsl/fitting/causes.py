@@ -40,9 +40,7 @@ def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
     kernels, states = sample.kernels, sample.patterns.rows.states
     scopes = _monomial_scopes(sample, flagged)[1]
     countable = {
-        v
-        for v, variable in enumerate(kernels.variables)
-        if variable.role != "hidden" and variable.domain.size
+        v for v, variable in enumerate(kernels.variables) if variable.role != "hidden" and variable.domain.size
     }
     singles = [(v,) for v in sorted(countable.intersection(np.unique(scopes).tolist()))]
     distinct = scopes[distinct_rows(scopes)[0]][:_MOST_SCOPES].tolist()
@@ -71,9 +69,7 @@ def infinite_warning(sample: Sample, infinite: Flags) -> LpsdslWarning:
     names, families = _names(sample, infinite)
     causes = list(_empty_margins(sample, infinite))
     if causes:
-        cause = "; ".join(causes[:5]) + (
-            f"; and {len(causes) - 5:,} more empty margins" if len(causes) > 5 else ""
-        )
+        cause = "; ".join(causes[:5]) + (f"; and {len(causes) - 5:,} more empty margins" if len(causes) > 5 else "")
     elif sample.kernels.linear:
         cause = "some variables predict another perfectly (separation), or a combination of cells is empty"
     else:

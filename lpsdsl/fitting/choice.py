@@ -8,7 +8,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.estimators.scouting import TOLERATED_MASS
 from lpsdsl.fitting import trust
 from lpsdsl.fitting.estimation import Estimate, Mapper, estimate, localization_obstacle
@@ -70,9 +70,7 @@ class Runner:
             method, reason = self.beyond_lps(against)
         outcome = self._run(method)
         if outcome.doubt:
-            return replace(
-                self._run("pl"), reason="the exact likelihood is costly, and `halo` kept misplacing mass"
-            )
+            return replace(self._run("pl"), reason="the exact likelihood is costly, and `halo` kept misplacing mass")
         return replace(outcome, reason=reason)
 
     def plan(self) -> tuple[str, str]:
@@ -97,9 +95,7 @@ class Runner:
 
     def try_lps(self) -> tuple[Outcome, str | None]:
         """The `lps` fit, and what speaks against it."""
-        outcome = replace(
-            self._run("lps"), reason="the patterns are dense enough for its bias to be negligible"
-        )
+        outcome = replace(self._run("lps"), reason="the patterns are dense enough for its bias to be negligible")
         return outcome, self._against_lps(outcome)
 
     def beyond_lps(self, against: str | None) -> tuple[str, str]:
@@ -108,9 +104,7 @@ class Runner:
 
     def _run(self, method: str) -> Outcome:
         kept, sample = self.rows_for(method)
-        fitted = estimate(
-            sample, replace(self.options, method=method), Penalty.of(sample), self._start, self._mapper
-        )
+        fitted = estimate(sample, replace(self.options, method=method), Penalty.of(sample), self._start, self._mapper)
         outcome = Outcome(kept, sample, fitted)
         named = self.options.method == method
         cause = None
@@ -131,8 +125,9 @@ class Runner:
             return "its solver did not converge"
         if against := trust.against_lps_estimate(outcome.sample, fitted):
             return against
-        if fitted.objective and solution.hessian is not None:
-            flatness = from_hessian(fitted, fitted.objective, solution.hessian)
+        if fitted.objective and fitted.objective.dense:
+            hessian = Penalised(fitted.objective, fitted.penalty).at(solution.theta).hessian()
+            flatness = from_hessian(fitted, fitted.objective, hessian)
             if (flatness.aliased | flatness.infinite).any():
                 return "the observed patterns leave some weights open"
         return None

@@ -58,9 +58,7 @@ def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions) -> Diagn
         coverage = None
     doubts = {"lps": coverage.against_lps or against_lps, "halo": coverage.against_halo} if coverage else {}
     outlooks = tuple(_outlook(runner, name, doubts.get(name)) for name in METHOD_NAMES)
-    return Diagnosis(
-        sample.n, len(sample.patterns), kernels.cells, coverage, method, reason, outlooks, kept.warnings
-    )
+    return Diagnosis(sample.n, len(sample.patterns), kernels.cells, coverage, method, reason, outlooks, kept.warnings)
 
 
 def _outlook(runner: Runner, method: str, doubt: str | None) -> Outlook:

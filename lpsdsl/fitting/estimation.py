@@ -25,7 +25,7 @@ from lpsdsl.estimators.ps import DEFAULT_GAMMA, PseudoSpherical
 from lpsdsl.estimators.rm import RatioMatching
 from lpsdsl.estimators.scouting import scout
 from lpsdsl.fitting.options import WITH_RISK, FitOptions
-from lpsdsl.fitting.starts import independent_start, random_start
+from lpsdsl.fitting.starts import independent_start, past_empty_cells, random_start
 from lpsdsl.solvers.lbfgs import descend
 from lpsdsl.solvers.newton import minimize
 from lpsdsl.solvers.problem import Settings, Solution
@@ -54,9 +54,7 @@ def localization_obstacle(sample: Sample) -> str | None:
     """Why `lps` and `halo` do not apply, if they do not."""
     kernels = sample.kernels
     if reals := [variable.label for variable in kernels.variables if variable.domain.kind == "real"]:
-        return (
-            f"compares rows that agree on the given variables, which a real one ({some_of(reals)}) rules out"
-        )
+        return f"compares rows that agree on the given variables, which a real one ({some_of(reals)}) rules out"
     if (sample.patterns.counts % 1 != 0).any():
         return "reads counts as repeats, so they must be whole numbers"
     return None
@@ -85,12 +83,14 @@ def make_objective(sample: Sample, options: FitOptions) -> Objective:
 def solve(objective: Objective, penalty: Penalty, start: Floats, options: FitOptions) -> Solution:
     """One run of Newton's method."""
     sample = objective.sample
+    tol = options.tol or DEFAULT_TOL
     settings = Settings(
         scale=sample.scale,
-        tol=options.tol or DEFAULT_TOL,
-        flat=float(np.clip(1e-7 / sample.resolution, 1e-13, 1e-11)),
+        tol=tol,
+        flat=tol if penalty.covers.all() else float(np.clip(1e-7 / sample.resolution, 1e-13, 1e-11)),
         max_iter=options.max_iter or DEFAULT_MAX_ITER,
         dense=objective.dense,
+        reuse=objective.convex and objective.products_are_cheap and not penalty.rate.any(),
         convex=objective.convex,
         lasso=penalty.lasso,
     )
@@ -105,13 +105,8 @@ def estimate(
     if options.method not in WITH_RISK:
         return Estimate(options.method, _direct(sample, options, penalty, start, rng), penalty)
     objective = make_objective(sample, options)
-    if (
-        isinstance(objective, LocalizedPS)
-        and not objective.exponents.alpha > 1 > objective.exponents.alpha_prime
-    ):
-        raise FitError(
-            "a fit needs alpha > 1 > alpha-prime: with both on one side of 1 the minimum is at infinity"
-        )
+    if isinstance(objective, LocalizedPS) and not objective.exponents.alpha > 1 > objective.exponents.alpha_prime:
+        raise FitError("a fit needs alpha > 1 > alpha-prime: with both on one side of 1 the minimum is at infinity")
     starts = _starts(objective, options, penalty, start, rng)
     if len(starts) == 1:
         solution = _from_start(objective, penalty, options, start is None, starts[0])
@@ -134,20 +129,23 @@ def _direct(
 ) -> Solution:
     if options.method == "cd":
         if start is None:
-            start = (
-                _pseudo_likelihood_start(sample, penalty)
-                if sample.kernels.linear
-                else random_start(sample, rng)
-            )
+            start = _visible_start(sample, "cd", penalty) if sample.kernels.linear else random_start(sample, rng)
         sweeps, steps = options.sweeps or 1, options.max_iter or DEFAULT_STEPS
         return contrastive_divergence(sample, penalty, start, rng, sweeps, bool(options.persistent), steps)
     theta = pseudo_moment_matching(sample) if options.method == "pmm" else mean_field(sample)
     return Solution(theta, np.nan, True, 0, np.zeros(len(theta)))
 
 
-def _pseudo_likelihood_start(sample: Sample, penalty: Penalty) -> Floats:
-    rough = FitOptions(tol=1e-3, max_iter=30)
-    return solve(PseudoLikelihood(sample), penalty.softened(sample), independent_start(sample), rough).theta
+def _visible_start(sample: Sample, method: str, penalty: Penalty) -> Floats:
+    if method == "pl":
+        # A logistic loss is at its most curved at 0, so steps from there do not overshoot.
+        start = np.zeros(sample.kernels.size)
+    elif method == "lps" or sample.incomplete.any() or (method == "mle" and exact_cost(sample) <= 1 << 14):
+        start = independent_start(sample)
+    else:
+        rough = FitOptions(tol=1e-2, max_iter=30)
+        start = solve(PseudoLikelihood(sample), penalty.softened(sample), np.zeros(sample.kernels.size), rough).theta
+    return start if method in ("lps", "rm") else past_empty_cells(sample, penalty, start)
 
 
 def _starts(
@@ -167,18 +165,12 @@ def _starts(
         small = len(sample.patterns) * kernels.size <= 50_000 and kernels.size <= 100
         count = 1 if kernels.linear or start is not None else 10 if small else 3
     if start is None and kernels.linear:
-        costly = options.method in ("rm", "ps", "halo") or (
-            options.method == "mle" and exact_cost(sample) > 1 << 16
-        )
-        through_pl = costly and not sample.incomplete.any()
-        start = _pseudo_likelihood_start(sample, penalty) if through_pl else independent_start(sample)
+        start = _visible_start(sample, options.method, penalty)
     given = [] if start is None else [start]
     return given + [random_start(sample, rng) for _ in range(max(count, 1) - len(given))]
 
 
-def _from_start(
-    objective: Objective, penalty: Penalty, options: FitOptions, cold: bool, start: Floats
-) -> Solution:
+def _from_start(objective: Objective, penalty: Penalty, options: FitOptions, cold: bool, start: Floats) -> Solution:
     if cold and not objective.kernels.linear:
         # The wide prior keeps units from saturating before they have found their place.
         steps = min(_DESCENT_STEPS, options.max_iter or _DESCENT_STEPS)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
-from lpsdsl.estimators.margins import MAX_SLOTS, Margins
+from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.fitting.estimation import Estimate
 
@@ -79,24 +79,10 @@ def without_hessian(fitted: Estimate, sample: Sample) -> Flatness:
     infinite = np.zeros(len(loose), bool)
     if fitted.objective and fitted.solution.converged:
         infinite = loose & (np.abs(fitted.solution.step) * sample.scale > _STILL_MOVING)
-    if fitted.method != "mf" and not sample.incomplete.any():
-        infinite |= _empty_cells(sample, loose)
+    if fitted.method != "mf":
+        infinite |= empty_cells(sample, loose)[0]
     aliased = _redundant(sample, loose)
     return Flatness(infinite & ~aliased, aliased)
-
-
-def _empty_cells(sample: Sample, loose: Flags) -> Flags:
-    kernels, states = sample.kernels, sample.patterns.rows.states
-    orders = (kernels.columns.monomials >= 0).sum(axis=1)[kernels.weights.monomial]
-    coupled = loose[kernels.weights.weight[orders == 2]].any()
-    sizes = kernels.sizes[kernels.visible]
-    unseen = (
-        not np.bincount(states[:, v], minlength=size).all()
-        for v, size in zip(kernels.visible, sizes, strict=True)
-    )
-    if sizes.sum() > MAX_SLOTS or not loose.any() or not (coupled or any(unseen)):
-        return np.zeros(len(loose), bool)
-    return Margins(sample).weights_of_empty_cells(loose)
 
 
 def _redundant(sample: Sample, loose: Flags) -> Flags:

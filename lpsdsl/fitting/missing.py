@@ -43,9 +43,7 @@ def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     columns = some_of((f"{kernels.variables[needed[c]].label} ({amount(by_column[c])})" for c in worst), 5)
     count = f"{amount(rows)} of {amount(patterns.total)} rows"
     if missing == "error":
-        raise DataError(
-            f"{count} have missing cells, in {columns}. Use --missing drop or --missing marginalize"
-        )
+        raise DataError(f"{count} have missing cells, in {columns}. Use --missing drop or --missing marginalize")
     if lost.all():
         mend = "Leave those columns out" + (
             "" if missing == "marginalize" else ", or use --method mle, which sums them out"

@@ -5,7 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+
+# exp(-36) is the rounding error of 1.
+_DEPTH = 36.0
 
 
 def independent_start(sample: Sample) -> Floats:
@@ -16,19 +21,20 @@ def independent_start(sample: Sample) -> Floats:
     single = np.flatnonzero((monomials[:, 1:] < 0).all(axis=1))
     owner, coefficient = (np.zeros(kernels.columns.count + 1, kind) for kind in (np.intp, float))
     owner[:] = -1
-    owner[monomials[single, 0]], coefficient[monomials[single, 0]] = (
-        a[single] for a in kernels.weights.own_weight
-    )
+    owner[monomials[single, 0]], coefficient[monomials[single, 0]] = (a[single] for a in kernels.weights.own_weight)
     for kin in kernels.columns.kindred_among(kernels.visible):
         size = len(kin.table)
         shares = np.array([np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] for v in kin.variables])
         logs = np.log(shares + 0.5 / sample.resolution)
-        effects = (logs - logs.mean(axis=1, keepdims=True)) @ np.linalg.pinv(
-            kin.table - kin.table.mean(axis=0)
-        ).T
+        effects = (logs - logs.mean(axis=1, keepdims=True)) @ np.linalg.pinv(kin.table - kin.table.mean(axis=0)).T
         own = (owner[kin.columns] >= 0).all(axis=1)
         theta[owner[kin.columns[own]]] = effects[own] / coefficient[kin.columns[own]]
     return theta
+
+
+def past_empty_cells(sample: Sample, penalty: Penalty, theta: Floats) -> Floats:
+    """θ, moved so far toward any infinity that the margins reveal that no Newton step is spent on the way."""
+    return theta + _DEPTH * empty_cells(sample, ~penalty.covers)[1]
 
 
 def random_start(sample: Sample, rng: np.random.Generator) -> Floats:

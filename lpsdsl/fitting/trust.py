@@ -112,10 +112,6 @@ def coverage_of(sample: Sample) -> Coverage | None:
 
 
 def sparse_warning(method: str, cause: str, better: str) -> LpsdslWarning:
-    harm = (
-        "its weights are biased"
-        if method == "lps"
-        else "its weights may be far less accurate than they could be"
-    )
+    harm = "its weights are biased" if method == "lps" else "its weights may be far less accurate than they could be"
     message = f"The data is too sparse for `{method}`: {cause}, so {harm}. Use `--method {better}`."
     return LpsdslWarning("sparse-patterns", message)

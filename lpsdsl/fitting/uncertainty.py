@@ -36,9 +36,7 @@ def _reason_for_none(fitted: Estimate, sample: Sample) -> str | None:
         return "a Laplace prior selects weights; use --bootstrap"
     if not fitted.solution.converged:
         return "the fit did not converge"
-    work = (
-        size * 100 * exact_cost(sample) if fitted.method == "mle" else size**2 * float(len(sample.patterns))
-    )
+    work = size * 100 * exact_cost(sample) if fitted.method == "mle" else size**2 * float(len(sample.patterns))
     if size > MAX_COVARIANCE_WEIGHTS or (work > _MAX_COVARIANCE_WORK and not fitted.objective.dense):
         return f"the covariance of {size:,} weights would take too much memory or time"
     return None
@@ -48,7 +46,7 @@ def assess(fitted: Estimate, sample: Sample, withheld: str | None) -> Uncertaint
     """`withheld` is the caller's reason to give no standard errors, if it has one."""
     objective, solution = fitted.objective, fitted.solution
     reason = withheld or _reason_for_none(fitted, sample)
-    if objective is None or not solution.converged or (reason and solution.hessian is None):
+    if objective is None or not solution.converged or (reason and solution.hessian is None and not objective.dense):
         return Uncertainty(without_hessian(fitted, sample), None, f"none: {reason}")
     # The solver's last Hessian is a short step behind the estimate, which only a loose tolerance would show.
     hessian = solution.hessian
@@ -66,6 +64,4 @@ def assess(fitted: Estimate, sample: Sample, withheld: str | None) -> Uncertaint
     covariance = covariance / sample.n
     undetermined = flatness.infinite | flatness.aliased
     covariance[undetermined] = covariance[:, undetermined] = np.nan
-    return Uncertainty(
-        flatness, covariance, note + (", with the prior" if fitted.penalty.covers.any() else "")
-    )
+    return Uncertainty(flatness, covariance, note + (", with the prior" if fitted.penalty.covers.any() else ""))

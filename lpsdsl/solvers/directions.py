@@ -11,7 +11,7 @@ from lpsdsl.solvers.problem import Operator, Point
 
 # Keeps steps along flat directions finite, and is still above the rounding error of a Hessian.
 _RIDGE = 1e-12
-_MOST_CG_STEPS = 250
+MOST_CG_STEPS = 250
 
 
 class DenseSystem:
@@ -27,6 +27,14 @@ class DenseSystem:
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
         return np.linalg.eigh(self._scaled)
+
+    @cached_property
+    def _inverse(self) -> Floats:
+        inverse = np.linalg.inv(self._scaled + self._ridge * np.eye(len(self._scale)))
+        return inverse / self._scale / self._scale[:, None]
+
+    def inverse_times(self, residual: Floats) -> Floats:
+        return self._inverse @ residual
 
     def solve(self, slope: Floats, free: Flags | None, damping: float) -> Floats:
         """The step against `slope` in the `free` coordinates. Negative curvature counts as positive."""
@@ -49,9 +57,7 @@ class IterativeSystem:
 
     hessian = None
 
-    def __init__(
-        self, point: Point, scale: Floats, preconditioner: Operator | None, rough: bool, tol: float
-    ) -> None:
+    def __init__(self, point: Point, scale: Floats, preconditioner: Operator | None, rough: bool, tol: float) -> None:
         self._point, self._squares, self._tol = point, scale**2, tol
         self._precondition = preconditioner or (lambda residual: residual / scale**2)
         self._dtype = np.float32 if rough else np.float64
@@ -71,7 +77,7 @@ class IterativeSystem:
         direction = masked(self._precondition(residual))
         size = float(residual @ direction)
         goal = size * min(0.05, max(abs(size) ** 0.5, 1e-3, 0.01 * self._tol / max(size, 1e-300)))
-        for count in range(_MOST_CG_STEPS):
+        for count in range(MOST_CG_STEPS):
             if size <= goal:
                 break
             self.steps += 1

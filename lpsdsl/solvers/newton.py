@@ -9,12 +9,21 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Floats
-from lpsdsl.solvers.directions import DenseSystem, IterativeSystem
+from lpsdsl.solvers.directions import MOST_CG_STEPS, DenseSystem, IterativeSystem
 from lpsdsl.solvers.problem import Lasso, Operator, Point, Settings, Smooth, Solution
 
 SMALL_STEP = 0.01
 _SHORTEST = 1e-10
 _ROUNDING = 1e-14
+# A preconditioner is built anew once the distance from its point times the steps that it needed exceeds this.
+_STALE = 20.0
+# A Hessian is reused only this near its point, and while it needs no more steps than this.
+_NEAR = 0.5
+_FEW_STEPS = 6
+# Near separation, conjugate gradients can stall for good. Then a Hessian takes over, if it fits.
+_MOST_STALLS = 2
+_LARGEST_DENSE_RESCUE = 3_000
+_HOPELESS_STALLS = 12
 
 System = DenseSystem | IterativeSystem
 
@@ -30,6 +39,8 @@ class _Newton:
         self.preconditioner: Operator | None = None
         self.preconditioned_at: Floats | None = None
         self.rough = True
+        # Conjugate-gradient steps in the last solve, and how often they have run out.
+        self.last_steps, self.stalls = 1, 0
         # Levenberg-Marquardt damping, as a multiple of the slope's size so that it fades near the minimum.
         self.caution = 0.0 if settings.convex else 1.0
 
@@ -42,9 +53,15 @@ class _Newton:
 
     def system(self, point: Point) -> System:
         settings = self.settings
-        if settings.dense:
+        moved = math.inf if self.preconditioned_at is None else self.length(point.theta - self.preconditioned_at)
+        if self.stalls >= _MOST_STALLS and len(point.theta) <= _LARGEST_DENSE_RESCUE:
             return DenseSystem(point, settings.scale, settings.convex)
-        if self.preconditioned_at is None or self.length(point.theta - self.preconditioned_at) > 1.0:
+        if settings.dense:
+            if not settings.reuse or moved > _NEAR or self.last_steps > _FEW_STEPS:
+                system = DenseSystem(point, settings.scale, settings.convex)
+                self.preconditioner, self.preconditioned_at, self.last_steps = system.inverse_times, point.theta, 1
+                return system
+        elif moved * self.last_steps > _STALE:
             self.preconditioner = None  # frees its memory before the next is built
             self.preconditioner = self.problem.preconditioner(point, self.rough)
             self.preconditioned_at = point.theta
@@ -60,11 +77,11 @@ class _Newton:
             advance(1)
             slope = self.lasso.slope(theta, point.gradient) if self.lasso else point.gradient
             system = self.system(point)
-            free = (
-                (theta != self.lasso.centre) | (slope != 0) | (self.lasso.rate == 0) if self.lasso else None
-            )
+            free = (theta != self.lasso.centre) | (slope != 0) | (self.lasso.rate == 0) if self.lasso else None
             damping = self.caution * float(np.linalg.norm(slope / settings.scale))
             step = system.solve(slope, free, damping)
+            if isinstance(system, IterativeSystem):
+                self.last_steps, self.stalls = max(system.steps, 1), self.stalls + (system.steps >= MOST_CG_STEPS)
             decrement = -float(slope @ step)
             if damping and abs(decrement) < settings.tol:
                 step = system.solve(slope, free, 0.0)
@@ -82,7 +99,7 @@ class _Newton:
             if found is None and self.caution < 1e6:
                 self.caution, self.rough = max(100 * self.caution, 1.0), False
                 found = self.problem.at(theta)
-            if found is None or (self.total(found) >= value and decrement < settings.tol):
+            if found is None or self.stalls >= _HOPELESS_STALLS or (self.total(found) >= value and decrement < settings.tol):
                 return Solution(theta, value, abs(decrement) < settings.tol, iteration, step, hessian)
             point, theta, value = found, found.theta, self.total(found)
             del found

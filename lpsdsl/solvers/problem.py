@@ -64,6 +64,7 @@ class Settings:
 
     The solver stops when the squared Newton decrement is below `tol` and the step is small.
     On the way to a minimum at infinity the step stays large, so there it goes on to `flat`.
+    `dense` forms Hessians; with `reuse`, the last one preconditions conjugate gradients while θ stays near.
     """
 
     scale: Floats
@@ -71,13 +72,14 @@ class Settings:
     flat: float = 1e-12
     max_iter: int = 200
     dense: bool = True
+    reuse: bool = False
     convex: bool = True
     lasso: Lasso | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`step` is the last full Newton step. `hessian` is the last one formed, at most a tiny step from `theta`."""
+    """`step` is the last full Newton step. `hessian` is the one that it used, if it used one."""
 
     theta: Floats
     value: float
