@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from lpsdsl.api.fit import Fit
-from lpsdsl.api.inputs import read_options
-from lpsdsl.api.model import Model
+from lpsdsl.api.inputs import issue, read_options
+from lpsdsl.api.model import Model, is_in_parts
 from lpsdsl.data import ReadOptions, read_data
-from lpsdsl.errors import ModelError
+from lpsdsl.errors import FitError, ModelError
+from lpsdsl.fitting.estimation import Mapper
+from lpsdsl.fitting.workers import Workers
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
 from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of
 
@@ -20,18 +22,27 @@ def compile_model(
     data: Any = None,
     constants: Mapping[str, float] | None = None,
     counts: Any = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     **reading: Any,
 ) -> Model:
     """Compile model text, a path, or a one-line string that ends in `.bm`.
 
     `data` completes `[*]` groups and bare `categorical` domains, and is what `model.fit()`
     fits by default. `reading` takes `where`, `na`, `sep`, `encoding` and `header`.
+    `jobs` or `scheduler` counts several files, or a Dask frame, on workers.
     """
-    return compile_program(_parsed(source, constants), data, read_options(counts, reading))
+    program, options, workers = _parsed(source, constants), read_options(counts, reading), Workers(jobs, scheduler)
+    if workers.option and not is_in_parts(data, workers):
+        raise FitError(f"here `{workers.option[2:]}` only counts data that comes in parts; pass it to fit() instead")
+    with workers:
+        model = compile_program(program, data, options, workers)
+    issue(workers.warnings)
+    return model
 
 
-def compile_program(program: Program, data: Any, options: ReadOptions) -> Model:
-    dataset = None if data is None else read_data(data, program.declarations, options)
+def compile_program(program: Program, data: Any, options: ReadOptions, mapper: Mapper = map) -> Model:
+    dataset = None if data is None else read_data(data, program.declarations, options, mapper=mapper)
     variables = dataset.variables if dataset else declared_variables(program)
     edges = read_edges(program)
     structure = build(program, variables, edges)

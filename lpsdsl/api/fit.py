@@ -11,7 +11,7 @@ from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.outputs.files import replacing
-from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.parameters import ParameterTable, strength_columns
 from lpsdsl.outputs.saved import MAX_SAVED_COVARIANCE, dumps, to_document
 from lpsdsl.outputs.summary import summary
 
@@ -66,11 +66,23 @@ class Fit(Publishing):
             f"the covariance is saved for up to {MAX_SAVED_COVARIANCE} weights; fit again with start=this fit"
         )
 
+    @property
+    def replicates(self) -> Floats | None:
+        """The bootstrap's draws of θ, one per row: ±inf for a weight without a finite estimate, NaN if unidentified."""
+        bootstrap = self._record.bootstrap
+        return None if bootstrap is None else bootstrap.replicates.astype(float)
+
+    def strength(self) -> Any:
+        """A polars frame of the bootstrap's node strengths: variable, estimate, and the 95% ci_low and ci_high."""
+        if self._record.bootstrap is None:
+            raise FitError("node strengths come with a bootstrap; fit again with bootstrap=1000")
+        return to_frame(strength_columns(self.model._structure, self._record.bootstrap))
+
     def summary(self) -> str:
         return summary(self.model._structure, self._record)
 
     def to_frame(self) -> Any:
-        """A polars frame of the weights: name, estimate, se, ci_low, ci_high and status."""
+        """A polars frame: name, estimate, se, ci_low, ci_high, inclusion (of a bootstrapped selection) and status."""
         return to_frame(self._table().columns())
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -18,11 +18,13 @@ from lpsdsl.api.objective import Risk
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset, ReadOptions, read_data, read_rows, reread_data
+from lpsdsl.data.memory import library_of
 from lpsdsl.errors import DataError, FitError, ModelError, some_of
 from lpsdsl.fitting.choice import Runner
-from lpsdsl.fitting.driver import fit_patterns
-from lpsdsl.fitting.estimation import make_objective
+from lpsdsl.fitting.driver import fit_patterns, has_tasks
+from lpsdsl.fitting.estimation import Mapper, make_objective
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.workers import Workers
 from lpsdsl.language import Program
 from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.outputs.summary import describe_model
@@ -33,6 +35,13 @@ if TYPE_CHECKING:
     import sympy
 
 _FITTING = tuple(field.name for field in fields(FitOptions))
+
+
+def is_in_parts(data: Any, workers: Workers) -> bool:
+    """Whether these workers can share the counting: of several files or, on a cluster, of a Dask frame."""
+    if isinstance(data, list | tuple):
+        return len(data) > 1 and isinstance(data[0], str | os.PathLike)
+    return workers.option == "--scheduler" and library_of(data) == "dask"
 
 
 class Model:
@@ -84,18 +93,12 @@ class Model:
     def phi(self, rows: Any, **reading: Any) -> Floats:
         """The statistics of each row, as (rows, weights)."""
         if not self._kernels.linear:
-            raise ModelError(
-                "ϕ depends on the hidden variables, so rows of data do not determine it; use psi()"
-            )
+            raise ModelError("ϕ depends on the hidden variables, so rows of data do not determine it; use psi()")
         return self._kernels.psi.on(self._complete_rows(rows, reading)).features(slice(None)).T
 
     def psi(self, theta: Any, rows: Any, **reading: Any) -> Floats:
         """The log of each row's unnormalised probability."""
-        return (
-            self._kernels.psi.on(self._complete_rows(rows, reading))
-            .at(as_theta(self._structure, theta))
-            .values
-        )
+        return self._kernels.psi.on(self._complete_rows(rows, reading)).at(as_theta(self._structure, theta)).values
 
     def objective(
         self,
@@ -124,19 +127,31 @@ class Model:
         se: bool = True,
         start: Any = None,
         seed: int = 0,
+        jobs: int | None = None,
+        scheduler: str | None = None,
         **options: Any,
     ) -> Fit:
         """Fit the data, or else the data that the model was compiled with. Keywords mirror `lpsdsl fit`.
 
         `start` is a fit, a saved fit's path, a mapping from names to values, or θ.
         """
-        require_known(options, _FITTING + READING)
+        require_known(options, (*_FITTING, "jobs", "scheduler", *READING))
         reading = {name: options.pop(name) for name in READING if name in options}
         settings = FitOptions(method=method, se=bool(se), seed=seed, **options).checked()
-        dataset = self._read(data, read_options(counts, reading))
-        record = fit_patterns(self._kernels, dataset.patterns, settings, self._start(start))
-        record = replace(record, notes=dataset.notes, warnings=record.warnings + dataset.warnings)
-        issue(record.warnings)
+        with Workers(jobs, scheduler) as workers:
+            dataset = self._read(data, read_options(counts, reading), workers)
+            fitted = self._fit(dataset, settings, start, workers, is_in_parts(data, workers))
+        issue(fitted.warnings)
+        return fitted
+
+    def _fit(self, dataset: Dataset, options: FitOptions, start: Any, workers: Workers, in_parts: bool) -> Fit:
+        if workers.option and not (in_parts or has_tasks(self._kernels, options, start is not None)):
+            raise FitError(
+                f"{workers.option} spreads replicates, folds, restarts and data files over workers, and this fit has "
+                "none to spread. Add --bootstrap or --select cv, or leave it out"
+            )
+        record = fit_patterns(self._kernels, dataset.patterns, options, self._start(start), workers)
+        record = replace(record, notes=dataset.notes, warnings=(*record.warnings, *dataset.warnings, *workers.warnings))
         fitted = copy.copy(self)
         fitted._variables, fitted._dataset = dataset.variables, None
         return Fit(fitted, record)
@@ -150,18 +165,16 @@ class Model:
         program = self._program
         return Blueprint(program.text, program.file, program.constants, self._variables, self._edges)
 
-    def _read(self, data: Any, options: ReadOptions) -> Dataset:
+    def _read(self, data: Any, options: ReadOptions, mapper: Mapper = map) -> Dataset:
         if data is None:
             if self._dataset is None:
                 raise DataError("no data is given, and the model was compiled without any")
             if options.counts is not None or options != ReadOptions():
-                raise DataError(
-                    "options for reading go with the data: pass both, or pass them to compile_model"
-                )
+                raise DataError("options for reading go with the data: pass both, or pass them to compile_model")
             return self._dataset
         if any(variable.column is None and variable.role != "hidden" for variable in self._variables):
-            return read_data(data, self._program.declarations, options)
-        return reread_data(data, self._variables, options)
+            return read_data(data, self._program.declarations, options, mapper=mapper)
+        return reread_data(data, self._variables, options, mapper=mapper)
 
     def _complete_rows(self, data: Any, reading: Mapping[str, Any]) -> Rows:
         rows = read_rows(data, self._variables, read_options(None, reading))
@@ -181,9 +194,7 @@ class Model:
             known = start.params
             start = {name: known[name] for name in self.param_names if name in known}
             if not start:
-                raise FitError(
-                    f"the starting fit has none of this model's weights ({some_of(self.param_names, 3)})"
-                )
+                raise FitError(f"the starting fit has none of this model's weights ({some_of(self.param_names, 3)})")
         if isinstance(start, Mapping):
             start = dict.fromkeys(self.param_names, 0.0) | dict(start)
         return None if start is None else as_theta(self._structure, start)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,30 +11,72 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.estimators.lps import LocalizedPS
+from lpsdsl.fitting.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.causes import aliased_warning, infinite_warning
 from lpsdsl.fitting.choice import Outcome, Runner
+from lpsdsl.fitting.estimation import Mapper
 from lpsdsl.fitting.flatness import Flatness
 from lpsdsl.fitting.goodness import Goodness, generic_rank, goodness
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord, data_digest
+from lpsdsl.fitting.resampling import FOLDS, require_rows, split
+from lpsdsl.fitting.selection import Choice, selector
 from lpsdsl.fitting.trust import exact_is_cheap
 from lpsdsl.fitting.uncertainty import assess
+from lpsdsl.fitting.workers import in_turn
 from lpsdsl.schema import Patterns
 
 
 def fit_patterns(
-    kernels: Kernels, patterns: Patterns, options: FitOptions, start: Floats | None = None
+    kernels: Kernels, patterns: Patterns, options: FitOptions, start: Floats | None = None, mapper: Mapper = in_turn
 ) -> FitRecord:
+    """`mapper` runs the restarts, folds and replicates."""
     options = options.checked()
     if start is not None and options.method in ("pmm", "mf"):
         raise FitError(f"method `{options.method}` is a closed form, and does not take --start")
-    return _record(Runner(kernels, patterns, options, start).fit(), options)
+    if options.bootstrap:
+        require_bootstrap(kernels, patterns, options.bootstrap)
+    runner, chooser = Runner(kernels, patterns, options, start, mapper), None
+    if options.select:
+        sample, folds = runner.rows_for(options.method)[1], None
+        if options.select == "cv":
+            require_rows(sample.patterns, "--select cv", 2 * FOLDS)
+            folds = split(sample.patterns, np.random.default_rng(options.seed))
+        chooser = selector(sample, options, start, mapper)
+        record = _selected(chooser.choose(sample, folds, mapper), patterns, options, mapper)
+    else:
+        outcome = runner.fit()
+        sample, record = outcome.sample, _record(outcome, options)
+    return bootstrapped(record, sample, chooser, mapper) if options.bootstrap else record
+
+
+def has_tasks(kernels: Kernels, options: FitOptions, started: bool) -> bool:
+    """Whether the fit has replicates, folds or restarts to spread over workers."""
+    by_default = not (kernels.linear or started or options.method == "cd")
+    restarts = by_default if options.restarts is None else options.restarts > 1
+    return bool(options.bootstrap or options.select == "cv" or restarts)
+
+
+def _selected(choice: Choice, patterns: Patterns, options: FitOptions, mapper: Mapper) -> FitRecord:
+    """The chosen model's own fit, with the weights that it lacks put back as zeros."""
+    # With hidden variables the restarts were spent before the path.
+    last = options if choice.kernels.linear else replace(options, restarts=None)
+    record = _record(Runner(choice.kernels, patterns, last, choice.start, mapper).fit(), options)
+    size = len(choice.kept)
+    theta, status = np.zeros(size), np.full(size, ZEROED, np.int8)
+    theta[choice.kept], status[choice.kept] = record.theta, record.status
+    if record.converged and not choice.converged:
+        message = "Some fits on the path stopped short of a minimum, so the choice may be wrong. Raise --max-iter."
+        record = replace(record, converged=False, warnings=(LpsdslWarning("not-converged", message), *record.warnings))
+    return replace(record, theta=theta, status=status, se=np.full(size, np.nan), selection=choice.selection)
 
 
 def _record(outcome: Outcome, options: FitOptions) -> FitRecord:
     sample, fitted = outcome.sample, outcome.estimate
     theta, penalty, objective = fitted.solution.theta, fitted.penalty, fitted.objective
     withheld = None if options.se else "not asked for"
+    if options.select or options.bootstrap:
+        withheld = "a formula would ignore that the data chose the model; use --bootstrap"
     if fitted.method == "lps" and outcome.doubt:
         withheld = "the bias of `lps` on this data would make its intervals wrong"
     uncertainty = assess(fitted, sample, withheld)
@@ -61,9 +104,7 @@ def _record(outcome: Outcome, options: FitOptions) -> FitRecord:
         se_note=uncertainty.note,
         goodness=_goodness(outcome, flatness, int((status == ZEROED).sum())),
         risk=objective.kappa * (fitted.solution.value - penalty.value(theta)) if objective else None,
-        localized_log_z=objective.localized_log_z(theta)
-        if isinstance(objective, LocalizedPS) and localized
-        else None,
+        localized_log_z=objective.localized_log_z(theta) if isinstance(objective, LocalizedPS) and localized else None,
         warnings=tuple(_warnings(outcome, flatness)),
     )
 

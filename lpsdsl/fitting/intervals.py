@@ -28,3 +28,27 @@ def weight_intervals(bootstrap: Bootstrap, theta: Floats, alpha: float) -> tuple
     draws = bootstrap.replicates
     shift = np.where(bootstrap.with_interval, theta - quantile(draws, 0.5) if bootstrap.recentred else 0.0, np.nan)
     return quantile(draws, alpha / 2) + shift, quantile(draws, 1 - alpha / 2) + shift
+
+
+def _centred(draws: Floats) -> tuple[Floats, Floats]:
+    """The finite draws less their mean, with 0 for the others; and each column's degrees of freedom."""
+    finite = np.isfinite(draws)
+    counts, values = finite.sum(axis=0), np.where(finite, draws, 0).astype(float)
+    values -= values.sum(axis=0) / np.maximum(counts, 1)
+    values *= finite
+    return values, np.maximum(counts - 1.0, 1.0)
+
+
+def spread_of(draws: Floats) -> Floats:
+    """The standard deviation of each column's finite draws."""
+    values, freedom = _centred(draws)
+    return np.sqrt(np.einsum("bm,bm->m", values, values) / freedom)
+
+
+def covariance_of(draws: Floats, se: Floats) -> Floats:
+    """NaN for the columns without a standard error."""
+    values, freedom = _centred(draws)
+    values /= np.sqrt(freedom)
+    covariance = values.T @ values
+    covariance[np.isnan(se)] = covariance[:, np.isnan(se)] = np.nan
+    return covariance

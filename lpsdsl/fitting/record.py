@@ -113,7 +113,7 @@ class FitRecord:
 
 
 def data_digest(variables: tuple[Variable, ...], patterns: Patterns) -> str:
-    """A fingerprint of the visible columns' counts, the same whatever the order, labels or coding of the declarations."""
+    """A fingerprint of the visible columns' counts, whatever the order, labels or coding of the declarations."""
     visible = sorted((v.column or v.label, i) for i, v in enumerate(variables) if v.role == "visible")
     states = patterns.rows.states[:, [i for _, i in visible]]
     digest = hashlib.sha256()

@@ -10,7 +10,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import FitError
 from lpsdsl.fitting.intervals import weight_intervals
-from lpsdsl.fitting.record import FIXED, STATUSES, FitRecord
+from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord
 from lpsdsl.symbolic.structure import Structure
 
 
@@ -53,9 +53,20 @@ class ParameterTable:
             figures["inclusion"] = self.inclusion
         return {
             "name": list(self.structure.weight_names),
-            **{
-                name: np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()
-                for name, values in figures.items()
-            },
+            **{name: _listed(values) for name, values in figures.items()},
             "status": [STATUSES[status] for status in self.status.tolist()],
         }
+
+
+def _listed(values: Floats) -> list[object]:
+    return np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()
+
+
+def strength_columns(structure: Structure, bootstrap: Bootstrap) -> dict[str, list[object]]:
+    """One entry per variable, with None for NaN."""
+    return {
+        "variable": [variable.label for variable in structure.variables],
+        "estimate": _listed(bootstrap.strength),
+        "ci_low": _listed(bootstrap.strength_low),
+        "ci_high": _listed(bootstrap.strength_high),
+    }

@@ -19,7 +19,7 @@ from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.options import METHOD_NAMES, FitOptions
 from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord, Selection
 from lpsdsl.outputs.entries import Entry
-from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.parameters import ParameterTable, strength_columns
 from lpsdsl.schema import MAX_LEVELS, Domain, Kind, Role, Variable
 from lpsdsl.symbolic.structure import Structure
 
@@ -62,7 +62,6 @@ def plain(value: Any) -> Any:
 
 
 def to_document(blueprint: Blueprint, structure: Structure, record: FitRecord) -> dict[str, Any]:
-    columns = ParameterTable.of(structure, record).columns()
     document = {
         "format": FORMAT,
         "version": VERSION,
@@ -78,7 +77,7 @@ def to_document(blueprint: Blueprint, structure: Structure, record: FitRecord) -
             "edges": dict(blueprint.edges),
         },
         "variables": [_variable_entry(variable) for variable in blueprint.variables],
-        "parameters": [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)],
+        "parameters": _records(ParameterTable.of(structure, record).columns()),
         "covariance": _triangle(record.covariance),
         "selection": record.selection and _selection_entry(record.selection),
         "bootstrap": record.bootstrap and _bootstrap_entry(record.bootstrap, structure),
@@ -86,6 +85,10 @@ def to_document(blueprint: Blueprint, structure: Structure, record: FitRecord) -
     for name in ("n", "rows_dropped", "rows_incomplete"):
         document[name] = int(document[name]) if document[name] % 1 == 0 else document[name]
     return document
+
+
+def _records(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _variable_entry(variable: Variable) -> dict[str, Any]:
@@ -127,16 +130,12 @@ def _selection_entry(selection: Selection) -> dict[str, Any]:
 
 
 def _bootstrap_entry(bootstrap: Bootstrap, structure: Structure) -> dict[str, Any]:
-    figures = (bootstrap.strength, bootstrap.strength_low, bootstrap.strength_high)
     return {
         **{name: plain(getattr(bootstrap, name)) for name in _BOOTSTRAP},
         "failed": bootstrap.failed,
         "failures": dict(bootstrap.failures),
         "with_interval": np.flatnonzero(bootstrap.with_interval).tolist(),
-        "strength": [
-            {"variable": variable.label, "estimate": plain(own), "ci_low": plain(low), "ci_high": plain(high)}
-            for variable, own, low, high in zip(structure.variables, *figures, strict=True)
-        ],
+        "strength": _records(strength_columns(structure, bootstrap)),
         "replicates": _singles(bootstrap.replicates),
     }
 

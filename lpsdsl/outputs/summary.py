@@ -9,25 +9,28 @@ from collections.abc import Iterator
 import numpy as np
 
 from lpsdsl.arrays import Ints
+from lpsdsl.errors import some_of
 from lpsdsl.estimators.ps import DEFAULT_GAMMA
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.options import METHOD_NAMES
-from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
+from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, Bootstrap, FitRecord, Selection
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.text import counted, facts, number, table, wrapped
-from lpsdsl.symbolic.structure import Structure
+from lpsdsl.symbolic.network import Network
+from lpsdsl.symbolic.structure import Prior, Structure
 
 MOST_ROWS = 300
 _ROWS_PER_LARGE_FAMILY = 20
+_MOST_NODES = 100
+# A zeroed weight that this share of the replicates keep is listed all the same.
+_OFTEN = 0.25
 
 
 def describe_model(structure: Structure) -> str:
     kinds = Counter((variable.role, variable.domain.kind) for variable in structure.variables)
     variables = ", ".join(f"{count:,} {role} {kind}" for (role, kind), count in kinds.items())
     fixed = len(structure.fixed) - len(structure.free)
-    return f"{variables}; {counted(len(structure.free), 'weight')}" + (
-        f" and {fixed:,} fixed" if fixed else ""
-    )
+    return f"{variables}; {counted(len(structure.free), 'weight')}" + (f" and {fixed:,} fixed" if fixed else "")
 
 
 def chi_squared_tail(statistic: float, df: int) -> float:
@@ -77,9 +80,7 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
     if goodness.deviance is not None and goodness.df_resid is not None:
         text = f"{goodness.deviance:.3f} on {goodness.df_resid:,} df"
         # The χ² law needs a few rows in each cell, and an unpenalised estimate inside the parameter space.
-        regular = (record.status == ESTIMATED).all() and not any(
-            family.prior for family in structure.families
-        )
+        regular = (record.status == ESTIMATED).all() and not any(family.prior for family in structure.families)
         if regular and goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1):
             p = _p_value(chi_squared_tail(goodness.deviance, goodness.df_resid))
             text += ", p " + (p.replace("<", "< ") if p.startswith("<") else f"= {p}")
@@ -91,14 +92,59 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         yield "Localized log Z", f"{record.localized_log_z:.4f}, from the observed patterns alone{exact}"
 
 
+def _shrunk_terms(structure: Structure, selection: Selection | None) -> list[str]:
+    """The terms whose prior's width was chosen."""
+    if selection is None or selection.kind != "ridge":
+        return []
+    weights = structure.free[selection.candidates]
+    return [f.name for f in structure.families if ((f.start <= weights) & (weights < f.stop)).any()]
+
+
+def _priors(structure: Structure, selection: Selection | None) -> Iterator[str]:
+    shrunk = _shrunk_terms(structure, selection)
+    for family in structure.families:
+        prior = family.prior
+        if selection and family.name in shrunk:
+            prior = Prior("normal", prior.centre if prior else 0.0, selection.penalties[selection.chosen])
+        if prior:
+            yield f"{family.name} ~ {prior.kind}({prior.centre:g}, {prior.scale:g})"
+
+
+def _selection(structure: Structure, selection: Selection) -> str:
+    chosen, points = selection.chosen, len(selection.penalties)
+    if selection.rule == "ebic":
+        rule = f"EBIC (γ = {selection.gamma:g}) of {selection.final_criterion:.2f}"
+    else:
+        rule = f"{selection.folds}-fold cross-validation (held-out log-{selection.loss} "
+        rule += f"{-selection.final_criterion:.4f} per row)"
+    if selection.kind == "ridge":
+        edge = {0: "; it is the narrowest tried", points - 1: "; it is the widest tried"}.get(chosen, "")
+        terms = ", ".join(_shrunk_terms(structure, selection))
+        return f"width {selection.penalties[chosen]:g} for the prior of {terms}, by {rule}{edge}"
+    flags = np.zeros(len(structure.fixed), bool)
+    flags[structure.free] = selection.candidates
+    network = Network(structure)
+    orders = network.order[network.touched_by(flags)]
+    noun = "edge" if (orders == 2).all() and len(orders) == selection.groups else "candidate"
+    kept = f"{selection.groups_kept:,} of {counted(selection.groups, noun)} kept"
+    return f"{kept}, by {'an ' * (selection.rule == 'ebic')}{rule}; the estimates are refitted without the lasso"
+
+
+def _bootstrap(record: FitRecord, bootstrap: Bootstrap) -> str:
+    text = counted(bootstrap.requested, "replicate") + (", each with its own selection" if record.selection else "")
+    return text + (f"; {bootstrap.failed:,} FAILED" if bootstrap.failed else "; none failed")
+
+
 def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str, str]]:
-    yield "Method", _method(record)
-    if record.reason:
+    truth = record.method == "truth"
+    yield "Method", "truth: the weights that a sample was drawn with, not a fit" if truth else _method(record)
+    if record.reason and not truth:
         yield "Chosen because", record.reason
     yield "Model", describe_model(structure)
-    priors = [f"{f.name} ~ {p.kind}({p.centre:g}, {p.scale:g})" for f in structure.families if (p := f.prior)]
-    if priors:
-        yield "Priors", "; ".join(priors)
+    if priors := "; ".join(_priors(structure, record.selection)):
+        yield "Priors", priors
+    if truth:
+        return
     data = f"{amount(record.n)} rows in {counted(record.patterns, 'pattern')}"
     if record.rows_incomplete:
         data += f"; {amount(record.rows_incomplete)} rows have missing cells, which are summed out"
@@ -106,23 +152,32 @@ def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str
         data += f"; {amount(record.rows_dropped)} incomplete rows were dropped"
     yield "Data", data
     yield from (("", note) for note in record.notes)
+    if record.selection:
+        yield "Selection", _selection(structure, record.selection)
     yield "Solver", _solver(record)
     yield from _likelihood(structure, record)
+    if record.bootstrap:
+        yield "Bootstrap", _bootstrap(record, record.bootstrap)
     yield "Standard errors", record.se_note
 
 
 def _shown(parameters: ParameterTable) -> tuple[Ints, list[str]]:
     """The weights to list, and a note on each kind that is left out."""
     listed, notes = parameters.status != ZEROED, []
+    rarely = ""
+    if parameters.inclusion is not None:
+        listed |= parameters.inclusion >= _OFTEN
+        if not np.isnan(parameters.inclusion[~listed]).any():
+            rarely = f", each chosen in under {_OFTEN:.0%} of the replicates"
     if zeroed := int((~listed).sum()):
-        notes.append(f"{counted(zeroed, 'zeroed weight')} not listed.")
+        notes.append(f"{counted(zeroed, 'zeroed weight')} not listed{rarely}.")
     if listed.sum() > MOST_ROWS:
         for family in parameters.structure.families:
             own = family.start + np.flatnonzero(listed[family.start : family.stop])
             if len(own) > _ROWS_PER_LARGE_FAMILY:
-                listed[
-                    own[np.argsort(-np.abs(parameters.estimate[own]), kind="stable")[_ROWS_PER_LARGE_FAMILY:]]
-                ] = False
+                listed[own[np.argsort(-np.abs(parameters.estimate[own]), kind="stable")[_ROWS_PER_LARGE_FAMILY:]]] = (
+                    False
+                )
                 notes.append(
                     f"Of {len(own):,} weights of {family.name}, the {_ROWS_PER_LARGE_FAMILY} largest are listed."
                 )
@@ -130,29 +185,69 @@ def _shown(parameters: ParameterTable) -> tuple[Ints, list[str]]:
     return np.flatnonzero(listed), notes
 
 
-def _row(parameters: ParameterTable, weight: int) -> list[str]:
+def _share(value: float) -> str:
+    """100% only if always, and 0% only if never."""
+    return "" if math.isnan(value) else f"{min(max(value, 0.01), 0.99) if 0 < value < 1 else value:.0%}"
+
+
+def _bounds(low: float, high: float) -> list[str]:
+    """A bound that is missing beside one that is known lies at infinity."""
+    known = number(low), number(high)
+    return [known[0] or "-inf", known[1] or "inf"] if any(known) else ["", ""]
+
+
+def _row(parameters: ParameterTable, weight: int, with_tests: bool) -> list[str]:
     estimate, se, status = parameters.estimate[weight], parameters.se[weight], parameters.status[weight]
-    tested = se > 0
+    tested = with_tests and se > 0
     return [
         parameters.structure.weight_name(weight),
         number(estimate),
         number(se),
         f"{estimate / se:.2f}" if tested else "",
         _p_value(math.erfc(abs(estimate / se) / math.sqrt(2))) if tested else "",
-        number(parameters.ci_low[weight]),
-        number(parameters.ci_high[weight]),
+        *_bounds(parameters.ci_low[weight], parameters.ci_high[weight]),
+        "" if parameters.inclusion is None else _share(parameters.inclusion[weight]),
         "" if status == ESTIMATED else STATUSES[status],
     ]
+
+
+def _strengths(structure: Structure, bootstrap: Bootstrap | None) -> Iterator[str]:
+    """The strongest nodes first."""
+    if bootstrap is None or np.isnan(bootstrap.strength).all():
+        return
+    known = np.flatnonzero(~np.isnan(bootstrap.strength))
+    ranked = known[np.argsort(-bootstrap.strength[known], kind="stable")]
+    shown = ranked if len(ranked) <= _MOST_NODES else ranked[:_ROWS_PER_LARGE_FAMILY]
+    rows = (
+        [
+            structure.variables[v].label,
+            number(bootstrap.strength[v]),
+            *_bounds(bootstrap.strength_low[v], bootstrap.strength_high[v]),
+        ]
+        for v in shown
+    )
+    yield table(["node", "strength", "[2.5%", "97.5%]"], rows, "<>>>")
+    note = "A node's strength is the sum of the absolute weights of its edges."
+    if len(shown) < len(ranked):
+        note += f" Of {len(ranked):,} nodes, the {len(shown)} strongest are listed."
+    network = Network(structure)
+    linked = np.unique(network.scopes[network.edges, :2])
+    if lacking := [structure.variables[v].label for v in np.setdiff1d(linked, known)]:
+        note += f" It has no finite value, or depends on hidden labels, for {some_of(lacking)}."
+    yield wrapped(note)
 
 
 def summary(structure: Structure, record: FitRecord, with_warnings: bool = True) -> str:
     parameters = ParameterTable.of(structure, record)
     weights, notes = _shown(parameters)
-    header = ["weight", "estimate", "std err", "z", "P>|z|", "[2.5%", "97.5%]", "status"]
+    header = ["weight", "estimate", "std err", "z", "P>|z|", "[2.5%", "97.5%]", "chosen", "status"]
+    # A bootstrap's draws need not be normal, so their standard error gives no test.
+    rows = (_row(parameters, weight, record.bootstrap is None) for weight in weights)
     sections = [
         facts(summary_facts(structure, record)),
-        table(header, (_row(parameters, weight) for weight in weights), "<>>>>>><"),
+        table(header, rows, "<>>>>>>><"),
         wrapped(" ".join(notes)),
+        *_strengths(structure, record.bootstrap),
     ]
     if with_warnings:
         sections += [wrapped(f"Warning {warning}", rest="  ") for warning in record.warnings]

@@ -1,0 +1,169 @@
+"""--bootstrap: the whole fit again on resampled rows, selection included."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lpsdsl import progress
+from lpsdsl.arrays import Flags, Floats
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.estimation import Mapper, estimate
+from lpsdsl.fitting.intervals import covariance_of, spread_of, weight_intervals
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.record import ALIASED, INFINITE, Bootstrap, FitRecord
+from lpsdsl.fitting.resampling import require_rows, resampled, split, with_counts
+from lpsdsl.fitting.selection import Lasso, Ridge
+from lpsdsl.fitting.strength import Strengths, label_free_weights
+from lpsdsl.fitting.uncertainty import MAX_COVARIANCE_WEIGHTS, assess
+from lpsdsl.schema import Patterns
+
+MOST_DRAWS = 50_000_000
+MOST_REPLICATES = 1_000_000
+# With fewer, even the smallest and the largest replicate span less than a 95% interval.
+FEWEST_FOR_95 = 39
+_TASKS = 200
+_NOT_CONVERGED = "the solver did not converge"
+
+
+def require_bootstrap(kernels: Kernels, patterns: Patterns, replicates: int) -> None:
+    require_rows(patterns, "--bootstrap", 2)
+    if kernels.size == 0:
+        raise FitError("--bootstrap has nothing to estimate: every weight is fixed")
+    if replicates > (most := min(MOST_DRAWS // kernels.size, MOST_REPLICATES)):
+        raise FitError(f"--bootstrap {replicates} is too many: the limit for {kernels.size:,} weights is {most:,}")
+
+
+def _marked(theta: Floats, infinite: Flags, aliased: Flags) -> Floats:
+    return np.where(aliased, np.nan, np.where(infinite, np.copysign(np.inf, theta), theta))
+
+
+@dataclass(frozen=True, eq=False)
+class _Replicator:
+    """Replicate i depends on the seed and on i alone, wherever and beside whichever others it runs."""
+
+    sample: Sample
+    options: FitOptions
+    theta: Floats
+    selector: Lasso | Ridge | None
+
+    def __call__(self, numbers: range) -> list[Floats | str]:
+        return [self._attempt(number) for number in numbers]
+
+    def _attempt(self, number: int) -> Floats | str:
+        """The replicate's θ, or why there is none."""
+        try:
+            with np.errstate(all="ignore"):
+                return self._fit(np.random.default_rng([self.options.seed, 1, number]))
+        except LpsdslError as error:
+            return str(error).split(". ")[0]
+        except Exception as error:
+            return f"{type(error).__name__}: {error}"
+
+    def _fit(self, rng: np.random.Generator) -> Floats | str:
+        patterns, folds = self.sample.patterns, None
+        if self.options.select == "cv":
+            # Rows are drawn within folds, or copies of one row would be both fitted and held out.
+            folds = np.array([resampled(fold, rng) for fold in split(patterns, rng)])
+        counts = resampled(patterns.counts, rng) if folds is None else folds.sum(axis=0)
+        sample, start, kept = with_counts(self.sample, counts), self.theta, np.ones(len(self.theta), bool)
+        if self.selector:
+            choice = self.selector.choose(sample, None if folds is None else folds[:, counts > 0], map)
+            if not choice.converged:
+                return _NOT_CONVERGED
+            sample, start, kept = Sample(choice.kernels, sample.patterns), choice.start, choice.kept
+        fitted = estimate(sample, replace(self.options, seed=int(rng.integers(1 << 62))), Penalty.of(sample), start)
+        if not (fitted.solution.converged and np.isfinite(fitted.solution.theta).all()):
+            return _NOT_CONVERGED
+        flatness = assess(fitted, sample, "a replicate needs none").flatness
+        theta = np.zeros(len(kept), np.float32)
+        theta[kept] = _marked(fitted.solution.theta, flatness.infinite, flatness.aliased)
+        return theta
+
+
+def _replicates(replicator: _Replicator, count: int, mapper: Mapper) -> tuple[Floats, dict[str, int]]:
+    draws, failures = [], Counter[str]()
+    step = -(-count // _TASKS)
+    with progress.task("Bootstrapping", count) as advance:
+        for results in mapper(replicator, [range(i, min(i + step, count)) for i in range(0, count, step)]):
+            draws += [result for result in results if not isinstance(result, str)]
+            failures.update(result for result in results if isinstance(result, str))
+            advance(len(results))
+    return np.array(draws, np.float32).reshape(len(draws), len(replicator.theta)), dict(failures.most_common())
+
+
+def _reason_for_none(record: FitRecord, successes: int, requested: int) -> str | None:
+    if record.method == "lps" and any(warning.code == "sparse-patterns" for warning in record.warnings):
+        return "the bias of `lps` on this data would make its intervals wrong, and no bootstrap repairs it"
+    if not record.converged:
+        return "the fit did not converge"
+    if successes < max(2, requested / 2):
+        return "too many replicates failed"
+    return None
+
+
+def bootstrapped(record: FitRecord, sample: Sample, selector: Lasso | Ridge | None, mapper: Mapper) -> FitRecord:
+    """The record with the bootstrap's standard errors and intervals in place of any formula's."""
+    kernels, theta, requested = sample.kernels, record.theta, record.options.bootstrap or 0
+    options = replace(record.options, method=record.method, restarts=None)
+    draws, failures = _replicates(_Replicator(sample, options, theta, selector), requested, mapper)
+    reason = _reason_for_none(record, len(draws), requested)
+    estimate_ = _marked(theta, record.status == INFINITE, record.status == ALIASED)
+    label_free = label_free_weights(kernels)
+    honest = label_free & np.isfinite(estimate_) & (reason is None)
+    selectable = Penalty.of(sample).rate > 0
+    if record.selection and record.selection.kind == "lasso":
+        selectable |= record.selection.candidates
+    inclusion = None
+    if selectable.any() and len(draws):
+        inclusion = np.where(selectable & label_free, (draws != 0).mean(axis=0), np.nan)
+    strengths, unknown = Strengths(kernels), np.full(len(kernels.variables), np.nan)
+    strength = strengths.at(estimate_)
+    strength[np.isinf(strength)] = np.nan
+    # Selected weights pile up at zero, and an interval that was moved would lose that point.
+    result = Bootstrap(requested, failures, draws, honest, not selectable.any(), inclusion, strength, unknown, unknown)
+    bounded = np.isfinite(weight_intervals(result, theta, 0.05)).all(axis=0)
+    se = np.where(bounded, spread_of(draws), np.nan)
+    if reason is None:
+        low, high = strengths.interval(estimate_, draws, np.where(np.abs(theta) < 2 * se, theta, 0.0))
+        result = replace(result, strength_low=low, strength_high=high)
+    if reason is None and not label_free.any():
+        reason = "every weight depends on how the hidden states are labelled"
+    note = "bootstrap" + ("" if label_free.all() else ", for the weights that do not depend on hidden labels")
+    return replace(
+        record,
+        bootstrap=result,
+        se=se,
+        covariance=None if reason or len(theta) > MAX_COVARIANCE_WEIGHTS else covariance_of(draws, se),
+        se_note=f"none: {reason}" if reason else note,
+        warnings=(*record.warnings, *_warnings(kernels, result, honest & ~bounded)),
+    )
+
+
+def _warnings(kernels: Kernels, result: Bootstrap, unbounded: Flags) -> Iterator[LpsdslWarning]:
+    if result.failed:
+        causes = some_of((f"{cause} ({count:,})" for cause, count in result.failures.items()), 3)
+        message = f"{result.failed:,} of {result.requested:,} replicates failed and are left out: {causes}."
+        yield LpsdslWarning("replicates-failed", message + " Raise --max-iter." * (_NOT_CONVERGED in result.failures))
+    if result.with_interval.any() and len(result.replicates) < FEWEST_FOR_95:
+        yield LpsdslWarning(
+            "few-replicates",
+            f"{len(result.replicates)} replicates are too few for 95% intervals, which come out too narrow. "
+            "Use --bootstrap 1000.",
+        )
+    if unbounded.any():
+        structure = kernels.structure
+        weights = structure.free[unbounded]
+        families = [f.name for f in structure.families if ((f.start <= weights) & (weights < f.stop)).any()]
+        yield LpsdslWarning(
+            "open-interval",
+            f"In over 2.5% of the replicates there is no finite estimate for "
+            f"{some_of(map(structure.weight_name, weights.tolist()))}, so these intervals lack a bound, as may their "
+            f"variables' strengths. A prior closes them: `prior {', '.join(families)} ~ normal(0, 2)`.",
+        )

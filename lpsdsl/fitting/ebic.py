@@ -1,0 +1,94 @@
+"""Choosing a support by the extended BIC: along the lasso path, and then by single additions and removals."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from lpsdsl import progress
+from lpsdsl.arrays import Flags, Floats
+from lpsdsl.fitting.path import Path, Refit, Stop
+from lpsdsl.solvers.groups import MOST_DENSE
+from lpsdsl.solvers.stepwise import stepwise
+
+DEFAULT_GAMMA = 0.25
+_PATIENCE = 2
+_MOST_ROUNDS = 8
+
+
+class Ebic:
+    """-2ℓ + the cost of each kept group: log n for each of its weights, and 2γ · log(groups) for being picked."""
+
+    def __init__(self, path: Path, gamma: float, per_weight: float | None = None) -> None:
+        self._path, self._candidates = path, path.candidates
+        groups, n = path.candidates.groups, path.sample.n
+        self.costs = groups.sizes * (per_weight or math.log(max(n, 2.0))) + 2 * gamma * math.log(groups.count)
+        self.scale = 2 * n
+        if path.judge.options.method == "pl":
+            # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
+            self.scale, self.costs = n, self.costs * path.candidates.mean_orders / 2
+        self.costs[-1] = 0.0
+
+    def __call__(self, refit: Refit) -> float:
+        return self.scale * refit.risk + float(self.costs @ refit.kept)
+
+    def until_turned(self, stops: Iterable[Stop]) -> list[Stop]:
+        """The stops, until the criterion has clearly passed its minimum or no support is left to come."""
+        seen: list[Stop] = []
+        best, since, falling = math.inf, 0, self._path.sample.kernels.linear
+        with progress.task("Selecting") as advance:
+            for stop in stops:
+                advance(1)
+                seen.append(stop)
+                value = self(stop.refit)
+                best, since = (value, 0) if value <= best else (best, since + 1)
+                if falling and since >= _PATIENCE and value > best + 2 * self.costs[:-1].min():
+                    break
+                if (stop.refit.kept[:-1] == falling).all():
+                    break
+        return seen
+
+    def polished(self, start: Refit) -> Refit:
+        """Wald and score tests propose changes, and a refit must confirm that the criterion fell.
+
+        Wald's test can drop a strong edge that is nearly separated, so a group that comes back stays.
+        """
+        best = current = start
+        dropped = np.zeros(len(start.kept), bool)
+        for _ in range(_MOST_ROUNDS):
+            kept, guess = self._proposal(current, dropped & current.kept)
+            if np.array_equal(kept, current.kept):
+                break
+            dropped |= current.kept & ~kept
+            current = self._path.refit(kept, guess)
+            best = min(best, current, key=self)
+        return best
+
+    def _proposal(self, refit: Refit, staying: Flags) -> tuple[Flags, Floats]:
+        groups, judge = self._candidates.groups, self._path.judge
+        room = MOST_DENSE - int(groups.sizes @ refit.kept)
+        if room < 0:
+            return refit.kept, refit.eta
+        point = judge.at(refit.eta)
+        outside = np.flatnonzero(~refit.kept)
+        outside = outside[
+            np.argsort(-(groups.norms(point.gradient) ** 2)[outside] / self.costs[outside], kind="stable")
+        ]
+        wanted = refit.kept.copy()
+        wanted[outside[np.cumsum(groups.sizes[outside]) <= min(room, max(300, MOST_DENSE - room))]] = True
+        held, hessian = judge.hessian(point, wanted[groups.of])
+        try:
+            kept = stepwise(
+                hessian,
+                point.gradient[held],
+                refit.eta[held],
+                groups.within(np.flatnonzero(held)),
+                refit.kept,
+                self.costs / self.scale,
+                lambda kept: self._candidates.movable(kept) & ~staying,
+            )
+        except np.linalg.LinAlgError:
+            kept = refit.kept
+        return kept, refit.eta

@@ -1,0 +1,164 @@
+"""--select: chooses the weights to keep, or the width of their prior, and so a model to fit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import FitError
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.candidates import Candidates, in_families, orders, restricted
+from lpsdsl.fitting.ebic import DEFAULT_GAMMA, Ebic
+from lpsdsl.fitting.estimation import Mapper, estimate
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.path import Path
+from lpsdsl.fitting.record import Selection
+from lpsdsl.fitting.starts import independent_start
+from lpsdsl.fitting.validation import lasso_fits, ridge_fits, scoring_method, validate
+from lpsdsl.symbolic.structure import Prior
+
+MOST_PATH_WEIGHTS = 200_000
+_LOSSES = {"pl": "pseudo-likelihood", "mle": "likelihood"}
+_WIDTHS = 2.0 ** np.arange(-7, 4.1, 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """`kernels` is the chosen model. Its θ is the entries `kept` of the whole model's, and lies near `start`."""
+
+    kernels: Kernels
+    kept: Flags
+    start: Floats
+    selection: Selection
+    converged: bool = True
+
+
+def selector(sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> Lasso | Ridge:
+    """What all selections on this sample and its resamples share."""
+    return (Ridge if options.ridge else Lasso)(sample, options, start, mapper)
+
+
+def _origin(sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> Floats:
+    """Where a path begins. With hidden variables that is the whole model's fit, the best of its restarts."""
+    if sample.kernels.linear:
+        return independent_start(sample) if start is None else start
+    return estimate(sample, options, Penalty.of(sample).softened(sample), start, mapper).solution.theta
+
+
+def _kept_if_small(weights: list[Floats]) -> Floats | None:
+    return np.array(weights, np.float32) if len(weights) * len(weights[0]) <= MOST_PATH_WEIGHTS else None
+
+
+def _lowest(criterion: Floats) -> int:
+    """The first of the best points; a tie must not be left to rounding."""
+    return int(np.argmax(criterion <= criterion.min() + 1e-9 * abs(criterion.min())))
+
+
+class Lasso:
+    def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
+        self.options, self.candidates = options, Candidates(sample, options.penalize)
+        self._start = self.candidates.to_eta(_origin(sample, options, start, mapper))
+
+    def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Choice:
+        options, candidates, groups = self.options, self.candidates, self.candidates.groups
+        path = Path(sample, options, candidates)
+        gamma = DEFAULT_GAMMA if options.ebic_gamma is None else options.ebic_gamma
+        # Cross-validation keeps fewer weights than AIC would, so its path can end where AIC has turned.
+        ebic = Ebic(path, gamma) if folds is None else Ebic(path, 0.0, per_weight=2.0)
+        penalties, start = path.grid(self._start)
+        stops = ebic.until_turned(path.follow(penalties, start))
+        penalties, falling = penalties[: len(stops)], slice(None, None, 1 if sample.kernels.linear else -1)
+        stops, errors = stops[falling], None
+        if folds is None:
+            method, criterion = path.judge.options.method, np.array([ebic(stop.refit) for stop in stops])
+        else:
+            method, fits = scoring_method(sample, options.method), partial(lasso_fits, options, candidates, penalties)
+            criterion, errors = (a[falling] for a in validate(partial(fits, start), sample, method, folds, mapper))
+        chosen = _lowest(criterion)
+        best = ebic.polished(stops[chosen].refit) if folds is None else stops[chosen].refit
+        selection = Selection(
+            rule="ebic" if folds is None else "cv",
+            kind="lasso",
+            loss=_LOSSES.get(method, f"`{method}` risk"),
+            gamma=gamma if folds is None else None,
+            folds=None if folds is None else len(folds),
+            penalties=penalties[falling],
+            sizes=np.array([groups.sizes[:-1] @ stop.refit.kept[:-1] for stop in stops]),
+            criterion=criterion,
+            criterion_se=errors,
+            chosen=chosen,
+            final_criterion=ebic(best) if folds is None else float(criterion[chosen]),
+            candidates=candidates.flags,
+            groups=groups.count,
+            groups_kept=int(best.kept[:-1].sum()),
+            weights=_kept_if_small([candidates.to_theta @ stop.eta for stop in stops]),
+        )
+        kept = best.kept[groups.of]
+        theta = candidates.to_theta @ best.eta
+        return Choice(restricted(sample.kernels, kept), kept, theta[kept], selection, path.converged)
+
+
+class Ridge:
+    """A prior belongs to a whole term, so the chosen one can be written into the model as it is."""
+
+    def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
+        kernels = sample.kernels
+        self.options, self._names = options, options.penalize or _terms_to_shrink(kernels)
+        self._flags = in_families(kernels, self._names)
+        for family in kernels.structure.families:
+            if family.name in self._names and family.prior and family.prior.kind != "normal":
+                raise FitError(
+                    f"--ridge gives `{family.name}` a normal prior, but the model gives it a Laplace one. "
+                    "Remove that prior, or name other terms with --penalize"
+                )
+        self._widths = np.array([float(f"{w:.2g}") for w in _WIDTHS / np.median(sample.scale[self._flags])])
+        self._start = _origin(sample, options, start, mapper)
+
+    def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Choice:
+        assert folds is not None
+        # Hidden units that a narrow prior has switched off would not come back, so there it narrows as it goes.
+        rising = slice(None, None, 1 if sample.kernels.linear else -1)
+        fits = partial(ridge_fits, self.options, self._flags, self._widths[rising], self._start)
+        method = scoring_method(sample, self.options.method)
+        criterion, errors = (array[rising] for array in validate(fits, sample, method, folds, mapper))
+        chosen, weights, count = _lowest(criterion), list(fits(sample))[rising], int(self._flags.sum())
+        selection = Selection(
+            rule="cv",
+            kind="ridge",
+            loss=_LOSSES[method],
+            gamma=None,
+            folds=len(folds),
+            penalties=self._widths,
+            sizes=np.full(len(criterion), count),
+            criterion=criterion,
+            criterion_se=errors,
+            chosen=chosen,
+            final_criterion=float(criterion[chosen]),
+            candidates=self._flags,
+            groups=count,
+            groups_kept=count,
+            weights=_kept_if_small(weights),
+        )
+        structure, width = sample.kernels.structure, float(self._widths[chosen])
+        families = tuple(
+            replace(f, prior=Prior("normal", f.prior.centre if f.prior else 0.0, width)) if f.name in self._names else f
+            for f in structure.families
+        )
+        kept = np.ones(sample.kernels.size, bool)
+        return Choice(Kernels(replace(structure, families=families)), kept, weights[chosen], selection)
+
+
+def _terms_to_shrink(kernels: Kernels) -> tuple[str, ...]:
+    """The terms with a free weight on two or more visible or hidden variables."""
+    interactions = kernels.structure.free[orders(kernels) >= 2]
+    names = tuple(
+        f.name for f in kernels.structure.families if ((f.start <= interactions) & (interactions < f.stop)).any()
+    )
+    if not names:
+        raise FitError("--ridge finds no term with two visible or hidden variables; name terms with --penalize")
+    return names

@@ -1,0 +1,61 @@
+"""Cross-validation: the loss on each fold of the fits to the other folds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+
+from lpsdsl import progress
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.candidates import Candidates
+from lpsdsl.fitting.estimation import Mapper, make_objective, solve
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.path import Path
+from lpsdsl.fitting.resampling import with_counts
+from lpsdsl.fitting.trust import exact_is_cheap
+
+# The θ at each setting of a penalty, from the rows to fit.
+Fits = Callable[[Sample], Iterable[Floats]]
+
+
+def scoring_method(sample: Sample, method: str) -> str:
+    """A localized risk would mean little on a small fold, so a likelihood scores every method."""
+    return "mle" if method == "mle" or (method not in ("pl", "rm") and exact_is_cheap(sample)) else "pl"
+
+
+def lasso_fits(
+    options: FitOptions, candidates: Candidates, penalties: Floats, start: Floats, sample: Sample
+) -> Iterator[Floats]:
+    """The refits are validated, and not the shrunken weights, since a refit is what will be reported."""
+    for stop in Path(sample, options, candidates).follow(penalties, start):
+        yield candidates.to_theta @ stop.refit.eta
+
+
+def ridge_fits(options: FitOptions, flags: Flags, widths: Floats, start: Floats, sample: Sample) -> Iterator[Floats]:
+    objective, declared = make_objective(sample, options), Penalty.of(sample).softened(sample)
+    rough, theta = FitOptions(tol=1e-3 / sample.n, max_iter=options.max_iter), start
+    for width in widths.tolist():
+        precision = np.where(flags, 1 / (width**2 * sample.n), declared.precision)
+        theta = solve(objective, Penalty(declared.centre, precision, declared.rate), theta, rough).theta
+        yield theta
+
+
+def _fold_losses(fits: Fits, sample: Sample, method: str, held_out: Ints) -> list[float]:
+    training = with_counts(sample, sample.patterns.counts.astype(np.int64) - held_out)
+    score = make_objective(with_counts(sample, held_out), FitOptions(method))
+    return [score.at(theta).value for theta in fits(training)]
+
+
+def validate(fits: Fits, sample: Sample, method: str, folds: Ints, mapper: Mapper) -> tuple[Floats, Floats]:
+    """The mean held-out loss per row by `method`'s risk, and its standard error across the folds."""
+    losses = []
+    with progress.task("Cross-validating", len(folds)) as advance:
+        for own in mapper(partial(_fold_losses, fits, sample, method), list(folds)):
+            losses.append(own)
+            advance(1)
+    table = np.array(losses)
+    return np.average(table, axis=0, weights=folds.sum(axis=1)), table.std(axis=0, ddof=1) / np.sqrt(len(folds))
