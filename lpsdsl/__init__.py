@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from lpsdsl.errors import DataError, FitError, LpsdslError, LpsdslWarning, ModelError
 
 if TYPE_CHECKING:
+    from lpsdsl.api.comparing import compare
     from lpsdsl.api.compiling import compile_model, load_fit
     from lpsdsl.api.distribution import Distribution
     from lpsdsl.api.fit import Fit
@@ -23,11 +24,13 @@ __all__ = [
     "LpsdslWarning",
     "Model",
     "ModelError",
+    "compare",
     "compile_model",
     "load_fit",
 ]
 
 _HOMES = {
+    "compare": "comparing",
     "compile_model": "compiling",
     "load_fit": "compiling",
     "Distribution": "distribution",

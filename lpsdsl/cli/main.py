@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from lpsdsl import __version__, progress
-from lpsdsl.cli import console, fitting, inspecting, publishing
+from lpsdsl.cli import asking, console, fitting, inspecting, judging, publishing
 from lpsdsl.errors import LpsdslError, LpsdslWarning, ModelError
 
 MISTAKE = 2
@@ -21,7 +21,11 @@ INTERRUPTED = 130
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for command in (fitting.fit, inspecting.init, inspecting.check, inspecting.show, publishing.export, publishing.report):
+for command in (
+    *(fitting.fit, inspecting.init, inspecting.check, inspecting.show),
+    *(judging.score, judging.residuals, judging.compare, asking.sample, asking.query, asking.predict),
+    *(publishing.export, publishing.report),
+):
     app.command()(command)
 
 

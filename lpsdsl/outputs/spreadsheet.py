@@ -2,35 +2,34 @@
 
 from __future__ import annotations
 
-import csv
-import math
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, TextIO
 
 _FORMULA_OPENINGS = ("=", "+", "-", "@", "\t", "\r")
 _PLAIN_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+# Some spreadsheets split at a semicolon or a tab too, and a formula could begin after one.
+_NEEDS_QUOTES = re.compile('[",;|\t\r\n]')
 
 
-def guarded(cell: Any) -> Any:
-    """A cell with an apostrophe before text that could run as a formula; None for NaN."""
-    if isinstance(cell, str):
-        risky = cell.startswith(_FORMULA_OPENINGS) and not _PLAIN_NUMBER.fullmatch(cell)
-        return "'" + cell if risky else cell
-    return None if isinstance(cell, float) and math.isnan(cell) else cell
+def _field(cell: Any) -> str:
+    if not isinstance(cell, str):
+        return "" if cell is None or cell != cell else str(cell)
+    if cell.startswith(_FORMULA_OPENINGS) and not _PLAIN_NUMBER.fullmatch(cell):
+        cell = "'" + cell
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
 def write_csv(stream: TextIO, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Write a header and rows of text and numbers. None and NaN become empty cells."""
-    plain = csv.writer(stream, lineterminator="\n")
-    quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    """Write a header and rows of text and numbers. None and NaN become empty cells.
 
-    def write(row: Sequence[Any]) -> None:
-        cells = [guarded(cell) for cell in row]
-        # Some spreadsheets split at these too, and a formula could begin after one.
-        splits = any(isinstance(cell, str) and re.search("[;\t\r]", cell) for cell in cells)
-        (quoting if splits else plain).writerow(cells)
+    Text that could run as a formula gets a leading apostrophe, which the reader of data takes off again.
+    """
+    stream.write(",".join(map(_field, header)) + "\n")
+    stream.writelines((",".join(map(_field, row)) or '""') + "\n" for row in rows)
 
-    write(header)
-    for row in rows:
-        write(row)
+
+def append_columns(stream: TextIO, columns: Iterable[Sequence[Any]]) -> None:
+    """More rows after `write_csv`, given by column. This is many times faster where values repeat."""
+    fields = [map({cell: _field(cell) for cell in set(column)}.__getitem__, column) for column in columns]
+    stream.write("".join([(line or '""') + "\n" for line in map(",".join, zip(*fields, strict=True))]))

@@ -1,0 +1,165 @@
+"""From the labels and values that callers name to rows of evidence."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpsdsl.arrays import Ints, distinct_rows
+from lpsdsl.data import ReadOptions, read_rows, reread_data
+from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
+from lpsdsl.errors import DataError, FitError, did_you_mean, some_of
+from lpsdsl.inference.evidence import blank
+from lpsdsl.schema import MISSING, Patterns, Rows, Variable
+
+if TYPE_CHECKING:
+    from lpsdsl.api.model import Model
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise FitError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(value)
+
+
+def generator(seed: Any) -> np.random.Generator:
+    if isinstance(seed, np.random.Generator):
+        return seed
+    return np.random.default_rng(None if seed is None else whole_number("the seed", seed, 0))
+
+
+def variable_named(variables: Sequence[Variable], name: Any) -> int:
+    """By label, or else by column."""
+    labels = [variable.label for variable in variables]
+    if not isinstance(name, str):
+        raise FitError(f"a variable is named by its label, such as {labels[0]!r}, not by {name!r}")
+    for names in (labels, [variable.column for variable in variables]):
+        if name in names:
+            return names.index(name)
+    members = [variable.label for variable in variables if variable.group == name]
+    if members:
+        raise FitError(f"{shown(name)} is an array; name its members: {some_of(members)}")
+    hint = did_you_mean(name, labels) or f"it has {some_of(labels)}"
+    raise FitError(f"the model has no variable {shown(name)}; {hint}")
+
+
+def _state(variable: Variable, value: Any) -> int:
+    """The data's spelling wins, then the model's, then the number that a state stands for."""
+    text, domain = cell_of(value) or "", variable.domain
+    if text in variable.state_names:
+        return variable.state_names.index(text)
+    spellings = [variable.state_names, domain.levels, tuple(map(str, domain.values))]
+    if domain.kind in ("spin", "binary") and not domain.levels:
+        spellings += TWO_STATE_SPELLINGS
+    for names in spellings:
+        if (keys := [key(name) for name in names]).count(key(text)) == 1:
+            return keys.index(key(text))
+    raise FitError(f"{shown(variable.label)} takes {some_of(map(shown, variable.state_names))}, not {shown(text)}")
+
+
+def _real(variable: Variable, value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise FitError(f"{shown(variable.label)} takes a finite number, not {shown(str(value))}")
+    return number
+
+
+def is_table(given: Any) -> bool:
+    if isinstance(given, Mapping):
+        return any(np.ndim(value) > 0 for value in given.values())
+    return given is not None
+
+
+def held(model: Model, given: Any) -> Rows:
+    """One row that holds these values of any variables, and leaves the others open."""
+    if is_table(given):
+        raise FitError('`given` maps each label to one value here, as in {"age": 40}')
+    states, reals = blank(model._kernels).states, {}
+    for name, value in (given or {}).items():
+        v = variable_named(model._variables, name)
+        if model._variables[v].domain.kind == "real":
+            states[0, v], reals[v] = 0, np.array([_real(model._variables[v], value)])
+        else:
+            states[0, v] = _state(model._variables[v], value)
+    return Rows(states, reals)
+
+
+def lacking_given(model: Model, row: Rows) -> list[int]:
+    return [v for v in model._kernels.given.tolist() if row.states[0, v] == MISSING]
+
+
+def one_row(model: Model, given: Any, other_way: str = "") -> Rows:
+    """Like `held`, but every given variable must have a value."""
+    row = held(model, given)
+    if lacking := [model._variables[v] for v in lacking_given(model, row)]:
+        example = f"{lacking[0].label}={(*lacking[0].state_names, '0')[0]}"
+        raise FitError(
+            f"the model is conditional on {some_of(shown(v.label) for v in lacking)}, so it needs "
+            f"{'their values' if len(lacking) > 1 else 'its value'}: pass `given` (--given {example}){other_way}"
+        )
+    return row
+
+
+def only_given(model: Model, given: Any, purpose: str) -> Rows:
+    """Like `one_row`, but no other variable may have a value."""
+    row = one_row(model, given)
+    if len(others := np.setdiff1d(np.flatnonzero(row.states[0] != MISSING), model._kernels.given)):
+        label = shown(model._variables[others[0]].label)
+        raise FitError(f"{purpose} takes values of `given` variables only, and {label} is not declared as one")
+    return row
+
+
+def table_of_given(
+    model: Model, row: Rows, data: Any, options: ReadOptions, drop: bool, rng: np.random.Generator
+) -> tuple[Rows, Ints]:
+    """`row` with its lacking given values taken from the data: the distinct rows, and their order there."""
+    wanted = lacking_given(model, row)
+    if not wanted:
+        reason = "all have their values" if len(model._kernels.given) else "the model declares none"
+        raise FitError(f"a table supplies the values of `given` variables, and {reason}")
+    variables = [model._variables[v] for v in wanted]
+    if options.counts is None:
+        return _merged(model, row, wanted, read_rows(data, variables, options), None, drop)
+    patterns = reread_data(data, variables, options).patterns
+    return _merged(model, row, wanted, patterns.rows, _shuffled(patterns, rng), drop)
+
+
+def patterns_of_given(
+    model: Model, row: Rows, patterns: Patterns, drop: bool, rng: np.random.Generator
+) -> tuple[Rows, Ints]:
+    """The same from data that has been read and counted."""
+    wanted, rows = lacking_given(model, row), patterns.rows
+    own = Rows(rows.states[:, wanted], {j: rows.reals[v] for j, v in enumerate(wanted) if v in rows.reals})
+    return _merged(model, row, wanted, own, _shuffled(patterns, rng), drop)
+
+
+def _shuffled(patterns: Patterns, rng: np.random.Generator) -> Ints:
+    """Counted rows have no order, and any part of them should be a fair sample."""
+    if (patterns.counts % 1).any():
+        raise DataError("the counts say how many rows to draw, so they must be whole numbers")
+    return rng.permutation(np.repeat(np.arange(len(patterns)), patterns.counts.astype(np.intp)))
+
+
+def _merged(
+    model: Model, row: Rows, wanted: list[int], table: Rows, order: Ints | None, drop: bool
+) -> tuple[Rows, Ints]:
+    found = table.states if order is None else table.states[order]
+    gaps = found == MISSING
+    if gaps.any() and (not drop or gaps.any(axis=1).all()):
+        labels = some_of(shown(model._variables[wanted[j]].label) for j in np.flatnonzero(gaps.any(axis=0)))
+        raise DataError(
+            f"{gaps.any(axis=1).sum():,} of {len(found):,} rows lack {labels}, and a given variable cannot be "
+            "drawn" + ("" if drop else "; --missing drop leaves such rows out")
+        )
+    found = found[~gaps.any(axis=1)]
+    first, rank = distinct_rows(found)
+    states = np.repeat(row.states.astype(np.promote_types(row.states.dtype, found.dtype)), len(first), axis=0)
+    states[:, wanted] = found[first]
+    return Rows(states, {**row.reals, **{wanted[j]: values for j, values in table.reals.items()}}), rank

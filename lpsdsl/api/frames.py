@@ -1,0 +1,79 @@
+"""The answers of inference as polars frames, in the data's own spellings."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpsdsl.arrays import Flags
+from lpsdsl.data import rows_to_frame, to_frame
+from lpsdsl.inference.queries import Posteriors, Table
+from lpsdsl.inference.residuals import Residuals
+from lpsdsl.outputs.residuals import activity_columns, cell_columns, residuals_text, statistic_columns
+from lpsdsl.schema import MISSING, Rows, Variable, with_role
+
+if TYPE_CHECKING:
+    from lpsdsl.api.model import Model
+
+
+def _add(columns: dict[str, Any], name: str, values: Any) -> None:
+    """A variable may be called `probability` too, and keeps its name."""
+    while name in columns:
+        name += "_"
+    columns[name] = values
+
+
+def _states_then(rows: Rows, variables: Sequence[Variable], which: Any, figures: dict[str, Any]) -> Any:
+    columns: dict[str, Any] = {}
+    for v in which:
+        _add(columns, variables[v].label, rows_to_frame(rows, variables, [v]).to_series())
+    for name, values in figures.items():
+        _add(columns, name, values)
+    return to_frame(columns)
+
+
+def query_frame(variables: Sequence[Variable], table: Table) -> Any:
+    return _states_then(table.rows, variables, table.variables, {"probability": table.probability, "se": table.se})
+
+
+def prediction_frame(variables: Sequence[Variable], found: Posteriors, answered: Flags) -> Any:
+    """Each variable's likeliest state and its states' probabilities; rows that are not `answered` stay empty."""
+    from_answers = np.where(answered, np.cumsum(answered) - 1, -1)
+
+    def padded(values: Any) -> Any:
+        return to_frame({"": values}).to_series().extend_constant(None, 1).gather(from_answers)
+
+    columns: dict[str, Any] = {}
+    start = 0
+    for v in found.variables.tolist():
+        variable = variables[v]
+        chances = found.chances[start : start + variable.domain.size]
+        start += len(chances)
+        likeliest = np.append(chances.argmax(axis=0), MISSING)[from_answers, None]
+        _add(columns, variable.label, rows_to_frame(Rows(likeliest), [variable], [0]).to_series())
+        for state in range(variable.domain.kind in ("spin", "binary"), len(chances)):
+            _add(columns, f"{variable.label}={variable.state_names[state]}", padded(chances[state]))
+    if found.se.any():
+        _add(columns, "se", padded(found.se))
+    return to_frame(columns)
+
+
+class ResidualTables:
+    """`statistics`, `active` and `cells` are polars frames; the last two, and `pearson`, may be None."""
+
+    def __init__(self, model: Model, found: Residuals, df_model: int | None) -> None:
+        names, variables = model._structure.weight_names, model._variables
+        self.statistics = to_frame(statistic_columns(names, found))
+        self.active = to_frame(activity_columns(found.activity)) if found.activity else None
+        self.cells = None
+        if found.cells:
+            which = [*with_role(variables, "given"), *with_role(variables, "visible")]
+            self.cells = _states_then(found.cells.rows, variables, which, cell_columns(found.cells))
+        self.pearson = found.cells.pearson if found.cells else None
+        self.exact = found.exact
+        self._text = residuals_text(names, variables, found, df_model)
+
+    def __repr__(self) -> str:
+        return self._text

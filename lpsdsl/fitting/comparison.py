@@ -1,0 +1,125 @@
+"""Fits of the same data side by side, with the likelihood-ratio test where it holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import DataError, FitError, some_of
+from lpsdsl.fitting.missing import amount
+from lpsdsl.fitting.record import INFINITE, FitRecord
+from lpsdsl.fitting.truth import TRUTH
+from lpsdsl.inference.matching import is_nested
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A fit and its total log-likelihood, if that is known; `se` is 0 unless log Z was sampled."""
+
+    name: str
+    kernels: Kernels
+    record: FitRecord
+    log_likelihood: float | None
+    se: float = 0.0
+    test: RatioTest | None = None
+
+
+@dataclass(frozen=True)
+class RatioTest:
+    """Against the fit named `against`, which is nested in the one that holds this."""
+
+    against: str
+    statistic: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    entries: tuple[Entry, ...]
+    notes: tuple[str, ...]
+
+
+def require_comparable(entries: Sequence[Entry]) -> None:
+    if len(entries) < 2:
+        raise FitError("it takes two or more fits to compare")
+    first = entries[0]
+    for entry in entries:
+        if entry.record.method == TRUTH:
+            raise FitError(f"{entry.name} holds true weights, and was fitted to no data; use `score` on it")
+        if entry.record.data_digest != first.record.data_digest:
+            raise DataError(
+                f"{first.name} and {entry.name} were fitted to different data, so their likelihoods "
+                f"cannot be compared: {_difference(first, entry)}"
+            )
+
+
+def _difference(first: Entry, second: Entry) -> str:
+    mine, theirs = ({v.column or v.label for v in e.kernels.variables if v.role == "visible"} for e in (first, second))
+    if mine != theirs:
+        return f"only one of them models the column {some_of(f'`{name}`' for name in sorted(mine ^ theirs))}"
+    if first.record.n == second.record.n:
+        return "they have as many rows, but other values or levels"
+    counts = f"they have {amount(first.record.n)} and {amount(second.record.n)} rows"
+    if first.record.rows_dropped != second.record.rows_dropped:
+        return f"{counts}, since rows with missing cells were dropped; fit both with the same --missing"
+    return counts
+
+
+def compare(entries: Sequence[Entry]) -> Comparison:
+    """Each fit is tested against the largest of the others that is nested in it."""
+    testable = [entry for entry in entries if not _untestable(entry)]
+    by_size = sorted(testable, key=lambda entry: -entry.record.goodness.df_model)
+    tested = [replace(entry, test=_test(entry, by_size)) if entry in testable else entry for entry in entries]
+    return Comparison(tuple(tested), tuple(_notes(tested)))
+
+
+def _untestable(entry: Entry) -> str | None:
+    record, structure = entry.record, entry.kernels.structure
+    if record.method != "mle":
+        return f"was fitted by `{record.method}`, not `mle`"
+    if record.selection:
+        return "was selected on the same data"
+    if any(
+        family.prior and np.isnan(structure.fixed[family.start : family.stop]).any() for family in structure.families
+    ):
+        return "has a prior"
+    if not entry.kernels.linear:
+        return "has hidden variables, for which the ratio does not follow χ²"
+    return None if record.converged and entry.log_likelihood is not None else "did not converge"
+
+
+def _test(large: Entry, candidates: Sequence[Entry]) -> RatioTest | None:
+    from scipy.special import chdtrc
+
+    for small in candidates:
+        df = large.record.goodness.df_model - small.record.goodness.df_model
+        if df > 0 and is_nested(small.kernels, large.kernels):
+            statistic = max(0.0, 2 * ((large.log_likelihood or 0.0) - (small.log_likelihood or 0.0)))
+            return RatioTest(small.name, statistic, df, float(chdtrc(df, statistic)))
+    return None
+
+
+def _notes(entries: Sequence[Entry]) -> Iterator[str]:
+    if unknown := [entry.name for entry in entries if entry.log_likelihood is None]:
+        yield (
+            f"No log-likelihood is saved in {some_of(unknown)}, since the exact one is costly, and an estimate "
+            "needs the rows themselves: give the fitted data with --data."
+        )
+    if short := [e.name for e in entries if e.log_likelihood is not None and e.record.goodness.aic is None]:
+        yield f"AIC and BIC presume the maximum of the likelihood, which was not sought or reached in {some_of(short)}."
+    reasons = [f"{entry.name} {reason}" for entry in entries if (reason := _untestable(entry))]
+    if reasons:
+        yield f"Left out of the likelihood-ratio tests: {'; '.join(reasons)}."
+    tests = [(entry.name, entry.test.against) for entry in entries if entry.test]
+    if not tests and len(entries) - len(reasons) > 1:
+        yield "There is no likelihood-ratio test, since no model is a smaller case of another."
+    involved = {name for pair in tests for name in pair}
+    if edge := [e.name for e in entries if e.name in involved and (e.record.status == INFINITE).any()]:
+        yield (
+            f"Some weights have no finite estimate in {some_of(edge)}, so the test's degrees of freedom "
+            "may be too many, and its p-value too large."
+        )

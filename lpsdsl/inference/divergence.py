@@ -1,0 +1,109 @@
+"""The Kullback–Leibler divergence between two models' distributions of the visible variables."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, chunks
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.elimination import Problem, Summation
+from lpsdsl.elimination.transform import Transform
+from lpsdsl.errors import LpsdslWarning
+from lpsdsl.inference import evidence as known
+from lpsdsl.inference.annealing import log_sums
+from lpsdsl.inference.matching import Matching, own_terms
+from lpsdsl.inference.sampling import Sampler
+from lpsdsl.schema import Rows
+
+_QUICKLY_LISTED, _MOST_LISTED, _MOST_HIDDEN_TERMS = 1 << 18, 1 << 24, 1 << 30
+_DRAWS = 32_000
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A model, its weights, and one row that holds its given variables."""
+
+    kernels: Kernels
+    theta: Floats
+    evidence: Rows
+
+    def fields(self) -> Floats:
+        """The coefficient of each of `partition.field_map.summed_monomials`."""
+        coefficients = self.kernels.weights.coefficients(self.theta)
+        return self.kernels.partition.on(self.evidence).fields(coefficients, slice(None))
+
+
+def divergence(p: Side, q: Side, rng: np.random.Generator) -> tuple[float, float, tuple[LpsdslWarning, ...]]:
+    """KL(p ‖ q), its standard error, and any doubts."""
+    matching, cells = Matching(p.kernels, q.kernels, lambda variable: variable.label), p.kernels.cells
+    hidden_terms = cells * max(side.kernels.psi.summation.cost for side in (p, q))
+    listable = cells <= _MOST_LISTED and hidden_terms <= _MOST_HIDDEN_TERMS
+    exact = None
+    if p.kernels.linear and q.kernels.linear and cells > _QUICKLY_LISTED:
+        exact = _by_moments(p, q, matching)
+    if exact is None and listable:
+        exact = _by_listing(p, q, matching)
+    return _by_drawing(p, q, matching, rng) if exact is None else (max(exact, 0.0), 0.0, ())
+
+
+def _log_weights(side: Side) -> Floats:
+    """ψ, up to a constant and at most 0, with one axis for each visible variable."""
+    kernels = side.kernels
+    if kernels.linear and kernels.partition.field_map.count:
+        logs = Transform(kernels.partition.summation.problem).energies(side.fields())[0]
+    else:
+        parts = chunks(int(kernels.cells), len(kernels.variables), 1 << 18)
+        tables = (known.table_rows(kernels, side.evidence, kernels.visible, part) for part in parts)
+        logs = np.concatenate([kernels.psi.on(rows).at(side.theta).values for rows in tables])
+    logs -= logs.max()
+    return logs.reshape(kernels.sizes[kernels.visible])
+
+
+def _by_listing(p: Side, q: Side, matching: Matching) -> float:
+    mine, theirs = _log_weights(p).ravel(), _log_weights(q)
+    for axis, v in enumerate(q.kernels.visible.tolist()):
+        if (np.diff(matching.states[v]) != 1).any():
+            theirs = theirs.take(matching.states[v], axis)
+    theirs = theirs.transpose(np.argsort([matching.partner[v] for v in q.kernels.visible.tolist()])).ravel()
+    weights = np.exp(mine)
+    total = float(weights.sum())
+    return float(weights @ (mine - theirs)) / total + math.log(np.exp(theirs).sum() / total)
+
+
+def _by_moments(p: Side, q: Side, matching: Matching) -> float | None:
+    """Both log weights are linear in the monomials, so p's means of those are all that it takes."""
+    if not (p.kernels.partition.summation.affordable and q.kernels.partition.summation.affordable):
+        return None
+    keys = own_terms(p.kernels, p.kernels.partition.field_map.summed_monomials)
+    mine = dict(zip(keys, p.fields()[:, 0].tolist(), strict=True))
+    theirs = matching.terms(q.kernels.partition.field_map.summed_monomials, q.fields()[:, 0])
+    keys = sorted((mine.keys() | theirs.keys()) - {()})
+    monomials, basis = np.full((len(keys), max(map(len, keys), default=1)), -1), p.kernels.columns.basis
+    for monomial, key in zip(monomials, keys, strict=True):
+        monomial[: len(key)] = key
+    tables = {column: basis.table(column) for column in np.unique(monomials[monomials >= 0]).tolist()}
+    summation = Summation(Problem(p.kernels.partition.summation.problem.sizes, basis.owners, tables, monomials))
+    if not summation.affordable:
+        return None
+    own, other = (np.array([terms.get(key, 0.0) for key in keys])[:, None] for terms in (mine, theirs))
+    posterior = summation.solve(own)
+    gap = float(((own - other) * posterior.means).sum() - posterior.log_z[0])
+    return gap + float(summation.solve(other).log_z[0])
+
+
+def _by_drawing(
+    p: Side, q: Side, matching: Matching, rng: np.random.Generator
+) -> tuple[float, float, tuple[LpsdslWarning, ...]]:
+    def log_ratio(rows: Rows) -> Floats:
+        theirs = q.kernels.psi.on(matching.rows(rows, q.evidence)).at(q.theta).values
+        return (p.kernels.psi.on(rows).at(p.theta).values - theirs)[None]
+
+    sampler = Sampler(p.kernels, p.theta, p.evidence, rng, watched=p.kernels.visible)
+    [(_, found)] = sampler.averages(log_ratio, 1, _DRAWS)
+    own, other = (log_sums(side.kernels, side.theta, side.evidence, rng) for side in (p, q))
+    value = float(found.mean[0, 0] - own.values[0] + other.values[0])
+    error = float(found.error[0, 0] + own.se[0] ** 2 + other.se[0] ** 2)
+    return value, math.sqrt(error), tuple(dict.fromkeys(sampler.warnings + own.warnings + other.warnings))

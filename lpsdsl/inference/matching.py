@@ -1,0 +1,121 @@
+"""Two models of the same variables: one's states and statistics, written in the other's terms."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import product
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import FitError, some_of
+from lpsdsl.schema import Rows, Variable
+from lpsdsl.symbolic.basis import canonical_basis
+
+# A polynomial, by the ascending Basis columns of each monomial.
+Terms = dict[tuple[int, ...], float]
+
+
+class Matching:
+    """`partner[v]` is the variable of `own` that has the name of `other`'s v; hidden ones have none.
+
+    `states[v][s]` is v's state when its partner's is s.
+    """
+
+    def __init__(self, own: Kernels, other: Kernels, name: Callable[[Variable], str]) -> None:
+        self.own, self.other = own, other
+        mine, theirs = ({name(k.variables[v]) for v in k.visible} for k in (own, other))
+        if mine != theirs:
+            raise FitError(f"only one of the models has the visible variable {some_of(sorted(mine ^ theirs))}")
+        places = {(str(v.role), name(v)): i for i, v in enumerate(own.variables) if v.role != "hidden"}
+        found = {i: places.get((v.role, name(v))) for i, v in enumerate(other.variables)}
+        self.partner = {v: partner for v, partner in found.items() if partner is not None}
+        self.states = {v: _states(own.variables[p], other.variables[v]) for v, p in self.partner.items()}
+
+    def rows(self, rows: Rows, evidence: Rows) -> Rows:
+        """Rows of `own` as rows of `other`, whose given values are in `evidence`."""
+        states = np.repeat(evidence.states, len(rows), axis=0)
+        for v in self.other.visible.tolist():
+            states[:, v] = self.states[v][rows.states[:, self.partner[v]]]
+        return Rows(states, evidence.reals)
+
+    def terms(self, monomials: Ints, coefficients: Floats) -> Terms:
+        """A polynomial in `other`'s columns, in the Basis of `own`. A column that `own` lacks is numbered after."""
+        sums = [self._column(column) for column in self.other.columns.ids.tolist()]
+        terms: Terms = defaultdict(float)
+        for monomial, coefficient in zip(monomials.tolist(), coefficients.tolist(), strict=True):
+            for choice in product(*(sums[column] for column in monomial if column >= 0)):
+                columns = tuple(sorted(column for column, _ in choice if column >= 0))
+                terms[columns] += coefficient * math.prod(factor for _, factor in choice)
+        return terms
+
+    def _column(self, column: int) -> list[tuple[int, float]]:
+        """One of `other`'s Basis columns as a sum of `own`'s; -1 is the constant."""
+        mine, theirs = self.own.columns.basis, self.other.columns.basis
+        variable, foreign = int(theirs.owners[column]), [(len(mine.owners) + column, 1.0)]
+        if (partner := self.partner.get(variable)) is None:
+            return foreign
+        if column >= theirs.offsets[-1]:
+            real = theirs.real_columns[column - theirs.offsets[-1]]
+            same = type(real)(partner, real.power, real.threshold, real.inclusive)
+            if same not in mine.real_columns:
+                return foreign
+            return [(int(mine.offsets[-1]) + mine.real_columns.index(same), 1.0)]
+        table, first = canonical_basis(mine.variables[partner].domain), int(mine.offsets[partner])
+        design = np.column_stack([np.ones(len(table)), table])
+        factors = np.linalg.solve(design, theirs.table(column)[self.states[variable]]).tolist()
+        return [(first + i - 1 if i else -1, factor) for i, factor in enumerate(factors) if abs(factor) > 1e-12]
+
+
+def own_terms(kernels: Kernels, monomials: Ints) -> list[tuple[int, ...]]:
+    """Monomials of a model's columns, as keys of Terms."""
+    ids = kernels.columns.ids.tolist()
+    return [tuple(ids[column] for column in monomial if column >= 0) for monomial in monomials.tolist()]
+
+
+def _states(own: Variable, other: Variable) -> Ints:
+    """By name where the names agree. Otherwise low goes with low, since a bit and a spin differ only in coding."""
+    for mine, theirs in product(_namings(own), _namings(other)):
+        if sorted(mine) == sorted(theirs):
+            return np.array([theirs.index(name) for name in mine], np.intp)
+    both_two = own.domain.size == other.domain.size == 2
+    if both_two and not (own.domain.levels and other.domain.levels):
+        return np.arange(2)
+    raise FitError(
+        f"`{own.label}` has other states in the two models: "
+        f"{some_of(own.state_names) or 'real numbers'} against {some_of(other.state_names) or 'real numbers'}"
+    )
+
+
+def _namings(variable: Variable) -> list[tuple[str, ...]]:
+    return [variable.state_names, *([variable.domain.levels] if variable.domain.levels else [])]
+
+
+def is_nested(small: Kernels, large: Kernels) -> bool:
+    """Whether `large` can state every distribution that `small` can. Neither may have hidden variables.
+
+    A random member of `small` lies in the span of `large`'s statistics only if all do.
+    """
+    from scipy.sparse import csc_array
+    from scipy.sparse.linalg import lsqr
+
+    try:
+        matching = Matching(large, small, lambda variable: variable.column or variable.label)
+    except FitError:
+        return False
+    theta = np.random.default_rng(0).uniform(1, 2, small.size)
+    terms = matching.terms(small.columns.monomials, small.weights.coefficients(theta))
+    visible = set(np.flatnonzero(np.isin(large.columns.basis.owners, large.visible)).tolist())
+    keys = own_terms(large, large.columns.monomials)
+    # What depends on no visible variable cancels against log Z.
+    matters = np.array([not visible.isdisjoint(key) for key in keys])
+    target = (np.array([terms.pop(key, 0.0) for key in keys]) - large.weights.offset)[matters]
+    if any(abs(value) > 1e-9 and not visible.isdisjoint(key) for key, value in terms.items()):
+        return False
+    design = csc_array(large.weights.matrix.T.tocsr()[np.flatnonzero(matters)])
+    design = design.multiply(1 / np.sqrt(np.maximum(design.multiply(design).sum(axis=0), 1e-300))).tocsr()
+    solution = lsqr(design, target, atol=1e-13, btol=1e-13, conlim=0, iter_lim=20 * large.size + 100)[0]
+    return bool(np.abs(design @ solution - target).max(initial=0) <= 1e-7 * max(1, np.abs(target).max(initial=0)))

@@ -1,0 +1,164 @@
+"""Marginal and conditional probabilities: one joint table, or each variable's own on many rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.marginal import Marginal
+from lpsdsl.elimination import Problem, Summation
+from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.inference import evidence as known
+from lpsdsl.inference.completions import completed
+from lpsdsl.inference.sampling import Sampler
+from lpsdsl.inference.strata import add_segment_sums, segment_softmax
+from lpsdsl.schema import MISSING, Rows
+from lpsdsl.symbolic.basis import canonical_basis
+
+MAX_CELLS, MAX_SAMPLED_CELLS = 1 << 20, 1 << 12
+_DRAWS, _FEWEST_DRAWS_EACH = 64_000, 400
+_MOST_COMPLETIONS = 1 << 8
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The probability of each of `rows`, which run through the states of `variables`."""
+
+    variables: Ints
+    rows: Rows
+    probability: Floats
+    se: Floats
+    warnings: tuple[LpsdslWarning, ...] = ()
+
+    @property
+    def exact(self) -> bool:
+        return not self.se.any()
+
+
+@dataclass(frozen=True, eq=False)
+class Posteriors:
+    """`chances` is (the states of each of `variables` in turn, rows); `se` is each row's largest error."""
+
+    variables: Ints
+    chances: Floats
+    se: Floats
+    warnings: tuple[LpsdslWarning, ...] = ()
+
+
+def query(kernels: Kernels, theta: Floats, variables: Ints, evidence: Rows, rng: np.random.Generator) -> Table:
+    """The joint table of `variables`, given one row of evidence that leaves them open."""
+    cells = known.cell_count(kernels, variables)
+    if cells > MAX_CELLS:
+        raise FitError(f"that table is over the limit of {MAX_CELLS:,} cells; ask for fewer variables")
+    rest = known.summing(kernels, np.setdiff1d(known.open_variables(evidence), variables))
+    exact = known.is_exact(rest, cells)
+    if not exact and cells > MAX_SAMPLED_CELLS:
+        raise FitError(
+            f"that table has {cells:,} cells and must be sampled, for which the limit is "
+            f"{MAX_SAMPLED_CELLS:,}; ask for fewer variables"
+        )
+    rows = known.table_rows(kernels, evidence, variables)
+    if exact:
+        parts = chunks(cells, len(kernels.variables), 1 << 22)
+        logs = np.concatenate([rest.on(rows.take(part)).at(theta).values for part in parts])
+        weights = np.exp(logs - logs.max())
+        return Table(variables, rows, weights / weights.sum(), np.zeros(cells))
+
+    def indicators(drawn: Rows) -> Floats:
+        cell = np.ravel_multi_index(tuple(drawn.states[:, variables].T), tuple(kernels.sizes[variables]))
+        return (cell == np.arange(cells)[:, None]).astype(np.float32)
+
+    sampler = Sampler(kernels, theta, evidence, rng, watched=variables)
+    [(_, found)] = sampler.averages(indicators, cells, _DRAWS)
+    # A cell that no draw fell in is not known to be empty.
+    se = np.maximum(np.sqrt(found.error[:, 0]), 1 / _DRAWS)
+    return Table(variables, rows, found.mean[:, 0], se, sampler.warnings)
+
+
+def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Generator) -> Posteriors:
+    """Each row's distribution of every variable that some row leaves open. Rows must hold the given ones."""
+    first, rank = distinct_rows(rows.states)
+    rows, variables = rows.take(first), known.open_variables(rows)
+    slots = _Slots(kernels, variables)
+    chances, se = np.zeros((slots.count, len(rows))), np.zeros(len(rows))
+    missing = rows.states[:, kernels.visible] == MISSING
+    ways = np.exp(np.minimum(missing @ np.log(kernels.sizes[kernels.visible]), 50)).round()
+    listed = (ways <= _MOST_COMPLETIONS) & kernels.has_psi
+    if listed.any():
+        chances[:, listed] = _by_completion(kernels, theta, rows.take(listed), ways[listed], slots)
+    rest, drawn = np.flatnonzero(~listed), np.zeros(len(rows), bool)
+    for group, marginal in known.by_open_cells(kernels, rows.take(rest)):
+        if known.is_exact(marginal, len(group)):
+            for part, found in _Margins(marginal, slots).on(rows.take(rest[group]), theta):
+                chances[:, rest[group[part]]] = found
+        else:
+            drawn[rest[group]] = True
+    warnings: tuple[LpsdslWarning, ...] = ()
+    if len(which := np.flatnonzero(drawn)):
+        sampler, draws = Sampler(kernels, theta, rows.take(which), rng), _FEWEST_DRAWS_EACH * len(which)
+        for part, averages in sampler.averages(slots.indicators, slots.count, max(_DRAWS, draws)):
+            chances[:, which[part]] = averages.mean
+            se[which[part]] = np.maximum(np.sqrt(averages.error.max(axis=0)), len(which) / max(_DRAWS, draws))
+        warnings = sampler.warnings
+    return Posteriors(variables, chances.clip(0, 1)[:, rank], se[rank], warnings)
+
+
+class _Slots:
+    """Numbers the states of some variables, one variable after another."""
+
+    def __init__(self, kernels: Kernels, variables: Ints) -> None:
+        sizes = kernels.sizes[variables]
+        self.count, self.owners = int(sizes.sum()), np.repeat(variables, sizes)
+        self._states = np.arange(self.count) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+
+    def indicators(self, rows: Rows) -> Floats:
+        return (rows.states.T[self.owners] == self._states[:, None]).astype(float)
+
+
+def _by_completion(kernels: Kernels, theta: Floats, rows: Rows, ways: Floats, slots: _Slots) -> Floats:
+    """List the ways to fill the missing cells, so that rows with different gaps share one sum."""
+    margins, chances = _Margins(kernels.psi, slots), np.zeros((slots.count, len(rows)))
+    batch = np.cumsum(ways) * len(kernels.variables) // (1 << 21)
+    for which in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(batch)) + 1):
+        filled, origin = completed(kernels, rows.take(which))
+        _, shares = segment_softmax(kernels.psi.on(filled).at(theta).values, origin, len(which))
+        for part, found in margins.on(filled, theta):
+            add_segment_sums(found, shares[part], which[origin[part]], chances)
+    return chances
+
+
+class _Margins:
+    """A sum that also holds every basis column of every summed variable, whose means give its distribution."""
+
+    def __init__(self, marginal: Marginal, slots: _Slots) -> None:
+        basis, own = marginal.columns.basis, marginal.field_map.summed_monomials
+        columns = [c for v in marginal.summed.tolist() for c in range(basis.offsets[v], basis.offsets[v + 1])]
+        singles = np.full((len(columns), own.shape[1]), -1)
+        singles[:, 0] = columns
+        monomials = np.concatenate([np.append(marginal.columns.ids, -1)[own], singles])
+        first, rank = distinct_rows(monomials)
+        tables = {column: basis.table(column) for column in columns}
+        problem = Problem(marginal.summation.problem.sizes, basis.owners, tables, monomials[first])
+        self._marginal, self._slots, self._summation = marginal, slots, Summation(problem)
+        self._own, self._singles = rank[: len(own)], rank[len(own) :]
+
+    def on(self, rows: Rows, theta: Floats) -> Iterator[tuple[slice, Floats]]:
+        marginal, summation = self._marginal, self._summation
+        coefficients = marginal.weights.coefficients(theta)
+        for part in chunks(len(rows), int(summation.cost) + self._slots.count, 1 << 21):
+            piece = rows.take(part)
+            chances = self._slots.indicators(piece)
+            fields = np.zeros((len(summation.problem.monomials), len(piece)))
+            fields[self._own] = marginal.on(piece).fields(coefficients, slice(None))
+            means, start = summation.solve(fields).means[self._singles], 0
+            for variable in marginal.summed.tolist():
+                table = canonical_basis(marginal.columns.basis.variables[variable].domain)
+                moments = np.vstack([np.ones(len(piece)), means[start : start + table.shape[1]]])
+                design = np.vstack([np.ones(len(table)), table.T])
+                chances[self._slots.owners == variable] = np.linalg.solve(design, moments)
+                start += table.shape[1]
+            yield part, chances

@@ -1,0 +1,120 @@
+"""Scores, queries and samples as text and as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from lpsdsl.errors import LpsdslWarning
+from lpsdsl.fitting.missing import amount
+from lpsdsl.fitting.scoring import Score
+from lpsdsl.inference.queries import Table
+from lpsdsl.inference.sampling import Sampler
+from lpsdsl.outputs.saved import plain
+from lpsdsl.outputs.text import counted, facts, number, table
+from lpsdsl.schema import Variable
+
+
+def records(columns: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, map(plain, row), strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def warning_entries(found: Iterable[LpsdslWarning]) -> list[dict[str, str]]:
+    return [{"code": warning.code, "message": warning.message} for warning in found]
+
+
+def with_error(value: float, se: float, digits: int = 4) -> str:
+    return number(value, digits) + (f" ± {number(se, digits)}" if se else "")
+
+
+def _count(rows: float) -> float:
+    return int(rows) if rows % 1 == 0 else rows
+
+
+def score_document(score: Score) -> dict[str, Any]:
+    found = score.likelihood
+    return {
+        "n": _count(score.n),
+        "mean_log_likelihood": plain(found.mean),
+        "mean_log_likelihood_se": plain(found.se),
+        "mean_pseudo_log_likelihood": plain(score.pseudo),
+        "log_z": plain(found.log_z),
+        "log_z_se": plain(found.log_z_se),
+        "exact": found.se == 0,
+        "rows_incomplete": _count(score.n - score.complete),
+        "rows_dropped": _count(score.rows_dropped),
+        "warnings": warning_entries(found.warnings),
+    }
+
+
+def score_text(score: Score, conditional: bool) -> str:
+    found, rows = score.likelihood, amount(score.n)
+    pseudo = "none: no row is complete" if score.pseudo is None else f"{number(score.pseudo)} per row"
+    if score.complete < score.n:
+        rows += f"; {amount(score.n - score.complete)} have missing cells, which are summed out"
+        pseudo += "" if score.pseudo is None else f", on the {amount(score.complete)} complete rows"
+    total = with_error(score.n * found.mean, score.n * found.se, 1 if found.se else 3)
+    how = "by annealed importance sampling" if found.log_z_se else "exact"
+    return facts(
+        [
+            ("Rows", rows),
+            ("Log-likelihood", f"{with_error(found.mean, found.se)} per row, {total} in all"),
+            ("Pseudo-log-likelihood", pseudo),
+            ("Mean log Z" if conditional else "log Z", f"{with_error(found.log_z, found.log_z_se)}, {how}"),
+        ]
+    )
+
+
+def _cells(variables: Sequence[Variable], found: Table) -> list[list[str]]:
+    names = [variables[v].state_names for v in found.variables]
+    states = found.rows.states[:, found.variables].tolist()
+    return [[own[state] for own, state in zip(names, row, strict=True)] for row in states]
+
+
+def query_document(variables: Sequence[Variable], found: Table, given: Mapping[str, str]) -> dict[str, Any]:
+    labels = [variables[v].label for v in found.variables]
+    cells = [dict(zip(labels, cell, strict=True)) for cell in _cells(variables, found)]
+    return {
+        "variables": labels,
+        "given": dict(given),
+        "exact": found.exact,
+        "table": records({"cell": cells, "probability": found.probability, "se": found.se}),
+        "warnings": warning_entries(found.warnings),
+    }
+
+
+def query_text(variables: Sequence[Variable], found: Table, given: Mapping[str, str]) -> str:
+    labels = [variables[v].label for v in found.variables]
+    condition = " | " + ", ".join(f"{label}={value}" for label, value in given.items()) if given else ""
+    digits = 6 if found.exact else 4
+    rows = [
+        (*cell, number(chance, digits), number(se, digits) if se else "")
+        for cell, chance, se in zip(_cells(variables, found), found.probability, found.se, strict=True)
+    ]
+    title = f"P({', '.join(labels)}{condition}), {'exact' if found.exact else 'from samples'}"
+    return title + "\n\n" + table((*labels, "probability", "± se"), rows, "<" * len(labels) + ">>")
+
+
+def sampler_document(sampler: Sampler) -> dict[str, Any]:
+    mixing = sampler.mixing
+    return {
+        "exact": mixing is None,
+        "chains": mixing and sampler.chains,
+        "temperatures": mixing and len(mixing.betas),
+        "burn_in": mixing and sampler.burn_in,
+        "thin": mixing and sampler.thin,
+        "r_hat": mixing and mixing.r_hat,
+        "autocorrelation_time": mixing.time if mixing and mixing.mixed else None,
+        "warnings": warning_entries(sampler.warnings),
+    }
+
+
+def sampler_text(sampler: Sampler) -> str:
+    mixing = sampler.mixing
+    if mixing is None:
+        return "exact and independent"
+    return (
+        f"Gibbs sampling at {counted(len(mixing.betas), 'temperature')}, burn-in {sampler.burn_in:,}, "
+        f"thin {sampler.thin:,}; R-hat {mixing.r_hat:.3f}"
+        + (f", autocorrelation time at most about {counted(max(1, round(mixing.time)), 'sweep')}" * mixing.mixed)
+    )
