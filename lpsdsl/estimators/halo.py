@@ -60,6 +60,10 @@ class Halo(Objective):
     def at(self, theta: Floats) -> HaloPoint:
         return HaloPoint(self, theta)
 
+    def leverage(self, point: Point) -> Floats:
+        assert isinstance(point, HaloPoint)
+        return point.variances[: len(self.sample.patterns)] / self.sample.n
+
 
 def _truncated_mean(rates: Floats) -> Floats:
     return rates / -np.expm1(-rates)
@@ -116,7 +120,7 @@ class HaloPoint(Point):
         self.value = float(by_row @ in_halo + truncation - halo.counts @ log_rates) / sample.n
         means, variances = rates, rates.copy()
         variances[lone] = lone_means * (1 + rates[lone] - lone_means)
-        means[lone] = lone_means
+        means[lone], self.variances = lone_means, variances
         # Derivatives by each row's ψ, which moves its neighbours too, and by each Δ.
         self._slopes = (means + by_row * around - halo.counts) / sample.n
         self._bends = (variances + by_row * around) / sample.n

@@ -75,6 +75,10 @@ class Objective(ABC):
     @abstractmethod
     def at(self, theta: Floats) -> Point: ...
 
+    def leverage(self, point: Point) -> Floats:
+        """Each pattern's share in the curvature at `point`, for a preconditioner."""
+        return self.sample.shares
+
     def score_covariance(self, theta: Floats) -> Floats | None:
         """The middle of the sandwich; None where the inverse Hessian is the covariance."""
         return None

@@ -69,7 +69,7 @@ class Penalised:
             return None
         risk = point.risk if isinstance(point, PenalisedPoint) else point
         if not isinstance(risk, PseudoLikelihoodPoint):
-            risk = PseudoLikelihoodPoint(sample, point.theta)
+            risk = PseudoLikelihoodPoint(sample, point.theta, self.objective.leverage(risk))
         return preconditioner(risk, self.penalty.precision, rough)
 
 

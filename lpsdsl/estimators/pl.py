@@ -20,16 +20,17 @@ class PseudoLikelihood(LocalObjective):
 
 
 class PseudoLikelihoodPoint(LocalPoint):
-    def __init__(self, sample: Sample, theta: Floats) -> None:
+    def __init__(self, sample: Sample, theta: Floats, shares: Floats | None = None) -> None:
         super().__init__(sample, theta)
-        self.value = float(sample.shares @ self.log_losses)
+        self.shares = sample.shares if shares is None else shares
+        self.value = float(self.shares @ self.log_losses)
 
     def slopes(self) -> Floats:
-        return self.chances * self.sample.shares
+        return self.chances * self.shares
 
     def curvature(self, dtype: type[np.floating]) -> MoveCurvature:
         chances = self.chances.astype(dtype, copy=False)
-        weighted = chances * self.sample.shares.astype(dtype)
+        weighted = chances * self.shares.astype(dtype)
         if self.moves.two_state:
             weighted *= 1 - chances
             return MoveCurvature(weighted)

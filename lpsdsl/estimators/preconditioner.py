@@ -89,7 +89,7 @@ def _column_variances(point: PseudoLikelihoodPoint) -> Floats:
     change += values - low
     variances *= change
     variances *= (high > low) * np.float32(1)
-    variances *= point.sample.shares.astype(np.float32)
+    variances *= point.shares.astype(np.float32)
     return np.maximum(variances, 0, out=variances)
 
 

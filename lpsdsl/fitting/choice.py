@@ -8,7 +8,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.penalty import Penalised, Penalty
+from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.scouting import TOLERATED_MASS
 from lpsdsl.fitting import trust
 from lpsdsl.fitting.estimation import Estimate, Mapper, estimate, localization_obstacle
@@ -125,9 +125,8 @@ class Runner:
             return "its solver did not converge"
         if against := trust.against_lps_estimate(outcome.sample, fitted):
             return against
-        if fitted.objective and fitted.objective.dense:
-            hessian = Penalised(fitted.objective, fitted.penalty).at(solution.theta).hessian()
-            flatness = from_hessian(fitted, fitted.objective, hessian)
+        if fitted.objective and solution.hessian is not None:
+            flatness = from_hessian(fitted, fitted.objective, solution.hessian)
             if (flatness.aliased | flatness.infinite).any():
                 return "the observed patterns leave some weights open"
         return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -34,7 +34,8 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 DEFAULT_TOL = 1e-10
 DEFAULT_MAX_ITER = 200
-_MOST_SCOUTING_ROUNDS = 25
+_MOST_SCOUTING_ROUNDS = 15
+_HASTY_TOL = 1e-3
 _DESCENT_STEPS = 200
 
 
@@ -80,14 +81,15 @@ def make_objective(sample: Sample, options: FitOptions) -> Objective:
     return {"mle": MaximumLikelihood, "pl": PseudoLikelihood, "rm": RatioMatching}[method](sample)
 
 
-def solve(objective: Objective, penalty: Penalty, start: Floats, options: FitOptions) -> Solution:
-    """One run of Newton's method."""
-    sample = objective.sample
-    tol = options.tol or DEFAULT_TOL
+def solve(
+    objective: Objective, penalty: Penalty, start: Floats, options: FitOptions, roughly: float | None = None
+) -> Solution:
+    """One run of Newton's method. `roughly` is a tolerance for a result that is only a start for another run."""
+    sample, tol = objective.sample, roughly or options.tol or DEFAULT_TOL
     settings = Settings(
         scale=sample.scale,
         tol=tol,
-        flat=tol if penalty.covers.all() else float(np.clip(1e-7 / sample.resolution, 1e-13, 1e-11)),
+        flat=tol if roughly or penalty.covers.all() else float(np.clip(1e-7 / sample.resolution, 1e-13, 1e-11)),
         max_iter=options.max_iter or DEFAULT_MAX_ITER,
         dense=objective.dense,
         reuse=objective.convex and objective.products_are_cheap and not penalty.rate.any(),
@@ -108,20 +110,33 @@ def estimate(
     if isinstance(objective, LocalizedPS) and not objective.exponents.alpha > 1 > objective.exponents.alpha_prime:
         raise FitError("a fit needs alpha > 1 > alpha-prime: with both on one side of 1 the minimum is at infinity")
     starts = _starts(objective, options, penalty, start, rng)
+    # Scouting may change a large `halo` problem several times, so the first solves need not be exact.
+    hasty = isinstance(objective, Halo) and not objective.dense
     if len(starts) == 1:
-        solution = _from_start(objective, penalty, options, start is None, starts[0])
+        solution = _from_start(objective, penalty, options, start is None, hasty, starts[0])
     else:
-        runs = mapper(partial(_from_start, objective, penalty, options, True), starts)
+        runs = mapper(partial(_from_start, objective, penalty, options, True, hasty), starts)
         # Rounding must not decide between equal optima, or the choice would depend on the machine.
         solution = min(runs, key=lambda run: (round(run.value, 8), not run.converged))
-    stray_mass = 0.0
-    for round_ in range(_MOST_SCOUTING_ROUNDS + 1 if isinstance(objective, Halo) else 0):
-        assert isinstance(objective, Halo)
-        wider, stray_mass = scout(objective, solution.theta, rng)
-        if wider is None or round_ == _MOST_SCOUTING_ROUNDS:
+    fitted = Estimate(options.method, solution, penalty, objective, len(starts))
+    if hasty:
+        fitted = _scouted(fitted, starts[0], options, rng, hasty=True)
+        assert fitted.objective
+        fitted = replace(fitted, solution=solve(fitted.objective, penalty, fitted.solution.theta, options))
+    return _scouted(fitted, starts[0], options, rng, hasty=False) if isinstance(objective, Halo) else fitted
+
+
+def _scouted(fitted: Estimate, first: Floats, options: FitOptions, rng: np.random.Generator, hasty: bool) -> Estimate:
+    for rounds_left in range(_MOST_SCOUTING_ROUNDS, -1, -1):
+        assert isinstance(fitted.objective, Halo)
+        wider, stray_mass = scout(fitted.objective, fitted.solution.theta, rng)
+        if wider is None or not rounds_left:
             break
-        objective, solution = wider, solve(wider, penalty, solution.theta, options)
-    return Estimate(options.method, solution, penalty, objective, len(starts), stray_mass)
+        # A fit that has put nearly all its mass on a few stray patterns is a worse start than the first one was.
+        start = min(fitted.solution.theta, first, key=lambda theta: wider.at(theta).value)
+        solution = solve(wider, fitted.penalty, start, options, _HASTY_TOL if hasty else None)
+        fitted = replace(fitted, objective=wider, solution=solution)
+    return replace(fitted, stray_mass=stray_mass)
 
 
 def _direct(
@@ -143,8 +158,8 @@ def _visible_start(sample: Sample, method: str, penalty: Penalty) -> Floats:
     elif method == "lps" or sample.incomplete.any() or (method == "mle" and exact_cost(sample) <= 1 << 14):
         start = independent_start(sample)
     else:
-        rough = FitOptions(tol=1e-2, max_iter=30)
-        start = solve(PseudoLikelihood(sample), penalty.softened(sample), np.zeros(sample.kernels.size), rough).theta
+        pl, zeros = PseudoLikelihood(sample), np.zeros(sample.kernels.size)
+        start = solve(pl, penalty.softened(sample), zeros, FitOptions(max_iter=30), roughly=1e-2).theta
     return start if method in ("lps", "rm") else past_empty_cells(sample, penalty, start)
 
 
@@ -170,10 +185,12 @@ def _starts(
     return given + [random_start(sample, rng) for _ in range(max(count, 1) - len(given))]
 
 
-def _from_start(objective: Objective, penalty: Penalty, options: FitOptions, cold: bool, start: Floats) -> Solution:
+def _from_start(
+    objective: Objective, penalty: Penalty, options: FitOptions, cold: bool, hasty: bool, start: Floats
+) -> Solution:
     if cold and not objective.kernels.linear:
         # The wide prior keeps units from saturating before they have found their place.
         steps = min(_DESCENT_STEPS, options.max_iter or _DESCENT_STEPS)
         problem = Penalised(objective, penalty.softened(objective.sample))
         start = descend(problem, start, objective.sample.scale, steps, 1e-6).theta
-    return solve(objective, penalty, start, options)
+    return solve(objective, penalty, start, options, _HASTY_TOL if hasty else None)

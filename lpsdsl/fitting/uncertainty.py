@@ -46,7 +46,7 @@ def assess(fitted: Estimate, sample: Sample, withheld: str | None) -> Uncertaint
     """`withheld` is the caller's reason to give no standard errors, if it has one."""
     objective, solution = fitted.objective, fitted.solution
     reason = withheld or _reason_for_none(fitted, sample)
-    if objective is None or not solution.converged or (reason and solution.hessian is None and not objective.dense):
+    if objective is None or not solution.converged or (reason and solution.hessian is None):
         return Uncertainty(without_hessian(fitted, sample), None, f"none: {reason}")
     # The solver's last Hessian is a short step behind the estimate, which only a loose tolerance would show.
     hessian = solution.hessian

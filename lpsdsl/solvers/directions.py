@@ -11,6 +11,8 @@ from lpsdsl.solvers.problem import Operator, Point
 
 # Keeps steps along flat directions finite, and is still above the rounding error of a Hessian.
 _RIDGE = 1e-12
+# The same for single-precision products.
+_ROUGH_RIDGE = 1e-6
 MOST_CG_STEPS = 250
 
 
@@ -18,6 +20,7 @@ class DenseSystem:
     def __init__(self, point: Point, scale: Floats, convex: bool) -> None:
         self.hessian = point.hessian()
         self._scale, self._convex = scale, convex
+        self._inverses: dict[bool, Floats] = {}
         self._scaled = self.hessian / scale / scale[:, None]
         self._ridge = _RIDGE * max(float(self._scaled.diagonal().max()), 0.01)
 
@@ -28,13 +31,11 @@ class DenseSystem:
     def _spectrum(self) -> tuple[Floats, Floats]:
         return np.linalg.eigh(self._scaled)
 
-    @cached_property
-    def _inverse(self) -> Floats:
-        inverse = np.linalg.inv(self._scaled + self._ridge * np.eye(len(self._scale)))
-        return inverse / self._scale / self._scale[:, None]
-
-    def inverse_times(self, residual: Floats) -> Floats:
-        return self._inverse @ residual
+    def inverse_times(self, residual: Floats, rough: bool) -> Floats:
+        if rough not in self._inverses:
+            inverse = np.linalg.inv(self._scaled + (_ROUGH_RIDGE if rough else self._ridge) * np.eye(len(residual)))
+            self._inverses[rough] = inverse / self._scale / self._scale[:, None]
+        return self._inverses[rough] @ residual
 
     def solve(self, slope: Floats, free: Flags | None, damping: float) -> Floats:
         """The step against `slope` in the `free` coordinates. Negative curvature counts as positive."""

@@ -15,6 +15,7 @@ from lpsdsl.solvers.problem import Lasso, Operator, Point, Settings, Smooth, Sol
 SMALL_STEP = 0.01
 _SHORTEST = 1e-10
 _ROUNDING = 1e-14
+_LOOSE = 1e-3
 # A preconditioner is built anew once the distance from its point times the steps that it needed exceeds this.
 _STALE = 20.0
 # A Hessian is reused only this near its point, and while it needs no more steps than this.
@@ -51,15 +52,22 @@ class _Newton:
     def length(self, step: Floats) -> float:
         return float(np.abs(step * self.settings.scale).max(initial=0.0))
 
-    def system(self, point: Point) -> System:
+    def finished(self, decrement: float, step: Floats) -> bool:
+        tol = self.settings.tol
+        return abs(decrement) < (tol if self.length(step) < SMALL_STEP else min(tol, self.settings.flat))
+
+    def system(self, point: Point, exact: bool) -> System:
         settings = self.settings
         moved = math.inf if self.preconditioned_at is None else self.length(point.theta - self.preconditioned_at)
         if self.stalls >= _MOST_STALLS and len(point.theta) <= _LARGEST_DENSE_RESCUE:
             return DenseSystem(point, settings.scale, settings.convex)
         if settings.dense:
-            if not settings.reuse or moved > _NEAR or self.last_steps > _FEW_STEPS:
+            # Far out along a flat direction θ moves much, but the curvature changes in that direction alone.
+            far = moved > (_NEAR if self.rough else 10 * _NEAR)
+            if exact or not settings.reuse or far or self.last_steps > _FEW_STEPS:
                 system = DenseSystem(point, settings.scale, settings.convex)
-                self.preconditioner, self.preconditioned_at, self.last_steps = system.inverse_times, point.theta, 1
+                self.preconditioner = lambda residual: system.inverse_times(residual, self.rough)
+                self.preconditioned_at, self.last_steps = point.theta, 1
                 return system
         elif moved * self.last_steps > _STALE:
             self.preconditioner = None  # frees its memory before the next is built
@@ -76,20 +84,22 @@ class _Newton:
         for iteration in range(1, settings.max_iter + 1):
             advance(1)
             slope = self.lasso.slope(theta, point.gradient) if self.lasso else point.gradient
-            system = self.system(point)
+            system = self.system(point, exact=False)
             free = (theta != self.lasso.centre) | (slope != 0) | (self.lasso.rate == 0) if self.lasso else None
             damping = self.caution * float(np.linalg.norm(slope / settings.scale))
             step = system.solve(slope, free, damping)
             if isinstance(system, IterativeSystem):
                 self.last_steps, self.stalls = max(system.steps, 1), self.stalls + (system.steps >= MOST_CG_STEPS)
             decrement = -float(slope @ step)
-            if damping and abs(decrement) < settings.tol:
+            # Only an undamped step, and where possible an exact one, may end the run.
+            inexact = settings.dense and system.hessian is None and settings.tol < _LOOSE
+            if self.finished(decrement, step) and (damping or inexact):
+                system = self.system(point, exact=True) if inexact else system
                 step = system.solve(slope, free, 0.0)
                 decrement = -float(slope @ step)
             along = _path(self.lasso, theta, slope, step, system, damping)
-            small = self.length(step) < SMALL_STEP
-            if abs(decrement) < (settings.tol if small else min(settings.tol, settings.flat)):
-                last = along(1.0) if small else theta
+            if self.finished(decrement, step):
+                last = along(1.0) if self.length(step) < SMALL_STEP else theta
                 return Solution(last, value - decrement / 2, True, iteration, step, system.hessian)
             # Single precision cannot see curvature this far below the largest.
             self.rough &= decrement > 1e-4 * self.length(step) ** 2
@@ -99,7 +109,11 @@ class _Newton:
             if found is None and self.caution < 1e6:
                 self.caution, self.rough = max(100 * self.caution, 1.0), False
                 found = self.problem.at(theta)
-            if found is None or self.stalls >= _HOPELESS_STALLS or (self.total(found) >= value and decrement < settings.tol):
+            if (
+                found is None
+                or self.stalls >= _HOPELESS_STALLS
+                or (self.total(found) >= value and decrement < settings.tol)
+            ):
                 return Solution(theta, value, abs(decrement) < settings.tol, iteration, step, hessian)
             point, theta, value = found, found.theta, self.total(found)
             del found

@@ -1,0 +1,102 @@
+"""How near each method comes to the truth: the checks behind `halo`, `auto` and the intervals."""
+
+import itertools
+from collections import Counter
+
+import numpy as np
+from harness import load, pairwise, print_table, run_as_script
+
+from lpsdsl import compile_model
+
+PRIOR = "prior b, J ~ normal(0, 1)"
+COUPLINGS = ("weak", "strong", "two-moded")
+
+
+def spins(d, *more):
+    return compile_model("\n".join([f"visible x[{d}] : spin", "term b = each(x)", "term J = pairs(x)", *more]))
+
+
+def weights(kind, d, rng):
+    pairs = d * (d - 1) // 2
+    if kind == "two-moded":
+        return np.r_[rng.normal(0, 0.05, d), rng.normal(1.6 / d, 0.3 / np.sqrt(d), pairs)]
+    spread = {"weak": 0.5 / np.sqrt(d), "strong": 1.5 / np.sqrt(d), "paper": 1.0}[kind]
+    return np.r_[rng.normal(0, 1.0 if kind == "paper" else 0.3, d), rng.normal(0, spread, pairs)]
+
+
+def draw(model, theta, n, rng):
+    truth = model.with_params(theta)
+    return truth, truth.sample(n, seed=int(rng.integers(1 << 31))).to_numpy()
+
+
+def paper_setting():
+    model, methods = spins(10, PRIOR), ("mle", "lps", "halo", "pl", "auto")
+    for n in (1_600, 25_600):
+        rng, losses = np.random.default_rng(n), []
+        for _ in range(50):
+            truth, rows = draw(model, weights("paper", 10, rng), n, rng)
+            losses.append([truth.kl(model.fit(rows, method, se=False)) for method in methods])
+        medians = np.median(losses, axis=0)
+        yield [f"{n:,}", f"{medians[0]:.4f}", *(f"{loss / medians[0]:.2f}" for loss in medians[1:])]
+
+
+def auto_grid():
+    for d, kind in itertools.product((5, 10, 14, 18), COUPLINGS):
+        model, rng, cells = spins(d, PRIOR), np.random.default_rng(d), []
+        for n in (50, 500, 5_000, 50_000):
+            losses, chosen = [], Counter()
+            for _ in range(9):
+                truth, rows = draw(model, weights(kind, d, rng), n, rng)
+                fit = model.fit(rows, se=False)
+                exact = fit if fit.method == "mle" else model.fit(rows, "mle", se=False)
+                losses.append([truth.kl(fit), truth.kl(exact)])
+                chosen[fit.method] += 1
+            own, best = np.median(losses, axis=0)
+            cells.append(f"{own / best:.2f} ({chosen['lps']})")
+        yield [d, kind, *cells]
+
+
+def neurons(spikes):
+    rng, gaps = np.random.default_rng(0), []
+    for _ in range(24):
+        rows = spikes[rng.permutation(len(spikes))][:, rng.choice(50, 18, replace=False)]
+        model = compile_model(pairwise("spin", PRIOR), rows[:30_000])
+        exact, *others = (model.fit(method=method, se=False).score(rows[30_000:]) for method in ("mle", "halo", "pl"))
+        gaps.append(exact - np.array(others))
+    for method, own in zip(("halo", "pl"), np.transpose(gaps), strict=True):
+        yield [f"`{method}`", f"{np.median(own):.4f}", f"{own.max():.4f}"]
+
+
+def coverage_of(model, method, theta, n, rng, trials):
+    hits = []
+    for _ in range(trials):
+        fit = model.fit(draw(model, theta, n, rng)[1], method)
+        low, high = np.transpose(list(fit.conf_int().values()))
+        hits += list(((low <= theta) & (theta <= high))[np.isfinite(low)])
+    return f"{np.mean(hits):.1%}" if hits else "none given"
+
+
+def coverage():
+    potts = compile_model("visible x[5] : categorical(3)\nterm b = each(x)\nterm J = pairs(x)")
+    settings = [("6 spins", spins(6), 5_000), ("12 spins", spins(12), 5_000), ("5 variables of 3 levels", potts, 2_000)]
+    for name, model, n in settings:
+        rng = np.random.default_rng(1)
+        theta = rng.normal(0, 0.25, len(model.param_names))
+        methods = ("auto", "lps", "halo", "mle", "pl", "rm", "ps")
+        yield [name, f"{n:,}", *(coverage_of(model, method, theta, n, rng, 100) for method in methods)]
+
+
+def run(data_folder):
+    header = ["n", "KL of `mle`", "`lps`", "`halo`", "`pl`", "`auto`"]
+    print_table("The paper's §6.1: median KL from the truth, over the MLE's", header, paper_setting())
+    header = ["spins", "couplings", "n = 50", "500", "5,000", "50,000"]
+    print_table("`auto`: median KL over the MLE's (and how many of 9 fits were `lps`)", header, auto_grid())
+    header = ["model", "n", "`auto`", "`lps`", "`halo`", "`mle`", "`pl`", "`rm`", "`ps`"]
+    print_table("Coverage of 95% intervals, in 100 trials", header, coverage())
+    if (spikes := load(data_folder, "spikes50.csv.gz")) is not None:
+        title = "24 sets of 18 neurons: test log-likelihood per row behind `mle`"
+        print_table(title, ["method", "median", "worst"], neurons(spikes))
+
+
+if __name__ == "__main__":
+    run_as_script(run)
