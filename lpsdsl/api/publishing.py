@@ -104,5 +104,5 @@ class Publishing(Distribution):
             dataset = model._read(data, options)
             same_data = data_digest(dataset.variables, dataset.patterns) == record.data_digest
             comparison = Comparison(self._residuals(dataset, missing, seed), same_data)
-        page = report_html(model._blueprint, model._structure, record, comparison)
-        return page, comparison.residuals.warnings if comparison else ()
+        page = report_html(model._blueprint, model._kernels, record, comparison)
+        return page, comparison.warnings if comparison else ()

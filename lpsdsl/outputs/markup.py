@@ -29,6 +29,10 @@ def escaped(text: str) -> str:
     return re.sub(r"[$\\]", r"<span>\g<0></span>", safe)
 
 
+def _prose(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escaped(text))
+
+
 def _clipped(text: str) -> str:
     lines = [line if len(line) <= _LONGEST_LINE else line[:_LONGEST_LINE] + "…" for line in text.splitlines()]
     rest = [f"… and {counted(len(lines) - _MOST_LINES, 'more line')}"] if len(lines) > _MOST_LINES else []
@@ -61,20 +65,21 @@ def formula_parts(structure: Structure) -> tuple[str, str]:
     lines = re.sub(r"\n +\+ ", " + ", _clipped(equations)).splitlines()
     style = "font-family:serif;font-size:1.2em;line-height:1.7;margin:.3em 0;padding-left:2em;text-indent:-2em"
     typeset = [f'<p style="{style}">{_subscripted(line.strip())}</p>' for line in lines]
-    return "".join(typeset), preformatted("\n\n".join([tables, *notes]))
+    remark = f"<p>{escaped(' '.join(notes))}</p>" if notes else ""
+    return "".join(typeset) + remark, preformatted(tables)
 
 
 def warnings_html(warnings: Iterable[LpsdslWarning]) -> str:
     style = "border-left:4px solid #E69F00;background:#E69F0022;padding:.5em .8em;margin:.5em 0"
     return "".join(
-        f'<p style="{style}"><b>Warning: {escaped(warning.code)}.</b> {escaped(warning.message)}</p>'
+        f'<p style="{style}"><b>Warning: {escaped(warning.code)}.</b> {_prose(warning.message)}</p>'
         for warning in warnings
     )
 
 
 def facts_html(structure: Structure, record: FitRecord) -> str:
     rows = (
-        f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{escaped(text)}</td></tr>"
+        f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{_prose(text)}</td></tr>"
         for label, text in summary_facts(structure, record)
     )
     return f'<table class="facts">{"".join(rows)}</table>'

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from lpsdsl.arrays import Floats
+from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference.residuals import Activity, Cells, Residuals
 from lpsdsl.outputs.pictures.canvas import (
+    FAINT,
     FONT_SIZE,
     INK,
-    LITERAL,
     MUTED,
     NEGATIVE,
     POSITIVE,
@@ -35,38 +38,51 @@ def agreement_pictures(structure: Structure, found: Residuals) -> list[Picture]:
     return pictures
 
 
+def misfit_warnings(found: Residuals) -> tuple[LpsdslWarning, ...]:
+    """The weights of a fit can look sound while its distribution lies far from the data."""
+    sizes = np.abs(np.nan_to_num(found.standardized))
+    far = int((sizes > FAR).sum())
+    if far < 3 or far <= len(sizes) / 4:
+        return ()
+    message = (
+        f"The model does not reproduce these data: the means of {far:,} of its {len(sizes):,} statistics are more "
+        f"than {FAR:g} standard errors from the observed ones. Do not rely on its samples or probabilities for them."
+    )
+    return (LpsdslWarning("poor-agreement", message),)
+
+
 def _against(ax: Axes, fitted: Floats, observed: Floats, residual: Floats, far_label: str) -> None:
     """Points about the diagonal; those far from it differ in shape as well as colour."""
     far = np.abs(np.nan_to_num(residual)) > FAR
-    many = len(fitted) > 300
+    many = len(fitted) > 1_024
     for members, colour, marker, label in ((~far, POSITIVE, "o", ""), (far, NEGATIVE, "^", far_label)):
         chosen = np.flatnonzero(members)
         if len(chosen):
             name = f"{label} ({len(chosen):,} of {len(fitted):,})" if label else None
             chosen = chosen[:: -(-len(chosen) // _MOST_POINTS)]
-            look = {"alpha": 0.5 if many else 0.8, "linewidths": 0, "rasterized": many, "label": name}
+            look: dict[str, Any] = {"alpha": 0.5 if many else 0.8, "linewidths": 0, "rasterized": many, "label": name}
             ax.scatter(fitted[chosen], observed[chosen], 9 if many else 24, colour, marker=marker, zorder=2, **look)
     low, high = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
     ax.plot([low, high], [low, high], color=MUTED, linewidth=0.8, zorder=1)
     ax.set(xlim=(low, high), ylim=(low, high))
     if far.any():
-        ax.legend(loc="upper left", frameon=False, fontsize=FONT_SIZE - 1, handletextpad=0.1)
+        ax.legend(loc="upper left", edgecolor=FAINT, fontsize=FONT_SIZE - 1, handletextpad=0.1)
 
 
 def statistics_picture(structure: Structure, found: Residuals) -> Picture:
     def draw(ax: Axes) -> None:
         _against(ax, found.fitted, found.observed, found.standardized, f"over {FAR:g} standard errors apart")
         tidy(ax, "mean under the model", "mean in the data")
-        sizes = np.abs(np.nan_to_num(found.standardized))
-        if sizes.max(initial=0) > FAR:
-            text = f"furthest: {shortened(structure.weight_name(int(sizes.argmax())), 36)}"
-            ax.text(0.99, 0.02, text, ha="right", size=FONT_SIZE - 1, color=INK, transform=ax.transAxes, **LITERAL)
         note(ax, "" if found.exact else "the model's means are estimated by sampling")
 
     caption = "Each point is the mean of one weight's statistic."
     if any(variable.role == "hidden" for variable in structure.variables):
         caption += " Hidden variables are averaged over their posterior."
-    caption += " On the fitted rows, maximum likelihood without a prior puts every free one on the line."
+    sizes = np.abs(np.nan_to_num(found.standardized))
+    if sizes.max(initial=0) > FAR:
+        caption += f" The furthest from the line is {shortened(structure.weight_name(int(sizes.argmax())), 60)}."
+    elif sizes.max(initial=0) < 0.1:
+        caption += " Maximum likelihood puts these points on the line, however well or badly the model suits the data."
     return Picture("Statistics", caption, _SIZE, draw)
 
 
@@ -91,9 +107,7 @@ def _activity_picture(activity: Activity, rows: float) -> Picture:
         tidy(ax, "number of active variables in a row", "share of rows")
         ax.legend(frameon=False, fontsize=FONT_SIZE - 1)
 
-    caption = (
-        "A variable is active in its second state. No term fits this curve directly, so it tests the model as a whole."
-    )
+    caption = "A variable is active in its second state. This curve tests the model as a whole."
     return Picture("Active variables", caption, _SIZE, draw)
 
 
@@ -101,7 +115,10 @@ def _cells_picture(cells: Cells) -> Picture:
     def draw(ax: Axes) -> None:
         # The square root gives all counts about the same noise, and keeps the empty cells in view.
         fitted, observed = np.sqrt(cells.fitted), np.sqrt(cells.observed)
-        _against(ax, fitted, observed, 2 * (observed - fitted), f"over {FAR:g} standard errors apart")
+        ratio = np.where(cells.observed > 0, cells.observed, 1.0) / np.maximum(cells.fitted, 1e-200)
+        deviance = 2 * (cells.observed * np.log(ratio) - cells.observed + cells.fitted)
+        ax.update_datalim([(0, 0)])
+        _against(ax, fitted, observed, np.sqrt(np.maximum(deviance, 0)), f"deviance residual beyond ±{FAR:g}")
         top = ax.get_xlim()[1]
         ticks = sorted({float(f"{root**2:.1g}") for root in np.linspace(0, top, 6)})
         ticks = [tick for tick in ticks if tick <= top**2 and (tick == 0 or tick >= 1 or top < 2)]

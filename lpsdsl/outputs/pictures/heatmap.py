@@ -60,10 +60,12 @@ class _Grid:
 
     @property
     def size(self) -> tuple[float, float]:
-        cell = min(0.5, max(4.6, min(8.0, 0.13 * len(self.columns))) / len(self.columns))
+        cell = (
+            0.38 if len(self.columns) <= _MOST_NUMBERED else min(8.0, 2.8 + 0.1 * len(self.columns)) / len(self.columns)
+        )
         cell = max(cell, min(0.45, 7.0 / len(self.columns))) if len(self.rows) < len(self.columns) else cell
         left, below = (0.07 * max(map(len, self.labels(side))) + 0.3 for side in (self.rows, self.columns))
-        return max(cell * len(self.columns), 2.2) + left + 1.5, max(cell * len(self.rows), 1.8) + below + 0.2
+        return max(cell * len(self.columns), 2.2) + left + 1.0, max(cell * len(self.rows), 1.8) + below + 0.2
 
 
 def heatmap_picture(links: Links) -> Picture:
@@ -82,6 +84,7 @@ def _draw(ax: Axes, grid: _Grid) -> None:
     side = max(len(grid.rows), len(grid.columns))
     scales = [(network.signed, _SIGNED, -1, "weight"), (~network.signed, _UNSIGNED, 0, "magnitude (no sign)")]
     for which, colours, low, title in scales:
+        which = which & ~links.unsettled
         edges = network.edges[which[network.edges]]
         if not len(edges):
             continue
@@ -90,11 +93,17 @@ def _draw(ax: Axes, grid: _Grid) -> None:
         image = ax.imshow(cells, cmap=colours, vmin=low * reach, vmax=reach, interpolation="none")
         beyond = [(sign * links.values[edges] > reach).any() for sign in (-1, 1)]
         extend = ("neither", "min", "max", "both")[beyond[0] + 2 * beyond[1]]
-        bar = ax.figure.colorbar(image, ax=ax, shrink=0.75, aspect=24, pad=0.03, extend=extend)
+        bar = ax.figure.colorbar(image, ax=ax, shrink=0.75 if side <= 30 else 0.5, aspect=24, pad=0.03, extend=extend)
         bar.set_label(title, fontsize=FONT_SIZE, color=INK)
         bar.ax.tick_params(labelsize=FONT_SIZE - 1, length=2, labelcolor=INK)
         bar.ax.spines[:].set_visible(False)
-        _mark_cells(ax, cells / reach, grid.cells(links.values, which & ~links.unsettled), side)
+        if side <= _MOST_NUMBERED or (cells.size <= 80 and side <= 16):
+            _number(ax, cells, reach)
+    rows, columns = np.nonzero(~np.isnan(grid.cells(links.values, links.unsettled)))
+    if len(rows):
+        size = min(7.0, 200 / side)
+        ax.scatter(columns, rows, size**2, INK, marker="x", linewidths=size / 7, rasterized=len(rows) > 2_000)
+    ax.set(xlim=(-0.5, len(grid.columns) - 0.5), ylim=(len(grid.rows) - 0.5, -0.5), aspect="equal")
 
     font = float(np.clip(460 / min(side, _MOST_LABELS), 5, FONT_SIZE))
     for axis, variables in ((ax.yaxis, grid.rows), (ax.xaxis, grid.columns)):
@@ -114,25 +123,13 @@ def _draw(ax: Axes, grid: _Grid) -> None:
 
 def _reach(links: Links, edges: Ints) -> float:
     """Among many pairs, a few extreme ones would leave all the rest pale."""
-    sizes = np.abs(links.values[edges[~links.unsettled[edges]]])
+    sizes = np.abs(links.values[edges])
     return float(np.quantile(sizes[sizes > 0], 0.99)) if np.count_nonzero(sizes) > 500 else links.reach(edges)
 
 
-def _mark_cells(ax: Axes, shades: Floats, settled: Floats, side: int) -> None:
-    rows, columns = np.nonzero(~np.isnan(shades) & np.isnan(settled))
-    if len(rows):
-        inks = np.where(np.abs(shades[rows, columns]) > 0.55, "white", INK).tolist()
-        size = min(7.0, 200 / side)
-        ax.scatter(columns, rows, size**2, inks, marker="x", linewidths=size / 7, rasterized=len(rows) > 2_000)
-    if side <= _MOST_NUMBERED:
-        for row, column in np.argwhere(np.nan_to_num(settled) != 0):
-            value = settled[row, column]
-            text = (
-                f"{value:.2f}"
-                if 0.005 <= abs(value) < 10
-                else f"{value:.0f}"
-                if 10 <= abs(value) < 1e4
-                else f"{value:.0e}"
-            )
-            ink = "white" if abs(shades[row, column]) > 0.55 else INK
-            ax.text(column, row, text.replace("-", "−"), ha="center", va="center", fontsize=FONT_SIZE - 1.5, color=ink)
+def _number(ax: Axes, cells: Floats, reach: float) -> None:
+    form = ".0e" if not 0.005 <= reach < 1e4 else ".3f" if reach < 0.05 else ".2f" if reach < 10 else ".0f"
+    for row, column in np.argwhere(np.nan_to_num(cells) != 0):
+        text = format(cells[row, column], "z" + form).replace("-", "−")
+        ink = "white" if abs(cells[row, column]) > 0.55 * reach else INK
+        ax.text(column, row, text, ha="center", va="center", fontsize=FONT_SIZE - 2, color=ink)

@@ -25,7 +25,8 @@ from lpsdsl.outputs.pictures.canvas import (
     tidy,
 )
 
-MOST_ROWS = 40
+MOST_ROWS = 50
+_LEADERS = 30
 _MOST_PANELS = 6
 _MOST_RANKED = 2_000
 
@@ -43,7 +44,7 @@ class Rows:
 
 def rows_picture(title: str, caption: str, rows: Rows, axis: str, omissions: str = "") -> Picture:
     labels = [shortened(label, 36) for label in rows.labels]
-    size = max(4.6, 2.9 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * max(len(labels), 2)
+    size = max(4.6, 3.0 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * max(len(labels), 2)
 
     def draw(ax: Axes) -> None:
         remarks = rows.remarks or [""] * len(labels)
@@ -67,13 +68,14 @@ def rows_picture(title: str, caption: str, rows: Rows, axis: str, omissions: str
                     remark,
                     ha=side,
                     va="center",
-                    size=FONT_SIZE - 1,
+                    size=FONT_SIZE,
                     color=INK,
-                    style="italic",
                     transform=on_row,
                     bbox=box,
                 )
         tidy(ax, axis)
+        if not len(y):
+            ax.set(xlim=(-1, 1), xticks=[0])
         ax.set_yticks(range(len(labels)), labels, fontsize=FONT_SIZE - 1, **LITERAL)
         ax.set_ylim(len(labels) - 0.4, -0.6)
         ax.tick_params(axis="y", length=0)
@@ -86,10 +88,10 @@ def rows_picture(title: str, caption: str, rows: Rows, axis: str, omissions: str
 
 def weights_picture(table: ParameterTable, title: str = "Weights", span: slice = slice(None)) -> Picture:
     """The weights in `span`, in the model's order; of many, the largest in order of size."""
-    weights = np.arange(len(table.estimate))[span]
+    weights: Ints = np.arange(len(table.estimate))[span]
     total, omissions = len(weights), ""
     if total > MOST_ROWS:
-        weights = table_leaders(table, weights, MOST_ROWS - 10)
+        weights = _leaders(table, weights, _LEADERS)
         weights = weights[np.argsort(-table.estimate[weights], kind="stable")]
         omissions = f"the {len(weights)} largest estimates of {total:,} weights"
     status, estimate = table.status[weights], table.estimate[weights]
@@ -97,13 +99,13 @@ def weights_picture(table: ParameterTable, title: str = "Weights", span: slice =
     labels = [
         f"{text} ({STATUSES[s]})" if s in (FIXED, ZEROED) else text for text, s in zip(labels, status, strict=True)
     ]
-    infinite = np.where(estimate < 0, "← −∞", "+∞ →")
+    infinite = np.where(estimate < 0, "−∞", "+∞")
     remarks = np.where(status == INFINITE, infinite, np.where(status == ALIASED, "aliased", "")).tolist()
     rows = Rows(labels, estimate, table.ci_low[weights], table.ci_high[weights], remarks)
     return rows_picture(title, "", rows, _axis(table, weights), omissions)
 
 
-def table_leaders(table: ParameterTable, weights: Ints, most: int) -> Ints:
+def _leaders(table: ParameterTable, weights: Ints, most: int) -> Ints:
     """The largest of these weights, leaving out zeros and those without an estimate if any others remain."""
     kept = weights[~np.isin(table.status[weights], [INFINITE, ALIASED]) & (table.estimate[weights] != 0)]
     kept = kept if len(kept) else weights
@@ -134,7 +136,7 @@ def _ranked_picture(table: ParameterTable, title: str, weights: Ints, total: int
         parts = [f"{len(shown):,} of {total:,} weights" if len(shown) < total else f"all {total:,} weights"]
         note(ax, "; ".join(parts + ["grey intervals hold 0"] * bool(known.any())))
 
-    return Picture(title, "", (4.6, 0.85 + 0.175 * (MOST_ROWS - 10)), draw)
+    return Picture(title, "", (4.6, 0.85 + 0.175 * _LEADERS), draw)
 
 
 def family_pictures(table: ParameterTable) -> list[Picture]:

@@ -14,13 +14,13 @@ from matplotlib.lines import Line2D
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.outputs.pictures.canvas import FONT_SIZE, INK, LITERAL, MUTED, NEGATIVE, POSITIVE, Picture, note, shortened
-from lpsdsl.outputs.pictures.layout import places
+from lpsdsl.outputs.pictures.layout import in_layers, places, routes
 from lpsdsl.outputs.pictures.links import Links
 from lpsdsl.schema import Variable
 
 MOST_NODES = 300
 MOST_LABELS = 130
-MOST_FACTORS = 20
+MOST_FACTORS = 40
 
 _FILLS = {"visible": "white", "hidden": "#CFCFCF", "given": "#F7EFA0"}
 _UNSIGNED = "#444444"
@@ -44,8 +44,10 @@ class _Drawn:
         doubt = np.where(links.unsettled[among], 1, 2 * links.unclear[among])
         ranked = among[np.lexsort([-np.abs(links.values[among]), doubt])]
         is_factor = network.order[ranked] > 2
-        ranked = ranked[~is_factor | (np.cumsum(is_factor) <= MOST_FACTORS)]
-        return cls(links, nodes, ranked[: max(70, 3 * len(nodes))][::-1])
+        ranked = ranked[~is_factor | (np.cumsum(is_factor) <= min(len(nodes) + 2, MOST_FACTORS))]
+        # A lattice is drawn whole; a dense network only as far as single lines can be followed.
+        most = len(ranked) if len(ranked) <= max(70, 3 * len(nodes)) else max(60, 2 * len(nodes))
+        return cls(links, nodes, ranked[:most][::-1])
 
     @property
     def variables(self) -> list[Variable]:
@@ -53,10 +55,13 @@ class _Drawn:
 
     @property
     def omissions(self) -> str:
-        variables, links = len(self.links.network.structure.variables), len(self.links.joining)
-        parts = [f"the {len(self.nodes):,} most linked of {variables:,} variables"] * (len(self.nodes) < variables)
-        parts += [f"the {len(self.chosen):,} clearest and strongest of {links:,} links"] * (len(self.chosen) < links)
-        return "; ".join(parts)
+        links, network = self.links, self.links.network
+        counts = [(len(self.nodes), len(network.structure.variables), "variables")]
+        for noun, kind in (("pairs", network.order == 2), ("larger terms", network.order > 2)):
+            counts.append((int(kind[self.chosen].sum()), int(kind[links.joining].sum()), noun))
+        parts = [f"{shown:,} of {total:,} {noun}" for shown, total, noun in counts if shown < total]
+        ranking = "clearest" if links.unclear[links.joining].any() else "strongest"
+        return f"the {ranking} {', '.join(parts)}" if parts else ""
 
     def lines(self) -> tuple[Ints, Ints, Ints]:
         """The two nodes and the link of each line, and the links that are factors. Their nodes come last."""
@@ -74,9 +79,9 @@ class _Drawn:
 def network_picture(links: Links) -> Picture:
     drawn = _Drawn.of(links)
     count = len(drawn.nodes) + int((links.network.order[drawn.chosen] > 2).sum())
-    width = float(np.clip(3.6 + 0.8 * math.sqrt(count), 5.5, 9.5))
-    caption = "A line's width follows the size of its weight, and linked variables are placed near each other."
-    return Picture("Network", caption, (width, 0.8 * width), lambda ax: _draw(ax, drawn))
+    width = float(np.clip(2.0 + 1.15 * math.sqrt(count), 4.6, 9.5))
+    caption = "A line's width follows the size of its weight."
+    return Picture("Network", caption, (width, (0.82 if count > 4 else 0.62) * width), lambda ax: _draw(ax, drawn))
 
 
 def _draw(ax: Axes, drawn: _Drawn) -> None:
@@ -84,9 +89,12 @@ def _draw(ax: Axes, drawn: _Drawn) -> None:
     ends, owners, factors = drawn.lines()
     room = np.array(ax.bbox.size) * 72 / ax.figure.dpi * 1.12
     font = float(np.clip(math.sqrt(room.prod() / len(variables)) / 7.5, 6, FONT_SIZE + 1))
+    hidden = np.array([v.role == "hidden" for v in variables] + [False] * len(factors))
+    if in_layers(ends, hidden):
+        font = min(font, room[1] / max(hidden.sum(), (~hidden).sum()) / 2.5)
     labels = [shortened(v.label, 24 if len(variables) <= 30 else 14) for v in variables]
     longest = max(map(len, labels))
-    labelled, round_nodes = len(variables) <= MOST_LABELS, longest <= 4
+    labelled, round_nodes = len(variables) <= MOST_LABELS, longest <= 4 and not in_layers(ends, hidden)
     radius = font * max(1.15, 0.36 * longest + 0.4) if labelled else 3.0
     halves = np.full((len(variables) + len(factors), 2), 5.0)
     halves[: len(variables)] = (
@@ -95,28 +103,33 @@ def _draw(ax: Axes, drawn: _Drawn) -> None:
 
     reach = links.reach(drawn.chosen)
     sizes = np.minimum(np.abs(links.values[owners]) / reach, 1.0)
-    hidden = np.flatnonzero([v.role == "hidden" for v in variables])
-    points = places(ends, sizes * np.where(links.unclear[owners], 0.3, 1.0), halves, room, hidden)
+    points = places(ends, sizes * np.where(links.unclear[owners], 0.2, 1.0), halves, room, hidden, len(variables))
 
     widest = 5.0 if len(variables) <= 30 else 3.2
     widths = np.where(links.unsettled[owners], 1.6, 0.3 + (widest - 0.3) * sizes)
     styles: list[Any] = [_DOTS if unsettled else "solid" for unsettled in links.unsettled[owners]]
     if len(owners):
         ax.add_collection(
-            LineCollection(list(points[ends]), colors=_colours(links, owners), linewidths=widths, linestyles=styles)
+            LineCollection(
+                list(routes(points, ends, halves) if labelled else points[ends]),
+                colors=_colours(links, owners),
+                linewidths=widths,
+                linestyles=styles,
+            )
         )
     edge: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.8, "zorder": 3}
     if len(factors):
         fills = _colours(links, factors)
         fills[:, :3], fills[:, 3] = 1 - (1 - fills[:, :3]) * fills[:, 3:], 1
-        ax.scatter(*points[len(variables) :].T, s=40, marker="D", facecolor=fills, **edge)
+        ax.scatter(points[len(variables) :, 0], points[len(variables) :, 1], s=40, marker="D", facecolor=fills, **edge)
     if round_nodes or not labelled:
         colours = [_FILLS[v.role] for v in variables]
-        ax.scatter(*points[: len(variables)].T, s=4 * radius**2, facecolor=colours, clip_on=False, **edge)
+        xs, ys = points[: len(variables)].T
+        ax.scatter(xs, ys, s=4 * radius**2, facecolor=colours, clip_on=False, **edge)
     for variable, text, (x, y) in zip(variables, labels if labelled else [], points, strict=False):
         box = {"boxstyle": "round,pad=0.45,rounding_size=0.9", "facecolor": _FILLS[variable.role], **edge}
         style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "fontsize": font, "color": INK, **LITERAL}
-        ax.text(x, y, text, bbox=None if round_nodes else box, zorder=4, **style)
+        ax.text(x, y, text.center(3), bbox=None if round_nodes else box, zorder=4, **style)
 
     ax.set(xlim=(-room[0] / 2, room[0] / 2), ylim=(-room[1] / 2, room[1] / 2))
     ax.set_axis_off()
@@ -126,7 +139,7 @@ def _draw(ax: Axes, drawn: _Drawn) -> None:
             handles=handles,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
-            ncols=len(handles) if len(handles) <= 4 else 3,
+            ncols=len(handles) if len(handles) <= 3 else -(-len(handles) // 2),
             frameon=False,
             fontsize=FONT_SIZE - 1,
             labelcolor=INK,
@@ -143,7 +156,8 @@ def _colours(links: Links, which: Ints) -> Floats:
 def _legend(drawn: _Drawn, reach: float, widest: float) -> list[Line2D]:
     """Only what the picture holds. A sample line has the width of the weight that it names."""
     links, chosen = drawn.links, drawn.chosen
-    signed, values = links.network.signed[chosen], links.values[chosen]
+    settled = chosen[~links.unsettled[chosen]]
+    signed, values = links.network.signed[settled], links.values[settled]
     sample = float(f"{0.7 * reach:.1g}")
     line: dict[str, Any] = {"linewidth": 0.3 + (widest - 0.3) * sample / reach, "solid_capstyle": "butt"}
     mark: dict[str, Any] = {"linestyle": "", "markeredgecolor": INK, "markeredgewidth": 0.8}
@@ -152,7 +166,7 @@ def _legend(drawn: _Drawn, reach: float, widest: float) -> list[Line2D]:
         ((signed & (values > 0)).any(), f"weight +{sample:g}", {"color": POSITIVE, **line}),
         ((signed & (values < 0)).any(), f"weight −{sample:g}", {"color": NEGATIVE, **line}),
         (not signed.all(), f"magnitude {sample:g} (no sign)", {"color": _UNSIGNED, **line}),
-        (links.unclear[chosen].any(), "pale: 95% interval holds 0", {"color": MUTED, "alpha": 0.3, **line}),
+        (links.unclear[settled].any(), "pale: 95% interval holds 0", {"color": MUTED, "alpha": 0.3, **line}),
         (links.unsettled[chosen].any(), "infinite or aliased", {"color": INK, "linestyle": _DOTS}),
         ((links.network.order[chosen] > 2).any(), "term of 3 or more", {"marker": "D", "color": "white", **mark}),
         *(

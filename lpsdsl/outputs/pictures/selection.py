@@ -112,7 +112,7 @@ def inclusion_picture(table: ParameterTable, record: FitRecord) -> Picture | Non
     shares, kept = table.inclusion, table.estimate != 0
     ranked = np.flatnonzero(np.isfinite(shares))
     ranked = ranked[np.lexsort([-np.abs(table.estimate[ranked]), -shares[ranked]])]
-    named = len(ranked) <= MOST_ROWS or kept[ranked].sum() < MOST_ROWS and not kept[ranked[MOST_ROWS:]].any()
+    named = len(ranked) <= MOST_ROWS or (kept[ranked].sum() < MOST_ROWS and not kept[ranked[MOST_ROWS:]].any())
     shown = ranked[:MOST_ROWS] if named else ranked[shares[ranked] > 0]
     omissions = f"the {len(shown):,} most chosen of {len(ranked):,} candidates" if len(shown) < len(ranked) else ""
     shown = shown if named else shown[:: -(-len(shown) // 1_000) or 1]

@@ -11,13 +11,15 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.inference.residuals import Residuals
 from lpsdsl.outputs import markup
 from lpsdsl.outputs.parameters import ParameterTable
-from lpsdsl.outputs.pictures.agreement import agreement_pictures
+from lpsdsl.outputs.pictures.agreement import agreement_pictures, misfit_warnings
 from lpsdsl.outputs.pictures.canvas import Picture, shortened
+from lpsdsl.outputs.pictures.classes import class_profiles, classes_picture
 from lpsdsl.outputs.pictures.heatmap import heatmap_picture
 from lpsdsl.outputs.pictures.intervals import family_pictures
 from lpsdsl.outputs.pictures.links import Links
@@ -26,10 +28,9 @@ from lpsdsl.outputs.pictures.selection import criterion_picture, inclusion_pictu
 from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.outputs.summary import describe_model
 from lpsdsl.outputs.text import counted
-from lpsdsl.symbolic.structure import Structure
 
 MOST_LISTED = 2_000
-_PIXELS_PER_INCH = 102
+_PIXELS_PER_INCH = 100
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Comparison:
 
     residuals: Residuals
     same_data: bool
+
+    @property
+    def warnings(self) -> tuple[LpsdslWarning, ...]:
+        return self.residuals.warnings + misfit_warnings(self.residuals)
 
 
 @dataclass(frozen=True)
@@ -48,9 +53,10 @@ class _Section:
     pictures: Sequence[Picture | None] = ()
 
 
-def report_html(blueprint: Blueprint, structure: Structure, record: FitRecord, comparison: Comparison | None) -> str:
+def report_html(blueprint: Blueprint, kernels: Kernels, record: FitRecord, comparison: Comparison | None) -> str:
+    structure = kernels.structure
+    warnings = record.warnings + (comparison.warnings if comparison else ())
     table = ParameterTable.of(structure, record)
-    warnings: tuple[LpsdslWarning, ...] = record.warnings + (comparison.residuals.warnings if comparison else ())
     formula, statistics = markup.formula_parts(structure)
     constants = ", ".join(f"{name} = {value:g}" for name, value in blueprint.constants.items())
     escaped_parts = {
@@ -72,7 +78,7 @@ def report_html(blueprint: Blueprint, structure: Structure, record: FitRecord, c
         description=describe_model(structure),
         conditional=any(variable.role == "given" for variable in structure.variables),
         constants=constants,
-        sections=list(_sections(table, record, comparison)),
+        sections=list(_sections(kernels, table, record, comparison)),
         pixels_per_inch=_PIXELS_PER_INCH,
         **{name: Markup(part) for name, part in escaped_parts.items()},
     )
@@ -83,16 +89,23 @@ def _embedded(picture: Picture) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(picture.svg()).decode()
 
 
-def _sections(table: ParameterTable, record: FitRecord, comparison: Comparison | None) -> Iterator[_Section]:
+def _sections(
+    kernels: Kernels, table: ParameterTable, record: FitRecord, comparison: Comparison | None
+) -> Iterator[_Section]:
     structure, links = table.structure, Links.of(table)
-    has_pairs = bool(links.values[links.network.edges].any())
+    edges = links.network.edges
+    has_pairs = bool(links.values[edges[~links.unsettled[edges]]].any())
     if len(links.joining):
-        text = "Variables without a link are independent when all the others are held fixed."
+        text = "A link is a direct dependence: one that remains when all other variables are held fixed."
         if any(variable.role == "hidden" for variable in structure.variables):
             text += " Another numbering or sign of the hidden variables can give the same fit."
-        yield _Section(
-            "network", "Network", text, [network_picture(links), heatmap_picture(links) if has_pairs else None]
-        )
+        profiles = class_profiles(kernels, record.theta)
+        pictures = [
+            network_picture(links),
+            classes_picture(profiles) if profiles else None,
+            heatmap_picture(links) if has_pairs else None,
+        ]
+        yield _Section("network", "Network", text, pictures)
     else:
         yield _Section("network", "Network", "No weight links two variables: in this fit they are all independent.")
     text = "A positive weight makes its statistic larger on average."
