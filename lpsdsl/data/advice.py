@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Sequence
 
@@ -10,7 +11,7 @@ from lpsdsl.data.counting import Request
 from lpsdsl.data.selection import reserved_columns
 from lpsdsl.data.table import IDENTIFIER_NAME, Remarks, Table
 from lpsdsl.errors import some_of
-from lpsdsl.schema import Patterns, Variable
+from lpsdsl.schema import MISSING, Patterns, Variable
 
 _COUNTS_NAME = re.compile(
     r"n|nn|(.*[ ._])?(counts?|cnt|freq|frequency|frequencies|weights?|wt|wgt)"
@@ -69,6 +70,10 @@ def remark_on_taken(
                 f"`{variable.group}[*]` takes the column {name}, which looks like an identifier "
                 f"({values:,} different values). Leave it out with `except`.",
             )
+    largest = int(patterns.counts.argmax())
+    unlabelled = (patterns.rows.states[largest, observed] == MISSING).all()
+    if request.counts is not None and unlabelled and math.isclose(2 * patterns.counts[largest], patterns.total):
+        remarks.warn("total-row", "a row without values counts as much as all others. If it is their sum, delete it.")
     names = [(variables[i].column, variables[i].domain.levels) for i in observed]
     if request.table.unit == "line" and len(names) > 1 and all(name in levels for name, levels in names):
         message = "every column holds its own name as a level. If a line repeats the header, delete it."

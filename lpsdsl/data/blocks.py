@@ -32,8 +32,8 @@ class Block:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def take(self, rows: Flags) -> Block:
-        codes = self.codes[rows]
+    def take(self, rows: Flags | Ints) -> Block:
+        codes = self.codes[rows] if rows.dtype == bool else self.codes.take(rows, axis=0)
         used = zip(self.legends, codes_in_use(codes), strict=True)
         return Block(codes, [{code: legend[code] for code in found} for legend, found in used])
 
@@ -90,6 +90,11 @@ def recode(codes: Ints, maps: Sequence[Mapping[int, int]]) -> Ints:
         return codes.astype(dtype, copy=False)
     if len(shifts) == 1 and codes.dtype == dtype and abs(shift := shifts.pop()) <= _NARROW:
         return codes + dtype.type(shift)
+    if dtype == np.int8 and len(codes) > 256 and all(0 < len(each) <= 2 for each in maps):
+        # Two states per column need a comparison only, which is much faster than a look-up.
+        last = np.array([max(each) for each in maps], codes.dtype)
+        start, end = (np.array([each[pick(each)] for each in maps], dtype) for pick in (min, max))
+        return (codes == last).view(dtype) * (end - start) + start
     joint = {old: new for each in maps for old, new in each.items()}
     shared = all(each.items() <= joint.items() for each in maps)
     tables = [_lookup_table(each, dtype) for each in ([joint] if shared else maps)]

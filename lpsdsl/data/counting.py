@@ -9,15 +9,16 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.data.blocks import Block, Legend, recode
-from lpsdsl.data.cells import Cell, Key, key, shown, tidy
+from lpsdsl.data.cells import Cell, Key, is_number, key, shown, tidy
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.table import Places, Remarks, Table
-from lpsdsl.errors import DataError
+from lpsdsl.errors import DataError, some_of
 from lpsdsl.schema import MAX_LEVELS
 
 # A level may be spelt in several ways, so the limit on levels proper is applied later.
 MAX_SPELLINGS = 4 * MAX_LEVELS
+UNMERGED_CELLS = 1 << 22
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def count_to_send(request: Request) -> Tally:
 
 def merge(tallies: Iterable[Tally], width: int, unbounded: frozenset[int], compact: bool) -> Tally:
     """The tallies as one. Memory follows the distinct rows if `compact` is set."""
-    pile = _Pile(width, compact)
+    pile = Pile(width, compact)
     remarks, read, kept, overflow = Remarks(), 0, 0, None
     for tally in tallies:
         pile.add(tally.block, tally.counts)
@@ -75,7 +76,7 @@ def merge(tallies: Iterable[Tally], width: int, unbounded: frozenset[int], compa
     return Tally(*pile.total(), read, kept, remarks, overflow)
 
 
-class _Pile:
+class Pile:
     """Blocks under one legend per column. A lone block is handed back untouched."""
 
     def __init__(self, width: int, compact: bool) -> None:
@@ -98,7 +99,8 @@ class _Pile:
             self.lone = None
         self._append(block, counts)
         # Merging only once the pile has doubled keeps the total work in step with the rows.
-        if self.compact and sum(len(codes) for codes, _ in self.parts) > 2 * len(self.parts[0][0]):
+        rows = sum(len(codes) for codes, _ in self.parts)
+        if self.compact and rows > max(2 * len(self.parts[0][0]), UNMERGED_CELLS // (self.width + 8)):
             self.parts = [merge_rows(*self._joined())]
 
     def _append(self, block: Block, counts: Floats | None) -> None:
@@ -120,6 +122,7 @@ class _Pile:
         if not self.parts:
             return Block(np.zeros((0, self.width), np.int8), [{}] * self.width), None
         codes, counts = self._joined()
+        self.parts = [(codes, counts)]
         return Block(codes, [dict(enumerate(numbering)) for numbering in self.numberings]), counts
 
 
@@ -163,13 +166,17 @@ def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, 
             continue
         kept = np.ones(len(block), bool)
         for j, (_, wanted) in enumerate(request.where, len(columns)):
-            kept &= np.isin(block.codes[:, j], _matching(block.legends[j], wanted))
+            kept &= np.isin(block.codes[:, j], _matching(block.legends[j], wanted, request.table.remarks))
         yield block.first_columns(len(columns)).take(kept), np.asarray(places)[kept], kept
 
 
-def _matching(legend: Legend, wanted: Sequence[str]) -> list[int]:
+def _matching(legend: Legend, wanted: Sequence[str], remarks: Remarks) -> list[int]:
     keys = {key(text) for text in wanted}
-    return [code for code, cell in legend.items() if key(cell or "") in keys]
+    found = {code: tidy(cell or "") for code, cell in legend.items() if key(cell or "") in keys}
+    words = sorted({cell for cell in found.values() if not is_number(cell)})
+    if len(words) > len(set(map(key, words))) and not set(words) <= set(wanted):
+        remarks.warn("similar-levels", f"--where ignores letter case, and selected {some_of(map(shown, words))}")
+    return list(found)
 
 
 def describe(bad: BadCell, columns: Iterable[tuple[Request, int]], *more: str | None) -> str:

@@ -85,8 +85,9 @@ def whole_lines(
         body = text.rstrip(b"\r")
         held, text = text[len(body) :], _with_lf(body)
         if b"\0" in text:
+            line += text.count(b"\n", 0, text.find(b"\0"))
             raise DataError(
-                f"{content.name} is not a text table (it holds zero bytes)\n"
+                f"{content.name} is not a text table: line {line} holds a zero byte\n"
                 "  save it as CSV, Parquet, .npy or .xlsx; if it is text, name its --encoding"
             )
         end = text.rfind(b"\n") + 1

@@ -189,9 +189,9 @@ class _Judge:
             if any(recurs):
                 self._doubt(first, "was taken as the header, but some of its cells occur below", "--no-header")
             return True
-        if not any(recurs):
+        if not any(recurs) and (len(below) >= 8 or not any(map(is_number, cells))):
             return True
-        self._doubt(first, "was taken as a row of data, since its cells occur below", "--header")
+        self._doubt(first, "was taken as a row of data, since it resembles the rows below", "--header")
         return False
 
     def _doubt(self, row: _Row, reading: str, option: str) -> None:
@@ -251,7 +251,7 @@ class _Judge:
         if len(cells) < max(2, len(row.cells) / 2) or any(map(self._is_value, cells)):
             return False
         data = below[1:] if _SURVEY_LABEL.fullmatch(fold(below[0].cells[-1])) else below
-        return self._unlike_data(row, data) >= min(2, len(cells) / 2) and not any(self._recurs(row, data))
+        return self._unlike_data(row, data) >= 2 and not any(self._recurs(row, data))
 
     def _without_header(self, above: list[_Row], rows: list[_Row]) -> Layout:
         usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
@@ -260,8 +260,13 @@ class _Judge:
             # A header or a row with the wrong number of fields must not pass for a title.
             several = filled_width(row.cells) > 1 and self.separator != NO_SEPARATOR
             sentence = self.separator == WHITESPACE and (self.hints.header is False or abs(len(row.cells) - width) > 2)
-            if not row.cells[0].startswith("#") and several and not sentence:
+            if row.cells[0].startswith("#") or not several:
+                continue
+            if not sentence:
                 raise ragged(self.name, rows[0].line, rows[0].cells, len(row.cells), self.separator)
+            if self.hints.header is None:
+                message = f"{self.name}, line {row.line} was taken as a title, as it does not have {width} words"
+                self.remarks.warn("header-guessed", f"{message}. If it is the header, put each name in quotes.")
         numbered = width > 1 and len(rows) >= 20 and counts_up([row.cells[0] for row in rows])
         header = replace(Header.unnamed(width), row_numbers=frozenset([0] * numbered), separator=self.separator)
         self.remarks.note(f"{self.name} has no header, so its columns go by position")

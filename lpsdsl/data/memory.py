@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpsdsl.data.blocks import Block, Column, encode_array, encode_values, encode_whole_numbers
-from lpsdsl.data.cells import cell_of, shown
+from lpsdsl.data.cells import Cell, cell_of, shown
 from lpsdsl.data.table import Header, Places, Table, named_header
 from lpsdsl.errors import DataError
+
+_FEW_VALUES = 8
 
 
 def library_of(value: object) -> str:
@@ -89,7 +91,9 @@ def encode_series(series: Any) -> Column:
         return encode_values(series.to_list())
     if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
         return encode_array(series.to_numpy())
-    texts = series.cast(pl.String)
+    texts = series if series.dtype == pl.String else series.cast(pl.String)
+    if (column := _encode_few(texts)) is not None:
+        return column
     values = texts.drop_nulls().unique()
     codes = texts.cast(pl.Enum(values)).to_physical()
     legend = dict(enumerate(values.to_list()))
@@ -97,6 +101,24 @@ def encode_series(series: Any) -> Column:
         codes = codes.cast(pl.UInt32).fill_null(len(legend))
         legend[len(legend)] = None
     return codes.to_numpy(), legend
+
+
+def _encode_few(texts: Any) -> Column | None:
+    """Comparing with each of a few values is several times faster than hashing every cell."""
+    cells = list(dict.fromkeys(texts.head(32).to_list()))
+    if len(cells) > _FEW_VALUES:
+        return None
+    # Codes start from 1, so that 0 marks the cells that nothing has matched yet.
+    codes = np.zeros(len(texts), np.int8)
+    legend: dict[int, Cell] = {}
+    while cells and len(legend) < _FEW_VALUES:
+        code, cell = len(legend) + 1, cells.pop()
+        legend[code] = cell
+        matches = texts.is_null() if cell is None else texts.eq_missing(cell)
+        codes += matches.to_numpy().view(np.int8) * np.int8(code)
+        if not cells and not codes.all():
+            cells.append(texts[int(codes.argmin())])
+    return None if cells else (codes, legend)
 
 
 def unmasked(array: NDArray[Any]) -> NDArray[Any]:

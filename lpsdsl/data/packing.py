@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
@@ -22,7 +24,7 @@ def merge_rows(rows: Ints, counts: Floats | None) -> tuple[Ints, Floats]:
         keys, merged = np.unique(keys, return_counts=True)
     elif base**width <= 8 * len(rows):
         merged = np.bincount(keys, counts)
-        keys = np.flatnonzero(np.bincount(keys)).astype(keys.dtype)
+        keys = np.flatnonzero((merged if counts.all() else np.bincount(keys)) > 0).astype(keys.dtype)
         merged = merged[keys]
     else:
         keys, rank = np.unique(keys, return_inverse=True)
@@ -45,11 +47,17 @@ def _keys(rows: Ints, low: int, base: int) -> Ints:
 
 
 def _rows(keys: Ints, low: int, base: int, width: int, dtype: np.dtype[np.integer]) -> Ints:
+    """The rows that these keys stand for. Several digits at a time are looked up in a table."""
+    step = max(1, min(width, int(math.log(1100, max(2, base)))))
+    table = (np.arange(base**step)[:, None] // base ** np.arange(step - 1, -1, -1) % base + low).astype(dtype)
+    groups = -(-width // step)
     rows = np.empty((len(keys), width), dtype)
     for part in chunks(len(keys), width, 1 << 18):
         rest = keys[part]
-        for j in reversed(range(width)):
-            higher = rest // base
-            rows[part, j] = rest - higher * base + low
+        entries = np.empty((len(rest), groups), np.intp)
+        for j in reversed(range(groups)):
+            higher = rest // len(table)
+            entries[:, j] = rest - higher * len(table)
             rest = higher
+        rows[part] = table.take(entries, axis=0).reshape(len(entries), -1)[:, -width:]
     return rows

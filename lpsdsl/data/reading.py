@@ -14,7 +14,7 @@ from lpsdsl.data.counting import Request, Tally, count_rows, count_to_send, merg
 from lpsdsl.data.options import ReadOptions
 from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.partitions import PartitionedTable, count_partitions
-from lpsdsl.data.selection import base_request, nothing_selected, reserved_columns
+from lpsdsl.data.selection import base_requests, continues, nothing_selected, reserved_columns
 from lpsdsl.data.sources import open_tables
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
@@ -105,7 +105,7 @@ class _Reader:
         self.remarks = Remarks()
         for table in tables:
             self.remarks.extend(table.remarks)
-        self.requests = [base_request(table, options, len(tables)) for table in tables]
+        self.requests = base_requests(tables, options)
 
     def find(self, variables: Sequence[Variable], absent: Collection[Role]) -> list[Binding]:
         return _find(self.requests[0], variables, absent)
@@ -156,9 +156,8 @@ def _find(request: Request, variables: Sequence[Variable], absent: Collection[Ro
 
 
 def _stacked(request: Request, first: Request, bindings: Sequence[Binding]) -> Sequence[Binding]:
-    """The columns of a further file. One without a header continues the first, as after `split`."""
-    header = request.table.header
-    if not header.named and len(header.names) == len(first.table.header.names):
+    """The columns of a further file."""
+    if continues(request.table, first.table):
         return bindings
     return _find(request, [variable for variable, _ in bindings], ())
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,14 +16,27 @@ from lpsdsl.data.table import Table
 from lpsdsl.errors import DataError, some_of
 
 
-def base_request(table: Table, options: ReadOptions, tables: int) -> Request:
-    """A request for no columns yet."""
+def base_requests(tables: Sequence[Table], options: ReadOptions) -> list[Request]:
+    """A request for each table, for no columns yet."""
+    if len(tables) > 1 and not (options.counts is None or isinstance(options.counts, str)):
+        raise DataError("with several files, `counts` must name a column")
+    first = _base_request(tables[0], options)
+    return [
+        first,
+        *(replace(first, table=t) if continues(t, tables[0]) else _base_request(t, options) for t in tables[1:]),
+    ]
+
+
+def continues(table: Table, first: Table) -> bool:
+    """Whether a further file has no header and the columns of the first, as after `split`."""
+    return not table.header.named and len(table.header.names) == len(first.header.names)
+
+
+def _base_request(table: Table, options: ReadOptions) -> Request:
     counts: int | Floats | None = None
     if isinstance(options.counts, str):
         counts = Names(table).one(options.counts, purpose=" to take the counts from")
     elif options.counts is not None:
-        if tables > 1:
-            raise DataError("with several files, `counts` must name a column")
         counts = _checked_counts(options.counts)
     where = tuple(
         (Names(table).one(str(name), purpose=" to select rows by"), _texts(wanted))

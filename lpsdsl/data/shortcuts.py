@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Sequence
 
@@ -68,12 +67,12 @@ def regular_lines(text: bytes, separator: str, width: int, columns: Sequence[int
     worthwhile = len(text) >= (WORTH_POLARS // 8 if "polars" in sys.modules else WORTH_POLARS)
     if not (worthwhile and columns and separator and separator.isascii() and lines > width // 8):
         return None
-    # polars pads short rows and may cut long ones, so the fields are counted first.
-    if not _all_lines_fit(text, separator, width, lines):
+    quoted = b'"' in text
+    if not (_quoted_lines_fit(text, separator, width) if quoted else _count(text, separator) == (width - 1) * lines):
         return None
     import polars as pl
 
-    wanted = sorted(set(columns))
+    wanted = sorted({*columns, width - 1})
     try:
         frame = pl.read_csv(
             b"\n" + text,  # keeps polars from taking the first bytes for a compressed file's
@@ -82,27 +81,33 @@ def regular_lines(text: bytes, separator: str, width: int, columns: Sequence[int
             separator=separator,
             columns=wanted,
             infer_schema=False,
-            infer_schema_length=0,
         )
     except pl.exceptions.PolarsError:
         return None
-    if frame.height != lines:
+    # polars pads a short line with nulls. With none short and the separators' total right, none is long.
+    maybe_short = not quoted and frame.to_series(-1).null_count()
+    if frame.shape != (lines, len(wanted)) or (maybe_short and not _lines_fit(text, separator, width, lines)):
         return None
-    encoded = dict(zip(wanted, map(encode_series, frame.fill_null("").get_columns()), strict=True))
-    return Block.of_columns([encoded[j] for j in columns], lines)
+    series = dict(zip(wanted, frame.get_columns(), strict=True))
+    return Block.of_columns([encode_series(series[j]) for j in columns], lines)
 
 
-def _all_lines_fit(text: bytes, separator: str, width: int, lines: int) -> bool:
-    mark = separator.encode()
-    if b'"' not in text:
-        others = bytes(set(range(256)) - {mark[0], _NEWLINE})
-        return text.translate(None, others) == (mark * (width - 1) + b"\n") * lines
+def _count(text: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(character)))
+
+
+def _lines_fit(text: bytes, separator: str, width: int, lines: int) -> bool:
+    others = bytes(set(range(256)) - {ord(separator), _NEWLINE})
+    return text.translate(None, others) == (separator.encode() * (width - 1) + b"\n") * lines
+
+
+def _quoted_lines_fit(text: bytes, separator: str, width: int) -> bool:
     import polars as pl
 
-    escaped = re.sub(".", lambda match: f"\\x{ord(match[0]):02x}", separator, flags=re.DOTALL)
-    field = rf'(?:"(?:[^"\n]|"")*"|[^"\n{escaped}]*)'
+    mark = f"\\x{ord(separator):02x}"
+    field = rf'(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)'
     try:
-        pattern = rf"\A(?:{field}(?:{escaped}{field}){{{width - 1}}}\n)*\z"
+        pattern = rf"\A(?:{field}(?:{mark}{field}){{{width - 1}}}\n)*\z"
         return bool(pl.Series([text.decode()]).str.contains(pattern).item())
     except pl.exceptions.PolarsError:
         return False

@@ -20,7 +20,7 @@ from lpsdsl.data.columns import Names
 from lpsdsl.data.counting import Request
 from lpsdsl.data.options import ReadOptions
 from lpsdsl.data.reading import count_columns
-from lpsdsl.data.selection import base_request, nothing_selected, reserved_columns
+from lpsdsl.data.selection import base_requests, continues, nothing_selected, reserved_columns
 from lpsdsl.data.sources import open_tables
 from lpsdsl.data.survey import Finding, survey
 from lpsdsl.data.table import Table
@@ -49,7 +49,7 @@ def starter_model(source: object, options: ReadOptions | None = None) -> str:
     tables = open_tables(source, options)
     table = tables[0]
     if options.counts is None:
-        selecting = reserved_columns(base_request(table, options, len(tables)))
+        selecting = reserved_columns(base_requests(tables, options)[0])
         columns = (j for j in reversed(range(len(table.header.names))) if j not in selecting)
         found = next((j for j in columns if looks_like_counts(table, j)), None)
         options = replace(options, counts=None if found is None else table.header.names[found])
@@ -77,7 +77,7 @@ def starter_model(source: object, options: ReadOptions | None = None) -> str:
 
 
 def _findings(tables: Sequence[Table], options: ReadOptions) -> list[Finding]:
-    first, *others = (base_request(table, options, len(tables)) for table in tables)
+    first, *others = base_requests(tables, options)
     table, names = first.table, first.table.header.names
     spare = table.spare_columns() | reserved_columns(first)
     first = replace(first, columns=tuple(j for j in range(len(names)) if j not in spare))
@@ -104,7 +104,7 @@ def _findings(tables: Sequence[Table], options: ReadOptions) -> list[Finding]:
 
 def _same_columns(request: Request, first: Request) -> Request:
     names = first.table.header.names
-    if not request.table.header.named and len(request.table.header.names) == len(names):
+    if continues(request.table, first.table):
         return replace(request, columns=first.columns)
     lookup = Names(request.table)
     return replace(request, columns=tuple(lookup.one(names[j]) for j in first.columns))
@@ -137,8 +137,10 @@ def _with_enough_rows(
 def _left_out(table: Table, findings: Sequence[Finding]) -> list[str]:
     lines = []
     for objection in dict.fromkeys(finding.objection for finding in findings if finding.objection):
+        several = sum(f.objection == objection for f in findings) > 1
         names = some_of((shown(f.name, 50) for f in findings if f.objection == objection), 6)
-        lines += _comment(f"{'Left out' if table.header.named else 'In no term'}, as each {objection}: {names}.")
+        fate = "Left out" if table.header.named else "In no term"
+        lines += _comment(f"{fate}, as {'each' if several else 'it'} {objection}: {names}.")
     if table.header.named and (measured := [f for f in findings if f.domain == Domain("real")]):
         lines += ["# To condition on a number, declare it and add a term with cross(…, covariate):"]
         lines += [f"#   given covariate : real from {quoted(measured[0].name)}"]
@@ -196,7 +198,7 @@ def _identifier(column: str) -> str:
     if spelled(column) == column and column.isidentifier():
         return column
     words = re.findall(r"[^\W_]+", column.lower())
-    name = "_".join(words[-3:] if len(words) > 4 else words)[:30]
+    name = "_".join([word for word in words if len(word) > 3 or len(words) <= 4][-4:])[:40]
     return name if spelled(name) == name and name.isidentifier() else "v_" + re.sub("[^a-z0-9_]", "", name)
 
 
@@ -218,7 +220,7 @@ def _terms(statements: Sequence[_Statement], kept: Sequence[Finding], patterns: 
     scores = [s for s in statements if s.domain.kind == "integer"]
     for statement in scores:
         name, values = statement.name, f"k in {statement.domain.levels[1]}..{statement.domain.levels[-1]}"
-        families.append(family := f"t_{name}")
+        families.append(family := "t" if len(scores) == 1 else f"t_{name}")
         loop = f"[i, k] = {name}[i] == k for i in {name}, " if statement.is_array else f"[k] = {name} == k for "
         lines.append(f"term {family}{loop}{values}")
     domains = [finding.domain or Domain("binary") for finding in kept]

@@ -9,12 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.data.advice import looks_like_counts
 from lpsdsl.data.blocks import recode
-from lpsdsl.data.cells import key, shown, tidy
+from lpsdsl.data.cells import fold, key, shown, tidy
 from lpsdsl.data.columns import declared_at
 from lpsdsl.data.counting import Request, Tally, describe
 from lpsdsl.data.numbers import BadCell, read_numbers
-from lpsdsl.data.table import Remarks
+from lpsdsl.data.table import IDENTIFIER_NAME, Remarks
 from lpsdsl.data.values import (
     Reading,
     discover_levels,
@@ -25,6 +26,7 @@ from lpsdsl.data.values import (
 )
 from lpsdsl.errors import DataError, some_of
 from lpsdsl.schema import MISSING, Rows, Variable
+from lpsdsl.symbolic.names import quoted
 
 
 class StateReader:
@@ -93,6 +95,12 @@ class StateReader:
 
     def _error(self, j: int, bad: BadCell) -> DataError:
         columns = [(request, request.columns[j]) for request in self.requests]
+        first, column = columns[0]
+        name = first.table.header.names[column]
+        if first.counts is None and looks_like_counts(first.table, column):
+            bad.mend = f"if the column holds counts, name it with --counts; otherwise {shown('except ' + quoted(name))}"
+        elif IDENTIFIER_NAME.fullmatch(fold(name)):
+            bad.mend = f"the column looks like an identifier; leave it out with {shown('except ' + quoted(name))}"
         return DataError(describe(bad, columns, declared_at(self.variables[self.read[j]].span)))
 
     def _share_spellings(self, readings: list[Reading], families: Sequence[object]) -> None:
@@ -121,12 +129,15 @@ class StateReader:
     def _remark(self, readings: Sequence[Reading]) -> None:
         mappings = defaultdict(list)
         gaps: set[str] = set()
+        empty = []
         for j, reading in enumerate(readings):
             label, domain = self.variables[self.read[j]].label, reading.domain
             if reading.doubt:
                 self.remarks.warn(reading.doubt[0], f"column {shown(label)} {reading.doubt[1]}")
             if domain.kind in ("spin", "binary"):
                 mappings[reading.spelling or domain.levels, domain.kind].append(label)
+            if max(reading.states.values()) == MISSING:
+                empty.append(label)
             legend = self.tally.block.legends[j]
             gaps.update(tidy(legend[code] or "") for code, state in reading.states.items() if state == MISSING)
         for (spelling, kind), labels in mappings.items():
@@ -134,6 +145,8 @@ class StateReader:
             which = some_of((shown(label, 30) for label in labels[:4]), 4)
             which = which if len(labels) <= 4 else f"{len(labels):,} columns ({shown(labels[0], 30)}, …)"
             self.remarks.note(f"{low}/{high} read as {'-1/+1' if kind == 'spin' else '0/1'} in {which}")
+        if empty:
+            self.remarks.warn("empty-column", f"every cell is missing in {some_of(map(shown, empty))}")
         if gaps:
             listed = some_of(shown(cell) if cell else "empty cells" for cell in sorted(gaps))
             self.remarks.note(f"read as missing: {listed}")

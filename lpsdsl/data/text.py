@@ -12,11 +12,12 @@ from lpsdsl.data.content import Content
 from lpsdsl.data.decoding import MAX_LINE_BYTES, choose_encoding, count_lines, whole_lines
 from lpsdsl.data.layout import Hints, find_layout, ragged
 from lpsdsl.data.records import NO_SEPARATOR, WHITESPACE, Records, filled_width, single_spaced, split_records
+from lpsdsl.data.repeats import KnownLines
 from lpsdsl.data.shortcuts import regular_lines, single_characters
 from lpsdsl.data.table import Places, Remarks, Table
 from lpsdsl.errors import DataError
 
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 22
 SAMPLE_LINES = 200
 
 _SAMPLE_BYTES = 1 << 16
@@ -51,13 +52,16 @@ class TextTable(Table):
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         line, held, records = self.layout.first_line, b"", None
+        known = KnownLines(len(columns), lambda text: self._row_for_each_line(text, columns))
         for start, text in whole_lines(self.content, self.encoding, BLOCK_BYTES, self.remarks, True):
             if start < self.layout.first_line:
                 text = _without_lines(text, self.layout.first_line - start)
             if not (text := held + text):
                 continue
             lines, held, records = count_lines(text), b"", None
-            if (block := self._quickly(text, columns, lines)) is not None:
+            # Lines of single characters are split faster than they can be looked up.
+            block = known.block(text) if len(text) > lines * 2 * len(self.header.names) else None
+            if block is not None or (block := self._quickly(text, columns, lines)) is not None:
                 yield self._with_signs(block), range(line, line + lines)
                 line += lines
                 continue
@@ -72,6 +76,16 @@ class TextTable(Table):
             line = records.stop
         if records is not None and records.fault:
             raise DataError(f"{self.name}, line {records.stop}: {records.fault}")
+
+    def _row_for_each_line(self, text: bytes, columns: Sequence[int]) -> Block | None:
+        lines = count_lines(text)
+        if (block := self._quickly(text, columns, lines)) is not None:
+            return block
+        try:
+            block, _ = self._checked(split_records(text, self.layout.separator, 1), columns)
+        except DataError:
+            return None
+        return block if len(block) == lines else None
 
     def _with_signs(self, block: Block) -> Block:
         """Rows such as +--+ are spins."""

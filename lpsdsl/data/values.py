@@ -12,7 +12,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Legend
-from lpsdsl.data.cells import TWO_STATE_SPELLINGS, TWO_STATES, Cell, Key, key, shown, tidy
+from lpsdsl.data.cells import TWO_STATE_SPELLINGS, TWO_STATES, Cell, Key, is_number, key, shown, tidy
 from lpsdsl.data.numbers import EITHER_WAY, BadCell
 from lpsdsl.errors import did_you_mean, some_of
 from lpsdsl.schema import MAX_LEVELS, MISSING, Domain
@@ -130,6 +130,8 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
     elif variants:
         alike = some_of((" = ".join(map(shown, found)) for found in sorted(variants)), 4)
         doubt = "similar-levels", f"was read with {alike}; to keep them apart, list the levels in braces"
+    elif dotted := sorted(x for x in names.values() if x.endswith(".") and key(x[:-1]) in groups and not is_number(x)):
+        doubt = "similar-levels", f"has the levels {_listed([dotted[0][:-1], dotted[0]])}, which were kept apart"
     frequency = rows_with() if variants else np.zeros(max(legend) + 1)
     ordered = [groups[each] for each in _in_order(groups)]
     levels = tuple(min((-frequency[code], names[code]) for code in codes)[1] for codes in ordered)

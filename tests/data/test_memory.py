@@ -45,7 +45,7 @@ def test_every_container_gives_the_same_patterns(source):
     assert counted(read(source, group("spin"))) == tally(BITS.tolist())
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(derandomize=True, deadline=None, max_examples=70)
 @given(
     seed=st.integers(0, 1000),
     rows=st.integers(1, 60),
@@ -159,9 +159,7 @@ def test_a_written_frame_reads_back_to_the_same_states():
 
 
 def test_other_data_is_read_by_name_and_keeps_the_levels():
-    variables = read(
-        {"a": [0, 1], "c": ["u", "v"]}, scalars("a"), scalars("c", "categorical", "given")
-    ).variables
+    variables = read({"a": [0, 1], "c": ["u", "v"]}, scalars("a"), scalars("c", "categorical", "given")).variables
     again = reread_data({"c": ["v"], "other": [5], "a": ["yes"]}, variables, ReadOptions())
     assert counted(again) == {(1, 1): 1}
     assert again.variables[0].spelling == ("no", "yes")

@@ -1,0 +1,102 @@
+import io
+import shlex
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lpsdsl import compile_model
+from lpsdsl.data import ReadOptions, read_data, starter_model
+from lpsdsl.errors import DataError
+from lpsdsl.language import build, parse
+from lpsdsl.schema import MISSING
+
+RNG = np.random.default_rng(2)
+
+
+def drawn(values, rows=60):
+    return [values[i] for i in np.random.default_rng(len(values) + rows).permutation(rows) % len(values)]
+
+
+def completed(source, **options):
+    program = parse(starter_model(source, ReadOptions(**options)))
+    return read_data(source, program.declarations, ReadOptions(**options))
+
+
+def test_domains_come_from_the_values_and_the_rest_is_left_out():
+    source = {
+        "Subject ID": [f"p{i % 30}" for i in range(60)],
+        "smokes": drawn(["no", "yes", "NA"]),
+        "spin": drawn([-1, 1]),
+        "Rated (1/2)": drawn([1, 2]),
+        "mood": drawn([1, 2, 3, 4]),
+        "hair": drawn(["red", "dark brown", "None"]),
+        "height": RNG.normal(size=60),
+        "remarks": [f"remark {i}" for i in range(60)],
+        "wave": [1] * 60,
+    }
+    domains = {v.column: (v.domain.kind, v.domain.levels) for v in completed(source).variables}
+    assert domains == {
+        "smokes": ("binary", ()),
+        "spin": ("spin", ()),
+        "Rated (1/2)": ("binary", ("1", "2")),
+        "mood": ("integer", ("1", "2", "3", "4")),
+        "hair": ("categorical", ("dark brown", "None", "red")),
+    }
+    fit = compile_model(starter_model(source), source).fit(source)
+    assert fit.converged and np.isfinite(fit.theta).all()
+
+
+def test_the_comment_gives_the_command_and_counts_are_no_variable(saved):
+    path = saved("a;site;Freq\n0;x y;40\n1;x y;25\n-9;x y;3\n1;z;9\n", "my table.csv")
+    text = starter_model(path, ReadOptions(na=["-9"], where={"site": "x y"}))
+    command = next(line for line in text.splitlines() if "lpsdsl fit" in line)
+    assert shlex.split(command[1:])[3:] == [str(path), "--counts", "Freq", "--na=-9", "--where", "site=x y"]
+    assert [member.label for each in parse(text).declarations for member in each.members] == ["a"]
+
+
+@pytest.mark.parametrize(("rows", "has_prior"), [(12, True), (2000, False)])
+def test_only_thin_data_gets_a_prior(rows, has_prior):
+    text = starter_model(RNG.integers(0, 2, (rows, 4)))
+    assert ("\nprior " in text) == has_prior
+
+
+def test_a_wide_table_keeps_most_of_its_rows_complete():
+    cells = RNG.integers(0, 2, (100, 30)).astype(float)
+    cells[:60, 0] = cells[40:90, 1] = np.nan
+    cells[:10, 1] = np.nan
+    dataset = completed({f"q{j}": cells[:, j] for j in range(30)})
+    assert len(dataset.variables) == 28 and (dataset.patterns.rows.states != MISSING).all()
+
+
+def test_a_table_without_a_header_is_declared_in_order():
+    text = "".join(f"{i % 2},{i % 3 + 1},{i * 1.5}\n" for i in range(40))
+    model = starter_model(io.StringIO(text))
+    variables = read_data(io.StringIO(text), parse(model).declarations).variables
+    assert [variable.domain.kind for variable in variables] == ["binary", "integer", "real"]
+
+
+def test_a_table_with_nothing_to_model_is_refused():
+    with pytest.raises(DataError, match="`height` holds many different numbers"):
+        starter_model({"height": RNG.normal(size=50)})
+
+
+ODD = st.one_of(
+    st.text('ab*"\\#{}, é睡\x1b\n1-', min_size=1, max_size=5).filter(str.strip),
+    st.sampled_from(["x", "y", "in", "term", "each", "i", "k", "J", "1e5", "01", "1.50", "²", "x_2"]),
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.dictionaries(ODD, st.sampled_from([None, None, 3]) | st.lists(ODD, min_size=1, max_size=3), max_size=7))
+def test_any_names_and_levels_give_a_model_that_builds(columns):
+    kinds = {None: [0, 1], 3: [1, 2, 3]}
+    source = {name: drawn(v if isinstance(v, list) else kinds[v]) for name, v in columns.items()}
+    source["always there"] = drawn([0, 1])
+    text = starter_model(source)
+    program = parse(text)
+    dataset = read_data(source, program.declarations)
+    build(program, dataset.variables, {})
+    assert dataset.patterns.total == 60
+    assert all(line.isprintable() for line in text.split("\n"))
