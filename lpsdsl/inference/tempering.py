@@ -77,7 +77,8 @@ class Mixing:
 
     @property
     def burn_in(self) -> int:
-        return self.sweeps
+        """The sweeps that came before the last round."""
+        return self.sweeps - _SHORTEST_ROUND
 
     @property
     def thin(self) -> int:
@@ -90,7 +91,7 @@ class Mixing:
                 f"{len(self.betas)} temperatures (R-hat {self.r_hat:.2f}), so the model's modes may be "
                 "drawn in the wrong proportions, and errors understated."
             )
-        elif burn_in < _ENOUGH / 2 * self.time:
+        elif burn_in < min(_ENOUGH / 2 * self.time, self.burn_in):
             message = (
                 f"A burn-in of {burn_in:,} sweeps is too short for chains that take about {self.time:.0f} "
                 f"to forget a state; without --burn-in it would be {self.burn_in:,}."
@@ -122,7 +123,8 @@ def tune(kernels: Kernels, coefficients: Floats, evidence: Rows, watched: Ints, 
                 advance(1)
             mixing = Mixing(betas, sweeps, sweeps * moments.share_between_ladders(len(rows)))
             spent = sweeps >= _LONGEST_ROUND or 2 * sweeps * updates * each * len(rows) > _ROUND_UPDATES
-            if spent or sweeps >= _AMPLE * mixing.time:
+            stuck = sweeps >= _LONGEST_ROUND // 8 and mixing.time > 0.95 * sweeps
+            if spent or stuck or sweeps >= _AMPLE * mixing.time:
                 return mixing
 
 

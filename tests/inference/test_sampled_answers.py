@@ -1,0 +1,197 @@
+"""Annealing and tempering, on models that are too large to sum and on small ones treated as if they were."""
+
+import math
+from itertools import product
+
+import numpy as np
+import pytest
+from inference.small_models import KINDS, columns_of, random_rows
+from scipy.special import gammaln, logsumexp, softmax
+
+from lpsdsl import LpsdslWarning, ModelError, compile_model
+from lpsdsl.inference import evidence
+
+pytestmark = pytest.mark.filterwarnings("error")
+each_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
+AS_IF_LARGE = {
+    "completions._MOST_COMPLETIONS": 1,
+    "queries._MOST_COMPLETIONS": 0,
+    "residuals._MOST_LISTED": 0,
+    "divergence._MOST_LISTED": 0,
+    "divergence._DRAWS": 3200,
+    "queries._DRAWS": 6400,
+    "residuals._FEWEST_DRAWS": 6400,
+}
+
+
+def log_choose(n, k):
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+
+
+def ferromagnet(size=60, coupling=1.8, field=0.01):
+    """The distribution, and the log weight of each number of spins that are up."""
+    model = compile_model(f"visible s[{size}] : spin\nterm h = sum(s)\nterm J = sum(pairs(s))")
+    up = np.arange(size + 1)
+    total = 2 * up - size
+    logs = log_choose(size, up) + field * total + coupling / size * (total**2 - size) / 2
+    return model.with_params([field, coupling / size]), logs
+
+
+def spin_glass():
+    """An 8 × 8 glass, with its log Z by transfer matrices."""
+    model = compile_model("visible s[8, 8] : spin\nterm b = each(s)\nterm J = grid(s)")
+    rng = np.random.default_rng(0)
+    theta = {name: rng.normal(0, 0.2 if name[0] == "b" else 1) for name in model.param_names}
+    rows, logs = np.array(list(product((-1, 1), repeat=8))), np.zeros(256)
+    for r in range(1, 9):
+        if r > 1:
+            down = [theta[f"J[s{r - 1}_{c},s{r}_{c}]"] for c in range(1, 9)]
+            logs = logsumexp(logs[:, None] + (rows * down) @ rows.T, axis=0)
+        logs = logs + rows @ [theta[f"b[s{r}_{c}]"] for c in range(1, 9)]
+        logs = logs + (rows[:, :-1] * rows[:, 1:]) @ [theta[f"J[s{r}_{c},s{r}_{c + 1}]"] for c in range(1, 8)]
+    return model.with_params(theta), logsumexp(logs)
+
+
+def restricted_machine():
+    """30 visible and 10 hidden units, with its log Z by a sum over the hidden layer."""
+    model = compile_model("visible x[30] : spin\nhidden h[10] : spin\nterm b = each(x, h)\nterm W = cross(x, h)")
+    theta = np.random.default_rng(0).normal(0, 0.3, 340)
+    hidden = np.array(list(product((-1, 1), repeat=10)))
+    fields = theta[:30] + hidden @ theta[40:].reshape(30, 10).T
+    return model.with_params(theta), logsumexp(hidden @ theta[30:40] + np.logaddexp(fields, -fields).sum(axis=1))
+
+
+def test_log_z_of_a_ferromagnet_with_unequal_modes():
+    truth, logs = ferromagnet()
+    found = truth.log_z()
+    assert not found.exact
+    assert abs(found - logsumexp(logs)) < min(0.1, 3 * found.se)
+
+
+def test_samples_of_a_ferromagnet_have_its_modes_in_proportion():
+    truth, logs = ferromagnet()
+    up, chances = (truth.sample(2000, seed=1, chains=128).to_numpy() > 0).sum(axis=1), softmax(logs)
+    assert 0.7 < chances[31:].sum() < 0.8
+    assert (up > 30).mean() == pytest.approx(chances[31:].sum(), abs=0.03)
+    assert np.abs(up - 30).mean() == pytest.approx(chances @ np.abs(np.arange(61) - 30), abs=0.15)
+
+
+@pytest.mark.parametrize("build", [spin_glass, restricted_machine])
+def test_log_z_and_moments(build, monkeypatch):
+    truth, log_z = build()
+    assert truth.log_z() == pytest.approx(log_z)
+    monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: False)
+    found = truth.log_z()
+    assert 0 < found.se < 0.06 and abs(found - log_z) < 3 * found.se
+    rows = truth.sample(2000, seed=1)
+    monkeypatch.undo()
+    gaps = truth.residuals(rows).statistics["residual"].to_numpy()
+    assert np.abs(gaps).max() < 4.5 and gaps.std() < 1.4
+
+
+def narrow_mode():
+    """Nearly all the mass is on one state of 2^30, and nothing leads there."""
+    needle = " * ".join(f"x[{i}]" for i in range(1, 31))
+    return compile_model(f"visible x[30] : binary\nterm t = {needle}").with_params([25.0])
+
+
+def test_a_missed_mode_makes_log_z_warn():
+    with pytest.warns(LpsdslWarning, match="poor-log-z.*at least 4.2"):
+        found = narrow_mode().log_z()
+    assert found == pytest.approx(25 - 4.2, abs=0.1)
+
+
+def test_chains_that_disagree_warn():
+    with pytest.warns(LpsdslWarning, match="poor-mixing.*still disagree"):
+        narrow_mode().sample(8, seed=0)
+
+
+def test_a_short_burn_in_warns():
+    with pytest.warns(LpsdslWarning, match="poor-mixing.*burn-in of 1 "):
+        KINDS["spins"].distribution().sample(10, seed=0, burn_in=1)
+
+
+@each_kind
+@pytest.mark.parametrize("chains", [None, 100], ids=["exact", "tempered"])
+def test_samples_follow_the_conditional_distribution(kind, chains):
+    truth, held = kind.distribution(), {"a": kind.visible["a"][1]}
+    rows = truth.sample(6001, seed=0, given=kind.given | held, with_hidden=bool(kind.hidden), chains=chains)
+    assert len(rows) == 6001
+    counts = {tuple(row[:-1]): row[-1] for row in rows.group_by(*kind.domains).len().rows()}
+    observed = np.array([counts.get(tuple(s[label] for label in kind.domains), 0) for s in kind.states(**held)])
+    expected = 6001 * kind.weights(truth, **held) / kind.weights(truth, **held).sum()
+    assert observed.sum() == 6001
+    assert np.abs((observed - expected) / np.sqrt(expected)).max() < 4
+
+
+@pytest.mark.parametrize("chains", [None, 64], ids=["exact", "tempered"])
+def test_a_table_of_given_values_is_used_in_order(chains):
+    kind = KINDS["given"]
+    truth, table = kind.distribution(scale=1.5), {"age": [2.0, -1.0, 2.0, 0.5], "sex": ["m", "f", "m", "m"]}
+    rows = truth.sample(8000, seed=0, given=table, chains=chains)
+    assert rows["age"].to_list() == 2000 * table["age"] and rows["sex"].to_list() == 2000 * table["sex"]
+    for place, label in product(range(4), "abc"):
+        chance = kind.chance(truth, {label: 1}, age=table["age"][place], sex=table["sex"][place])
+        assert rows[label][place::4].mean() == pytest.approx(chance, abs=0.04)
+    assert len(truth.sample(given=table)) == 4
+
+
+@pytest.mark.parametrize("name", ["categorical and integer", "latent classes", "given"])
+def test_sampled_answers_lie_within_their_errors(name, monkeypatch):
+    kind = KINDS[name]
+    truth, data = kind.distribution(), columns_of(random_rows(kind, 12, 4, gaps=0.3))
+    other = kind.distribution(1)
+
+    def answers():
+        return (
+            (truth.log_z(kind.given), truth.score(data), truth.kl(other, kind.given)),
+            truth.query("a", "c", given=kind.given),
+            truth.residuals(data),
+            truth.predict(data),
+        )
+
+    numbers, table, gaps, predicted = answers()
+    monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: marginal.linear)
+    for limit, value in AS_IF_LARGE.items():
+        monkeypatch.setattr(f"lpsdsl.inference.{limit}", value)
+    drawn_numbers, drawn_table, drawn_gaps, drawn = answers()
+    for exact, estimate in zip(numbers, drawn_numbers, strict=True):
+        assert not estimate.exact and abs(estimate - exact) < 4 * estimate.se < 0.2
+    assert ((drawn_table["probability"] - table["probability"]).abs() < 4 * drawn_table["se"]).all()
+    statistics = drawn_gaps.statistics
+    assert not drawn_gaps.exact
+    assert ((statistics["fitted"] - gaps.statistics["fitted"]).abs() < 4.5 * statistics["fitted_se"]).all()
+    assert statistics["observed"].to_numpy() == pytest.approx(gaps.statistics["observed"].to_numpy(), abs=0.05)
+    for column in (name for name in predicted.columns if "=" in name):
+        assert ((drawn[column] - predicted[column]).abs() < 0.01 + 5 * drawn["se"]).all()
+
+
+def test_entangled_hidden_variables_are_sampled_but_not_scored():
+    source = "visible a : spin\nhidden h[30] : spin\nterm b = sum(h)\nterm W = a * h[1]\nterm L = sum(pairs(h))"
+    truth = compile_model(source).with_params([0.1, 1.0, 0.02])
+    total = 2 * np.arange(31) - 30
+    logs = log_choose(30, np.arange(31)) + 0.1 * total + 0.01 * (total**2 - 30)
+    mean = softmax(logs) @ total / 30
+    assert truth.sample(4000, seed=0)["a"].mean() == pytest.approx(math.tanh(1) * mean, abs=0.06)
+    posterior = (1 + mean) * math.e / ((1 + mean) * math.e + (1 - mean) / math.e)
+    assert truth.predict({"a": [1]})["h1=1"][0] == pytest.approx(posterior, abs=0.01)
+    with pytest.raises(ModelError, match="too entangled"):
+        truth.score({"a": [1]})
+
+
+@pytest.mark.parametrize("name", [name for name, kind in KINDS.items() if not kind.hidden])
+def test_sampling_and_fitting_again_recovers_the_weights(name):
+    kind = KINDS[name]
+    truth, table = kind.distribution(), columns_of(random_rows(kind, 500, 5)) if kind.given else None
+    fit = truth.model.fit(truth.sample(50_000, seed=0, given=table), "mle")
+    errors = np.array([fit.bse[name] for name in truth.model.param_names])
+    assert (np.abs(fit.theta - truth.theta) < 4 * errors).all() and errors.max() < 0.1
+
+
+@pytest.mark.parametrize("hidden", ["spin", "categorical(2)"])
+def test_sampling_and_fitting_again_recovers_hidden_weights_up_to_their_labels(hidden):
+    model = compile_model(f"visible x[6] : spin\nhidden h : {hidden}\nterm b = each(x, h)\nterm W = cross(x, h)")
+    truth = model.with_params([0.3, -0.2, 0, 0.1, 0.4, -0.3, 0.2, 0.9, -0.7, 0.8, 0.6, -1.0, 0.7])
+    fit = model.fit(truth.sample(50_000, seed=0), "mle")
+    assert fit.theta[7:] * np.sign(fit.theta[7]) == pytest.approx(truth.theta[7:], abs=0.06)
+    assert truth.kl(fit) < 4e-4
