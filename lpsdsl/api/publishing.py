@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lpsdsl.api.distribution import Distribution
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.errors import LpsdslError, LpsdslWarning
-from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.record import FitRecord, data_digest
+from lpsdsl.fitting.record import FitRecord
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.pictures import require_extra
@@ -98,11 +97,10 @@ class Publishing(Distribution):
         require_extra("the report", "jinja2")
         from lpsdsl.outputs.report.page import Comparison, report_html
 
-        FitOptions(missing=missing, seed=seed).checked()
         model, record, comparison = self.model, self._record, None
         if data is not None:
             dataset = model._read(data, options)
-            same_data = data_digest(dataset.variables, dataset.patterns) == record.data_digest
+            same_data = self._was_fitted_to(dataset.variables, self._kept(dataset, missing).patterns)
             comparison = Comparison(self._residuals(dataset, missing, seed), same_data)
         page = report_html(model._blueprint, model._kernels, record, comparison)
         return page, comparison.warnings if comparison else ()

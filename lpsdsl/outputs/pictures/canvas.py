@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,6 +62,17 @@ def shortened(text: str, most: int = 24) -> str:
     """One printable line. Long names tend to differ at an end, so the middle goes."""
     text = "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
     return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+
+
+def short_labels(texts: Iterable[str], most: int = 24) -> list[str]:
+    """Names that shortening makes alike are numbered in their order."""
+    labels = [shortened(text, most) for text in texts]
+    counts, seen = Counter(labels), Counter[str]()
+    for place, label in enumerate(labels):
+        if counts[label] > 1:
+            seen[label] += 1
+            labels[place] = f"{label} #{seen[label]}"
+    return labels
 
 
 def tidy(ax: Axes, x_label: str = "", y_label: str = "") -> None:

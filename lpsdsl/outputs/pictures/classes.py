@@ -20,6 +20,7 @@ from lpsdsl.outputs.pictures.canvas import (
     NEGATIVE,
     POSITIVE,
     Picture,
+    short_labels,
     shortened,
     tidy,
 )
@@ -77,7 +78,7 @@ def _within_classes(kernels: Kernels, theta: Floats, rng: np.random.Generator) -
 
 
 def classes_picture(profiles: Profiles) -> Picture:
-    labels = [shortened(state, 36) for state in profiles.states]
+    labels = short_labels(profiles.states, 36)
 
     def draw(ax: Axes) -> None:
         rows, count = np.arange(len(labels)), len(profiles.classes)

@@ -9,7 +9,17 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.outputs.pictures.canvas import FAINT, FONT_SIZE, INK, LITERAL, NEGATIVE, POSITIVE, Picture, note, shortened
+from lpsdsl.outputs.pictures.canvas import (
+    FAINT,
+    FONT_SIZE,
+    INK,
+    LITERAL,
+    NEGATIVE,
+    POSITIVE,
+    Picture,
+    note,
+    short_labels,
+)
 from lpsdsl.outputs.pictures.links import Links
 
 MOST_VARIABLES = 300
@@ -56,7 +66,7 @@ class _Grid:
         return result
 
     def labels(self, side: Ints) -> list[str]:
-        return [shortened(self.links.network.structure.variables[v].label) for v in side]
+        return short_labels(self.links.network.structure.variables[v].label for v in side)
 
     @property
     def size(self) -> tuple[float, float]:
@@ -64,8 +74,11 @@ class _Grid:
             0.38 if len(self.columns) <= _MOST_NUMBERED else min(8.0, 2.8 + 0.1 * len(self.columns)) / len(self.columns)
         )
         cell = max(cell, min(0.45, 7.0 / len(self.columns))) if len(self.rows) < len(self.columns) else cell
+        scales = len(np.unique(self.links.network.signed[self.links.network.edges]))
         left, below = (0.07 * max(map(len, self.labels(side))) + 0.3 for side in (self.rows, self.columns))
-        return max(cell * len(self.columns), 2.2) + left + 1.0, max(cell * len(self.rows), 1.8) + below + 0.2
+        return max(cell * len(self.columns), 2.2) + left + 0.8 * scales + 0.2, max(
+            cell * len(self.rows), 1.8
+        ) + below + 0.2
 
 
 def heatmap_picture(links: Links) -> Picture:
@@ -131,5 +144,5 @@ def _number(ax: Axes, cells: Floats, reach: float) -> None:
     form = ".0e" if not 0.005 <= reach < 1e4 else ".3f" if reach < 0.05 else ".2f" if reach < 10 else ".0f"
     for row, column in np.argwhere(np.nan_to_num(cells) != 0):
         text = format(cells[row, column], "z" + form).replace("-", "−")
-        ink = "white" if abs(cells[row, column]) > 0.55 * reach else INK
+        ink = "white" if abs(cells[row, column]) > 0.5 * reach else INK
         ax.text(column, row, text, ha="center", va="center", fontsize=FONT_SIZE - 2, color=ink)

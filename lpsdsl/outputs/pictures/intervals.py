@@ -21,7 +21,7 @@ from lpsdsl.outputs.pictures.canvas import (
     POSITIVE,
     Picture,
     note,
-    shortened,
+    short_labels,
     tidy,
 )
 
@@ -43,7 +43,7 @@ class Rows:
 
 
 def rows_picture(title: str, caption: str, rows: Rows, axis: str, omissions: str = "") -> Picture:
-    labels = [shortened(label, 36) for label in rows.labels]
+    labels = short_labels(rows.labels, 36)
     size = max(4.6, 3.0 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * max(len(labels), 2)
 
     def draw(ax: Axes) -> None:
@@ -90,7 +90,10 @@ def weights_picture(table: ParameterTable, title: str = "Weights", span: slice =
     """The weights in `span`, in the model's order; of many, the largest in order of size."""
     weights: Ints = np.arange(len(table.estimate))[span]
     total, omissions = len(weights), ""
-    if total > MOST_ROWS:
+    if total > MOST_ROWS >= np.count_nonzero(table.estimate[weights]) > 0:
+        weights = weights[table.estimate[weights] != 0]
+        omissions = f"the {len(weights)} of {total:,} weights that are not 0"
+    elif total > MOST_ROWS:
         weights = _leaders(table, weights, _LEADERS)
         weights = weights[np.argsort(-table.estimate[weights], kind="stable")]
         omissions = f"the {len(weights)} largest estimates of {total:,} weights"

@@ -35,7 +35,9 @@ def places(ends: Ints, closeness: Floats, halves: Floats, room: Floats, hidden: 
     if count > 3 and len(ends) and not crowded:
         return _apart(_stretched(_by_distance(graph), reach), halves, reach)
     points = np.zeros((count, 2))
-    points[:variables] = _ring(graph, variables) * reach.min()
+    points[:variables] = _ring(graph, variables) * np.minimum(
+        reach, (1 if halves[:, 0].max() < 25 else 1.4) * reach.min()
+    )
     for factor in range(variables, count):
         points[factor] = points[list(graph[factor])].mean(axis=0) + np.random.default_rng(factor).normal(size=2)
     return _apart(points, halves, reach)

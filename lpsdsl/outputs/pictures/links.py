@@ -20,13 +20,18 @@ class Links:
     values: Floats
     unsettled: Flags
     unclear: Flags
+    unclear_means: str
 
     @classmethod
     def of(cls, table: ParameterTable) -> Links:
         network = Network(table.structure)
-        may_be_zero = ((table.ci_low <= 0) & (table.ci_high >= 0)) | (table.estimate == 0)
+        may_be_zero, meaning = (table.ci_low <= 0) & (table.ci_high >= 0), "95% interval holds 0"
+        if table.inclusion is not None:
+            # Under selection, an interval reaches 0 as soon as one resample in forty drops the weight.
+            may_be_zero, meaning = table.inclusion < 0.5, "chosen in under half the resamples"
         unsettled = network.touched_by(np.isin(table.status, [INFINITE, ALIASED]))
-        return cls(network, network.weigh(table.estimate), unsettled, ~network.touched_by(~may_be_zero))
+        unclear = ~network.touched_by(~may_be_zero & (table.estimate != 0))
+        return cls(network, network.weigh(table.estimate), unsettled, unclear, meaning)
 
     @property
     def joining(self) -> Ints:

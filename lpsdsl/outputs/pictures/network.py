@@ -13,7 +13,17 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.outputs.pictures.canvas import FONT_SIZE, INK, LITERAL, MUTED, NEGATIVE, POSITIVE, Picture, note, shortened
+from lpsdsl.outputs.pictures.canvas import (
+    FONT_SIZE,
+    INK,
+    LITERAL,
+    MUTED,
+    NEGATIVE,
+    POSITIVE,
+    Picture,
+    note,
+    short_labels,
+)
 from lpsdsl.outputs.pictures.layout import in_layers, places, routes
 from lpsdsl.outputs.pictures.links import Links
 from lpsdsl.schema import Variable
@@ -54,6 +64,10 @@ class _Drawn:
         return [self.links.network.structure.variables[v] for v in self.nodes]
 
     @property
+    def labels(self) -> list[str]:
+        return short_labels((variable.label for variable in self.variables), 24 if len(self.nodes) <= 30 else 14)
+
+    @property
     def omissions(self) -> str:
         links, network = self.links, self.links.network
         counts = [(len(self.nodes), len(network.structure.variables), "variables")]
@@ -79,9 +93,10 @@ class _Drawn:
 def network_picture(links: Links) -> Picture:
     drawn = _Drawn.of(links)
     count = len(drawn.nodes) + int((links.network.order[drawn.chosen] > 2).sum())
-    width = float(np.clip(2.0 + 1.15 * math.sqrt(count), 4.6, 9.5))
+    side = float(np.clip(2.0 + 1.15 * math.sqrt(count), 4.6, 9.5))
+    width = min(side + 0.13 * max(max(map(len, drawn.labels)) - 8, 0), 10.5)
     caption = "A line's width follows the size of its weight."
-    return Picture("Network", caption, (width, (0.82 if count > 4 else 0.62) * width), lambda ax: _draw(ax, drawn))
+    return Picture("Network", caption, (width, (0.82 if count > 4 else 0.62) * side), lambda ax: _draw(ax, drawn))
 
 
 def _draw(ax: Axes, drawn: _Drawn) -> None:
@@ -92,7 +107,7 @@ def _draw(ax: Axes, drawn: _Drawn) -> None:
     hidden = np.array([v.role == "hidden" for v in variables] + [False] * len(factors))
     if in_layers(ends, hidden):
         font = min(font, room[1] / max(hidden.sum(), (~hidden).sum()) / 2.5)
-    labels = [shortened(v.label, 24 if len(variables) <= 30 else 14) for v in variables]
+    labels = drawn.labels
     longest = max(map(len, labels))
     labelled, round_nodes = len(variables) <= MOST_LABELS, longest <= 4 and not in_layers(ends, hidden)
     radius = font * max(1.15, 0.36 * longest + 0.4) if labelled else 3.0
@@ -129,7 +144,7 @@ def _draw(ax: Axes, drawn: _Drawn) -> None:
     for variable, text, (x, y) in zip(variables, labels if labelled else [], points, strict=False):
         box = {"boxstyle": "round,pad=0.45,rounding_size=0.9", "facecolor": _FILLS[variable.role], **edge}
         style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "fontsize": font, "color": INK, **LITERAL}
-        ax.text(x, y, text.center(3), bbox=None if round_nodes else box, zorder=4, **style)
+        ax.text(x, y, f" {text} " if len(text) == 1 else text, bbox=None if round_nodes else box, zorder=4, **style)
 
     ax.set(xlim=(-room[0] / 2, room[0] / 2), ylim=(-room[1] / 2, room[1] / 2))
     ax.set_axis_off()
@@ -166,7 +181,7 @@ def _legend(drawn: _Drawn, reach: float, widest: float) -> list[Line2D]:
         ((signed & (values > 0)).any(), f"weight +{sample:g}", {"color": POSITIVE, **line}),
         ((signed & (values < 0)).any(), f"weight −{sample:g}", {"color": NEGATIVE, **line}),
         (not signed.all(), f"magnitude {sample:g} (no sign)", {"color": _UNSIGNED, **line}),
-        (links.unclear[settled].any(), "pale: 95% interval holds 0", {"color": MUTED, "alpha": 0.3, **line}),
+        (links.unclear[settled].any(), f"pale: {links.unclear_means}", {"color": MUTED, "alpha": 0.3, **line}),
         (links.unsettled[chosen].any(), "infinite or aliased", {"color": INK, "linestyle": _DOTS}),
         ((links.network.order[chosen] > 2).any(), "term of 3 or more", {"marker": "D", "color": "white", **mark}),
         *(

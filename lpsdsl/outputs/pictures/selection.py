@@ -18,7 +18,7 @@ from lpsdsl.outputs.pictures.canvas import (
     POSITIVE,
     Picture,
     note,
-    shortened,
+    short_labels,
     tidy,
 )
 from lpsdsl.outputs.pictures.intervals import MOST_ROWS, Rows, rows_picture
@@ -36,7 +36,7 @@ def _penalty_axis(ax: Axes, selection: Selection, y_label: str) -> None:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
         low, high = np.log10([selection.penalties.min(), selection.penalties.max()])
-        steps = (1, 2, 5) if high - low < 3 else (1,)
+        steps = (1,) if high - low > 3 else (1, 2, 5) if high - low > 1 else (1, 1.5, 2, 3, 5, 7)
         ticks = [step * 10.0**power for power in range(int(np.floor(low)), int(np.ceil(high)) + 1) for step in steps]
         ax.set_xticks([tick for tick in ticks if low <= np.log10(tick) <= high] or selection.penalties[:1])
         ax.tick_params(which="minor", bottom=False, labelbottom=False)
@@ -124,7 +124,7 @@ def inclusion_picture(table: ParameterTable, record: FitRecord) -> Picture | Non
                 height = 0.7 if named else 1.0
                 ax.barh(rows[members], shares[shown[members]], height, color=colour, label=label, rasterized=not named)
         tidy(ax, "share of resamples that keep the weight", "" if named else "weights, by that share")
-        labels = [shortened(table.structure.weight_name(weight), 36) for weight in shown] if named else []
+        labels = short_labels(map(table.structure.weight_name, shown), 36) if named else []
         ax.set_yticks(range(len(labels)), labels, fontsize=FONT_SIZE - 1, **LITERAL)
         ax.tick_params(axis="y", length=0)
         ax.set(xlim=(0, 1), ylim=(len(shown) - 0.4, -0.6))

@@ -97,6 +97,8 @@ def _sections(
     has_pairs = bool(links.values[edges[~links.unsettled[edges]]].any())
     if len(links.joining):
         text = "A link is a direct dependence: one that remains when all other variables are held fixed."
+        if any(v.domain.kind == "categorical" and v.domain.size == 2 for v in structure.variables):
+            text += " The sign of a link refers to the second level of a variable that has two."
         if any(variable.role == "hidden" for variable in structure.variables):
             text += " Another numbering or sign of the hidden variables can give the same fit."
         profiles = class_profiles(kernels, record.theta)

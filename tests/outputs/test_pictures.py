@@ -1,0 +1,224 @@
+"""What the pictures, the report and the notebook display hold."""
+
+import base64
+import re
+import subprocess
+import sys
+from functools import cache
+from html.parser import HTMLParser
+from itertools import combinations, product
+from xml.etree import ElementTree
+
+import matplotlib
+import numpy as np
+import pytest
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+
+from lpsdsl import LpsdslError, LpsdslWarning, compile_model
+from lpsdsl.cli.main import main
+from lpsdsl.outputs.pictures.canvas import NEGATIVE, POSITIVE
+from lpsdsl.outputs.pictures.classes import class_profiles
+from lpsdsl.outputs.pictures.layout import places, routes
+
+ISING = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
+AWKWARD = ["<script>alert(1)</script>", r"$\frac{1}$ & $x$", '"><img src=x>', "{{7*7}} 睡眠\x1b]"]
+
+
+def chain(width, rows=400):
+    """Each column tends to copy the last, but the third tends to oppose it."""
+    flips = np.random.default_rng(0).random((rows, width)) < np.resize([0.5, 0.2, 0.8, 0.3], width)
+    return flips.cumsum(axis=1) % 2
+
+
+@cache
+def ising():
+    return compile_model(ISING, chain(4)).fit(method="mle")
+
+
+@cache
+def selected():
+    return compile_model(ISING, chain(4)).fit(select="ebic", bootstrap=4)
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.findobj(matplotlib.text.Text)]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.addresses, self.text, self.pictures = set(), [], "", {}
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        values = dict(attributes)
+        self.addresses += [values[name] for name in ("src", "href") if name in values]
+        if tag == "img":
+            svg = ElementTree.fromstring(base64.b64decode(values["src"].partition(",")[2]))
+            self.pictures[values["alt"]] = [text.text for text in svg.iterfind(".//{*}text")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_each_line_joins_its_pair_with_the_colour_and_width_of_its_weight():
+    fit = ising()
+    (ax,) = fit.plot().axes
+    at = {tuple(np.round(text.get_position(), 6)): text.get_text().strip() for text in ax.texts}
+    lines = ax.collections[0]
+    pairs = [sorted(at[tuple(end.round(6))] for end in curve[[0, -1]]) for curve in lines.get_segments()]
+    weights = np.array([fit.params[f"J[{a},{b}]"] for a, b in pairs])
+    assert len(weights) == 6
+    assert [to_hex(c).upper() for c in lines.get_colors()] == [POSITIVE if w > 0 else NEGATIVE for w in weights]
+    assert np.corrcoef(lines.get_linewidths(), np.abs(weights))[0, 1] == pytest.approx(1)
+    holds_zero = [np.prod(fit.conf_int()[f"J[{a},{b}]"]) < 0 for a, b in pairs]
+    assert (lines.get_colors()[:, 3] < 0.5).tolist() == holds_zero
+
+
+def test_the_heat_map_and_the_intervals_show_the_estimates():
+    fit = ising()
+    image = fit.plot("heatmap").axes[0].images[0]
+    for i, j in combinations(range(4), 2):
+        assert image.get_array()[i, j] == image.get_array()[j, i] == fit.params[f"J[x{i + 1},x{j + 1}]"]
+    assert image.norm(0) == 0.5
+    (ax,) = fit.plot("weights").axes
+    bounds = [tuple(line[:, 0]) for line in ax.collections[0].get_segments()]
+    assert dict(zip((label.get_text() for label in ax.get_yticklabels()), bounds, strict=True)) == fit.conf_int()
+
+
+def test_an_infinite_weight_is_marked_and_sets_no_scale():
+    data = chain(4)
+    data[:, 3] &= 1 - data[:, 0]
+    fit = compile_model(ISING, data).fit(method="mle")
+    assert "infinite or aliased" in texts(fit.plot())
+    assert "−∞" in texts(fit.plot("weights"))
+    assert fit.plot("heatmap").axes[0].images[0].norm.vmax < 5 < -fit.params["J[x1,x4]"]
+
+
+def test_a_large_model_says_what_is_left_out():
+    fit = compile_model(ISING, chain(40)).fit(method="mf")
+    assert "the strongest 80 of 780 pairs" in texts(fit.plot())
+    assert "the 30 largest estimates of 820 weights" in texts(fit.plot("weights"))
+    assert Page(fit._repr_html_()).text.count("[x") == 30
+
+
+def test_long_names_that_differ_in_the_middle_stay_distinct():
+    names = [f"How often do you feel {word} during a working week?" for word in ("sad", "mad", "bad", "glad")]
+    fit = compile_model(ISING, dict(zip(names, chain(4).T, strict=True))).fit(method="pl")
+    assert len({text.get_text() for text in fit.plot().axes[0].texts}) == 4
+
+
+def test_nodes_do_not_overlap_and_lines_go_round_them():
+    star = np.array([(0, i) for i in range(1, 25)])
+    halves = np.tile([25.0, 9.0], (28, 1))
+    points = places(star, np.ones(24), halves, np.array([520.0, 420.0]), np.zeros(28, bool), 28)
+    assert all((np.abs(a - b) > [50, 18]).any() for a, b in combinations(points, 2))
+    (curve,) = routes(np.array([[-100.0, 0], [100, 0], [0, 0]]), np.array([[0, 1]]), np.full((3, 2), 10.0))
+    assert np.hypot(*curve.T).min() > 10
+
+
+def test_plotting_draws_on_given_axes_and_leaves_matplotlib_as_it_was(tmp_path):
+    before, figure = dict(dict.items(matplotlib.rcParams)), Figure()
+    left, right = figure.subplots(1, 2)
+    assert ising().plot("weights", ax=right) is figure
+    assert right.collections and not left.collections
+    assert ising().plot()._repr_png_().startswith(b"\x89PNG")
+    ising().report(None, tmp_path / "report.html")
+    assert dict(dict.items(matplotlib.rcParams)) == before
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kind": "heat map"}, "did you mean `heatmap`"),
+        ({"kind": "path"}, "made with select"),
+        ({"kind": "inclusion"}, "select and bootstrap"),
+        ({"ax": [1]}, "one matplotlib Axes"),
+    ],
+)
+def test_a_picture_that_cannot_be_drawn_is_refused(options, message):
+    with pytest.raises(LpsdslError, match=message):
+        ising().plot(**options)
+
+
+def test_without_the_extra_exports_work_and_pictures_say_what_to_install(tmp_path):
+    ising().save(tmp_path / "fit.json")
+    script = """
+import sys
+sys.modules.update(matplotlib=None, networkx=None, jinja2=None)
+from lpsdsl import LpsdslError, load_fit
+fit = load_fit(sys.argv[1])
+assert all(map(fit.export, ["csv", "matrix", "graphml", "uai", "dimod"]))
+assert fit._repr_html_() and fit.model._repr_html_()
+for draw in (fit.plot, lambda: fit.report(None, sys.argv[1] + ".html")):
+    try:
+        draw()
+    except LpsdslError as error:
+        print(error)
+"""
+    done = subprocess.run([sys.executable, "-c", script, tmp_path / "fit.json"], capture_output=True, text=True)
+    assert done.stdout.count('pip install ".[plot]"') == 2, done.stderr
+
+
+def test_the_report_is_offline_puts_warnings_first_and_keeps_awkward_names_as_text(tmp_path):
+    states = chain(4)
+    states[:, 3] &= 1 - states[:, 0]
+    data = {name: np.array(["<i>", "</pre>$"])[column].tolist() for name, column in zip(AWKWARD, states.T, strict=True)}
+    source = "# </pre><script>\nvisible x[*] : categorical\nterm u = each(x), pairs(x)"
+    fit = compile_model(source, data).fit(method="mle")
+    fit.report(data, tmp_path / "report.html")
+    report = (tmp_path / "report.html").read_text(encoding="utf-8")
+    for html in (report, fit._repr_html_(), fit.model._repr_html_()):
+        page = Page(html)
+        assert not page.tags & {"script", "i", "iframe", "object"}
+        assert all(address.startswith(("data:", "#")) for address in page.addresses)
+        assert AWKWARD[0] in page.text and "{{7*7}}" in page.text and "\x1b" not in html
+        assert not re.search(r"url\(|@import|\$[^<]*\$", html)
+    page = Page(report)
+    assert page.text.index("no-finite-estimate") < page.text.index("Method") < page.text.index(source)
+    assert list(page.pictures) == ["Network", "Pair weights", "All terms", "Statistics", "Active variables", "Cells"]
+    assert {AWKWARD[1], AWKWARD[2]} <= set(page.pictures["Network"]) & set(page.pictures["Pair weights"])
+    assert "400 rows that were fitted" in page.text
+
+
+def test_the_report_draws_the_selection_and_the_bootstrap(tmp_path):
+    selected().save(tmp_path / "fit.json")
+    with pytest.raises(SystemExit, match="0"):
+        main(["report", str(tmp_path / "fit.json"), "-o", str(tmp_path / "report.html")])
+    pictures = Page((tmp_path / "report.html").read_text(encoding="utf-8")).pictures
+    assert {"Lasso path", "EBIC", "How often each edge is chosen", "Node strength"} <= pictures.keys()
+    assert "Statistics" not in pictures
+    (ax,) = selected().plot("inclusion").axes
+    labels = [label.get_text() for label in ax.get_yticklabels()]
+    drawn = {labels[round(bar.get_center()[1])]: bar.get_width() for bar in ax.patches}
+    assert drawn == dict(selected().to_frame().drop_nulls("inclusion").select("name", "inclusion").rows())
+
+
+def test_a_model_without_pairs_has_a_report_and_other_data_are_told_apart(tmp_path):
+    fit = compile_model("visible x[4] : binary\nterm b = each(x)", chain(4)).fit(method="mle")
+    assert "b[x1]" in texts(fit.plot())
+    with pytest.warns(LpsdslWarning, match="poor-agreement.*4 of its 4"):
+        fit.report(np.ones((200, 4), int), tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert "all independent" in page.text and "poor-agreement" in page.text and "were fitted" not in page.text
+    assert "Network" not in page.pictures
+
+
+def test_class_profiles_follow_from_the_weights():
+    model = compile_model("visible x[2] : binary\nhidden c : categorical(3)\nterm b = each(x, c)\nterm W = cross(x, c)")
+    theta = np.random.default_rng(0).normal(size=8)
+    fields = theta[:2] + np.vstack([[0, 0], theta[4:].reshape(2, 2).T])
+    totals = np.exp([0, *theta[2:4]]) * sum(np.exp(fields @ x) for x in product((0, 1), repeat=2))
+    profiles = class_profiles(model._kernels, theta)
+    assert profiles.states == ["x1 = 1", "x2 = 1"]
+    assert profiles.shares == pytest.approx(totals / totals.sum())
+    assert profiles.chances == pytest.approx(1 / (1 + np.exp(-fields)))
+
+
+def test_the_formula_has_subscripts_but_a_label_keeps_its_brackets():
+    model = compile_model("visible x[20] : spin\nterm J = pairs(x)")
+    assert "Σ<sub>i &lt; j ∈ x</sub> J<sub>i,j</sub>·x<sub>i</sub>·x<sub>j</sub>" in model._repr_html_()
+    model = compile_model("visible x[*] : spin\nterm b = each(x)", {"q[1]": [0, 1]})
+    assert "b<sub>&quot;q[1]&quot;</sub>·&quot;q[1]&quot;" in model._repr_html_()
