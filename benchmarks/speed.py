@@ -89,11 +89,16 @@ def against_exact_peers(nltcs):
 def against_regressions(nltcs, plants):
     peer = "scikit-learn, one regression per variable"
     pl, default, regressions = best_seconds(
-        ours(WITH_PRIOR, nltcs, method="pl", se=False), ours(WITH_PRIOR, nltcs), lambda: nodewise_regressions(nltcs), rounds=8
+        ours(WITH_PRIOR, nltcs, method="pl", se=False),
+        ours(WITH_PRIOR, nltcs),
+        lambda: nodewise_regressions(nltcs),
+        rounds=8,
     )
     yield faster("`pl`, nltcs", peer, pl, regressions, "5")
     yield faster("the default fit with standard errors, nltcs", "the same", default, regressions, "2")
-    times = best_seconds(ours(WITH_PRIOR, plants, method="pl", se=False), lambda: nodewise_regressions(plants), rounds=3)
+    times = best_seconds(
+        ours(WITH_PRIOR, plants, method="pl", se=False), lambda: nodewise_regressions(plants), rounds=3
+    )
     yield faster("`pl`, plants", "the same", *times, "4")
 
 
@@ -105,7 +110,9 @@ def against_rbm(nltcs, test):
     own, fit = seconds(ours(RBM, nltcs, method="halo", restarts=1))
     theirs = np.concatenate([machine.intercept_visible_, machine.intercept_hidden_, machine.components_.T.ravel()])
     work = f"RBM with 8 hidden units, `halo`, nltcs: test {fit.score(test):.3f}"
-    yield slower(work, f"`BernoulliRBM`: test {fit.model.with_params(theirs).score(test):.3f}", own, peer, "1, at −6.03")
+    yield slower(
+        work, f"`BernoulliRBM`: test {fit.model.with_params(theirs).score(test):.3f}", own, peer, "1, at −6.03"
+    )
 
 
 def against_ourselves(nltcs, plants, spikes):
@@ -132,7 +139,8 @@ def against_imports():
 
 def run(data_folder):
     nltcs, test, plants, spikes = (
-        load(data_folder, name) for name in ("nltcs.train.csv.gz", "nltcs.test.csv", "plants.train.csv.gz", "spikes15.csv.gz")
+        load(data_folder, name)
+        for name in ("nltcs.train.csv.gz", "nltcs.test.csv", "plants.train.csv.gz", "spikes15.csv.gz")
     )
     rows = []
     if all(table is not None for table in (nltcs, test, plants, spikes)):

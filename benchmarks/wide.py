@@ -51,7 +51,9 @@ def run(data_folder):
         cells = []
         for kind in ("chain", "band", "two-moded band"):
             ratios = [ratio for own, near, _, ratio in results if own == kind and low <= near < high]
-            cells.append(f"{np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}; {len(ratios)})" if ratios else "")
+            cells.append(
+                f"{np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}; {len(ratios)})" if ratios else ""
+            )
         rows.append([f"{low:.1%} to {min(high, 1):.1%}", *cells])
     title = "KL of `halo` over that of `pl`: median (range; trials)"
     print_table(title, ["rows with a neighbour", "chain", "band", "two-moded band"], rows)

@@ -46,7 +46,10 @@ class Case:
         place = {x: i for i, x in enumerate(self.cells)}
         # For each cell and variable, the cells that agree with it on the other variables.
         self.lines = [
-            [[place[(*x[:i], value, *x[i + 1 :])] for value in values] for i, values in enumerate(self.visible.values())]
+            [
+                [place[(*x[:i], value, *x[i + 1 :])] for value in values]
+                for i, values in enumerate(self.visible.values())
+            ]
             for x in self.cells
         ]
 

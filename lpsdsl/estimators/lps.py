@@ -66,6 +66,10 @@ class LocalizedPS(Objective):
     def at(self, theta: Floats) -> _LpsPoint:
         return _LpsPoint(self, theta)
 
+    def leverage(self, point: Point) -> Floats:
+        assert isinstance(point, _LpsPoint)
+        return np.abs(point.bends)
+
     def localized_log_z(self, theta: Floats) -> float:
         """Equation 10. It sees only the observed patterns, so it is too low on sparse data."""
         first, second = self.at(theta).logs[:2]
@@ -102,8 +106,12 @@ class _LpsPoint(Point):
         weights *= self._by_row
         return self._psi.pull(weights.astype(direction.dtype)) + self._psi.curvature(self._slopes, direction)
 
+    @property
+    def bends(self) -> Floats:
+        return self._by_row * sum(factor * softmax for factor, softmax in self._spreads)
+
     def hessian(self) -> Floats:
-        hessian = self._psi.gram(self._by_row * sum(factor * softmax for factor, softmax in self._spreads))
+        hessian = self._psi.gram(self.bends)
         means = np.zeros((len(self._spreads), len(self.theta), self._strata.count))
         for mean, (factor, softmax) in zip(means, self._spreads, strict=True):
             if self._strata.count == 1:

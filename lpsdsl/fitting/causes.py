@@ -65,11 +65,13 @@ def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
         explained.append(set(scope))
 
 
-def infinite_warning(sample: Sample, infinite: Flags) -> LpsdslWarning:
+def infinite_warning(sample: Sample, infinite: Flags, method: str) -> LpsdslWarning:
     names, families = _names(sample, infinite)
     causes = list(_empty_margins(sample, infinite))
     if causes:
         cause = "; ".join(causes[:5]) + (f"; and {len(causes) - 5:,} more empty margins" if len(causes) > 5 else "")
+    elif sample.kernels.linear and method == "halo":
+        cause = "separation, or a cell that only patterns without a neighbour fill, which tell `halo` too little"
     elif sample.kernels.linear:
         cause = "some variables predict another perfectly (separation), or a combination of cells is empty"
     else:

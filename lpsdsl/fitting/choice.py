@@ -20,7 +20,7 @@ from lpsdsl.schema import Patterns
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """`reason` is `auto`'s. `doubt` is the `sparse-patterns` warning, if the method cannot be trusted here."""
+    """`reason` is `auto`'s. `doubt` warns that the method cannot be trusted here."""
 
     kept: Kept
     sample: Sample
@@ -106,6 +106,8 @@ class Runner:
         kept, sample = self.rows_for(method)
         fitted = estimate(sample, replace(self.options, method=method), Penalty.of(sample), self._start, self._mapper)
         outcome = Outcome(kept, sample, fitted)
+        if method in ("pmm", "mf"):
+            return replace(outcome, doubt=trust.closed_form_doubt(sample, fitted))
         named = self.options.method == method
         cause = None
         if method == "lps" and named and self.coverage:

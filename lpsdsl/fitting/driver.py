@@ -132,7 +132,7 @@ def _warnings(outcome: Outcome, flatness: Flatness) -> Iterator[LpsdslWarning]:
         mend = "Raise --max-iter" + ("" if fitted.penalty.covers.all() else ", or add a prior")
         yield LpsdslWarning("not-converged", f"The solver stopped after {steps}, short of a minimum. {mend}.")
     if flatness.infinite.any():
-        yield infinite_warning(outcome.sample, flatness.infinite)
+        yield infinite_warning(outcome.sample, flatness.infinite, fitted.method)
     if flatness.aliased.any():
         yield aliased_warning(outcome.sample, flatness.aliased, fitted.method)
     yield from outcome.kept.warnings

@@ -37,7 +37,8 @@ def _plain_inverse(scaled: Floats, resolution: float) -> Floats | None:
         inverse = np.linalg.inv(scaled)
     except np.linalg.LinAlgError:
         return None
-    return inverse if inverse.diagonal().max(initial=0.0) < min(100 * resolution, 1e9) else None
+    # Rounding can give a singular matrix a Cholesky factor, and its inverse huge entries of either sign.
+    return inverse if np.abs(inverse.diagonal()).max(initial=0.0) < min(100 * resolution, 1e9) else None
 
 
 def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Flatness:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lpsdsl.elimination.ordering import connected_groups, edges_of, graph_of
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.halo import Halo
 from lpsdsl.estimators.mle import CHEAP_COST, exact_cost
 from lpsdsl.estimators.neighbourhood import Neighbourhood
-from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised
+from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.estimation import Estimate, localization_obstacle
 from lpsdsl.solvers.directions import DenseSystem, IterativeSystem
 
@@ -70,23 +72,41 @@ class Coverage:
         return None
 
 
-def against_lps_estimate(sample: Sample, fitted: Estimate) -> str | None:
-    """Measures the localization bias as the distance that a Newton step on the `halo` risk would go."""
-    halo, theta, lasso = Halo(Neighbourhood(sample)), fitted.solution.theta, fitted.penalty.lasso
+def _squared_distance(objective: Objective, fitted: Estimate) -> float:
+    """How far a Newton step on `objective` would move the estimate, in squared standard errors per weight."""
+    sample, theta, lasso = objective.sample, fitted.solution.theta, fitted.penalty.lasso
     if len(theta) == 0:
-        return None
-    problem = Penalised(halo, fitted.penalty)
+        return 0.0
+    problem = Penalised(objective, fitted.penalty)
     point = problem.at(theta)
     slope = lasso.slope(theta, point.gradient) if lasso else point.gradient
     system: DenseSystem | IterativeSystem
-    if halo.dense:
-        system = DenseSystem(point, sample.scale, halo.convex)
+    if objective.dense:
+        system = DenseSystem(point, sample.scale, objective.convex)
     else:
         system = IterativeSystem(point, sample.scale, problem.preconditioner(point, True), True, 0.0)
-    bias = -sample.n * float(slope @ system.solve(slope, None, 0.0)) / len(theta)
-    if not bias < LPS_BIAS_PER_WEIGHT:
-        return f"its bias from unseen patterns is about {np.sqrt(bias):.2g} standard errors per weight"
-    return None
+    step = system.solve(slope, lasso.free(theta, slope) if lasso else None, 0.0)
+    return abs(sample.n * float(slope @ step)) / len(theta)
+
+
+def against_lps_estimate(sample: Sample, fitted: Estimate) -> str | None:
+    bias = _squared_distance(Halo(Neighbourhood(sample)), fitted)
+    return None if bias < LPS_BIAS_PER_WEIGHT else f"the bias is about {np.sqrt(bias):.2g} standard errors per weight"
+
+
+def closed_form_doubt(sample: Sample, fitted: Estimate) -> LpsdslWarning | None:
+    """Mean field, and pseudo-moment matching off a tree, stay wrong however much data there is."""
+    scopes = np.append(sample.kernels.columns.owners, -1)[sample.kernels.columns.monomials]
+    graph = graph_of(sample.kernels.visible.tolist(), edges := edges_of(scopes))
+    if fitted.method == "pmm" and len(edges) + len(list(connected_groups(graph))) == len(graph):
+        return None
+    if _squared_distance(PseudoLikelihood(sample), fitted) < 1:
+        return None
+    message = (
+        f"The couplings are too strong for `{fitted.method}`: the error of its approximation is larger than "
+        f"the sampling error. Use `--method {beyond_lps(sample, None)[0]}`."
+    )
+    return LpsdslWarning("poor-approximation", message)
 
 
 def exact_is_cheap(sample: Sample) -> bool:
@@ -112,6 +132,6 @@ def coverage_of(sample: Sample) -> Coverage | None:
 
 
 def sparse_warning(method: str, cause: str, better: str) -> LpsdslWarning:
-    harm = "its weights are biased" if method == "lps" else "its weights may be far less accurate than they could be"
-    message = f"The data is too sparse for `{method}`: {cause}, so {harm}. Use `--method {better}`."
+    harm = "Its weights are biased" if method == "lps" else "Its weights may be far less accurate than they could be"
+    message = f"`{method}` needs denser patterns than this data has: {cause}. {harm}; use `--method {better}`."
     return LpsdslWarning("sparse-patterns", message)

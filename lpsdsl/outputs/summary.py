@@ -84,7 +84,7 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         if regular and goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1):
             p = _p_value(chi_squared_tail(goodness.deviance, goodness.df_resid))
             text += ", p " + (p.replace("<", "< ") if p.startswith("<") else f"= {p}")
-        yield "Deviance", text
+        yield "Deviance", text + "; `--method mle` gives the exact minimum" * (record.method != "mle")
     if goodness.aic is not None:
         yield "AIC, BIC", f"{goodness.aic:.2f}, {goodness.bic:.2f} ({counted(goodness.df_model, 'weight')})"
     if record.localized_log_z is not None:

@@ -85,7 +85,7 @@ class _Newton:
             advance(1)
             slope = self.lasso.slope(theta, point.gradient) if self.lasso else point.gradient
             system = self.system(point, exact=False)
-            free = (theta != self.lasso.centre) | (slope != 0) | (self.lasso.rate == 0) if self.lasso else None
+            free = self.lasso.free(theta, slope) if self.lasso else None
             damping = self.caution * float(np.linalg.norm(slope / settings.scale))
             step = system.solve(slope, free, damping)
             if isinstance(system, IterativeSystem):
@@ -154,7 +154,7 @@ def _path(
         return lambda fraction: theta + fraction * step
     offset = theta - lasso.centre
     side = np.where(offset == 0, -np.sign(slope), np.sign(offset)) * (lasso.rate > 0)
-    pinned = (offset == 0) & (slope == 0) & (lasso.rate > 0)
+    pinned = ~lasso.free(theta, slope)
     chosen = step
     # Clipping alone spoils a Newton step, so pin the coordinates that cross and solve for the others again.
     for _ in range(6):

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Flags, Floats
 
 Operator = Callable[[Floats], Floats]
 
@@ -50,6 +50,10 @@ class Lasso:
 
     def value(self, theta: Floats) -> float:
         return float(self.rate @ np.abs(theta - self.centre))
+
+    def free(self, theta: Floats, slope: Floats) -> Flags:
+        """The coordinates that are not held at their kink."""
+        return (theta != self.centre) | (slope != 0) | (self.rate == 0)
 
     def slope(self, theta: Floats, gradient: Floats) -> Floats:
         """The subgradient of least size, of this term plus a smooth one."""

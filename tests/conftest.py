@@ -1,0 +1,39 @@
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+# Test processes run side by side on small arrays, where BLAS threads only get in each other's way.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def scratch(tmp_path, monkeypatch):
+    """An empty working folder with a copy of examples/."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `lpsdsl` in this process."""
+    from lpsdsl.cli.main import main
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Run(stop.value.code or 0, *capsys.readouterr())
+
+    return run
