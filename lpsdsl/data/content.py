@@ -102,7 +102,7 @@ class Content:
 
 def content_of(source: str | os.PathLike[str] | IO[Any]) -> Content:
     if not isinstance(source, str | os.PathLike):
-        return _drained("the stream", source)
+        return _copy_of_stream(source)
     if source == "-" or source == Path("-"):
         return _standard_input(sys.stdin)
     text = os.fsdecode(source)
@@ -118,6 +118,19 @@ def content_of(source: str | os.PathLike[str] | IO[Any]) -> Content:
         raise DataError(f"cannot read {name}: there is no such file{_hint(text, path)}") from None
     except OSError as error:
         raise DataError(f"cannot read {name}: {'it is a folder' if os.path.isdir(path) else error.strerror}") from None
+
+
+def _copy_of_stream(stream: IO[Any]) -> Content:
+    """The stream is wound back if it can be, as the same one may serve to compile and then to fit."""
+    if getattr(stream, "closed", False):
+        raise DataError("cannot read the stream: it is closed")
+    start = None
+    with suppress(OSError, AttributeError):
+        start = stream.tell() if stream.seekable() else None
+    content = _drained("the stream", stream)
+    if start is not None:
+        stream.seek(start)
+    return content
 
 
 def _hint(text: str, path: Path) -> str:

@@ -145,7 +145,7 @@ class _Judge:
         # Under a title that happens to be one field short, the real header comes next.
         if len(below) > 1 and not is_number(names[0]) and is_number(names[1]):
             return False
-        return len(below) > 2 or counts_up(names) if not self._unlike_data(below[0], below[1:]) else False
+        return (len(below) > 2 or counts_up(names)) and not self._unlike_data(below[0], below[1:])
 
     def _columns(self, row: _Row, below: list[_Row]) -> list[tuple[str, set[str]]]:
         """Some of the row's cells, each with the cells under it."""

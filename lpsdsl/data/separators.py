@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from lpsdsl.data.cells import fold, shown
-from lpsdsl.data.records import NO_SEPARATOR, WHITESPACE, split_records
+from lpsdsl.data.records import NO_SEPARATOR, WHITESPACE, Records, split_records
 from lpsdsl.errors import DataError
 
 # A character that text does not hold stands in for the separator of a one-column table.
@@ -36,59 +36,62 @@ def guess_separator(sample: bytes, expected: frozenset[str]) -> str:
     lines = [line for line in lines if line and not line.startswith("#")] or lines
     if _rows_of_bits(lines, expected):
         return NO_SEPARATOR
-    if fold(lines[0].strip('"')) in expected and not any(mark in lines[0] for mark in _USUAL):
-        return ONE_COLUMN
-    if (
-        len(lines) > 2
-        and not re.search("[0-9],|,[^ ]", lines[0])
-        and all(re.fullmatch("-?[0-9]+,0+", x) for x in lines[1:])
-    ):
+    if _one_named_column(lines, expected):
         return ONE_COLUMN
     shares = {mark: _evenness(sample, mark) for mark in _USUAL if mark.encode() in sample}
     best = max(shares, key=shares.__getitem__, default=ONE_COLUMN)
     share = shares.get(best, 0)
+    if not share:
+        return WHITESPACE if _evenness(sample, WHITESPACE) and not _phrases(sample) else ONE_COLUMN
     # Spaces that only pad another separator are no rival to it.
-    padded = share > 0 and any(f"{best} " in line or f" {best}" in line for line in lines[-20:])
-    rival = share < 1 and (best == "\t" or not padded)
-    if rival and _evenness(sample, WHITESPACE) > share and not _phrases(sample, best if share else None):
-        return WHITESPACE
-    return best if share else ONE_COLUMN
+    padded = best != "\t" and any(f"{best} " in line or f" {best}" in line for line in lines[-20:])
+    if share == 1 or padded or _evenness(sample, WHITESPACE) <= share:
+        return best
+    # Columns lined up with tabs or holding decimal commas; but tabs alone may enclose empty cells.
+    in_header = any(best in cell for cell in _rows(sample, WHITESPACE)[0])
+    return best if in_header or (b"\t\t" in sample and b" " not in sample) else WHITESPACE
+
+
+def _one_named_column(lines: list[str], expected: frozenset[str]) -> bool:
+    """A name that the model asks for, or a name above numbers such as 1,0."""
+    if any(mark in lines[0] for mark in _USUAL):
+        return False
+    decimal_commas = len(lines) > 2 and all(re.fullmatch("-?[0-9]+,0+", line) for line in lines[1:])
+    return decimal_commas or fold(lines[0].strip('"')) in expected
 
 
 def _rows(sample: bytes, separator: str) -> list[list[str]]:
-    rows = [row for row in split_records(sample, separator, 1).fields if "".join(row).strip()]
+    return _table_rows(split_records(sample, separator, 1))
+
+
+def _table_rows(records: Records) -> list[list[str]]:
+    rows = [row for row in records.fields if "".join(row).strip()]
     return [row for row in rows if not row[0].startswith("#")] or rows
 
 
 def _evenness(sample: bytes, separator: str) -> float:
+    """The share of the lines that have the commonest number of fields above one."""
     records = split_records(sample, separator, 1)
-    widths = [len(row) for row in _rows(sample, separator)]
-    if not widths:
-        return 0
+    widths = [len(row) for row in _table_rows(records)]
     several = Counter(width for width in widths if width > 1)
-    # A separator in a few lines is part of their text, unless the first line has it too.
-    if not several or (widths[0] == 1 and 2 * several.total() < len(widths) and widths[-2:] != [widths[-1]] * 2):
+    if not several:
         return 0
-    if widths[0] == 1 and widths[-1] == 1 and 2 * several.total() < len(widths):
+    # A separator in a few lines is part of their text. One in the header is not, unless it is a space.
+    rare = 2 * several.total() < len(widths) and widths[-2:] != [max(2, widths[-1])] * 2
+    if rare and (widths[0] == 1 or separator == WHITESPACE):
         return 0
     broken = records.fault is not None and not records.open_quote
     return max(several.values()) / len(widths) / (2 if broken else 1)
 
 
-def _phrases(sample: bytes, rival: str | None) -> bool:
+def _phrases(sample: bytes) -> bool:
     """Whether the spaces lie inside cells, as in a single column of answers like `strongly agree`."""
     first, *rows = _rows(sample, WHITESPACE)
-    if rival is not None:
-        return any(rival in cell for cell in first) or (rival == "\t" and b"\t\t" in sample and b" " not in sample)
-    starts = [row[0] for row in rows]
-    wordy = all(not cell.lstrip("+-")[:1].isdigit() for row in rows for cell in row[1:])
-    return (
-        len(first) == 1
-        and wordy
-        and len(set(starts)) < len(starts)
-        and max(map(len, rows)) <= 4
-        and (len({len(row) for row in rows}) > 1 or rows.count(rows[0]) > 1)
-    )
+    if len(first) > 1 or not rows or max(map(len, rows)) > 4:
+        return False
+    wordy = not any(cell.lstrip("+-")[:1].isdigit() for row in rows for cell in row[1:])
+    uneven = len({len(row) for row in rows}) > 1
+    return wordy and (uneven or rows.count(rows[0]) > 1)
 
 
 def _rows_of_bits(lines: list[str], expected: frozenset[str]) -> bool:

@@ -145,7 +145,7 @@ class TextTable(Table):
     def _is_row(self, line: int, fields: list[str]) -> bool:
         width, separator, filled = len(self.header.names), self.layout.separator, filled_width(fields)
         if not filled:
-            if len(fields) >= width > 1:
+            if len(fields) >= width or width == 1:
                 self.remarks.note(f"{self.name}: skipped rows in which every cell is empty")
             return False
         fits = filled <= width <= len(fields)

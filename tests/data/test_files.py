@@ -72,8 +72,9 @@ def test_standard_input_can_be_read_twice(monkeypatch, in_memory):
     assert counted(read("-")) == counted(read("-")) == EXPECTED
 
 
-def test_an_open_stream_is_read():
-    assert counted(read(io.StringIO(CSV.decode()))) == EXPECTED
+def test_an_open_stream_is_left_where_it_was():
+    stream = io.StringIO(CSV.decode())
+    assert counted(read(stream)) == counted(read(stream)) == EXPECTED
 
 
 def test_files_are_stacked_by_name_through_any_mapper(saved):

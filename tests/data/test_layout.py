@@ -90,6 +90,10 @@ def test_one_column_is_not_split(saved, text, levels):
     assert (variable.label, variable.domain.levels) == ("answer", levels)
 
 
+def test_a_space_in_the_name_of_the_only_column(saved):
+    assert labels(read(saved("Item 1\n0\n1\n1\n"))) == ["Item 1"]
+
+
 def test_a_survey_tools_options_get_their_questions_name(saved):
     text = "id,Pets?,,Smoke?\n,Cat,Dog,Response\n71,1,0,1\n72,0,0,0\n75,1,1,0\n"
     assert labels(read(saved(text), group(excluded=["id"]))) == ["Pets?", "Pets?: Dog", "Smoke?"]
