@@ -164,6 +164,9 @@ class LogWeights:
                 part = slice(outer.start + inner.start, outer.start + inner.stop)
                 yield part, batch.features(part, posterior.means[:, inner])
 
+    def whole_jacobian(self) -> Floats:
+        return np.concatenate([jacobian for _, jacobian in self.jacobian()], axis=1)
+
     def gram(self, weights: Floats) -> Floats:
         """Σ weight · ∇ψ ∇ψᵀ."""
         total = np.zeros((self._weights.size, self._weights.size))

@@ -15,7 +15,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.columns import Kindred
 from lpsdsl.compiler.hidden import SumOut
 from lpsdsl.compiler.marginal import Batch
-from lpsdsl.schema import with_role
+from lpsdsl.schema import Rows, with_role
 
 _ALL = slice(None)
 # Beyond this, memory matters more than the time that it takes to cast bytes.
@@ -119,6 +119,18 @@ class Moves:
         """The state that each move leads to."""
         none = np.zeros((0, self.shape[1]), np.int16)
         return np.concatenate([none, *(group.targets().reshape(-1, self.shape[1]) for group in self.groups)])
+
+    def destinations(self, move: Ints, row: Ints) -> Rows:
+        """The rows that these moves from these rows lead to."""
+        rows = self.batch.rows
+        states = rows.states[row].astype(np.promote_types(rows.states.dtype, np.int16))
+        states[np.arange(len(row)), self.variables[move]] = self.targets()[move, row]
+        return Rows(states, rows.reals)
+
+    @cached_property
+    def listed(self) -> Batch:
+        """Where every move from every row leads, written out."""
+        return self.batch.marginal.on(self.destinations(*np.indices((self.count, self.shape[1])).reshape(2, -1)))
 
     def changes(self, fields: Floats, part: slice = _ALL) -> Floats:
         """Derivatives by column (…, columns, rows) → the change under each move. It may overwrite `fields`."""

@@ -67,13 +67,13 @@ class MoveCurvature:
             return changes
         for group in moves.groups:
             own, chances = group.split(changes), group.split(self.chances)
-            mean = np.einsum("vjr,vjr->vr", chances, own)[:, None]
+            mean = np.einsum("vjr,...vjr->...vr", chances, own)[..., None, :]
             if self.partner is None:
                 own -= mean
                 own *= group.split(self.diagonal)
             else:
                 partner = group.split(self.partner)
-                along_partner = np.einsum("vjr,vjr->vr", partner, own)[:, None]
+                along_partner = np.einsum("vjr,...vjr->...vr", partner, own)[..., None, :]
                 own *= group.split(self.diagonal)
                 own -= partner * mean + chances * along_partner
         return changes

@@ -35,6 +35,12 @@ def conditionals(moves: Moves, changes: Floats) -> tuple[Floats, Floats]:
     return losses, changes
 
 
+def _can_list_moves(sample: Sample) -> bool:
+    """With hidden variables a move's gradient involves every weight, so the Hessian needs each written out."""
+    size = sample.kernels.size
+    return 0 < size <= 400 and 0 < size * sample.moves.count * len(sample.patterns) <= 1 << 23
+
+
 class LocalObjective(Objective):
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
@@ -44,7 +50,7 @@ class LocalObjective(Objective):
             work = float(kernels.star_sizes.astype(float) ** 2 @ each) * len(sample.patterns)
             self.dense = kernels.size <= 50 or (kernels.size <= 700 and work <= 2e9)
         else:
-            self.dense = kernels.size <= 60
+            self.dense = kernels.size <= 60 or _can_list_moves(sample)
 
     @abstractmethod
     def at(self, theta: Floats) -> LocalPoint: ...
@@ -92,4 +98,12 @@ class LocalPoint(Point):
 
     def hessian(self) -> Floats:
         kernels = self.sample.kernels
-        return move_gram(self.moves, kernels.stars, self.exact_curvature) if kernels.linear else super().hessian()
+        if kernels.linear:
+            return move_gram(self.moves, kernels.stars, self.exact_curvature)
+        if not _can_list_moves(self.sample):
+            return super().hessian()
+        before, after, slopes = self.sample.batch.at(self.theta), self.moves.listed.at(self.theta), self.slopes()
+        changes = after.whole_jacobian().reshape(kernels.size, *slopes.shape) - before.whole_jacobian()[:, None]
+        bent = self.exact_curvature.apply(self.moves, changes.copy())
+        hessian = bent.reshape(kernels.size, -1) @ changes.reshape(kernels.size, -1).T
+        return hessian + after.curvature_matrix(slopes.ravel()) - before.curvature_matrix(slopes.sum(axis=0))

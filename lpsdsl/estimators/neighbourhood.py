@@ -93,8 +93,5 @@ class Neighbourhood:
 
     def unobserved(self) -> tuple[Rows, Ints]:
         """The unobserved neighbours written out, and the stratum of each."""
-        moves, rows = self.sample.moves, self.sample.patterns.rows
-        move, row = np.divmod(self._reached[1], len(rows))
-        states = rows.states[row].astype(np.int16 if rows.states.itemsize == 1 else rows.states.dtype)
-        states[np.arange(len(row)), moves.variables[move]] = moves.targets()[move, row]
-        return Rows(states, rows.reals), self.sample.strata.of_row[row]
+        move, row = np.divmod(self._reached[1], len(self.observed))
+        return self.sample.moves.destinations(move, row), self.sample.strata.of_row[row]

@@ -87,7 +87,7 @@ class _PsPoint(Point):
 
     def gram(self, weights: Floats) -> Floats:
         """Σ weight · ∇t ∇tᵀ."""
-        means = np.concatenate([jacobian for _, jacobian in self._norm.jacobian()], axis=1)
+        means = self._norm.whole_jacobian()
         total = np.zeros((len(self.theta), len(self.theta)))
         for part, jacobian in self._psi.jacobian():
             centred = jacobian - means[:, self._strata.of_row[part]]

@@ -48,8 +48,7 @@ def generic_rank(sample: Sample) -> int:
     rows = sample.strata.rows.take(rng.integers(sample.strata.count, size=20 * kernels.size + 200))
     theta = rng.standard_normal(kernels.size) / sample.scale / np.sqrt(1 + len(kernels.visible) / 8)
     first, second = (
-        np.hstack([j for _, j in kernels.psi.on(randomized(kernels, rows, kernels.visible, rng)).at(theta).jacobian()])
-        for _ in range(2)
+        kernels.psi.on(randomized(kernels, rows, kernels.visible, rng)).at(theta).whole_jacobian() for _ in range(2)
     )
     return int(np.linalg.matrix_rank((first - second) / sample.scale[:, None], rtol=1e-11)) if kernels.size else 0
 

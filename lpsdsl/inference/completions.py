@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -77,8 +76,8 @@ class CompletedWeights:
             add_segment_sums(jacobian, self._shares[part], self._origin[part], means)
         return means
 
-    def jacobian(self) -> Iterator[tuple[slice, Floats]]:
-        yield slice(0, self._count), self._means
+    def whole_jacobian(self) -> Floats:
+        return self._means
 
     def curvature_matrix(self, weights: Floats) -> Floats:
         spread = self._by_completion(weights)
