@@ -99,7 +99,7 @@ def test_an_infinite_weight_is_marked_and_sets_no_scale():
 
 def test_a_large_model_says_what_is_left_out():
     fit = compile_model(ISING, chain(40)).fit(method="mf")
-    assert "the strongest 80 of 780 pairs" in texts(fit.plot())
+    assert "drawn: 80 of 780 pairs" in texts(fit.plot())
     assert "the 30 largest estimates of 820 weights" in texts(fit.plot("weights"))
     assert Page(fit._repr_html_()).text.count("[x") == 30
 
@@ -115,7 +115,9 @@ def test_nodes_do_not_overlap_and_lines_go_round_them():
     halves = np.tile([25.0, 9.0], (28, 1))
     points = places(star, np.ones(24), halves, np.array([520.0, 420.0]), np.zeros(28, bool), 28)
     assert all((np.abs(a - b) > [50, 18]).any() for a, b in combinations(points, 2))
-    (curve,) = routes(np.array([[-100.0, 0], [100, 0], [0, 0]]), np.array([[0, 1]]), np.full((3, 2), 10.0))
+    (curve,) = routes(
+        np.array([[-100.0, 0], [100, 0], [0, 0]]), np.array([[0, 1]]), np.full((3, 2), 10.0), np.full(2, 300)
+    )
     assert np.hypot(*curve.T).min() > 10
 
 

@@ -24,8 +24,6 @@ from lpsdsl.symbolic.structure import Structure
 FORMATS = ("csv", "matrix", "graphml", "uai", "dimod")
 NAMES_SUFFIX = ".names.json"
 
-_DOUBTS_THAT_TRAVEL = ("not-converged", "sparse-patterns")
-
 
 @dataclass(frozen=True)
 class Export:
@@ -91,4 +89,4 @@ def _doubts(table: ParameterTable, record: FitRecord) -> Iterator[LpsdslWarning]
         if len(weights := np.flatnonzero(table.status == status)):
             names = some_of(table.structure.weight_names[weight] for weight in weights)
             yield LpsdslWarning(code, trouble.format(names) + ". A `prior` in the model would settle that")
-    yield from (warning for warning in record.warnings if warning.code in _DOUBTS_THAT_TRAVEL)
+    yield from (warning for warning in record.warnings if warning.code not in ("no-finite-estimate", "not-identified"))

@@ -72,8 +72,8 @@ def _by_distance(graph: nx.Graph) -> Floats:
     """Kamada and Kawai's layout, started from the principal axes of the distances so that lattices unfold."""
     distances = nx.floyd_warshall_numpy(graph)
     joined = np.isfinite(distances)
-    # Separate parts lie as far apart as the ends of the longest path, or a little more if that is short.
-    distances[~joined] = max(0.8 * distances[joined].max(), 2.5)
+    # Separate parts lie about as far apart as the more distant nodes of one part.
+    distances[~joined] = max(np.quantile(distances[joined], 0.85), 2.5)
     centred = distances**2 - (distances**2).mean(axis=0)
     sizes, axes = np.linalg.eigh(-(centred - centred.mean(axis=1, keepdims=True)) / 2)
     start = axes[:, :-3:-1] * np.sqrt(np.abs(sizes[:-3:-1]))
@@ -93,7 +93,7 @@ def _stretched(points: Floats, reach: Floats) -> Floats:
 def _apart(points: Floats, halves: Floats, reach: Floats) -> Floats:
     """Push nodes away from each other until lines have room between them."""
     own_room = np.sqrt(4 * reach.prod() / len(points))
-    needed = halves[:, None] + halves[None] + np.clip(0.6 * own_room - 2 * halves.mean(), 3.0, 26.0)
+    needed = halves[:, None] + halves[None] + np.clip(0.72 * own_room - 2 * halves.mean(), 3.0, 32.0)
     for _ in range(300):
         gaps = points[:, None] - points[None]
         nearness = (np.abs(gaps / needed) ** 3).sum(axis=2) ** (1 / 3)
@@ -105,7 +105,7 @@ def _apart(points: Floats, halves: Floats, reach: Floats) -> Floats:
     return points
 
 
-def routes(points: Floats, ends: Ints, halves: Floats) -> Floats:
+def routes(points: Floats, ends: Ints, halves: Floats, room: Floats) -> Floats:
     """A curve for each pair, as (pairs, steps, 2): straight, unless it would seem to end at a node in its way."""
     start, stop = points[ends[:, 0], None], points[ends[:, 1], None]
     along = np.linspace(0, 1, 21)[:, None]
@@ -117,6 +117,6 @@ def routes(points: Floats, ends: Ints, halves: Floats) -> Floats:
         curves = straight[blocked] + bend * sideways[blocked]
         inside = (np.abs((curves[:, :, None] - points) / (halves + 4)) ** 3).sum(axis=3) < 1
         crossed = (inside.any(axis=1) & others[blocked]).sum(axis=1)
-        better = crossed < fewest[blocked]
+        better = (crossed < fewest[blocked]) & (np.abs(curves) <= room / 2).all(axis=(1, 2))
         best[blocked[better]], fewest[blocked[better]] = curves[better], crossed[better]
     return best

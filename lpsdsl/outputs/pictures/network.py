@@ -57,7 +57,11 @@ class _Drawn:
         ranked = ranked[~is_factor | (np.cumsum(is_factor) <= min(len(nodes) + 2, MOST_FACTORS))]
         # A lattice is drawn whole; a dense network only as far as single lines can be followed.
         most = len(ranked) if len(ranked) <= max(70, 3 * len(nodes)) else max(60, 2 * len(nodes))
-        return cls(links, nodes, ranked[:most][::-1])
+        # Each variable keeps its best link, lest it seem to have none.
+        members, first = np.unique(network.scopes[ranked], return_index=True)
+        is_best = np.isin(np.arange(len(ranked)), first[members >= 0] // network.scopes.shape[1])
+        kept = is_best | (np.cumsum(~is_best) <= most - is_best.sum())
+        return cls(links, nodes, ranked[kept][::-1])
 
     @property
     def variables(self) -> list[Variable]:
@@ -74,8 +78,7 @@ class _Drawn:
         for noun, kind in (("pairs", network.order == 2), ("larger terms", network.order > 2)):
             counts.append((int(kind[self.chosen].sum()), int(kind[links.joining].sum()), noun))
         parts = [f"{shown:,} of {total:,} {noun}" for shown, total, noun in counts if shown < total]
-        ranking = "clearest" if links.unclear[links.joining].any() else "strongest"
-        return f"the {ranking} {', '.join(parts)}" if parts else ""
+        return f"drawn: {', '.join(parts)}" if parts else ""
 
     def lines(self) -> tuple[Ints, Ints, Ints]:
         """The two nodes and the link of each line, and the links that are factors. Their nodes come last."""
@@ -96,6 +99,8 @@ def network_picture(links: Links) -> Picture:
     side = float(np.clip(2.0 + 1.15 * math.sqrt(count), 4.6, 9.5))
     width = min(side + 0.13 * max(max(map(len, drawn.labels)) - 8, 0), 10.5)
     caption = "A line's width follows the size of its weight."
+    if drawn.omissions:
+        caption += " Each variable's strongest link is drawn, then the strongest of the rest; doubtful ones come last."
     return Picture("Network", caption, (width, (0.82 if count > 4 else 0.62) * side), lambda ax: _draw(ax, drawn))
 
 
@@ -103,7 +108,7 @@ def _draw(ax: Axes, drawn: _Drawn) -> None:
     links, variables = drawn.links, drawn.variables
     ends, owners, factors = drawn.lines()
     room = np.array(ax.bbox.size) * 72 / ax.figure.dpi * 1.12
-    font = float(np.clip(math.sqrt(room.prod() / len(variables)) / 7.5, 6, FONT_SIZE + 1))
+    font = float(np.clip(math.sqrt(room.prod() / len(variables)) / 9, 6.5, FONT_SIZE + 1))
     hidden = np.array([v.role == "hidden" for v in variables] + [False] * len(factors))
     if in_layers(ends, hidden):
         font = min(font, room[1] / max(hidden.sum(), (~hidden).sum()) / 2.5)
@@ -126,7 +131,7 @@ def _draw(ax: Axes, drawn: _Drawn) -> None:
     if len(owners):
         ax.add_collection(
             LineCollection(
-                list(routes(points, ends, halves) if labelled else points[ends]),
+                list(routes(points, ends, halves, room) if labelled else points[ends]),
                 colors=_colours(links, owners),
                 linewidths=widths,
                 linestyles=styles,
