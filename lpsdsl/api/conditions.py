@@ -104,6 +104,9 @@ def one_row(model: Model, given: Any, other_way: str = "") -> Rows:
             f"the model is conditional on {some_of(shown(v.label) for v in lacking)}, so it needs "
             f"{'their values' if len(lacking) > 1 else 'its value'}: pass `given` (--given {example}){other_way}"
         )
+    with np.errstate(over="ignore", invalid="ignore"):
+        if row.reals and not (np.abs(model._kernels.columns.evaluate(row)) < 1e100).all():
+            raise FitError("a given value is so large that the model's statistics overflow")
     return row
 
 

@@ -33,7 +33,7 @@ def sample(
     ],
     data: Annotated[
         list[str] | None,
-        Argument(metavar="[DATA]...", help="Rows of the given variables; also completes a model that needs data."),
+        Argument(metavar="DATA...", help="Rows of the given variables; also completes a model that needs data."),
     ] = None,
     n: Annotated[
         int | None, Option("-n", "--rows", metavar="N", help="The number of rows; with DATA, as many as it has.")

@@ -80,16 +80,16 @@ def compare(entries: Sequence[Entry]) -> Comparison:
 def _untestable(entry: Entry) -> str | None:
     record, structure = entry.record, entry.kernels.structure
     if record.method != "mle":
-        return f"was fitted by `{record.method}`, not `mle`"
+        return f"for `{record.method}`, only for `mle`"
     if record.selection:
-        return "was selected on the same data"
+        return "after a selection on the same data"
     if any(
         family.prior and np.isnan(structure.fixed[family.start : family.stop]).any() for family in structure.families
     ):
-        return "has a prior"
+        return "with a prior"
     if not entry.kernels.linear:
-        return "has hidden variables, for which the ratio does not follow χ²"
-    return None if record.converged and entry.log_likelihood is not None else "did not converge"
+        return "with hidden variables"
+    return None if record.converged and entry.log_likelihood is not None else "short of convergence"
 
 
 def _test(large: Entry, candidates: Sequence[Entry]) -> RatioTest | None:
@@ -111,9 +111,10 @@ def _notes(entries: Sequence[Entry]) -> Iterator[str]:
         )
     if short := [e.name for e in entries if e.log_likelihood is not None and e.record.goodness.aic is None]:
         yield f"AIC and BIC presume the maximum of the likelihood, which was not sought or reached in {some_of(short)}."
-    reasons = [f"{entry.name} {reason}" for entry in entries if (reason := _untestable(entry))]
-    if reasons:
-        yield f"Left out of the likelihood-ratio tests: {'; '.join(reasons)}."
+    reasons = [(entry.name, reason) for entry in entries if (reason := _untestable(entry))]
+    for reason in dict.fromkeys(reason for _, reason in reasons):
+        names = some_of(name for name, own in reasons if own == reason)
+        yield f"No likelihood-ratio test for {names}: it does not hold {reason}."
     tests = [(entry.name, entry.test.against) for entry in entries if entry.test]
     if not tests and len(entries) - len(reasons) > 1:
         yield "There is no likelihood-ratio test, since no model is a smaller case of another."

@@ -15,10 +15,10 @@ from lpsdsl.inference.walkers import Walkers, dispersed_starts, find_path, repea
 from lpsdsl.progress import Advance, task
 from lpsdsl.schema import Rows
 
-_CHAINS, _FEWEST_CHAINS, _FEWEST_CHAINS_EACH, _CELLS = 512, 64, 8, 1 << 17
+_CHAINS, _FEWEST_CHAINS, _FEWEST_CHAINS_EACH, _CELLS = 1024, 64, 8, 1 << 17
 _FEWEST_STEPS, _MOST_STEPS, _MOST_UPDATES = 64, 20_000, 4e8
 # The variance of the log weights at which to aim, and beyond which their mean is ruled by a few.
-_GOOD_SPREAD, _POOR_SPREAD = 0.5, 3.0
+_GOOD_SPREAD, _POOR_SPREAD = 0.4, 3.0
 _POOR_ERROR = 0.15
 _PROBES, _PROBE_SWEEPS = 8, 20
 

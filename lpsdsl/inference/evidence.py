@@ -68,8 +68,9 @@ def table_rows(kernels: Kernels, evidence: Rows, variables: Ints, part: slice | 
     """Each row of evidence with every state of `variables`, the last varying fastest; or a part of that."""
     cells = cell_count(kernels, variables)
     part = part or slice(0, cells * len(evidence))
-    origin, cell = np.divmod(np.arange(part.start, part.stop), cells)
-    states = widened(kernels, evidence.take(origin))
-    for variable in variables[::-1]:
-        cell, states[:, variable] = np.divmod(cell, kernels.sizes[variable])
-    return Rows(states, evidence.reals)
+    number = np.arange(part.start, part.stop, dtype=np.int32 if part.stop < 1 << 31 else np.int64)
+    states = np.ascontiguousarray(widened(kernels, evidence).T).take(number // cells, axis=1)
+    for variable, size in reversed(list(zip(variables, kernels.sizes[variables].tolist(), strict=True))):
+        rest = number // size
+        states[variable], number = number - rest * size, rest
+    return Rows(states.T, evidence.reals)

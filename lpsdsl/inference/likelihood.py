@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.annealing import anneal, log_sums
-from lpsdsl.inference.completions import observed_parts
+from lpsdsl.inference.completions import Source, observed_parts
 from lpsdsl.inference.strata import Strata
-from lpsdsl.schema import Patterns
+from lpsdsl.schema import Patterns, Rows
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,24 @@ class Likelihood:
     warnings: tuple[LpsdslWarning, ...] = ()
 
 
+def exact_parts(kernels: Kernels, rows: Rows) -> tuple[list[tuple[Ints, Source]], Flags]:
+    """The `observed_parts` that are worth summing exactly, and the rows that are left to be sampled."""
+    psi, pending = kernels.psi, np.ones(len(rows), bool)
+    parts = observed_parts(kernels, rows)
+    gapped = [(which, s) for which, s in parts if isinstance(s, Batch) and s.marginal is not psi]
+    count = sum(len(which) for which, _ in gapped)
+    costly = {source for _, source in gapped if not known.is_exact(source.marginal, count)}
+    parts = [(which, source) for which, source in parts if source not in costly]
+    for which, _ in parts:
+        pending[which] = False
+    return parts, pending
+
+
 def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Likelihood:
     """Hidden variables and missing cells are summed out. Every row must hold the given variables."""
-    shares, total, error = patterns.counts / patterns.total, 0.0, 0.0
-    pending = np.zeros(len(patterns), bool)
-    kernels.psi  # noqa: B018 - refuses entangled hidden variables before any long work
-    for which, source in observed_parts(kernels, patterns.rows):
-        if isinstance(source, Batch) and not known.is_exact(source.marginal, len(which)):
-            pending[which] = True
-        else:
-            total += float(shares[which] @ source.at(theta).values)
+    shares, error = patterns.counts / patterns.total, 0.0
+    parts, pending = exact_parts(kernels, patterns.rows)
+    total = sum(float(shares[which] @ source.at(theta).values) for which, source in parts)
     warnings: tuple[LpsdslWarning, ...] = ()
     if pending.any():
         gaps = anneal(kernels, theta, patterns.rows.take(pending), rng)

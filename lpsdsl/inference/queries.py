@@ -16,6 +16,7 @@ from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import completed
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
+from lpsdsl.progress import task
 from lpsdsl.schema import MISSING, Rows
 from lpsdsl.symbolic.basis import canonical_basis
 
@@ -91,12 +92,14 @@ def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Gener
     if listed.any():
         chances[:, listed] = _by_completion(kernels, theta, rows.take(listed), ways[listed], slots)
     rest, drawn = np.flatnonzero(~listed), np.zeros(len(rows), bool)
-    for group, marginal in known.by_open_cells(kernels, rows.take(rest)):
-        if known.is_exact(marginal, len(group)):
+    with task("summing over missing cells", len(rest)) as advance:
+        for group, marginal in known.by_open_cells(kernels, rows.take(rest)):
+            if not known.is_exact(marginal, len(rest)):
+                drawn[rest[group]] = True
+                continue
             for part, found in _Margins(marginal, slots).on(rows.take(rest[group]), theta):
                 chances[:, rest[group[part]]] = found
-        else:
-            drawn[rest[group]] = True
+                advance(found.shape[1])
     warnings: tuple[LpsdslWarning, ...] = ()
     if len(which := np.flatnonzero(drawn)):
         sampler, draws = Sampler(kernels, theta, rows.take(which), rng), _FEWEST_DRAWS_EACH * len(which)

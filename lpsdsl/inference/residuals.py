@@ -8,10 +8,10 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.marginal import Batch, Marginal
+from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.completions import observed_parts
+from lpsdsl.inference.likelihood import exact_parts
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.inference.strata import Strata, add_segment_sums
 from lpsdsl.schema import MISSING, Patterns, Rows
@@ -197,11 +197,9 @@ def _observed(
 ) -> tuple[Floats, Floats, tuple[LpsdslWarning, ...]]:
     shares = patterns.counts / patterns.total
     mean, error = np.zeros((2, kernels.size))
-    pending = np.ones(len(patterns), bool)
-    for which, source in observed_parts(kernels, patterns.rows) if kernels.has_psi else ():
-        if not isinstance(source, Batch) or known.is_exact(source.marginal, len(which)):
-            mean += source.at(theta).pull(shares[which])
-            pending[which] = False
+    parts, pending = exact_parts(kernels, patterns.rows) if kernels.has_psi else ([], np.ones(len(patterns), bool))
+    for which, source in parts:
+        mean += source.at(theta).pull(shares[which])
     if not pending.any():
         return mean, error, ()
     sampler, shares = Sampler(kernels, theta, patterns.rows.take(pending), rng), shares[pending]

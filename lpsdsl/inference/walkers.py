@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
+from lpsdsl.compiler.conditionals import Conditional
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import FitError
 from lpsdsl.inference.evidence import open_variables, widened
 from lpsdsl.inference.gibbs import Chains
 from lpsdsl.schema import MISSING, Rows
@@ -41,13 +43,16 @@ class Walkers:
         self.log_states: Floats = is_open @ np.log(sizes)
         self._steps = kernels.sweep(variables).at(coefficients)
         self._held = None if is_open.all() else np.ascontiguousarray(evidence.states.T != MISSING)
+        self._flips = _Flips([step for step in self._steps if _Flips.takes(step)], evidence)
+        self._others = [step for step in self._steps if not _Flips.takes(step)]
 
     def sweep(self, beta: Floats | float = 1.0) -> None:
         chains, betas = self.chains, np.asarray(beta)
+        self._flips.sweep(chains, self._rng, betas)
         if self._held is None:
-            chains.sweep(self._steps, self._rng, betas)
+            chains.sweep(self._others, self._rng, betas)
             return
-        for step in self._steps:
+        for step in self._others:
             variables, columns = step.kin.variables, step.kin.columns
             held, states, values = self._held[variables], chains.states[variables], chains.values[columns]
             chains.sweep([step], self._rng, betas)
@@ -68,6 +73,36 @@ class Walkers:
             entropy = np.log(odds.sum(axis=1)) - (odds * energies).sum(axis=1) / odds.sum(axis=1)
             total += (entropy if self._held is None else entropy * ~self._held[kin.variables]).sum(axis=0)
         return total
+
+
+class _Flips:
+    """Steps that draw one two-state variable each. A dense model has many, and the overhead of each is their cost."""
+
+    def __init__(self, steps: list[Conditional], evidence: Rows) -> None:
+        self._steps = []
+        for step in steps:
+            table = np.ascontiguousarray(step.kin.table[:, 0])
+            logit = step.on_columns[0] * (table[1] - table[0])
+            self._steps.append((logit, int(step.kin.variables[0]), int(step.kin.columns[0, 0]), table))
+        states = evidence.states.T[[variable for _, variable, _, _ in self._steps]]
+        self._shape, self._held = states.shape, np.nonzero(states != MISSING)
+        self._unreachable = np.where(states[self._held] == 1, -np.inf, np.inf)
+
+    @staticmethod
+    def takes(step: Conditional) -> bool:
+        plain = step.cofactors is None and isinstance(step.on_columns, np.ndarray)
+        return plain and len(step.kin.variables) == 1 and step.kin.table.shape == (2, 1)
+
+    def sweep(self, chains: Chains, rng: np.random.Generator, beta: Floats) -> None:
+        thresholds = rng.random(self._shape)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            np.log(thresholds / (1.0 - thresholds), out=thresholds)
+            thresholds /= beta
+        thresholds[self._held] = self._unreachable
+        states, values = chains.states, chains.values
+        for (logit, variable, column, table), threshold in zip(self._steps, thresholds, strict=True):
+            states[variable] = high = logit @ values > threshold
+            table.take(high.view(np.int8), out=values[column], mode="clip")
 
 
 def _constant_starts(sizes: Ints) -> int:
@@ -112,6 +147,8 @@ def find_path(kernels: Kernels, coefficients: Floats, evidence: Rows, rng: np.ra
     while betas[-1] < 1:
         # The 1 keeps some steps where the chains have frozen and log q seems not to vary.
         speed = 1.0 + float(np.sqrt(walkers.log_q().reshape(len(rows), -1).var(axis=1, ddof=1).mean()))
+        if not np.isfinite(speed):
+            raise FitError("the model's log weights overflow; a weight or a given value is far too large")
         step = min(_STEP_LENGTH / speed, 1 / _FEWEST_STEPS)
         if len(betas) > _MOST_STEPS:
             step = max(step, betas[-1] / _FEWEST_STEPS)

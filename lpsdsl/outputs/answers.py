@@ -88,7 +88,7 @@ def query_text(variables: Sequence[Variable], found: Table, given: Mapping[str, 
     condition = " | " + ", ".join(f"{label}={value}" for label, value in given.items()) if given else ""
     digits = 6 if found.exact else 4
     rows = [
-        (*cell, number(chance, digits), number(se, digits) if se else "")
+        (*cell, number(chance, digits), number(max(se, 1e-4)) if se else "")
         for cell, chance, se in zip(_cells(variables, found), found.probability, found.se, strict=True)
     ]
     title = f"P({', '.join(labels)}{condition}), {'exact' if found.exact else 'from samples'}"

@@ -25,7 +25,7 @@ def files(run):
     Path("free.bm").write_text(PAIRWISE)
     Path("given.bm").write_text(CONDITIONAL)
     Path("gap.csv").write_text("age,note\n1.5,x\n,y\n-2,z\n")
-    run("sample known.bm -n 2000 --seed 1 -o rows.csv --save-truth truth.json")
+    run("sample known.bm -n 1000 --seed 1 -o rows.csv --save-truth truth.json")
     run("sample given.bm -n 5 --given age=2 -o given.csv --save-truth given.json")
 
 
@@ -174,6 +174,7 @@ def test_compare_refuses_different_data():
         ("sample given.json -n 5", "conditional on `age`"),
         ("sample given.json gap.csv", "1 of 3 rows lack `age`"),
         ("sample given.json -n 5 --given age=old", "takes a finite number"),
+        ("query given.json a --given age=1e308", "overflow"),
         ("query truth.json x11", "did you mean `x1`"),
         ("query truth.json x", "is an array"),
         ("query truth.json x1 x1", "named twice"),

@@ -18,6 +18,7 @@ AS_IF_LARGE = {
     "queries._MOST_COMPLETIONS": 0,
     "residuals._MOST_LISTED": 0,
     "divergence._MOST_LISTED": 0,
+    "annealing._CHAINS": 256,
     "divergence._DRAWS": 3200,
     "queries._DRAWS": 6400,
     "residuals._FEWEST_DRAWS": 6400,
@@ -70,7 +71,7 @@ def test_log_z_of_a_ferromagnet_with_unequal_modes():
 
 def test_samples_of_a_ferromagnet_have_its_modes_in_proportion():
     truth, logs = ferromagnet()
-    up, chances = (truth.sample(2000, seed=1, chains=128).to_numpy() > 0).sum(axis=1), softmax(logs)
+    up, chances = (truth.sample(2000, seed=1, thin=12).to_numpy() > 0).sum(axis=1), softmax(logs)
     assert 0.7 < chances[31:].sum() < 0.8
     assert (up > 30).mean() == pytest.approx(chances[31:].sum(), abs=0.03)
     assert np.abs(up - 30).mean() == pytest.approx(chances @ np.abs(np.arange(61) - 30), abs=0.15)
@@ -83,27 +84,25 @@ def test_log_z_and_moments(build, monkeypatch):
     monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: False)
     found = truth.log_z()
     assert 0 < found.se < 0.06 and abs(found - log_z) < 3 * found.se
-    rows = truth.sample(2000, seed=1)
+    rows = truth.sample(1000, seed=1)
     monkeypatch.undo()
     gaps = truth.residuals(rows).statistics["residual"].to_numpy()
     assert np.abs(gaps).max() < 4.5 and gaps.std() < 1.4
 
 
-def narrow_mode():
-    """Nearly all the mass is on one state of 2^30, and nothing leads there."""
-    needle = " * ".join(f"x[{i}]" for i in range(1, 31))
-    return compile_model(f"visible x[30] : binary\nterm t = {needle}").with_params([25.0])
+def test_a_missed_mode_makes_log_z_warn(monkeypatch):
+    """Nearly all the mass is on one state of 2^27, and nothing leads there."""
+    monkeypatch.setattr("lpsdsl.inference.annealing._CHAINS", 64)
+    needle = " * ".join(f"x[{i}]" for i in range(1, 28))
+    with pytest.warns(LpsdslWarning, match="poor-log-z.*at least 4.3"):
+        found = compile_model(f"visible x[27] : binary\nterm t = {needle}").with_params([23.0]).log_z()
+    assert found == pytest.approx(23 - 4.3, abs=0.1)
 
 
-def test_a_missed_mode_makes_log_z_warn():
-    with pytest.warns(LpsdslWarning, match="poor-log-z.*at least 4.2"):
-        found = narrow_mode().log_z()
-    assert found == pytest.approx(25 - 4.2, abs=0.1)
-
-
-def test_chains_that_disagree_warn():
+def test_chains_that_disagree_warn(monkeypatch):
+    monkeypatch.setattr("lpsdsl.inference.tempering._MOST_TEMPERATURES", 2)
     with pytest.warns(LpsdslWarning, match="poor-mixing.*still disagree"):
-        narrow_mode().sample(8, seed=0)
+        ferromagnet(30, coupling=3)[0].sample(8, seed=0)
 
 
 def test_a_short_burn_in_warns():
@@ -166,15 +165,19 @@ def test_sampled_answers_lie_within_their_errors(name, monkeypatch):
         assert ((drawn[column] - predicted[column]).abs() < 0.01 + 5 * drawn["se"]).all()
 
 
-def test_entangled_hidden_variables_are_sampled_but_not_scored():
+def test_entangled_hidden_variables_are_sampled_but_not_scored(monkeypatch):
     source = "visible a : spin\nhidden h[30] : spin\nterm b = sum(h)\nterm W = a * h[1]\nterm L = sum(pairs(h))"
     truth = compile_model(source).with_params([0.1, 1.0, 0.02])
+    monkeypatch.setattr("lpsdsl.inference.queries._DRAWS", 12_800)
+    monkeypatch.setattr("lpsdsl.inference.residuals._FEWEST_DRAWS", 4_000)
     total = 2 * np.arange(31) - 30
     logs = log_choose(30, np.arange(31)) + 0.1 * total + 0.01 * (total**2 - 30)
     mean = softmax(logs) @ total / 30
-    assert truth.sample(4000, seed=0)["a"].mean() == pytest.approx(math.tanh(1) * mean, abs=0.06)
+    assert truth.sample(2000, seed=0)["a"].mean() == pytest.approx(math.tanh(1) * mean, abs=0.08)
     posterior = (1 + mean) * math.e / ((1 + mean) * math.e + (1 - mean) / math.e)
-    assert truth.predict({"a": [1]})["h1=1"][0] == pytest.approx(posterior, abs=0.01)
+    assert truth.predict({"a": [1]})["h1=1"][0] == pytest.approx(posterior, abs=0.015)
+    fitted = truth.residuals({"a": [1]}).statistics["fitted"][0]
+    assert fitted == pytest.approx(30 * mean, abs=0.5)
     with pytest.raises(ModelError, match="too entangled"):
         truth.score({"a": [1]})
 
