@@ -126,8 +126,7 @@ def bootstrapped(record: FitRecord, sample: Sample, selector: Lasso | Ridge | No
     strengths, unknown = Strengths(kernels), np.full(len(kernels.variables), np.nan)
     strength = strengths.at(estimate_)
     strength[np.isinf(strength)] = np.nan
-    # Selected weights pile up at zero, and an interval that was moved would lose that point.
-    result = Bootstrap(requested, failures, draws, honest, not selectable.any(), inclusion, strength, unknown, unknown)
+    result = Bootstrap(requested, failures, draws, honest, inclusion, strength, unknown, unknown)
     bounded = np.isfinite(weight_intervals(result, theta, 0.05)).all(axis=0)
     se = np.where(bounded, spread_of(draws), np.nan)
     if reason is None:

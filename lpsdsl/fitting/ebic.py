@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from lpsdsl import progress
-from lpsdsl.arrays import Flags, Floats
+from lpsdsl.arrays import Flags
 from lpsdsl.fitting.path import Path, Refit, Stop
 from lpsdsl.solvers.groups import MOST_DENSE
 from lpsdsl.solvers.stepwise import stepwise
@@ -19,20 +19,30 @@ _MOST_ROUNDS = 8
 
 
 class Ebic:
-    """-2ℓ + the cost of each kept group: log n for each of its weights, and 2γ · log(groups) for being picked."""
+    """-2ℓ + log n for each kept weight + 4γ · log(the ways to pick that many groups).
+
+    The last term makes a further edge dearer in a sparse network than in a dense one. In simulation that
+    recovered both kinds better than any fixed cost per edge.
+    """
 
     def __init__(self, path: Path, gamma: float, per_weight: float | None = None) -> None:
-        self._path, self._candidates = path, path.candidates
+        self._path, self._candidates, self._gamma = path, path.candidates, gamma
         groups, n = path.candidates.groups, path.sample.n
-        self.costs = groups.sizes * (per_weight or math.log(max(n, 2.0))) + 2 * gamma * math.log(groups.count)
+        self.costs = groups.sizes * (per_weight or math.log(max(n, 2.0)))
         self.scale = 2 * n
         if path.judge.options.method == "pl":
             # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
             self.scale, self.costs = n, self.costs * path.candidates.mean_orders / 2
         self.costs[-1] = 0.0
 
+    def _picking(self, kept: int) -> float:
+        """It stops growing at half of the groups, and must not fall beyond."""
+        count = self._candidates.groups.count
+        kept = min(kept, count // 2)
+        return 4 * self._gamma * (math.lgamma(count + 1) - math.lgamma(kept + 1) - math.lgamma(count - kept + 1))
+
     def __call__(self, refit: Refit) -> float:
-        return self.scale * refit.risk + float(self.costs @ refit.kept)
+        return self.scale * refit.risk + float(self.costs @ refit.kept) + self._picking(int(refit.kept[:-1].sum()))
 
     def until_turned(self, stops: Iterable[Stop]) -> list[Stop]:
         """The stops, until the criterion has clearly passed its minimum or no support is left to come."""
@@ -58,19 +68,19 @@ class Ebic:
         best = current = start
         dropped = np.zeros(len(start.kept), bool)
         for _ in range(_MOST_ROUNDS):
-            kept, guess = self._proposal(current, dropped & current.kept)
+            kept = self._proposal(current, dropped & current.kept)
             if np.array_equal(kept, current.kept):
                 break
             dropped |= current.kept & ~kept
-            current = self._path.refit(kept, guess)
+            current = self._path.refit(kept, current.eta)
             best = min(best, current, key=self)
         return best
 
-    def _proposal(self, refit: Refit, staying: Flags) -> tuple[Flags, Floats]:
+    def _proposal(self, refit: Refit, staying: Flags) -> Flags:
         groups, judge = self._candidates.groups, self._path.judge
         room = MOST_DENSE - int(groups.sizes @ refit.kept)
         if room < 0:
-            return refit.kept, refit.eta
+            return refit.kept
         point = judge.at(refit.eta)
         outside = np.flatnonzero(~refit.kept)
         outside = outside[
@@ -79,16 +89,16 @@ class Ebic:
         wanted = refit.kept.copy()
         wanted[outside[np.cumsum(groups.sizes[outside]) <= min(room, max(300, MOST_DENSE - room))]] = True
         held, hessian = judge.hessian(point, wanted[groups.of])
+        size = int(refit.kept[:-1].sum())
         try:
-            kept = stepwise(
+            return stepwise(
                 hessian,
                 point.gradient[held],
                 refit.eta[held],
                 groups.within(np.flatnonzero(held)),
                 refit.kept,
-                self.costs / self.scale,
+                (self.costs + self._picking(size + 1) - self._picking(size)) / self.scale,
                 lambda kept: self._candidates.movable(kept) & ~staying,
             )
         except np.linalg.LinAlgError:
-            kept = refit.kept
-        return kept, refit.eta
+            return refit.kept

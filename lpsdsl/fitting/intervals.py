@@ -24,9 +24,16 @@ def quantile(draws: Floats, level: float) -> Floats:
 
 
 def weight_intervals(bootstrap: Bootstrap, theta: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """The bounds for θ. A bound is NaN where it is withheld, or where too many replicates are infinite."""
+    """The bounds for θ. A bound is NaN where it is withheld, or where too many replicates are infinite.
+
+    The replicates repeat the estimator's bias on top of the estimate's, so their percentiles are moved until
+    their median lies at the estimate. Weights that can be zeroed pile up at zero, which must stay in place.
+    """
     draws = bootstrap.replicates
-    shift = np.where(bootstrap.with_interval, theta - quantile(draws, 0.5) if bootstrap.recentred else 0.0, np.nan)
+    shift = theta - quantile(draws, 0.5)
+    if bootstrap.inclusion is not None:
+        shift[~np.isnan(bootstrap.inclusion)] = 0.0
+    shift[~bootstrap.with_interval] = np.nan
     return quantile(draws, alpha / 2) + shift, quantile(draws, 1 - alpha / 2) + shift
 
 

@@ -21,7 +21,7 @@ from lpsdsl.solvers.problem import Point
 RATIO = 0.8
 _MOST_POINTS = 60
 # In units of log-likelihood: a criterion is compared in steps of log n, so finer solutions would be wasted.
-_TOLERANCE = 0.01
+_TOLERANCE = 0.05
 # A normal prior this wide on every η keeps separated weights finite, and barely moves the others.
 _GUARD_WIDTH = 3.0
 # A Laplace prior's kink is rounded over this much of a weight's effect. The final fit has the true one.

@@ -56,8 +56,7 @@ class Bootstrap:
 
     `replicates` is (successes, θ) in single precision, with ±inf for a weight without a finite estimate
     and NaN for one that is not identified. `with_interval` marks the entries of θ whose intervals are
-    honest. They are percentile intervals; if `recentred`, moved so that the replicates' median lies at
-    the estimate. ParameterTable holds them.
+    honest. ParameterTable holds the intervals.
 
     `inclusion` is the share of replicates that keep each entry of θ: None where nothing selects, and NaN
     for a weight that is no candidate or depends on hidden labels. `strength` and the bounds of its 95%
@@ -68,7 +67,6 @@ class Bootstrap:
     failures: Mapping[str, int]
     replicates: Floats
     with_interval: Flags
-    recentred: bool
     inclusion: Floats | None
     strength: Floats
     strength_low: Floats

@@ -41,7 +41,6 @@ _SELECTION = {
     "rule": "text", "kind": "text", "loss": "text", "gamma": "amount?", "folds": "count?", "chosen": "count",
     "final_criterion": "number", "groups": "count", "groups_kept": "count",
 }  # fmt: skip
-_BOOTSTRAP = {"requested": "count", "recentred": "flag"}
 
 
 @dataclass(frozen=True)
@@ -131,7 +130,7 @@ def _selection_entry(selection: Selection) -> dict[str, Any]:
 
 def _bootstrap_entry(bootstrap: Bootstrap, structure: Structure) -> dict[str, Any]:
     return {
-        **{name: plain(getattr(bootstrap, name)) for name in _BOOTSTRAP},
+        "requested": plain(bootstrap.requested),
         "failed": bootstrap.failed,
         "failures": dict(bootstrap.failures),
         "with_interval": np.flatnonzero(bootstrap.with_interval).tolist(),
@@ -294,7 +293,7 @@ def _bootstrap_of(top: Entry, structure: Structure) -> Bootstrap:
     strength, low, high = (np.array(nodes.column(key, "amount?"), float) for key in ("estimate", "ci_low", "ci_high"))
     selects = any("inclusion" in each for each in parameters.value)
     return Bootstrap(
-        **entry.plain(_BOOTSTRAP),
+        requested=entry["requested"].value,
         failures=failures,
         replicates=entry["replicates"].singles(entry["requested"].value - entry["failed"].value, size, "draw?"),
         with_interval=entry["with_interval"].flags(size),

@@ -15,7 +15,7 @@ MOST_DENSE = 3_000
 _FEWEST_ENTERING = 60
 _MOST_CG_STEPS = 200
 # A Hessian is formed again once a step with it shrinks the decrement by less than this.
-_SLOW = 0.1
+_SLOW = 0.2
 # Groups whose gradient is this near to entering are worth a place in the next Hessian.
 _NEAR = 0.75
 
