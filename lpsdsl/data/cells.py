@@ -22,8 +22,14 @@ _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'", "‘": "'", "“": '"', "”": '"'})
 
 
+def unguarded(text: str) -> str:
+    """The text without the apostrophe that stops a spreadsheet from running it, as in the CSV that we write."""
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@", "'\t", "'\r")) else text
+
+
 def tidy(text: str) -> str:
-    """The text without stray spaces, and with accents in their composed form."""
+    """The text without stray spaces or a spreadsheet's guard, and with accents in their composed form."""
+    text = unguarded(text)
     if not text.isascii():
         text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
     return " ".join(text.split())

@@ -215,3 +215,23 @@ def test_no_cell_runs_in_a_spreadsheet():
     assert by_row.getvalue() == by_column.getvalue() and '"a;=b"' in by_row.getvalue()
     [read] = csv.reader(io.StringIO(by_row.getvalue(), newline=""))
     assert read == ["'" + cell for cell in cells[:6]] + cells[6:10] + ["-1.5", "", ""]
+
+
+@pytest.mark.parametrize(
+    "declarations",
+    [
+        'visible a : {"+", "-x", "=1+1", "@y", "a;b"} from "=cmd"\nvisible b : binary {"-", "+"} from "-b"',
+        'visible a : categorical from "=cmd"\nvisible b : categorical from "-b"',
+        "visible a[*] : categorical",
+    ],
+)
+def test_guarded_samples_are_fitted_again_unchanged(run, declarations):
+    data = {"=cmd": ["+", "-x", "=1+1", "@y", "a;b"] * 4, "-b": ["-", "+"] * 10}
+    source = f"{declarations}\nterm t = each({'a' if '*' in declarations else 'a, b'})"
+    first = compile_model(source, data).fit(method="mle")
+    first.save("fit.json")
+    run("sample fit.json -n 300 --seed 0 -o rows.csv")
+    assert Path("rows.csv").read_text().startswith("'=cmd,'-b\n")
+    again = compile_model(source, "rows.csv").fit(method="mle")
+    assert again.params == pytest.approx(first.model.fit(first.sample(300, seed=0), "mle").params)
+    assert first.score("rows.csv") == pytest.approx(first.score(first.sample(300, seed=0)))
