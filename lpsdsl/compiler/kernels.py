@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -75,6 +76,12 @@ class Kernels:
     def partition(self) -> Marginal:
         """log Z, on rows that hold the given variables."""
         return self.summing(with_role(self.variables, "visible", "hidden"))
+
+    @cached_property
+    def all_visible(self) -> Kernels:
+        """The same model with its hidden variables in plain sight."""
+        variables = tuple(replace(v, role="visible") if v.role == "hidden" else v for v in self.variables)
+        return Kernels(replace(self.structure, basis=replace(self.structure.basis, variables=variables)))
 
     @cached_property
     def cells(self) -> float:

@@ -19,8 +19,8 @@ from lpsdsl.solvers.problem import Operator, Solution
 CHAINS = 500
 DEFAULT_STEPS = 1_000
 _CLAMPED_SWEEPS = 5
-# Below this change between the last two quarters of the run, in units of a statistic, it has settled.
-_SETTLED = 0.1
+# The run has settled if, between its last two quarters, the mean weight moved ψ by less than this standard deviation.
+_SETTLED = 0.03
 
 
 class _Contrast:
@@ -107,12 +107,15 @@ def contrastive_divergence(
     contrast, scale = _Contrast(sample, sweeps, persistent, rng), sample.scale
     direct: Operator = _Adam(scale)
     rate = 0.1
+    if persistent and not sample.kernels.linear:
+        # Persistent chains cannot follow large steps, so plain chains first bring θ near.
+        start, rate = contrastive_divergence(sample, penalty, start, rng, sweeps, False, steps).theta, 0.003
     if sample.kernels.linear:
         # The ridge keeps one unlucky chain from throwing a rare statistic's weight far.
         ridge = penalty.precision + scale**2 / (10 * CHAINS)
         direct = preconditioner(PseudoLikelihoodPoint(sample, start), ridge, rough=False)
     theta, quarters, counts = start, np.zeros((4, len(start))), np.zeros(4)
-    mean_gradient, sides = np.zeros(len(start)), np.zeros(len(start))
+    mean_gradient, squares, sides = np.zeros((3, len(start)))
     with progress.task("Fitting", steps) as advance:
         for step in range(steps):
             advance(1)
@@ -125,11 +128,14 @@ def contrastive_divergence(
             counts[quarter] += 1
             if quarter >= 2:
                 mean_gradient += gradient
+                squares += gradient**2
                 sides += side
     averaged = counts[2:].sum()
     estimate = quarters[2:].sum(axis=0) / averaged
     # A weight that hovers about its kink, held there by the Laplace prior, is at the kink.
     held = (np.abs(mean_gradient) < penalty.rate * averaged) & (np.abs(sides) < 0.9 * averaged)
     drift = quarters[3] / counts[3] - (quarters[2] / counts[2] if counts[2] else start)
-    settled = steps >= 100 and float(np.sqrt(np.mean((drift * scale) ** 2)) if len(start) else 0.0) < _SETTLED
+    # A gradient is a mean over the chains, so its noise tells how much each statistic varies.
+    effects = drift**2 * squares / averaged * CHAINS
+    settled = steps >= 100 and float(effects.sum()) <= _SETTLED**2 * len(start)
     return Solution(np.where(held, penalty.centre, estimate), np.nan, settled, steps, drift)

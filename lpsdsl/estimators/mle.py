@@ -54,7 +54,7 @@ class MaximumLikelihood(Objective):
         eliminated = sum(part.cost for part in kernels.partition.summation.parts if part.way == "elimination")
         self._eliminates = eliminated > 0
         products = eliminated * sample.strata.count * kernels.size
-        self.dense = kernels.size <= 40 or (kernels.size <= 3_000 and products <= 2e7)
+        self.dense = kernels.size <= 40 or (kernels.size <= (3_000 if self.convex else 600) and products <= 2e7)
         # The risk is Σ weight · log weight over these parts: log Z counts up, the rows count down.
         self.parts: list[tuple[Floats, Source]] = [
             (sample.strata.sums(sample.shares), kernels.partition.on(sample.strata.rows)),

@@ -11,6 +11,7 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
+from lpsdsl.schema import Patterns, Rows
 from lpsdsl.solvers.problem import Lasso, Operator, Point
 
 
@@ -65,12 +66,26 @@ class Penalised:
 
     def preconditioner(self, point: Point, rough: bool) -> Operator | None:
         sample = self.objective.sample
-        if not sample.kernels.linear or sample.incomplete.any():
+        if sample.incomplete.any():
             return None
+        if not sample.kernels.linear:
+            whole = _with_hidden_drawn(sample, point.theta)
+            # A hidden state that few rows were drawn into still needs a curvature.
+            precision = self.penalty.precision + sample.scale**2 / sample.resolution
+            return preconditioner(PseudoLikelihoodPoint(whole, point.theta), precision, rough)
         risk = point.risk if isinstance(point, PenalisedPoint) else point
         if not isinstance(risk, PseudoLikelihoodPoint):
             risk = PseudoLikelihoodPoint(sample, point.theta, self.objective.leverage(risk))
         return preconditioner(risk, self.penalty.precision, rough)
+
+
+def _with_hidden_drawn(sample: Sample, theta: Floats) -> Sample:
+    """The patterns with one posterior draw of the hidden variables, under the model in which those are visible."""
+    rows, rng = sample.patterns.rows, np.random.default_rng(0)
+    states = rows.states.astype(np.promote_types(rows.states.dtype, np.int16))
+    for part, posterior in sample.batch.at(theta).posteriors():
+        posterior.sample(rng, np.arange(part.stop - part.start), states[part])
+    return Sample(sample.kernels.all_visible, Patterns(Rows(states, rows.reals), sample.patterns.counts))
 
 
 class PenalisedPoint(Point):

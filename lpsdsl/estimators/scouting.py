@@ -1,4 +1,4 @@
-"""Scouting: finding the mass that a `halo` fit has put far from the data, where its risk cannot see it."""
+"""Scouting: finding the mass that a fit has put far from the data, where a local risk cannot see it."""
 
 from __future__ import annotations
 
@@ -6,23 +6,39 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.halo import Halo
+from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.gibbs import Chains, randomized
 from lpsdsl.schema import Rows, with_role
 
 CHAINS = 200
 SWEEPS = 20
 TOLERATED_MASS = 0.001
+_SETTLED_SWEEPS = 10
+_FEWEST_ROWS_TO_JUDGE = 100
 
 
-def _starts(halo: Halo, rng: np.random.Generator) -> tuple[Rows, Ints]:
+def _starts(sample: Sample, rng: np.random.Generator) -> tuple[Rows, Ints]:
     """Random states, and for a quarter of the chains constant ones, in strata drawn by their rows."""
-    kernels, strata = halo.kernels, halo.sample.strata
-    stratum = rng.choice(strata.count, CHAINS, p=strata.sums(halo.sample.shares))
+    kernels, strata = sample.kernels, sample.strata
+    stratum = rng.choice(strata.count, CHAINS, p=strata.sums(sample.shares))
     rows = randomized(kernels, strata.rows.take(stratum), with_role(kernels.variables, "visible", "hidden"), rng)
     sizes = kernels.sizes[kernels.visible]
     constant = np.arange(CHAINS // 4) % sizes.max()
     rows.states[: len(constant), kernels.visible] = np.minimum(constant[:, None], sizes - 1)
     return rows, stratum
+
+
+def wander(sample: Sample, theta: Floats, rng: np.random.Generator) -> tuple[Rows, Ints]:
+    """The states that short Gibbs chains visit, sweep after sweep, and the stratum of each."""
+    kernels = sample.kernels
+    start, stratum = _starts(sample, rng)
+    chains = Chains(kernels, start)
+    sweep = kernels.sweep(with_role(kernels.variables, "visible", "hidden")).at(kernels.weights.coefficients(theta))
+    visited = []
+    for _ in range(SWEEPS):
+        chains.sweep(sweep, rng)
+        visited.append(chains.rows().states)
+    return Rows(np.concatenate(visited), start.reals), np.tile(stratum, SWEEPS)
 
 
 def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | None, float]:
@@ -34,14 +50,7 @@ def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | N
     known = neighbourhood.covered
     if len(known) >= kernels.cells * halo.strata_count:
         return None, 0.0
-    start, stratum = _starts(halo, rng)
-    chains = Chains(kernels, start)
-    sweep = kernels.sweep(with_role(kernels.variables, "visible", "hidden")).at(kernels.weights.coefficients(theta))
-    visited = []
-    for _ in range(SWEEPS):
-        chains.sweep(sweep, rng)
-        visited.append(chains.rows().states)
-    rows, stratum = Rows(np.concatenate(visited), start.reals), np.tile(stratum, SWEEPS)
+    rows, stratum = wander(halo.sample, theta, rng)
     keys, first = np.unique(neighbourhood.keys.of(rows, stratum), return_index=True)
     fresh = known[np.searchsorted(known, keys).clip(max=len(known) - 1)] != keys
     if halo.scouted:
@@ -55,3 +64,15 @@ def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | N
         rows = Rows(np.concatenate([halo.scouted[0].states, rows.states]), rows.reals)
         stratum = np.concatenate([halo.scouted[1], stratum])
     return Halo(neighbourhood, (rows, stratum)), mass
+
+
+def stray_height(sample: Sample, theta: Floats, rng: np.random.Generator) -> float:
+    """By how much ψ in the highest mode that a chain settles in exceeds that of every observed pattern."""
+    large = sample.strata.sums(sample.patterns.counts) >= _FEWEST_ROWS_TO_JUDGE
+    if not large.any():
+        return -np.inf
+    rows, stratum = wander(sample, theta, rng)
+    settled = slice(CHAINS * (SWEEPS - _SETTLED_SWEEPS), None)
+    heights = sample.kernels.psi.on(rows.take(settled)).at(theta).values
+    heights -= np.where(large, sample.strata.maxima(sample.batch.at(theta).values), np.inf)[stratum[settled]]
+    return float(heights.reshape(_SETTLED_SWEEPS, CHAINS).mean(axis=0).max())

@@ -69,7 +69,7 @@ class Runner:
                 return outcome
             method, reason = self.beyond_lps(against)
         outcome = self._run(method)
-        if outcome.doubt:
+        if method == "halo" and outcome.doubt:
             return replace(self._run("pl"), reason="the exact likelihood is costly, and `halo` kept misplacing mass")
         return replace(outcome, reason=reason)
 
@@ -108,6 +108,8 @@ class Runner:
         outcome = Outcome(kept, sample, fitted)
         if method in ("pmm", "mf"):
             return replace(outcome, doubt=trust.closed_form_doubt(sample, fitted))
+        if method in ("pl", "rm") or (method == "cd" and not self.options.persistent):
+            return replace(outcome, doubt=trust.local_doubt(sample, fitted, self.options.seed))
         named = self.options.method == method
         cause = None
         if method == "lps" and named and self.coverage:

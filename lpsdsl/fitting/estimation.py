@@ -36,7 +36,8 @@ DEFAULT_TOL = 1e-10
 DEFAULT_MAX_ITER = 200
 _MOST_SCOUTING_ROUNDS = 15
 _HASTY_TOL = 1e-3
-_DESCENT_STEPS = 200
+# Without a whole Hessian, Newton steps are costly and only finish what L-BFGS has nearly done.
+_DESCENT_STEPS_PER_ITERATION = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +191,7 @@ def _from_start(
 ) -> Solution:
     if cold and not objective.kernels.linear:
         # The wide prior keeps units from saturating before they have found their place.
-        steps = min(_DESCENT_STEPS, options.max_iter or _DESCENT_STEPS)
+        steps = (options.max_iter or DEFAULT_MAX_ITER) * (1 if objective.dense else _DESCENT_STEPS_PER_ITERATION)
         problem = Penalised(objective, penalty.softened(objective.sample))
         start = descend(problem, start, objective.sample.scale, steps, 1e-6).theta
     return solve(objective, penalty, start, options, _HASTY_TOL if hasty else None)

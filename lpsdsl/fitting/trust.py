@@ -9,11 +9,12 @@ import numpy as np
 from lpsdsl.elimination.ordering import connected_groups, edges_of, graph_of
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.halo import Halo
-from lpsdsl.estimators.mle import CHEAP_COST, exact_cost
+from lpsdsl.estimators.mle import CHEAP_COST, MaximumLikelihood, exact_cost, exact_is_affordable
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.estimators.scouting import stray_height
 from lpsdsl.fitting.estimation import Estimate, localization_obstacle
 from lpsdsl.solvers.directions import DenseSystem, IterativeSystem
 
@@ -21,9 +22,12 @@ from lpsdsl.solvers.directions import DenseSystem, IterativeSystem
 LPS_ROWS = 0.985
 LPS_SPACE = 0.9
 LPS_BIAS_PER_WEIGHT = 0.1
-HALO_ROWS = 0.985
-HALO_PATTERNS = 0.9
+HALO_ROWS = 0.97
+HALO_PATTERNS = 0.8
 MOST_INCOMPLETE = 0.05
+# A local fit is doubted if it loses this much log-likelihood per row, or has a mode this far above the data.
+_TOLERATED_LOSS = 0.1
+_TOLERATED_HEIGHT = 1.0
 
 
 def _percent(share: float) -> str:
@@ -107,6 +111,28 @@ def closed_form_doubt(sample: Sample, fitted: Estimate) -> LpsdslWarning | None:
         f"the sampling error. Use `--method {beyond_lps(sample, None)[0]}`."
     )
     return LpsdslWarning("poor-approximation", message)
+
+
+def local_doubt(sample: Sample, fitted: Estimate, seed: int) -> LpsdslWarning | None:
+    """A fit to conditionals near the data can be right about each weight, yet put its mass somewhere else."""
+    kernels = sample.kernels
+    if not (kernels.has_psi and fitted.solution.converged):
+        return None
+    if exact_is_cheap(sample) and kernels.linear:
+        distance = _squared_distance(MaximumLikelihood(sample), fitted)
+        if distance < 9 or distance * kernels.size / (2 * sample.n) < _TOLERATED_LOSS:
+            return None
+        sign = "the means of its statistics are far from the data's"
+    elif stray_height(sample, fitted.solution.theta, np.random.default_rng(seed)) > _TOLERATED_HEIGHT:
+        sign = "it has a mode, far from the data, that is more likely than any observed row"
+    else:
+        return None
+    better = "mle" if exact_is_affordable(sample) else "cd --persistent"
+    message = (
+        f"This `{fitted.method}` fit describes each variable given the others, but not whole rows: {sign}. "
+        f"Its samples, queries and likelihood will be wrong; for those use `--method {better}`."
+    )
+    return LpsdslWarning("misplaced-mass", message)
 
 
 def exact_is_cheap(sample: Sample) -> bool:

@@ -6,9 +6,10 @@ from collections import deque
 
 from lpsdsl import progress
 from lpsdsl.arrays import Floats
-from lpsdsl.solvers.problem import Point, Smooth
+from lpsdsl.solvers.problem import Operator, Point, Smooth
 
 _MEMORY = 30
+_REFRESH = 25
 
 
 def descend(problem: Smooth, start: Floats, scale: Floats, steps: int, tol: float) -> Point:
@@ -16,10 +17,13 @@ def descend(problem: Smooth, start: Floats, scale: Floats, steps: int, tol: floa
     point = problem.at(start)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
     with progress.task("Descending", steps) as advance:
-        for _ in range(steps):
+        for count in range(steps):
             advance(1)
-            step = -_inverse_times(history, point.gradient, scale**2)
-            step /= max(1.0, float(abs(step * scale).max(initial=0.0)))
+            if count % _REFRESH == 0:
+                precondition = problem.preconditioner(point, True) or (lambda gradient: gradient / scale**2)
+            step = -_inverse_times(history, point.gradient, precondition)
+            longest = max(1.0, float(abs(point.theta * scale).max(initial=0.0)))
+            step /= max(1.0, float(abs(step * scale).max(initial=0.0)) / longest)
             promised = -float(point.gradient @ step)
             if history and promised < tol:
                 break
@@ -36,16 +40,16 @@ def descend(problem: Smooth, start: Floats, scale: Floats, steps: int, tol: floa
     return point
 
 
-def _inverse_times(history: deque[tuple[Floats, Floats, float]], gradient: Floats, squares: Floats) -> Floats:
+def _inverse_times(history: deque[tuple[Floats, Floats, float]], gradient: Floats, precondition: Operator) -> Floats:
     result = gradient.copy()
     shares = []
     for moved, turned, curvature in reversed(history):
         shares.append(moved @ result / curvature)
         result -= shares[-1] * turned
-    result /= squares
+    result = precondition(result)
     if history:
         _, turned, curvature = history[-1]
-        result *= curvature / (turned @ (turned / squares))
+        result *= curvature / (turned @ precondition(turned))
     for moved, turned, curvature in history:
         result += (shares.pop() - turned @ result / curvature) * moved
     return result
