@@ -30,7 +30,7 @@ class Setting:
     hubs: bool = False
 
     def __str__(self):
-        text = f"{self.variables} variables, {self.degree:g} edges each, {self.rows:,} rows"
+        text = f"{self.variables} variables, {self.degree:g} edge{'s' * (self.degree != 1)} each, {self.rows:,} rows"
         extras = {
             f"weights {self.weights[0]:g} to {self.weights[1]:g}": self.weights != Setting.weights,
             "mixed signs": self.negative,

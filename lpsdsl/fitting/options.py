@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import numbers
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from lpsdsl.errors import FitError, did_you_mean
 from lpsdsl.estimators.lps import Exponents
@@ -119,7 +120,7 @@ class FitOptions:
                 raise FitError(f"{flag(name)} must be a whole number of at least {least}, not {value}")
         for name in ("alpha", "alpha_prime", "gamma", "tol", "ebic_gamma"):
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, numbers.Real) and math.isfinite(value)):
+            if value is not None and not (isinstance(value, int | float | np.number) and -1e300 < value < 1e300):
                 raise FitError(f"{flag(name)} must be a finite number, not {value}")
         if isinstance(self.bootstrap, bool):
             raise FitError("--bootstrap takes the number of replicates, such as 1000")

@@ -31,6 +31,8 @@ def lasso_fits(
     options: FitOptions, candidates: Candidates, penalties: Floats, start: Floats, sample: Sample
 ) -> Iterator[Floats]:
     """The refits are validated, and not the shrunken weights, since a refit is what will be reported."""
+    # The strongest penalty stands for the empty model, which on a fold's rows may take a stronger one.
+    penalties = np.where(penalties == penalties.max(), 1e3 * penalties, penalties)
     for stop in Path(sample, options, candidates).follow(penalties, start):
         yield candidates.to_theta @ stop.refit.eta
 

@@ -154,6 +154,23 @@ class _Processes:
             self._executor.shutdown(kill_workers=True)
 
 
+def _greet(address: str) -> None:
+    """Dask's own timeout does not cover its handshake, so a port that accepts and stays silent would hang a Client."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    from distributed import Security
+    from distributed.comm import connect
+
+    async def shake_hands() -> None:
+        connecting = connect(address, CONNECT_SECONDS, **Security().get_connection_args("client"))
+        await (await asyncio.wait_for(connecting, CONNECT_SECONDS)).close()
+
+    # In a notebook this thread already runs an event loop.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, shake_hands()).result()
+
+
 class _Cluster:
     def __init__(self, address: str) -> None:
         try:
@@ -162,6 +179,7 @@ class _Cluster:
             raise FitError("--scheduler needs Dask: pip install 'lpsdsl[dask]'") from None
         self._address = address
         try:
+            _greet(address)
             # As the default client it also computes a Dask frame that is given as data.
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=True)
         except (ValueError, TypeError) as error:

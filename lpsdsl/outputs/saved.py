@@ -187,7 +187,7 @@ def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turn whatever a malformed document raises into one clear error."""
     try:
         yield
-    except (LpsdslError, ValueError) as error:
+    except (LpsdslError, ValueError, TypeError, LookupError, OverflowError) as error:
         raise DataError(f"the fit {os.fspath(path)} is damaged: {error}") from None
 
 

@@ -1,0 +1,137 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+import pytest
+import threadpoolctl
+
+from lpsdsl import FitError, compile_model, progress
+from lpsdsl.fitting import workers
+
+NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
+OPTIONS = {"select": "ebic", "bootstrap": 16, "seed": 3}
+
+
+@pytest.fixture(scope="module")
+def alone(chain):
+    return compile_model(NETWORK, chain).fit(**OPTIONS)._document()
+
+
+def on_replicate(number, action):
+    """Runs `action` when that many replicates are in."""
+
+    @contextmanager
+    def display(description, total):
+        done = iter(range(1, 10**6))
+        yield lambda amount: description == "Bootstrapping" and next(done) == number and action()
+
+    return progress.shown_on(display)
+
+
+def test_two_jobs_give_the_same_fit(chain, alone):
+    assert compile_model(NETWORK, chain).fit(**OPTIONS, jobs=2)._document() == alone
+
+
+def test_without_a_scheduler_no_socket_is_made(chain, monkeypatch):
+    monkeypatch.setattr(socket.socket, "__init__", lambda *_, **__: pytest.fail("a socket was made"))
+    assert compile_model(NETWORK, chain).fit(bootstrap=2).replicates.shape == (2, 15)
+
+
+def test_a_task_has_one_blas_thread_and_gives_the_others_back():
+    def threads(_=None):
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if "numpy" in pool["filepath"]}
+
+    with threadpoolctl.threadpool_limits(2):
+        before = threads()
+        assert next(workers.in_turn(threads, [0])) <= {1} and threads() == before
+
+
+def test_the_work_of_a_killed_process_is_done_here():
+    # In a worker, the second task ends its process.
+    tasks = ["1", f"2 if os.getpid() == {os.getpid()} else os._exit(1)", "3"]
+    with workers.Workers(jobs=2) as pool:
+        results = list(pool(eval, [task.replace("os.", "__import__('os').") for task in tasks]))
+    assert results == [1, 2, 3] and [warning.code for warning in pool.warnings] == ["workers-lost"]
+
+
+def test_a_cluster_gives_the_same_fit_also_when_it_loses_a_worker(chain, alone, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    import dask.dataframe
+
+    frame, files = pd.DataFrame(chain), [tmp_path / "first.csv", tmp_path / "second.csv"]
+    frame[:700].to_csv(files[0], index=False)
+    frame[700:].to_csv(files[1], index=False)
+    latent = compile_model("visible x[*] : spin\nhidden h : spin\nterm b = each(x)\nterm W = cross(x, h)", chain)
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        local_directory=str(tmp_path),
+        silence_logs=50,
+    ) as cluster:
+        address = cluster.scheduler_address
+        model = compile_model(NETWORK, files, scheduler=address)
+        assert np.array_equal(model.fit(select="cv", scheduler=address).theta, model.fit(select="cv").theta)
+        assert np.array_equal(latent.fit(restarts=2, scheduler=address).theta, latent.fit(restarts=2).theta)
+        parts = dask.dataframe.from_pandas(frame, npartitions=3)
+        assert np.array_equal(model.fit(parts, scheduler=address).theta, model.fit().theta)
+        victim = cluster.workers[0].pid
+        with on_replicate(2, lambda: os.kill(victim, signal.SIGKILL)):
+            assert compile_model(NETWORK, chain).fit(**OPTIONS, scheduler=address)._document() == alone
+        assert cluster.workers[0].pid != victim
+
+
+@pytest.mark.parametrize("listening", [False, True], ids=["closed", "silent"])
+def test_an_address_that_does_not_answer(chain, listening, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as own:
+        own.bind(("127.0.0.1", 0))
+        if listening:
+            own.listen()
+        with pytest.raises(FitError, match="no Dask scheduler answered"):
+            compile_model(NETWORK, chain).fit(bootstrap=2, scheduler=f"tcp://127.0.0.1:{own.getsockname()[1]}")
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="reads /proc")
+def test_ctrl_c_ends_the_command_and_its_workers(chain, tmp_path):
+    (tmp_path / "m.bm").write_text(NETWORK)
+    pd.DataFrame(chain).to_csv(tmp_path / "d.csv", index=False)
+    command = [sys.executable, "-m", "lpsdsl", "fit", tmp_path / "m.bm", tmp_path / "d.csv", "--jobs", "2"]
+    with subprocess.Popen(
+        [*command, "--bootstrap", "500000"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        try:
+            while run.poll() is None and len(children_of(run.pid)) < 3:
+                time.sleep(0.05)
+            time.sleep(0.5)
+            os.killpg(run.pid, signal.SIGINT)
+            # The pipes close only once every worker has ended too.
+            _, errors = run.communicate(timeout=50)
+        except BaseException:
+            os.killpg(run.pid, signal.SIGKILL)
+            raise
+    assert (run.returncode, errors.strip()) == (130, b"")
+
+
+def children_of(parent):
+    found = []
+    for entry in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            if os.getsid(int(entry)) == parent != int(entry):
+                found.append(entry)
+        except OSError:
+            continue
+    return found
