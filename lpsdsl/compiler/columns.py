@@ -8,8 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
+from lpsdsl.errors import DataError
 from lpsdsl.schema import Domain, Rows
-from lpsdsl.symbolic.basis import Basis, canonical_basis
+from lpsdsl.symbolic.basis import Basis, RealColumn, canonical_basis
+
+# Squares of such values still fit in single precision.
+MAX_REAL = 1e15
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +84,18 @@ class Columns:
                     table.take(by_variable[variable], out=values[column], mode="wrap")
         for column in range(self.discrete_count, self.count):
             real = self.basis.real_columns[self.ids[column] - self.basis.offsets[-1]]
-            values[column] = real.evaluate(rows.reals[real.variable])[by_variable[real.variable]]
+            values[column] = self._real_values(real, rows.reals[real.variable])[by_variable[real.variable]]
+        return values
+
+    def _real_values(self, real: RealColumn, numbers: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            values = real.evaluate(numbers)
+        if (too_large := ~(np.abs(values) <= MAX_REAL)).any():
+            label, power = self.basis.variables[real.variable].label, f"^{real.power}" * (real.power > 1)
+            raise DataError(
+                f"`{label}{power}` is over the limit of {MAX_REAL:g} where `{label}` is {numbers[too_large][0]:g}. "
+                "Put that column in larger units"
+            )
         return values
 
 

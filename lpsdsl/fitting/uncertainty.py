@@ -15,6 +15,7 @@ from lpsdsl.fitting.flatness import Flatness, from_hessian, without_hessian
 
 MAX_COVARIANCE_WEIGHTS = 6_000
 _MAX_COVARIANCE_WORK = 1e12
+_FEWEST_ROWS_FOR_SANDWICH = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,8 @@ def _reason_for_none(fitted: Estimate, sample: Sample) -> str | None:
         return "a Laplace prior selects weights; use --bootstrap"
     if not fitted.solution.converged:
         return "the fit did not converge"
+    if fitted.method in ("pl", "rm", "ps") and sample.resolution < _FEWEST_ROWS_FOR_SANDWICH:
+        return f"the sandwich measures the spread between rows, and needs {_FEWEST_ROWS_FOR_SANDWICH} of them"
     work = size * 100 * exact_cost(sample) if fitted.method == "mle" else size**2 * float(len(sample.patterns))
     if size > MAX_COVARIANCE_WEIGHTS or (work > _MAX_COVARIANCE_WORK and not fitted.objective.dense):
         return f"the covariance of {size:,} weights would take too much memory or time"

@@ -224,3 +224,26 @@ def test_pseudo_moment_matching_is_the_mle_on_a_tree():
 def test_the_closed_forms_refuse_other_models(name, method, cause):
     with pytest.raises(FitError, match=cause):
         compile_model(CASES[name].source).fit(CASES[name].table(), method)
+
+
+def test_a_covariate_too_large_to_square_is_refused():
+    model = compile_model("visible y : binary\ngiven z : real\nterm b = y\nterm g = y * z^2")
+    with pytest.raises(DataError, match=r"`z\^2` is over the limit of 1e\+15 where `z` is 1e\+200"):
+        model.fit({"y": [0, 1, 1], "z": [1.0, 2.0, 1e200]})
+
+
+def test_one_lattice_gives_an_estimate_but_no_sandwich():
+    fit = compile_model("visible s[20, 20] : spin\nterm K = sum(torus(s))").fit(coins(1, 400), "pl")
+    assert abs(fit.params["K"]) < 0.15
+    assert np.isnan(fit.bse["K"])
+
+
+@pytest.mark.parametrize("d", [16, 30])
+def test_pseudo_likelihood_warns_when_it_puts_its_mass_far_from_the_data(d):
+    rng = np.random.default_rng(0)
+    rows = (rng.random((10_000, d)) < rng.choice([0.01, 0.12], (10_000, 1), p=[0.8, 0.2])).astype(int)
+    fit = pairwise(d, "binary", "prior J ~ normal(0, 1)").fit(rows, "pl", se=False)
+    all_on, all_off = fit.model.psi(fit.theta, [[1] * d, [0] * d])
+    assert all_on > all_off
+    assert codes(fit) == ["misplaced-mass"]
+    assert ("--method mle" if d == 16 else "--method cd --persistent") in fit.warnings[0].message
