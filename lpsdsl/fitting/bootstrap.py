@@ -150,7 +150,8 @@ def _warnings(kernels: Kernels, result: Bootstrap, unbounded: Flags) -> Iterator
         causes = some_of((f"{cause} ({count:,})" for cause, count in result.failures.items()), 3)
         message = f"{result.failed:,} of {result.requested:,} replicates failed and are left out: {causes}."
         yield LpsdslWarning("replicates-failed", message + " Raise --max-iter." * (_NOT_CONVERGED in result.failures))
-    if result.with_interval.any() and len(result.replicates) < FEWEST_FOR_95:
+    has_intervals = result.with_interval.any() or np.isfinite(result.strength_high).any()
+    if has_intervals and len(result.replicates) < FEWEST_FOR_95:
         yield LpsdslWarning(
             "few-replicates",
             f"{len(result.replicates)} replicates are too few for 95% intervals, which come out too narrow. "

@@ -8,6 +8,7 @@ from __future__ import annotations
 import numbers
 import pickle
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -15,7 +16,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
-from lpsdsl import __version__, progress
+from lpsdsl import progress
 from lpsdsl.errors import FitError, LpsdslWarning
 
 CONNECT_SECONDS = 4.0
@@ -69,7 +70,8 @@ def _run_pickled(function: bytes, item: bytes) -> Any:
 
 
 def _version() -> str:
-    return __version__
+    # The package's top imports the later stages, so no stage may import it.
+    return sys.modules["lpsdsl"].__version__
 
 
 class _LostError(Exception):
@@ -208,9 +210,9 @@ class _Cluster:
             versions = {"of the cluster": error}
         for worker, version in versions.items():
             # A worker that has just died will not be given any task.
-            if version != __version__ and not isinstance(version, OSError):
+            if version != _version() and not isinstance(version, OSError):
                 found = f"has lpsdsl {version}" if isinstance(version, str) else f"cannot load lpsdsl ({version})"
-                raise FitError(f"the Dask worker {worker} {found}. Install lpsdsl {__version__} on every machine")
+                raise FitError(f"the Dask worker {worker} {found}. Install lpsdsl {_version()} on every machine")
 
     def results(self, function: bytes, tasks: list[bytes]) -> Iterator[Any]:
         from distributed import KilledWorker
