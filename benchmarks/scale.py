@@ -1,5 +1,6 @@
 """The kernels beside bare matrix products, and time and memory at large sizes."""
 
+import itertools
 import json
 import os
 import resource
@@ -19,7 +20,7 @@ def chain_rows(n, d, levels, copy_chance=0.3):
     """Each column copies the one before it, or is drawn afresh."""
     rng = np.random.default_rng(0)
     rows = rng.integers(levels, size=(d, n), dtype=np.int8)
-    for previous, column in zip(rows, rows[1:], strict=False):
+    for previous, column in itertools.pairwise(rows):
         np.copyto(column, previous, where=rng.random(n) < copy_chance)
     return np.ascontiguousarray(rows.T)
 

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from lpsdsl.errors import DataError, FitError, LpsdslError, LpsdslWarning, ModelError
+from lpsdsl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from lpsdsl.api.comparing import compare
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from lpsdsl.api.fit import Fit
     from lpsdsl.api.model import Model
 
-__version__ = "0.1.0"
 __all__ = [
     "DataError",
     "Distribution",

@@ -106,6 +106,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.states)
 
+    def widened(self, sizes: Ints) -> Ints:
+        """A copy of the states, in a type that can hold those of variables of these sizes."""
+        return self.states.astype(np.promote_types(self.states.dtype, state_dtype(sizes.max())))
+
     def take(self, which: Ints | Flags | slice) -> Rows:
         return Rows(self.states[which], self.reals)
 

@@ -148,8 +148,7 @@ class Distribution:
         return replace(found, warnings=kept.warnings + found.warnings)
 
     def _was_fitted_to(self, variables: tuple[Variable, ...], patterns: Patterns) -> bool:
-        spellings = (variables, self.model._kernels.variables)
-        return hasattr(self, "_record") and any(data_digest(v, patterns) == self._record.data_digest for v in spellings)
+        return hasattr(self, "_record") and data_digest(variables, patterns) == self._record.data_digest
 
     def _weights_spent_on(self, dataset: Dataset, missing: str | None) -> int | None:
         """The degrees of freedom that the fit took from these rows, if it maximised their likelihood."""

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from lpsdsl.api.publishing import Publishing
 from lpsdsl.arrays import Floats
 from lpsdsl.data import to_frame
-from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.errors import FitError, LpsdslWarning, counted
+from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable, strength_columns
@@ -39,7 +40,7 @@ class Fit(Publishing):
 
     def __repr__(self) -> str:
         doubts = "".join(f", {warning.code}" for warning in self.warnings)
-        return f"<lpsdsl.Fit: {self.method}, {len(self._theta):,} weights, {self.nobs:,} rows{doubts}>"
+        return f"<lpsdsl.Fit: {self.method}, {counted(len(self._theta), 'weight')}, n = {amount(self.nobs)}{doubts}>"
 
     def _table(self, alpha: float = 0.05) -> ParameterTable:
         return ParameterTable.of(self.model._structure, self._record, alpha)

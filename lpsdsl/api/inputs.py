@@ -48,9 +48,7 @@ def as_theta(structure: Structure, theta: Any) -> Floats:
     except (TypeError, ValueError):
         raise FitError("theta must be numbers, in the order of `param_names`") from None
     if values.shape != structure.free.shape:
-        raise FitError(
-            f"theta must have the shape {structure.free.shape}, one per free weight, not {values.shape}"
-        )
+        raise FitError(f"theta must have the shape {structure.free.shape}, one per free weight, not {values.shape}")
     if not np.isfinite(values).all():
         raise FitError(
             f"theta must be finite, and {structure.weight_name(structure.free[np.argmin(np.isfinite(values))])} is not"

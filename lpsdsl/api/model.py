@@ -21,7 +21,7 @@ from lpsdsl.data import Dataset, ReadOptions, read_data, read_rows, reread_data
 from lpsdsl.data.memory import library_of
 from lpsdsl.errors import DataError, FitError, ModelError, some_of
 from lpsdsl.fitting.choice import Runner
-from lpsdsl.fitting.driver import fit_patterns, has_tasks
+from lpsdsl.fitting.driver import fit_dataset, has_tasks
 from lpsdsl.fitting.estimation import Mapper, make_objective
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.workers import Workers
@@ -150,8 +150,8 @@ class Model:
                 f"{workers.option} spreads replicates, folds, restarts and data files over workers, and this fit has "
                 "none to spread. Add --bootstrap or --select cv, or leave it out"
             )
-        record = fit_patterns(self._kernels, dataset.patterns, options, self._start(start), workers)
-        record = replace(record, notes=dataset.notes, warnings=(*record.warnings, *dataset.warnings, *workers.warnings))
+        record = fit_dataset(self._kernels, dataset, options, self._start(start), workers)
+        record = replace(record, warnings=(*record.warnings, *workers.warnings))
         fitted = copy.copy(self)
         fitted._variables, fitted._dataset = dataset.variables, None
         return Fit(fitted, record)
@@ -196,5 +196,7 @@ class Model:
             if not start:
                 raise FitError(f"the starting fit has none of this model's weights ({some_of(self.param_names, 3)})")
         if isinstance(start, Mapping):
-            start = dict.fromkeys(self.param_names, 0.0) | dict(start)
+            # Hidden units that all began at zero would sit on a saddle point.
+            rest = np.random.default_rng(0).normal(0, 0 if self._kernels.linear else 0.1, self._kernels.size)
+            start = dict(zip(self.param_names, rest, strict=True)) | dict(start)
         return None if start is None else as_theta(self._structure, start)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from inspect import Parameter
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -13,39 +16,53 @@ from lpsdsl.errors import LpsdslError
 
 if TYPE_CHECKING:
     from lpsdsl.api.fit import Fit
+    from lpsdsl.data import ReadOptions
     from lpsdsl.language import Program
 
+    Reading = ReadOptions
+else:
+    # Importing the reader would slow down --help.
+    Reading = Any
+
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A .bm file.", show_default=False)]
-FitFile = Annotated[
-    str, Argument(metavar="FIT", help="A fit saved with `lpsdsl fit -o`.", show_default=False)
-]
-_DATA = Argument(
-    metavar="DATA...", help="Data files, stacked by column name; - is standard input.", show_default=False
-)
+FitFile = Annotated[str, Argument(metavar="FIT", help="A fit saved with `lpsdsl fit -o`.", show_default=False)]
+_DATA = Argument(metavar="DATA...", help="Data files, stacked by column name; - is standard input.", show_default=False)
 DataFiles = Annotated[list[str], _DATA]
 OptionalDataFiles = Annotated[list[str] | None, _DATA]
 
 Json = Annotated[bool, Option("--json", help="Print one JSON document instead.")]
-Constants = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a const of the model.")
-]
-Counts = Annotated[
-    str | None, Option(metavar="COLUMN", help="The column that says how often each row occurs.")
-]
-Where = Annotated[
-    list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep only such rows; may be repeated.")
-]
-Na = Annotated[list[str] | None, Option(metavar="TEXT", help="One more spelling of a missing cell.")]
-Missing = Annotated[
-    str | None, Option(metavar="drop|marginalize|error", help="What to do with incomplete rows.")
-]
-Sep = Annotated[str | None, Option(metavar="TEXT", help="The field separator, if it is not guessed rightly.")]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The text encoding, if it is not guessed rightly.")
-]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-]
+Constants = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a const of the model.")]
+Missing = Annotated[str | None, Option(metavar="drop|marginalize|error", help="What to do with incomplete rows.")]
+
+_READING = {
+    "counts": Annotated[str | None, Option(metavar="COLUMN", help="The column that says how often each row occurs.")],
+    "where": Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep only such rows; may be repeated.")],
+    "na": Annotated[list[str] | None, Option(metavar="TEXT", help="One more spelling of a missing cell.")],
+    "sep": Annotated[str | None, Option(metavar="TEXT", help="The field separator, if it is not guessed rightly.")],
+    "encoding": Annotated[str | None, Option(metavar="NAME", help="The text encoding, if it is not guessed rightly.")],
+    "header": Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")],
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options for reading data, which reach it as one argument, `reading`."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        from lpsdsl.api.inputs import read_options
+
+        given = {name: arguments.pop(name) for name in _READING}
+        selection: dict[str, list[str]] = {}
+        for column, value in assignments("--where", given["where"]):
+            selection.setdefault(column, []).append(value)
+        given |= {"where": selection, "na": tuple(given["na"] or ())}
+        command(**arguments, reading=read_options(given.pop("counts"), given))
+
+    own = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "reading"]
+    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items()]
+    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    return run
 
 
 def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str]]:
@@ -57,16 +74,6 @@ def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str
             raise LpsdslError(f"{option} takes NAME=VALUE, not `{item}`")
         pairs.append((name.strip(), value.strip()))
     return pairs
-
-
-def reading(
-    where: list[str] | None, na: list[str] | None, sep: str | None, encoding: str | None, header: bool | None
-) -> dict[str, Any]:
-    """The keywords of the Python interface for these options."""
-    selection: dict[str, list[str]] = {}
-    for column, value in assignments("--where", where):
-        selection.setdefault(column, []).append(value)
-    return {"where": selection, "na": tuple(na or ()), "sep": sep, "encoding": encoding, "header": header}
 
 
 def one_or_many(files: list[str] | None) -> str | list[str] | None:
@@ -105,7 +112,5 @@ def check_output(output: str | None, *inputs: str) -> None:
         raise LpsdslError(f"cannot write {output}: there is no folder {folder}")
     if not os.path.exists(output) and not os.access(folder, os.W_OK):
         raise LpsdslError(f"cannot write {output}: its folder is read-only")
-    if os.path.isfile(output) and any(
-        os.path.exists(file) and os.path.samefile(output, file) for file in inputs
-    ):
+    if os.path.isfile(output) and any(os.path.exists(file) and os.path.samefile(output, file) for file in inputs):
         raise LpsdslError(f"will not write {output}: it is also an input of this command")

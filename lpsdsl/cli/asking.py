@@ -27,6 +27,7 @@ CsvFile = Annotated[
 _ROWS_AT_ONCE = 1 << 14
 
 
+@shared.reads_data
 def sample(
     source: Annotated[
         str, Argument(metavar="FIT|MODEL", help="A saved fit, or a model whose weights have `fix` or priors.")
@@ -47,27 +48,21 @@ def sample(
     thin: Annotated[int | None, Option(metavar="SWEEPS", help="Gibbs: sweeps between a chain's rows.")] = None,
     chains: Annotated[int | None, Option(metavar="C", help="Gibbs: the number of independent chains.")] = None,
     constants: shared.Constants = None,
-    counts: shared.Counts = None,
-    where: shared.Where = None,
-    na: shared.Na = None,
     missing: Annotated[str | None, Option(metavar="drop|error", help="For rows that lack a given value.")] = None,
-    sep: shared.Sep = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
     json: shared.Json = False,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """Draw rows from a fit or a model, as CSV. --burn-in, --thin or --chains asks for Gibbs sampling."""
     import numpy as np
 
     from lpsdsl.api import conditions
     from lpsdsl.api.distribution import gibbs_options
-    from lpsdsl.api.inputs import read_options
     from lpsdsl.data import ReadOptions
+    from lpsdsl.errors import counted
     from lpsdsl.outputs.answers import sampler_document, sampler_text
-    from lpsdsl.outputs.text import counted
 
     table, values = shared.one_or_many(data), _given(given)
-    reading = read_options(counts, shared.reading(where, na, sep, encoding, header))
     for file in (output, save_truth):
         shared.check_output(file, source, *(data or ()))
     if save_truth == "-" or (save_truth and output and os.path.realpath(save_truth) == os.path.realpath(output)):
@@ -131,29 +126,24 @@ def query(
         console.warning(warning)
 
 
+@shared.reads_data
 def predict(
     fit: shared.FitFile,
     data: shared.DataFiles,
     output: CsvFile = None,
     seed: Seed = 0,
-    counts: shared.Counts = None,
-    where: shared.Where = None,
-    na: shared.Na = None,
     missing: Annotated[str | None, Option(metavar="marginalize", help="Missing cells are always predicted.")] = None,
-    sep: shared.Sep = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
     json: shared.Json = False,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """For each row, write the posterior of hidden variables and missing cells, as CSV."""
-    from lpsdsl.api.inputs import read_options
     from lpsdsl.outputs.answers import warning_entries
 
     shared.check_output(output, fit, *data)
     if missing not in (None, "marginalize"):
         raise LpsdslError(f"predict answers every row and fills in its missing cells, so it has no --missing {missing}")
-    options = read_options(counts, shared.reading(where, na, sep, encoding, header))
-    frame, exact, warnings = shared.open_fit(fit)._predict(shared.one_or_many(data), options, seed)
+    frame, exact, warnings = shared.open_fit(fit)._predict(shared.one_or_many(data), reading, seed)
     for warning in warnings:
         console.warning(warning)
     _write([frame], output, {"n": len(frame), "exact": exact, "warnings": warning_entries(warnings)} if json else None)

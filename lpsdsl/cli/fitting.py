@@ -12,6 +12,7 @@ from lpsdsl.cli import console
 NOT_CONVERGED = 3
 
 
+@shared.reads_data
 def fit(
     model: shared.ModelFile,
     data: shared.DataFiles,
@@ -44,18 +45,13 @@ def fit(
     tol: Annotated[float | None, Option(help="Stop when a step would lower the mean risk by less (1e-10).")] = None,
     seed: Annotated[int, Option(help="The same seed gives the same fit.")] = 0,
     constants: shared.Constants = None,
-    counts: shared.Counts = None,
-    where: shared.Where = None,
-    na: shared.Na = None,
     missing: shared.Missing = None,
-    sep: shared.Sep = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
     json: shared.Json = False,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """Fit a model to data, and print a summary."""
     from lpsdsl.api.compiling import compile_program
-    from lpsdsl.api.inputs import read_options
     from lpsdsl.data import ReadOptions
     from lpsdsl.fitting.options import FitOptions
     from lpsdsl.fitting.workers import Workers
@@ -81,7 +77,6 @@ def fit(
         ridge=ridge,
         bootstrap=bootstrap,
     ).checked()
-    reading = read_options(counts, shared.reading(where, na, sep, encoding, header))
     first = None if start is None else shared.open_fit(start)
     program, source = shared.open_program(model, constants), shared.one_or_many(data)
     with Workers(jobs, scheduler) as workers:

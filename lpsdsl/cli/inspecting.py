@@ -10,47 +10,38 @@ from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
 
 
+@shared.reads_data
 def init(
     data: shared.DataFiles,
-    counts: shared.Counts = None,
-    where: shared.Where = None,
-    na: shared.Na = None,
     missing: shared.Missing = None,
-    sep: shared.Sep = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
     json: shared.Json = False,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """Print a starter model for a data file."""
-    from lpsdsl.api.inputs import read_options
     from lpsdsl.data import starter_model
     from lpsdsl.fitting.options import FitOptions
 
     FitOptions(missing=missing).checked()
-    options = read_options(counts, shared.reading(where, na, sep, encoding, header))
-    text = starter_model(shared.one_or_many(data), options)
+    text = starter_model(shared.one_or_many(data), reading)
     if json:
         console.document({"model": text})
     else:
         console.result(text.rstrip("\n"))
 
 
+@shared.reads_data
 def check(
     model: shared.ModelFile,
     data: shared.OptionalDataFiles = None,
     constants: shared.Constants = None,
-    counts: shared.Counts = None,
-    where: shared.Where = None,
-    na: shared.Na = None,
     missing: shared.Missing = None,
-    sep: shared.Sep = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
     json: shared.Json = False,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """Find a model's mistakes; with data, show how it is read and what each method would cost."""
     from lpsdsl.api.compiling import compile_program
-    from lpsdsl.api.inputs import read_options
     from lpsdsl.fitting.diagnosis import diagnose
     from lpsdsl.fitting.options import FitOptions
     from lpsdsl.language import check_without_data
@@ -63,8 +54,7 @@ def check(
         check_without_data(program)
         text = "No mistakes so far. The model is completed from its data: give that to check the rest."
     else:
-        options = read_options(counts, shared.reading(where, na, sep, encoding, header))
-        compiled = compile_program(program, shared.one_or_many(data), options)
+        compiled = compile_program(program, shared.one_or_many(data), reading)
         content["weights"], text = (
             compiled._kernels.size,
             f"No mistakes: {describe_model(compiled._structure)}.",
@@ -82,24 +72,20 @@ def check(
         console.result(text)
 
 
+@shared.reads_data
 def show(
     model: shared.ModelFile,
     data: shared.OptionalDataFiles = None,
     latex: Annotated[bool, Option("--latex", help="Write the formulas in LaTeX.")] = False,
     plan: Annotated[bool, Option("--plan", help="Describe the compiled kernels instead.")] = False,
     constants: shared.Constants = None,
-    counts: shared.Counts = None,
-    where: shared.Where = None,
-    na: shared.Na = None,
     missing: shared.Missing = None,
-    sep: shared.Sep = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
     json: shared.Json = False,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """Print a model's statistics and log weight as formulas."""
     from lpsdsl.api.compiling import compile_program
-    from lpsdsl.api.inputs import read_options
     from lpsdsl.compiler.plan import describe_plan
     from lpsdsl.errors import LpsdslError
     from lpsdsl.fitting.options import FitOptions
@@ -108,12 +94,9 @@ def show(
     if latex and plan:
         raise LpsdslError("--plan has no LaTeX form; give one of --plan and --latex")
     FitOptions(missing=missing).checked()
-    options = read_options(counts, shared.reading(where, na, sep, encoding, header))
-    compiled = compile_program(shared.open_program(model, constants), shared.one_or_many(data), options)
+    compiled = compile_program(shared.open_program(model, constants), shared.one_or_many(data), reading)
     text = describe_plan(compiled._kernels) if plan else formulas(compiled._structure, latex)
     if json:
-        console.document(
-            {"plan" if plan else "latex" if latex else "text": text, "param_names": compiled.param_names}
-        )
+        console.document({"plan" if plan else "latex" if latex else "text": text, "param_names": compiled.param_names})
     else:
         console.result(text)

@@ -10,17 +10,16 @@ from typing import Annotated, Any
 
 import typer
 
-from lpsdsl import __version__, progress
+from lpsdsl import progress
 from lpsdsl.cli import asking, console, fitting, inspecting, judging, publishing
 from lpsdsl.errors import LpsdslError, LpsdslWarning, ModelError
+from lpsdsl.version import __version__
 
 MISTAKE = 2
 INTERRUPTED = 130
 
 # Markup is off, since it would take the brackets of J[x1,x2] for a style.
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     *(fitting.fit, inspecting.init, inspecting.check, inspecting.show),
     *(judging.score, judging.residuals, judging.compare, asking.sample, asking.query, asking.predict),
@@ -37,9 +36,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _top(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Fit Boltzmann machines, Ising, Potts and log-linear models written in .bm files."""
 

@@ -53,27 +53,22 @@ def export(
         console.notice(f"{to} holds no names of variables or states; {where}")
 
 
+@shared.reads_data
 def report(
     fit: shared.FitFile,
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The page to write.", show_default=False)],
     data: shared.OptionalDataFiles = None,
     seed: Annotated[int, Option(help="For the draws from a model that is too large to sum over.")] = 0,
-    counts: shared.Counts = None,
-    where: shared.Where = None,
-    na: shared.Na = None,
     missing: shared.Missing = None,
-    sep: shared.Sep = None,
-    encoding: shared.Encoding = None,
-    header: shared.Header = None,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """Write one offline HTML page about a fit; with data, it compares observed with fitted."""
-    from lpsdsl.api.inputs import read_options
     from lpsdsl.outputs.files import replacing
 
     shared.check_output(None if output == "-" else output, fit, *data or ())
-    options = read_options(counts, shared.reading(where, na, sep, encoding, header))
     fitted = shared.open_fit(fit)
-    page, warnings = fitted._report(shared.one_or_many(data), options, missing, seed)
+    page, warnings = fitted._report(shared.one_or_many(data), reading, missing, seed)
     if output == "-":
         _print(page)
     else:

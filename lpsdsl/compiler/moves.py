@@ -123,7 +123,7 @@ class Moves:
     def destinations(self, move: Ints, row: Ints) -> Rows:
         """The rows that these moves from these rows lead to."""
         rows = self.batch.rows
-        states = rows.states[row].astype(np.promote_types(rows.states.dtype, np.int16))
+        states = rows.take(row).widened(np.array([group.each + 1 for group in self.groups] or [1]))
         states[np.arange(len(row)), self.variables[move]] = self.targets()[move, row]
         return Rows(states, rows.reals)
 

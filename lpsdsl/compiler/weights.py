@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.symbolic.structure import Structure
 
 
@@ -25,7 +25,7 @@ class WeightMap:
             values = structure.fixed[expansion.weight]
             free = np.isnan(values)
             fixed_part = (self.coefficient * values)[~free]
-            self.offset = np.bincount(self.monomial[~free], fixed_part, self.monomial_count)
+            self.offset = sums_by(self.monomial[~free], fixed_part, self.monomial_count)
             self.weight = np.searchsorted(structure.free, self.weight[free])
             self.monomial, self.coefficient = self.monomial[free], self.coefficient[free]
         self.one_each = np.array_equal(self.weight, np.arange(self.size))
@@ -35,11 +35,11 @@ class WeightMap:
 
     def push(self, direction: Floats) -> Floats:
         spread = direction if self.one_each else direction[self.weight]
-        return np.bincount(self.monomial, self.coefficient * spread, self.monomial_count).astype(float, copy=False)
+        return sums_by(self.monomial, self.coefficient * spread, self.monomial_count)
 
     def pull(self, by_monomial: Floats) -> Floats:
         terms = self.coefficient * by_monomial[self.monomial]
-        return terms if self.one_each else np.bincount(self.weight, terms, self.size)
+        return terms if self.one_each else sums_by(self.weight, terms, self.size)
 
     @cached_property
     def matrix(self) -> Any:

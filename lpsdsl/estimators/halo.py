@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.compiler.stars import MoveCurvature, move_gram, row_scores
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective
@@ -55,7 +55,7 @@ class Halo(Objective):
         """Sums within strata, over the first rows of the batch."""
         if self.strata_count == 1:
             return by_row.sum(keepdims=True, dtype=float)
-        return np.bincount(self.stratum[: len(by_row)], by_row, self.strata_count)
+        return sums_by(self.stratum[: len(by_row)], by_row, self.strata_count)
 
     def at(self, theta: Floats) -> HaloPoint:
         return HaloPoint(self, theta)

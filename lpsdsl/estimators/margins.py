@@ -66,7 +66,8 @@ class Margins:
         lowering it without end harms no row.
         """
         own, first, second = self._places
-        owner, coefficient = (each[own] for each in self.kernels.weights.own_weight)
+        owner, coefficient = self.kernels.weights.own_weight
+        owner, coefficient = owner[own], coefficient[own]
         usable = (owner >= 0) & np.append(loose, False)[owner]
         lacking = np.ones((self._terms, self._terms), np.float32)
         lacking[first[usable], second[usable]] = lacking[second[usable], first[usable]] = lacking[-1, -1] = 0

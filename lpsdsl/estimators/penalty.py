@@ -82,7 +82,7 @@ class Penalised:
 def _with_hidden_drawn(sample: Sample, theta: Floats) -> Sample:
     """The patterns with one posterior draw of the hidden variables, under the model in which those are visible."""
     rows, rng = sample.patterns.rows, np.random.default_rng(0)
-    states = rows.states.astype(np.promote_types(rows.states.dtype, np.int16))
+    states = rows.widened(sample.kernels.sizes)
     for part, posterior in sample.batch.at(theta).posteriors():
         posterior.sample(rng, np.arange(part.stop - part.start), states[part])
     return Sample(sample.kernels.all_visible, Patterns(Rows(states, rows.reals), sample.patterns.counts))

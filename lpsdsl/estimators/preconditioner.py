@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.compiler.stars import star_blocks
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.solvers.problem import Operator
@@ -70,7 +70,7 @@ def _by_blocks(point: PseudoLikelihoodPoint, ridge: Floats, rough: bool) -> Oper
 
     def inner(residual: Floats) -> Floats:
         steps = inverses @ np.append(residual, 0.0)[places][:, :, None]
-        return np.bincount(places.ravel(), steps.ravel(), size + 1)[:size]
+        return sums_by(places.ravel(), steps.ravel(), size + 1)[:size]
 
     shared, main, mean = (np.concatenate(column) for column in zip(*links, strict=True))
     return _Centred(shared, main, mean, inner)
@@ -102,7 +102,7 @@ def _by_diagonal(point: PseudoLikelihoodPoint, ridge: Floats) -> Operator:
     diagonal = np.zeros(weights.monomial_count)
     diagonal[base.linear_positions] = totals[base.linear_columns]
     monomials = batch.marginal.columns.monomials
-    single = (monomials[:, 1:] < 0).all(axis=1)
+    single = np.count_nonzero(monomials >= 0, axis=1) <= 1
     mains = np.flatnonzero(single & (owner >= 0) & (monomials[:, 0] >= 0))
     main, main_coefficient = np.full(len(values), -1), np.ones(len(values))
     main[monomials[mains, 0]], main_coefficient[monomials[mains, 0]] = owner[mains], coefficient[mains]

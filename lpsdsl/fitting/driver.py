@@ -1,4 +1,4 @@
-"""One fit, from patterns to its record."""
+"""One fit, from the data to its record."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.data import Dataset
+from lpsdsl.errors import FitError, LpsdslWarning, counted
 from lpsdsl.estimators.lps import LocalizedPS
 from lpsdsl.fitting.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.causes import aliased_warning, infinite_warning
@@ -27,11 +28,11 @@ from lpsdsl.fitting.workers import in_turn
 from lpsdsl.schema import Patterns
 
 
-def fit_patterns(
-    kernels: Kernels, patterns: Patterns, options: FitOptions, start: Floats | None = None, mapper: Mapper = in_turn
+def fit_dataset(
+    kernels: Kernels, dataset: Dataset, options: FitOptions, start: Floats | None = None, mapper: Mapper = in_turn
 ) -> FitRecord:
     """`mapper` runs the restarts, folds and replicates."""
-    options = options.checked()
+    options, patterns = options.checked(), dataset.patterns
     if start is not None and options.method in ("pmm", "mf"):
         raise FitError(f"method `{options.method}` is a closed form, and does not take --start")
     if options.bootstrap:
@@ -47,7 +48,10 @@ def fit_patterns(
     else:
         outcome = runner.fit()
         sample, record = outcome.sample, _record(outcome, options)
-    return bootstrapped(record, sample, chooser, mapper) if options.bootstrap else record
+    if options.bootstrap:
+        record = bootstrapped(record, sample, chooser, mapper)
+    digest = data_digest(dataset.variables, sample.patterns)
+    return replace(record, data_digest=digest, notes=dataset.notes, warnings=record.warnings + dataset.warnings)
 
 
 def has_tasks(kernels: Kernels, options: FitOptions, started: bool) -> bool:
@@ -96,7 +100,6 @@ def _record(outcome: Outcome, options: FitOptions) -> FitRecord:
         patterns=len(sample.patterns),
         rows_dropped=outcome.kept.rows_dropped,
         rows_incomplete=float(sample.patterns.counts @ sample.incomplete),
-        data_digest=data_digest(sample.kernels.variables, sample.patterns),
         theta=theta,
         status=status,
         se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),
@@ -128,7 +131,7 @@ def _warnings(outcome: Outcome, flatness: Flatness) -> Iterator[LpsdslWarning]:
     if outcome.doubt:
         yield outcome.doubt
     if not fitted.solution.converged:
-        steps = f"{fitted.solution.iterations:,} iteration" + "s" * (fitted.solution.iterations != 1)
+        steps = counted(fitted.solution.iterations, "iteration")
         mend = "Raise --max-iter" + ("" if fitted.penalty.covers.all() else ", or add a prior")
         yield LpsdslWarning("not-converged", f"The solver stopped after {steps}, short of a minimum. {mend}.")
     if flatness.infinite.any():

@@ -79,7 +79,9 @@ def make_objective(sample: Sample, options: FitOptions) -> Objective:
         return Halo(Neighbourhood(sample))
     if method == "ps":
         return PseudoSpherical(sample, DEFAULT_GAMMA if options.gamma is None else options.gamma)
-    return {"mle": MaximumLikelihood, "pl": PseudoLikelihood, "rm": RatioMatching}[method](sample)
+    if method == "mle":
+        return MaximumLikelihood(sample)
+    return PseudoLikelihood(sample) if method == "pl" else RatioMatching(sample)
 
 
 def solve(
@@ -153,6 +155,7 @@ def _direct(
 
 
 def _visible_start(sample: Sample, method: str, penalty: Penalty) -> Floats:
+    start: Floats
     if method == "pl":
         # A logistic loss is at its most curved at 0, so steps from there do not overshoot.
         start = np.zeros(sample.kernels.size)

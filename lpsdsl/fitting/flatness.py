@@ -18,7 +18,7 @@ _FAR_OUT = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Flatness:
-    """`inverse` is a generalised inverse of the Hessian, right for the weights that are neither infinite nor aliased."""
+    """`inverse` is a generalised inverse of the Hessian, right for the weights that are not flagged."""
 
     infinite: Flags
     aliased: Flags

@@ -95,7 +95,6 @@ class FitRecord:
     patterns: int
     rows_dropped: float
     rows_incomplete: float
-    data_digest: str
     theta: Floats
     status: np.ndarray
     se: Floats
@@ -105,6 +104,7 @@ class FitRecord:
     risk: float | None
     localized_log_z: float | None
     warnings: tuple[LpsdslWarning, ...]
+    data_digest: str = ""
     notes: tuple[str, ...] = ()
     selection: Selection | None = None
     bootstrap: Bootstrap | None = None

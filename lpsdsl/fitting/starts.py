@@ -43,6 +43,6 @@ def random_start(sample: Sample, rng: np.random.Generator) -> Floats:
     spread = np.full(kernels.size, 0.3 if kernels.linear else 0.0)
     if not kernels.linear:
         hidden = np.append(np.isin(kernels.columns.owners, kernels.hidden), False)[kernels.columns.monomials]
-        spread[kernels.weights.weight[hidden.any(axis=1)[kernels.weights.monomial]]] = 1.0
+        spread[kernels.weights.weight[hidden[kernels.weights.monomial].any(axis=1)]] = 1.0
         spread *= min(0.5, 1.0 / np.sqrt(max(len(kernels.visible), len(kernels.hidden))))
     return independent_start(sample) + spread * rng.standard_normal(kernels.size) / sample.scale

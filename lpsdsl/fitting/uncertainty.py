@@ -20,7 +20,7 @@ _FEWEST_ROWS_FOR_SANDWICH = 30
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """`covariance` has NaN for the weights that have no standard error. `note` says what kind it is, or why there is none."""
+    """`covariance` has NaN for weights without a standard error. `note` gives its kind, or why there is none."""
 
     flatness: Flatness
     covariance: Floats | None

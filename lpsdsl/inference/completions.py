@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, distinct_rows
+from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch, LogWeights
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
-from lpsdsl.schema import MISSING, Rows, state_dtype
+from lpsdsl.schema import MISSING, Rows
 
 # Rows with more completions than this go to the eliminator, one set of missing cells at a time.
 _MOST_COMPLETIONS = 1 << 8
@@ -19,7 +19,7 @@ _MOST_COMPLETIONS = 1 << 8
 
 def completed(kernels: Kernels, rows: Rows) -> tuple[Rows, Ints]:
     """Every way to fill each row's missing visible cells, and the row that each came from."""
-    states = rows.states.astype(np.promote_types(rows.states.dtype, state_dtype(kernels.sizes.max())))
+    states = rows.widened(kernels.sizes)
     choices = np.where(states[:, kernels.visible] == MISSING, kernels.sizes[kernels.visible], 1)
     counts = choices.prod(axis=1)
     origin = np.repeat(np.arange(len(rows)), counts)
@@ -56,7 +56,7 @@ class CompletedWeights:
         return weights[self._origin] * self._shares
 
     def _mean(self, by_completion: Floats) -> Floats:
-        return np.bincount(self._origin, self._shares * by_completion, self._count)
+        return sums_by(self._origin, self._shares * by_completion, self._count)
 
     def push(self, direction: Floats) -> Floats:
         return self._mean(self._psi.push(direction))

@@ -28,13 +28,8 @@ def blank(kernels: Kernels, count: int = 1) -> Rows:
     return Rows(np.full((count, len(kernels.variables)), MISSING, state_dtype(kernels.sizes.max())))
 
 
-def widened(kernels: Kernels, rows: Rows) -> Ints:
-    """A copy of the states, in a type that can hold every variable's."""
-    return rows.states.astype(np.promote_types(rows.states.dtype, state_dtype(kernels.sizes.max())))
-
-
 def given_only(kernels: Kernels, rows: Rows) -> Rows:
-    states = widened(kernels, rows)
+    states = rows.widened(kernels.sizes)
     states[:, kernels.visible] = states[:, kernels.hidden] = MISSING
     return Rows(states, rows.reals)
 
@@ -69,7 +64,7 @@ def table_rows(kernels: Kernels, evidence: Rows, variables: Ints, part: slice | 
     cells = cell_count(kernels, variables)
     part = part or slice(0, cells * len(evidence))
     number = np.arange(part.start, part.stop, dtype=np.int32 if part.stop < 1 << 31 else np.int64)
-    states = np.ascontiguousarray(widened(kernels, evidence).T).take(number // cells, axis=1)
+    states = np.ascontiguousarray(evidence.widened(kernels.sizes).T).take(number // cells, axis=1)
     for variable, size in reversed(list(zip(variables, kernels.sizes[variables].tolist(), strict=True))):
         rest = number // size
         states[variable], number = number - rest * size, rest

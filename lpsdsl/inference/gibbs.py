@@ -7,25 +7,21 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.conditionals import Conditional
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.schema import Rows, state_dtype
+from lpsdsl.schema import Rows
 
 
 class Chains:
     """The joint states of some chains, as (variables, chains), and their basis columns."""
 
     def __init__(self, kernels: Kernels, rows: Rows) -> None:
-        self.states = rows.states.T.astype(
-            np.promote_types(rows.states.dtype, state_dtype(kernels.sizes.max())), "C"
-        )
+        self.states = np.ascontiguousarray(rows.widened(kernels.sizes).T)
         self.values = kernels.columns.evaluate(rows)
         self._reals = rows.reals
 
     def rows(self) -> Rows:
         return Rows(self.states.T.copy(), self._reals)
 
-    def sweep(
-        self, conditionals: list[Conditional], rng: np.random.Generator, beta: Floats | None = None
-    ) -> None:
+    def sweep(self, conditionals: list[Conditional], rng: np.random.Generator, beta: Floats | None = None) -> None:
         """Draw each variable once from q^beta, with one beta for each chain."""
         chains = self.states.shape[1]
         uniform = rng.random((sum(len(step.kin.variables) for step in conditionals), chains))
@@ -53,6 +49,6 @@ class Chains:
 
 def randomized(kernels: Kernels, rows: Rows, variables: Ints, rng: np.random.Generator) -> Rows:
     """A copy of the rows with uniform draws for `variables`."""
-    states = rows.states.astype(np.promote_types(rows.states.dtype, state_dtype(kernels.sizes.max())))
+    states = rows.widened(kernels.sizes)
     states[:, variables] = rng.integers(kernels.sizes[variables], size=(len(rows), len(variables)))
     return Rows(states, rows.reals)

@@ -134,7 +134,7 @@ class Sampler:
     def _run(self, which: Ints, length: int, thin: int, advance: Advance) -> Iterator[Ints]:
         """One chain for each listed row of evidence: `length` states of each, as (steps, chains, variables)."""
         rows = self.evidence.take(which)
-        start = known.widened(self.kernels, rows)
+        start = rows.widened(self.kernels.sizes)
         blocks = (np.tile(start, (p.stop - p.start, 1, 1)) for p in chunks(length, start.size, _BLOCK_CELLS))
         if self.mixing is None:
             yield from self._exactly(rows, blocks, advance)

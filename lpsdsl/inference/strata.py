@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, distinct_rows
+from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.schema import Rows
 
@@ -18,7 +18,7 @@ class Strata:
         self.count = len(self.first)
 
     def sums(self, by_row: Floats) -> Floats:
-        return by_row.sum(keepdims=True) if self.count == 1 else np.bincount(self.of_row, by_row, self.count)
+        return by_row.sum(keepdims=True) if self.count == 1 else sums_by(self.of_row, by_row, self.count)
 
     def spread(self, by_stratum: Floats) -> Floats:
         """Each row's stratum's value, or one value that broadcasts."""
@@ -47,7 +47,7 @@ def segment_softmax(logs: Floats, segment: Ints, count: int) -> tuple[Floats, Fl
     """log Σ exp within each segment, and each entry's share of its segment's sum."""
     top = segment_maxima(logs, segment, count)
     shares = np.exp(np.maximum(logs - (top if count == 1 else top[segment]), -300.0))
-    totals = shares.sum(keepdims=True) if count == 1 else np.bincount(segment, shares, count)
+    totals = shares.sum(keepdims=True) if count == 1 else sums_by(segment, shares, count)
     shares /= totals if count == 1 else totals[segment]
     return top + np.log(totals), shares
 

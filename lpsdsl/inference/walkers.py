@@ -10,7 +10,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.conditionals import Conditional
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
-from lpsdsl.inference.evidence import open_variables, widened
+from lpsdsl.inference.evidence import open_variables
 from lpsdsl.inference.gibbs import Chains
 from lpsdsl.schema import MISSING, Rows
 
@@ -32,7 +32,7 @@ class Walkers:
         starts: Ints | None = None,
     ) -> None:
         self._base, self._coefficients, self._rng = kernels.joint.base, coefficients, rng
-        variables, states = open_variables(evidence), widened(kernels, evidence)
+        variables, states = open_variables(evidence), evidence.widened(kernels.sizes)
         sizes, is_open = kernels.sizes[variables], evidence.states[:, variables] == MISSING
         first = rng.integers(sizes, size=is_open.shape)
         if starts is not None:

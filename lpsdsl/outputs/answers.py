@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from lpsdsl.errors import LpsdslWarning
+from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.scoring import Score
 from lpsdsl.inference.queries import Table
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.outputs.saved import plain
-from lpsdsl.outputs.text import counted, facts, number, table
+from lpsdsl.outputs.text import facts, number, table
 from lpsdsl.schema import Variable
 
 

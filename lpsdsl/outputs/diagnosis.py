@@ -7,11 +7,12 @@ from dataclasses import asdict
 from typing import Any
 
 from lpsdsl.compiler.kernels import describe_cost
+from lpsdsl.errors import counted
 from lpsdsl.fitting.diagnosis import Diagnosis
 from lpsdsl.fitting.missing import amount
 from lpsdsl.outputs.saved import plain
 from lpsdsl.outputs.summary import describe_model
-from lpsdsl.outputs.text import counted, facts, table
+from lpsdsl.outputs.text import facts, table
 from lpsdsl.symbolic.structure import Structure
 
 
@@ -21,7 +22,9 @@ def _facts(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> 
     yield "Data", f"{amount(diagnosis.n)} rows in {counted(diagnosis.patterns, 'pattern')}; {space}"
     yield from (("", note) for note in notes)
     if coverage := diagnosis.coverage:
-        near = f"{coverage.rows_with_neighbour:.1%} of the rows and {coverage.patterns_with_neighbour:.1%} of the patterns"
+        near = (
+            f"{coverage.rows_with_neighbour:.1%} of the rows and {coverage.patterns_with_neighbour:.1%} of the patterns"
+        )
         yield (
             "Coverage",
             f"{coverage.rows_seen_once:.1%} of the rows occur once; {near} have an observed neighbour",
@@ -31,11 +34,7 @@ def _facts(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> 
 
 def diagnosis_text(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> str:
     rows = ([o.method, "" if o.terms is None else f"{o.terms:,.0f}", o.remark] for o in diagnosis.outlooks)
-    return (
-        facts(_facts(structure, notes, diagnosis))
-        + "\n\n"
-        + table(["method", "terms per step", ""], rows, "<><")
-    )
+    return facts(_facts(structure, notes, diagnosis)) + "\n\n" + table(["method", "terms per step", ""], rows, "<><")
 
 
 def diagnosis_document(notes: Sequence[str], diagnosis: Diagnosis) -> dict[str, Any]:

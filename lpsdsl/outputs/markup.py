@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from lpsdsl.errors import LpsdslWarning
+from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.summary import describe_model, summary_facts
-from lpsdsl.outputs.text import counted, number, printable
+from lpsdsl.outputs.text import number, printable
 from lpsdsl.symbolic.display import show
 from lpsdsl.symbolic.structure import Structure
 

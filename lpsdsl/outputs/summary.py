@@ -9,13 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from lpsdsl.arrays import Ints
-from lpsdsl.errors import some_of
+from lpsdsl.errors import counted, some_of
 from lpsdsl.estimators.ps import DEFAULT_GAMMA
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.options import METHOD_NAMES
 from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, Bootstrap, FitRecord, Selection
 from lpsdsl.outputs.parameters import ParameterTable
-from lpsdsl.outputs.text import counted, facts, number, table, wrapped
+from lpsdsl.outputs.text import facts, number, table, wrapped
 from lpsdsl.symbolic.network import Network
 from lpsdsl.symbolic.structure import Prior, Structure
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _FEW_STEPS = 6
 _MOST_STALLS = 2
 _LARGEST_DENSE_RESCUE = 3_000
 _HOPELESS_STALLS = 12
+_MOST_CAUTION = 1e6
 
 System = DenseSystem | IterativeSystem
 
@@ -32,6 +34,17 @@ System = DenseSystem | IterativeSystem
 def minimize(problem: Smooth, start: Floats, settings: Settings) -> Solution:
     with progress.task("Fitting") as advance:
         return _Newton(problem, settings).run(start, advance)
+
+
+@dataclass(frozen=True, eq=False)
+class _Proposal:
+    """A Newton step against `slope`. `along` gives the point at a fraction of it."""
+
+    slope: Floats
+    step: Floats
+    decrement: float
+    along: Callable[[float], Floats]
+    hessian: Floats | None
 
 
 class _Newton:
@@ -59,7 +72,7 @@ class _Newton:
     def system(self, point: Point, exact: bool) -> System:
         settings = self.settings
         moved = math.inf if self.preconditioned_at is None else self.length(point.theta - self.preconditioned_at)
-        if self.stalls >= _MOST_STALLS and len(point.theta) <= _LARGEST_DENSE_RESCUE:
+        if self.stalls >= _MOST_STALLS and settings.convex and len(point.theta) <= _LARGEST_DENSE_RESCUE:
             return DenseSystem(point, settings.scale, settings.convex)
         if settings.dense:
             # Far out along a flat direction θ moves much, but the curvature changes in that direction alone.
@@ -75,54 +88,52 @@ class _Newton:
             self.preconditioned_at = point.theta
         return IterativeSystem(point, settings.scale, self.preconditioner, self.rough, settings.tol)
 
-    def run(self, start: Floats, advance: progress.Advance) -> Solution:
-        settings = self.settings
-        point = self.problem.at(start)
-        theta, value, step = start, self.total(point), np.zeros(len(start))
-        if len(start) == 0:
+    def propose(self, point: Point) -> _Proposal:
+        settings, lasso = self.settings, self.lasso
+        slope = lasso.slope(point.theta, point.gradient) if lasso else point.gradient
+        free = lasso.free(point.theta, slope) if lasso else None
+        damping = self.caution * float(np.linalg.norm(slope / settings.scale))
+        system = self.system(point, exact=False)
+        step = system.solve(slope, free, damping)
+        if isinstance(system, IterativeSystem):
+            self.last_steps, self.stalls = max(system.steps, 1), self.stalls + (system.steps >= MOST_CG_STEPS)
+        # Only an undamped step, and where possible an exact one, may end the run.
+        inexact = settings.dense and system.hessian is None and settings.tol < _LOOSE
+        if self.finished(-float(slope @ step), step) and (damping or inexact):
+            system = self.system(point, exact=True) if inexact else system
+            step, damping = system.solve(slope, free, 0.0), 0.0
+        along = _path(lasso, point.theta, slope, step, system, damping)
+        return _Proposal(slope, step, -float(slope @ step), along, system.hessian)
+
+    def run(self, theta: Floats, advance: progress.Advance) -> Solution:
+        point: Point | None
+        point = self.problem.at(theta)
+        value, step = self.total(point), np.zeros_like(theta)
+        if len(theta) == 0:
             return Solution(theta, value, True, 0, step, np.zeros((0, 0)))
-        for iteration in range(1, settings.max_iter + 1):
+        for iteration in range(1, self.settings.max_iter + 1):
             advance(1)
-            slope = self.lasso.slope(theta, point.gradient) if self.lasso else point.gradient
-            system = self.system(point, exact=False)
-            free = self.lasso.free(theta, slope) if self.lasso else None
-            damping = self.caution * float(np.linalg.norm(slope / settings.scale))
-            step = system.solve(slope, free, damping)
-            if isinstance(system, IterativeSystem):
-                self.last_steps, self.stalls = max(system.steps, 1), self.stalls + (system.steps >= MOST_CG_STEPS)
-            decrement = -float(slope @ step)
-            # Only an undamped step, and where possible an exact one, may end the run.
-            inexact = settings.dense and system.hessian is None and settings.tol < _LOOSE
-            if self.finished(decrement, step) and (damping or inexact):
-                system = self.system(point, exact=True) if inexact else system
-                step = system.solve(slope, free, 0.0)
-                decrement = -float(slope @ step)
-            along = _path(self.lasso, theta, slope, step, system, damping)
+            proposal = self.propose(point or self.problem.at(theta))
+            step, decrement = proposal.step, proposal.decrement
             if self.finished(decrement, step):
-                last = along(1.0) if self.length(step) < SMALL_STEP else theta
-                return Solution(last, value - decrement / 2, True, iteration, step, system.hessian)
+                last = proposal.along(1.0) if self.length(step) < SMALL_STEP else theta
+                return Solution(last, value - decrement / 2, True, iteration, step, proposal.hessian)
             # Single precision cannot see curvature this far below the largest.
             self.rough &= decrement > 1e-4 * self.length(step) ** 2
-            hessian = system.hessian
-            del system, point  # a large point holds several arrays of the data's size
-            found = self.search(theta, value, slope, along, self.length(step))
-            if found is None and self.caution < 1e6:
+            point = None  # a large point holds several arrays of the data's size
+            point = self.search(theta, value, proposal)
+            at_rounding = abs(decrement) < self.settings.tol and (point is None or self.total(point) >= value)
+            if at_rounding or self.stalls >= _HOPELESS_STALLS or (point is None and self.caution >= _MOST_CAUTION):
+                return Solution(theta, value, at_rounding, iteration, step, proposal.hessian)
+            if point is None:
                 self.caution, self.rough = max(100 * self.caution, 1.0), False
-                found = self.problem.at(theta)
-            if (
-                found is None
-                or self.stalls >= _HOPELESS_STALLS
-                or (self.total(found) >= value and decrement < settings.tol)
-            ):
-                return Solution(theta, value, abs(decrement) < settings.tol, iteration, step, hessian)
-            point, theta, value = found, found.theta, self.total(found)
-            del found
-        return Solution(theta, value, False, settings.max_iter, step)
+            else:
+                theta, value = point.theta, self.total(point)
+        return Solution(theta, value, False, self.settings.max_iter, step)
 
-    def search(
-        self, theta: Floats, value: float, slope: Floats, along: Callable[[float], Floats], length: float
-    ) -> Point | None:
+    def search(self, theta: Floats, value: float, proposal: _Proposal) -> Point | None:
         """Backtrack to a sufficient decrease, or go further where the function falls off like an exponential."""
+        slope, along, length = proposal.slope, proposal.along, self.length(proposal.step)
         longest = max(8.0, 2.0 * self.length(theta)) / length if length else 1.0
         fraction = first = min(1.0, longest)
         while fraction > _SHORTEST * first:

@@ -8,6 +8,7 @@ from itertools import groupby
 
 import numpy as np
 
+from lpsdsl.errors import counted
 from lpsdsl.schema import Domain, Variable
 from lpsdsl.symbolic.structure import NO_COLUMN, Family, Structure
 from lpsdsl.symbolic.summands import UNIT_INDEX, Summand
@@ -35,7 +36,7 @@ class _Display:
     def page(self) -> str:
         style, structure = self._style, self._structure
         total, free = len(structure.fixed), len(structure.free)
-        counts = _counted(total, "weight") + (f", of which {total - free:,} fixed" if free < total else "")
+        counts = counted(total, "weight") + (f", of which {total - free:,} fixed" if free < total else "")
         rows = [row for family in structure.families for row in self._statistic_rows(family)]
         blocks = [
             style.table("Variables", self._variable_rows()),
@@ -54,7 +55,7 @@ class _Display:
         for (role, domain), run in groupby(self._structure.variables, lambda v: (v.role, v.domain)):
             members = list(run)
             labels = self._few([style.name(v.label) for v in [*members[:8], members[-1]]], len(members))
-            remark = _counted(len(members), "variable") if len(members) > 8 else ""
+            remark = counted(len(members), "variable") if len(members) > 8 else ""
             rows.append([style.words(role), ", ".join(labels), self._domain(domain), style.words(remark)])
         return rows
 
@@ -75,7 +76,7 @@ class _Display:
             remarks = [prior or "" if np.isnan(value) else f"fixed at {value:g}" for value in fixed]
             return [[s.weight, s.statistic, style.words(x)] for s, x in zip(listed, remarks, strict=True)]
         values = fixed[~np.isnan(fixed)]
-        remarks = [_counted(len(fixed), "weight")] if len(fixed) != 1 else []
+        remarks = [counted(len(fixed), "weight")] if len(fixed) != 1 else []
         if len(values):
             held = "fixed" if len(values) == len(fixed) else f"{len(values):,} fixed"
             remarks.append(f"{held} at {values[0]:g}" if np.ptp(values) == 0 else held)
@@ -198,7 +199,3 @@ class _Display:
         if any(sum(bool(s.ranges) for s in self._summands(family)) > 1 for family in indexed):
             notes.append("A product that one term lists twice counts once.")
         return notes
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

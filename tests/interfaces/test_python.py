@@ -94,3 +94,9 @@ def test_a_model_whose_weights_are_all_fixed_can_be_fitted(method):
 def test_a_wrong_call_names_its_cause(call, error, cause, fit):
     with pytest.raises(error, match=cause):
         call(fit.model)
+
+
+def test_fits_of_one_table_compare_however_their_models_were_compiled():
+    source, rows = "visible x[6] : spin\nterm b = each(x)", (FRAME.to_numpy() + 1) // 2
+    with_data, without = compile_model(source, rows).fit(method="mle"), compile_model(source).fit(rows, "mle")
+    assert lpsdsl.compare(with_data, without)["aic"].to_list() == pytest.approx([with_data.aic] * 2)

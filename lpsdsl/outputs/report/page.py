@@ -12,7 +12,7 @@ import jinja2
 from markupsafe import Markup
 
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import LpsdslWarning
+from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.inference.residuals import Residuals
 from lpsdsl.outputs import markup
@@ -27,7 +27,6 @@ from lpsdsl.outputs.pictures.network import network_picture
 from lpsdsl.outputs.pictures.selection import criterion_picture, inclusion_picture, path_picture, strength_picture
 from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.outputs.summary import describe_model
-from lpsdsl.outputs.text import counted
 
 MOST_LISTED = 2_000
 _PIXELS_PER_INCH = 100
