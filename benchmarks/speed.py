@@ -1,5 +1,6 @@
 """Fit times beside the peers'. Ours run from an array to the result, with compiling and counting."""
 
+import compileall
 import importlib.util
 import itertools
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from harness import best_seconds, load, pairwise, print_table, run_as_script, seconds
 
+import lpsdsl
 from lpsdsl import compile_model
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -128,13 +130,17 @@ def against_imports():
     def process(*arguments):
         return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(Path(lpsdsl.__file__).parent, quiet=1)
     table = [str(EXAMPLES / f"substance_use.{ending}") for ending in ("bm", "csv")]
     fit = process("-m", "lpsdsl", "fit", *table, "--counts", "count")
     trace = process("-X", "importtime", "-m", "lpsdsl", "fit", *table, "--counts", "count")().stderr.decode()
-    loaded = {line.rsplit("|", 1)[-1].strip() for line in trace.splitlines()}
-    libraries = ", ".join(name for name in ("numpy", "scipy", "sympy", "lark", "polars", "typer") if name in loaded)
-    times = best_seconds(fit, process("-c", f"import {libraries}"), rounds=10)
-    yield slower("`lpsdsl fit` on a small table, as a process", f"importing {libraries}", *times, "1.3")
+    loaded = [line.rsplit("|", 1)[-1].strip() for line in trace.splitlines()[1:]]
+    # Exactly the modules of other projects that the command loads. Some that it only tries are absent.
+    modules = [name for name in loaded if not name.startswith("lpsdsl")]
+    importing = f"for name in {modules}:\n try: __import__(name)\n except ImportError: pass"
+    times = best_seconds(fit, process("-c", importing), rounds=10)
+    yield slower("`lpsdsl fit` on a small table, as a process", "importing the modules that it loads", *times, "1.3")
 
 
 def run(data_folder):

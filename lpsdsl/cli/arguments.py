@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+import gc
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from inspect import Parameter
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,7 +51,8 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        from lpsdsl.api.inputs import read_options
+        with loading():
+            from lpsdsl.api.inputs import read_options
 
         given = {name: arguments.pop(name) for name in _READING}
         selection: dict[str, list[str]] = {}
@@ -80,6 +83,18 @@ def one_or_many(files: list[str] | None) -> str | list[str] | None:
     return files[0] if files and len(files) == 1 else files or None
 
 
+@contextmanager
+def loading() -> Iterator[None]:
+    """Imports and the parser make many objects that all stay alive, so collections would only walk over them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@loading()
 def open_program(file: str, settings: list[str] | None) -> Program:
     from lpsdsl.language import parse, parse_file
 
@@ -94,6 +109,7 @@ def open_program(file: str, settings: list[str] | None) -> Program:
     return parse_file(file, constants)
 
 
+@loading()
 def open_fit(file: str) -> Fit:
     from lpsdsl.api.compiling import fit_from_document
     from lpsdsl.outputs.saved import read_document

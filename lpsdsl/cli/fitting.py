@@ -51,11 +51,12 @@ def fit(
     reading: shared.Reading,
 ) -> None:
     """Fit a model to data, and print a summary."""
-    from lpsdsl.api.compiling import compile_program
-    from lpsdsl.data import ReadOptions
-    from lpsdsl.fitting.options import FitOptions
-    from lpsdsl.fitting.workers import Workers
-    from lpsdsl.outputs.summary import summary
+    with shared.loading():
+        from lpsdsl.api.compiling import compile_program
+        from lpsdsl.data import ReadOptions
+        from lpsdsl.fitting.options import FitOptions
+        from lpsdsl.fitting.workers import Workers
+        from lpsdsl.outputs.summary import summary
 
     shared.check_output(output, model, *data)
     options = FitOptions(
