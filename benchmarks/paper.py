@@ -76,9 +76,7 @@ def draw(results, panels, path):
             colour = style.rstrip("-.:")
             axes.plot(SIZES, medians, color=colour, linestyle=style.removeprefix(colour), label=name)
         axes.set_xscale("log")
-        if measure in ("train", "test"):
-            axes.set_ylim(bottom=max(axes.get_ylim()[0], -8), top=np.median(values, axis=0).max() + 0.1)
-        else:
+        if measure not in ("train", "test"):
             axes.set_yscale("log")
     figure.legend(
         *grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=len(METHODS), frameon=False
