@@ -93,8 +93,8 @@ class Columns:
         if (too_large := ~(np.abs(values) <= MAX_REAL)).any():
             label, power = self.basis.variables[real.variable].label, f"^{real.power}" * (real.power > 1)
             raise DataError(
-                f"`{label}{power}` is over the limit of {MAX_REAL:g} where `{label}` is {numbers[too_large][0]:g}. "
-                "Put that column in larger units"
+                f"`{label}{power}` is over the limit of {MAX_REAL:g} at the value {numbers[too_large][0]:g}. "
+                "Use larger units"
             )
         return values
 

@@ -122,8 +122,8 @@ def _bind(declaration: Declaration, names: Names, claimed: set[int], remarks: Re
 
 
 def _chosen(declaration: Declaration, names: Names, claimed: set[int], remarks: Remarks) -> list[int]:
-    chosen: list[int] = []
-    for pattern in declaration.sources or ("*",):
+    chosen = [] if declaration.sources else [j for j in range(len(names.names)) if j not in claimed]
+    for pattern in declaration.sources:
         if not (found := names.matching(pattern)):
             raise names.absent([pattern], declaration.span)
         literal = "*" not in pattern or pattern in names.exact

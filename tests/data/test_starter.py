@@ -3,7 +3,7 @@ import shlex
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from lpsdsl import compile_model
@@ -89,6 +89,7 @@ ODD = st.one_of(
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
+@example({"1": None, "*": 3, "11": None})
 @given(st.dictionaries(ODD, st.sampled_from([None, None, 3]) | st.lists(ODD, min_size=1, max_size=3), max_size=7))
 def test_any_names_and_levels_give_a_model_that_builds(columns):
     kinds = {None: [0, 1], 3: [1, 2, 3]}

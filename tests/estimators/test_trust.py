@@ -228,7 +228,7 @@ def test_the_closed_forms_refuse_other_models(name, method, cause):
 
 def test_a_covariate_too_large_to_square_is_refused():
     model = compile_model("visible y : binary\ngiven z : real\nterm b = y\nterm g = y * z^2")
-    with pytest.raises(DataError, match=r"`z\^2` is over the limit of 1e\+15 where `z` is 1e\+200"):
+    with pytest.raises(DataError, match=r"`z\^2` is over the limit of 1e\+15 at the value 1e\+200"):
         model.fit({"y": [0, 1, 1], "z": [1.0, 2.0, 1e200]})
 
 

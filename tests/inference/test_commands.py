@@ -174,7 +174,7 @@ def test_compare_refuses_different_data():
         ("sample given.json -n 5", "conditional on `age`"),
         ("sample given.json gap.csv", "1 of 3 rows lack `age`"),
         ("sample given.json -n 5 --given age=old", "takes a finite number"),
-        ("query given.json a --given age=1e308", "overflow"),
+        ("query given.json a --given age=1e308", "over the limit of 1e+15"),
         ("query truth.json x11", "did you mean `x1`"),
         ("query truth.json x", "is an array"),
         ("query truth.json x1 x1", "named twice"),
