@@ -67,6 +67,14 @@ def neurons(spikes):
         yield [f"`{method}`", f"{np.median(own):.4f}", f"{own.max():.4f}"]
 
 
+def whole_recording(spikes):
+    rows = spikes[np.random.default_rng(0).permutation(len(spikes))]
+    model = compile_model(pairwise("binary", "prior J ~ normal(0, 1)"), rows[:32_000])
+    for options in ({"method": "pl"}, {"method": "halo"}, {"method": "cd", "persistent": True}):
+        fit = model.fit(se=False, **options)
+        yield [f"`{fit.method}`", f"{fit.score(rows[32_000:]):.1f}", ", ".join(w.code for w in fit.warnings)]
+
+
 def coverage_of(model, method, theta, n, rng, trials):
     hits = []
     for _ in range(trials):
@@ -96,6 +104,7 @@ def run(data_folder):
     if (spikes := load(data_folder, "spikes50.csv.gz")) is not None:
         title = "24 sets of 18 neurons: test log-likelihood per row behind `mle`"
         print_table(title, ["method", "median", "worst"], neurons(spikes))
+        print_table("All 50 neurons", ["method", "test log-likelihood", "warnings"], whole_recording(spikes))
 
 
 if __name__ == "__main__":

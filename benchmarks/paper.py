@@ -109,7 +109,7 @@ def time_against_size():
 
 def run(data_folder, trials=50, images=Path("paper-figures"), figures=(1, 2, 3)):
     images.mkdir(exist_ok=True)
-    doubtful, spent = "fits without a finite, unique estimate", "seconds"
+    doubtful, spent = "fits with a warning, sparsity aside", "seconds"
     if 1 in figures:
         results = np.array(Parallel(-1)(delayed(trial)(False, number) for number in range(trials)))
         panels = {"rmse": "RMSE", "kl": "KL from the truth", "patterns": "distinct patterns", "seconds": "seconds"}

@@ -5,7 +5,7 @@ from harness import load, pairwise, print_table, run_as_script
 
 from lpsdsl import compile_model
 
-# Lowd and Davis (2010) made these data sets; the figures are the best published for Markov networks.
+# The best published figures for Markov networks on these data sets of Lowd and Davis (2010).
 PUBLISHED = {"nltcs": -6.00, "plants": -12.80, "baudio": -40.32}
 HIDDEN = {"restarts": 1, "tol": 1e-4}
 

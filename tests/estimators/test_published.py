@@ -44,7 +44,7 @@ def test_risk_factors_for_heart_disease():
 
 
 def test_law_school_items():
-    """Bock and Lieberman 1970, section 6. The log-likelihood is that of an independent Poisson regression."""
+    """Bock and Lieberman 1970, section 6. The log-likelihood is from an independent program."""
     counts = [3, 6, 2, 11, 1, 1, 3, 4, 1, 8, 0, 16, 0, 3, 2, 15]
     counts += [10, 29, 14, 81, 3, 28, 15, 80, 16, 56, 21, 173, 11, 61, 28, 298]
     model = compile_model("visible x[5] : binary\nterm b = each(x)\nterm J = pairs(x)")
