@@ -26,7 +26,7 @@ HALO_ROWS = 0.97
 HALO_PATTERNS = 0.8
 MOST_INCOMPLETE = 0.05
 # A local fit is doubted if it loses this much log-likelihood per row, or has a mode this far above the data.
-_TOLERATED_LOSS = 0.1
+_TOLERATED_LOSS = 0.05
 _TOLERATED_HEIGHT = 1.0
 
 
@@ -120,7 +120,7 @@ def local_doubt(sample: Sample, fitted: Estimate, seed: int) -> LpsdslWarning | 
         return None
     if exact_is_cheap(sample) and kernels.linear:
         distance = _squared_distance(MaximumLikelihood(sample), fitted)
-        if distance < 9 or distance * kernels.size / (2 * sample.n) < _TOLERATED_LOSS:
+        if distance < 1 or distance * kernels.size / (2 * sample.n) < _TOLERATED_LOSS:
             return None
         sign = "the means of its statistics are far from the data's"
     elif stray_height(sample, fitted.solution.theta, np.random.default_rng(seed)) > _TOLERATED_HEIGHT:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.marginal import Batch, LogWeights
+from lpsdsl.compiler.marginal import Batch
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
 from lpsdsl.schema import MISSING, Rows
 
@@ -86,13 +86,12 @@ class CompletedWeights:
 
 
 Source = Batch | Completions
-Weights = LogWeights | CompletedWeights
 
 
 def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
     """Split rows by how their log weight is found, with hidden variables and missing cells summed out.
 
-    Each part gives the positions of its rows. A Batch's summation may be unaffordable; see `summing_cost`.
+    Each part gives the positions of its rows. A Batch's summation is affordable wherever log Z's is.
     """
     missing = rows.states[:, kernels.visible] == MISSING
     incomplete = missing.any(axis=1)
@@ -110,8 +109,3 @@ def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
         summed = np.union1d(kernels.hidden, kernels.visible[missing[example]])
         parts.append((rest[mask_of == mask], kernels.summing(summed).on(rows.take(rest[mask_of == mask]))))
     return parts
-
-
-def summing_cost(parts: list[tuple[Ints, Source]]) -> float:
-    """The most table entries that one row takes."""
-    return max((s.marginal.summation.cost for _, s in parts if isinstance(s, Batch)), default=0.0)

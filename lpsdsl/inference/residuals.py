@@ -140,7 +140,7 @@ def _active(kernels: Kernels, rows: Rows) -> Ints:
 
 
 def _statistics(marginal: Marginal, theta: Floats, rows: Rows) -> Floats:
-    return np.hstack([jacobian for _, jacobian in marginal.on(rows).at(theta).jacobian()])
+    return marginal.on(rows).at(theta).whole_jacobian()
 
 
 def _by_listing(kernels: Kernels, theta: Floats, evidence: Rows, shares: Floats, complete_shares: Floats) -> _Expected:
