@@ -5,13 +5,12 @@ from __future__ import annotations
 import subprocess
 import sys
 import tempfile
-import time
 import tracemalloc
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import best_seconds
 
 from lpsdsl.data import read_data
 from lpsdsl.language import parse
@@ -46,24 +45,15 @@ def write_table(path: Path, rows: int, spelling: tuple[str, str], patterns: int)
             file.write("".join(lines[rng.integers(patterns, size=min(250_000, rows - start))]))
 
 
-def best_time(job: Callable[[], object], repeats: int = 2) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def compare(label: str, path: Path) -> None:
     found = read_data(path, DECLARATIONS).patterns
-    ours, theirs = best_time(lambda: read_data(path, DECLARATIONS)), best_time(lambda: pd.read_csv(path))
+    ours, theirs = best_seconds(lambda: read_data(path, DECLARATIONS), lambda: pd.read_csv(path), rounds=4)
     print(f"| {label} | {found.total:,.0f} | {len(found):,} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.2f} |")
 
 
 def scaling(path: Path, rows: int) -> None:
     write_table(path, rows, ("0", "1"), 10_000)
-    seconds = best_time(lambda: read_data(path, DECLARATIONS))
+    (seconds,) = best_seconds(lambda: read_data(path, DECLARATIONS), rounds=4)
     tracemalloc.start()
     read_data(path, DECLARATIONS)
     working = tracemalloc.get_traced_memory()[1] / 1e6

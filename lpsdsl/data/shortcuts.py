@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lpsdsl.arrays import chunks
 from lpsdsl.data.blocks import Block, codes_in_use
 from lpsdsl.data.memory import encode_series
 
@@ -56,10 +57,11 @@ def single_characters(text: bytes, separator: str, width: int, columns: Sequence
 def _signs_folded_in(text: bytes) -> np.ndarray:
     """The bytes without minus signs; the byte after each is marked instead."""
     data = np.frombuffer(text, np.uint8)
-    minus = data == _MINUS
     marked = data.copy()
-    marked[1:] |= minus[:-1].view(np.uint8) * np.uint8(_SIGNED)
-    return marked.compress(marked != _MINUS)
+    marked[1:] |= (data[:-1] == _MINUS).view(np.uint8) * np.uint8(_SIGNED)
+    # `compress` makes an index of 8 bytes for each byte kept, which in pieces stays in the cache.
+    pieces = (marked[part] for part in chunks(len(marked), 1, 1 << 16))
+    return np.concatenate([piece.compress(piece != _MINUS) for piece in pieces])
 
 
 def regular_lines(text: bytes, separator: str, width: int, columns: Sequence[int], lines: int) -> Block | None:

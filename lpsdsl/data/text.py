@@ -59,8 +59,9 @@ class TextTable(Table):
             if not (text := held + text):
                 continue
             lines, held, records = count_lines(text), b"", None
-            # Lines of single characters are split faster than they can be looked up.
-            block = known.block(text) if len(text) > lines * 2 * len(self.header.names) else None
+            # Lines of single characters, signed or not, are split faster than they can be looked up.
+            short = len(text[: text.find(b"\n")].replace(b"-", b"")) < 2 * len(self.header.names)
+            block = None if short and len(text) <= lines * 3 * len(self.header.names) else known.block(text)
             if block is not None or (block := self._quickly(text, columns, lines)) is not None:
                 yield self._with_signs(block), range(line, line + lines)
                 line += lines
