@@ -137,7 +137,7 @@ def predict(
     *,
     reading: shared.Reading,
 ) -> None:
-    """For each row, write the posterior of hidden variables and missing cells, as CSV."""
+    """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
     from lpsdsl.outputs.answers import warning_entries
 
     shared.check_output(output, fit, *data)

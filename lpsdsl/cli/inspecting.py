@@ -40,7 +40,7 @@ def check(
     *,
     reading: shared.Reading,
 ) -> None:
-    """Find a model's mistakes; with data, show how it is read and what each method would cost."""
+    """Find a model's mistakes. With data, show how it is read and what each method would cost."""
     from lpsdsl.api.compiling import compile_program
     from lpsdsl.fitting.diagnosis import diagnose
     from lpsdsl.fitting.options import FitOptions
@@ -84,7 +84,7 @@ def show(
     *,
     reading: shared.Reading,
 ) -> None:
-    """Print a model's statistics and log weight as formulas."""
+    """Print a model as formulas."""
     from lpsdsl.api.compiling import compile_program
     from lpsdsl.compiler.plan import describe_plan
     from lpsdsl.errors import LpsdslError

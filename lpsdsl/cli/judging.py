@@ -23,7 +23,7 @@ def score(
     *,
     reading: shared.Reading,
 ) -> None:
-    """Print the mean log-likelihood and pseudo-log-likelihood of data under a fit."""
+    """Print how likely some data is. Gives the mean log-likelihood and pseudo-log-likelihood."""
     from lpsdsl.fitting import scoring
     from lpsdsl.outputs.answers import score_document, score_text
 
@@ -76,7 +76,7 @@ def compare(
     *,
     reading: shared.Reading,
 ) -> None:
-    """Compare fits by log-likelihood, AIC and BIC, and test nested ones."""
+    """Compare fits of the same data. Gives log-likelihood, AIC and BIC, and tests nested fits."""
     from lpsdsl.api.comparing import compare_named
     from lpsdsl.outputs.answers import records, warning_entries
     from lpsdsl.outputs.comparison import comparison_columns, comparison_text

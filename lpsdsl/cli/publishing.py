@@ -63,7 +63,7 @@ def report(
     *,
     reading: shared.Reading,
 ) -> None:
-    """Write one offline HTML page about a fit; with data, it compares observed with fitted."""
+    """Write one offline HTML page about a fit. With data, it compares observed with fitted."""
     from lpsdsl.outputs.files import replacing
 
     shared.check_output(None if output == "-" else output, fit, *data or ())

@@ -178,7 +178,7 @@ class _Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise FitError("--scheduler needs Dask: pip install 'lpsdsl[dask]'") from None
+            raise FitError('--scheduler needs Dask. In the lpsdsl folder, run: pip install ".[dask]"') from None
         self._address = address
         try:
             _greet(address)
