@@ -138,7 +138,7 @@ def predict(
     reading: shared.Reading,
 ) -> None:
     """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
-    from lpsdsl.outputs.answers import warning_entries
+    from lpsdsl.outputs.saved import warning_entries
 
     shared.check_output(output, fit, *data)
     if missing not in (None, "marginalize"):

@@ -46,6 +46,7 @@ def check(
     from lpsdsl.fitting.options import FitOptions
     from lpsdsl.language import check_without_data
     from lpsdsl.outputs.diagnosis import diagnosis_document, diagnosis_text
+    from lpsdsl.outputs.saved import warning_entries
     from lpsdsl.outputs.summary import describe_model
 
     program = shared.open_program(model, constants)
@@ -63,8 +64,9 @@ def check(
             diagnosis = diagnose(compiled._kernels, dataset.patterns, FitOptions(missing=missing))
             text = diagnosis_text(compiled._structure, dataset.notes, diagnosis)
             content |= diagnosis_document(dataset.notes, diagnosis)
-            for warning in dataset.warnings + diagnosis.warnings:
-                content["warnings"].append({"code": warning.code, "message": warning.message})
+            found = dataset.warnings + diagnosis.warnings
+            content["warnings"] = warning_entries(found)
+            for warning in found:
                 console.warning(warning)
     if json:
         console.document(content)

@@ -78,8 +78,9 @@ def compare(
 ) -> None:
     """Compare fits of the same data. Gives log-likelihood, AIC and BIC, and tests nested fits."""
     from lpsdsl.api.comparing import compare_named
-    from lpsdsl.outputs.answers import records, warning_entries
+    from lpsdsl.outputs.answers import records
     from lpsdsl.outputs.comparison import comparison_columns, comparison_text
+    from lpsdsl.outputs.saved import warning_entries
 
     if "-" in (data or ()):
         raise LpsdslError("--data is read once for each fit, so it cannot be standard input")

@@ -26,6 +26,8 @@ def export(
     """Write a fit in a format that other tools read."""
     from json import loads
 
+    from lpsdsl.outputs.saved import warning_entries
+
     path = None if output == "-" else output
     shared.check_output(path, fit)
     exported = shared.open_fit(fit)._export(to, coding, diagonal)
@@ -42,7 +44,7 @@ def export(
                 "files": [file for file in (path, beside) if file],
                 "text": exported.text if path is None else None,
                 "names": exported.names and loads(exported.names),
-                "warnings": [{"code": w.code, "message": w.message} for w in exported.warnings],
+                "warnings": warning_entries(exported.warnings),
             }
         )
         return

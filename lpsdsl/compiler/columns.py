@@ -43,6 +43,11 @@ class Columns:
         renumbered[self.ids] = np.arange(self.count)
         self.monomials: Ints = renumbered[monomials] if monomials.shape[1] else np.full((len(monomials), 1), -1)
 
+    @property
+    def scopes(self) -> Ints:
+        """The variables of each monomial, padded with -1."""
+        return np.append(self.owners, -1)[self.monomials]
+
     @cached_property
     def starts(self) -> Ints:
         """Discrete variable v has the columns starts[v] … starts[v + 1] - 1."""

@@ -44,7 +44,7 @@ def _matrix(entries: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) 
 def colours(columns: Columns) -> Ints:
     """A greedy colouring in which variables that share a monomial differ."""
     count = len(columns.basis.variables)
-    edges = np.sort(edges_of(np.append(columns.owners, -1)[columns.monomials]), axis=1)
+    edges = np.sort(edges_of(columns.scopes), axis=1)
     edges = edges[np.argsort(edges[:, 1], kind="stable")]
     starts = np.searchsorted(edges[:, 1], np.arange(count + 1))
     colour = np.zeros(count, np.intp)

@@ -168,7 +168,7 @@ class _Tops:
         self.weight, self.monomial, self.coefficient = (
             array[top] for array in (weights.weight, weights.monomial, weights.coefficient)
         )
-        self.scope = distinct_rows(np.append(columns.owners, -1)[columns.monomials])[1][self.monomial]
+        self.scope = distinct_rows(columns.scopes)[1][self.monomial]
 
     def groups(self, flags: Flags) -> Groups:
         """One group for each set of variables, and one for each weight that is tied across several sets."""

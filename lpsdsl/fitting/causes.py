@@ -19,7 +19,7 @@ def _monomial_scopes(sample: Sample, flagged: Flags) -> tuple[Ints, Ints]:
     """For each monomial of a flagged weight: the weight, and its variables padded with -1."""
     weights, columns = sample.kernels.weights, sample.kernels.columns
     own = flagged[weights.weight]
-    return weights.weight[own], np.append(columns.owners, -1)[columns.monomials[weights.monomial[own]]]
+    return weights.weight[own], columns.scopes[weights.monomial[own]]
 
 
 def _names(sample: Sample, flagged: Flags) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
@@ -44,7 +45,6 @@ class Runner:
         self._start, self._mapper = start, mapper
         self._samples: dict[Patterns, Sample] = {}
         self._kept: dict[str, Kept] = {}
-        self._coverage: list[trust.Coverage | None] = []
 
     def rows_for(self, method: str) -> tuple[Kept, Sample]:
         missing = self.options.missing or ("marginalize" if method == "mle" else "drop")
@@ -53,11 +53,9 @@ class Runner:
         kept = self._kept[missing]
         return kept, self._samples.setdefault(kept.patterns, Sample(self.kernels, kept.patterns))
 
-    @property
+    @cached_property
     def coverage(self) -> trust.Coverage | None:
-        if not self._coverage:
-            self._coverage.append(trust.coverage_of(self.rows_for("lps")[1]))
-        return self._coverage[0]
+        return trust.coverage_of(self.rows_for("lps")[1])
 
     def fit(self) -> Outcome:
         if self.options.method != "auto":

@@ -100,8 +100,7 @@ def against_lps_estimate(sample: Sample, fitted: Estimate) -> str | None:
 
 def closed_form_doubt(sample: Sample, fitted: Estimate) -> LpsdslWarning | None:
     """Mean field, and pseudo-moment matching off a tree, stay wrong however much data there is."""
-    scopes = np.append(sample.kernels.columns.owners, -1)[sample.kernels.columns.monomials]
-    graph = graph_of(sample.kernels.visible.tolist(), edges := edges_of(scopes))
+    graph = graph_of(sample.kernels.visible.tolist(), edges := edges_of(sample.kernels.columns.scopes))
     if fitted.method == "pmm" and len(edges) + len(list(connected_groups(graph))) == len(graph):
         return None
     if _squared_distance(PseudoLikelihood(sample), fitted) < 1:

@@ -5,22 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.errors import counted
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.scoring import Score
 from lpsdsl.inference.queries import Table
 from lpsdsl.inference.sampling import Sampler
-from lpsdsl.outputs.saved import plain
+from lpsdsl.outputs.saved import plain, warning_entries
 from lpsdsl.outputs.text import facts, number, table
 from lpsdsl.schema import Variable
 
 
 def records(columns: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(columns, map(plain, row), strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def warning_entries(found: Iterable[LpsdslWarning]) -> list[dict[str, str]]:
-    return [{"code": warning.code, "message": warning.message} for warning in found]
 
 
 def with_error(value: float, se: float, digits: int = 4) -> str:

@@ -9,7 +9,8 @@ import numpy as np
 
 from lpsdsl.fitting.missing import amount
 from lpsdsl.inference.residuals import Activity, Cells, Residuals
-from lpsdsl.outputs.answers import records, warning_entries
+from lpsdsl.outputs.answers import records
+from lpsdsl.outputs.saved import warning_entries
 from lpsdsl.outputs.text import number, table, wrapped
 from lpsdsl.schema import Variable, with_role
 

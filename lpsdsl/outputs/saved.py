@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from typing import Any, get_args
@@ -60,13 +60,17 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def warning_entries(found: Iterable[LpsdslWarning]) -> list[dict[str, str]]:
+    return [{"code": warning.code, "message": warning.message} for warning in found]
+
+
 def to_document(blueprint: Blueprint, structure: Structure, record: FitRecord) -> dict[str, Any]:
     document = {
         "format": FORMAT,
         "version": VERSION,
         **{name: plain(getattr(record, name)) for name in _RECORD},
         **{name: plain(value) for name, value in asdict(record.goodness).items()},
-        "warnings": [{"code": warning.code, "message": warning.message} for warning in record.warnings],
+        "warnings": warning_entries(record.warnings),
         "notes": list(record.notes),
         "options": {name: plain(value) for name, value in asdict(record.options).items()},
         "model": {
