@@ -22,9 +22,9 @@ from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord, data_digest
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
 from lpsdsl.fitting.selection import Choice, selector
+from lpsdsl.fitting.tasks import in_turn
 from lpsdsl.fitting.trust import exact_is_cheap
 from lpsdsl.fitting.uncertainty import assess
-from lpsdsl.fitting.workers import in_turn
 from lpsdsl.schema import Patterns
 
 

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 
@@ -12,7 +13,7 @@ import pytest
 import threadpoolctl
 
 from lpsdsl import FitError, compile_model, progress
-from lpsdsl.fitting import workers
+from lpsdsl.fitting import cluster, tasks, workers
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 OPTIONS = {"select": "ebic", "bootstrap": 16, "seed": 3}
@@ -49,15 +50,30 @@ def test_a_task_has_one_blas_thread_and_gives_the_others_back():
 
     with threadpoolctl.threadpool_limits(2):
         before = threads()
-        assert next(workers.in_turn(threads, [0])) <= {1} and threads() == before
+        assert next(tasks.in_turn(threads, [0])) <= {1} and threads() == before
 
 
 def test_the_work_of_a_killed_process_is_done_here():
     # In a worker, the second task ends its process.
-    tasks = ["1", f"2 if os.getpid() == {os.getpid()} else os._exit(1)", "3"]
+    sums = ["1", f"2 if os.getpid() == {os.getpid()} else os._exit(1)", "3"]
     with workers.Workers(jobs=2) as pool:
-        results = list(pool(eval, [task.replace("os.", "__import__('os').") for task in tasks]))
+        results = list(pool(eval, [task.replace("os.", "__import__('os').") for task in sums]))
     assert results == [1, 2, 3] and [warning.code for warning in pool.warnings] == ["workers-lost"]
+
+
+def test_a_failed_task_stops_the_many_that_wait_and_no_thread_crashes(monkeypatch):
+    crashes, threads = [], set(threading.enumerate())
+    monkeypatch.setattr(threading, "excepthook", crashes.append)
+    with pytest.raises(ZeroDivisionError), workers.Workers(jobs=2) as pool:
+        list(pool(eval, ["1", "1 / 0"] + ["1"] * 400))
+    assert crashes == []
+    assert not [thread for thread in set(threading.enumerate()) - threads if thread.name == "QueueFeederThread"]
+
+
+def test_results_keep_their_order_when_the_first_is_slow():
+    with workers.Workers(jobs=2) as pool:
+        results = list(pool(eval, ["__import__('time').sleep(0.3) or 0", *map(str, range(1, 30))]))
+    assert results == list(range(30))
 
 
 def test_a_cluster_gives_the_same_fit_also_when_it_loses_a_worker(chain, alone, tmp_path):
@@ -76,23 +92,23 @@ def test_a_cluster_gives_the_same_fit_also_when_it_loses_a_worker(chain, alone, 
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         local_directory=str(tmp_path),
         silence_logs=50,
-    ) as cluster:
-        address = cluster.scheduler_address
+    ) as local:
+        address = local.scheduler_address
         model = compile_model(NETWORK, files, scheduler=address)
         assert np.array_equal(model.fit(select="cv", scheduler=address).theta, model.fit(select="cv").theta)
         assert np.array_equal(latent.fit(restarts=2, scheduler=address).theta, latent.fit(restarts=2).theta)
         parts = dask.dataframe.from_pandas(frame, npartitions=3)
         assert np.array_equal(model.fit(parts, scheduler=address).theta, model.fit().theta)
-        victim = cluster.workers[0].pid
+        victim = local.workers[0].pid
         with on_replicate(2, lambda: os.kill(victim, signal.SIGKILL)):
             assert compile_model(NETWORK, chain).fit(**OPTIONS, scheduler=address)._document() == alone
-        assert cluster.workers[0].pid != victim
+        assert local.workers[0].pid != victim
 
 
 @pytest.mark.parametrize("listening", [False, True], ids=["closed", "silent"])
 def test_an_address_that_does_not_answer(chain, listening, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.3)
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         if listening:
@@ -102,7 +118,8 @@ def test_an_address_that_does_not_answer(chain, listening, monkeypatch):
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="reads /proc")
-def test_ctrl_c_ends_the_command_and_its_workers(chain, tmp_path):
+@pytest.mark.parametrize("delay", [0.0, 1.5], ids=["as they start", "later"])
+def test_ctrl_c_ends_the_command_and_its_workers(chain, tmp_path, delay):
     (tmp_path / "m.bm").write_text(NETWORK)
     pd.DataFrame(chain).to_csv(tmp_path / "d.csv", index=False)
     command = [sys.executable, "-m", "lpsdsl", "fit", tmp_path / "m.bm", tmp_path / "d.csv", "--jobs", "2"]
@@ -115,8 +132,8 @@ def test_ctrl_c_ends_the_command_and_its_workers(chain, tmp_path):
     ) as run:
         try:
             while run.poll() is None and len(children_of(run.pid)) < 3:
-                time.sleep(0.05)
-            time.sleep(0.5)
+                time.sleep(0.002)
+            time.sleep(delay)
             os.killpg(run.pid, signal.SIGINT)
             # The pipes close only once every worker has ended too.
             _, errors = run.communicate(timeout=50)
