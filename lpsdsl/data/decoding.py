@@ -75,8 +75,8 @@ class _Transcoder:
 
 def whole_lines(
     content: Content, encoding: str | None, size: int, remarks: Remarks, show_progress: bool = False
-) -> Iterator[tuple[int, bytes]]:
-    """Runs of lines of about `size` bytes, each with the number of its first line."""
+) -> Iterator[tuple[range, bytes]]:
+    """Runs of lines of about `size` bytes, each with the numbers of its lines."""
     transcoder = _Transcoder(content.name, encoding, remarks)
     line, rest = 1, b""
     for piece in content.pieces(size, show_progress):
@@ -95,11 +95,11 @@ def whole_lines(
             raise DataError(f"{content.name}, line {line}: a line may have at most {MAX_LINE_BYTES:,} bytes")
         rest = text[end:] + held
         if end:
-            yield line, text[:end]
-            line += count_lines(text)
+            yield (numbers := range(line, line + count_lines(text))), text[:end]
+            line = numbers.stop
     # Old DOS programs end a file with Ctrl-Z.
     if rest := (rest + transcoder.utf8(b"", line)).rstrip(b"\r\x1a"):
-        yield line, rest + b"\n"
+        yield range(line, line + count_lines(rest) + 1), rest + b"\n"
 
 
 def count_lines(text: bytes) -> int:

@@ -3,45 +3,109 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import repeat
+from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
+from lpsdsl.arrays import Ints, chunks
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.counting import Pile
 
 WORTH_REMEMBERING = 1 << 14
+SLOT_BITS = 20
 _MOST_BYTES = 1 << 24
+# Every line is padded to the longest, which must not be many times the usual one.
+_MOST_PADDING = 4
+
+Words = NDArray[np.uint64]
 
 
 class KnownLines:
-    """`split` gives one row for each line, or None. Once lines prove too varied, this gives up for good."""
+    """`split` gives one row for each line, or None. Once lines prove too varied, this gives up for good.
+
+    A hash guesses each line's position, for many lines at once. Every guess is checked byte for byte, and the
+    few wrong ones are looked up by their text.
+    """
 
     def __init__(self, width: int, split: Callable[[bytes], Block | None]) -> None:
         self.split = split
         self.rows = Pile(width, compact=False)
         self.positions: dict[bytes, int] = {}
-        self.size = 0
+        self.words: Words = np.zeros((0, 0), np.uint64)
+        self.guesses = np.zeros(0, np.int32)
         self.useful = True
 
     def block(self, text: bytes) -> Block | None:
         if not self.useful or len(text) < WORTH_REMEMBERING:
             return None
-        lines = text.split(b"\n")
-        lines.pop()
-        found = np.fromiter(map(self.positions.get, lines, repeat(-1)), np.intp, len(lines))
-        if unknown := [lines[i] for i in np.flatnonzero(found < 0).tolist()]:
-            if not self._learn(list(dict.fromkeys(unknown)), len(lines)):
-                self.useful, self.positions = False, {}
-                return None
-            found[found < 0] = list(map(self.positions.__getitem__, unknown))
+        if (found := self._positions_in(text)) is None:
+            self.useful, self.positions, self.words = False, {}, np.zeros((0, 0), np.uint64)
+            return None
         return self.rows.total()[0].take(found)
 
-    def _learn(self, new: list[bytes], among: int) -> bool:
-        text = b"\n".join(new) + b"\n"
-        self.size += len(text)
-        if len(new) > 0.8 * among or self.size > _MOST_BYTES or (block := self.split(text)) is None:
-            return False
+    def _positions_in(self, text: bytes) -> Ints | None:
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+        lengths = np.diff(ends, prepend=0)
+        width = max(self.words.shape[1], -(-int(lengths.max()) // 8))
+        if 8 * width * len(ends) > _MOST_PADDING * len(text) or 8 * width * len(self.words) > _MOST_BYTES:
+            return None
+        if width > self.words.shape[1]:
+            self.words = np.pad(self.words, [(0, 0), (0, width - self.words.shape[1])])
+        starts, lines = ends - lengths, _PaddedLines(text, width)
+        found = np.full(len(ends), -1, np.intp)
+        for part in chunks(len(ends), width, 1 << 15) if self.positions else ():
+            found[part] = self._guess(lines.at(starts[part], lengths[part]))
+        if len(missed := np.flatnonzero(found < 0)):
+            texts = [text[a:b] for a, b in zip(starts[missed].tolist(), ends[missed].tolist(), strict=True)]
+            if new := {line: i for line, i in zip(texts, missed.tolist(), strict=True) if line not in self.positions}:
+                samples = list(new.values())
+                if len(new) > 0.8 * len(ends) or (block := self.split(b"".join(new))) is None:
+                    return None
+                self._learn(list(new), lines.at(starts[samples], lengths[samples]), block)
+            found[missed] = list(map(self.positions.__getitem__, texts))
+        return found
+
+    def _guess(self, words: Words) -> Ints:
+        """The position of each line, or -1."""
+        found = self.guesses.take(_slots(words))
+        found[np.flatnonzero(self.words.take(found, axis=0) != words) // words.shape[1]] = -1
+        return found
+
+    def _learn(self, lines: list[bytes], words: Words, block: Block) -> None:
+        positions = range(len(self.positions), len(self.positions) + len(lines))
+        if not self.positions:
+            self.guesses = np.zeros(1 << SLOT_BITS, np.int32)
+        self.guesses[_slots(words)] = positions
+        self.words = np.concatenate([self.words, words])
+        self.positions.update(zip(lines, positions, strict=True))
         self.rows.add(block, None)
-        self.positions.update(zip(new, range(len(self.positions), len(self.positions) + len(new)), strict=True))
-        return True
+
+
+class _PaddedLines:
+    """Lines as rows of 8-byte words, with zeros after the line's end."""
+
+    def __init__(self, text: bytes, width: int) -> None:
+        size = 8 * width
+        self.windows = _windows(text + bytes(size), size)
+        self.masks = _windows(b"\xff" * size + bytes(size), size)
+
+    def at(self, starts: Ints, lengths: Ints) -> Words:
+        words = self.windows[starts].view(np.uint64)
+        words &= self.masks[self.masks.itemsize - lengths].view(np.uint64)
+        return words.reshape(len(starts), -1)
+
+
+def _windows(text: bytes, size: int) -> NDArray[np.void]:
+    return sliding_window_view(np.frombuffer(text, np.uint8), size).view(f"V{size}")[:, 0]
+
+
+def _slots(words: Words) -> Ints:
+    """Words of padding add nothing, so a line keeps its slot when a longer one widens the rows."""
+    return (words @ _multipliers(words.shape[1]) >> np.uint64(64 - SLOT_BITS)).view(np.int64)
+
+
+@lru_cache(maxsize=1)
+def _multipliers(count: int) -> Words:
+    return np.random.PCG64(0).random_raw(count) | np.uint64(1)

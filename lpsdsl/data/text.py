@@ -53,15 +53,14 @@ class TextTable(Table):
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         line, held, records = self.layout.first_line, b"", None
         known = KnownLines(len(columns), lambda text: self._row_for_each_line(text, columns))
-        for start, text in whole_lines(self.content, self.encoding, BLOCK_BYTES, self.remarks, True):
-            if start < self.layout.first_line:
-                text = _without_lines(text, self.layout.first_line - start)
+        for numbers, text in whole_lines(self.content, self.encoding, BLOCK_BYTES, self.remarks, True):
+            if numbers.start < self.layout.first_line:
+                text = _without_lines(text, self.layout.first_line - numbers.start)
             if not (text := held + text):
                 continue
-            lines, held, records = count_lines(text), b"", None
-            # Lines of single characters, signed or not, are split faster than they can be looked up.
-            short = len(text[: text.find(b"\n")].replace(b"-", b"")) < 2 * len(self.header.names)
-            block = None if short and len(text) <= lines * 3 * len(self.header.names) else known.block(text)
+            lines, held, records = numbers.stop - line, b"", None
+            # Lines of single characters are split faster than they can be looked up.
+            block = None if len(text) <= lines * 2 * len(self.header.names) else known.block(text)
             if block is not None or (block := self._quickly(text, columns, lines)) is not None:
                 yield self._with_signs(block), range(line, line + lines)
                 line += lines

@@ -129,6 +129,17 @@ def test_a_fault_far_below_the_sample_is_found(cell, remember, late, message):
     assert message in str(caught.value)
 
 
+@pytest.mark.parametrize("slot_bits", [1, 20])
+def test_remembered_lines_are_told_apart_when_hashes_collide_or_lines_grow(slot_bits):
+    levels = ["a", "aa", "aaaaaa", "aaaaab", "aaaaaab", "a" * 13, "a" * 14, "a" * 13 + "b"]
+    rng = np.random.default_rng(0)
+    states = np.concatenate([rng.integers(0, top, (1500, 2)) for top in (2, 5, 8, 2)])
+    content = "p,q\n" + "".join(f"{levels[p]},{levels[q]}\n" for p, q in states)
+    with reading_in(1 << 12, polars=False, remember=True), mock.patch.object(repeats, "SLOT_BITS", slot_bits):
+        dataset = read(io.StringIO(content), scalars("p q", levels))
+    assert counted(dataset) == tally(states.tolist())
+
+
 def test_a_late_accent_settles_the_encoding():
     content = ("town,n\n" + "Oslo,1\n" * 20_000 + "Zürich,1\n").encode("cp1252")
     with reading_in(1 << 14, polars=True):
