@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from lpsdsl.language import generators, syntax
 from lpsdsl.language.numbers import evaluate
 from lpsdsl.language.program import Constant, Group, Names
+from lpsdsl.symbolic.names import is_number, quoted, spelled
 from lpsdsl.symbolic.summands import UNIT_INDEX, Summand
 from lpsdsl.symbolic.typesetting import Plain
 
@@ -171,7 +173,8 @@ class _Writer:
             case syntax.Number():
                 return self._number(float(node.text))
             case syntax.Text():
-                return style.level(node.text), _ATOM
+                # Without its quotes, "1" would pass for a value or a position.
+                return style.words(quoted(node.text) if is_number(node.text) else spelled(node.text)), _ATOM
             case syntax.Name():
                 if isinstance(meaning := self._meaning(node), Constant):
                     return self._number(meaning.value)
@@ -184,9 +187,7 @@ class _Writer:
                 signs = [node.operators[0].strip("+"), *map(style.sign, node.operators[1:])]
                 return "".join(s + self.text(x, _PRODUCT) for s, x in zip(signs, node.operands, strict=True)), _SUM
             case syntax.Product():
-                signs = ["", *(style.times if s == "*" else style.sign(s) for s in node.operators[1:])]
-                text = "".join(s + self.text(x, _POWER) for s, x in zip(signs, node.operands, strict=True))
-                return text, _SUM if "%" in node.operators else _PRODUCT
+                return self._product(node), _SUM if node.operators[-1] == "%" else _PRODUCT
             case syntax.Power():
                 return style.power(self.text(node.base, _ATOM), self.text(node.exponent, _ATOM)), _POWER
             case syntax.Comparison() | syntax.Logic():
@@ -204,6 +205,14 @@ class _Writer:
                 return self._sum(node), _SUM
         assert isinstance(node, syntax.Call)
         return style.function(node.name.text, ", ".join(map(self.text, node.arguments))), _ATOM
+
+    def _product(self, node: syntax.Product) -> str:
+        style, text = self.style, self.text(node.operands[0], _POWER)
+        for (before, operator), operand in zip(pairwise(node.operators), node.operands[1:], strict=True):
+            # Unbracketed, a / 2·b would be read as a / (2·b).
+            text = text if before == "*" else style.parenthesised(text)
+            text += (style.times if operator == "*" else style.sign(operator)) + self.text(operand, _POWER)
+        return text
 
     def _number(self, value: float) -> tuple[str, int]:
         text = self.style.number(value)

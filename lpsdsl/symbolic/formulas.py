@@ -16,12 +16,9 @@ import sympy
 
 from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.symbolic.basis import Basis
-from lpsdsl.symbolic.display import show
 from lpsdsl.symbolic.hidden_sums import summed_out
 from lpsdsl.symbolic.limits import MAX_FORMULA_PRODUCTS
 from lpsdsl.symbolic.structure import NO_COLUMN, Structure
-
-__all__ = ["log_weight", "show", "statistics", "variable_symbols", "weight_symbols"]
 
 
 def variable_symbols(structure: Structure) -> list[sympy.Symbol]:

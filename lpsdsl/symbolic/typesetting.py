@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from lpsdsl.symbolic.names import is_number, spelled
 
 _WIDTH = 100
-_LATEX_WIDTH = 140
+# About as many characters as a line of the article class holds.
+_LATEX_WIDTH = 68
 
 
 class Plain:
     times = "·"
-    phi, psi = "ϕ", "ψ"
+    psi = "ψ"
     dots = "…"
     _SIGNS: tuple[tuple[str, str], ...] = (
         ("==", "="),
@@ -21,7 +22,6 @@ class Plain:
         ("<=", "≤"),
         (">=", "≥"),
         ("in", "∈"),
-        ("subset", "⊆"),
         ("%", "mod"),
     )
 
@@ -78,10 +78,13 @@ class Plain:
     def paragraph(self, text: str) -> str:
         return text
 
+    def _width(self, text: str) -> int:
+        return len(text)
+
     def _lines(self, terms: Sequence[str], width: int) -> list[str]:
         lines: list[str] = []
         for term in terms or ["0"]:
-            if lines and len(lines[-1]) + len(term) + 8 <= width:
+            if lines and self._width(lines[-1]) + self._width(term) + 8 <= width:
                 lines[-1] += f" + {term}"
             else:
                 lines.append(term)
@@ -92,7 +95,7 @@ class Latex(Plain):
     """A fragment for a document that loads amsmath."""
 
     times = r"\,"
-    phi, psi = r"\phi", r"\psi"
+    psi = r"\psi"
     dots = r"\dots"
     _SIGNS = (
         ("==", "="),
@@ -100,7 +103,6 @@ class Latex(Plain):
         ("<=", r"\le"),
         (">=", r"\ge"),
         ("in", r"\in"),
-        ("subset", r"\subseteq"),
         ("%", r"\bmod"),
         ("and", r"\land"),
         ("or", r"\lor"),
@@ -115,8 +117,9 @@ class Latex(Plain):
         return rf"\text{{{_escaped(text)}}}" if text else ""
 
     def name(self, text: str) -> str:
-        if match := re.fullmatch(r"([A-Za-z])([0-9]+(?:_[0-9]+)*)?", text):
-            return f"{{{match[1]}_{{{match[2].replace('_', ',')}}}}}" if match[2] else text
+        if match := re.fullmatch(f"([A-Za-z{''.join(_GREEK)}])([0-9]+(?:_[0-9]+)*)?", text):
+            letter = f"{{{_GREEK[match[1]]}}}" if match[1] in _GREEK else match[1]
+            return f"{{{letter}_{{{match[2].replace('_', ',')}}}}}" if match[2] else letter
         return self.words(super().name(text))
 
     def function(self, name: str, argument: str) -> str:
@@ -143,20 +146,44 @@ class Latex(Plain):
         return rf"\{operator}_{{{limits}}} {body}" if ranges else body
 
     def table(self, title: str, rows: Sequence[Sequence[str]]) -> str:
-        return self.equations(title, ["& " + " && ".join(row) for row in rows])
+        if sum(max(map(self._width, column)) + 2 for column in zip(*rows, strict=True)) <= _LATEX_WIDTH:
+            return self.equations(title, ["& " + " && ".join(row) for row in rows])
+        # Columns would run off the page, so each row becomes a paragraph that TeX may break.
+        lines = (r" \quad ".join(f"${cell}$" for cell in row if cell) for row in rows)
+        items = (r"\item[] " + line.replace(", ", r",\allowbreak{} ") for line in lines)
+        return "\n".join([self.paragraph(title), r"\begin{description}\raggedright", *items, r"\end{description}"])
 
     def equation(self, left: str, terms: Sequence[str]) -> str:
         return f"{left} &= " + " \\\\\n&\\quad + ".join(self._lines(terms, _LATEX_WIDTH))
 
     def equations(self, title: str, equations: Sequence[str]) -> str:
-        return "\n".join([self.paragraph(title), r"\begin{align*}", " \\\\\n".join(equations), r"\end{align*}"])
+        opening, closing = r"{\allowdisplaybreaks\begin{align*}", r"\end{align*}}"
+        return "\n".join([self.paragraph(title), opening, " \\\\\n".join(equations), closing])
 
     def paragraph(self, text: str) -> str:
         return _escaped(text)
 
+    def _width(self, text: str) -> int:
+        """Roughly how many characters are printed."""
+        symbols = re.sub(r"\\(text|mathbf|left|right|ensuremath|operatorname)\b|[{}_^]", "", text)
+        return len(re.sub(r"\\([A-Za-z]+[0-9]*|.)", "x", symbols))
 
+
+def _commands(characters: str, names: str) -> dict[str, str]:
+    return {character: f"\\{name}" for character, name in zip(characters, names.split(), strict=True)}
+
+
+# pdfLaTeX stops at these characters. Greek letters that look like Latin ones have no command.
+_GREEK = {
+    **_commands("αβγδεϵζηθϑι", "alpha beta gamma delta varepsilon epsilon zeta eta theta vartheta iota"),
+    **_commands("κλμνξπρσςτυφϕ", "kappa lambda mu nu xi pi rho sigma varsigma tau upsilon varphi phi"),
+    **_commands("χψωΓΔΘΛΞΠΣΥΦΨΩ", "chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"),
+    **dict(zip("οΑΒΕΖΗΙΚΜΝΟΡΤΧ", "oABEZHIKMNOPTX", strict=True)),
+}
+_MATH_SIGNS = {"−": "-", **_commands("≤≥≠≈∞", "le ge ne approx infty")}
 _LATEX_ESCAPES = str.maketrans(
     {
+        **{char: rf"\ensuremath{{{command}}}" for char, command in (_GREEK | _MATH_SIGNS).items()},
         **{char: f"\\{char}" for char in "#$%&_{}"},
         "\\": r"\textbackslash{}",
         "^": r"\textasciicircum{}",
@@ -170,4 +197,5 @@ _LATEX_ESCAPES = str.maketrans(
 
 
 def _escaped(text: str) -> str:
-    return text.translate(_LATEX_ESCAPES)
+    # TeX would join --, '' and the like into one other character.
+    return re.sub(r"([-'`!?])(?=[-'`])", r"\1{}", text.translate(_LATEX_ESCAPES))

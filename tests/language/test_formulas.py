@@ -8,7 +8,8 @@ from language.test_statistics import CASES
 from scipy.special import logsumexp
 
 from lpsdsl.errors import ModelError
-from lpsdsl.symbolic.formulas import log_weight, show, statistics, variable_symbols, weight_symbols
+from lpsdsl.symbolic.display import show
+from lpsdsl.symbolic.formulas import log_weight, statistics, variable_symbols, weight_symbols
 
 HIDDEN = {
     "none": "term J = pairs(x), x[1] == 1\nfix J[x1, x2] = 0.3",
@@ -110,6 +111,8 @@ def test_show_lists_a_small_model():
             "const N = 50\nterm J[i] = (x[i] - 1) * x[i % N + 1] for i in 1..N if i != 3",
             "ψ = Σ_{i ∈ {1, …, 50}, i ≠ 3} J[i]·(x[i] - 1)·x[(i mod 50) + 1]",
         ),
+        ("term K = 1 / 50 * sum(x)", "ψ = K·(1 / 50)·(Σ_{i ∈ x} x[i])"),
+        ('visible y[50] : binary {1, 2}\nterm t[i] = y[i] == "1" for i in y', 't[i]·1[y[i] = "1"]'),
         (
             "hidden h[300] : spin\nterm c = each(h)\nterm W[j, k] = x[k] * h[j] for j in h, k in x",
             "ψ = Σ_{k ∈ h} log(2 cosh(a[h[k]]))\n  a[h[k]] = c[k] + Σ_{j ∈ x} W[k,j]·x[j]",
@@ -128,3 +131,18 @@ def test_latex_escapes_labels_and_levels():
     assert r"\textbackslash{}input\{a\}\_\$" in page
     assert r"50\% \& \#1" in page
     assert r"\input" not in page
+
+
+def test_latex_leaves_no_greek_letter_sign_or_ligature_to_pdflatex():
+    page = show(built('visible σ[2] : spin\nvisible Δt : {"≥65", "a--b"}\nterm β = all(σ, Δt)'), latex=True)
+    assert page.isascii()
+    assert r"{{\sigma}_{1}}" in page
+    assert r"\ensuremath{\ge}65" in page
+    assert "a-{}-b" in page
+
+
+def test_latex_lets_a_wide_table_and_a_long_one_break():
+    text = "visible q[*] : spin\nterm b = each(q)"
+    narrow, wide = (show(completed(text, [stem + "a", stem + "b"]), latex=True) for stem in ("", "long " * 10))
+    assert narrow.count(r"\allowdisplaybreaks\begin{align*}") == 3
+    assert wide.count(r"\item[]") == 3

@@ -12,7 +12,7 @@ from language.test_statistics import CASES
 
 from lpsdsl.errors import ModelError
 from lpsdsl.language import check_without_data, declared_variables, parse
-from lpsdsl.symbolic.formulas import show
+from lpsdsl.symbolic.display import show
 
 EXAMPLES = int(os.environ.get("LPSDSL_EXAMPLES", "150"))
 OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul}

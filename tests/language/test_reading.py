@@ -10,7 +10,7 @@ from lpsdsl.language import build, check_without_data, declared_variables, parse
 from lpsdsl.language.parser import make_parser
 from lpsdsl.schema import Domain
 from lpsdsl.symbolic import limits
-from lpsdsl.symbolic.formulas import show
+from lpsdsl.symbolic.display import show
 
 MODEL = "visible x[3] : spin\nterm b = each(x)\n"
 
