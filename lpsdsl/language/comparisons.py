@@ -25,6 +25,8 @@ def compare(node: syntax.Comparison, scope: Scope, passes: Passes) -> Polynomial
         not scope.is_variable(other, passes) and mentions_variable(other, scope, passes)
     ):
         mend = "comparisons bind loosest, so one that is a factor needs parentheses: a * (b == 1)"
+        if any(isinstance(side, syntax.Call) for side in (node.left, node.right)):
+            mend = "a total cannot be compared, but it has powers, as in sum(x)^2"
         raise refusal("only a single variable can be compared", node, mend)
     return _Comparer(node, operator, other, scope, passes).polynomials(subject)
 
@@ -51,7 +53,7 @@ class _Comparer:
         variables = scope.resolve(subject, passes)
         parts = [Polynomials.numbers(np.zeros(passes.count))]
         for domain, places in scope.algebra.by_domain(variables):
-            self._check_unambiguous(domain, variables[places[0]])
+            self._check_unambiguous(self._other, domain, variables[places[0]])
             if scope.is_variable(self._other, passes):
                 part = self._with_variable(domain, variables[places], passes.take(places))
             else:
@@ -62,8 +64,7 @@ class _Comparer:
     def _is_declared(self, name: syntax.Name) -> bool:
         return name.text in self._passes.indices or self._scope.names.visible_at(name) is not None
 
-    def _check_unambiguous(self, domain: Domain, variable: int) -> None:
-        name = self._other
+    def _check_unambiguous(self, name: syntax.Node, domain: Domain, variable: int) -> None:
         if isinstance(name, syntax.Name) and name.text in domain.levels and self._is_declared(name):
             cause = f"`{name.text}` is a level of `{self._scope.label(variable)}`, and also a name in the model"
             raise refusal(cause, name, f"write {quoted(name.text)} for the level, or rename the other")
@@ -84,12 +85,22 @@ class _Comparer:
             numbers = np.broadcast_to(evaluate(other, scope.names, passes), len(variables))
             if domain.kind == "real":
                 return self._of_real(variables, numbers)
+            self._check_not_a_spelling(domain, numbers, label)
             if not self._is_equality:
                 return self._of_ordered(domain, variables, numbers)
             states = self._states_of_numbers(domain, variables, numbers)
         distinct, which = np.unique(states, return_inverse=True)
         table = COMPARE[self._operator](np.arange(domain.size), distinct[:, None])
         return scope.algebra.function(domain, variables, table.astype(float), which)
+
+    def _check_not_a_spelling(self, domain: Domain, numbers: Floats, label: str) -> None:
+        """On `binary {1, 2}`, the number 1 is the spelling of one state and the value of the other."""
+        if domain.kind not in ("spin", "binary"):
+            return
+        for level, value in zip(domain.levels, domain.values, strict=False):
+            if is_number(level) and float(level) != value and (numbers == float(level)).any():
+                cause = f"{level} is unclear here: where the data has {level}, the value of `{label}` is {value}"
+                raise refusal(cause, self._other, f"name the level in quotes, as in == {quoted(level)}")
 
     def _state_of_level(self, domain: Domain, label: str) -> int:
         level = syntax.literal(self._other) or ""
@@ -151,6 +162,7 @@ class _Comparer:
 
         def part(group: tuple[Domain, Ints]) -> Polynomials:
             second, places = group
+            self._check_unambiguous(self._node.left, second, pairs[places[0], 1])
             table = self._agreement(domain, second, pairs[places[0]])
             polynomials = algebra.pair_function((domain, second), pairs[places], table)
             return polynomials.moved(places, len(pairs))
@@ -168,6 +180,9 @@ class _Comparer:
             raise refusal(cause, self._node, "compare each with a value: (a == 1) * (b == 1)")
         left, right = (np.array(domain.values or domain.levels, object) for domain in (first, second))
         same = left[:, None] == right
+        if first.levels and second.levels and ((np.array(first.levels)[:, None] == second.levels) & ~same).any():
+            cause = f"{both} give one level different values, so it is unclear when they agree"
+            raise refusal(cause, self._node, 'compare each with a level: (a == "yes") * (b == "yes")')
         if not same.any():
             raise refusal(f"{both} have no value in common", self._node, on_data="categorical" in kinds)
         return (same if self._operator == "==" else ~same).astype(float)

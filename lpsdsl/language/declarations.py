@@ -125,6 +125,9 @@ class _Reader:
         patterns = statement.sources + statement.excluded
         if statement.role == "hidden" and patterns:
             raise refusal("a hidden variable reads no column", patterns[0], "leave out `from` and `except`")
+        if statement.excluded and not statement.sources and not any(d.is_open for d in statement.declarators):
+            mend = "it leaves columns out of a [*] group or of a `from` list"
+            raise refusal("`except` cannot remove a variable that is declared", statement.excluded[0], mend)
         for declarator in statement.declarators:
             name = declarator.name.text
             if not declarator.is_open:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection
 
 import numpy as np
@@ -32,15 +31,28 @@ def expand(node: syntax.Node, scope: Scope, passes: Passes) -> Polynomials:
 
 
 def check_positions(body: syntax.Node, indices: Collection[str], scope: Scope, passes: Passes) -> None:
-    """Refuse an index over an array whose only use is as a factor: its variable must have been meant."""
-    uses = Counter(node.text for node in syntax.walk(body) if isinstance(node, syntax.Name))
-    for factor in syntax.factors(body):
-        if isinstance(factor, syntax.Name) and factor.text in indices and uses[factor.text] == 1:
-            index = passes.indices[factor.text]
-            if index.numbers is not None and index.variables is not None and passes.count:
-                array = scope.variables[index.variables[0]].group
-                cause = f"`{factor.text}` is a position in `{array}`, not a variable"
-                raise refusal(cause, factor, f"did you mean `{array}[{factor.text}]`?")
+    """Refuse an index over an array that is only ever a plain number: its variable must have been meant."""
+    uses = [node for node in syntax.walk(body) if isinstance(node, syntax.Name) and node.text in indices]
+    counting = (part for node in syntax.walk(body) for place in _counting_parts(node) for part in syntax.walk(place))
+    positions = {part.text for part in counting if isinstance(part, syntax.Name)}
+    for name in uses if passes.count else ():
+        index = passes.indices[name.text]
+        if name.text not in positions and index.numbers is not None and index.variables is not None:
+            array = scope.variables[index.variables[0]].group
+            cause = f"`{name.text}` is a position in `{array}`, not a variable"
+            raise refusal(cause, name, f"did you mean `{array}[{name.text}]`? For a number, loop over a range")
+
+
+def _counting_parts(node: syntax.Node) -> tuple[syntax.Node, ...]:
+    """The parts of the node in which no variable could stand."""
+    match node:
+        case syntax.Subscript():
+            return node.indices
+        case syntax.Power():
+            return (node.exponent,)
+        case syntax.Call():
+            return node.clauses
+    return ()
 
 
 class _Translator:
@@ -96,15 +108,22 @@ class _Translator:
             return self.form(operand)
         if operator == "%":
             raise refusal("`%` is for indices and constants, not for variables", operand)
-        if self._varies(operand):
-            raise refusal("division is by constants only", operand)
+        self._check_constant(operand, "division is by constants only")
         values = divisor(operand, self._scope.names, self._passes)
         return self._template.number(1 / values) if values.ndim else reciprocal(float(values))
 
+    def _check_constant(self, node: syntax.Node, cause: str) -> None:
+        if self._varies(node):
+            # Any call counts as varying, so an unknown one such as sqrt(N) must get its own message first.
+            self.form(node)
+            raise refusal(cause, node)
+
     def _power(self, node: syntax.Power) -> Form:
-        if self._varies(node.exponent):
-            raise refusal("an exponent cannot hold a variable", node.exponent)
+        self._check_constant(node.exponent, "an exponent cannot hold a variable")
         base = self.form(node.base)
+        if (bare := self._template.bare_variable(base)) is not None:
+            cause = f"`{self._scope.label(bare)}` is categorical: its levels are not numbers, and have no powers"
+            raise refusal(cause, node, "for numbers, declare it as `spin`, or as a range such as -1..1")
         exponents = whole(node.exponent, self._scope.names, self._passes, "an exponent")
         distinct = np.unique(exponents).tolist() or [1]
         for exponent in (distinct[0], distinct[-1]):
@@ -134,7 +153,7 @@ class _Translator:
             check_positions(argument, inner.indices.keys() - passes.indices.keys(), scope, inner)
             return expand(argument, scope, inner).moved(outer, passes.count).merged()
         if isinstance(argument, syntax.Call) and generators.is_generator(argument):
-            rows = generators.products(argument, scope, passes)
+            rows = generators.generate(argument, scope, passes)
         elif isinstance(argument, syntax.Braces) or scope.array(argument):
             generators.check_fixed(argument, passes)
             rows = generators.listed([argument], scope)[:, None]

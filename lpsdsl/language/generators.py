@@ -37,7 +37,7 @@ def unknown_function(call: syntax.Call, scope: Scope) -> Refusal:
 
 
 def generate(call: syntax.Call, scope: Scope, passes: Passes = ONCE) -> Ints:
-    """The rows as a loop meets them: `cross` keeps its two sides apart."""
+    """The rows as a loop or a sum meets them: `cross` keeps its sides apart, and `torus` runs one way round."""
     name = call.name.text
     if name not in _GENERATORS:
         raise unknown_function(call, scope)
@@ -48,10 +48,10 @@ def generate(call: syntax.Call, scope: Scope, passes: Passes = ONCE) -> Ints:
     return _GENERATORS[name](call, scope)
 
 
-def products(call: syntax.Call, scope: Scope, passes: Passes = ONCE) -> Ints:
+def products(call: syntax.Call, scope: Scope) -> Ints:
     """The distinct products, in lexicographic order of declaration."""
-    rows = generate(call, scope, passes)
-    return _distinct(rows) if call.name.text == "cross" else rows
+    rows = generate(call, scope)
+    return _distinct(rows) if call.name.text in ("cross", "torus") else rows
 
 
 def check_fixed(node: syntax.Node, passes: Passes) -> None:
@@ -72,6 +72,8 @@ def listed(nodes: Sequence[syntax.Node], scope: Scope) -> Ints:
             return scope.members(group)
         if not isinstance(node, syntax.Name | syntax.Subscript):
             mend = 'a column of a [*] group is written x["name"]' if isinstance(node, syntax.Text) else None
+            if isinstance(node, syntax.Number):
+                mend = "a loop takes its numbers from a range, as in: for i in 1..3 if i != 2"
             raise refusal("a variable, an array or a {list} of them is needed here", node, mend)
         return scope.resolve(node, ONCE)
 
@@ -157,8 +159,9 @@ def _lattice(call: syntax.Call, scope: Scope) -> Ints:
         line = np.moveaxis(sites, axis, 0)
         pairs.append(np.column_stack([line[:-1].ravel(), line[1:].ravel()]))
         if call.name.text == "torus" and len(line) > 2:
-            pairs.append(np.column_stack([line[0].ravel(), line[-1].ravel()]))
-    return _distinct(np.concatenate(pairs))
+            pairs.append(np.column_stack([line[-1].ravel(), line[0].ravel()]))
+    rows = np.concatenate(pairs)
+    return rows[distinct_rows(ascending(rows))[0]] if len(rows) else rows
 
 
 def _edges(call: syntax.Call, scope: Scope) -> Ints:

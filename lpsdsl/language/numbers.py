@@ -136,6 +136,9 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
         case syntax.Subscript():
             constants.constant(node.name, passes)
             raise refusal(f"`{node.name.text}` is a constant, and takes no index", node)
+        case syntax.Call():
+            mend = "indices and constants take + - * / % ^ and comparisons, but no function"
+            raise refusal(f"a number is needed here, not `{node.name.text}(…)`", node, mend)
         case syntax.Text():
             raise refusal("a number is needed here, not text", node)
     raise refusal("a number is needed here", node)

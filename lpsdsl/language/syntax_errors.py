@@ -132,12 +132,20 @@ def _mend(tokens: list[Token], at: int, expected: set[str], unclosed: Token | No
         return "write `^` for a power"
     if touching and before.value == token.value == "/":
         return "a comment starts with `#`"
+    if token.value == "=" and keyword == "prior" and unclosed:
+        return "give the two numbers without names: normal(0, 1)"
     if token.value == "=" and "COMPARE" in expected and not declares:
         return "write `==` to compare"
     if token.type == "COMPARE" and keyword == "term" and "PLUS" in expected:
+        if any(earlier.value == "if" for earlier in tokens[:at]):
+            return "comparisons do not chain: join them with `and`, as in if 1 < i and i < j"
         return "comparisons do not chain: put each in parentheses, as in (a == 1) * (b == 1)"
     if token.value == "^" and "PLUS" in expected:
         return "powers do not chain: add parentheses"
+    if token.value in (":", "..") and keyword == "term" and unclosed == "[":
+        return "an array has no slices: loop over a range, as in x[i] for i in 1..3"
+    if token.value == ".." and unclosed == "{":
+        return "a range takes no braces: 1..5"
     if token.value == ":" and keyword == "term":
         return "write a range as 1..N, and a product as a * b"
     if token.value in BRACKETS.values() and unclosed and BRACKETS[unclosed] != token.value:

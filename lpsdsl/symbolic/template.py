@@ -16,6 +16,7 @@ from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.algebra import Algebra
 from lpsdsl.symbolic.limits import TooLarge, require_at_most
 from lpsdsl.symbolic.polynomials import Polynomials, added
+from lpsdsl.symbolic.ragged import PAD
 
 # A coefficient, and the power of each slot that it multiplies.
 Monomial = tuple[float, tuple[tuple[int, int], ...]]
@@ -61,13 +62,17 @@ def power_of(form: Form, exponent: int) -> Form:
     return Form(form.expression**exponent, bounds.products, bounds.degree)
 
 
+def _slot_of(symbol: sympy.Symbol) -> int:
+    return int(symbol.name[1:])
+
+
 @lru_cache(maxsize=1024)
 def _expanded(expression: sympy.Expr) -> tuple[Monomial, ...]:
     monomials = []
     flat = sympy.expand(expression, power_base=False, power_exp=False, log=False, basic=False)
     for term in sympy.Add.make_args(flat):
         coefficient, slots = term.as_coeff_Mul()
-        powers = [(int(s.name[1:]), int(p)) for s, p in slots.as_powers_dict().items() if s.is_Symbol]
+        powers = [(_slot_of(s), int(p)) for s, p in slots.as_powers_dict().items() if s.is_Symbol]
         monomials.append((float(coefficient), tuple(sorted(powers))))
     return tuple(monomials)
 
@@ -101,6 +106,11 @@ class Template:
             self._magnitudes[len(self._slots)] = float(self._algebra.magnitude[variables].max(initial=1))
             self._shared[key] = self.slot(self._algebra.variable(variables))
         return self._shared[key]
+
+    def bare_variable(self, form: Form) -> int | None:
+        """A categorical variable that stands in the form without being compared, if there is one."""
+        tables = (self._slots[slot].bare for slot in sorted(map(_slot_of, form.expression.free_symbols)))
+        return next((int(table[table != PAD][0]) for table in tables if (table != PAD).any()), None)
 
     def stamp(self, form: Form) -> Polynomials:
         """The polynomial of every pass."""

@@ -194,6 +194,18 @@ CASES = {
             | {f"K[{c},{d}]": sum((v[a], v[b]) == (c, d) for a, b in ring(X)) for c in "gb" for d in "gb"}
         ),
     ),
+    "a torus runs one way round": (
+        "visible x[4] : {r, g, b}\nterm K = sum(torus(x))\n"
+        "term J[u, v] = (x[u] == r) * (x[v] == g) for u, v in torus(x)",
+        lambda v: (
+            {f"K[{c},{d}]": sum((v[a], v[b]) == (c, d) for a, b in ring(X)) for c in "gb" for d in "gb"}
+            | {f"J[x{i},x{j}]": (v[f"x{i}"], v[f"x{j}"]) == ("r", "g") for i, j in ("12", "41", "23", "34")}
+        ),
+    ),
+    "a tied cross keeps its sides apart": (
+        "visible p, x, q : {r, g, b}\nterm K = sum(cross(x, {p, q}))",
+        lambda v: {f"K[{c},{d}]": (v["x"] == c) * [v["p"], v["q"]].count(d) for c in "gb" for d in "gb"},
+    ),
     "keywords as names": (
         "visible term, fixed : binary\nterm term = term * fixed\nterm prior = term",
         lambda v: {"term": v["term"] * v["fixed"], "prior": v["term"]},
