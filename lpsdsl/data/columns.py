@@ -208,17 +208,38 @@ def _resolve_by_position(
         for variable in variables
     ]
     bindings = iter(by_position(table, named, reserved))
-    return _with_unique_labels([[next(bindings) for _ in variables] for variables in members])
+    bound = [[next(bindings) for _ in variables] for variables in members]
+    for declaration, own in zip(declarations, bound, strict=True):
+        _refuse_choice_of_columns(table, declaration, own)
+    return _with_unique_labels(bound)
 
 
 def _numbered(declaration: Declaration, count: int) -> list[Variable]:
     name = declaration.open_group or ""
-    labels = [f"{name}{'_' * name[-1].isdigit()}{number}" for number in range(1, count + 1)]
+    return [_member(declaration, f"{name}{'_' * name[-1].isdigit()}{number}") for number in range(1, count + 1)]
+
+
+def _refuse_choice_of_columns(table: Table, declaration: Declaration, bindings: list[Binding]) -> None:
+    """Without names, `from` and `except` cannot act. That is harmless only if they ask for no other columns."""
+    labels = [variable.label for variable, _ in bindings]
+    numbers = [table.header.names[column] for _, column in bindings if column is not None]
+
+    def meant_by(pattern: str) -> list[int]:
+        fitting = (_fits(pattern, label) if "*" in pattern else pattern == label for label in labels)
+        return [i for i, fits in enumerate(fitting) if fits or pattern == numbers[i]]
+
     for pattern in declaration.excluded:
-        if any(_fits(pattern, label) if "*" in pattern else pattern == label for label in labels):
+        if (declaration.open_group is not None and meant_by(pattern)) or pattern in numbers:
             cause = f"the data has no column names, so `except` cannot leave out {shown(pattern)}"
             raise _error(cause, declaration.span, "give the data a header, or remove the column")
-    return [_member(declaration, label) for label in labels]
+    picks_columns = declaration.open_group is not None or set(declaration.sources) & set(table.header.names)
+    chosen = dict.fromkeys(i for pattern in declaration.sources for i in meant_by(pattern))
+    if declaration.sources and picks_columns and list(chosen) != list(range(len(labels))):
+        cause = f"the data has no column names, so `from` cannot pick {some_of(map(shown, declaration.sources))}"
+        mend = (
+            "give the data a header, or drop `from`: the columns then go to the variables in the order of declaration"
+        )
+        raise _error(cause, declaration.span, mend)
 
 
 def _with_unique_labels(bound: list[list[Binding]]) -> list[list[Binding]]:

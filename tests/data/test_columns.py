@@ -65,6 +65,10 @@ def test_a_misspelt_exception_is_pointed_out():
         (table("a", "h"), [group(), scalars("h", role="hidden")], ["`h` is both"]),
         ([[0, 1, 1]], [scalars("a b")], ["3 columns", "2 variables"]),
         ([[0, 1, 1]], [group(excluded=["x2"])], ["`except` cannot leave out `x2`"]),
+        ([[0, 1, 1]], [group(excluded=["3"])], ["`except` cannot leave out `3`"]),
+        ([[0, 1, 1]], [group(sources=["x1", "x2"])], ["`from` cannot pick `x1`"]),
+        ([[0, 1]], [group(sources=["2", "1"])], ["`from` cannot pick `2`"]),
+        ([[0, 1, 1]], [scalars("g", sources=["3"]), group()], ["`from` cannot pick `3`"]),
         ([[0, 1]], [group(sources=["a*"]), group(name="y")], ["several [*] groups"]),
     ],
 )
@@ -72,3 +76,8 @@ def test_columns_that_cannot_be_found_are_named(source, declarations, parts):
     with pytest.raises(DataError) as caught:
         read(source, *declarations)
     assert [part for part in parts if part not in str(caught.value)] == []
+
+
+def test_without_names_a_from_that_agrees_with_the_order_is_accepted():
+    declarations = [scalars("g", sources=["1"]), scalars("age", sources=["Age in years"]), group(sources=["x*"])]
+    assert counted(read([[1, 0, 0, 1]], *declarations)) == {(1, 0, 0, 1): 1}
