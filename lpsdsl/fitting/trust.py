@@ -95,7 +95,9 @@ def _squared_distance(objective: Objective, fitted: Estimate) -> float:
 
 def against_lps_estimate(sample: Sample, fitted: Estimate) -> str | None:
     bias = _squared_distance(Halo(Neighbourhood(sample)), fitted)
-    return None if bias < LPS_BIAS_PER_WEIGHT else f"the bias is about {np.sqrt(bias):.2g} standard errors per weight"
+    if bias < LPS_BIAS_PER_WEIGHT:
+        return None
+    return f"the bias is about {np.sqrt(bias):,.{2 if bias < 1 else 1}f} standard errors per weight"
 
 
 def closed_form_doubt(sample: Sample, fitted: Estimate) -> LpsdslWarning | None:
