@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,8 @@ from lpsdsl.symbolic.basis import canonical_basis
 MAX_CELLS, MAX_SAMPLED_CELLS = 1 << 20, 1 << 12
 _DRAWS, _FEWEST_DRAWS_EACH = 64_000, 400
 _MOST_COMPLETIONS = 1 << 8
+# Each row may need a sum of its own, with its moments, so posteriors get a smaller budget of exact terms.
+_COST_OF_MARGINS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,21 +93,33 @@ def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Gener
     listed = (ways <= _MOST_COMPLETIONS) & kernels.has_psi
     if listed.any():
         chances[:, listed] = _by_completion(kernels, theta, rows.take(listed), ways[listed], slots)
-    rest, drawn = np.flatnonzero(~listed), np.zeros(len(rows), bool)
-    with task("summing over missing cells", len(rest)) as advance:
-        for group, marginal in known.by_open_cells(kernels, rows.take(rest)):
-            if not known.is_exact(marginal, len(rest)):
-                drawn[rest[group]] = True
-                continue
-            for part, found in _Margins(marginal, slots).on(rows.take(rest[group]), theta):
-                chances[:, rest[group[part]]] = found
-                advance(found.shape[1])
+
+    def sum_where_cheap(rest: Ints, surcharge: int) -> Ints:
+        """Returns the rows that are left."""
+        left = np.zeros(len(rest), bool)
+        with task("summing over missing cells", len(rest)) as advance:
+            for group, marginal in known.by_open_cells(kernels, rows.take(rest)):
+                if not known.is_exact(marginal, surcharge * len(rest)):
+                    left[group] = True
+                    continue
+                for part, found in _Margins(marginal, slots).on(rows.take(rest[group]), theta):
+                    chances[:, rest[group[part]]] = found
+                    advance(found.shape[1])
+        return rest[left]
+
+    which = sum_where_cheap(np.flatnonzero(~listed), _COST_OF_MARGINS)
+    if len(which) and (missing[which] == missing[which[0]]).all():
+        # For rows with the same gaps, the sampler would take this very sum to draw from.
+        which = sum_where_cheap(which, 1)
     warnings: tuple[LpsdslWarning, ...] = ()
-    if len(which := np.flatnonzero(drawn)):
-        sampler, draws = Sampler(kernels, theta, rows.take(which), rng), _FEWEST_DRAWS_EACH * len(which)
-        for part, averages in sampler.averages(slots.indicators, slots.count, max(_DRAWS, draws)):
-            chances[:, which[part]] = averages.mean
-            se[which[part]] = np.maximum(np.sqrt(averages.error.max(axis=0)), len(which) / max(_DRAWS, draws))
+    if len(which):
+        sampler, draws = Sampler(kernels, theta, rows.take(which), rng), max(_DRAWS, _FEWEST_DRAWS_EACH * len(which))
+        conditionals = _conditionals(kernels, theta, variables, slots)
+        for part, averages in sampler.averages(conditionals, slots.count, draws):
+            piece = rows.take(which[part])
+            is_open = piece.states.T[slots.owners] == MISSING
+            chances[:, which[part]] = np.where(is_open, averages.mean, slots.indicators(piece))
+            se[which[part]] = np.maximum(np.sqrt((averages.error * is_open).max(axis=0)), len(which) / draws)
         warnings = sampler.warnings
     return Posteriors(variables, chances.clip(0, 1)[:, rank], se[rank], warnings)
 
@@ -120,6 +134,23 @@ class _Slots:
 
     def indicators(self, rows: Rows) -> Floats:
         return (rows.states.T[self.owners] == self._states[:, None]).astype(float)
+
+
+def _conditionals(kernels: Kernels, theta: Floats, variables: Ints, slots: _Slots) -> Callable[[Rows], Floats]:
+    """Each variable's distribution given all others. It has the mean of the drawn states, with less noise."""
+    steps = kernels.sweep(variables).at(kernels.weights.coefficients(theta))
+
+    def on(rows: Rows) -> Floats:
+        values, chances = kernels.columns.evaluate(rows), np.ones((slots.count, len(rows)))
+        for step in steps:
+            kin = step.kin
+            energies = kin.table @ step.fields(values).reshape(*kin.columns.shape, len(rows))
+            odds = np.exp(energies - energies.max(axis=1, keepdims=True))
+            own = np.searchsorted(slots.owners, kin.variables)[:, None] + np.arange(len(kin.table))
+            chances[own] = odds / odds.sum(axis=1, keepdims=True)
+        return chances
+
+    return on
 
 
 def _by_completion(kernels: Kernels, theta: Floats, rows: Rows, ways: Floats, slots: _Slots) -> Floats:

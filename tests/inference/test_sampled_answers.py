@@ -198,3 +198,18 @@ def test_sampling_and_fitting_again_recovers_hidden_weights_up_to_their_labels(h
     fit = model.fit(truth.sample(50_000, seed=0), "mle")
     assert fit.theta[7:] * np.sign(fit.theta[7]) == pytest.approx(truth.theta[7:], abs=0.06)
     assert truth.kl(fit) < 4e-4
+
+
+def test_sampled_predictions_are_closer_than_counted_draws_and_keep_observed_cells(monkeypatch):
+    model = compile_model("visible x[12] : spin\nterm b = each(x)\nterm J = pairs(x)")
+    theta = np.random.default_rng(0).normal(0, 0.05, 78)
+    rows = np.full((2, 12), np.nan)
+    rows[0, 0], rows[1, 1] = 1, -1
+    exact = model.with_params(theta).predict(rows)
+    monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: marginal.linear)
+    monkeypatch.setattr("lpsdsl.inference.queries._DRAWS", 1_600)
+    drawn = model.with_params(theta).predict(rows)
+    chances = [name for name in exact.columns if "=" in name]
+    # Counting 800 draws a row would err by 0.018.
+    assert np.abs(drawn[chances].to_numpy() - exact[chances].to_numpy()).max() < 4 * drawn["se"].min() < 0.04
+    assert (drawn["x1=1"][0], drawn["x2=1"][1]) == (1, 0)
