@@ -16,6 +16,8 @@ from lpsdsl.errors import LpsdslError
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[TextIO]:
     """A UTF-8 stream whose text takes the place of `path` only if the block ends well."""
+    if not isinstance(path, str | os.PathLike):
+        raise LpsdslError(f"the file to write is named by its path, not by {type(path).__name__}")
     target = Path(path)
     try:
         if target.exists() and not target.is_file():

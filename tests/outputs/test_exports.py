@@ -205,6 +205,23 @@ def test_covariates_are_nodes_of_the_matrix_and_the_graph():
     assert {row[0]: float(row[1]) for row in rows(fit.export("csv", coding="spin"))[1:]}["x*age"] == slope / 2
 
 
+def test_recoding_lists_no_product_of_given_variables_alone():
+    assert "age" not in [row[0] for row in rows(conditional().export("csv", coding="spin"))]
+
+
+@pytest.mark.parametrize("links", ["", ", x[2] * x[3]", ", x[1] * x[2]", ", x[2] * x[3] * x[4]"])
+def test_uai_leaves_no_variable_without_a_shared_factor(links):
+    """pgmpy builds its graph from those alone."""
+    lines = small_fit(f"visible x[4] : spin\nterm t = each(x){links}").export("uai").splitlines()
+    scopes = [line.split()[1:] for line in lines[4 : 4 + int(lines[3])]]
+    assert {v for scope in scopes if len(scope) > 1 for v in scope} == set("0123")
+
+
+def test_a_stream_is_no_path():
+    with pytest.raises(LpsdslError, match="not by StringIO"):
+        conditional().export("csv", io.StringIO())
+
+
 def small_fit(source, width=4):
     return compile_model(source, np.tile(BITS, 8)[:, :width]).fit(method="pl", se=False)
 

@@ -67,8 +67,11 @@ def products_csv(structure: Structure, record: FitRecord, table: ParameterTable)
         figures[moved_by(np.isnan(table.ci_low) & (table.status != FIXED)) | (status == FIXED)] = np.nan
 
     degree = (expansion.monomials != NO_COLUMN).sum(axis=1)
-    order = np.argsort(degree, kind="stable")[np.count_nonzero(degree == 0) :]
-    words = _column_names(structure.basis)
+    # Recoding leaves constants and products of given variables alone, which cancel against log Z.
+    basis, order = structure.basis, np.argsort(degree, kind="stable")
+    is_random = np.append(np.array([v.role != "given" for v in basis.variables])[basis.owners], False)
+    order = order[is_random[expansion.monomials[order]].any(axis=1)]
+    words = _column_names(basis)
     names = ("*".join(words[c] for c in row if c != NO_COLUMN) for row in expansion.monomials[order].tolist())
     numbers = (figures[order].tolist() for figures in (estimate, se, low, high))
     rows = zip(names, *numbers, (STATUSES[s] for s in status[order]), strict=True)

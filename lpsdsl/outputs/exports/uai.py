@@ -29,6 +29,7 @@ def uai_text(structure: Structure, weights: Floats) -> tuple[str, list[LpsdslWar
     for links, tables in network.tables(weights):
         scopes = network.scopes[links, : tables.ndim - 1].tolist()
         factors.update((tuple(scope), table) for scope, table in zip(scopes, tables, strict=True) if table.any())
+    _tie_lone_variables(factors, sizes)
     share = constant(structure, weights) / len(sizes)
     for v in range(len(sizes)):
         factors[v,] = factors[v,] + share
@@ -42,6 +43,18 @@ def uai_text(structure: Structure, weights: Floats) -> tuple[str, list[LpsdslWar
         potentials = np.exp(factors[scope].T).ravel().tolist()
         lines += ["", str(len(potentials)), " ".join(map(_decimal, potentials))]
     return "\n".join(lines) + "\n", warnings
+
+
+def _tie_lone_variables(factors: Factors, sizes: list[int]) -> None:
+    """pgmpy knows only variables that share a factor with another. A table of ones changes no probability."""
+    tied = {v for scope in factors if len(scope) > 1 for v in scope}
+    hub = int(np.argmin(sizes))
+    lone = [v for v in range(len(sizes)) if v not in tied and v != hub]
+    if hub not in tied and not lone and tied:
+        lone = [min(tied)]
+    for v in lone:
+        low, high = sorted((hub, v))
+        factors[low, high] = np.zeros((sizes[low], sizes[high]))
 
 
 def uai_names(structure: Structure) -> str:
