@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.distribution import Distribution
 from lpsdsl.api.inputs import issue, read_options
+from lpsdsl.data import ReadOptions
 from lpsdsl.errors import LpsdslError, LpsdslWarning
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.outputs.files import replacing
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from lpsdsl.data import ReadOptions
     from lpsdsl.outputs.exports import Export
 
 
@@ -98,6 +98,8 @@ class Publishing(Distribution):
         from lpsdsl.outputs.report.page import Comparison, report_html
 
         model, record, comparison = self.model, self._record, None
+        if data is None and (missing or options.counts is not None or options != ReadOptions()):
+            raise LpsdslError("options for reading go with the data, and none is given")
         if data is not None:
             dataset = model._read(data, options)
             same_data = self._was_fitted_to(dataset.variables, self._kept(dataset, missing).patterns)

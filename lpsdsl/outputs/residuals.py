@@ -106,7 +106,7 @@ def _statistics(names: Sequence[str], found: Residuals) -> str:
         )
         for i in which
     ]
-    title = f"The mean of each statistic over {amount(found.n)} rows{cut}"
+    title = f"The mean of each statistic over {amount(found.n)} row{'s' * (found.n != 1)}{cut}"
     beyond = int((np.abs(found.standardized) > 3).sum())
     note = f"A residual is in standard deviations under the model; {beyond:,} of {len(names):,} are beyond 3."
     return _section(title, table(("statistic", "observed", "fitted", "± se", "residual"), rows, "<>>>>"), note)

@@ -237,6 +237,13 @@ def _strengths(structure: Structure, bootstrap: Bootstrap | None) -> Iterator[st
     yield wrapped(note)
 
 
+class _Printed(str):
+    """A notebook or a prompt shows the repr, which for a plain string is one line full of escapes."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
 def summary(structure: Structure, record: FitRecord, with_warnings: bool = True) -> str:
     parameters = ParameterTable.of(structure, record)
     weights, notes = _shown(parameters)
@@ -253,4 +260,4 @@ def summary(structure: Structure, record: FitRecord, with_warnings: bool = True)
         sections += [wrapped(f"Warning {warning}", rest="  ") for warning in record.warnings]
     elif record.warnings:
         sections.append("Warnings: " + ", ".join(warning.code for warning in record.warnings))
-    return "\n\n".join(section for section in sections if section)
+    return _Printed("\n\n".join(section for section in sections if section))

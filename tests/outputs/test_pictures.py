@@ -224,3 +224,12 @@ def test_the_formula_has_subscripts_but_a_label_keeps_its_brackets():
     assert "Σ<sub>i &lt; j ∈ x</sub> J<sub>i,j</sub>·x<sub>i</sub>·x<sub>j</sub>" in model._repr_html_()
     model = compile_model("visible x[*] : spin\nterm b = each(x)", {"q[1]": [0, 1]})
     assert "b<sub>&quot;q[1]&quot;</sub>·&quot;q[1]&quot;" in model._repr_html_()
+
+
+def test_a_summary_displays_as_it_prints():
+    assert repr(ising().summary()) == str(ising().summary())
+
+
+def test_a_report_without_data_takes_no_options_for_reading(tmp_path):
+    with pytest.raises(LpsdslError, match="none is given"):
+        ising().report(None, tmp_path / "report.html", counts="n")
