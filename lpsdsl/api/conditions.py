@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lpsdsl.arrays import Ints, distinct_rows
-from lpsdsl.data import ReadOptions, read_rows, reread_data
+from lpsdsl.data import Dataset, ReadOptions, reread_data
 from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
-from lpsdsl.errors import DataError, FitError, did_you_mean, some_of
+from lpsdsl.data.reading import _columns_of, _families, _Reader
+from lpsdsl.data.sources import open_tables
+from lpsdsl.errors import DataError, FitError, LpsdslWarning, did_you_mean, some_of
 from lpsdsl.inference.evidence import blank
-from lpsdsl.schema import MISSING, Patterns, Rows, Variable
+from lpsdsl.schema import MISSING, Patterns, Role, Rows, Variable
 
 if TYPE_CHECKING:
     from lpsdsl.api.model import Model
+
+_MOST_COMPARED = 200
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -52,7 +56,10 @@ def _state(variable: Variable, value: Any) -> int:
     text, domain = cell_of(value) or "", variable.domain
     if text in variable.state_names:
         return variable.state_names.index(text)
-    spellings = [variable.state_names, domain.levels, tuple(map(str, domain.values))]
+    spellings, values = [variable.state_names, domain.levels], tuple(map(str, domain.values))
+    # On `binary {1, 2}`, 0 and 1 would both name the low state, and someone who writes 0 means otherwise by 1.
+    if all(name == value or name not in values for name, value in zip(variable.state_names, values, strict=False)):
+        spellings.append(values)
     if domain.kind in ("spin", "binary") and not domain.levels:
         spellings += TWO_STATE_SPELLINGS
     for names in spellings:
@@ -73,8 +80,42 @@ def _real(variable: Variable, value: Any) -> float:
 
 def is_table(given: Any) -> bool:
     if isinstance(given, Mapping):
-        return any(np.ndim(value) > 0 for value in given.values())
+        return any(map(_is_column, given.values()))
     return given is not None
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) > 0
+
+
+def values_and_table(given: Any) -> tuple[Any, Any]:
+    """The single values and the table that `given` holds; either may be None."""
+    if not is_table(given):
+        return given, None
+    if not isinstance(given, Mapping):
+        return None, given
+    columns = {name: value for name, value in given.items() if _is_column(value)}
+    return {name: value for name, value in given.items() if name not in columns}, columns
+
+
+def read_in_order(
+    data: Any, variables: Sequence[Variable], options: ReadOptions, absent: Collection[Role] = ()
+) -> Dataset:
+    """Every row, counted once, with the reader's remarks. A pipe cannot be read a second time for those."""
+    reader = _Reader(open_tables(data, options, frozenset(_columns_of(variables))), options)
+    bindings = reader.find(variables, absent)
+    completed, rows, _ = reader.rows(bindings, _families(variables), map, compact=False)
+    taken, remarks = {column for _, column in bindings}, reader.remarks
+    unread = [name for j, name in enumerate(reader.requests[0].table.header.names) if j not in taken]
+    left_out = [v.column or v.label for v, column in bindings if column is None and v.role != "hidden"]
+    if left_out:
+        remarks.note(f"not in the data, and so predicted: {some_of(map(shown, left_out))}")
+    for name in filter(str.isprintable, unread[:_MOST_COMPARED]):
+        if near := did_you_mean(name, left_out[:_MOST_COMPARED]):
+            remarks.warn("unknown-column", f"the model has no column {shown(name)}, so it is ignored; {near}")
+            break
+    patterns = Patterns(Rows(np.array(rows.states, order="C"), rows.reals), np.ones(len(rows)))
+    return Dataset(completed, patterns, tuple(remarks.notes), tuple(remarks.warnings))
 
 
 def held(model: Model, given: Any) -> Rows:
@@ -121,17 +162,16 @@ def only_given(model: Model, given: Any, purpose: str) -> Rows:
 
 def table_of_given(
     model: Model, row: Rows, data: Any, options: ReadOptions, drop: bool, rng: np.random.Generator
-) -> tuple[Rows, Ints]:
-    """`row` with its lacking given values taken from the data: the distinct rows, and their order there."""
+) -> tuple[Rows, Ints, tuple[LpsdslWarning, ...]]:
+    """`row` with its lacking given values from the data: the distinct rows, their order there, and any doubts."""
     wanted = lacking_given(model, row)
     if not wanted:
         reason = "all have their values" if len(model._kernels.given) else "the model declares none"
         raise FitError(f"a table supplies the values of `given` variables, and {reason}")
     variables = [model._variables[v] for v in wanted]
-    if options.counts is None:
-        return _merged(model, row, wanted, read_rows(data, variables, options), None, drop)
-    patterns = reread_data(data, variables, options).patterns
-    return _merged(model, row, wanted, patterns.rows, _shuffled(patterns, rng), drop)
+    dataset = (read_in_order if options.counts is None else reread_data)(data, variables, options)
+    order = None if options.counts is None else _shuffled(dataset.patterns, rng)
+    return *_merged(model, row, wanted, dataset.patterns.rows, order, drop), dataset.warnings
 
 
 def patterns_of_given(

@@ -13,21 +13,25 @@ from lpsdsl.api.estimate import Estimate
 from lpsdsl.api.frames import ResidualTables, prediction_frame, query_frame
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data import Dataset, ReadOptions, read_rows, rows_to_frame
+from lpsdsl.data import Dataset, ReadOptions, rows_to_frame
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.record import FitRecord, data_digest
+from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord, data_digest
 from lpsdsl.inference import queries
 from lpsdsl.inference.annealing import log_sums
 from lpsdsl.inference.divergence import Side, divergence
 from lpsdsl.inference.likelihood import Likelihood, likelihood
 from lpsdsl.inference.residuals import Residuals, residuals
 from lpsdsl.inference.sampling import GibbsOptions, Sampler
+from lpsdsl.outputs.summary import describe_model
 from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
 
 if TYPE_CHECKING:
     from lpsdsl.api.model import Model
+
+# To `predict`, an empty column is a question, and every row gets one answer whatever its count.
+_USUAL_IN_PREDICTION = ("empty-column", "unread-counts")
 
 
 class Distribution:
@@ -41,6 +45,9 @@ class Distribution:
 
     def __init__(self, model: Model, theta: Floats) -> None:
         self.model, self._theta = model, theta
+
+    def __repr__(self) -> str:
+        return f"<lpsdsl.Distribution: {describe_model(self.model._structure)}>"
 
     @property
     def theta(self) -> Floats:
@@ -81,17 +88,19 @@ class Distribution:
         """n rows as a polars frame, spelt as the data was. `burn_in`, `thin` or `chains` asks for Gibbs sampling.
 
         `given` maps labels to values. Or it is a table of the given variables, whose rows are
-        used in order, over and over; n is then its length unless told.
+        used in order, over and over; n is then its length unless told. A dict may mix columns and values.
         """
         rng, options = conditions.generator(seed), gibbs_options(burn_in, thin, chains)
-        if conditions.is_table(given):
-            row = conditions.held(self.model, None)
-            evidence, order = conditions.table_of_given(self.model, row, given, ReadOptions(), False, rng)
+        values, table = conditions.values_and_table(given)
+        if table is not None:
+            row = conditions.held(self.model, values)
+            evidence, order, doubts = conditions.table_of_given(self.model, row, table, ReadOptions(), False, rng)
+            issue(doubts)
             n = len(order) if n is None else n
         else:
             evidence, order = conditions.one_row(self.model, given, ", or a table of them"), np.zeros(1, np.intp)
         sampler, blocks = self._draw(n, evidence, order, with_hidden, options, rng)
-        issue(sampler.warnings)
+        issue(sampler.warnings + self._doubts_given(evidence))
         return self._sample_frame(Rows(np.concatenate([b.states for b in blocks]), evidence.reals), with_hidden)
 
     def query(self, *labels: str, given: Any = None, seed: int = 0) -> Any:
@@ -102,7 +111,7 @@ class Distribution:
 
     def predict(self, data: Any, seed: int = 0, **reading: Any) -> Any:
         """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
-        frame, _, warnings = self._predict(data, read_options(None, reading), seed)
+        frame, _, warnings = self._predict(self._rows_to_predict(data, read_options(None, reading)), seed)
         issue(warnings)
         return frame
 
@@ -140,7 +149,8 @@ class Distribution:
     def _likelihood(self, dataset: Dataset, missing: str | None, seed: int) -> tuple[Kept, Likelihood]:
         kept = self._kept(dataset, missing)
         found = likelihood(self.model._kernels, self._theta, kept.patterns, conditions.generator(seed))
-        return kept, replace(found, warnings=kept.warnings + found.warnings)
+        doubts = self._doubts_on(dataset.variables, kept.patterns)
+        return kept, replace(found, warnings=kept.warnings + found.warnings + doubts)
 
     def _residuals(self, dataset: Dataset, missing: str | None = None, seed: int = 0) -> Residuals:
         kept = self._kept(dataset, missing)
@@ -149,6 +159,29 @@ class Distribution:
 
     def _was_fitted_to(self, variables: tuple[Variable, ...], patterns: Patterns) -> bool:
         return hasattr(self, "_record") and data_digest(variables, patterns) == self._record.data_digest
+
+    def _doubts_given(self, evidence: Rows) -> tuple[LpsdslWarning, ...]:
+        """Infinite and aliased weights are harmless on the fitted rows, but can decide an answer about others."""
+        if not hasattr(self, "_record") or (evidence.states == MISSING).all():
+            return ()
+        structure, doubts = self.model._structure, []
+        for status, code, trouble in (
+            (INFINITE, "no-finite-estimate", "No finite estimate exists for"),
+            (ALIASED, "not-identified", "The fitted data do not determine"),
+        ):
+            if len(weights := structure.free[self._record.status == status]):
+                message = (
+                    f"{trouble} {some_of((structure.weight_names[w] for w in weights), 3)}. For a combination of "
+                    "values that the fitted data never held, the answer may only show where the solver stopped. "
+                    "A `prior` in the model would settle that."
+                )
+                doubts.append(LpsdslWarning(code, message))
+        return tuple(doubts)
+
+    def _doubts_on(self, variables: tuple[Variable, ...], patterns: Patterns) -> tuple[LpsdslWarning, ...]:
+        doubts = self._doubts_given(patterns.rows)
+        # The digest does not cover the given variables.
+        return () if doubts and not self._given_labels() and self._was_fitted_to(variables, patterns) else doubts
 
     def _weights_spent_on(self, dataset: Dataset, missing: str | None) -> int | None:
         """The degrees of freedom that the fit took from these rows, if it maximised their likelihood."""
@@ -185,14 +218,19 @@ class Distribution:
                     f"`{label}` is named twice" if asked.count(v) > 1 else f"`{label}` is both asked for and given"
                 )
         row, rng = conditions.one_row(self.model, given), conditions.generator(seed)
-        return queries.query(self.model._kernels, self._theta, np.array(asked), row, rng)
+        found = queries.query(self.model._kernels, self._theta, np.array(asked), row, rng)
+        return replace(found, warnings=found.warnings + self._doubts_given(row))
 
-    def _predict(self, data: Any, options: ReadOptions, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
+    def _rows_to_predict(self, data: Any, options: ReadOptions) -> Dataset:
+        return conditions.read_in_order(data, self.model._variables, options, absent=["visible"])
+
+    def _predict(self, dataset: Dataset, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
         """The frame, whether it is exact, and any doubts."""
-        kernels, variables = self.model._kernels, self.model._variables
-        rows = read_rows(data, variables, options, absent=["visible"])
+        kernels, variables, rows = self.model._kernels, self.model._variables, dataset.patterns.rows
+        warnings = [warning for warning in dataset.warnings if warning.code not in _USUAL_IN_PREDICTION]
+        warnings += self._doubts_on(variables, dataset.patterns)
         gaps = rows.states[:, kernels.given] == MISSING
-        answered, warnings = ~gaps.any(axis=1), []
+        answered = ~gaps.any(axis=1)
         if not answered.all():
             labels = some_of(variables[v].label for v in kernels.given[gaps.any(axis=0)])
             lack = f"{(~answered).sum():,} of {len(rows):,} rows lack a given variable ({labels})"

@@ -13,7 +13,7 @@ from typer import Argument, Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
-from lpsdsl.cli.judging import Seed
+from lpsdsl.cli.judging import Seed, show_notes
 from lpsdsl.errors import LpsdslError
 
 if TYPE_CHECKING:
@@ -83,10 +83,11 @@ def sample(
     else:
         fit = shared.open_fit(source)
     model, row, dataset = fit.model, conditions.held(fit.model, values), fit.model._dataset
+    doubts = dataset.warnings if dataset else ()
     if dataset is not None and conditions.lacking_given(model, row):
         evidence, order = conditions.patterns_of_given(model, row, dataset.patterns, missing == "drop", rng)
     elif dataset is None and table is not None:
-        evidence, order = conditions.table_of_given(model, row, table, reading, missing == "drop", rng)
+        evidence, order, doubts = conditions.table_of_given(model, row, table, reading, missing == "drop", rng)
     else:
         evidence, order = conditions.one_row(model, values, ", or a data file of them"), np.zeros(1, np.intp)
         n = round(dataset.patterns.total) if dataset and n is None else n
@@ -97,10 +98,11 @@ def sample(
         fit.save(save_truth)
     # Before the rows, in case the pipe closes.
     console.notice(f"{counted(n, 'row')} with --seed {seed}: {sampler_text(sampler)}")
-    for warning in sampler.warnings:
+    warnings = doubts + sampler.warnings + fit._doubts_given(evidence)
+    for warning in warnings:
         console.warning(warning)
     frames = (fit._sample_frame(block, with_hidden) for block in blocks)
-    _write(frames, output, {"n": n, "seed": seed, **sampler_document(sampler)} if json else None)
+    _write(frames, output, {"n": n, "seed": seed, **sampler_document(sampler, warnings)} if json else None)
 
 
 def query(
@@ -143,7 +145,10 @@ def predict(
     shared.check_output(output, fit, *data)
     if missing not in (None, "marginalize"):
         raise LpsdslError(f"predict answers every row and fills in its missing cells, so it has no --missing {missing}")
-    frame, exact, warnings = shared.open_fit(fit)._predict(shared.one_or_many(data), reading, seed)
+    fitted = shared.open_fit(fit)
+    dataset = fitted._rows_to_predict(shared.one_or_many(data), reading)
+    show_notes(dataset)
+    frame, exact, warnings = fitted._predict(dataset, seed)
     for warning in warnings:
         console.warning(warning)
     _write([frame], output, {"n": len(frame), "exact": exact, "warnings": warning_entries(warnings)} if json else None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -10,7 +10,16 @@ from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
 from lpsdsl.errors import LpsdslError
 
+if TYPE_CHECKING:
+    from lpsdsl.data import Dataset
+
 Seed = Annotated[int, Option(help="For answers that must be sampled; the same seed gives the same answer.")]
+
+
+def show_notes(dataset: Dataset) -> None:
+    """How the data was read, as the summary of a fit says it."""
+    for note in dataset.notes:
+        console.notice(f"note: {note}")
 
 
 @shared.reads_data
@@ -28,7 +37,9 @@ def score(
     from lpsdsl.outputs.answers import score_document, score_text
 
     fitted = shared.open_fit(fit)
-    kept, likelihood = fitted._likelihood(fitted.model._read(shared.one_or_many(data), reading), missing, seed)
+    dataset = fitted.model._read(shared.one_or_many(data), reading)
+    show_notes(dataset)
+    kept, likelihood = fitted._likelihood(dataset, missing, seed)
     kernels = fitted.model._kernels
     found = scoring.score(kernels, fitted.theta, kept.patterns, kept.rows_dropped, likelihood)
     if json:
@@ -54,6 +65,7 @@ def residuals(
 
     fitted = shared.open_fit(fit)
     dataset = fitted.model._read(shared.one_or_many(data), reading)
+    show_notes(dataset)
     found, spent = fitted._residuals(dataset, missing, seed), fitted._weights_spent_on(dataset, missing)
     names, variables = fitted.model._structure.weight_names, fitted.model._variables
     if json:

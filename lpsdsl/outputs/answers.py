@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from lpsdsl.errors import counted
+from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.scoring import Score
 from lpsdsl.inference.queries import Table
@@ -91,7 +91,7 @@ def query_text(variables: Sequence[Variable], found: Table, given: Mapping[str, 
     return title + "\n\n" + table((*labels, "probability", "± se"), rows, "<" * len(labels) + ">>")
 
 
-def sampler_document(sampler: Sampler) -> dict[str, Any]:
+def sampler_document(sampler: Sampler, warnings: Iterable[LpsdslWarning]) -> dict[str, Any]:
     mixing = sampler.mixing
     return {
         "exact": mixing is None,
@@ -101,7 +101,7 @@ def sampler_document(sampler: Sampler) -> dict[str, Any]:
         "thin": mixing and sampler.thin,
         "r_hat": mixing and mixing.r_hat,
         "autocorrelation_time": mixing.time if mixing and mixing.mixed else None,
-        "warnings": warning_entries(sampler.warnings),
+        "warnings": warning_entries(warnings),
     }
 
 

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +92,55 @@ def test_predict_leaves_rows_without_given_values_empty(run, files):
     output, errors = run("predict given.json gap.csv --json")
     assert [row["a=1"] is None for row in json.loads(output)["rows"]] == [False, True, False]
     assert "1 of 3 rows lack a given variable (age)" in errors
+
+
+def test_the_readers_remarks_are_passed_on(run):
+    rows = {"sleep": [0, 1, 0, 1, 1], "mood": [0, 0, 1, 1, 1], "age": [1, 2, 2, 1, 3]}
+    source = "visible sleep, mood : binary\ngiven age : real\nterm t = sleep * mood, age * mood"
+    compile_model(source, rows).fit(method="mle").save("fit.json")
+    Path("typo.csv").write_text("slep,mood,age,count\n1,,1,5\n")
+    output, errors = run("predict fit.json typo.csv --json")
+    assert [warning["code"] for warning in json.loads(output)["warnings"]] == ["unknown-column"]
+    assert "not read: `slep`, `count`" in errors and "did you mean `sleep`" in errors
+    assert "[unread-counts]" in run("sample fit.json typo.csv")[1]
+    Path("mixed.csv").write_text("sleep,mood,age,note\nyes,,1,x\n0,1,1,x\n")
+    for name in ("predict", "score", "residuals"):
+        errors = run(f"{name} fit.json mixed.csv")[1]
+        assert "[mixed-spellings]" in errors and "note: not read: `note`" in errors
+
+
+def test_answers_that_may_rest_on_where_the_solver_stopped_warn():
+    def codes(ask):
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            ask()
+        return [found.message.code for found in caught]
+
+    seen, unseen = {"a": [0, 0, 1, 0], "b": [0, 1, 0, None], "g": [0] * 4}, {"a": [1], "b": [1]}
+    fit = compile_model("visible a, b : binary\nterm t = a, b, a * b", seen).fit(method="mle", missing="marginalize")
+    for ask in (
+        lambda: fit.score(unseen),
+        lambda: fit.predict({"a": [1]}),
+        lambda: fit.query("b", given={"a": 1}),
+        lambda: fit.sample(1, given={"a": 1}),
+    ):
+        assert codes(ask) == ["no-finite-estimate"]
+    assert not codes(lambda: (fit.score(seen), fit.predict(seen), fit.query("a"), fit.sample(1)))
+    aliased = compile_model("visible a : binary\ngiven g : binary\nterm t = a, a * g", seen).fit(method="mle")
+    assert codes(lambda: aliased.query("a", given={"g": 1})) == ["not-identified"]
+
+
+def test_a_number_with_two_meanings_is_not_guessed():
+    truth = compile_model("visible a : binary\nvisible b : binary {1, 2}\nterm t = a * b").with_params([math.log(3)])
+    assert [truth.query("a", given={"b": b})["probability"][1] for b in (1, 2)] == pytest.approx([0.5, 0.75])
+    with pytest.raises(FitError, match="takes `1`, `2`, not `0`"):
+        truth.query("a", given={"b": 0})
+
+
+def test_a_dict_of_given_values_may_mix_columns_and_single_values():
+    truth = compile_model(CONDITIONAL).with_params([-30, 0, 30])
+    rows = truth.sample(seed=0, given={"age": [-1, 1], "a": 1})
+    assert rows.rows() == [(-1, 1, 0), (1, 1, 1)]
 
 
 def test_the_published_admissions_models(run):
