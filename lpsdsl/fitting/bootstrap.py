@@ -108,6 +108,18 @@ def _reason_for_none(record: FitRecord, successes: int, requested: int) -> str |
     return None
 
 
+def _inclusion(record: FitRecord, penalty: Penalty, draws: Floats, label_free: Flags) -> Floats | None:
+    """A selection leaves a weight out at zero, and a Laplace prior at its centre."""
+    selectable = penalty.rate > 0
+    left_out = selectable & (draws == penalty.centre.astype(draws.dtype))
+    if record.selection and record.selection.kind == "lasso":
+        selectable |= record.selection.candidates
+        left_out |= record.selection.candidates & (draws == 0)
+    if not (selectable.any() and len(draws)):
+        return None
+    return np.where(selectable & label_free, (~left_out).mean(axis=0), np.nan)
+
+
 def bootstrapped(record: FitRecord, sample: Sample, selector: Lasso | Ridge | None, mapper: Mapper) -> FitRecord:
     """The record with the bootstrap's standard errors and intervals in place of any formula's."""
     kernels, theta, requested = sample.kernels, record.theta, record.options.bootstrap or 0
@@ -117,21 +129,18 @@ def bootstrapped(record: FitRecord, sample: Sample, selector: Lasso | Ridge | No
     estimate_ = _marked(theta, record.status == INFINITE, record.status == ALIASED)
     label_free = label_free_weights(kernels)
     honest = label_free & np.isfinite(estimate_) & (reason is None)
-    selectable = Penalty.of(sample).rate > 0
-    if record.selection and record.selection.kind == "lasso":
-        selectable |= record.selection.candidates
-    inclusion = None
-    if selectable.any() and len(draws):
-        inclusion = np.where(selectable & label_free, (draws != 0).mean(axis=0), np.nan)
+    inclusion = _inclusion(record, Penalty.of(sample), draws, label_free)
     strengths, unknown = Strengths(kernels), np.full(len(kernels.variables), np.nan)
     strength = strengths.at(estimate_)
     strength[np.isinf(strength)] = np.nan
     result = Bootstrap(requested, failures, draws, honest, inclusion, strength, unknown, unknown)
     bounded = np.isfinite(weight_intervals(result, theta, 0.05)).all(axis=0)
     se = np.where(bounded, spread_of(draws), np.nan)
+    open_nodes = np.zeros(len(strength), bool)
     if reason is None:
         low, high = strengths.interval(estimate_, draws, np.where(np.abs(theta) < 2 * se, theta, 0.0))
         result = replace(result, strength_low=low, strength_high=high)
+        open_nodes = np.isfinite(strength) & np.isnan(high)
     if reason is None and not label_free.any():
         reason = "every weight depends on how the hidden states are labelled"
     note = "bootstrap" + ("" if label_free.all() else ", for the weights that do not depend on hidden labels")
@@ -141,11 +150,11 @@ def bootstrapped(record: FitRecord, sample: Sample, selector: Lasso | Ridge | No
         se=se,
         covariance=None if reason or len(theta) > MAX_COVARIANCE_WEIGHTS else covariance_of(draws, se),
         se_note=f"none: {reason}" if reason else note,
-        warnings=(*record.warnings, *_warnings(kernels, result, honest & ~bounded)),
+        warnings=(*record.warnings, *_warnings(kernels, result, honest & ~bounded, open_nodes)),
     )
 
 
-def _warnings(kernels: Kernels, result: Bootstrap, unbounded: Flags) -> Iterator[LpsdslWarning]:
+def _warnings(kernels: Kernels, result: Bootstrap, unbounded: Flags, open_nodes: Flags) -> Iterator[LpsdslWarning]:
     if result.failed:
         causes = some_of((f"{cause} ({count:,})" for cause, count in result.failures.items()), 3)
         message = f"{result.failed:,} of {result.requested:,} replicates failed and are left out: {causes}."
@@ -157,13 +166,21 @@ def _warnings(kernels: Kernels, result: Bootstrap, unbounded: Flags) -> Iterator
             f"{len(result.replicates)} replicates are too few for 95% intervals, which come out too narrow. "
             "Use --bootstrap 1000.",
         )
+    if unbounded.any() or open_nodes.any():
+        yield _open_interval(kernels, result.replicates, unbounded, open_nodes)
+
+
+def _open_interval(kernels: Kernels, draws: Floats, unbounded: Flags, open_nodes: Flags) -> LpsdslWarning:
+    """A strength can be open where no weight's interval is: it sums several, and hidden units' have none."""
+    structure, subjects = kernels.structure, []
     if unbounded.any():
-        structure = kernels.structure
-        weights = structure.free[unbounded]
-        families = [f.name for f in structure.families if ((f.start <= weights) & (weights < f.stop)).any()]
-        yield LpsdslWarning(
-            "open-interval",
-            f"In over 2.5% of the replicates there is no finite estimate for "
-            f"{some_of(map(structure.weight_name, weights.tolist()))}, so these intervals lack a bound, as may their "
-            f"variables' strengths. A prior closes them: `prior {', '.join(families)} ~ normal(0, 2)`.",
-        )
+        subjects.append(some_of(map(structure.weight_name, structure.free[unbounded].tolist())))
+    if open_nodes.any():
+        subjects.append("the strength of " + some_of(kernels.variables[v].label for v in np.flatnonzero(open_nodes)))
+    weights = structure.free[~np.isfinite(draws).all(axis=0) if open_nodes.any() else unbounded]
+    families = [f.name for f in structure.families if ((f.start <= weights) & (weights < f.stop)).any()]
+    return LpsdslWarning(
+        "open-interval",
+        f"In over 2.5% of the replicates there is no finite estimate for {', or for '.join(subjects)}, so these "
+        f"intervals lack a bound. A prior closes them: `prior {', '.join(families)} ~ normal(0, 2)`.",
+    )

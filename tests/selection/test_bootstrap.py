@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -71,6 +72,20 @@ def test_a_cell_that_resampling_empties_leaves_the_interval_open():
     assert np.isfinite(fit.conf_int()["b[a]"]).all()
     empty = compile_model(NETWORK, table, counts=[50, 0, 30, 40]).fit(method="mle", bootstrap=5)
     assert np.isnan(empty.conf_int()["J[a,b]"]).all() and empty.strength()["estimate"].is_null().all()
+
+
+def test_a_strength_that_is_open_on_its_own_is_reported():
+    source = "visible a, b : spin\nhidden h : spin\nterm W = cross({a, b}, h)\nfix W[b, h] = 1"
+    # The model cannot reach a correlation above tanh 1 = 0.76; the data's is 0.72.
+    fit = compile_model(source, {"a": [1, 1], "b": [1, -1]}, counts=[86, 14]).fit(method="mle", bootstrap=8, restarts=1)
+    assert np.isinf(fit.replicates).any() and fit.strength()["ci_high"][0] is None
+    assert re.search("the strength of a, so .*`prior W ~", fit.warnings[-1].message)
+
+
+def test_a_weight_at_the_centre_of_its_laplace_prior_is_not_chosen():
+    source = "visible a, b : binary\nterm m = each(a, b)\nterm J = a * b\nprior J ~ laplace(0.7, 0.01)"
+    model = compile_model(source, {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, counts=[40, 30, 30, 45])
+    assert model.fit(method="mle", bootstrap=3).to_frame().select("estimate", "inclusion").row(2) == (0.7, 0)
 
 
 def test_an_untrusted_lps_gets_no_intervals():
