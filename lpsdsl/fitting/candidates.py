@@ -79,7 +79,10 @@ class Candidates:
         # A main effect that may itself be zeroed cannot absorb what centring moves into it.
         owners = tops.owners(~self.flags | (tops.order > 1))
         self._centring, parts = tops.centring(margins.means, owners)
-        whitening, self._colouring = tops.whitening(margins, self.groups)
+        # Weights that always stay are whitened too. Were t and t² only scaled, both η could be huge, and the
+        # path's wide prior would shrink their effect and leave edges to stand in for it.
+        blocks = _blocks(self.groups, tops.groups(~self.flags, tied_apart=False))
+        whitening, self._colouring = tops.whitening(margins, blocks)
         self.to_theta = (whitening + self._centring @ whitening).tocsr()
         self.from_gradient = self.to_theta.T.tocsr()
         pairs = self.groups.of[np.column_stack(parts.nonzero())]
@@ -109,6 +112,16 @@ class Candidates:
         free = np.ones(len(kept), bool)
         free[-1] = free[self.lower[kept[self.upper]]] = free[self.upper[~kept[self.lower]]] = False
         return free
+
+
+def _blocks(*partitions: Groups) -> Groups:
+    """The groups of partitions that complement each other; or single weights, where the groups are too large."""
+    size = len(partitions[0].of)
+    of, count = np.arange(size), size
+    for groups in partitions:
+        if (groups.sizes[:-1].astype(float) ** 2).sum() <= _MOST_GRAM_ENTRIES:
+            of, count = np.where(groups.of < groups.count, count + groups.of, of), count + groups.count
+    return Groups(of, count)
 
 
 def _sparse(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
@@ -170,12 +183,12 @@ class _Tops:
         )
         self.scope = distinct_rows(columns.scopes)[1][self.monomial]
 
-    def groups(self, flags: Flags) -> Groups:
-        """One group for each set of variables, and one for each weight that is tied across several sets."""
+    def groups(self, flags: Flags, tied_apart: bool = True) -> Groups:
+        """One group for each set of variables. Weights that are tied across several sets get one each, or share one."""
         key = np.zeros(len(flags), np.intp)
         key[self.weight] = self.scope
         tied = np.unique(self.weight[key[self.weight] != self.scope])
-        key[tied] = len(self._monomials) + tied
+        key[tied] = len(self._monomials) + tied * tied_apart
         distinct, rank = np.unique(key[flags], return_inverse=True)
         of = np.full(len(flags), len(distinct))
         of[flags] = rank
@@ -219,12 +232,10 @@ class _Tops:
         contains = _sparse(np.ones(int(proper.sum())), wholes[proper], parts[proper], square)
         return total.T.tocsr(), abs(top) @ contains @ abs(owners)
 
-    def whitening(self, margins: _Margins, groups: Groups) -> tuple[Any, Any]:
-        """The inverse square root of each group's covariance, and the square root; others are scaled one by one."""
-        size = len(groups.of)
-        joint = (groups.sizes[:-1].astype(float) ** 2).sum() <= _MOST_GRAM_ENTRIES
-        of = np.where(joint & (groups.of < groups.count), groups.of, groups.count + np.arange(size))
-        keys = distinct_rows(np.column_stack([of[self.weight], self.scope]))[1]
+    def whitening(self, margins: _Margins, blocks: Groups) -> tuple[Any, Any]:
+        """W such that Wᵀ · covariance · W is the identity in each block, and its inverse."""
+        size = len(blocks.of)
+        keys = distinct_rows(np.column_stack([blocks.of[self.weight], self.scope]))[1]
         order, lengths = np.argsort(keys, kind="stable"), np.bincount(keys)
         first, offset = fan_out(lengths[keys])
         second = order[(np.cumsum(lengths) - lengths)[keys[first]] + offset]
@@ -232,11 +243,14 @@ class _Tops:
         terms *= margins.covariances(self._monomials[self.monomial[first]], self._monomials[self.monomial[second]])
         gram = _sparse(terms, self.weight[first], self.weight[second], (size, size))
         entries = []
-        for _, at in Groups(of, groups.count + size).by_size:
+        for _, at in blocks.by_size:
             rows, columns = (side.ravel() for side in np.broadcast_arrays(at[:, :, None], at[:, None]))
-            values, vectors = np.linalg.eigh(gram[rows, columns].reshape(*at.shape, -1))
-            roots = np.sqrt(np.maximum(values, 1e-14 * values[:, -1:]))[:, None]
-            powers = ((vectors * roots**power) @ vectors.mT for power in (-1, 1))
-            entries.append((*(power.ravel() for power in powers), rows, columns))
+            covariances = gram[rows, columns].reshape(*at.shape, -1)
+            # By way of the correlations, so that the floor does not depend on a covariate's units.
+            spreads = np.sqrt(covariances.diagonal(axis1=1, axis2=2))[:, None]
+            values, vectors = np.linalg.eigh(covariances / spreads / spreads.mT)
+            roots = np.sqrt(np.maximum(values, 1e-10))[:, None]
+            inverse, root = ((vectors * roots**power) @ vectors.mT for power in (-1, 1))
+            entries.append(((inverse / spreads.mT).ravel(), (root * spreads).ravel(), rows, columns))
         inverse, root, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         return _sparse(inverse, rows, columns, (size, size)), _sparse(root, rows, columns, (size, size))

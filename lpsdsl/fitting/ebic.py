@@ -19,30 +19,27 @@ _MOST_ROUNDS = 8
 
 
 class Ebic:
-    """-2ℓ + log n for each kept weight + 4γ · log(the ways to pick that many groups).
+    """-2ℓ + log n for each kept weight + max(0, 6γ · log(G / j) - 2) for the j-th kept group of G.
 
-    The last term makes a further edge dearer in a sparse network than in a dense one. In simulation that
-    recovered both kinds better than any fixed cost per edge.
+    The last term makes a further edge dearer in a sparse network than in a dense one, as a bound on the false
+    discovery rate would. It has the shape of mBIC2's; its constants were tuned on the recovery of simulated networks.
     """
 
     def __init__(self, path: Path, gamma: float, per_weight: float | None = None) -> None:
-        self._path, self._candidates, self._gamma = path, path.candidates, gamma
+        self._path, self._candidates = path, path.candidates
         groups, n = path.candidates.groups, path.sample.n
-        self.costs = groups.sizes * (per_weight or math.log(max(n, 2.0)))
+        self.costs = groups.sizes * (per_weight or math.log(n))
         self.scale = 2 * n
         if path.judge.options.method == "pl":
             # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
             self.scale, self.costs = n, self.costs * path.candidates.mean_orders / 2
         self.costs[-1] = 0.0
-
-    def _picking(self, kept: int) -> float:
-        """It stops growing at half of the groups, and must not fall beyond."""
-        count = self._candidates.groups.count
-        kept = min(kept, count // 2)
-        return 4 * self._gamma * (math.lgamma(count + 1) - math.lgamma(kept + 1) - math.lgamma(count - kept + 1))
+        self._surcharges = np.maximum(6 * gamma * np.log(groups.count / np.arange(1, groups.count + 2)) - 2, 0.0)
 
     def __call__(self, refit: Refit) -> float:
-        return self.scale * refit.risk + float(self.costs @ refit.kept) + self._picking(int(refit.kept[:-1].sum()))
+        return self.scale * refit.risk + float(
+            self.costs @ refit.kept + self._surcharges[: refit.kept[:-1].sum()].sum()
+        )
 
     def until_turned(self, stops: Iterable[Stop]) -> list[Stop]:
         """The stops, until the criterion has clearly passed its minimum or no support is left to come."""
@@ -89,7 +86,6 @@ class Ebic:
         wanted = refit.kept.copy()
         wanted[outside[np.cumsum(groups.sizes[outside]) <= min(room, max(300, MOST_DENSE - room))]] = True
         held, hessian = judge.hessian(point, wanted[groups.of])
-        size = int(refit.kept[:-1].sum())
         try:
             return stepwise(
                 hessian,
@@ -97,7 +93,7 @@ class Ebic:
                 refit.eta[held],
                 groups.within(np.flatnonzero(held)),
                 refit.kept,
-                (self.costs + self._picking(size + 1) - self._picking(size)) / self.scale,
+                (self.costs + self._surcharges[refit.kept[:-1].sum()]) / self.scale,
                 lambda kept: self._candidates.movable(kept) & ~staying,
             )
         except np.linalg.LinAlgError:

@@ -97,9 +97,8 @@ class Refit:
 
 @dataclass(frozen=True, eq=False)
 class Stop:
-    """One point of a path: its λ, the lasso's η, and the refit of its support."""
+    """One point of a path: the lasso's η, and the refit of its support."""
 
-    penalty: float
     eta: Floats
     refit: Refit
 
@@ -150,4 +149,4 @@ class Path:
         for penalty in penalties.tolist():
             point = self._lasso.lasso(point, penalty * self._rates)
             last = self.refit(self.candidates.support(point.theta), point.theta if last is None else last.eta)
-            yield Stop(penalty, point.theta, last)
+            yield Stop(point.theta, last)

@@ -24,7 +24,8 @@ from lpsdsl.symbolic.structure import Prior
 
 MOST_PATH_WEIGHTS = 200_000
 _LOSSES = {"pl": "pseudo-likelihood", "mle": "likelihood"}
-_WIDTHS = 2.0 ** np.arange(-7, 4.1, 0.5)
+# Powers of 2 that bound a prior's width times its statistic's size.
+_NARROWEST, _WIDEST = -7, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +62,11 @@ def _lowest(criterion: Floats) -> int:
 
 class Lasso:
     def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
+        if sample.n < 2:
+            raise FitError(
+                f"--select {options.select} needs at least 2 rows, and there are {sample.n:g}. "
+                "If the counts are proportions, multiply them by the number of observations"
+            )
         self.options, self.candidates = options, Candidates(sample, options.penalize)
         self._start = self.candidates.to_eta(_origin(sample, options, start, mapper))
 
@@ -116,7 +122,9 @@ class Ridge:
                     f"--ridge gives `{family.name}` a normal prior, but the model gives it a Laplace one. "
                     "Remove that prior, or name other terms with --penalize"
                 )
-        self._widths = np.array([float(f"{w:.2g}") for w in _WIDTHS / np.median(sample.scale[self._flags])])
+        sizes = np.log2(sample.scale[self._flags])
+        powers = np.arange(_NARROWEST - sizes.max(), _WIDEST - sizes.min() + 0.25, 0.5)
+        self._widths = np.array([float(f"{2**power:.2g}") for power in powers])
         self._start = _origin(sample, options, start, mapper)
 
     def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Choice:

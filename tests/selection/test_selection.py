@@ -49,7 +49,7 @@ def test_the_choice_has_the_lowest_criterion_of_all_graphs_and_is_refitted(chain
     graphs = [edges for k in range(7) for edges in itertools.combinations(pairs, k)]
     fits = [pseudo_likelihood_fit(x, edges) for edges in graphs]
     criteria = [
-        own.fun + len(edges) * math.log(300) + math.log(math.comb(6, min(len(edges), 3)))
+        own.fun + len(edges) * math.log(300) + (1.5 * math.log(6) - 2) * bool(edges)
         for own, edges in zip(fits, graphs, strict=True)
     ]
     fit, best = fitted(NETWORK, data), int(np.argmin(criteria))
@@ -125,6 +125,16 @@ def test_a_covariate_explains_an_edge_away_and_can_itself_be_selected():
     assert kept(fitted(source, {**data, "age": age}, penalize="J,g"), "g") == {"g[age,a]", "g[age,b]"}
 
 
+def test_the_origin_of_a_covariate_changes_no_choice():
+    rng = np.random.default_rng(0)
+    time = rng.integers(-10, 11, 600)
+    data = dict(zip("abc", (rng.random((3, 600)) * (1 + np.exp(1.8 - 0.05 * time**2)) < 1).astype(int), strict=True))
+    source = f"given t : real\n{NETWORK}term g = cross(x, t)\nterm q[i] = x[i] * t^2 for i in x"
+    centred, years = (fitted(source, {**data, "t": time + origin}) for origin in (0, 2010))
+    assert not kept(years)
+    assert years._record.selection.final_criterion == pytest.approx(centred._record.selection.final_criterion)
+
+
 @pytest.mark.parametrize("prior", ["normal(0.1, 0.3)", "laplace(0, 0.2)"])
 def test_priors_and_fixed_weights_hold_in_the_refit(chain, prior):
     source = NETWORK + f"prior J ~ {prior}\nfix J[a, e] = 0.05\n"
@@ -151,6 +161,12 @@ def test_separation_and_a_constant_column_are_reported_and_derail_nothing(chain)
 
 def test_independent_variables_get_no_edge(draw):
     assert not kept(fitted(NETWORK, draw(dict.fromkeys("abcde", (0, 1)), lambda *x: -0.3 * sum(x), 800)))
+
+
+def test_a_larger_gamma_makes_each_of_the_first_groups_dearer(chain):
+    plain, strict = (fitted(NETWORK, chain, ebic_gamma=gamma)._record.selection for gamma in (0, 1))
+    assert plain.groups_kept == strict.groups_kept == 3
+    assert strict.final_criterion - plain.final_criterion == pytest.approx(6 * math.log(10**3 / 6) - 3 * 2)
 
 
 def test_screening_on_a_long_chain():
@@ -223,6 +239,8 @@ def test_an_option_that_does_not_apply_is_refused(chain, options, message):
 def test_what_cannot_be_selected_or_resampled_is_refused(chain):
     with pytest.raises(FitError, match="nothing to choose from"):
         fitted("visible x[*] : binary\nterm b = each(x)", chain)
+    with pytest.raises(FitError, match="If the counts are proportions"):
+        compile_model(NETWORK, chain, counts=np.full(2000, 1 / 2000)).fit(select="ebic")
     for options in ({"select": "cv"}, {"bootstrap": 10}):
         with pytest.raises(FitError, match="whole numbers"):
             compile_model(NETWORK, chain, counts=np.random.default_rng(0).random(2000)).fit(**options)
