@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 # To `predict`, an empty column is a question, and every row gets one answer whatever its count.
 _USUAL_IN_PREDICTION = ("empty-column", "unread-counts")
+# These warnings of a fit spoil every answer, and whoever opens the saved file may never have seen them.
+_SPOILING = ("not-converged", "misplaced-mass", "sparse-patterns", "poor-approximation")
 
 
 class Distribution:
@@ -161,15 +163,26 @@ class Distribution:
         return hasattr(self, "_record") and data_digest(variables, patterns) == self._record.data_digest
 
     def _doubts_given(self, evidence: Rows) -> tuple[LpsdslWarning, ...]:
+        return self._doubts(beyond_data=bool((evidence.states != MISSING).any()))
+
+    def _doubts_on(self, variables: tuple[Variable, ...], patterns: Patterns) -> tuple[LpsdslWarning, ...]:
+        on_fitted, on_others = self._doubts(beyond_data=False), self._doubts(beyond_data=True)
+        # The digest does not cover the given variables.
+        if on_fitted == on_others or (not self._given_labels() and self._was_fitted_to(variables, patterns)):
+            return on_fitted
+        return on_others
+
+    def _doubts(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
         """Infinite and aliased weights are harmless on the fitted rows, but can decide an answer about others."""
-        if not hasattr(self, "_record") or (evidence.states == MISSING).all():
+        if not hasattr(self, "_record"):
             return ()
-        structure, doubts = self.model._structure, []
+        structure = self.model._structure
+        doubts = [warning for warning in self._record.warnings if warning.code in _SPOILING]
         for status, code, trouble in (
             (INFINITE, "no-finite-estimate", "No finite estimate exists for"),
             (ALIASED, "not-identified", "The fitted data do not determine"),
         ):
-            if len(weights := structure.free[self._record.status == status]):
+            if beyond_data and len(weights := structure.free[self._record.status == status]):
                 message = (
                     f"{trouble} {some_of((structure.weight_names[w] for w in weights), 3)}. For a combination of "
                     "values that the fitted data never held, the answer may only show where the solver stopped. "
@@ -177,11 +190,6 @@ class Distribution:
                 )
                 doubts.append(LpsdslWarning(code, message))
         return tuple(doubts)
-
-    def _doubts_on(self, variables: tuple[Variable, ...], patterns: Patterns) -> tuple[LpsdslWarning, ...]:
-        doubts = self._doubts_given(patterns.rows)
-        # The digest does not cover the given variables.
-        return () if doubts and not self._given_labels() and self._was_fitted_to(variables, patterns) else doubts
 
     def _weights_spent_on(self, dataset: Dataset, missing: str | None) -> int | None:
         """The degrees of freedom that the fit took from these rows, if it maximised their likelihood."""

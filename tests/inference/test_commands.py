@@ -130,6 +130,13 @@ def test_answers_that_may_rest_on_where_the_solver_stopped_warn():
     assert codes(lambda: aliased.query("a", given={"g": 1})) == ["not-identified"]
 
 
+def test_a_saved_fit_repeats_that_it_did_not_converge(run):
+    admissions("term u = all(Dept, Gender)", max_iter=1).save("fit.json")
+    Path("row.csv").write_text("Dept,Gender,Admit\nA,,Admitted\nB,Male,Rejected\n")
+    for line in ("score fit.json row.csv", "predict fit.json row.csv", "query fit.json Dept", "sample fit.json -n 1"):
+        assert [found["code"] for found in json.loads(run(line, "--json")[0])["warnings"]] == ["not-converged"]
+
+
 def test_a_number_with_two_meanings_is_not_guessed():
     truth = compile_model("visible a : binary\nvisible b : binary {1, 2}\nterm t = a * b").with_params([math.log(3)])
     assert [truth.query("a", given={"b": b})["probability"][1] for b in (1, 2)] == pytest.approx([0.5, 0.75])
