@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lpsdsl.arrays import Ints, distinct_rows
-from lpsdsl.data import Dataset, ReadOptions, reread_data
+from lpsdsl.data import ReadOptions, read_in_order, reread_data
 from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
-from lpsdsl.data.reading import _columns_of, _families, _Reader
-from lpsdsl.data.sources import open_tables
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, did_you_mean, some_of
 from lpsdsl.inference.evidence import blank
-from lpsdsl.schema import MISSING, Patterns, Role, Rows, Variable
+from lpsdsl.schema import MISSING, Patterns, Rows, Variable
 
 if TYPE_CHECKING:
     from lpsdsl.api.model import Model
-
-_MOST_COMPARED = 200
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -96,26 +92,6 @@ def values_and_table(given: Any) -> tuple[Any, Any]:
         return None, given
     columns = {name: value for name, value in given.items() if _is_column(value)}
     return {name: value for name, value in given.items() if name not in columns}, columns
-
-
-def read_in_order(
-    data: Any, variables: Sequence[Variable], options: ReadOptions, absent: Collection[Role] = ()
-) -> Dataset:
-    """Every row, counted once, with the reader's remarks. A pipe cannot be read a second time for those."""
-    reader = _Reader(open_tables(data, options, frozenset(_columns_of(variables))), options)
-    bindings = reader.find(variables, absent)
-    completed, rows, _ = reader.rows(bindings, _families(variables), map, compact=False)
-    taken, remarks = {column for _, column in bindings}, reader.remarks
-    unread = [name for j, name in enumerate(reader.requests[0].table.header.names) if j not in taken]
-    left_out = [v.column or v.label for v, column in bindings if column is None and v.role != "hidden"]
-    if left_out:
-        remarks.note(f"not in the data, and so predicted: {some_of(map(shown, left_out))}")
-    for name in filter(str.isprintable, unread[:_MOST_COMPARED]):
-        if near := did_you_mean(name, left_out[:_MOST_COMPARED]):
-            remarks.warn("unknown-column", f"the model has no column {shown(name)}, so it is ignored; {near}")
-            break
-    patterns = Patterns(Rows(np.array(rows.states, order="C"), rows.reals), np.ones(len(rows)))
-    return Dataset(completed, patterns, tuple(remarks.notes), tuple(remarks.warnings))
 
 
 def held(model: Model, given: Any) -> Rows:

@@ -13,7 +13,7 @@ from lpsdsl.api.estimate import Estimate
 from lpsdsl.api.frames import ResidualTables, prediction_frame, query_frame
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data import Dataset, ReadOptions, rows_to_frame
+from lpsdsl.data import Dataset, ReadOptions, read_in_order, rows_to_frame
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
@@ -230,7 +230,7 @@ class Distribution:
         return replace(found, warnings=found.warnings + self._doubts_given(row))
 
     def _rows_to_predict(self, data: Any, options: ReadOptions) -> Dataset:
-        return conditions.read_in_order(data, self.model._variables, options, absent=["visible"])
+        return read_in_order(data, self.model._variables, options, absent=["visible"])
 
     def _predict(self, dataset: Dataset, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
         """The frame, whether it is exact, and any doubts."""

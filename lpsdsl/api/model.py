@@ -17,7 +17,7 @@ from lpsdsl.api.inputs import READING, as_theta, issue, read_options, require_kn
 from lpsdsl.api.objective import Risk
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.data import Dataset, ReadOptions, read_data, read_rows, reread_data
+from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_data
 from lpsdsl.data.memory import library_of
 from lpsdsl.errors import DataError, FitError, ModelError, some_of
 from lpsdsl.fitting.choice import Runner
@@ -177,7 +177,7 @@ class Model:
         return reread_data(data, self._variables, options, mapper=mapper)
 
     def _complete_rows(self, data: Any, reading: Mapping[str, Any]) -> Rows:
-        rows = read_rows(data, self._variables, read_options(None, reading))
+        rows = read_in_order(data, self._variables, read_options(None, reading)).patterns.rows
         observed = with_role(self._variables, "visible", "given")
         if len(missing := np.argwhere(rows.states[:, observed] == MISSING)):
             row, column = missing[0]

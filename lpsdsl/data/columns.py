@@ -14,6 +14,8 @@ from lpsdsl.schema import Declaration, Variable
 # A variable and the position of its column; None for a hidden variable or an absent column.
 Binding = tuple[Variable, int | None]
 
+_MOST_COMPARED = 200
+
 
 def declared_at(span: Span | None) -> str | None:
     return f"  declared at {span}\n{span.excerpt()}" if span else None
@@ -169,6 +171,20 @@ def by_name(names: Names, variables: Sequence[Variable], optional: Collection[st
         if (other := readers.setdefault(column, i)) != i:
             raise names.absent([wanted[other if wanted[i] in names.exact else i]], variables[i].span)
     return [(variable, columns.get(i)) for i, variable in enumerate(variables)]
+
+
+def remark_on_absent(table: Table, bindings: Sequence[Binding], remarks: Remarks) -> None:
+    """A column may be left out on purpose, to have it predicted, or only be misspelt."""
+    absent = [v.column or v.label for v, column in bindings if column is None and v.role != "hidden"]
+    if not absent:
+        return
+    remarks.note(f"not in the data, and so predicted: {some_of(map(shown, absent))}")
+    taken = {column for _, column in bindings}
+    unread = [name for j, name in enumerate(table.header.names) if j not in taken and name.isprintable()]
+    for name in unread[:_MOST_COMPARED]:
+        if near := did_you_mean(name, absent[:_MOST_COMPARED]):
+            remarks.warn("unknown-column", f"the model has no column {shown(name)}, so it is ignored; {near}")
+            return
 
 
 def by_position(table: Table, variables: Sequence[Variable], reserved: Collection[int]) -> list[Binding]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data.advice import remark_on_taken, remark_on_unread
-from lpsdsl.data.columns import Binding, Names, by_name, by_position, resolve
+from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
 from lpsdsl.data.counting import Request, Tally, count_rows, count_to_send, merge
 from lpsdsl.data.options import ReadOptions
 from lpsdsl.data.packing import merge_rows
@@ -69,19 +69,22 @@ def reread_data(
     return reader.dataset(reader.find(variables, absent), _families(variables), mapper)
 
 
-def read_rows(
+def read_in_order(
     source: object,
     variables: Sequence[Variable],
     options: ReadOptions | None = None,
     *,
     absent: Collection[Role] = (),
-) -> Rows:
-    """Like `reread_data`, but every selected row in its order."""
+) -> Dataset:
+    """Like `reread_data`, but every selected row in its order, counted once."""
     options = options or ReadOptions()
     reader = _Reader(open_tables(source, options, frozenset(_columns_of(variables))), options)
-    _, rows, _ = reader.rows(reader.find(variables, absent), _families(variables), map, compact=False)
+    bindings, remarks = reader.find(variables, absent), reader.remarks
+    completed, rows, _ = reader.rows(bindings, _families(variables), map, compact=False)
+    remark_on_absent(reader.requests[0].table, bindings, remarks)
     shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
-    return Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
+    rows = Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
+    return Dataset(completed, Patterns(rows, np.ones(len(rows))), tuple(remarks.notes), tuple(remarks.warnings))
 
 
 def count_columns(

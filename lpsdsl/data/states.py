@@ -141,6 +141,8 @@ class StateReader:
             legend = self.tally.block.legends[j]
             gaps.update(tidy(legend[code] or "") for code, state in reading.states.items() if state == MISSING)
         for (spelling, kind), labels in mappings.items():
+            if (tuple(spelling), kind) == (("0", "1"), "binary"):
+                continue
             low, high = (shown(text, 30)[1:-1] for text in spelling)
             which = some_of((shown(label, 30) for label in labels[:4]), 4)
             which = which if len(labels) <= 4 else f"{len(labels):,} columns ({shown(labels[0], 30)}, …)"

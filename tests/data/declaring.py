@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from lpsdsl.data import ReadOptions, read_data
+from lpsdsl.data import ReadOptions, read_data, read_in_order
 from lpsdsl.errors import Span
 from lpsdsl.schema import Declaration, Domain, Variable
 
@@ -49,3 +49,7 @@ def labels(dataset):
 
 def codes(dataset):
     return [warning.code for warning in dataset.warnings]
+
+
+def read_rows(*arguments, **options):
+    return read_in_order(*arguments, **options).patterns.rows

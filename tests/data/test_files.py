@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from data.declaring import counted, group, labels, read, scalars, tally
+from data.declaring import counted, group, labels, read, read_rows, scalars, tally
 
 from lpsdsl import progress
-from lpsdsl.data import ReadOptions, content, counting, formats, read_data, read_rows, text
+from lpsdsl.data import ReadOptions, content, counting, formats, read_data, text
 from lpsdsl.errors import DataError
 
 BITS = np.random.default_rng(1).integers(0, 2, (300, 3))

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from data.declaring import counted, group, labels, read, scalars, tally
+from data.declaring import counted, group, labels, read, read_rows, scalars, tally
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lpsdsl.data import ReadOptions, read_rows, reread_data, rows_to_frame, to_frame
+from lpsdsl.data import ReadOptions, reread_data, rows_to_frame, to_frame
 from lpsdsl.errors import DataError
 from lpsdsl.schema import MISSING
 

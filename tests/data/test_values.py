@@ -1,7 +1,7 @@
 import pytest
-from data.declaring import codes, counted, group, read, scalars
+from data.declaring import codes, counted, group, read, read_rows, scalars
 
-from lpsdsl.data import ReadOptions, read_rows
+from lpsdsl.data import ReadOptions
 from lpsdsl.errors import DataError
 from lpsdsl.schema import Domain
 
