@@ -15,9 +15,10 @@ from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.data import Dataset, ReadOptions, read_in_order, rows_to_frame
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
+from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord, data_digest
+from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.inference import queries
 from lpsdsl.inference.annealing import log_sums
 from lpsdsl.inference.divergence import Side, divergence
@@ -160,17 +161,16 @@ class Distribution:
         return replace(found, warnings=kept.warnings + found.warnings)
 
     def _was_fitted_to(self, variables: tuple[Variable, ...], patterns: Patterns) -> bool:
-        return hasattr(self, "_record") and data_digest(variables, patterns) == self._record.data_digest
+        if not hasattr(self, "_record"):
+            return False
+        return digests(variables, patterns) == (self._record.data_digest, self._record.given_digests)
 
     def _doubts_given(self, evidence: Rows) -> tuple[LpsdslWarning, ...]:
         return self._doubts(beyond_data=bool((evidence.states != MISSING).any()))
 
     def _doubts_on(self, variables: tuple[Variable, ...], patterns: Patterns) -> tuple[LpsdslWarning, ...]:
         on_fitted, on_others = self._doubts(beyond_data=False), self._doubts(beyond_data=True)
-        # The digest does not cover the given variables.
-        if on_fitted == on_others or (not self._given_labels() and self._was_fitted_to(variables, patterns)):
-            return on_fitted
-        return on_others
+        return on_fitted if on_fitted == on_others or self._was_fitted_to(variables, patterns) else on_others
 
     def _doubts(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
         """Infinite and aliased weights are harmless on the fitted rows, but can decide an answer about others."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -46,18 +47,22 @@ class Comparison:
 def require_comparable(entries: Sequence[Entry]) -> None:
     if len(entries) < 2:
         raise FitError("it takes two or more fits to compare")
-    first = entries[0]
     for entry in entries:
         if entry.record.method == TRUTH:
             raise FitError(f"{entry.name} holds true weights, and was fitted to no data; use `score` on it")
-        if entry.record.data_digest != first.record.data_digest:
+    for first, entry in combinations(entries, 2):
+        if difference := _difference(first, entry):
             raise DataError(
                 f"{first.name} and {entry.name} were fitted to different data, so their likelihoods "
-                f"cannot be compared: {_difference(first, entry)}"
+                f"cannot be compared: {difference}"
             )
 
 
-def _difference(first: Entry, second: Entry) -> str:
+def _difference(first: Entry, second: Entry) -> str | None:
+    if first.record.data_digest == second.record.data_digest:
+        others = second.record.given_digests
+        unlike = [f"`{name}`" for name, own in first.record.given_digests.items() if others.get(name, own) != own]
+        return f"they have other values in the given column {some_of(unlike)}" if unlike else None
     mine, theirs = ({v.column or v.label for v in e.kernels.variables if v.role == "visible"} for e in (first, second))
     if mine != theirs:
         return f"only one of them models the column {some_of(f'`{name}`' for name in sorted(mine ^ theirs))}"

@@ -15,11 +15,12 @@ from lpsdsl.estimators.lps import LocalizedPS
 from lpsdsl.fitting.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.causes import aliased_warning, infinite_warning
 from lpsdsl.fitting.choice import Outcome, Runner
+from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Mapper
 from lpsdsl.fitting.flatness import Flatness
 from lpsdsl.fitting.goodness import Goodness, generic_rank, goodness
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord, data_digest
+from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
 from lpsdsl.fitting.selection import Choice, selector
 from lpsdsl.fitting.tasks import in_turn
@@ -50,8 +51,9 @@ def fit_dataset(
         sample, record = outcome.sample, _record(outcome, options)
     if options.bootstrap:
         record = bootstrapped(record, sample, chooser, mapper)
-    digest = data_digest(dataset.variables, sample.patterns)
-    return replace(record, data_digest=digest, notes=dataset.notes, warnings=record.warnings + dataset.warnings)
+    visible, given = digests(dataset.variables, sample.patterns)
+    warnings = record.warnings + dataset.warnings
+    return replace(record, data_digest=visible, given_digests=given, notes=dataset.notes, warnings=warnings)
 
 
 def has_tasks(kernels: Kernels, options: FitOptions, started: bool) -> bool:

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.schema import Patterns, Variable
 
 STATUSES = ("estimated", "fixed", "zeroed", "infinite", "aliased")
 ESTIMATED, FIXED, ZEROED, INFINITE, ALIASED = range(len(STATUSES))
@@ -105,22 +103,7 @@ class FitRecord:
     localized_log_z: float | None
     warnings: tuple[LpsdslWarning, ...]
     data_digest: str = ""
+    given_digests: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     selection: Selection | None = None
     bootstrap: Bootstrap | None = None
-
-
-def data_digest(variables: tuple[Variable, ...], patterns: Patterns) -> str:
-    """A fingerprint of the visible columns' counts, whatever the order, labels or coding of the declarations."""
-    visible = sorted((v.column or v.label, i) for i, v in enumerate(variables) if v.role == "visible")
-    states = patterns.rows.states[:, [i for _, i in visible]]
-    digest = hashlib.sha256()
-    for place, (column, i) in enumerate(visible):
-        names = variables[i].state_names
-        if list(names) != sorted(names):
-            states[:, place] = np.append(np.argsort(np.argsort(names)), -1)[states[:, place]]
-        digest.update(repr((column, sorted(names))).encode())
-    first, rank = distinct_rows(states)
-    digest.update(states[first].astype("<i2").tobytes())
-    digest.update(np.bincount(rank, patterns.counts).astype("<f4").tobytes())
-    return digest.hexdigest()[:32]

@@ -69,6 +69,7 @@ def to_document(blueprint: Blueprint, structure: Structure, record: FitRecord) -
         "format": FORMAT,
         "version": VERSION,
         **{name: plain(getattr(record, name)) for name in _RECORD},
+        "given_digests": dict(record.given_digests),
         **{name: plain(value) for name, value in asdict(record.goodness).items()},
         "warnings": warning_entries(record.warnings),
         "notes": list(record.notes),
@@ -237,6 +238,7 @@ def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
         raise ValueError("it has only one of `aic` and `bic`")
     return FitRecord(
         **top.plain(_RECORD),
+        given_digests={column: digest.of("text") for column, digest in top["given_digests"].members().items()},
         options=_options_of(top["options"]),
         theta=estimates[free],
         status=status[free],

@@ -215,6 +215,21 @@ def test_compare_refuses_different_data():
         compare(model.fit(rows, "mle"), model.fit(1 - rows, "mle"))
 
 
+def test_compare_refuses_a_covariate_with_other_values_but_not_with_another_domain():
+    rng = np.random.default_rng(0)
+    y, dose = rng.integers(2, size=300), rng.integers(8, 12, size=300)
+
+    def fit(domain, values):
+        source = f"visible y : binary\ngiven dose : {domain}\nterm b = y\nterm w = cross(y, dose)"
+        return compile_model(source, {"y": y, "dose": values}).fit(method="mle")
+
+    without, linear = compile_model("visible y : binary\nterm b = y", {"y": y}).fit(method="mle"), fit("real", dose)
+    assert compare(without, linear, fit("categorical", dose))["lr_df"].to_list()[1] == 1
+    for changed in (np.log(dose), dose[::-1]):
+        with pytest.raises(DataError, match="other values in the given column `dose`"):
+            compare(without, linear, fit("real", changed))
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lpsdsl import DataError, compile_model, load_fit
+from lpsdsl import DataError, compare, compile_model, load_fit
 from lpsdsl.api.compiling import fit_from_document
 from lpsdsl.outputs.saved import dumps
 
@@ -52,6 +52,13 @@ def test_a_version_1_file_means_the_same_distribution(kind):
     assert fit.score(HERE / "rows.csv", counts="count") * fit.nobs == pytest.approx(fit.llf, rel=1e-10)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_version_1_file_compares_with_a_new_fit_of_its_data(kind):
+    old = load_fit(HERE / f"{kind}.json")
+    new = old.model.fit(HERE / "rows.csv", "mle", counts="count", start=old, max_iter=1)
+    assert len(compare(old, new)) == 2 and new._document()["given_digests"] == DOCUMENTS[kind]["given_digests"]
+
+
 @pytest.mark.parametrize("options", [{"select": "ebic"}, {"select": "cv", "ridge": True}, {"method": "mle"}])
 def test_selections_and_bootstraps_come_back_whole(tmp_path, options):
     table, source = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)"
@@ -64,7 +71,7 @@ def test_selections_and_bootstraps_come_back_whole(tmp_path, options):
 
 def test_every_key_is_documented():
     page = (HERE.parents[1] / "docs" / "saved-fit.md").read_text(encoding="utf-8")
-    free_form = {"options", "constants", "edges", "failures"}
+    free_form = {"options", "constants", "edges", "failures", "given_digests"}
     keys = {p[-1] for document in DOCUMENTS.values() for p in places(document) if not free_form & set(p[:-1])}
     assert {key for key in keys if isinstance(key, str)} <= set(re.findall(r"`(\w+)`", page))
 
