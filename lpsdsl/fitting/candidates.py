@@ -39,7 +39,7 @@ def orders(kernels: Kernels) -> Ints:
     return result
 
 
-def in_families(kernels: Kernels, names: Sequence[str]) -> Flags:
+def _in_families(kernels: Kernels, names: Sequence[str]) -> Flags:
     """The entries of θ that belong to these families, each of which must have some."""
     structure, flags = kernels.structure, np.zeros(kernels.size, bool)
     families = {family.name: family for family in structure.families}
@@ -54,8 +54,8 @@ def in_families(kernels: Kernels, names: Sequence[str]) -> Flags:
     return flags
 
 
-def penalised(kernels: Kernels, names: Sequence[str] | None) -> Flags:
-    flags = in_families(kernels, names) if names else orders(kernels) >= 2
+def _penalised(kernels: Kernels, names: Sequence[str] | None) -> Flags:
+    flags = _in_families(kernels, names) if names else orders(kernels) >= 2
     if not flags.any():
         raise FitError(
             "--select has nothing to choose from: no free weight involves two visible or hidden variables. "
@@ -72,7 +72,7 @@ class Candidates:
 
     def __init__(self, sample: Sample, names: Sequence[str] | None) -> None:
         kernels = sample.kernels
-        self.flags = penalised(kernels, names)
+        self.flags = _penalised(kernels, names)
         tops, margins = _Tops(kernels), _Margins(sample)
         self.groups = tops.groups(self.flags)
         self.mean_orders = self.groups.sums(orders(kernels).astype(float)) / np.maximum(self.groups.sizes, 1)

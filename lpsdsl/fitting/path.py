@@ -23,7 +23,7 @@ _MOST_POINTS = 60
 # In units of log-likelihood: a criterion is compared in steps of log n, so finer solutions would be wasted.
 _TOLERANCE = 0.05
 # A normal prior this wide on every η keeps separated weights finite, and barely moves the others.
-_GUARD_WIDTH = 3.0
+GUARD_WIDTH = 3.0
 # A Laplace prior's kink is rounded over this much of a weight's effect. The final fit has the true one.
 _ROUNDED_OVER = 0.05
 _FEWEST_TO_SCREEN = 250
@@ -36,7 +36,7 @@ class Standardised:
         self.sample, self.options, self.candidates = sample, options, candidates
         self.objective, self.penalty = make_objective(sample, options), Penalty.of(sample)
         self.convex, self.has_prior = self.objective.convex, bool(self.penalty.covers.any())
-        self.guard = 1 / (_GUARD_WIDTH**2 * sample.resolution)
+        self.guard = 1 / (GUARD_WIDTH**2 * sample.resolution)
 
     def at(self, theta: Floats) -> StandardisedPoint:
         return StandardisedPoint(self, theta)

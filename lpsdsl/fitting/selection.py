@@ -12,7 +12,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.candidates import Candidates, in_families, orders, restricted
+from lpsdsl.fitting.candidates import Candidates, orders, restricted
 from lpsdsl.fitting.ebic import DEFAULT_GAMMA, Ebic
 from lpsdsl.fitting.estimation import Mapper, estimate
 from lpsdsl.fitting.options import FitOptions
@@ -115,14 +115,14 @@ class Ridge:
     def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
         kernels = sample.kernels
         self.options, self._names = options, options.penalize or _terms_to_shrink(kernels)
-        self._flags = in_families(kernels, self._names)
+        self._candidates = Candidates(sample, self._names)
         for family in kernels.structure.families:
             if family.name in self._names and family.prior and family.prior.kind != "normal":
                 raise FitError(
                     f"--ridge gives `{family.name}` a normal prior, but the model gives it a Laplace one. "
                     "Remove that prior, or name other terms with --penalize"
                 )
-        sizes = np.log2(sample.scale[self._flags])
+        sizes = np.log2(sample.scale[self._candidates.flags])
         powers = np.arange(_NARROWEST - sizes.max(), _WIDEST - sizes.min() + 0.25, 0.5)
         self._widths = np.array([float(f"{2**power:.2g}") for power in powers])
         self._start = _origin(sample, options, start, mapper)
@@ -131,10 +131,10 @@ class Ridge:
         assert folds is not None
         # Hidden units that a narrow prior has switched off would not come back, so there it narrows as it goes.
         rising = slice(None, None, 1 if sample.kernels.linear else -1)
-        fits = partial(ridge_fits, self.options, self._flags, self._widths[rising], self._start)
+        fits = partial(ridge_fits, self.options, self._candidates, self._widths[rising], self._start)
         method = scoring_method(sample, self.options.method)
         criterion, errors = (array[rising] for array in validate(fits, sample, method, folds, mapper))
-        chosen, weights, count = _lowest(criterion), list(fits(sample))[rising], int(self._flags.sum())
+        chosen, weights, count = _lowest(criterion), list(fits(sample))[rising], int(self._candidates.flags.sum())
         selection = Selection(
             rule="cv",
             kind="ridge",
@@ -147,7 +147,7 @@ class Ridge:
             criterion_se=errors,
             chosen=chosen,
             final_criterion=float(criterion[chosen]),
-            candidates=self._flags,
+            candidates=self._candidates.flags,
             groups=count,
             groups_kept=count,
             weights=_kept_if_small(weights),

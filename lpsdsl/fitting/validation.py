@@ -8,13 +8,13 @@ from functools import partial
 import numpy as np
 
 from lpsdsl import progress
-from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.candidates import Candidates
 from lpsdsl.fitting.estimation import Mapper, make_objective, solve
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.path import Path
+from lpsdsl.fitting.path import GUARD_WIDTH, Path
 from lpsdsl.fitting.resampling import with_counts
 from lpsdsl.fitting.trust import exact_is_cheap
 
@@ -37,11 +37,16 @@ def lasso_fits(
         yield candidates.to_theta @ stop.refit.eta
 
 
-def ridge_fits(options: FitOptions, flags: Flags, widths: Floats, start: Floats, sample: Sample) -> Iterator[Floats]:
-    objective, declared = make_objective(sample, options), Penalty.of(sample).softened(sample)
+def ridge_fits(
+    options: FitOptions, candidates: Candidates, widths: Floats, start: Floats, sample: Sample
+) -> Iterator[Floats]:
+    objective, declared = make_objective(sample, options), Penalty.of(sample)
+    # Each θ may stray as far as the path's guard on η lets it: beside a covariate such as a year, that is far.
+    guard = 1 / (GUARD_WIDTH**2 * candidates.to_theta.power(2).sum(axis=1) * sample.resolution)
+    others = np.where(declared.covers, declared.precision, guard)
     rough, theta = FitOptions(tol=1e-3 / sample.n, max_iter=options.max_iter), start
     for width in widths.tolist():
-        precision = np.where(flags, 1 / (width**2 * sample.n), declared.precision)
+        precision = np.where(candidates.flags, 1 / (width**2 * sample.n), others)
         theta = solve(objective, Penalty(declared.centre, precision, declared.rate), theta, rough).theta
         yield theta
 

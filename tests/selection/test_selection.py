@@ -211,6 +211,20 @@ def test_the_width_of_a_prior_follows_the_weights(draw):
     assert widths[0] < 0.15 and 0.4 < widths[1] < 4
 
 
+def test_the_width_of_a_prior_suits_covariates_of_any_origin_and_size():
+    rng = np.random.default_rng(0)
+    time, income = rng.integers(-1, 2, 200), rng.normal(0, 1e4, (2, 200))
+    data = {"a": rng.random(200) * (1 + np.exp(-2 * time)) < 1, "u": income[0], "v": income[1]}
+    source = "given t, u, v : real\nvisible a : binary\nterm b = a\nterm g = a * t\nterm k = cross(a, {u, v})"
+
+    def chosen(origin, terms):
+        return fitted(source, {**data, "t": time + origin}, select="cv", ridge=True, penalize=terms)
+
+    centred, years = chosen(0, "k"), chosen(2010, "k")
+    assert years._record.selection.criterion == pytest.approx(centred._record.selection.criterion, abs=3e-3)
+    assert chosen(0, "g,k").params["g"] == pytest.approx(centred.params["g"], rel=0.1)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
