@@ -80,6 +80,8 @@ RECOVERY = [
     (Setting(60, 500), 5),
     (Setting(100), 3),
 ]
+# Five folds take several times as long, so `cv` runs on these alone.
+CROSS_VALIDATED = [Setting(), Setting(10, 500), Setting(20, 350, 4)]
 SMALL = Setting(8, 1_000, negative=0.3)
 COVERAGE = [
     (SMALL, {"method": "pl"}, 40),
@@ -103,16 +105,22 @@ def upper(matrix):
     return matrix[np.triu_indices(len(matrix), 1)]
 
 
-def mean_f1(found, truths):
-    return np.mean([2 * (f & t).sum() / (f.sum() + t.sum()) for f, t in zip(found, truths, strict=True)])
+def f1_scores(found, truths):
+    return np.array([2 * (f & t).sum() / (f.sum() + t.sum()) for f, t in zip(found, truths, strict=True)])
 
 
 def recovery_row(setting, trials):
+    """All methods see the same data sets, so the standard error of the lead is that of paired differences."""
     _, couplings, tables = zip(*simulations(setting, trials), strict=True)
     truths = [upper(matrix) != 0 for matrix in couplings]
-    ours = mean_f1([our_network(table)[0] for table in tables], truths)
-    theirs = f"{mean_f1([run[0] for run in glmnet_networks(tables)], truths):.3f}" if has_glmnet() else ""
-    return [setting, trials, f"{ours:.3f}", theirs]
+    ours, theirs, lead, by_folds = f1_scores([our_network(table)[0] for table in tables], truths), "", "", ""
+    if has_glmnet():
+        baseline = f1_scores([run[0] for run in glmnet_networks(tables)], truths)
+        gaps = ours - baseline
+        theirs, lead = f"{baseline.mean():.3f}", f"{gaps.mean():+.3f} ± {gaps.std(ddof=1) / trials**0.5:.3f}"
+    if setting in CROSS_VALIDATED:
+        by_folds = f"{f1_scores([our_network(table, 'cv')[0] for table in tables], truths).mean():.3f}"
+    return [setting, trials, f"{ours.mean():.3f}", theirs, lead, by_folds]
 
 
 def coverage_row(setting, options, trials):
@@ -136,9 +144,9 @@ def coverage_row(setting, options, trials):
 
 
 def run(data_folder: Path | None) -> None:
-    has_glmnet()
+    has_glmnet()  # Its note must come before the table.
     with threadpool_limits(1):
-        header = ["network", "trials", "`--select ebic`", "glmnet, nodewise"]
+        header = ["network", "trials", "`--select ebic`", "glmnet, nodewise", "lead ± standard error", "`--select cv`"]
         print_table("Mean F1 of the chosen edges", header, itertools.starmap(recovery_row, RECOVERY))
         header = ["network", "fit", "trials", "thresholds", "edges", "absent edges", "strengths"]
         title = f"Coverage of 95% intervals from {REPLICATES} replicates"

@@ -41,10 +41,10 @@ def glmnet_networks(tables):
     return [(kept[np.triu_indices(len(kept), 1)], *own) for kept, own in zip(edges, times, strict=True)]
 
 
-def our_network(table):
+def our_network(table, rule="ebic"):
     """The same for lpsdsl, from the array to the finished fit: counting, compiling, path, refit."""
     wall, cpu = time.perf_counter(), time.process_time()
-    fit = compile_model(pairwise("binary"), table).fit(select="ebic")
+    fit = compile_model(pairwise("binary"), table).fit(select=rule)
     return fit.theta[table.shape[1] :] != 0, time.perf_counter() - wall, time.process_time() - cpu
 
 
