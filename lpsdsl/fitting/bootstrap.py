@@ -178,7 +178,7 @@ def _open_interval(kernels: Kernels, draws: Floats, unbounded: Flags, open_nodes
     if open_nodes.any():
         subjects.append("the strength of " + some_of(kernels.variables[v].label for v in np.flatnonzero(open_nodes)))
     weights = structure.free[~np.isfinite(draws).all(axis=0) if open_nodes.any() else unbounded]
-    families = [f.name for f in structure.families if ((f.start <= weights) & (weights < f.stop)).any()]
+    families = structure.families_of(weights)
     return LpsdslWarning(
         "open-interval",
         f"In over 2.5% of the replicates there is no finite estimate for {', or for '.join(subjects)}, so these "

@@ -30,7 +30,7 @@ def _names(sample: Sample, flagged: Flags) -> tuple[str, str]:
     np.maximum.at(orders, weights, (scopes >= 0).sum(axis=1))
     ranked = structure.free[np.flatnonzero(flagged)[np.argsort(-orders[flagged], kind="stable")]]
     names = ", ".join(structure.weight_name(weight) for weight in ranked[:_MOST_NAMED])
-    families = [f.name for f in structure.families if ((f.start <= ranked) & (ranked < f.stop)).any()]
+    families = structure.families_of(ranked)
     more = len(ranked) - _MOST_NAMED
     return names + (f" and {more:,} more" if more > 0 else ""), ", ".join(families)
 

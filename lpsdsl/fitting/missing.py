@@ -16,6 +16,10 @@ def amount(rows: float) -> str:
     return f"{rows:,.0f}" if rows == round(rows) else f"{rows:,.6g}"
 
 
+def rows_counted(rows: float) -> str:
+    return f"{amount(rows)} row{'s' * (rows != 1)}"
+
+
 @dataclass(frozen=True, eq=False)
 class Kept:
     patterns: Patterns

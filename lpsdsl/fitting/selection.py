@@ -164,9 +164,7 @@ class Ridge:
 def _terms_to_shrink(kernels: Kernels) -> tuple[str, ...]:
     """The terms with a free weight on two or more visible or hidden variables."""
     interactions = kernels.structure.free[orders(kernels) >= 2]
-    names = tuple(
-        f.name for f in kernels.structure.families if ((f.start <= interactions) & (interactions < f.stop)).any()
-    )
+    names = tuple(kernels.structure.families_of(interactions))
     if not names:
         raise FitError("--ridge finds no term with two visible or hidden variables; name terms with --penalize")
     return names

@@ -45,8 +45,7 @@ def _label_free_nodes(kernels: Kernels) -> Flags:
 class Strengths:
     def __init__(self, kernels: Kernels) -> None:
         self._structure, self._network = kernels.structure, Network(kernels.structure)
-        linked = self._network.strengths(np.ones(len(self._network.scopes))) > 0
-        self._shown = linked & _label_free_nodes(kernels)
+        self._shown = np.isin(np.arange(len(kernels.variables)), self._network.coupled) & _label_free_nodes(kernels)
 
     def at(self, theta: Floats) -> Floats:
         """Each variable's strength: inf at an infinite edge, NaN at an unknown one or where it has no meaning."""

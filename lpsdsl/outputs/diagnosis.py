@@ -9,7 +9,7 @@ from typing import Any
 from lpsdsl.compiler.kernels import describe_cost
 from lpsdsl.errors import counted
 from lpsdsl.fitting.diagnosis import Diagnosis
-from lpsdsl.fitting.missing import amount
+from lpsdsl.fitting.missing import rows_counted
 from lpsdsl.outputs.saved import plain
 from lpsdsl.outputs.summary import describe_model
 from lpsdsl.outputs.text import facts, table
@@ -19,7 +19,7 @@ from lpsdsl.symbolic.structure import Structure
 def _facts(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
     yield "Model", describe_model(structure)
     space = f"{describe_cost(diagnosis.cells)} states of the visible variables"
-    yield "Data", f"{amount(diagnosis.n)} rows in {counted(diagnosis.patterns, 'pattern')}; {space}"
+    yield "Data", f"{rows_counted(diagnosis.n)} in {counted(diagnosis.patterns, 'pattern')}; {space}"
     yield from (("", note) for note in notes)
     if coverage := diagnosis.coverage:
         near = (

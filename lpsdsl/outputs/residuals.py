@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.fitting.missing import amount
+from lpsdsl.fitting.missing import amount, rows_counted
 from lpsdsl.inference.residuals import Activity, Cells, Residuals
 from lpsdsl.outputs.answers import records
 from lpsdsl.outputs.saved import warning_entries
@@ -106,7 +106,7 @@ def _statistics(names: Sequence[str], found: Residuals) -> str:
         )
         for i in which
     ]
-    title = f"The mean of each statistic over {amount(found.n)} row{'s' * (found.n != 1)}{cut}"
+    title = f"The mean of each statistic over {rows_counted(found.n)}{cut}"
     beyond = int((np.abs(found.standardized) > 3).sum())
     note = f"A residual is in standard deviations under the model; {beyond:,} of {len(names):,} are beyond 3."
     return _section(title, table(("statistic", "observed", "fitted", "± se", "residual"), rows, "<>>>>"), note)

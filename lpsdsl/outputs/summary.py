@@ -11,7 +11,7 @@ import numpy as np
 from lpsdsl.arrays import Ints
 from lpsdsl.errors import counted, some_of
 from lpsdsl.estimators.ps import DEFAULT_GAMMA
-from lpsdsl.fitting.missing import amount
+from lpsdsl.fitting.missing import rows_counted
 from lpsdsl.fitting.options import METHOD_NAMES
 from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, Bootstrap, FitRecord, Selection
 from lpsdsl.outputs.parameters import ParameterTable
@@ -96,8 +96,7 @@ def _shrunk_terms(structure: Structure, selection: Selection | None) -> list[str
     """The terms whose prior's width was chosen."""
     if selection is None or selection.kind != "ridge":
         return []
-    weights = structure.free[selection.candidates]
-    return [f.name for f in structure.families if ((f.start <= weights) & (weights < f.stop)).any()]
+    return structure.families_of(structure.free[selection.candidates])
 
 
 def _priors(structure: Structure, selection: Selection | None) -> Iterator[str]:
@@ -145,11 +144,11 @@ def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str
         yield "Priors", priors
     if truth:
         return
-    data = f"{amount(record.n)} rows in {counted(record.patterns, 'pattern')}"
+    data = f"{rows_counted(record.n)} in {counted(record.patterns, 'pattern')}"
     if record.rows_incomplete:
-        data += f"; {amount(record.rows_incomplete)} rows have missing cells, which are summed out"
+        data += f"; missing cells are summed out in {rows_counted(record.rows_incomplete)}"
     if record.rows_dropped:
-        data += f"; {amount(record.rows_dropped)} incomplete rows were dropped"
+        data += f"; {rows_counted(record.rows_dropped)} dropped for missing cells"
     yield "Data", data
     yield from (("", note) for note in record.notes)
     if record.selection:
@@ -230,10 +229,12 @@ def _strengths(structure: Structure, bootstrap: Bootstrap | None) -> Iterator[st
     note = "A node's strength is the sum of the absolute weights of its edges."
     if len(shown) < len(ranked):
         note += f" Of {len(ranked):,} nodes, the {len(shown)} strongest are listed."
-    network = Network(structure)
-    linked = np.unique(network.scopes[network.edges, :2])
-    if lacking := [structure.variables[v].label for v in np.setdiff1d(linked, known)]:
-        note += f" It has no finite value, or depends on hidden labels, for {some_of(lacking)}."
+    roles = {variable.role for variable in structure.variables}
+    if "given" in roles:
+        note += " Edges to given variables are left out."
+    if lacking := [structure.variables[v].label for v in np.setdiff1d(Network(structure).coupled, known)]:
+        cause = ", or depends on hidden labels," if "hidden" in roles else ""
+        note += f" It has no finite value{cause} for {some_of(lacking)}."
     yield wrapped(note)
 
 

@@ -63,6 +63,17 @@ class Network:
         """The links of exactly two variables, which are `scopes[edges, :2]`."""
         return np.flatnonzero(self.order == 2)
 
+    @cached_property
+    def _couplings(self) -> Ints:
+        """The edges without a given variable, whose weight would depend on its units."""
+        given = np.array([variable.role == "given" for variable in self.structure.variables])
+        return self.edges[~given[self.scopes[self.edges, :2]].any(axis=1)]
+
+    @property
+    def coupled(self) -> Ints:
+        """The variables that have a strength."""
+        return np.unique(self.scopes[self._couplings, :2])
+
     def labels(self, link: int) -> list[str]:
         return [self.structure.variables[v].label for v in self.scopes[link, : self.order[link]]]
 
@@ -75,8 +86,8 @@ class Network:
         return result
 
     def strengths(self, link_weights: Floats) -> Floats:
-        """For each variable, the sum of the absolute weights of its edges."""
-        ends, sizes = self.scopes[self.edges, :2], np.abs(link_weights[self.edges])
+        """For each variable, the sum of the absolute weights of its edges, but for those to given variables."""
+        ends, sizes = self.scopes[self._couplings, :2], np.abs(link_weights[self._couplings])
         return np.bincount(ends.ravel(), sizes.repeat(2), len(self.structure.variables)).astype(float)
 
     def touched_by(self, weights: Flags) -> Flags:

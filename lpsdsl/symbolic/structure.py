@@ -87,6 +87,10 @@ class Structure:
         family = next(family for family in self.families if weight < family.stop)
         return family.names[weight - family.start]
 
+    def families_of(self, weights: Ints) -> list[str]:
+        """The names of the terms that hold any of these weights."""
+        return [f.name for f in self.families if ((f.start <= weights) & (weights < f.stop)).any()]
+
     def all_weights(self, theta: Floats) -> Floats:
         """θ with the fixed weights put in their places."""
         weights = self.fixed.copy()

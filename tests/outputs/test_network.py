@@ -25,6 +25,12 @@ def test_tied_and_indicator_terms_add_up_on_their_pairs():
     assert network.touched_by(np.array([True, False])).tolist() == [False, True, False, True]
 
 
+def test_a_strength_leaves_out_covariates_whose_weights_depend_on_their_units():
+    network, _ = links("visible a, b, c : spin\ngiven age : real\nterm J = a*b\nterm w = a*age + c*age", [-0.5, 40.0])
+    assert network.strengths(network.weigh(np.array([-0.5, 40.0]))).tolist() == [0.5, 0.5, 0.0, 0.0]
+    assert network.coupled.tolist() == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("second", "states", "term"),
     [

@@ -31,6 +31,8 @@ def named_picture(kind: str | None, table: ParameterTable, record: FitRecord) ->
     if kind in ("heatmap", "strength"):
         if not len(links.network.edges):
             raise LpsdslError(f"the picture `{kind}` shows pairs, and this model has none")
+        if kind == "strength" and not len(links.network.coupled):
+            raise LpsdslError("the picture `strength` leaves out given variables, and every pair of this model has one")
         return heatmap_picture(links) if kind == "heatmap" else strength_picture(links, record)
     if kind == "inclusion":
         if picture := inclusion_picture(table, record):

@@ -93,16 +93,16 @@ def path_picture(record: FitRecord) -> Picture | None:
 
 def strength_picture(links: Links, record: FitRecord) -> Picture:
     network, bootstrap = links.network, record.bootstrap
-    variables = network.structure.variables
+    variables, nodes = network.structure.variables, network.coupled
     strength = network.strengths(links.values)
     low, high = (bootstrap.strength_low, bootstrap.strength_high) if bootstrap else (strength * np.nan,) * 2
     unsettled = network.strengths(links.unsettled.astype(float)) > 0
-    shown = np.argsort(-np.where(unsettled, -1.0, strength), kind="stable")[:MOST_ROWS]
+    shown = nodes[np.argsort(-np.where(unsettled, -1.0, strength)[nodes], kind="stable")[:MOST_ROWS]]
     remarks = np.where(unsettled[shown], "has an infinite or aliased weight", "").tolist()
     rows = Rows([variables[v].label for v in shown], strength[shown], low[shown], high[shown], remarks)
     axis = "strength, with its 95% interval" if np.isfinite(low[shown]).any() else "strength"
-    omissions = f"the {len(shown)} strongest of {len(variables):,} variables" if len(shown) < len(variables) else ""
-    caption = "A variable's strength is the sum of the absolute weights of its pairs."
+    omissions = f"the {len(shown)} strongest of {len(nodes):,} variables" if len(shown) < len(nodes) else ""
+    caption = "A variable's strength is the sum of the absolute weights of its pairs, without given variables."
     return rows_picture("Node strength", caption, rows, axis, omissions)
 
 

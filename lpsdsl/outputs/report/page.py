@@ -119,7 +119,8 @@ def _sections(
     if record.bootstrap:
         text = f"The model was fitted to {counted(record.bootstrap.requested, 'resample')} of the rows"
         text += f"; {record.bootstrap.failed:,} of these fits failed." if record.bootstrap.failed else "."
-        pictures = [inclusion_picture(table, record), strength_picture(links, record) if has_pairs else None]
+        has_strengths = has_pairs and len(links.network.coupled) > 0
+        pictures = [inclusion_picture(table, record), strength_picture(links, record) if has_strengths else None]
         yield _Section("bootstrap", "Bootstrap", text, pictures)
     if comparison:
         which = "that were fitted" if comparison.same_data else "given for this report"
