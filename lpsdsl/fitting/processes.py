@@ -61,20 +61,21 @@ class Processes:
     """
 
     def __init__(self, jobs: int) -> None:
-        self._jobs = jobs
+        self._jobs, self._size = jobs, 0
         self._executor: Any = None
         self._out: set[Future[Any]] = set()
         self._others_threads = set(threading.enumerate())
 
     def results(self, function: bytes, tasks: list[bytes]) -> Iterator[Any]:
-        if not self._executor:
-            self._jobs = min(self._jobs, len(tasks))
+        # Two files to count need two workers, but the replicates that follow need them all.
+        if (size := min(self._jobs, len(tasks))) > self._size:
+            self.close()
             with _interrupt_put_off():
-                self._executor = ProcessPoolExecutor(self._jobs, timeout=_IDLE_SECONDS)
+                self._executor, self._size = ProcessPoolExecutor(size, timeout=_IDLE_SECONDS), size
         in_order: deque[Future[Any]] = deque()
         try:
             for task in tasks:
-                if len(self._out) >= 2 * self._jobs:
+                if len(self._out) >= 2 * self._size:
                     self._out = wait(self._out, return_when=FIRST_COMPLETED).not_done
                 in_order.append(self._hand_over(function, task))
                 self._out.add(in_order[-1])

@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import signal
 import socket
@@ -74,6 +75,14 @@ def test_results_keep_their_order_when_the_first_is_slow():
     with workers.Workers(jobs=2) as pool:
         results = list(pool(eval, ["__import__('time').sleep(0.3) or 0", *map(str, range(1, 30))]))
     assert results == list(range(30))
+
+
+def test_few_tasks_at_first_do_not_limit_the_workers_of_later_ones():
+    others = set(multiprocessing.active_children())
+    with workers.Workers(jobs=3) as pool:
+        for count, expected in ((2, 2), (9, 3)):
+            assert list(pool(abs, range(count))) == list(range(count))
+            assert len(set(multiprocessing.active_children()) - others) == expected
 
 
 def test_a_cluster_gives_the_same_fit_also_when_it_loses_a_worker(chain, alone, tmp_path):
