@@ -39,7 +39,7 @@ def compare(
 def compare_named(
     fits: Sequence[tuple[str, Fit]], data: Any, options: ReadOptions, seed: int
 ) -> tuple[comparison.Comparison, list[LpsdslWarning]]:
-    if data is None and (options.counts is not None or options != ReadOptions()):
+    if data is None and options.any_given:
         raise FitError("options for reading go with the data, and none is given")
     entries = [comparison.Entry(name, fit.model._kernels, fit._record, fit.llf) for name, fit in fits]
     comparison.require_comparable(entries)

@@ -169,7 +169,7 @@ class Model:
         if data is None:
             if self._dataset is None:
                 raise DataError("no data is given, and the model was compiled without any")
-            if options.counts is not None or options != ReadOptions():
+            if options.any_given:
                 raise DataError("options for reading go with the data: pass both, or pass them to compile_model")
             return self._dataset
         if any(variable.column is None and variable.role != "hidden" for variable in self._variables):

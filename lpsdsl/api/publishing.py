@@ -98,7 +98,7 @@ class Publishing(Distribution):
         from lpsdsl.outputs.report.page import Comparison, report_html
 
         model, record, comparison = self.model, self._record, None
-        if data is None and (missing or options.counts is not None or options != ReadOptions()):
+        if data is None and (missing or options.any_given):
             raise LpsdslError("options for reading go with the data, and none is given")
         if data is not None:
             dataset = model._read(data, options)

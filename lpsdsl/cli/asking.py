@@ -58,7 +58,6 @@ def sample(
 
     from lpsdsl.api import conditions
     from lpsdsl.api.distribution import gibbs_options
-    from lpsdsl.data import ReadOptions
     from lpsdsl.errors import counted
     from lpsdsl.outputs.answers import sampler_document, sampler_text
 
@@ -69,7 +68,7 @@ def sample(
         raise LpsdslError("--save-truth needs a file of its own, apart from the rows")
     if table is None and n is None:
         raise LpsdslError("say how many rows to draw, as in -n 1000")
-    if table is None and (missing or reading != ReadOptions()):
+    if table is None and (missing or reading.any_given):
         raise LpsdslError("options for reading go with DATA, and none is given")
     if missing not in (None, "drop", "error"):
         raise LpsdslError(f"--missing is drop or error here, not `{missing}`")

@@ -30,6 +30,11 @@ class Conditional:
             fields += self.on_cofactors @ products(values, self.cofactors)
         return fields
 
+    def log_odds(self, values: Floats) -> Floats:
+        """Each state's log odds against the likeliest, as (variables, states, rows)."""
+        energies = self.kin.table @ self.fields(values).reshape(*self.kin.columns.shape, values.shape[1])
+        return energies - energies.max(axis=1, keepdims=True)
+
 
 def _matrix(entries: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
     if shape[0] * shape[1] <= max(DENSE_ADVANTAGE * len(entries), 1 << 12):

@@ -22,3 +22,8 @@ class ReadOptions:
     sep: str | None = None
     encoding: str | None = None
     header: bool | None = None
+
+    @property
+    def any_given(self) -> bool:
+        # An array of counts cannot be compared with None by `!=`.
+        return self.counts is not None or self != ReadOptions()

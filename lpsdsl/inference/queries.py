@@ -143,9 +143,7 @@ def _conditionals(kernels: Kernels, theta: Floats, variables: Ints, slots: _Slot
     def on(rows: Rows) -> Floats:
         values, chances = kernels.columns.evaluate(rows), np.ones((slots.count, len(rows)))
         for step in steps:
-            kin = step.kin
-            energies = kin.table @ step.fields(values).reshape(*kin.columns.shape, len(rows))
-            odds = np.exp(energies - energies.max(axis=1, keepdims=True))
+            kin, odds = step.kin, np.exp(step.log_odds(values))
             own = np.searchsorted(slots.owners, kin.variables)[:, None] + np.arange(len(kin.table))
             chances[own] = odds / odds.sum(axis=1, keepdims=True)
         return chances

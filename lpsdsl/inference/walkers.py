@@ -66,9 +66,7 @@ class Walkers:
         """Σ over open cells of the entropy given all others. Its mean is at most the joint entropy."""
         total = np.zeros(self.chains.states.shape[1])
         for step in self._steps:
-            kin = step.kin
-            energies = kin.table @ step.fields(self.chains.values).reshape(*kin.columns.shape, len(total))
-            energies -= energies.max(axis=1, keepdims=True)
+            kin, energies = step.kin, step.log_odds(self.chains.values)
             odds = np.exp(energies)
             entropy = np.log(odds.sum(axis=1)) - (odds * energies).sum(axis=1) / odds.sum(axis=1)
             total += (entropy if self._held is None else entropy * ~self._held[kin.variables]).sum(axis=0)
