@@ -12,9 +12,9 @@ from lpsdsl.api.model import Model, is_in_parts
 from lpsdsl.data import ReadOptions, read_data
 from lpsdsl.errors import FitError, ModelError
 from lpsdsl.fitting.estimation import Mapper
-from lpsdsl.fitting.workers import Workers
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
 from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of
+from lpsdsl.parallel.workers import Workers
 
 
 def compile_model(

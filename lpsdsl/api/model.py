@@ -20,14 +20,14 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_data
 from lpsdsl.data.memory import library_of
 from lpsdsl.errors import DataError, FitError, ModelError, some_of
-from lpsdsl.fitting.choice import Runner
+from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.driver import fit_dataset, has_tasks
 from lpsdsl.fitting.estimation import Mapper, make_objective
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.workers import Workers
 from lpsdsl.language import Program
 from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.outputs.summary import describe_model
+from lpsdsl.parallel.workers import Workers
 from lpsdsl.schema import MISSING, Rows, Variable, with_role
 from lpsdsl.symbolic.structure import Structure
 

@@ -177,7 +177,7 @@ def _is_model(source: str) -> bool:
 def _truth(source: str, constants: list[str] | None, data: Any, reading: ReadOptions, seed: int) -> Fit:
     from lpsdsl.api.compiling import compile_program
     from lpsdsl.api.fit import Fit
-    from lpsdsl.fitting.truth import draw_truth
+    from lpsdsl.fitting.simulation import draw_truth
 
     program = shared.open_program(source, constants)
     has_given = any(declaration.role == "given" for declaration in program.declarations)

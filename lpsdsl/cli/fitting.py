@@ -55,8 +55,8 @@ def fit(
         from lpsdsl.api.compiling import compile_program
         from lpsdsl.data import ReadOptions
         from lpsdsl.fitting.options import FitOptions
-        from lpsdsl.fitting.workers import Workers
         from lpsdsl.outputs.summary import summary
+        from lpsdsl.parallel.workers import Workers
 
     shared.check_output(output, model, *data)
     options = FitOptions(

@@ -12,7 +12,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import DataError, FitError, some_of
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.record import INFINITE, FitRecord
-from lpsdsl.fitting.truth import TRUTH
+from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.inference.matching import is_nested
 
 

@@ -11,10 +11,10 @@ from lpsdsl.estimators.margins import Margins
 from lpsdsl.estimators.mf import require_fully_pairwise
 from lpsdsl.estimators.mle import exact_cost, require_exact
 from lpsdsl.estimators.ps import require_normaliser
-from lpsdsl.fitting.choice import Runner
+from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.estimation import require_localizable
 from lpsdsl.fitting.options import METHOD_NAMES, FitOptions
-from lpsdsl.fitting.trust import Coverage
+from lpsdsl.fitting.reliability import Coverage
 from lpsdsl.schema import Patterns
 
 # `lps` is tried, to measure its bias, only where that takes a moment.

@@ -12,20 +12,20 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning, counted
 from lpsdsl.estimators.lps import LocalizedPS
-from lpsdsl.fitting.bootstrap import bootstrapped, require_bootstrap
-from lpsdsl.fitting.causes import aliased_warning, infinite_warning
-from lpsdsl.fitting.choice import Outcome, Runner
+from lpsdsl.fitting.auto import Outcome, Runner
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Mapper
-from lpsdsl.fitting.flatness import Flatness
 from lpsdsl.fitting.goodness import Goodness, generic_rank, goodness
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
+from lpsdsl.fitting.reliability import exact_is_cheap
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
-from lpsdsl.fitting.selection import Choice, selector
-from lpsdsl.fitting.tasks import in_turn
-from lpsdsl.fitting.trust import exact_is_cheap
-from lpsdsl.fitting.uncertainty import assess
+from lpsdsl.fitting.selection.selectors import Choice, selector
+from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
+from lpsdsl.fitting.uncertainty.causes import aliased_warning, infinite_warning
+from lpsdsl.fitting.uncertainty.covariance import assess
+from lpsdsl.fitting.uncertainty.flatness import Flatness
+from lpsdsl.parallel.tasks import in_turn
 from lpsdsl.schema import Patterns
 
 

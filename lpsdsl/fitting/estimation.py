@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -26,11 +24,10 @@ from lpsdsl.estimators.rm import RatioMatching
 from lpsdsl.estimators.scouting import scout
 from lpsdsl.fitting.options import WITH_RISK, FitOptions
 from lpsdsl.fitting.starts import independent_start, past_empty_cells, random_start
+from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.lbfgs import descend
 from lpsdsl.solvers.newton import minimize
 from lpsdsl.solvers.problem import Settings, Solution
-
-Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 DEFAULT_TOL = 1e-10
 DEFAULT_MAX_ITER = 200

@@ -7,7 +7,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, distinct_rows
 from lpsdsl.compiler.columns import left_packed
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.fitting.intervals import quantile
+from lpsdsl.fitting.uncertainty.intervals import quantile
 from lpsdsl.symbolic.network import Network
 
 

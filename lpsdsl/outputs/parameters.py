@@ -9,8 +9,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import FitError
-from lpsdsl.fitting.intervals import weight_intervals
 from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord
+from lpsdsl.fitting.uncertainty.intervals import weight_intervals
 from lpsdsl.symbolic.structure import Structure
 
 

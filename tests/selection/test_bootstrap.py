@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lpsdsl import FitError, compile_model
-from lpsdsl.fitting import bootstrap
+from lpsdsl.fitting.uncertainty import bootstrap
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 

@@ -14,7 +14,7 @@ import pytest
 import threadpoolctl
 
 from lpsdsl import FitError, compile_model, progress
-from lpsdsl.fitting import cluster, tasks, workers
+from lpsdsl.parallel import cluster, tasks, workers
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 OPTIONS = {"select": "ebic", "bootstrap": 16, "seed": 3}

@@ -12,14 +12,14 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.candidates import Candidates, orders, restricted
-from lpsdsl.fitting.ebic import DEFAULT_GAMMA, Ebic
 from lpsdsl.fitting.estimation import Mapper, estimate
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.path import Path
 from lpsdsl.fitting.record import Selection
+from lpsdsl.fitting.selection.candidates import Candidates, orders, restricted
+from lpsdsl.fitting.selection.cross_validation import lasso_fits, ridge_fits, scoring_method, validate
+from lpsdsl.fitting.selection.ebic import DEFAULT_GAMMA, Ebic
+from lpsdsl.fitting.selection.path import Path
 from lpsdsl.fitting.starts import independent_start
-from lpsdsl.fitting.validation import lasso_fits, ridge_fits, scoring_method, validate
 from lpsdsl.symbolic.structure import Prior
 
 MOST_PATH_WEIGHTS = 200_000

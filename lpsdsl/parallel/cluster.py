@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from lpsdsl.errors import FitError
-from lpsdsl.fitting.tasks import WorkersLostError, run_pickled
+from lpsdsl.parallel.tasks import WorkersLostError, run_pickled
 from lpsdsl.version import __version__
 
 CONNECT_SECONDS = 4.0

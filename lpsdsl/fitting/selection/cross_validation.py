@@ -11,12 +11,12 @@ from lpsdsl import progress
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.candidates import Candidates
 from lpsdsl.fitting.estimation import Mapper, make_objective, solve
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.path import GUARD_WIDTH, Path
+from lpsdsl.fitting.reliability import exact_is_cheap
 from lpsdsl.fitting.resampling import with_counts
-from lpsdsl.fitting.trust import exact_is_cheap
+from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.path import GUARD_WIDTH, Path
 
 # The θ at each setting of a penalty, from the rows to fit.
 Fits = Callable[[Sample], Iterable[Floats]]

@@ -14,7 +14,7 @@ from typing import Any
 
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-from lpsdsl.fitting.tasks import WorkersLostError, run_pickled
+from lpsdsl.parallel.tasks import WorkersLostError, run_pickled
 
 # Workers whose parent was killed leave once they have been idle for so long.
 _IDLE_SECONDS = 60

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Protocol
 
 from lpsdsl.errors import FitError, LpsdslWarning
-from lpsdsl.fitting.tasks import WorkersLostError, in_turn
+from lpsdsl.parallel.tasks import WorkersLostError, in_turn
 
 MOST_JOBS = 1_024
 
@@ -36,7 +36,7 @@ class Workers:
 
     def __enter__(self) -> Workers:
         if self._scheduler:
-            from lpsdsl.fitting.cluster import Cluster
+            from lpsdsl.parallel.cluster import Cluster
 
             self._pool = Cluster(self._scheduler)
         return self
@@ -49,7 +49,7 @@ class Workers:
     def __call__(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         tasks, done = list(items), 0
         if self.option and len(tasks) > 1 and not self.warnings:
-            from lpsdsl.fitting.processes import Processes
+            from lpsdsl.parallel.processes import Processes
 
             self._pool = self._pool or Processes(self._jobs)
             try:

@@ -10,6 +10,9 @@ from typing import Any
 
 from lpsdsl import progress
 
+# Like `map`: the results come in the order of the items.
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+
 
 @cache
 def _blas() -> Any:

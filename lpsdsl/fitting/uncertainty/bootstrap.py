@@ -15,13 +15,13 @@ from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Mapper, estimate
-from lpsdsl.fitting.intervals import covariance_of, spread_of, weight_intervals
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, INFINITE, Bootstrap, FitRecord
 from lpsdsl.fitting.resampling import require_rows, resampled, split, with_counts
-from lpsdsl.fitting.selection import Lasso, Ridge
+from lpsdsl.fitting.selection.selectors import Lasso, Ridge
 from lpsdsl.fitting.strength import Strengths, label_free_weights
-from lpsdsl.fitting.uncertainty import MAX_COVARIANCE_WEIGHTS, assess
+from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS, assess
+from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of, weight_intervals
 from lpsdsl.schema import Patterns
 
 MOST_DRAWS = 50_000_000

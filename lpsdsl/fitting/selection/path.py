@@ -12,9 +12,9 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.candidates import Candidates, restricted
 from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER, make_objective
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.selection.candidates import Candidates, restricted
 from lpsdsl.solvers.groups import GroupSolver
 from lpsdsl.solvers.problem import Point
 

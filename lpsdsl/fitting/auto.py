@@ -11,11 +11,11 @@ from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.scouting import TOLERATED_MASS
-from lpsdsl.fitting import trust
+from lpsdsl.fitting import reliability
 from lpsdsl.fitting.estimation import Estimate, Mapper, estimate, localization_obstacle
-from lpsdsl.fitting.flatness import from_hessian
 from lpsdsl.fitting.missing import Kept, incomplete_share, keep_rows
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.uncertainty.flatness import from_hessian
 from lpsdsl.schema import Patterns
 
 
@@ -54,8 +54,8 @@ class Runner:
         return kept, self._samples.setdefault(kept.patterns, Sample(self.kernels, kept.patterns))
 
     @cached_property
-    def coverage(self) -> trust.Coverage | None:
-        return trust.coverage_of(self.rows_for("lps")[1])
+    def coverage(self) -> reliability.Coverage | None:
+        return reliability.coverage_of(self.rows_for("lps")[1])
 
     def fit(self) -> Outcome:
         if self.options.method != "auto":
@@ -76,9 +76,9 @@ class Runner:
         share = incomplete_share(self.kernels, self.patterns)
         if self.options.missing == "marginalize" and share > 0:
             return "mle", "it alone can sum out missing cells"
-        if self.options.missing is None and share > trust.MOST_INCOMPLETE:
+        if self.options.missing is None and share > reliability.MOST_INCOMPLETE:
             sample = self.rows_for("mle")[1]
-            if trust.exact_is_cheap(sample):
+            if reliability.exact_is_cheap(sample):
                 return "mle", f"{share:.0%} of the rows are incomplete, and it sums out missing cells"
             return self.beyond_lps(None)
         sample = self.rows_for("lps")[1]
@@ -97,7 +97,7 @@ class Runner:
         return outcome, self._against_lps(outcome)
 
     def beyond_lps(self, against: str | None) -> tuple[str, str]:
-        method, reason = trust.beyond_lps(self.rows_for("lps")[1], self.coverage)
+        method, reason = reliability.beyond_lps(self.rows_for("lps")[1], self.coverage)
         return method, f"{reason}; for `lps` {against}" if against and against not in reason else reason
 
     def _run(self, method: str) -> Outcome:
@@ -105,27 +105,27 @@ class Runner:
         fitted = estimate(sample, replace(self.options, method=method), Penalty.of(sample), self._start, self._mapper)
         outcome = Outcome(kept, sample, fitted)
         if method in ("pmm", "mf"):
-            return replace(outcome, doubt=trust.closed_form_doubt(sample, fitted))
+            return replace(outcome, doubt=reliability.closed_form_doubt(sample, fitted))
         if method in ("pl", "rm") or (method == "cd" and not self.options.persistent):
-            return replace(outcome, doubt=trust.local_doubt(sample, fitted, self.options.seed))
+            return replace(outcome, doubt=reliability.local_doubt(sample, fitted, self.options.seed))
         named = self.options.method == method
         cause = None
         if method == "lps" and named and self.coverage:
-            cause = self.coverage.against_lps or trust.against_lps_estimate(sample, fitted)
+            cause = self.coverage.against_lps or reliability.against_lps_estimate(sample, fitted)
         elif method == "halo" and fitted.stray_mass > TOLERATED_MASS:
             cause = "after every round of scouting the fit still puts mass far from the data"
         elif method == "halo" and named and self.coverage and self.coverage.space_share < 0.25:
             cause = self.coverage.against_halo
         if cause is None:
             return outcome
-        better = trust.beyond_lps(sample, self.coverage if method == "lps" else None)[0]
-        return replace(outcome, doubt=trust.sparse_warning(method, cause, better))
+        better = reliability.beyond_lps(sample, self.coverage if method == "lps" else None)[0]
+        return replace(outcome, doubt=reliability.sparse_warning(method, cause, better))
 
     def _against_lps(self, outcome: Outcome) -> str | None:
         fitted, solution = outcome.estimate, outcome.estimate.solution
         if not solution.converged:
             return "its solver did not converge"
-        if against := trust.against_lps_estimate(outcome.sample, fitted):
+        if against := reliability.against_lps_estimate(outcome.sample, fitted):
             return against
         if fitted.objective and solution.hessian is not None:
             flatness = from_hessian(fitted, fitted.objective, solution.hessian)

@@ -11,7 +11,7 @@ from lpsdsl.estimators.mle import exact_cost
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.flatness import Flatness, from_hessian, without_hessian
+from lpsdsl.fitting.uncertainty.flatness import Flatness, from_hessian, without_hessian
 
 MAX_COVARIANCE_WEIGHTS = 6_000
 _MAX_COVARIANCE_WORK = 1e12

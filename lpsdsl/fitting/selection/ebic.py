@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Flags
-from lpsdsl.fitting.path import Path, Refit, Stop
+from lpsdsl.fitting.selection.path import Path, Refit, Stop
 from lpsdsl.solvers.groups import MOST_DENSE
 from lpsdsl.solvers.stepwise import stepwise
 

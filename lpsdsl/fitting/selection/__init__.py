@@ -1,0 +1,1 @@
+"""--select: which weights a fit keeps, or how much it shrinks them."""

@@ -1,0 +1,1 @@
+"""Which weights the data determines, and how well: covariances, the bootstrap and intervals."""

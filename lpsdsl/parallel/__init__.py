@@ -1,0 +1,1 @@
+"""Runs independent tasks here, in several processes or on a Dask cluster, with the same results."""
