@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import re
+import warnings
 from functools import cache
 from itertools import combinations, product
 from math import prod
@@ -245,6 +246,7 @@ def small_fit(source, width=4):
         (conditional, "csv", {"diagonal": True}, "only the matrix"),
     ],
 )
+@pytest.mark.filterwarnings(r"ignore:\[misplaced-mass")
 def test_what_a_format_cannot_hold_is_refused_and_nothing_is_written(make, to, options, message, tmp_path):
     with pytest.raises(LpsdslError, match=message):
         make().export(to, tmp_path / "out", **options)
@@ -260,7 +262,8 @@ def test_what_a_format_cannot_hold_is_refused_and_nothing_is_written(make, to, o
     ],
 )
 def test_doubtful_numbers_warn(source, to, message):
-    fit = compile_model(source, np.tile(BITS, 2)).fit(method="mle")
+    with warnings.catch_warnings(action="ignore", category=LpsdslWarning):
+        fit = compile_model(source, np.tile(BITS, 2)).fit(method="mle")
     with pytest.warns(LpsdslWarning, match=message):
         fit.export(to)
 

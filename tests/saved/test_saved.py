@@ -52,6 +52,7 @@ def test_a_version_1_file_means_the_same_distribution(kind):
     assert fit.score(HERE / "rows.csv", counts="count") * fit.nobs == pytest.approx(fit.llf, rel=1e-10)
 
 
+@pytest.mark.filterwarnings(r"ignore:\[not-converged")
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_version_1_file_compares_with_a_new_fit_of_its_data(kind):
     old = load_fit(HERE / f"{kind}.json")
@@ -59,6 +60,7 @@ def test_a_version_1_file_compares_with_a_new_fit_of_its_data(kind):
     assert len(compare(old, new)) == 2 and new._document()["given_digests"] == DOCUMENTS[kind]["given_digests"]
 
 
+@pytest.mark.filterwarnings(r"ignore:\[few-replicates")
 @pytest.mark.parametrize("options", [{"select": "ebic"}, {"select": "cv", "ridge": True}, {"method": "mle"}])
 def test_selections_and_bootstraps_come_back_whole(tmp_path, options):
     table, source = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)"
@@ -104,12 +106,25 @@ def test_a_damaged_fit_is_refused_at_once_or_works(spot, damage):
 @pytest.mark.parametrize(
     ("place", "damage", "message"),
     [
-        (("parameters", 3, "estimate"), None, "`parameters[3].estimate` should be a finite number, not null"),
-        (("n",), "many", '`n` should be a number of at least 0, not "many"'),
-        (("model", "source"), DELETED, "it lacks `model.source`"),
-        (("parameters", 0), DELETED, "its parameters are not those of its model"),
-        (("bootstrap", "replicates", 0), DELETED, "`bootstrap.replicates` should be a list of 40, not a list of 39"),
-        (("selection", "chosen"), 99, "should be a position in the path"),
+        (("parameters", 3, "estimate"), None, "Expected `float`, got `null` - at `$.parameters[3].estimate`"),
+        (("parameters", 3, "estimate"), float("nan"), "at `$.parameters[3].estimate`"),
+        (("parameters", 3, "status"), "fixed", "Expected the fixed weights of its model - at `$.parameters`"),
+        (("parameters", 0), DELETED, "Expected the weights of its model - at `$.parameters`"),
+        (("n",), -1, "Expected `float` >= 0.0 - at `$.n`"),
+        (("n",), 0, "Expected a positive number - at `$.n`"),
+        (("aic",), 1.0, "both `aic` and `bic`"),
+        (("method",), "guess", "at `$.method`"),
+        (("notes", 0), "half a pair \ud83d", "at `$.notes[0]`"),
+        (("model", "source"), DELETED, "missing required field `source` - at `$.model`"),
+        (("variables", 1, "levels"), ["one"], "the levels of a binary variable - at `$.variables[1].levels`"),
+        (("variables", 1, "spelling"), ["same", "same"], "at `$.variables[1].spelling`"),
+        (("covariance", 2, 0), DELETED, "Expected a triangle of 10 rows - at `$.covariance`"),
+        (("bootstrap", "replicates", 0), DELETED, "Expected 40 rows of 10 - at `$.bootstrap.replicates`"),
+        (("bootstrap", "failures"), {"a cause": 1}, "at `$.bootstrap.failed`"),
+        (("bootstrap", "strength", 0), DELETED, "at `$.bootstrap.strength`"),
+        (("selection", "chosen"), 99, "Expected a position in the path - at `$.selection.chosen`"),
+        (("selection", "gamma"), None, "at `$.selection`"),
+        (("selection", "candidates", 0), 10, "Expected positions below 10 - at `$.selection.candidates`"),
         (("version",), 2, "Upgrade lpsdsl"),
         (("format",), "other", "is not a saved fit"),
     ],
@@ -132,3 +147,8 @@ def test_the_summary_of_true_weights():
     document = {**DOCUMENTS["visible"], "method": "truth", "n": 0, "patterns": 0, "log_likelihood": None}
     text = fit_from_document(document, "truth.json").summary()
     assert "not a fit" in text and "Solver" not in text
+
+
+def test_a_model_whose_file_name_is_not_utf8_opens(tmp_path):
+    (tmp_path / "fit.json").write_text(json.dumps(damaged("visible", ("model", "file"), "caf\udce9.bm")))
+    assert load_fit(tmp_path / "fit.json").params

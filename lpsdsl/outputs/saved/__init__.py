@@ -1,0 +1,10 @@
+"""The saved fit: one document that stands without the model file or the data. See docs/saved-fit.md."""
+
+from lpsdsl.outputs.saved.layout import Blueprint
+from lpsdsl.outputs.saved.opening import blueprint_of, damage_reported, read_document, record_of
+from lpsdsl.outputs.saved.writing import MAX_SAVED_COVARIANCE, dumps, plain, to_document, warning_entries
+
+__all__ = [
+    "MAX_SAVED_COVARIANCE", "Blueprint", "blueprint_of", "damage_reported", "dumps", "plain", "read_document",
+    "record_of", "to_document", "warning_entries",
+]  # fmt: skip

@@ -1,0 +1,148 @@
+"""The keys of a saved fit, in their order, and what each may hold. msgspec checks a document against them.
+
+A key is written from, and read into, the field of the same name in `FitRecord` or `Goodness` (for the nested
+entries: in `Selection` or `Bootstrap`). So a new figure takes one line here, with a default for the files that lack it.
+Its type may be a dataclass, whose fields may be `Floats`.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from lpsdsl.schema import Kind, Role, Variable
+
+FORMAT = "lpsdsl-fit"
+VERSION = 1
+
+Number = Annotated[float, Meta(gt=-1e300, lt=1e300)]
+Amount = Annotated[float, Meta(ge=0, lt=1e300)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Single = Annotated[float, Meta(ge=-3.4028235e38, le=3.4028235e38)]
+Whole = Annotated[int, Meta(gt=-(1 << 62), lt=1 << 62)]
+Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
+# JSON can spell half of a surrogate pair, which no stream can write.
+Text = Annotated[str, Meta(pattern=r"^[^\ud800-\udc7f]*$")]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """All that it takes to build a model's Structure again."""
+
+    source: str
+    file: str
+    constants: Mapping[str, float]
+    variables: tuple[Variable, ...]
+    edges: Mapping[str, list[tuple[str, str]]]
+
+
+class ModelEntry(Struct):
+    source: Text
+    file: Text
+    constants: dict[str, Whole | Number]
+    edges: dict[str, list[tuple[Text, Text]]]
+
+
+class VariableEntry(Struct):
+    label: Text
+    group: Text
+    role: Role
+    kind: Kind
+    levels: tuple[Text, ...]
+    column: Text | None
+    spelling: tuple[Text, ...]
+
+
+class ParameterEntry(Struct, gc=False):
+    name: str
+    estimate: Number
+    se: Amount | None
+    status: Literal["estimated", "fixed", "zeroed", "infinite", "aliased"]
+    inclusion: Share | UnsetType | None = UNSET
+
+
+class WarningEntry(Struct):
+    code: Text
+    message: Text
+
+
+class PathPoint(Struct):
+    penalty: Annotated[float, Meta(gt=0, lt=1e300)]
+    size: Count
+    criterion: Number
+    se: Amount | None
+
+
+class SelectionEntry(Struct, kw_only=True):
+    rule: Literal["ebic", "cv"]
+    kind: Literal["lasso", "ridge"]
+    loss: Text
+    gamma: Amount | None
+    folds: Count | None
+    chosen: Count
+    final_criterion: Number
+    groups: Count
+    groups_kept: Count
+    candidates: list[Count]
+    path: list[PathPoint]
+    weights: list[list[Single]] | None
+
+
+class StrengthEntry(Struct):
+    variable: str
+    estimate: Amount | None
+    ci_low: Amount | None
+    ci_high: Amount | None
+
+
+class BootstrapEntry(Struct, kw_only=True):
+    requested: Count
+    failed: Count
+    failures: dict[Text, Count]
+    with_interval: list[Count]
+    strength: list[StrengthEntry]
+    replicates: list[list[Single | Literal["inf", "-inf"] | None]]
+
+
+class ModelPart(Struct):
+    """The keys that the model is built from. The others are checked against that model."""
+
+    model: ModelEntry
+    variables: list[VariableEntry]
+
+
+class RecordPart(Struct, kw_only=True):
+    method: Text
+    converged: bool
+    n: Amount
+    patterns: Count
+    rows_dropped: Amount
+    rows_incomplete: Amount
+    reason: Text | None
+    iterations: Count
+    starts: Count
+    risk: Number | None
+    localized_log_z: Number | None
+    se_note: Text
+    data_digest: Text
+    given_digests: dict[Text, Text]
+    df_model: Count
+    log_likelihood: Number | None
+    log_z: Number | None
+    deviance: Amount | None
+    df_resid: Whole | None
+    aic: Number | None
+    bic: Number | None
+    warnings: list[WarningEntry]
+    notes: tuple[Text, ...]
+    options: dict[str, Any]
+
+
+class TablesPart(Struct):
+    """The keys that grow with the number of weights."""
+
+    parameters: list[ParameterEntry]
+    covariance: list[list[Number | None]] | None
+    selection: SelectionEntry | None
+    bootstrap: BootstrapEntry | None
