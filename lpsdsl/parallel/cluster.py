@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from typing import Any
 
-from lpsdsl.errors import FitError
+from lpsdsl.errors import FitError, LpsdslError
 from lpsdsl.parallel.tasks import WorkersLostError, run_pickled
 from lpsdsl.version import __version__
 
@@ -38,39 +40,66 @@ def _greet(address: str) -> None:
         thread.submit(asyncio.run, shake_hands()).result()
 
 
-class Cluster:
-    def __init__(self, address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise FitError('--scheduler needs Dask. In the lpsdsl folder, run: pip install ".[dask]"') from None
-        self._address = address
-        try:
-            _greet(address)
-            # As the default client it also computes a Dask frame that is given as data.
-            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=True)
-        except (ValueError, TypeError) as error:
-            raise FitError(f"--scheduler {address} is not an address such as tcp://127.0.0.1:8786: {error}") from None
-        except Exception:
-            raise FitError(
-                f"no Dask scheduler answered at {address} within {CONNECT_SECONDS:g} seconds. "
-                "Start one with `dask scheduler`, and use the address that it prints"
-            ) from None
-        try:
-            self._check_workers()
-        except BaseException:
-            self.close()
-            raise
+def _client_of(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise FitError('--scheduler needs Dask. In the lpsdsl folder, run: pip install ".[dask]"') from None
+    try:
+        _greet(address)
+        # As the default client it also computes a Dask frame that is given as data.
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=True)
+    except (ValueError, TypeError) as error:
+        raise FitError(f"--scheduler {address} is not an address such as tcp://127.0.0.1:8786: {error}") from None
+    except Exception:
+        raise FitError(
+            f"no Dask scheduler answered at {address} within {CONNECT_SECONDS:g} seconds. "
+            "Start one with `dask scheduler`, and use the address that it prints"
+        ) from None
 
-    def _check_workers(self) -> None:
+
+@contextmanager
+def connected(address: str) -> Iterator[Cluster]:
+    """The cluster at `address`, once it has a worker and all its workers run this version of lpsdsl."""
+    cluster = Cluster(address, _client_of(address))
+    # The client logs a lost connection with tracebacks. Here it becomes a warning or an error instead.
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        cluster.check_workers()
+        yield cluster
+    except Exception as error:
+        if isinstance(error, LpsdslError) or not cluster.lost_in(error):
+            raise
+        # Tasks can be done here instead, but the partitions of a Dask frame may have lived on the cluster.
+        raise FitError(f"the Dask scheduler at {address} was lost before the data was read. Start it again") from None
+    finally:
+        with suppress(Exception):
+            cluster.client.close(timeout=CONNECT_SECONDS)
+        log.setLevel(level)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    address: str
+    client: Any
+
+    def lost_in(self, error: Exception) -> bool:
+        """Whether the error comes from a lost scheduler, and not from a task."""
+        from distributed.comm import CommClosedError
+
+        return isinstance(error, CancelledError | CommClosedError) or self.client.status != "running"
+
+    def check_workers(self) -> None:
         try:
-            self._client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+            self.client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
         except TimeoutError:
             raise FitError(
-                f"the Dask scheduler at {self._address} has no workers. Start some with `dask worker {self._address}`"
+                f"the Dask scheduler at {self.address} has no workers. Start some with `dask worker {self.address}`"
             ) from None
         try:
-            versions = self._client.run(_version, on_error="return")
+            versions = self.client.run(_version, on_error="return")
         except Exception as error:
             versions = {"of the cluster": error}
         for worker, version in versions.items():
@@ -79,33 +108,28 @@ class Cluster:
                 found = f"has lpsdsl {version}" if isinstance(version, str) else f"cannot load lpsdsl ({version})"
                 raise FitError(f"the Dask worker {worker} {found}. Install lpsdsl {_version()} on every machine")
 
-    def results(self, function: bytes, tasks: list[bytes]) -> Iterator[Any]:
+    def results(self, function: bytes, tasks: list[bytes]) -> Generator[Any, None, None]:
         from distributed import KilledWorker
 
-        futures = []
         try:
             # A task, unlike scattered data, is simply run again if its worker is lost.
-            shared = self._client.submit(bytes, function, pure=False)
-            futures = [self._client.submit(run_pickled, shared, task, pure=False) for task in tasks]
+            shared = self.client.submit(bytes, function, pure=False)
+            futures = [self.client.submit(run_pickled, shared, task, pure=False) for task in tasks]
             while futures:
                 yield self._result(futures[0])
                 del futures[0]
         except KilledWorker:
             raise WorkersLostError("A task kept killing the Dask workers, perhaps for lack of memory") from None
-        except Exception:
-            if self._client.status == "running" and not (futures and futures[0].cancelled()):
+        except Exception as error:
+            if not self.lost_in(error):
                 raise
-            raise WorkersLostError(f"The Dask scheduler at {self._address} was lost") from None
+            raise WorkersLostError(f"The Dask scheduler at {self.address} was lost") from None
 
     def _result(self, future: Any) -> Any:
         staffed = time.monotonic()
         while time.monotonic() - staffed < NEW_WORKER_SECONDS:
             with suppress(TimeoutError):
                 return future.result(timeout=1.0)
-            if self._client.nthreads():
+            if self.client.nthreads():
                 staffed = time.monotonic()
-        raise WorkersLostError(f"The Dask cluster at {self._address} lost all its workers")
-
-    def close(self) -> None:
-        with suppress(Exception):
-            self._client.close(timeout=CONNECT_SECONDS)
+        raise WorkersLostError(f"The Dask cluster at {self.address} lost all its workers")

@@ -10,7 +10,8 @@ from typing import Any
 
 from lpsdsl import progress
 
-# Like `map`: the results come in the order of the items.
+# Like `map`: the results come in the order of the items. The function, the items and the results must be picklable,
+# and a task that needs random numbers seeds them from its item, so that it does not matter where it runs.
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
@@ -52,8 +53,9 @@ def in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[An
         yield result
 
 
-def run_pickled(function: bytes, item: bytes) -> Any:
-    with progress.shown_on(None):
+def run_pickled(function: bytes, item: bytes, display: progress.Display | None = None) -> Any:
+    """One task on a worker, which reports its progress to `display`."""
+    with progress.shown_on(display):
         return next(in_turn(pickle.loads(function), [pickle.loads(item)]))
 
 

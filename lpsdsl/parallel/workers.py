@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numbers
 import pickle
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Protocol
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any
 
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.parallel.tasks import WorkersLostError, in_turn
@@ -13,14 +15,12 @@ from lpsdsl.parallel.tasks import WorkersLostError, in_turn
 MOST_JOBS = 1_024
 
 
-class _Pool(Protocol):
-    def results(self, function: bytes, tasks: list[bytes]) -> Iterator[Any]: ...
-
-    def close(self) -> None: ...
-
-
 class Workers:
-    """A `map` that yields in order. Processes start at its first use; if they are lost, this one does the rest."""
+    """The `Mapper` of `--jobs` and `--scheduler`. Use it in a `with` block, whose end stops any tasks that are left.
+
+    `option` is the flag that asked for workers, if any. If they are lost, this process does the rest of the work,
+    and `warnings` says so.
+    """
 
     def __init__(self, jobs: int | None = None, scheduler: str | None = None) -> None:
         if jobs is not None and not (isinstance(jobs, numbers.Integral) and 1 <= int(jobs) <= MOST_JOBS):
@@ -30,34 +30,33 @@ class Workers:
         if jobs is not None and scheduler is not None:
             raise FitError("--jobs counts this machine's cores, and --scheduler uses a cluster's; choose one")
         self._jobs, self._scheduler = int(jobs or 1), scheduler
-        self._pool: _Pool | None = None
+        self._on_cluster: Callable[[bytes, list[bytes]], Generator[Any, None, None]] | None = None
+        self._open = ExitStack()
         self.option = "--scheduler" if scheduler else "--jobs" if self._jobs > 1 else None
         self.warnings: list[LpsdslWarning] = []
 
     def __enter__(self) -> Workers:
         if self._scheduler:
-            from lpsdsl.parallel.cluster import Cluster
+            from lpsdsl.parallel.cluster import connected
 
-            self._pool = Cluster(self._scheduler)
+            self._on_cluster = self._open.enter_context(connected(self._scheduler)).results
         return self
 
-    def __exit__(self, *_: object) -> None:
-        pool, self._pool = self._pool, None
-        if pool:
-            pool.close()
+    def __exit__(self, *raised: Any) -> None:
+        self._open.__exit__(*raised)
 
     def __call__(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         tasks, done = list(items), 0
         if self.option and len(tasks) > 1 and not self.warnings:
-            from lpsdsl.parallel.processes import Processes
+            from lpsdsl.parallel.processes import in_processes
 
-            self._pool = self._pool or Processes(self._jobs)
+            run = self._on_cluster or partial(in_processes, self._jobs)
+            results = run(pickle.dumps(function), [pickle.dumps(task) for task in tasks])
             try:
-                for result in self._pool.results(pickle.dumps(function), [pickle.dumps(task) for task in tasks]):
+                for result in self._open.enter_context(closing(results)):
                     done += 1
                     yield result
             except WorkersLostError as error:
                 message = f"{error}, so this process did the rest of the work. The result is the same."
                 self.warnings.append(LpsdslWarning("workers-lost", message))
-                self.__exit__()
         yield from in_turn(function, tasks[done:])

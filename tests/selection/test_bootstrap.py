@@ -7,6 +7,8 @@ import pytest
 from lpsdsl import FitError, compile_model
 from lpsdsl.fitting.uncertainty import bootstrap
 
+pytestmark = pytest.mark.filterwarnings("ignore:.few-replicates")
+
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 
 
@@ -48,6 +50,7 @@ def test_a_replicate_depends_on_the_seed_and_its_number_alone(chain):
 
 
 @pytest.mark.parametrize("every", [4, 1])
+@pytest.mark.filterwarnings("ignore:.replicates-failed")
 def test_failures_are_counted_and_end_nothing(chain, monkeypatch, every):
     calls, estimate = iter(range(100)), bootstrap.estimate
 
@@ -63,6 +66,7 @@ def test_failures_are_counted_and_end_nothing(chain, monkeypatch, every):
     assert np.isnan(fit.conf_int()["J[a,b]"]).all() == (every == 1)
 
 
+@pytest.mark.filterwarnings("ignore:.open-interval")
 def test_a_cell_that_resampling_empties_leaves_the_interval_open():
     table = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}
     fit = compile_model(NETWORK, table, counts=[50, 1, 30, 40]).fit(method="mle", bootstrap=40)
@@ -74,6 +78,7 @@ def test_a_cell_that_resampling_empties_leaves_the_interval_open():
     assert np.isnan(empty.conf_int()["J[a,b]"]).all() and empty.strength()["estimate"].is_null().all()
 
 
+@pytest.mark.filterwarnings("ignore:.open-interval")
 def test_a_strength_that_is_open_on_its_own_is_reported():
     source = "visible a, b : spin\nhidden h : spin\nterm W = cross({a, b}, h)\nfix W[b, h] = 1"
     # The model cannot reach a correlation above tanh 1 = 0.76; the data's is 0.72.
@@ -88,6 +93,7 @@ def test_a_weight_at_the_centre_of_its_laplace_prior_is_not_chosen():
     assert model.fit(method="mle", bootstrap=3).to_frame().select("estimate", "inclusion").row(2) == (0.7, 0)
 
 
+@pytest.mark.filterwarnings("ignore:.sparse-patterns")
 def test_an_untrusted_lps_gets_no_intervals():
     fit = compile_model(NETWORK, np.random.default_rng(0).integers(2, size=(150, 9))).fit(method="lps", bootstrap=4)
     assert np.isnan(list(fit.conf_int().values())).all() and fit.strength()["ci_high"].is_null().all()

@@ -150,6 +150,7 @@ def test_tied_weights_are_selected_as_one(draw):
     assert fit.params == {"K": pytest.approx(0.3, abs=0.07), "L": 0}
 
 
+@pytest.mark.filterwarnings("ignore:.no-finite-estimate")
 def test_separation_and_a_constant_column_are_reported_and_derail_nothing(chain):
     data = {**chain, "f": chain["a"] * chain["e"] * (np.arange(2000) % 2), "z": np.zeros(2000, int)}
     fit = fitted(NETWORK, data)

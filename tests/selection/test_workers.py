@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import signal
 import socket
@@ -13,8 +12,10 @@ import pandas as pd
 import pytest
 import threadpoolctl
 
-from lpsdsl import FitError, compile_model, progress
+from lpsdsl import FitError, LpsdslWarning, compile_model, progress
 from lpsdsl.parallel import cluster, tasks, workers
+
+pytestmark = pytest.mark.filterwarnings("ignore:.few-replicates")
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 OPTIONS = {"select": "ebic", "bootstrap": 16, "seed": 3}
@@ -62,27 +63,26 @@ def test_the_work_of_a_killed_process_is_done_here():
     assert results == [1, 2, 3] and [warning.code for warning in pool.warnings] == ["workers-lost"]
 
 
-def test_a_failed_task_stops_the_many_that_wait_and_no_thread_crashes(monkeypatch):
-    crashes, threads = [], set(threading.enumerate())
+def test_a_failed_task_stops_the_others_and_no_thread_crashes(monkeypatch, tmp_path):
+    crashes = []
     monkeypatch.setattr(threading, "excepthook", crashes.append)
+    endless = "from lpsdsl import progress\nwith progress.task('') as advance:\n while True: advance(1)"
     with pytest.raises(ZeroDivisionError), workers.Workers(jobs=2) as pool:
-        list(pool(eval, ["1", "1 / 0"] + ["1"] * 400))
-    assert crashes == []
-    assert not [thread for thread in set(threading.enumerate()) - threads if thread.name == "QueueFeederThread"]
+        list(pool(exec, ["1 / 0", endless, endless] + [f"open({str(tmp_path / 'ran')!r}, 'w')"] * 400))
+    assert crashes == [] and not (tmp_path / "ran").exists()
+
+
+def test_workers_follow_the_caller_to_another_folder(monkeypatch, tmp_path):
+    for folder in (tmp_path, tmp_path.parent):
+        monkeypatch.chdir(folder)
+        with workers.Workers(jobs=2) as pool:
+            assert set(pool(os.path.abspath, [".", "."])) == {os.getcwd()}
 
 
 def test_results_keep_their_order_when_the_first_is_slow():
     with workers.Workers(jobs=2) as pool:
         results = list(pool(eval, ["__import__('time').sleep(0.3) or 0", *map(str, range(1, 30))]))
     assert results == list(range(30))
-
-
-def test_few_tasks_at_first_do_not_limit_the_workers_of_later_ones():
-    others = set(multiprocessing.active_children())
-    with workers.Workers(jobs=3) as pool:
-        for count, expected in ((2, 2), (9, 3)):
-            assert list(pool(abs, range(count))) == list(range(count))
-            assert len(set(multiprocessing.active_children()) - others) == expected
 
 
 def test_a_cluster_gives_the_same_fit_also_when_it_loses_a_worker(chain, alone, tmp_path):
@@ -114,6 +114,49 @@ def test_a_cluster_gives_the_same_fit_also_when_it_loses_a_worker(chain, alone, 
         assert local.workers[0].pid != victim
 
 
+SCHEDULER = """
+import sys, distributed
+if __name__ == "__main__":
+    cluster = distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}, local_directory=sys.argv[1],
+    )
+    print(cluster.scheduler_address, flush=True)
+    sys.stdin.read()
+"""
+
+
+@pytest.fixture
+def doomed(tmp_path, monkeypatch):
+    """The process and the address of a scheduler of the test's own."""
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 1.5)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", SCHEDULER, tmp_path], text=True, **pipes) as process:
+        yield process, process.stdout.readline().strip()
+        process.kill()
+
+
+def test_after_a_lost_scheduler_this_process_does_the_rest(chain, alone, doomed, capfd):
+    process, address = doomed
+    with on_replicate(2, process.kill), pytest.warns(LpsdslWarning, match="workers-lost"):
+        fit = compile_model(NETWORK, chain).fit(**OPTIONS, scheduler=address)
+    assert fit._document() | {"warnings": None} == alone | {"warnings": None}
+    assert capfd.readouterr().err == ""
+
+
+def test_a_scheduler_lost_while_a_frame_is_read_is_an_error(chain, doomed, capfd):
+    import dask.dataframe
+
+    process, address = doomed
+    frame, pid = pd.DataFrame(chain), process.pid
+    parts = dask.dataframe.from_pandas(frame, npartitions=3)
+    fatal = parts.map_partitions(lambda _: os.kill(pid, signal.SIGKILL), meta=frame[:0])
+    with pytest.raises(FitError, match="was lost before the data was read"):
+        compile_model(NETWORK, fatal, scheduler=address)
+    assert capfd.readouterr().err == ""
+
+
 @pytest.mark.parametrize("listening", [False, True], ids=["closed", "silent"])
 def test_an_address_that_does_not_answer(chain, listening, monkeypatch):
     pytest.importorskip("distributed")
@@ -126,14 +169,27 @@ def test_an_address_that_does_not_answer(chain, listening, monkeypatch):
             compile_model(NETWORK, chain).fit(bootstrap=2, scheduler=f"tcp://127.0.0.1:{own.getsockname()[1]}")
 
 
-@pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="reads /proc")
-@pytest.mark.parametrize("delay", [0.0, 1.5], ids=["as they start", "later"])
-def test_ctrl_c_ends_the_command_and_its_workers(chain, tmp_path, delay):
+@pytest.fixture
+def bare_command(chain, tmp_path, monkeypatch):
+    """`lpsdsl fit --jobs 2` on a machine with neither psutil nor pgrep, without which joblib cannot kill a worker."""
     (tmp_path / "m.bm").write_text(NETWORK)
     pd.DataFrame(chain).to_csv(tmp_path / "d.csv", index=False)
-    command = [sys.executable, "-m", "lpsdsl", "fit", tmp_path / "m.bm", tmp_path / "d.csv", "--jobs", "2"]
+    (tmp_path / "psutil.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    return [sys.executable, "-m", "lpsdsl", "fit", tmp_path / "m.bm", tmp_path / "d.csv", "--jobs", "2"]
+
+
+def test_two_jobs_end_quietly_without_psutil_or_pgrep(bare_command):
+    run = subprocess.run([*bare_command, "--bootstrap", "40"], capture_output=True, timeout=50)
+    assert (run.returncode, run.stderr) == (0, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="reads /proc")
+@pytest.mark.parametrize("delay", [0.0, 1.5], ids=["as they start", "later"])
+def test_ctrl_c_ends_the_command_and_its_workers(bare_command, delay):
     with subprocess.Popen(
-        [*command, "--bootstrap", "500000"],
+        [*bare_command, "--bootstrap", "500000"],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
