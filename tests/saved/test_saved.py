@@ -60,7 +60,7 @@ def test_a_version_1_file_compares_with_a_new_fit_of_its_data(kind):
     assert len(compare(old, new)) == 2 and new._document()["given_digests"] == DOCUMENTS[kind]["given_digests"]
 
 
-@pytest.mark.filterwarnings(r"ignore:\[few-replicates")
+@pytest.mark.filterwarnings(r"ignore:\[(few-replicates|open-interval)")
 @pytest.mark.parametrize("options", [{"select": "ebic"}, {"select": "cv", "ridge": True}, {"method": "mle"}])
 def test_selections_and_bootstraps_come_back_whole(tmp_path, options):
     table, source = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}, "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)"
