@@ -1,13 +1,22 @@
-"""Files, frames and arrays, read into the distinct rows of a model's states."""
+"""Files, frames and arrays, read into the distinct rows of a model's states.
+
+A source becomes a `Table` (`sources`), which yields its cells as `Block`s of small codes. `columns` finds each
+variable's column, `counting` merges equal rows, and `states` turns each distinct cell into a state, so that the cost
+of interpreting text does not grow with the rows. `reading` runs these stages.
+"""
 
 from lpsdsl.data.options import ReadOptions
 from lpsdsl.data.reading import Dataset, read_data, read_in_order, reread_data
-from lpsdsl.data.starter import starter_model
+from lpsdsl.data.sources.memory import library_of
+from lpsdsl.data.sources.text.separators import numbered_rows
+from lpsdsl.data.starter.model import starter_model
 from lpsdsl.data.writing import rows_to_frame, to_frame
 
 __all__ = [
     "Dataset",
     "ReadOptions",
+    "library_of",
+    "numbered_rows",
     "read_data",
     "read_in_order",
     "reread_data",

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 
 from lpsdsl.data.cells import fold, is_number, key, shown
 from lpsdsl.data.counting import Request
-from lpsdsl.data.selection import reserved_columns
+from lpsdsl.data.row_filter import reserved_columns
 from lpsdsl.data.table import IDENTIFIER_NAME, Remarks, Table
 from lpsdsl.errors import some_of
 from lpsdsl.schema import MISSING, Patterns, Variable

@@ -13,15 +13,17 @@ from lpsdsl.arrays import Flags, Ints, chunks
 from lpsdsl.data.cells import Cell, cell_of
 from lpsdsl.schema import state_dtype
 
+# A code is a small number that stands for a cell's text within one column; the legend gives the text back.
 Legend = Mapping[int, Cell]
 Column = tuple[Ints, Legend]
 
+# Whole numbers in a range of this width, and a code for a gap, fit into a signed byte.
 _NARROW = 126
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
-    """`legends[j]` gives the cell of each code that occurs in column j, and of no other.
+    """`codes` is rows × columns. `legends[j]` gives the cell of each code that occurs in column j, and of no other.
 
     `codes` may be the user's own array, so it is never written to.
     """

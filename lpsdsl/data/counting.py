@@ -23,7 +23,11 @@ UNMERGED_CELLS = 1 << 22
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """What to read from one table. Columns are positions in its header."""
+    """What to read from one table. Columns are positions in its header.
+
+    `counts` is a column or a number for each row. `where` pairs a column with the values that keep a row. `compact`
+    lets equal rows be merged; without it they keep their order.
+    """
 
     table: Table
     columns: tuple[int, ...]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,23 +10,26 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.data.advice import remark_on_taken, remark_on_unread
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
-from lpsdsl.data.counting import Request, Tally, count_rows, count_to_send, merge
+from lpsdsl.data.counting import Request, count_rows, count_to_send, merge
 from lpsdsl.data.options import ReadOptions
 from lpsdsl.data.packing import merge_rows
-from lpsdsl.data.partitions import PartitionedTable, count_partitions
-from lpsdsl.data.selection import base_requests, continues, nothing_selected, reserved_columns
-from lpsdsl.data.sources import open_tables
+from lpsdsl.data.row_filter import base_requests, continues, nothing_selected, reserved_columns
+from lpsdsl.data.sources.opening import open_tables
+from lpsdsl.data.sources.partitions import PartitionedTable, count_partitions
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
 from lpsdsl.errors import DataError, LpsdslWarning, some_of
+from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Declaration, Patterns, Role, Rows, Variable
-
-Mapper = Callable[[Callable[[Request], Tally], Sequence[Request]], Iterable[Tally]]
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Data as a model sees it. Missing cells are kept, as MISSING."""
+    """Data as a model sees it.
+
+    `variables` are the model's, completed with their columns, levels and spellings. `patterns.rows.states` has one
+    column for each, hidden ones too. Incomplete rows are kept, with MISSING in their gaps.
+    """
 
     variables: tuple[Variable, ...]
     patterns: Patterns

@@ -17,7 +17,7 @@ from lpsdsl.data.counting import Request, Tally, describe
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.table import IDENTIFIER_NAME, Remarks
 from lpsdsl.data.values import (
-    Reading,
+    Coding,
     discover_levels,
     read_declared,
     read_reals,
@@ -48,39 +48,39 @@ class StateReader:
         self.missing = requests[0].missing
 
     def rows(self, families: Sequence[object]) -> tuple[tuple[Variable, ...], Rows]:
-        """The completed variables and their states. Variables of one family share a coding."""
-        readings = self._readings()
-        self._share_spellings(readings, families)
-        self._remark(readings)
+        """The completed variables and their states. Variables with one entry in `families` share a spelling."""
+        codings = self._codings()
+        self._share_spellings(codings, families)
+        self._remark(codings)
         variables = list(self.variables)
-        for i, reading in zip(self.read, readings, strict=True):
-            variables[i] = replace(variables[i], domain=reading.domain, spelling=reading.spelling)
-        states = recode(self.tally.block.codes, [reading.states for reading in readings])
+        for i, coding in zip(self.read, codings, strict=True):
+            variables[i] = replace(variables[i], domain=coding.domain, spelling=coding.spelling)
+        states = recode(self.tally.block.codes, [coding.states for coding in codings])
         if len(self.read) < len(variables):
             found, states = states, np.full((len(states), len(variables)), MISSING, states.dtype)
             states[:, self.read] = found
         reals: dict[int, Floats] = {i: np.zeros(0) for i, v in enumerate(variables) if v.domain.kind == "real"}
-        reals |= {i: r.reals for i, r in zip(self.read, readings, strict=True) if r.reals is not None}
+        reals |= {i: r.reals for i, r in zip(self.read, codings, strict=True) if r.reals is not None}
         return tuple(variables), Rows(states, reals)
 
-    def _readings(self) -> list[Reading]:
+    def _codings(self) -> list[Coding]:
         legends = self.tally.block.legends
-        # The columns of an array share their legends, so a thousand of them cost one reading.
-        known: dict[object, Reading] = {}
-        readings = []
+        # The columns of an array share their legends, so a thousand of them cost one coding.
+        known: dict[object, Coding] = {}
+        codings = []
         for j, i in enumerate(self.read):
             domain = self.variables[i].domain
             if (case := (id(legends[j]), domain)) not in known:
                 try:
-                    known[case] = self._reading(j)
+                    known[case] = self._coding(j)
                 except BadCell as bad:
                     raise self._error(j, bad) from None
-            readings.append(known[case])
+            codings.append(known[case])
         if self.tally.overflow is not None:
             raise self._error(self.tally.overflow, too_many_levels(legends[self.tally.overflow]))
-        return readings
+        return codings
 
-    def _reading(self, j: int) -> Reading:
+    def _coding(self, j: int) -> Coding:
         variable, legend = self.variables[self.read[j]], self.tally.block.legends[j]
         domain = variable.domain
         if domain.levels:
@@ -103,21 +103,21 @@ class StateReader:
             bad.mend = f"the column looks like an identifier; leave it out with {shown('except ' + quoted(name))}"
         return DataError(describe(bad, columns, declared_at(self.variables[self.read[j]].span)))
 
-    def _share_spellings(self, readings: list[Reading], families: Sequence[object]) -> None:
+    def _share_spellings(self, codings: list[Coding], families: Sequence[object]) -> None:
         members = defaultdict(list)
-        for j, reading in enumerate(readings):
-            if reading.domain.kind in ("spin", "binary") and not reading.domain.levels:
+        for j, coding in enumerate(codings):
+            if coding.domain.kind in ("spin", "binary") and not coding.domain.levels:
                 members[families[self.read[j]]].append(j)
         for columns in members.values():
-            lows = {readings[j].spelling[0]: j for j in reversed(columns) if readings[j].spelling}
+            lows = {codings[j].spelling[0]: j for j in reversed(columns) if codings[j].spelling}
             if "0" in lows and "-1" in lows:
                 raise self._clash(lows["-1"], lows["0"])
-            usual = Counter(readings[j].spelling for j in columns if readings[j].spelling[1:] == ("1",))
+            usual = Counter(codings[j].spelling for j in columns if codings[j].spelling[1:] == ("1",))
             for j in columns:
-                if not readings[j].spelling:
+                if not codings[j].spelling:
                     known = self.variables[self.read[j]].spelling
-                    spelling = next(iter(usual), known or tuple(map(str, readings[j].domain.values)))
-                    readings[j] = replace(readings[j], spelling=spelling)
+                    spelling = next(iter(usual), known or tuple(map(str, codings[j].domain.values)))
+                    codings[j] = replace(codings[j], spelling=spelling)
 
     def _clash(self, minus: int, zero: int) -> DataError:
         cells = [cell for cell in self.tally.block.legends[minus].values() if key(cell or "") == -1]
@@ -126,20 +126,20 @@ class StateReader:
         mend = "if one of them marks a missing cell, name it with --na; otherwise declare the columns apart"
         return self._error(minus, BadCell(cells, problem, mend))
 
-    def _remark(self, readings: Sequence[Reading]) -> None:
+    def _remark(self, codings: Sequence[Coding]) -> None:
         mappings = defaultdict(list)
         gaps: set[str] = set()
         empty = []
-        for j, reading in enumerate(readings):
-            label, domain = self.variables[self.read[j]].label, reading.domain
-            if reading.doubt:
-                self.remarks.warn(reading.doubt[0], f"column {shown(label)} {reading.doubt[1]}")
+        for j, coding in enumerate(codings):
+            label, domain = self.variables[self.read[j]].label, coding.domain
+            if coding.doubt:
+                self.remarks.warn(coding.doubt[0], f"column {shown(label)} {coding.doubt[1]}")
             if domain.kind in ("spin", "binary"):
-                mappings[reading.spelling or domain.levels, domain.kind].append(label)
-            if max(reading.states.values()) == MISSING:
+                mappings[coding.spelling or domain.levels, domain.kind].append(label)
+            if max(coding.states.values()) == MISSING:
                 empty.append(label)
             legend = self.tally.block.legends[j]
-            gaps.update(tidy(legend[code] or "") for code, state in reading.states.items() if state == MISSING)
+            gaps.update(tidy(legend[code] or "") for code, state in coding.states.items() if state == MISSING)
         for (spelling, kind), labels in mappings.items():
             if (tuple(spelling), kind) == (("0", "1"), "binary"):
                 continue

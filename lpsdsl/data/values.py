@@ -22,8 +22,8 @@ _PAIRS = [(key(low), key(high), low, high) for low, high in TWO_STATE_SPELLINGS]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """The state of each code of a column. `doubt` is a warning's code and its text."""
+class Coding:
+    """The state of each code of a column. `doubt` is a warning's code and its text, which follows the name."""
 
     states: Mapping[int, int]
     domain: Domain
@@ -36,7 +36,7 @@ def _present(legend: Legend, missing: Collection[Key]) -> dict[int, str]:
     return {code: cell for code, cell in legend.items() if cell is not None and key(cell) not in missing}
 
 
-def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) -> Reading:
+def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) -> Coding:
     """A `spin` or `binary` without braces. The spelling is left empty if only 1 occurs."""
     cells = _present(legend, missing)
     met = {key(cell): tidy(cell) for cell in sorted(cells.values())}
@@ -51,7 +51,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) ->
         )
     states = dict.fromkeys(legend, MISSING) | {code: TWO_STATES[key(cell)] for code, cell in cells.items()}
     if met.keys() <= {Decimal(1)}:
-        return Reading(states, domain)
+        return Coding(states, domain)
     low_key, high_key, low, high = max(_PAIRS, key=lambda pair: (pair[0] in met) + (pair[1] in met))
     doubt = None
     if not met.keys() <= {low_key, high_key}:
@@ -63,7 +63,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) ->
         example = met.get(low_key) or met[high_key]
         case = str.upper if example.isupper() else str.title if example.istitle() else str.lower
         low, high = met.get(low_key, case(low)), met.get(high_key, case(high))
-    return Reading(states, domain, (low, high), doubt)
+    return Coding(states, domain, (low, high), doubt)
 
 
 def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
@@ -80,8 +80,8 @@ def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
     return f"the column holds {_listed(values)}; declare it with another domain, or leave it out with `except`"
 
 
-def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> Reading:
-    """A domain that lists its levels. A level wins over any other reading of a cell."""
+def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> Coding:
+    """A domain that lists its levels. A level wins over any other meaning of a cell."""
     exact = {tidy(level): state for state, level in enumerate(domain.levels)}
     loose: dict[Key, list[int]] = defaultdict(list)
     for state, level in enumerate(domain.levels):
@@ -107,10 +107,10 @@ def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> R
         others = f"values that do not fit: {_listed(sorted(stray))}; " if len(stray) > 1 else ""
         mend = f"{others}if a value marks a missing cell, name it with --na; otherwise add it to the domain"
         raise BadCell(stray, f"is not {expected or 'one of ' + _listed(domain.levels)}", near_miss or mend)
-    return Reading(states, domain)
+    return Coding(states, domain)
 
 
-def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callable[[], Floats]) -> Reading:
+def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callable[[], Floats]) -> Coding:
     """A bare `categorical`. `rows_with()[code]` says how common a code is."""
     cells = {code: tidy(cell) for code, cell in _present(legend, missing).items()}
     if not cells:
@@ -136,7 +136,7 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
     ordered = [groups[each] for each in _in_order(groups)]
     levels = tuple(min((-frequency[code], names[code]) for code in codes)[1] for codes in ordered)
     states = {code: state for state, codes in enumerate(ordered) for code in codes}
-    return Reading(dict.fromkeys(legend, MISSING) | states, Domain("categorical", levels), doubt=doubt)
+    return Coding(dict.fromkeys(legend, MISSING) | states, Domain("categorical", levels), doubt=doubt)
 
 
 def too_many_levels(legend: Legend) -> BadCell:
@@ -147,11 +147,11 @@ def too_many_levels(legend: Legend) -> BadCell:
     )
 
 
-def read_reals(numbers: Mapping[int, float], domain: Domain) -> Reading:
+def read_reals(numbers: Mapping[int, float], domain: Domain) -> Coding:
     values = sorted({number + 0.0 for number in numbers.values() if not math.isnan(number)})
     position = {value: state for state, value in enumerate(values)}
     states = {code: position.get(number, MISSING) for code, number in numbers.items()}
-    return Reading(states, domain, reals=np.array(values, float))
+    return Coding(states, domain, reals=np.array(values, float))
 
 
 def _plain(cell: str) -> str:

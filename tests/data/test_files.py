@@ -15,7 +15,9 @@ import pytest
 from data.declaring import counted, group, labels, read, read_rows, scalars, tally
 
 from lpsdsl import progress
-from lpsdsl.data import ReadOptions, content, counting, formats, read_data, text
+from lpsdsl.data import ReadOptions, counting, read_data
+from lpsdsl.data.sources import content, formats
+from lpsdsl.data.sources.text import table as text
 from lpsdsl.errors import DataError
 
 BITS = np.random.default_rng(1).integers(0, 2, (300, 3))
@@ -145,7 +147,7 @@ def test_memory_follows_patterns_and_progress_is_reported(saved, monkeypatch):
         (b"\xd0\xcf\x11\xe0" + bytes(50), "cannot be read as a spreadsheet"),
         (b"$FL2@(#) SPSS", "is an SPSS file"),
         (b'[{"a": 1}]', "is JSON"),
-        (b"\x7fELF\x02\x01\x01" + bytes(40), "is not a text table"),
+        (b"\x7fELF\x02\x01\x01" + bytes(40), "line 1: this is not text"),
         ("a,é\n0,1\n".encode() + b"1,\xe9\n", "line 3: the text is not valid utf-8"),
         (b"a\n" + b"x" * 4_100_000, "line 2: a line may have at most 4,000,000 bytes"),
         (b"0," * 100_001 + b"0\n", "the limit is 100,000"),

@@ -12,7 +12,9 @@ from data.declaring import counted, group, read, scalars, tally
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lpsdsl.data import counting, repeats, shortcuts, text
+from lpsdsl.data import counting
+from lpsdsl.data.sources.text import repeats, shortcuts
+from lpsdsl.data.sources.text import table as text
 from lpsdsl.errors import DataError
 
 PAIRS = [("0", "1"), ("-1", "1"), ("-1", "+1"), ("No", "Yes"), ("n", "y"), ("FALSE", "TRUE"), ("f", "t")]

@@ -55,7 +55,8 @@ class Content:
             advance, done = None, 0
             if show_progress and self.size * (1 if stream is raw else 8) > _WORTH_A_BAR:
                 advance = stack.enter_context(progress.task(f"Reading {self.name}", self.size))
-            while piece := stream.read(size):
+            # Reading on to the line's end keeps the bytes of a character together.
+            while piece := stream.read(size) + stream.readline(size // 16):
                 yield piece
                 if advance:
                     advance(raw.tell() - done)

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from lpsdsl.data.cells import fold, missing_keys
-from lpsdsl.data.content import Content, content_of
-from lpsdsl.data.formats import NpyTable, ParquetTable, spreadsheet_table
-from lpsdsl.data.layout import Hints
-from lpsdsl.data.memory import library_of, table_in_memory
 from lpsdsl.data.options import ReadOptions
-from lpsdsl.data.partitions import PartitionedTable
+from lpsdsl.data.sources.content import Content, content_of
+from lpsdsl.data.sources.formats import NpyTable, ParquetTable, spreadsheet_table
+from lpsdsl.data.sources.memory import library_of, table_in_memory
+from lpsdsl.data.sources.partitions import PartitionedTable
+from lpsdsl.data.sources.text.layout import Hints
+from lpsdsl.data.sources.text.table import TextTable
 from lpsdsl.data.table import Table
-from lpsdsl.data.text import TextTable
 from lpsdsl.errors import DataError
 
 _UNREADABLE = {

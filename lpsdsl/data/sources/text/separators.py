@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from lpsdsl.data.cells import fold, shown
-from lpsdsl.data.records import NO_SEPARATOR, WHITESPACE, Records, split_records
+from lpsdsl.data.sources.text.records import NO_SEPARATOR, WHITESPACE, Records, split_records
 from lpsdsl.errors import DataError
 
 # A character that text does not hold stands in for the separator of a one-column table.
@@ -30,7 +30,7 @@ def separator_name(separator: str) -> str:
     return {"\t": "tabs", WHITESPACE: "spaces"}.get(separator, shown(separator))
 
 
-def guess_separator(sample: bytes, expected: frozenset[str]) -> str:
+def guess_separator(sample: bytes, expected: frozenset[str] = frozenset()) -> str:
     """The separator that gives the most lines one number of fields."""
     lines = [line.strip() for line in sample.decode().split("\n")]
     lines = [line for line in lines if line and not line.startswith("#")] or lines
@@ -47,9 +47,20 @@ def guess_separator(sample: bytes, expected: frozenset[str]) -> str:
     padded = best != "\t" and any(f"{best} " in line or f" {best}" in line for line in lines[-20:])
     if share == 1 or padded or _evenness(sample, WHITESPACE) <= share:
         return best
-    # Columns lined up with tabs or holding decimal commas; but tabs alone may enclose empty cells.
+    # Whitespace splits more evenly, as when tabs line up columns or numbers hold decimal commas. The mark still
+    # wins if the header has it, or if doubled tabs in a file without spaces enclose empty cells.
     in_header = any(best in cell for cell in _rows(sample, WHITESPACE)[0])
     return best if in_header or (b"\t\t" in sample and b" " not in sample) else WHITESPACE
+
+
+def numbered_rows(text: str) -> list[tuple[int, list[str]]]:
+    """The filled cells of each line of a short table, with the line's number. A misplaced quote is a ValueError."""
+    content = "".join(f"{line}\n" for line in re.split(r"\r\n?|\n", text)).encode()
+    records = split_records(content, guess_separator(content[: content.rfind(b"\n", 0, 1 << 16) + 1] or content), 1)
+    if records.fault:
+        raise ValueError(f"line {records.stop}: {records.fault}")
+    rows = ([cell.strip() for cell in fields if cell.strip()] for fields in records.fields)
+    return [(line, cells) for line, cells in zip(records.lines, rows, strict=True) if cells]
 
 
 def _one_named_column(lines: list[str], expected: frozenset[str]) -> bool:
@@ -76,7 +87,7 @@ def _evenness(sample: bytes, separator: str) -> float:
     several = Counter(width for width in widths if width > 1)
     if not several:
         return 0
-    # A separator in a few lines is part of their text. One in the header is not, unless it is a space.
+    # A mark that splits only a few lines is part of their text, unless it is in the header too and is no space.
     rare = 2 * several.total() < len(widths) and widths[-2:] != [max(2, widths[-1])] * 2
     if rare and (widths[0] == 1 or separator == WHITESPACE):
         return 0

@@ -16,11 +16,11 @@ from lpsdsl import progress
 from lpsdsl.arrays import chunks
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import printable, shown
-from lpsdsl.data.content import Content
-from lpsdsl.data.layout import Hints
-from lpsdsl.data.memory import encode_series, header_of, table_in_memory
+from lpsdsl.data.sources.content import Content
+from lpsdsl.data.sources.memory import encode_series, header_of, table_in_memory
+from lpsdsl.data.sources.text.layout import Hints
+from lpsdsl.data.sources.text.table import TextTable
 from lpsdsl.data.table import Places, Table
-from lpsdsl.data.text import TextTable
 from lpsdsl.errors import DataError
 
 BATCH_CELLS = 1 << 23

@@ -20,9 +20,9 @@ from lpsdsl.data.columns import Names
 from lpsdsl.data.counting import Request
 from lpsdsl.data.options import ReadOptions
 from lpsdsl.data.reading import count_columns
-from lpsdsl.data.selection import base_requests, continues, nothing_selected, reserved_columns
-from lpsdsl.data.sources import open_tables
-from lpsdsl.data.survey import Finding, survey
+from lpsdsl.data.row_filter import base_requests, continues, nothing_selected, reserved_columns
+from lpsdsl.data.sources.opening import open_tables
+from lpsdsl.data.starter.findings import Finding, survey
 from lpsdsl.data.table import Table
 from lpsdsl.errors import DataError, some_of
 from lpsdsl.schema import MISSING, Domain, Patterns, Variable

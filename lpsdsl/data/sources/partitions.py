@@ -8,7 +8,7 @@ from typing import Any
 
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.counting import Request, Tally, count_rows, count_to_send, merge
-from lpsdsl.data.memory import header_of, table_in_memory
+from lpsdsl.data.sources.memory import header_of, table_in_memory
 from lpsdsl.data.table import Places, Table
 from lpsdsl.errors import DataError
 

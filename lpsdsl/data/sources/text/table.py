@@ -8,12 +8,19 @@ import numpy as np
 
 from lpsdsl.data.blocks import Block, encode_cells
 from lpsdsl.data.cells import Cell, tidy
-from lpsdsl.data.content import Content
-from lpsdsl.data.decoding import MAX_LINE_BYTES, choose_encoding, count_lines, whole_lines
-from lpsdsl.data.layout import Hints, find_layout, ragged
-from lpsdsl.data.records import NO_SEPARATOR, WHITESPACE, Records, filled_width, single_spaced, split_records
-from lpsdsl.data.repeats import KnownLines
-from lpsdsl.data.shortcuts import regular_lines, single_characters
+from lpsdsl.data.sources.content import Content
+from lpsdsl.data.sources.text.layout import Hints, find_layout, ragged
+from lpsdsl.data.sources.text.lines import MAX_LINE_BYTES, count_lines, whole_lines
+from lpsdsl.data.sources.text.records import (
+    NO_SEPARATOR,
+    WHITESPACE,
+    Records,
+    filled_width,
+    single_spaced,
+    split_records,
+)
+from lpsdsl.data.sources.text.repeats import KnownLines
+from lpsdsl.data.sources.text.shortcuts import regular_lines, single_characters
 from lpsdsl.data.table import Places, Remarks, Table
 from lpsdsl.errors import DataError
 
@@ -30,7 +37,7 @@ class TextTable(Table):
     def __init__(self, content: Content, encoding: str | None, hints: Hints) -> None:
         remarks = Remarks()
         self.content = content
-        self.encoding = choose_encoding(content.start(1024), encoding)
+        self.encoding = encoding
         self.layout = find_layout(content.name, self._sample(remarks), hints, remarks)
         super().__init__(content.name, self.layout.header, remarks)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import chunks
 from lpsdsl.data.blocks import Block, codes_in_use
-from lpsdsl.data.memory import encode_series
+from lpsdsl.data.sources.memory import encode_series
 
 # Below this many bytes, importing polars costs more than it saves.
 WORTH_POLARS = 1 << 19

@@ -11,8 +11,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from lpsdsl.data.cells import TWO_STATES, Key, fold, is_number, key, shown, tidy
-from lpsdsl.data.records import NO_SEPARATOR, WHITESPACE, filled_width, split_records
-from lpsdsl.data.separators import asked_separator, guess_separator, separator_name
+from lpsdsl.data.sources.text.records import NO_SEPARATOR, WHITESPACE, filled_width, split_records
+from lpsdsl.data.sources.text.separators import asked_separator, guess_separator, separator_name
 from lpsdsl.data.table import Header, Remarks, check_width, counts_up, named_header
 from lpsdsl.errors import DataError
 
@@ -80,6 +80,8 @@ def ragged(name: str, line: int, cells: Sequence[str], width: int, separator: st
 
 
 class _Judge:
+    """Tells titles, header rows and data apart, by how each row compares with the rows below it."""
+
     def __init__(self, name: str, separator: str, hints: Hints, remarks: Remarks) -> None:
         self.name = name
         self.separator = separator
@@ -107,6 +109,7 @@ class _Judge:
         return is_number(cell) or key(cell) in TWO_STATES or key(cell) in self.hints.missing
 
     def _asked_for(self, row: _Row) -> int:
+        """How many of the row's cells are names that the model or the options ask for."""
         return len(self.hints.expected & {fold(cell) for cell in row.cells if not is_number(cell)})
 
     def _top(self, rows: list[_Row]) -> int:
@@ -117,10 +120,11 @@ class _Judge:
         for place, row in enumerate(rows[:-1]):
             if not self._is_title(row, rows[place + 1 :], usual, filled):
                 return place
-        # With nothing below it to compare, the last row is no evidence against the one above.
+        # Every row but the last looked like a title, so the table is too short to tell: only comments are skipped.
         return next((i for i, row in enumerate(rows) if not row.cells[0].startswith("#")), len(rows) - 1)
 
     def _is_title(self, row: _Row, below: list[_Row], usual: int, filled: int) -> bool:
+        """The table's rows have `usual` fields, of which the first `filled` are in use."""
         cells, width = row.cells, filled_width(row.cells)
         if cells[0].startswith("#"):
             return not (len(cells) == usual and self._asked_for(row) and fold(cells[0]) in self.hints.expected)

@@ -1,0 +1,1 @@
+"""The first model that `lpsdsl init` writes for a table."""
