@@ -86,6 +86,13 @@ class LpsdslWarning(UserWarning):
         return hash(self.args)
 
 
+def printable(text: str, keep: str = "") -> str:
+    """Users' text with what cannot be seen spelled out (`\\x1b`), so that it can neither hide nor steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
+
+
 def did_you_mean(word: str, candidates: Iterable[str]) -> str | None:
     """A question that offers the nearest candidate, if one is near."""
     by_folded = {candidate.casefold(): candidate for candidate in candidates}
