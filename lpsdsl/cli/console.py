@@ -8,15 +8,15 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from lpsdsl.errors import printable
+from lpsdsl.outputs.text import TYPOGRAPHY, wrapped
 from lpsdsl.progress import Advance
 
 _PATIENCE_SECONDS = 0.7
 
 
 def result(text: str) -> None:
-    from lpsdsl.outputs.text import printable
-
-    print(printable(text), flush=True)
+    print(printable(text, TYPOGRAPHY), flush=True)
 
 
 def document(content: Mapping[str, Any]) -> None:
@@ -26,14 +26,10 @@ def document(content: Mapping[str, Any]) -> None:
 
 
 def notice(text: str) -> None:
-    from lpsdsl.outputs.text import printable
-
-    print(printable(text), file=sys.stderr, flush=True)
+    print(printable(text, TYPOGRAPHY), file=sys.stderr, flush=True)
 
 
 def warning(found: Warning | str) -> None:
-    from lpsdsl.outputs.text import wrapped
-
     notice(wrapped(f"warning {found}", rest="  ") if sys.stderr.isatty() else f"warning {found}")
 
 

@@ -6,7 +6,8 @@ import io
 import os
 import sys
 import warnings
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -16,7 +17,9 @@ from lpsdsl.errors import LpsdslError, LpsdslWarning, ModelError
 from lpsdsl.version import __version__
 
 MISTAKE = 2
+# Shells report a program that a signal ended as 128 plus its number: SIGINT is 2, SIGPIPE 13.
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 # Markup is off, since it would take the brackets of J[x1,x2] for a style.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -45,25 +48,56 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     console.warning(message)
 
 
-def main(arguments: list[str] | None = None) -> None:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            # The shell closed it, as `>&-` does.
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
             # A redirected model or table must be readable again, whatever the locale.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
-    try:
-        with warnings.catch_warnings(), progress.shown_on(console.Bars() if sys.stderr.isatty() else None):
-            warnings.simplefilter("always", LpsdslWarning)
-            warnings.showwarning = _show_warning
+
+
+def _run(arguments: list[str] | None) -> None:
+    with warnings.catch_warnings(), progress.shown_on(console.Bars() if sys.stderr.isatty() else None):
+        warnings.simplefilter("always", LpsdslWarning)
+        warnings.showwarning = _show_warning
+        try:
             app(arguments, prog_name="lpsdsl")
+        except SystemExit as stop:
+            # typer turns a closed pipe into status 1, which is what a crash gives.
+            if isinstance(stop.__context__, BrokenPipeError):
+                raise stop.__context__ from None
+            raise
+
+
+def _stop(status: int, message: str = "") -> NoReturn:
+    if message:
+        with suppress(OSError):
+            console.notice(message)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            # Python would try the unwritten text again on exit, complain, and change the status.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(status)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    _prepare_streams()
+    try:
+        _run(arguments)
     except LpsdslError as error:
         located = isinstance(error, ModelError) and error.mistakes[0].span
-        console.notice(str(error) if located else f"error: {error}")
-        sys.exit(MISTAKE)
+        _stop(MISTAKE, str(error) if located else f"error: {error}")
     except MemoryError:
-        console.notice("error: out of memory. `lpsdsl check MODEL DATA` shows what each method would cost")
-        sys.exit(MISTAKE)
+        _stop(MISTAKE, "error: out of memory. `lpsdsl check MODEL DATA` shows what each method would cost")
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        _stop(INTERRUPTED)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(0)
+        _stop(PIPE_CLOSED)
+    except OSError as error:
+        # Readers and writers of named files raise LpsdslError, so this is a standard stream or the system itself.
+        _stop(MISTAKE, f"error: {error.filename or 'cannot finish the output'}: {error.strerror or error}")

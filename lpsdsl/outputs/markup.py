@@ -8,11 +8,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.errors import LpsdslWarning, counted, printable
 from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.summary import describe_model, summary_facts
-from lpsdsl.outputs.text import number, printable
+from lpsdsl.outputs.text import TYPOGRAPHY, number
 from lpsdsl.symbolic.display import show
 from lpsdsl.symbolic.structure import Structure
 
@@ -25,7 +25,7 @@ _NOTATION = re.compile(r'"(?:[^"\\]|\\.)*"|(?<![\w.])1\[|[ΣΠ]_\{|[\[\]{}]|.', 
 
 def escaped(text: str) -> str:
     """Notebooks would typeset what stands between two dollar signs, unless they are in separate elements."""
-    safe = html.escape(printable(text.encode(errors="backslashreplace").decode()))
+    safe = html.escape(printable(text, TYPOGRAPHY))
     return re.sub(r"[$\\]", r"<span>\g<0></span>", safe)
 
 

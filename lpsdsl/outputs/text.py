@@ -7,14 +7,11 @@ import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from lpsdsl.errors import printable
+
 WIDTH = 100
-
-
-def printable(text: str) -> str:
-    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c == "\n" or unicodedata.category(c) != "Cc" else repr(c)[1:-1] for c in text)
+# Unseen characters that belong to ordinary writing: line ends, fixed and wide spaces, and the joiners of scripts.
+TYPOGRAPHY = "\n\xa0\u202f\u3000\u200c\u200d"
 
 
 def _width(text: str) -> int:
@@ -34,8 +31,8 @@ def number(value: float | None, digits: int = 4) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> str:
     """Columns under a rule. `align` has `<` or `>` for each; a column that is empty in every row is left out."""
-    body = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
-    lines = [[printable(cell) for cell in header], *body]
+    body = [[printable(cell, TYPOGRAPHY).replace("\n", "\\n") for cell in row] for row in rows]
+    lines = [[printable(cell, TYPOGRAPHY) for cell in header], *body]
     used = [i for i in range(len(header)) if not body or any(row[i] for row in body)]
     widths = {i: max(_width(line[i]) for line in lines) for i in used}
 
@@ -56,7 +53,7 @@ def facts(items: Iterable[tuple[str, str]]) -> str:
 
 def wrapped(text: str, first: str = "", rest: str = "") -> str:
     return textwrap.fill(
-        printable(text),
+        printable(text, TYPOGRAPHY),
         WIDTH,
         initial_indent=first,
         subsequent_indent=rest,

@@ -159,3 +159,25 @@ def test_a_long_fit_shows_a_bar_and_ctrl_c_leaves_the_old_file():
     assert b"Fitting" in shown
     assert b"Traceback" not in shown
     assert (Path("fit.json").read_text(), sorted(os.listdir())) == ("old", ["examples", "fit.json"])
+
+
+def run_into(stream, *arguments):
+    done = subprocess.run([sys.executable, "-m", "lpsdsl", *arguments], stdout=stream, stderr=subprocess.PIPE)
+    return done.returncode, done.stderr.decode()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize("arguments", [["--help"], ["fit", *TABLE, "-o", "fit.json"]])
+def test_a_full_output_is_an_error_and_loses_no_fit(arguments):
+    with open("/dev/full", "w") as full:
+        assert run_into(full, *arguments) == (2, "error: cannot finish the output: No space left on device\n")
+    assert os.path.exists("fit.json") == ("-o" in arguments)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows reports a closed pipe as another error")
+@pytest.mark.parametrize("arguments", [["--version"], ["show", TABLE[0]]])
+def test_a_closed_pipe_ends_quietly(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe:
+        assert run_into(pipe, *arguments) == (141, "")

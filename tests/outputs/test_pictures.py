@@ -38,7 +38,8 @@ def ising():
 
 @cache
 def selected():
-    return compile_model(ISING, chain(4)).fit(select="ebic", bootstrap=4)
+    with pytest.warns(LpsdslWarning, match="few-replicates"):
+        return compile_model(ISING, chain(4)).fit(select="ebic", bootstrap=4)
 
 
 def texts(figure):
@@ -91,7 +92,8 @@ def test_the_heat_map_and_the_intervals_show_the_estimates():
 def test_an_infinite_weight_is_marked_and_sets_no_scale():
     data = chain(4)
     data[:, 3] &= 1 - data[:, 0]
-    fit = compile_model(ISING, data).fit(method="mle")
+    with pytest.warns(LpsdslWarning, match="no-finite-estimate"):
+        fit = compile_model(ISING, data).fit(method="mle")
     assert "infinite or aliased" in texts(fit.plot())
     assert "−∞" in texts(fit.plot("weights"))
     assert fit.plot("heatmap").axes[0].images[0].norm.vmax < 5 < -fit.params["J[x1,x4]"]
@@ -169,7 +171,8 @@ def test_the_report_is_offline_puts_warnings_first_and_keeps_awkward_names_as_te
     states[:, 3] &= 1 - states[:, 0]
     data = {name: np.array(["<i>", "</pre>$"])[column].tolist() for name, column in zip(AWKWARD, states.T, strict=True)}
     source = "# </pre><script>\nvisible x[*] : categorical\nterm u = each(x), pairs(x)"
-    fit = compile_model(source, data).fit(method="mle")
+    with pytest.warns(LpsdslWarning, match="no-finite-estimate"):
+        fit = compile_model(source, data).fit(method="mle")
     fit.report(data, tmp_path / "report.html")
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     for html in (report, fit._repr_html_(), fit.model._repr_html_()):

@@ -13,6 +13,8 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from lpsdsl.errors import printable
+
 # From the palette of Okabe and Ito, which stays distinct in every common kind of colour blindness.
 POSITIVE, NEGATIVE, ACCENT = "#0072B2", "#D55E00", "#E69F00"
 INK, MUTED, FAINT = "#222222", "#666666", "#DDDDDD"
@@ -33,7 +35,11 @@ class NotebookFigure(Figure):
 
 @dataclass(frozen=True)
 class Picture:
-    """A drawing that waits for its axes. `size` is the one that suits it, in inches."""
+    """What this package hands to the report and to `plot`: a drawing that waits for its axes.
+
+    `title` and `caption` are plain text. `size` is the (width, height) that suits it, in inches.
+    `draw` may be called more than once, and changes nothing but the axes' own figure.
+    """
 
     title: str
     caption: str
@@ -60,7 +66,7 @@ class Picture:
 
 def shortened(text: str, most: int = 24) -> str:
     """One printable line. Long names tend to differ at an end, so the middle goes."""
-    text = "".join(c if c.isprintable() else " " if c.isspace() else ascii(c)[1:-1] for c in text)
+    text = printable(" ".join(text.split()))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
 
 

@@ -53,6 +53,7 @@ class _Section:
 
 
 def report_html(blueprint: Blueprint, kernels: Kernels, record: FitRecord, comparison: Comparison | None) -> str:
+    """The whole page, which needs no other file. Without a `comparison`, it has no observed against fitted."""
     structure = kernels.structure
     warnings = record.warnings + (comparison.warnings if comparison else ())
     table = ParameterTable.of(structure, record)
