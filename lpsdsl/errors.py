@@ -48,6 +48,11 @@ class Mistake:
 class LpsdslError(Exception):
     """Something is wrong with the model, the data or the options."""
 
+    @property
+    def cause(self) -> str:
+        """What is wrong, without any place or advice that the error keeps apart from it."""
+        return str(self)
+
 
 class ModelError(LpsdslError):
     """The model has mistakes; `mistakes` lists them."""
@@ -59,6 +64,10 @@ class ModelError(LpsdslError):
     def __str__(self) -> str:
         return "\n\n".join(map(str, self.mistakes))
 
+    @property
+    def cause(self) -> str:
+        return self.mistakes[0].cause
+
 
 class DataError(LpsdslError):
     """The data, or a saved fit, cannot be read as asked."""
@@ -66,6 +75,17 @@ class DataError(LpsdslError):
 
 class FitError(LpsdslError):
     """The options do not suit the method, or the method does not suit the model."""
+
+
+class Refusal(FitError):
+    """Refusal(method, cause, mend): a method cannot serve this model or data. The cause follows the method's name."""
+
+    def __str__(self) -> str:
+        return "`{}` {}. {}".format(*self.args)
+
+    @property
+    def cause(self) -> str:
+        return self.args[1]
 
 
 class LpsdslWarning(UserWarning):

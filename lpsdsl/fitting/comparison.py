@@ -10,6 +10,7 @@ import numpy as np
 
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import DataError, FitError, some_of
+from lpsdsl.fitting.methods import method_class
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.record import INFINITE, FitRecord
 from lpsdsl.fitting.simulation import TRUTH
@@ -84,7 +85,7 @@ def compare(entries: Sequence[Entry]) -> Comparison:
 
 def _untestable(entry: Entry) -> str | None:
     record, structure = entry.record, entry.kernels.structure
-    if record.method != "mle":
+    if not method_class(record.method).maximises_likelihood:
         return f"for `{record.method}`, only for `mle`"
     if record.selection:
         return "after a selection on the same data"

@@ -11,21 +11,21 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning, counted
-from lpsdsl.estimators.lps import LocalizedPS
-from lpsdsl.fitting.auto import Outcome, Runner
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.auto import Runner, selecting_method
 from lpsdsl.fitting.digests import digests
-from lpsdsl.fitting.estimation import Mapper
-from lpsdsl.fitting.goodness import Goodness, generic_rank, goodness
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.methods import method_class, method_named
+from lpsdsl.fitting.methods.minimising import minimising
+from lpsdsl.fitting.missing import Kept
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
-from lpsdsl.fitting.reliability import exact_is_cheap
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
-from lpsdsl.fitting.selection.selectors import Choice, selector
+from lpsdsl.fitting.selection.selectors import Selected, selector
 from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.uncertainty.causes import aliased_warning, infinite_warning
-from lpsdsl.fitting.uncertainty.covariance import assess
 from lpsdsl.fitting.uncertainty.flatness import Flatness
-from lpsdsl.parallel.tasks import in_turn
+from lpsdsl.parallel.tasks import Mapper, in_turn
 from lpsdsl.schema import Patterns
 
 
@@ -33,8 +33,10 @@ def fit_dataset(
     kernels: Kernels, dataset: Dataset, options: FitOptions, start: Floats | None = None, mapper: Mapper = in_turn
 ) -> FitRecord:
     """`mapper` runs the restarts, folds and replicates."""
-    options, patterns = options.checked(), dataset.patterns
-    if start is not None and options.method in ("pmm", "mf"):
+    patterns = dataset.patterns
+    if options.select:
+        options = replace(options, method=selecting_method(options))
+    if start is not None and options.method != "auto" and not method_class(options.method).iterates:
         raise FitError(f"method `{options.method}` is a closed form, and does not take --start")
     if options.bootstrap:
         require_bootstrap(kernels, patterns, options.bootstrap)
@@ -44,11 +46,10 @@ def fit_dataset(
         if options.select == "cv":
             require_rows(sample.patterns, "--select cv", 2 * FOLDS)
             folds = split(sample.patterns, np.random.default_rng(options.seed))
-        chooser = selector(sample, options, start, mapper)
+        chooser = selector(sample, minimising(options.method, options), start, mapper)
         record = _selected(chooser.choose(sample, folds, mapper), patterns, options, mapper)
     else:
-        outcome = runner.fit()
-        sample, record = outcome.sample, _record(outcome, options)
+        sample, record = _fitted(runner, options)
     if options.bootstrap:
         record = bootstrapped(record, sample, chooser, mapper)
     visible, given = digests(dataset.variables, sample.patterns)
@@ -58,86 +59,72 @@ def fit_dataset(
 
 def has_tasks(kernels: Kernels, options: FitOptions, started: bool) -> bool:
     """Whether the fit has replicates, folds or restarts to spread over workers."""
-    by_default = not (kernels.linear or started or options.method == "cd")
-    restarts = by_default if options.restarts is None else options.restarts > 1
-    return bool(options.bootstrap or options.select == "cv" or restarts)
+    # All that `auto` may pick restart as `mle` does.
+    method = method_named("mle" if options.method == "auto" else options.method, options)
+    return bool(options.bootstrap or options.select == "cv" or method.has_tasks(kernels, started))
 
 
-def _selected(choice: Choice, patterns: Patterns, options: FitOptions, mapper: Mapper) -> FitRecord:
+def _selected(chosen: Selected, patterns: Patterns, options: FitOptions, mapper: Mapper) -> FitRecord:
     """The chosen model's own fit, with the weights that it lacks put back as zeros."""
     # With hidden variables the restarts were spent before the path.
-    last = options if choice.kernels.linear else replace(options, restarts=None)
-    record = _record(Runner(choice.kernels, patterns, last, choice.start, mapper).fit(), options)
-    size = len(choice.kept)
+    last = options if chosen.kernels.linear else replace(options, restarts=None)
+    record = _fitted(Runner(chosen.kernels, patterns, last, chosen.start, mapper), options)[1]
+    size = len(chosen.kept)
     theta, status = np.zeros(size), np.full(size, ZEROED, np.int8)
-    theta[choice.kept], status[choice.kept] = record.theta, record.status
-    if record.converged and not choice.converged:
+    theta[chosen.kept], status[chosen.kept] = record.theta, record.status
+    if record.converged and not chosen.converged:
         message = "Some fits on the path stopped short of a minimum, so the choice may be wrong. Raise --max-iter."
         record = replace(record, converged=False, warnings=(LpsdslWarning("not-converged", message), *record.warnings))
-    return replace(record, theta=theta, status=status, se=np.full(size, np.nan), selection=choice.selection)
+    return replace(record, theta=theta, status=status, se=np.full(size, np.nan), selection=chosen.selection)
 
 
-def _record(outcome: Outcome, options: FitOptions) -> FitRecord:
-    sample, fitted = outcome.sample, outcome.estimate
+def _fitted(runner: Runner, options: FitOptions) -> tuple[Sample, FitRecord]:
+    fitted = runner.fit()
+    return fitted.sample, _record(fitted, runner.rows_for(fitted.method.name)[0], options)
+
+
+def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
+    sample, method = fitted.sample, fitted.method
     theta, penalty, objective = fitted.solution.theta, fitted.penalty, fitted.objective
     withheld = None if options.se else "not asked for"
     if options.select or options.bootstrap:
         withheld = "a formula would ignore that the data chose the model; use --bootstrap"
-    if fitted.method == "lps" and outcome.doubt:
-        withheld = "the bias of `lps` on this data would make its intervals wrong"
-    uncertainty = assess(fitted, sample, withheld)
+    uncertainty = method.uncertainty(fitted, method.bias(fitted.doubt is not None) or withheld)
     flatness, covariance = uncertainty.flatness, uncertainty.covariance
     status = np.full(len(theta), ESTIMATED, np.int8)
     status[(penalty.rate > 0) & (theta == penalty.centre)] = ZEROED
     status[flatness.infinite], status[flatness.aliased] = INFINITE, ALIASED
-    localized = isinstance(objective, LocalizedPS) and not len(sample.kernels.given)
     return FitRecord(
-        method=fitted.method,
-        reason=outcome.reason,
+        method=method.name,
+        reason=fitted.reason,
         options=options,
         converged=fitted.solution.converged,
         iterations=fitted.solution.iterations,
         starts=fitted.starts,
         n=sample.n,
         patterns=len(sample.patterns),
-        rows_dropped=outcome.kept.rows_dropped,
+        rows_dropped=kept.rows_dropped,
         rows_incomplete=float(sample.patterns.counts @ sample.incomplete),
         theta=theta,
         status=status,
         se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),
         covariance=covariance,
         se_note=uncertainty.note,
-        goodness=_goodness(outcome, flatness, int((status == ZEROED).sum())),
+        goodness=method.goodness(fitted, len(theta) - flatness.lost_rank - int((status == ZEROED).sum())),
         risk=objective.kappa * (fitted.solution.value - penalty.value(theta)) if objective else None,
-        localized_log_z=objective.localized_log_z(theta) if isinstance(objective, LocalizedPS) and localized else None,
-        warnings=tuple(_warnings(outcome, flatness)),
+        localized_log_z=method.localized_log_z(fitted),
+        warnings=(*_warnings(fitted, flatness), *kept.warnings),
     )
 
 
-def _goodness(outcome: Outcome, flatness: Flatness, zeroed: int) -> Goodness:
-    sample, fitted = outcome.sample, outcome.estimate
-    df_model = sample.kernels.size - flatness.lost_rank - zeroed
-    if fitted.method != "mle" and not exact_is_cheap(sample):
-        return Goodness(df_model)
-    # Where `lps` is trusted, it is as good as at the maximum.
-    at_maximum = fitted.solution.converged and (
-        fitted.method == "mle" or (fitted.method == "lps" and not outcome.doubt)
-    )
-    if at_maximum and not sample.kernels.linear:
-        df_model = min(df_model, generic_rank(sample))
-    return goodness(sample, fitted.solution.theta, df_model, at_maximum)
-
-
-def _warnings(outcome: Outcome, flatness: Flatness) -> Iterator[LpsdslWarning]:
-    fitted = outcome.estimate
-    if outcome.doubt:
-        yield outcome.doubt
+def _warnings(fitted: Estimate, flatness: Flatness) -> Iterator[LpsdslWarning]:
+    if fitted.doubt:
+        yield fitted.doubt
     if not fitted.solution.converged:
         steps = counted(fitted.solution.iterations, "iteration")
         mend = "Raise --max-iter" + ("" if fitted.penalty.covers.all() else ", or add a prior")
         yield LpsdslWarning("not-converged", f"The solver stopped after {steps}, short of a minimum. {mend}.")
     if flatness.infinite.any():
-        yield infinite_warning(outcome.sample, flatness.infinite, fitted.method)
+        yield infinite_warning(fitted.sample, flatness.infinite, fitted.method.name)
     if flatness.aliased.any():
-        yield aliased_warning(outcome.sample, flatness.aliased, fitted.method)
-    yield from outcome.kept.warnings
+        yield aliased_warning(fitted.sample, flatness.aliased, fitted.method.name)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.mle import CHEAP_COST, exact_cost
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.completions import observed_parts
 from lpsdsl.inference.gibbs import randomized
@@ -26,6 +27,10 @@ class Goodness:
     df_resid: int | None = None
     aic: float | None = None
     bic: float | None = None
+
+
+def exact_is_cheap(sample: Sample) -> bool:
+    return exact_cost(sample) <= CHEAP_COST and sample.kernels.has_psi
 
 
 def log_likelihood(sample: Sample, theta: Floats) -> tuple[float, Floats]:
@@ -59,6 +64,8 @@ def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> 
     plain_log_z = None if len(sample.kernels.given) else float(log_z[0])
     if not at_maximum:
         return Goodness(df_model, total, plain_log_z)
+    if not sample.kernels.linear:
+        df_model = min(df_model, generic_rank(sample))
     deviance = df_resid = None
     cells, counts = sample.kernels.cells, sample.patterns.counts
     has_real = any(variable.domain.kind == "real" for variable in sample.kernels.variables)

@@ -1,130 +1,157 @@
-"""The options of a fit, and which method takes which."""
+"""The options of a fit. Each is declared here once: the command line and the checks are made from these lines.
+
+`lpsdsl --help` imports this module, so it must not import numpy.
+"""
 
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass, replace
-
-import numpy as np
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
 from lpsdsl.errors import FitError, did_you_mean
-from lpsdsl.estimators.lps import Exponents
+from lpsdsl.fitting.methods import NAMES, method_class
 
-METHOD_NAMES = {
-    "lps": "localized pseudo-spherical divergence",
-    "halo": "localization widened to neighbours",
-    "mle": "exact maximum likelihood",
-    "pl": "pseudo-likelihood",
-    "rm": "ratio matching",
-    "ps": "pseudo-spherical divergence",
-    "cd": "contrastive divergence",
-    "pmm": "pseudo-moment matching",
-    "mf": "mean field",
-}
-WITH_RISK = ("lps", "halo", "mle", "pl", "rm", "ps")
-
-_TAKEN_BY = {
-    "alpha": ("lps",),
-    "alpha_prime": ("lps",),
-    "gamma": ("lps", "ps"),
-    "sweeps": ("cd",),
-    "persistent": ("cd",),
-    "restarts": ("auto", *WITH_RISK),
-    "tol": ("auto", *WITH_RISK),
-    "max_iter": ("auto", *WITH_RISK, "cd"),
-    "select": WITH_RISK,
-}
-_LEAST_WHOLE = {"sweeps": 1, "restarts": 0, "max_iter": 1, "seed": 0, "bootstrap": 2}
-_CHOICES = {
-    "method": ("auto", *METHOD_NAMES),
-    "missing": ("drop", "marginalize", "error"),
-    "select": ("ebic", "cv"),
-}
-_NEEDS_SELECT = {"ebic_gamma": ("ebic",), "penalize": ("ebic", "cv"), "ridge": ("cv",)}
+# From an option's flag and the value given, to the value to keep; or a FitError.
+Check = Callable[[str, Any], Any]
 
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def _one_of(*choices: str) -> Check:
+    def check(option: str, value: Any) -> str:
+        if value not in choices:
+            hint = did_you_mean(str(value), choices)
+            raise FitError(f"{option} is one of {', '.join(choices)}, not `{value}`" + (f"; {hint}" if hint else ""))
+        return value
+
+    return check
+
+
+def _whole(least: int) -> Check:
+    def check(option: str, value: Any) -> int:
+        if not (isinstance(value, numbers.Integral) and int(value) >= least):
+            raise FitError(f"{option} must be a whole number of at least {least}, not {value}")
+        return int(value)
+
+    return check
+
+
+def _number(wanted: str = "", holds: Callable[[Any], bool] = lambda _: True) -> Check:
+    def check(option: str, value: Any) -> Any:
+        if not (isinstance(value, numbers.Real) and -1e300 < float(value) < 1e300):
+            raise FitError(f"{option} must be a finite number, not {value}")
+        if not holds(value):
+            raise FitError(f"{option} must be {wanted}, not {value}")
+        return value
+
+    return check
+
+
+def _replicates(option: str, value: Any) -> int:
+    if isinstance(value, bool):
+        raise FitError(f"{option} takes the number of replicates, such as 1000")
+    return _whole(2)(option, value)
+
+
+def _switch(option: str, value: Any) -> bool | None:
+    return bool(value) or None
+
+
+def _terms(option: str, value: Any) -> tuple[str, ...]:
+    """Any sequence of names, or names with commas between them."""
+    texts = [value] if isinstance(value, str) else value
+    if isinstance(texts, list | tuple) and all(isinstance(text, str) for text in texts):
+        names = [name.strip() for name in ",".join(texts).split(",")]
+        if all(names):
+            return tuple(dict.fromkeys(names))
+    raise FitError(f"{option} takes the names of terms, such as J or J,K, not `{value}`")
+
+
+@dataclass(frozen=True)
+class Declared:
+    """`kind` is what the command line parses. `with_select` lists the selections that the option belongs to."""
+
+    kind: Any
+    check: Check
+    help: str
+    metavar: str | None = None
+    with_select: tuple[str, ...] = ()
+
+
+def _option(kind: Any, check: Check, help: str, metavar: str | None = None, default: Any = None, **more: Any) -> Any:
+    return field(default=default, metadata={"declared": Declared(kind, check, help, metavar, **more)})
+
+
 @dataclass(frozen=True)
 class FitOptions:
-    """None means that the option was not given."""
+    """None means that the option was not given. What a user gives goes through `of`."""
 
-    method: str = "auto"
-    alpha: float | None = None
-    alpha_prime: float | None = None
-    gamma: float | None = None
-    sweeps: int | None = None
-    persistent: bool | None = None
-    restarts: int | None = None
-    max_iter: int | None = None
-    tol: float | None = None
-    missing: str | None = None
-    se: bool = True
-    seed: int = 0
-    select: str | None = None
-    ebic_gamma: float | None = None
-    penalize: tuple[str, ...] | None = None
-    ridge: bool | None = None
-    bootstrap: int | None = None
+    method: str = _option(str, _one_of("auto", *NAMES), f"auto, {', '.join(NAMES)}.", "NAME", default="auto")
+    alpha: float | None = _option(float, _number(), "lps: the exponent above 1 (1.01).")
+    alpha_prime: float | None = _option(float, _number(), "lps: the exponent below 1 (0.01).")
+    gamma: float | None = _option(float, _number(), "lps: by default the value that makes it convex. ps: 0.1.")
+    sweeps: int | None = _option(int, _whole(1), "cd: Gibbs sweeps per step (1).", "K")
+    persistent: bool | None = _option(bool, _switch, "cd: keep the chains between steps.")
+    restarts: int | None = _option(int, _whole(0), "The number of starts, if there are local minima.", "R")
+    max_iter: int | None = _option(int, _whole(1), "The most Newton steps (200); cd: its steps (1000).")
+    tol: float | None = _option(
+        float, _number("positive", lambda tol: tol > 0), "Stop when a step would lower the mean risk by less (1e-10)."
+    )
+    missing: str | None = _option(
+        str, _one_of("drop", "marginalize", "error"), "What to do with incomplete rows.", "drop|marginalize|error"
+    )
+    se: bool = _option(bool, lambda _, value: bool(value), "Leave out the standard errors.", default=True)
+    seed: int = _option(int, _whole(0), "The same seed gives the same fit.", default=0)
+    select: str | None = _option(str, _one_of("ebic", "cv"), "Choose which interactions to keep.", "ebic|cv")
+    ebic_gamma: float | None = _option(
+        float, _number("0 or more", lambda g: g >= 0), "ebic: larger values keep fewer (0.25).", with_select=("ebic",)
+    )
+    penalize: tuple[str, ...] | None = _option(
+        list[str], _terms, "Select among these terms' weights instead.", "TERM,...", with_select=("ebic", "cv")
+    )
+    ridge: bool | None = _option(
+        bool, _switch, "cv: keep every weight, and choose the width of a normal prior.", with_select=("cv",)
+    )
+    bootstrap: int | None = _option(int, _replicates, "Intervals from B refits to resampled rows.", "B")
 
-    @property
-    def exponents(self) -> Exponents:
-        return Exponents.of(self.alpha, self.alpha_prime, self.gamma)
-
-    def checked(self) -> FitOptions:
-        """The options with the method that they imply, or a FitError."""
-        self._check_values()
-        options = replace(self, persistent=self.persistent or None, ridge=self.ridge or None, penalize=self._families())
-        if self.method == "auto" and (self.alpha is not None or self.alpha_prime is not None):
+    @classmethod
+    def of(cls, **given: Any) -> FitOptions:
+        """The checked options, with the method that they imply; or a FitError."""
+        for name, value in given.items():
+            if value is not None or getattr(cls, name) is not None:
+                given[name] = DECLARED[name].check(flag(name), value)
+        options = cls(**given)
+        if options.method == "auto" and (options.alpha is not None or options.alpha_prime is not None):
             options = replace(options, method="lps")
-        if options.method == "auto" and self.select:
-            options = replace(options, method="mle" if self.missing == "marginalize" else "pl")
-        for name, rules in _NEEDS_SELECT.items():
-            if getattr(options, name) is not None and self.select not in rules:
-                raise FitError(f"{flag(name)} needs --select {' or '.join(rules)}")
-        if self.bootstrap and not self.se:
+        for name, declared in DECLARED.items():
+            if declared.with_select and given.get(name) is not None and options.select not in declared.with_select:
+                raise FitError(f"{flag(name)} needs --select {' or '.join(declared.with_select)}")
+        if options.bootstrap and not options.se:
             raise FitError("--bootstrap gives standard errors, and --no-se leaves them out; choose one")
-        for name, methods in _TAKEN_BY.items():
-            if getattr(options, name) is not None and options.method not in methods:
-                takers = ", ".join(f"`{method}`" for method in methods)
-                raise FitError(f"method `{options.method}` does not take {flag(name)}; it belongs to {takers}")
-        if options.missing == "marginalize" and options.method not in ("auto", "mle"):
-            raise FitError(f"method `{options.method}` cannot sum out missing cells; `mle` can. Or use --missing drop")
+        options._require_taken([name for name, value in given.items() if value is not None])
         return options
 
-    def _families(self) -> tuple[str, ...] | None:
-        """`penalize` as a tuple; it may come as any sequence of names, or as one text with commas."""
-        given: object = self.penalize
-        if given is None:
-            return None
-        names = given.split(",") if isinstance(given, str) else given
-        if not (isinstance(names, list | tuple) and names and all(isinstance(n, str) and n.strip() for n in names)):
-            raise FitError(f"--penalize takes the names of terms, such as J or J,K, not `{given}`")
-        return tuple(dict.fromkeys(name.strip() for name in names))
+    def checked(self) -> FitOptions:
+        return FitOptions.of(**vars(self))
 
-    def _check_values(self) -> None:
-        for name, choices in _CHOICES.items():
-            value = getattr(self, name)
-            if value not in choices and (value is not None or name == "method"):
-                hint = did_you_mean(str(value), choices)
-                raise FitError(
-                    f"{flag(name)} is one of {', '.join(choices)}, not `{value}`" + (f"; {hint}" if hint else "")
-                )
-        for name, least in _LEAST_WHOLE.items():
-            value = getattr(self, name)
-            if (value is not None or name == "seed") and not (
-                isinstance(value, numbers.Integral) and int(value) >= least
-            ):
-                raise FitError(f"{flag(name)} must be a whole number of at least {least}, not {value}")
-        for name in ("alpha", "alpha_prime", "gamma", "tol", "ebic_gamma"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, int | float | np.number) and -1e300 < value < 1e300):
-                raise FitError(f"{flag(name)} must be a finite number, not {value}")
-        if isinstance(self.bootstrap, bool):
-            raise FitError("--bootstrap takes the number of replicates, such as 1000")
-        if self.ebic_gamma is not None and self.ebic_gamma < 0:
-            raise FitError(f"--ebic-gamma must be 0 or more, not {self.ebic_gamma}")
-        if self.tol is not None and self.tol <= 0:
-            raise FitError(f"--tol must be positive, not {self.tol}")
+    def _require_taken(self, given: list[str]) -> None:
+        """An option that some methods list in `takes` is refused by the others."""
+        methods = [method_class(name) for name in NAMES]
+        takes = {"auto": _AUTO_TAKES} | {method.name: method.takes for method in methods}
+        for name in given:
+            takers = [f"`{method}`" for method, own in takes.items() if name in own]
+            if takers and name not in takes[self.method]:
+                raise FitError(f"method `{self.method}` does not take {flag(name)}; it belongs to {', '.join(takers)}")
+        summing = [method.name for method in methods if method.sums_missing]
+        if self.missing == "marginalize" and self.method not in ("auto", *summing):
+            able = " and ".join(f"`{name}`" for name in summing)
+            raise FitError(f"method `{self.method}` cannot sum out missing cells; {able} can. Or use --missing drop")
+
+
+DECLARED: dict[str, Declared] = {option.name: option.metadata["declared"] for option in fields(FitOptions)}
+_AUTO_TAKES = ("restarts", "tol", "max_iter", "select")
+METHOD_NAMES = NAMES

@@ -107,3 +107,8 @@ class FitRecord:
     notes: tuple[str, ...] = ()
     selection: Selection | None = None
     bootstrap: Bootstrap | None = None
+
+    @property
+    def has_errors(self) -> bool:
+        """If not, `se_note` says why."""
+        return bool(np.isfinite(self.se).any())

@@ -10,10 +10,10 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.errors import counted, some_of
-from lpsdsl.estimators.ps import DEFAULT_GAMMA
+from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import rows_counted
-from lpsdsl.fitting.options import METHOD_NAMES
 from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, Bootstrap, FitRecord, Selection
+from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.text import facts, number, table, wrapped
 from lpsdsl.symbolic.network import Network
@@ -49,19 +49,12 @@ def _p_value(p: float) -> str:
 
 
 def _method(record: FitRecord) -> str:
-    options, settings = record.options, ""
-    if record.method == "lps":
-        exponents = options.exponents
-        settings = f" (α = {exponents.alpha:g}, α′ = {exponents.alpha_prime:g}, γ = {exponents.gamma:.4g})"
-    elif record.method == "ps":
-        settings = f" (γ = {options.gamma or DEFAULT_GAMMA:g})"
-    elif record.method == "cd":
-        settings = f" ({counted(options.sweeps or 1, 'sweep')}{', persistent' * bool(options.persistent)})"
-    return f"{record.method}: {METHOD_NAMES[record.method]}{settings}"
+    method = method_named(record.method, record.options)
+    return f"{method.name}: {method.title}" + (f" ({method.settings})" if method.settings else "")
 
 
 def _solver(record: FitRecord) -> str:
-    if record.method in ("pmm", "mf"):
+    if not method_class(record.method).iterates:
         return "closed form"
     outcome = "converged in" if record.converged else "NOT CONVERGED after"
     starts = f", the best of {record.starts} starts" if record.starts > 1 else ""
@@ -84,7 +77,10 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         if regular and goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1):
             p = _p_value(chi_squared_tail(goodness.deviance, goodness.df_resid))
             text += ", p " + (p.replace("<", "< ") if p.startswith("<") else f"= {p}")
-        yield "Deviance", text + "; `--method mle` gives the exact minimum" * (record.method != "mle")
+        yield (
+            "Deviance",
+            text + "; `--method mle` gives the exact minimum" * (not method_class(record.method).maximises_likelihood),
+        )
     if goodness.aic is not None:
         yield "AIC, BIC", f"{goodness.aic:.2f}, {goodness.bic:.2f} ({counted(goodness.df_model, 'weight')})"
     if record.localized_log_z is not None:
@@ -135,7 +131,7 @@ def _bootstrap(record: FitRecord, bootstrap: Bootstrap) -> str:
 
 
 def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str, str]]:
-    truth = record.method == "truth"
+    truth = record.method == TRUTH
     yield "Method", "truth: the weights that a sample was drawn with, not a fit" if truth else _method(record)
     if record.reason and not truth:
         yield "Chosen because", record.reason

@@ -11,7 +11,7 @@ import numpy as np
 from lpsdsl import progress
 from lpsdsl.arrays import Floats
 from lpsdsl.solvers.directions import MOST_CG_STEPS, DenseSystem, IterativeSystem
-from lpsdsl.solvers.problem import Lasso, Operator, Point, Settings, Smooth, Solution
+from lpsdsl.solvers.problem import Lasso, NewtonSettings, Operator, Point, Smooth, Solution
 
 SMALL_STEP = 0.01
 _SHORTEST = 1e-10
@@ -31,7 +31,7 @@ _MOST_CAUTION = 1e6
 System = DenseSystem | IterativeSystem
 
 
-def minimize(problem: Smooth, start: Floats, settings: Settings) -> Solution:
+def minimize(problem: Smooth, start: Floats, settings: NewtonSettings) -> Solution:
     with progress.task("Fitting") as advance:
         return _Newton(problem, settings).run(start, advance)
 
@@ -48,7 +48,7 @@ class _Proposal:
 
 
 class _Newton:
-    def __init__(self, problem: Smooth, settings: Settings) -> None:
+    def __init__(self, problem: Smooth, settings: NewtonSettings) -> None:
         self.problem, self.settings, self.lasso = problem, settings, settings.lasso
         self.preconditioner: Operator | None = None
         self.preconditioned_at: Floats | None = None

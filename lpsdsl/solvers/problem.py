@@ -63,7 +63,7 @@ class Lasso:
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
+class NewtonSettings:
     """`scale` is the effect of a unit of each coordinate; steps are measured in it.
 
     The solver stops when the squared Newton decrement is below `tol` and the step is small.
@@ -91,3 +91,8 @@ class Solution:
     iterations: int
     step: Floats
     hessian: Floats | None = None
+
+    @classmethod
+    def exact(cls, theta: Floats) -> Solution:
+        """The result of a closed form."""
+        return cls(theta, np.nan, True, 0, np.zeros(len(theta)))

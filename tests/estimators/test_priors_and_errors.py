@@ -5,7 +5,7 @@ import pytest
 from reference import CASES, RISKS, derivative
 
 from lpsdsl import compile_model
-from lpsdsl.fitting import estimation
+from lpsdsl.fitting.methods.minimising import Minimising
 
 CASE = CASES["spins"]
 COUNTS = CASE.draw(CASE.theta(0, 0.15), 3_000, 1)
@@ -18,14 +18,13 @@ def slopes(method, theta):
 
 
 def force_solver(monkeypatch, dense):
-    make = estimation.make_objective
+    starts = Minimising.starts
 
-    def forced(sample, options):
-        objective = make(sample, options)
+    def forced(method, objective, *rest):
         objective.dense = dense
-        return objective
+        return starts(method, objective, *rest)
 
-    monkeypatch.setattr(estimation, "make_objective", forced)
+    monkeypatch.setattr(Minimising, "starts", forced)
 
 
 @pytest.fixture(params=["dense", "conjugate gradients"])

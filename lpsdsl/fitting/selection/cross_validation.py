@@ -11,53 +11,57 @@ from lpsdsl import progress
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import Mapper, make_objective, solve
+from lpsdsl.fitting.estimation import solve
+from lpsdsl.fitting.goodness import exact_is_cheap
+from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.reliability import exact_is_cheap
 from lpsdsl.fitting.resampling import with_counts
 from lpsdsl.fitting.selection.candidates import Candidates
-from lpsdsl.fitting.selection.path import GUARD_WIDTH, Path
+from lpsdsl.fitting.selection.path import GUARD_WIDTH, LassoPath
+from lpsdsl.parallel.tasks import Mapper
 
 # The θ at each setting of a penalty, from the rows to fit.
 Fits = Callable[[Sample], Iterable[Floats]]
 
 
-def scoring_method(sample: Sample, method: str) -> str:
+def scoring_method(sample: Sample, method: Minimising) -> Minimising:
     """A localized risk would mean little on a small fold, so a likelihood scores every method."""
-    return "mle" if method == "mle" or (method not in ("pl", "rm") and exact_is_cheap(sample)) else "pl"
+    if method.likelihood:
+        return method
+    return minimising("mle" if not method.conditional and exact_is_cheap(sample) else "pl", method.options)
 
 
 def lasso_fits(
-    options: FitOptions, candidates: Candidates, penalties: Floats, start: Floats, sample: Sample
+    method: Minimising, candidates: Candidates, penalties: Floats, start: Floats, sample: Sample
 ) -> Iterator[Floats]:
     """The refits are validated, and not the shrunken weights, since a refit is what will be reported."""
     # The strongest penalty stands for the empty model, which on a fold's rows may take a stronger one.
     penalties = np.where(penalties == penalties.max(), 1e3 * penalties, penalties)
-    for stop in Path(sample, options, candidates).follow(penalties, start):
+    for stop in LassoPath(sample, method, candidates).follow(penalties, start):
         yield candidates.to_theta @ stop.refit.eta
 
 
 def ridge_fits(
-    options: FitOptions, candidates: Candidates, widths: Floats, start: Floats, sample: Sample
+    method: Minimising, candidates: Candidates, widths: Floats, start: Floats, sample: Sample
 ) -> Iterator[Floats]:
-    objective, declared = make_objective(sample, options), Penalty.of(sample)
+    objective, declared = method.objective(sample), Penalty.of(sample)
     # Each θ may stray as far as the path's guard on η lets it: beside a covariate such as a year, that is far.
     guard = 1 / (GUARD_WIDTH**2 * candidates.to_theta.power(2).sum(axis=1) * sample.resolution)
     others = np.where(declared.covers, declared.precision, guard)
-    rough, theta = FitOptions(tol=1e-3 / sample.n, max_iter=options.max_iter), start
+    rough, theta = FitOptions(tol=1e-3 / sample.n, max_iter=method.options.max_iter), start
     for width in widths.tolist():
         precision = np.where(candidates.flags, 1 / (width**2 * sample.n), others)
         theta = solve(objective, Penalty(declared.centre, precision, declared.rate), theta, rough).theta
         yield theta
 
 
-def _fold_losses(fits: Fits, sample: Sample, method: str, held_out: Ints) -> list[float]:
+def _fold_losses(fits: Fits, sample: Sample, method: Minimising, held_out: Ints) -> list[float]:
     training = with_counts(sample, sample.patterns.counts.astype(np.int64) - held_out)
-    score = make_objective(with_counts(sample, held_out), FitOptions(method))
+    score = method.objective(with_counts(sample, held_out))
     return [score.at(theta).value for theta in fits(training)]
 
 
-def validate(fits: Fits, sample: Sample, method: str, folds: Ints, mapper: Mapper) -> tuple[Floats, Floats]:
+def validate(fits: Fits, sample: Sample, method: Minimising, folds: Ints, mapper: Mapper) -> tuple[Floats, Floats]:
     """The mean held-out loss per row by `method`'s risk, and its standard error across the folds."""
     losses = []
     with progress.task("Cross-validating", len(folds)) as advance:

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Flags
-from lpsdsl.fitting.selection.path import Path, Refit, Stop
+from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
 from lpsdsl.solvers.groups import MOST_DENSE
 from lpsdsl.solvers.stepwise import stepwise
 
@@ -25,12 +25,12 @@ class Ebic:
     discovery rate would. It has the shape of mBIC2's; its constants were tuned on the recovery of simulated networks.
     """
 
-    def __init__(self, path: Path, gamma: float, per_weight: float | None = None) -> None:
+    def __init__(self, path: LassoPath, gamma: float, per_weight: float | None = None) -> None:
         self._path, self._candidates = path, path.candidates
         groups, n = path.candidates.groups, path.sample.n
         self.costs = groups.sizes * (per_weight or math.log(n))
         self.scale = 2 * n
-        if path.judge.options.method == "pl":
+        if path.judge.method.conditional:
             # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
             self.scale, self.costs = n, self.costs * path.candidates.mean_orders / 2
         self.costs[-1] = 0.0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,8 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER, make_objective
-from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER
+from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.selection.candidates import Candidates, restricted
 from lpsdsl.solvers.groups import GroupSolver
 from lpsdsl.solvers.problem import Point
@@ -32,9 +32,9 @@ _FEWEST_TO_SCREEN = 250
 class Standardised:
     """A method's risk and the model's priors, as a function of η."""
 
-    def __init__(self, sample: Sample, options: FitOptions, candidates: Candidates) -> None:
-        self.sample, self.options, self.candidates = sample, options, candidates
-        self.objective, self.penalty = make_objective(sample, options), Penalty.of(sample)
+    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
+        self.sample, self.method, self.candidates = sample, method, candidates
+        self.objective, self.penalty = method.objective(sample), Penalty.of(sample)
         self.convex, self.has_prior = self.objective.convex, bool(self.penalty.covers.any())
         self.guard = 1 / (GUARD_WIDTH**2 * sample.resolution)
 
@@ -58,7 +58,7 @@ class Standardised:
         if len(wanted) >= _FEWEST_TO_SCREEN and wanted.mean() < 0.9:
             held = candidates.support(wanted | (point.theta != 0))[candidates.groups.of]
             smaller = Sample(restricted(self.sample.kernels, held), self.sample.patterns)
-            risk, transform = make_objective(smaller, self.options).at(risk.theta[held]), transform[held][:, held]
+            risk, transform = self.method.objective(smaller).at(risk.theta[held]), transform[held][:, held]
         hessian = risk.hessian()
         hessian.flat[:: len(hessian) + 1] += point.prior_curvature[held]
         hessian = transform @ (transform @ hessian).T
@@ -103,14 +103,15 @@ class Stop:
     refit: Refit
 
 
-class Path:
-    """`judge` is the risk of the refits: the method's own, except that `rm` has no likelihood and takes `pl`'s."""
+class LassoPath:
+    """`judge` is the risk of the refits: the method's own, or pseudo-likelihood for other losses on conditionals."""
 
-    def __init__(self, sample: Sample, options: FitOptions, candidates: Candidates) -> None:
+    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
         self.sample, self.candidates = sample, candidates
-        self.problem = self.judge = Standardised(sample, options, candidates)
-        if options.method == "rm":
-            self.judge = Standardised(sample, replace(options, method="pl"), candidates)
+        self.problem = self.judge = Standardised(sample, method, candidates)
+        options = method.options
+        if method.conditional and not method.likelihood:
+            self.judge = Standardised(sample, minimising("pl", options), candidates)
         groups, tol = candidates.groups, _TOLERANCE / sample.resolution
         self._lasso = GroupSolver(self.problem, groups, tol, options.max_iter or DEFAULT_MAX_ITER)
         self._refitter = GroupSolver(self.judge, groups, tol, options.max_iter or DEFAULT_MAX_ITER)

@@ -12,24 +12,23 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import Mapper, estimate
-from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.record import Selection
 from lpsdsl.fitting.selection.candidates import Candidates, orders, restricted
 from lpsdsl.fitting.selection.cross_validation import lasso_fits, ridge_fits, scoring_method, validate
 from lpsdsl.fitting.selection.ebic import DEFAULT_GAMMA, Ebic
-from lpsdsl.fitting.selection.path import Path
+from lpsdsl.fitting.selection.path import LassoPath
 from lpsdsl.fitting.starts import independent_start
+from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.symbolic.structure import Prior
 
 MOST_PATH_WEIGHTS = 200_000
-_LOSSES = {"pl": "pseudo-likelihood", "mle": "likelihood"}
 # Powers of 2 that bound a prior's width times its statistic's size.
 _NARROWEST, _WIDEST = -7, 4
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class Selected:
     """`kernels` is the chosen model. Its θ is the entries `kept` of the whole model's, and lies near `start`."""
 
     kernels: Kernels
@@ -39,16 +38,16 @@ class Choice:
     converged: bool = True
 
 
-def selector(sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> Lasso | Ridge:
+def selector(sample: Sample, method: Minimising, start: Floats | None, mapper: Mapper) -> Selector:
     """What all selections on this sample and its resamples share."""
-    return (Ridge if options.ridge else Lasso)(sample, options, start, mapper)
+    return (RidgeSelector if method.options.ridge else LassoSelector)(sample, method, start, mapper)
 
 
-def _origin(sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> Floats:
+def _origin(sample: Sample, method: Minimising, start: Floats | None, mapper: Mapper) -> Floats:
     """Where a path begins. With hidden variables that is the whole model's fit, the best of its restarts."""
     if sample.kernels.linear:
         return independent_start(sample) if start is None else start
-    return estimate(sample, options, Penalty.of(sample).softened(sample), start, mapper).solution.theta
+    return method.fit(sample, Penalty.of(sample).softened(sample), start, mapper).solution.theta
 
 
 def _kept_if_small(weights: list[Floats]) -> Floats | None:
@@ -60,19 +59,19 @@ def _lowest(criterion: Floats) -> int:
     return int(np.argmax(criterion <= criterion.min() + 1e-9 * abs(criterion.min())))
 
 
-class Lasso:
-    def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
+class LassoSelector:
+    def __init__(self, sample: Sample, method: Minimising, start: Floats | None, mapper: Mapper) -> None:
         if sample.n < 2:
             raise FitError(
-                f"--select {options.select} needs at least 2 rows, and there are {sample.n:g}. "
+                f"--select {method.options.select} needs at least 2 rows, and there are {sample.n:g}. "
                 "If the counts are proportions, multiply them by the number of observations"
             )
-        self.options, self.candidates = options, Candidates(sample, options.penalize)
-        self._start = self.candidates.to_eta(_origin(sample, options, start, mapper))
+        self.method, self.candidates = method, Candidates(sample, method.options.penalize)
+        self._start = self.candidates.to_eta(_origin(sample, method, start, mapper))
 
-    def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Choice:
-        options, candidates, groups = self.options, self.candidates, self.candidates.groups
-        path = Path(sample, options, candidates)
+    def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
+        options, candidates, groups = self.method.options, self.candidates, self.candidates.groups
+        path = LassoPath(sample, self.method, candidates)
         gamma = DEFAULT_GAMMA if options.ebic_gamma is None else options.ebic_gamma
         # Cross-validation keeps fewer weights than AIC would, so its path can end where AIC has turned.
         ebic = Ebic(path, gamma) if folds is None else Ebic(path, 0.0, per_weight=2.0)
@@ -81,16 +80,16 @@ class Lasso:
         penalties, falling = penalties[: len(stops)], slice(None, None, 1 if sample.kernels.linear else -1)
         stops, errors = stops[falling], None
         if folds is None:
-            method, criterion = path.judge.options.method, np.array([ebic(stop.refit) for stop in stops])
+            method, criterion = path.judge.method, np.array([ebic(stop.refit) for stop in stops])
         else:
-            method, fits = scoring_method(sample, options.method), partial(lasso_fits, options, candidates, penalties)
+            method, fits = scoring_method(sample, self.method), partial(lasso_fits, self.method, candidates, penalties)
             criterion, errors = (a[falling] for a in validate(partial(fits, start), sample, method, folds, mapper))
         chosen = _lowest(criterion)
         best = ebic.polished(stops[chosen].refit) if folds is None else stops[chosen].refit
         selection = Selection(
             rule="ebic" if folds is None else "cv",
             kind="lasso",
-            loss=_LOSSES.get(method, f"`{method}` risk"),
+            loss=method.likelihood or f"`{method.name}` risk",
             gamma=gamma if folds is None else None,
             folds=None if folds is None else len(folds),
             penalties=penalties[falling],
@@ -106,15 +105,15 @@ class Lasso:
         )
         kept = best.kept[groups.of]
         theta = candidates.to_theta @ best.eta
-        return Choice(restricted(sample.kernels, kept), kept, theta[kept], selection, path.converged)
+        return Selected(restricted(sample.kernels, kept), kept, theta[kept], selection, path.converged)
 
 
-class Ridge:
+class RidgeSelector:
     """A prior belongs to a whole term, so the chosen one can be written into the model as it is."""
 
-    def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
+    def __init__(self, sample: Sample, method: Minimising, start: Floats | None, mapper: Mapper) -> None:
         kernels = sample.kernels
-        self.options, self._names = options, options.penalize or _terms_to_shrink(kernels)
+        self.method, self._names = method, method.options.penalize or _terms_to_shrink(kernels)
         self._candidates = Candidates(sample, self._names)
         for family in kernels.structure.families:
             if family.name in self._names and family.prior and family.prior.kind != "normal":
@@ -125,20 +124,20 @@ class Ridge:
         sizes = np.log2(sample.scale[self._candidates.flags])
         powers = np.arange(_NARROWEST - sizes.max(), _WIDEST - sizes.min() + 0.25, 0.5)
         self._widths = np.array([float(f"{2**power:.2g}") for power in powers])
-        self._start = _origin(sample, options, start, mapper)
+        self._start = _origin(sample, method, start, mapper)
 
-    def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Choice:
+    def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
         assert folds is not None
         # Hidden units that a narrow prior has switched off would not come back, so there it narrows as it goes.
         rising = slice(None, None, 1 if sample.kernels.linear else -1)
-        fits = partial(ridge_fits, self.options, self._candidates, self._widths[rising], self._start)
-        method = scoring_method(sample, self.options.method)
+        fits = partial(ridge_fits, self.method, self._candidates, self._widths[rising], self._start)
+        method = scoring_method(sample, self.method)
         criterion, errors = (array[rising] for array in validate(fits, sample, method, folds, mapper))
         chosen, weights, count = _lowest(criterion), list(fits(sample))[rising], int(self._candidates.flags.sum())
         selection = Selection(
             rule="cv",
             kind="ridge",
-            loss=_LOSSES[method],
+            loss=str(method.likelihood),
             gamma=None,
             folds=len(folds),
             penalties=self._widths,
@@ -158,7 +157,10 @@ class Ridge:
             for f in structure.families
         )
         kept = np.ones(sample.kernels.size, bool)
-        return Choice(Kernels(replace(structure, families=families)), kept, weights[chosen], selection)
+        return Selected(Kernels(replace(structure, families=families)), kept, weights[chosen], selection)
+
+
+Selector = LassoSelector | RidgeSelector
 
 
 def _terms_to_shrink(kernels: Kernels) -> tuple[str, ...]:

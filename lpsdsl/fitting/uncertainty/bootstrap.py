@@ -14,14 +14,15 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import Mapper, estimate
+from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, INFINITE, Bootstrap, FitRecord
 from lpsdsl.fitting.resampling import require_rows, resampled, split, with_counts
-from lpsdsl.fitting.selection.selectors import Lasso, Ridge
+from lpsdsl.fitting.selection.selectors import Selector
 from lpsdsl.fitting.strength import Strengths, label_free_weights
-from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS, assess
+from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of, weight_intervals
+from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
 
 MOST_DRAWS = 50_000_000
@@ -51,7 +52,7 @@ class _Replicator:
     sample: Sample
     options: FitOptions
     theta: Floats
-    selector: Lasso | Ridge | None
+    selector: Selector | None
 
     def __call__(self, numbers: range) -> list[Floats | str]:
         return [self._attempt(number) for number in numbers]
@@ -62,7 +63,7 @@ class _Replicator:
             with np.errstate(all="ignore"):
                 return self._fit(np.random.default_rng([self.options.seed, 1, number]))
         except LpsdslError as error:
-            return str(error).split(". ")[0]
+            return error.cause
         except Exception as error:
             return f"{type(error).__name__}: {error}"
 
@@ -74,14 +75,15 @@ class _Replicator:
         counts = resampled(patterns.counts, rng) if folds is None else folds.sum(axis=0)
         sample, start, kept = with_counts(self.sample, counts), self.theta, np.ones(len(self.theta), bool)
         if self.selector:
-            choice = self.selector.choose(sample, None if folds is None else folds[:, counts > 0], map)
-            if not choice.converged:
+            chosen = self.selector.choose(sample, None if folds is None else folds[:, counts > 0], map)
+            if not chosen.converged:
                 return _NOT_CONVERGED
-            sample, start, kept = Sample(choice.kernels, sample.patterns), choice.start, choice.kept
-        fitted = estimate(sample, replace(self.options, seed=int(rng.integers(1 << 62))), Penalty.of(sample), start)
+            sample, start, kept = Sample(chosen.kernels, sample.patterns), chosen.start, chosen.kept
+        method = method_named(self.options.method, replace(self.options, seed=int(rng.integers(1 << 62))))
+        fitted = method.fit(sample, Penalty.of(sample), start)
         if not (fitted.solution.converged and np.isfinite(fitted.solution.theta).all()):
             return _NOT_CONVERGED
-        flatness = assess(fitted, sample, "a replicate needs none").flatness
+        flatness = method.uncertainty(fitted, "a replicate needs none").flatness
         theta = np.zeros(len(kept), np.float32)
         theta[kept] = _marked(fitted.solution.theta, flatness.infinite, flatness.aliased)
         return theta
@@ -99,8 +101,9 @@ def _replicates(replicator: _Replicator, count: int, mapper: Mapper) -> tuple[Fl
 
 
 def _reason_for_none(record: FitRecord, successes: int, requested: int) -> str | None:
-    if record.method == "lps" and any(warning.code == "sparse-patterns" for warning in record.warnings):
-        return "the bias of `lps` on this data would make its intervals wrong, and no bootstrap repairs it"
+    doubted = any(warning.code == "sparse-patterns" for warning in record.warnings)
+    if bias := method_named(record.method, record.options).bias(doubted):
+        return f"{bias}, and no bootstrap repairs it"
     if not record.converged:
         return "the fit did not converge"
     if successes < max(2, requested / 2):
@@ -120,7 +123,7 @@ def _inclusion(record: FitRecord, penalty: Penalty, draws: Floats, label_free: F
     return np.where(selectable & label_free, (~left_out).mean(axis=0), np.nan)
 
 
-def bootstrapped(record: FitRecord, sample: Sample, selector: Lasso | Ridge | None, mapper: Mapper) -> FitRecord:
+def bootstrapped(record: FitRecord, sample: Sample, selector: Selector | None, mapper: Mapper) -> FitRecord:
     """The record with the bootstrap's standard errors and intervals in place of any formula's."""
     kernels, theta, requested = sample.kernels, record.theta, record.options.bootstrap or 0
     options = replace(record.options, method=record.method, restarts=None)

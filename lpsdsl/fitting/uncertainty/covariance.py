@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.mle import exact_cost
-from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.objective import Objective
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.uncertainty.flatness import Flatness, from_hessian, without_hessian
@@ -26,31 +25,33 @@ class Uncertainty:
     covariance: Floats | None
     note: str
 
+    @classmethod
+    def none(cls, flatness: Flatness, reason: str | None) -> Uncertainty:
+        return cls(flatness, None, f"none: {reason}")
 
-def _reason_for_none(fitted: Estimate, sample: Sample) -> str | None:
-    size = sample.kernels.size
-    if fitted.objective is None:
-        return f"`{fitted.method}` has no formula for them; use --bootstrap"
+
+def _reason_for_none(fitted: Estimate, objective: Objective, sandwich: bool, work: float) -> str | None:
+    sample, size = fitted.sample, fitted.sample.kernels.size
     if not sample.kernels.linear:
         return "hidden states can be relabelled, so the weights have no single true value; use --bootstrap"
     if fitted.penalty.rate.any():
         return "a Laplace prior selects weights; use --bootstrap"
     if not fitted.solution.converged:
         return "the fit did not converge"
-    if fitted.method in ("pl", "rm", "ps") and sample.resolution < _FEWEST_ROWS_FOR_SANDWICH:
+    if sandwich and sample.resolution < _FEWEST_ROWS_FOR_SANDWICH:
         return f"the sandwich measures the spread between rows, and needs {_FEWEST_ROWS_FOR_SANDWICH} of them"
-    work = size * 100 * exact_cost(sample) if fitted.method == "mle" else size**2 * float(len(sample.patterns))
-    if size > MAX_COVARIANCE_WEIGHTS or (work > _MAX_COVARIANCE_WORK and not fitted.objective.dense):
+    if size > MAX_COVARIANCE_WEIGHTS or (work > _MAX_COVARIANCE_WORK and not objective.dense):
         return f"the covariance of {size:,} weights would take too much memory or time"
     return None
 
 
-def assess(fitted: Estimate, sample: Sample, withheld: str | None) -> Uncertainty:
-    """`withheld` is the caller's reason to give no standard errors, if it has one."""
-    objective, solution = fitted.objective, fitted.solution
-    reason = withheld or _reason_for_none(fitted, sample)
-    if objective is None or not solution.converged or (reason and solution.hessian is None):
-        return Uncertainty(without_hessian(fitted, sample), None, f"none: {reason}")
+def assess(fitted: Estimate, withheld: str | None, sandwich: bool, work: float) -> Uncertainty:
+    """For the minimum of a risk. `withheld` is a reason to give no errors, and `work` the operations that they take."""
+    sample, objective, solution = fitted.sample, fitted.objective, fitted.solution
+    assert objective
+    reason = withheld or _reason_for_none(fitted, objective, sandwich, work)
+    if not solution.converged or (reason and solution.hessian is None):
+        return Uncertainty.none(without_hessian(fitted), reason)
     # The solver's last Hessian is a short step behind the estimate, which only a loose tolerance would show.
     hessian = solution.hessian
     if hessian is None or (not reason and np.abs(solution.step * sample.scale).max(initial=0.0) > 1e-5):
@@ -58,7 +59,7 @@ def assess(fitted: Estimate, sample: Sample, withheld: str | None) -> Uncertaint
     flatness = from_hessian(fitted, objective, hessian)
     del hessian
     if reason or flatness.inverse is None:
-        return Uncertainty(flatness, None, f"none: {reason}")
+        return Uncertainty.none(flatness, reason)
     covariance, note = flatness.inverse, "inverse Hessian"
     if (middle := objective.score_covariance(solution.theta)) is not None:
         # The prior is a source of information too, as it is in the inverse Hessian.

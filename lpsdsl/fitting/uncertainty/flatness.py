@@ -74,13 +74,13 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
     return Flatness(infinite, aliased, lost, (kept / ratios[~flat]) @ kept.T / scale)
 
 
-def without_hessian(fitted: Estimate, sample: Sample) -> Flatness:
+def without_hessian(fitted: Estimate) -> Flatness:
     """For models too large for a Hessian, and methods without one: empty cells, and steps that have not died down."""
-    loose = ~fitted.penalty.covers
+    sample, loose = fitted.sample, ~fitted.penalty.covers
     infinite = np.zeros(len(loose), bool)
     if fitted.objective and fitted.solution.converged:
         infinite = loose & (np.abs(fitted.solution.step) * sample.scale > _STILL_MOVING)
-    if fitted.method != "mf":
+    if fitted.method.follows_empty_cells:
         infinite |= empty_cells(sample, loose)[0]
     aliased = _redundant(sample, loose)
     return Flatness(infinite & ~aliased, aliased)

@@ -1,0 +1,93 @@
+"""The protocol that every method follows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import LpsdslWarning
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.fitting.estimation import Estimate, solve
+from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, goodness
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.uncertainty.covariance import Uncertainty
+from lpsdsl.fitting.uncertainty.flatness import without_hessian
+from lpsdsl.parallel.tasks import Mapper
+
+
+class Method(ABC):
+    """A way to estimate θ, bound to the user's options. It is pickled for the workers."""
+
+    name: ClassVar[str]
+    title: ClassVar[str]
+    # Its own among the options that not every method takes.
+    takes: ClassVar[tuple[str, ...]] = ()
+    sums_missing: ClassVar[bool] = False
+    maximises_likelihood: ClassVar[bool] = False
+    # A closed form has no solver, and so no start.
+    iterates: ClassVar[bool] = True
+    # Whether an empty cell sends its weights to infinity.
+    follows_empty_cells: ClassVar[bool] = True
+    # Whether it sees only the observed patterns and perhaps their neighbours. Its doubt is then one of bias.
+    localized: ClassVar[bool] = False
+
+    def __init__(self, options: FitOptions) -> None:
+        self.options = options
+
+    @property
+    def settings(self) -> str:
+        """Its options in force, for the summary."""
+        return ""
+
+    @abstractmethod
+    def cost(self, sample: Sample) -> tuple[float, str]:
+        """The terms that one step takes, and a remark for `check`; or the Refusal that `fit` would raise."""
+
+    @abstractmethod
+    def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
+        """`start` is θ or None. `mapper` runs independent tasks, such as restarts."""
+
+    def has_tasks(self, kernels: Kernels, started: bool) -> bool:
+        """Whether `fit` has work for several workers. `started` tells whether it is given a start."""
+        return False
+
+    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+        """A reason not to trust this fit. Replicates and folds do not ask."""
+        return None
+
+    def bias(self, doubted: bool) -> str | None:
+        """Why no interval around such a fit would be right, be it a formula's or the bootstrap's."""
+        return None
+
+    def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
+        """`withheld` is the caller's reason to give no standard errors, if it has one."""
+        reason = withheld or f"`{self.name}` has no formula for them; use --bootstrap"
+        return Uncertainty.none(without_hessian(fitted), reason)
+
+    def at_maximum(self, fitted: Estimate) -> bool:
+        """Whether the fit is, or is as good as, the maximum of the likelihood or posterior."""
+        return self.maximises_likelihood and fitted.solution.converged
+
+    def goodness(self, fitted: Estimate, df_model: int) -> Goodness:
+        if not (self.maximises_likelihood or exact_is_cheap(fitted.sample)):
+            return Goodness(df_model)
+        return goodness(fitted.sample, fitted.solution.theta, df_model, self.at_maximum(fitted))
+
+    def localized_log_z(self, fitted: Estimate) -> float | None:
+        return None
+
+
+def pl_start(sample: Sample, penalty: Penalty) -> Floats:
+    """A rough pseudo-likelihood fit, which is near most other methods' and is always finite."""
+    zeros = np.zeros(sample.kernels.size)
+    return solve(PseudoLikelihood(sample), penalty.softened(sample), zeros, FitOptions(max_iter=30), 1e-2).theta
+
+
+def moves_per_row(kernels: Kernels) -> float:
+    return float((kernels.sizes[kernels.visible] - 1).sum())

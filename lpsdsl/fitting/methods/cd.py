@@ -1,0 +1,46 @@
+"""`--method cd`: contrastive divergence."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.estimators.cd import CHAINS, DEFAULT_STEPS, contrastive_divergence
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.methods.base import Method, moves_per_row, pl_start
+from lpsdsl.fitting.reliability import local_doubt
+from lpsdsl.fitting.starts import past_empty_cells, random_start
+from lpsdsl.parallel.tasks import Mapper
+
+
+class Cd(Method):
+    name, title = "cd", "contrastive divergence"
+    takes = ("sweeps", "persistent", "max_iter")
+
+    @property
+    def settings(self) -> str:
+        return counted(self.options.sweeps or 1, "sweep") + ", persistent" * bool(self.options.persistent)
+
+    def cost(self, sample: Sample) -> tuple[float, str]:
+        return CHAINS * (
+            moves_per_row(sample.kernels) + len(sample.kernels.hidden)
+        ), f"{DEFAULT_STEPS:,} stochastic steps"
+
+    def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
+        options, rng = self.options, np.random.default_rng(self.options.seed)
+        if start is None and sample.kernels.linear:
+            start = past_empty_cells(sample, penalty, pl_start(sample, penalty))
+        elif start is None:
+            start = random_start(sample, rng)
+        sweeps, steps = options.sweeps or 1, options.max_iter or DEFAULT_STEPS
+        solution = contrastive_divergence(sample, penalty, start, rng, sweeps, bool(options.persistent), steps)
+        return Estimate(self, sample, solution, penalty)
+
+    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+        return None if self.options.persistent else local_doubt(fitted)
+
+
+METHOD = Cd

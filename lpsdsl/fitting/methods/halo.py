@@ -1,0 +1,81 @@
+"""`--method halo`: localization widened to neighbours, and to whatever mass the scouts find."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.errors import LpsdslWarning
+from lpsdsl.estimators.halo import Halo
+from lpsdsl.estimators.neighbourhood import Neighbourhood
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.scouting import TOLERATED_MASS, scout
+from lpsdsl.fitting.coverage import Coverage, require_localizable, sparse_warning
+from lpsdsl.fitting.estimation import Estimate, solve
+from lpsdsl.fitting.methods.minimising import Minimising
+from lpsdsl.fitting.reliability import safer_method
+from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.solvers.problem import Solution
+
+_MOST_SCOUTING_ROUNDS = 15
+_HASTY_TOL = 1e-3
+_HARM = "Its weights may be far less accurate than they could be"
+
+
+class HaloMethod(Minimising):
+    name, title = "halo", "localization widened to neighbours"
+    localized = True
+
+    def cost(self, sample: Sample) -> tuple[float, str]:
+        require_localizable(sample, self.name)
+        return super().cost(sample)
+
+    def objective(self, sample: Sample) -> Halo:
+        require_localizable(sample, self.name)
+        return Halo(Neighbourhood(sample))
+
+    def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
+        halo, rng = self.objective(sample), np.random.default_rng(self.options.seed)
+        starts = self.starts(halo, penalty, start, rng)
+        # Scouting may change a large problem several times, so the first solves need not be exact.
+        roughly = None if halo.dense else _HASTY_TOL
+        solution = self.best_of(halo, penalty, starts, start is None, mapper, roughly)
+        if roughly:
+            halo, solution, _ = self._scouted(halo, penalty, solution, starts[0], rng, roughly)
+            solution = solve(halo, penalty, solution.theta, self.options)
+        halo, solution, stray_mass = self._scouted(halo, penalty, solution, starts[0], rng, None)
+        doubt = None
+        if stray_mass > TOLERATED_MASS:
+            cause = "after every round of scouting the fit still puts mass far from the data"
+            doubt = sparse_warning(self.name, cause, _HARM, safer_method(sample, None)[0])
+        return Estimate(self, sample, solution, penalty, halo, len(starts), doubt)
+
+    def _scouted(
+        self,
+        halo: Halo,
+        penalty: Penalty,
+        solution: Solution,
+        first: Floats,
+        rng: np.random.Generator,
+        roughly: float | None,
+    ) -> tuple[Halo, Solution, float]:
+        """The widened risk, its minimum, and the mass that the last scouts still found outside it."""
+        for rounds_left in range(_MOST_SCOUTING_ROUNDS, -1, -1):
+            wider, stray_mass = scout(halo, solution.theta, rng)
+            if wider is None or not rounds_left:
+                break
+            halo = wider
+            # A fit that has put nearly all its mass on a few stray patterns is a worse start than the first one was.
+            start = solution.theta if halo.at(solution.theta).value <= halo.at(first).value else first
+            solution = solve(halo, penalty, start, self.options, roughly)
+        return halo, solution, stray_mass
+
+    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+        coverage = Coverage.of(fitted.sample)
+        if fitted.doubt is None and coverage.space_share < 0.25 and (cause := coverage.against_halo):
+            return sparse_warning(self.name, cause, _HARM, safer_method(fitted.sample, None)[0])
+        return fitted.doubt
+
+
+METHOD = HaloMethod

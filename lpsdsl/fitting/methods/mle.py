@@ -1,0 +1,34 @@
+"""`--method mle`: exact maximum likelihood."""
+
+from __future__ import annotations
+
+from lpsdsl.arrays import Floats
+from lpsdsl.estimators.mle import MaximumLikelihood, exact_cost, require_exact
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.methods.minimising import Minimising, terms_per_state
+from lpsdsl.fitting.starts import independent_start, past_empty_cells
+
+
+class Mle(Minimising):
+    name, title = "mle", "exact maximum likelihood"
+    sums_missing = maximises_likelihood = True
+    likelihood = "likelihood"
+
+    def cost(self, sample: Sample) -> tuple[float, str]:
+        require_exact(sample, self.name)
+        return exact_cost(sample) + len(sample.patterns) * terms_per_state(sample), "exact"
+
+    def objective(self, sample: Sample) -> MaximumLikelihood:
+        return MaximumLikelihood(sample)
+
+    def start(self, sample: Sample, penalty: Penalty) -> Floats:
+        if sample.incomplete.any() or exact_cost(sample) <= 1 << 14:
+            return past_empty_cells(sample, penalty, independent_start(sample))
+        return super().start(sample, penalty)
+
+    def covariance_work(self, sample: Sample) -> float:
+        return sample.kernels.size * 100 * exact_cost(sample)
+
+
+METHOD = Mle
