@@ -53,9 +53,13 @@ class Case:
             for x in self.cells
         ]
 
+    def log_q(self, theta):
+        """(strata, cells, hidden states)."""
+        return self.phi @ theta + self.base
+
     def psi(self, theta):
         """(strata, cells)."""
-        return logsumexp(self.phi @ theta + self.base, axis=2)
+        return logsumexp(self.log_q(theta), axis=2)
 
     def log_p(self, theta):
         psi = self.psi(theta)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import DataError
 from lpsdsl.schema import Domain, Rows
 from lpsdsl.symbolic.basis import Basis, RealColumn, canonical_basis
@@ -23,6 +23,14 @@ class Kindred:
     variables: Ints
     columns: Ints  # (variables, columns of one variable)
     table: Floats  # (states, columns of one variable)
+
+    @property
+    def flips(self) -> bool:
+        """Whether each variable has two states and one column."""
+        return self.table.shape == (2, 1)
+
+    def take(self, which: Ints | Flags) -> Kindred:
+        return Kindred(self.variables[which], self.columns[which], self.table)
 
 
 class Columns:
@@ -47,6 +55,10 @@ class Columns:
     def scopes(self) -> Ints:
         """The variables of each monomial, padded with -1."""
         return np.append(self.owners, -1)[self.monomials]
+
+    def of(self, variables: Ints) -> Flags:
+        """Which columns belong to these variables. The last entry, for the row of ones, is False."""
+        return np.append(np.isin(self.owners, variables), False)
 
     @cached_property
     def starts(self) -> Ints:
@@ -76,7 +88,7 @@ class Columns:
 
     def kindred_among(self, variables: Ints) -> list[Kindred]:
         chosen = [(kin, np.isin(kin.variables, variables)) for kin in self.kindred]
-        return [Kindred(kin.variables[keep], kin.columns[keep], kin.table) for kin, keep in chosen if keep.any()]
+        return [kin.take(keep) for kin, keep in chosen if keep.any()]
 
     def evaluate(self, rows: Rows) -> Floats:
         """(columns + 1, rows). The columns of a MISSING state hold the last state's values, and mean nothing."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -12,38 +13,90 @@ from lpsdsl.compiler.columns import Columns, Kindred, products
 from lpsdsl.compiler.polynomial import DENSE_ADVANTAGE
 from lpsdsl.compiler.stars import Splits
 from lpsdsl.elimination.ordering import edges_of
+from lpsdsl.schema import with_role
+
+# A run's fields are one fast matrix product, and then a slow correction that grows with its length.
+_LONGEST_RUN = 16
+
+
+class _Layout:
+    """Where some monomials' coefficients stand in a matrix, which is dense or sparse as suits it."""
+
+    def __init__(self, monomials: Ints, rows: Ints, columns: Ints, shape: tuple[int, int]) -> None:
+        self._monomials, self._places, self._shape = monomials, (rows, columns), shape
+        self._dense = shape[0] * shape[1] <= max(DENSE_ADVANTAGE * len(monomials), 1 << 12)
+
+    def fill(self, coefficients: Floats) -> Any:
+        if self._dense:
+            matrix = np.zeros(self._shape, coefficients.dtype)
+            matrix[self._places] = coefficients[self._monomials]
+            return matrix
+        from scipy.sparse import csr_array
+
+        return csr_array((coefficients[self._monomials], self._places), self._shape)
+
+
+class Step:
+    """Kindred variables whose fields are found together.
+
+    Either they share no monomial, and are drawn at once; or they form a `run`: two-state variables
+    that are coupled in pairs, and are drawn one after another.
+    """
+
+    def __init__(self, kin: Kindred, splits: Splits, run: bool) -> None:
+        self.kin, self.run = kin, run
+        own, height = kin.columns.ravel(), kin.columns.size
+        first, last = np.searchsorted(splits.column, [own, own + 1])
+        rows = np.repeat(np.arange(height), last - first)
+        entries = np.arange(len(rows)) + (last - np.cumsum(last - first))[rows]
+        monomials, cofactors = splits.monomial[entries], splits.cofactor[entries]
+        lengths, partners = (cofactors >= 0).sum(axis=1), cofactors[:, 0]
+        alone, paired, higher = lengths == 0, lengths == 1, lengths > 1
+        self.bias = _Layout(monomials[alone], rows[alone], 0 * rows[alone], (height, 1))
+        low, high = (int(partners[paired].min()), int(partners[paired].max()) + 1) if paired.any() else (0, 0)
+        self.span = slice(low, high)
+        self.on_columns = _Layout(monomials[paired], rows[paired], partners[paired] - low, (height, high - low))
+        distinct, rank = distinct_rows(cofactors[higher])
+        self.cofactors = cofactors[higher][distinct]
+        self.on_cofactors = _Layout(monomials[higher], rows[higher], rank, (height, len(distinct)))
+        place = np.searchsorted(own, partners)
+        earlier = paired & np.isin(partners, own) & (place < rows)
+        self.on_earlier = _Layout(monomials[earlier], rows[earlier], place[earlier], (height, height))
 
 
 @dataclass(frozen=True, eq=False)
 class Conditional:
-    """Kindred variables that share no monomial, and so can be drawn at the same time."""
+    """A Step at known coefficients. In a run, `on_earlier` holds the couplings to the variables drawn before."""
 
-    kin: Kindred
+    step: Step
+    bias: Floats
     on_columns: Any
-    cofactors: Ints | None
     on_cofactors: Any
+    on_earlier: Floats | None
+
+    @classmethod
+    def of(cls, step: Step, coefficients: Floats) -> Conditional:
+        """It works in the precision of the coefficients."""
+        return cls(
+            step,
+            step.bias.fill(coefficients),
+            step.on_columns.fill(coefficients),
+            step.on_cofactors.fill(coefficients) if len(step.cofactors) else None,
+            step.on_earlier.fill(coefficients) if step.run else None,
+        )
 
     def fields(self, values: Floats) -> Floats:
         """The derivative of log q by each of `kin.columns`, flattened, on each row."""
-        fields = self.on_columns @ values
-        if self.cofactors is not None:
-            fields += self.on_cofactors @ products(values, self.cofactors)
+        fields = self.on_columns @ values[self.step.span]
+        fields += self.bias
+        if self.on_cofactors is not None:
+            fields += self.on_cofactors @ products(values, self.step.cofactors)
         return fields
 
-    def log_odds(self, values: Floats) -> Floats:
-        """Each state's log odds against the likeliest, as (variables, states, rows)."""
-        energies = self.kin.table @ self.fields(values).reshape(*self.kin.columns.shape, values.shape[1])
-        return energies - energies.max(axis=1, keepdims=True)
-
-
-def _matrix(entries: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:
-    if shape[0] * shape[1] <= max(DENSE_ADVANTAGE * len(entries), 1 << 12):
-        matrix = np.zeros(shape)
-        matrix[rows, columns] = entries
-        return matrix
-    from scipy.sparse import csr_array
-
-    return csr_array((entries, (rows, columns)), shape)
+    def energies(self, values: Floats) -> Floats:
+        """log q in each state, up to a constant, as (variables, states, rows)."""
+        kin = self.step.kin
+        return kin.table.astype(values.dtype) @ self.fields(values).reshape(*kin.columns.shape, values.shape[1])
 
 
 def colours(columns: Columns) -> Ints:
@@ -59,34 +112,16 @@ def colours(columns: Columns) -> Ints:
     return colour
 
 
-class Sweep:
-    """The order in which a Gibbs sweep visits `variables`, for any coefficients."""
-
-    def __init__(self, columns: Columns, splits: Splits, colour: Ints, variables: Ints) -> None:
-        self._width = columns.count + 1
-        self._splits = splits
-        self._steps: list[tuple[Kindred, Ints, Ints]] = []
-        starts = np.searchsorted(splits.column, np.arange(self._width))
-        for kin in columns.kindred_among(variables):
-            for shade in np.unique(colour[kin.variables]):
-                own = colour[kin.variables] == shade
-                step = Kindred(kin.variables[own], kin.columns[own], kin.table)
-                first, lengths = starts[step.columns.ravel()], np.diff(starts)[step.columns.ravel()]
-                rows = np.repeat(np.arange(len(lengths)), lengths)
-                entries = np.arange(len(rows)) + (first - np.cumsum(lengths) + lengths)[rows]
-                self._steps.append((step, rows, entries))
-
-    def at(self, coefficients: Floats) -> list[Conditional]:
-        conditionals = []
-        for kin, rows, entries in self._steps:
-            own, cofactors = coefficients[self._splits.monomial[entries]], self._splits.cofactor[entries]
-            high = (cofactors[:, 1:] >= 0).any(axis=1)
-            height = kin.columns.size
-            low = _matrix(own[~high], rows[~high], cofactors[~high, 0] % self._width, (height, self._width))
-            if high.any():
-                first, rank = distinct_rows(cofactors[high])
-                matrix = _matrix(own[high], rows[high], rank, (height, len(first)))
-                conditionals.append(Conditional(kin, low, cofactors[high][first], matrix))
-            else:
-                conditionals.append(Conditional(kin, low, None, None))
-        return conditionals
+def plan_sweep(columns: Columns, splits: Splits, colour: Ints, variables: Ints) -> list[Step]:
+    """The steps that draw each of `variables` once, the hidden ones last."""
+    in_pairs_only = ~np.isin(np.arange(columns.count), splits.column[(splits.cofactor[:, 1:] >= 0).any(axis=1)])
+    is_hidden = np.isin(variables, with_role(columns.basis.variables, "hidden"))
+    steps = []
+    for kin in columns.kindred_among(variables[~is_hidden]) + columns.kindred_among(variables[is_hidden]):
+        shades = colour[kin.variables]
+        # Colours of a few variables each, as in a dense model, would make many small products.
+        in_run = (np.bincount(shades)[shades] <= 2) & in_pairs_only[kin.columns].all(axis=1) & kin.flips
+        keys = np.where(in_run, -1 - (np.cumsum(in_run) - 1) // _LONGEST_RUN, shades)
+        for key, members in groupby(np.argsort(keys, kind="stable").tolist(), keys.__getitem__):
+            steps.append(Step(kin.take(np.array(list(members))), splits, run=key < 0))
+    return steps

@@ -11,7 +11,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.columns import Columns
-from lpsdsl.compiler.conditionals import Sweep, colours
+from lpsdsl.compiler.conditionals import Step, colours, plan_sweep
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.compiler.stars import Splits, Star
 from lpsdsl.compiler.weights import WeightMap
@@ -33,11 +33,13 @@ class Kernels:
         self.visible = with_role(self.variables, "visible")
         self.hidden = with_role(self.variables, "hidden")
         self.given = with_role(self.variables, "given")
+        self.modelled = with_role(self.variables, "visible", "hidden")
         self.sizes: Ints = np.array([variable.domain.size for variable in self.variables])
         self.columns = Columns(structure.basis, structure.expansion.monomials)
         self.weights = WeightMap(structure)
         self.size = self.weights.size
         self.linear = len(self.hidden) == 0
+        self._sweeps: dict[bytes, list[Step]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernels, (self.structure,)
@@ -75,7 +77,7 @@ class Kernels:
     @cached_property
     def partition(self) -> Marginal:
         """log Z, on rows that hold the given variables."""
-        return self.summing(with_role(self.variables, "visible", "hidden"))
+        return self.summing(self.modelled)
 
     @cached_property
     def all_visible(self) -> Kernels:
@@ -107,8 +109,11 @@ class Kernels:
     def _colours(self) -> Ints:
         return colours(self.columns)
 
-    def sweep(self, variables: Ints) -> Sweep:
-        return Sweep(self.columns, self.splits, self._colours, variables)
+    def sweep(self, variables: Ints) -> list[Step]:
+        """The steps of a Gibbs sweep over `variables`."""
+        if (key := variables.tobytes()) not in self._sweeps:
+            self._sweeps[key] = plan_sweep(self.columns, self.splits, self._colours, variables)
+        return self._sweeps[key]
 
     def ranges(self, rows: Rows) -> Floats:
         """About how far each weight's statistic can vary. `rows` tell the size of the real variables."""

@@ -27,7 +27,7 @@ class Marginal:
     def __init__(self, columns: Columns, weights: WeightMap, summed: Ints) -> None:
         self.columns, self.weights, self.summed = columns, weights, summed
         monomials = columns.monomials
-        is_summed = np.append(np.isin(columns.owners, summed), False)[monomials]
+        is_summed = columns.of(summed)[monomials]
         touched = is_summed.any(axis=1) if len(summed) else np.zeros(len(monomials), bool)
         self.base = Polynomial(monomials[~touched], np.flatnonzero(~touched), columns.count)
         self.field_map = FieldMap(monomials[touched], is_summed[touched], np.flatnonzero(touched), columns.count)
@@ -72,14 +72,14 @@ class Marginal:
 class Batch:
     """Rows, with their basis columns evaluated once for all θ."""
 
-    def __init__(self, marginal: Marginal, rows: Rows) -> None:
+    def __init__(self, marginal: Marginal, rows: Rows, values: Floats | None = None) -> None:
         self.marginal, self.rows = marginal, rows
-        self.values = marginal.columns.evaluate(rows)
+        self.values = marginal.columns.evaluate(rows) if values is None else values
         self.shape = (1, len(rows))
 
     @cached_property
     def _single(self) -> Floats:
-        return self.values.astype(np.float32)
+        return self.values.astype(np.float32, copy=False)
 
     def values_as(self, dtype: Any) -> Floats:
         return self._single if dtype == np.float32 else self.values
@@ -121,15 +121,25 @@ class LogWeights:
 
     def __init__(self, batch: Batch, coefficients: Floats, power: float) -> None:
         self._batch, self._marginal, self._weights = batch, batch.marginal, batch.marginal.weights
-        self._power = power
-        self.values = self._marginal.base.value(batch.values, coefficients)
+        self._coefficients, self._power = coefficients, power
         self._sum = None if self._marginal.linear else SumOut(self._marginal.summation, batch, power * coefficients)
-        if self._sum:
-            self.values += self._sum.log_z[0] / power
+
+    @cached_property
+    def values(self) -> Floats:
+        values = self._marginal.base.value(self._batch.values, self._coefficients)
+        return values + self._sum.log_z[0] / self._power if self._sum else values
 
     def posteriors(self) -> Iterator[tuple[slice, JointPosterior]]:
         """The distribution of the summed variables, for one chunk of rows after another."""
         return self._sum.posteriors() if self._sum else iter(())
+
+    def draw(self, rng: np.random.Generator) -> Rows:
+        """The rows, with one exact draw of the summed variables."""
+        rows = self._batch.rows
+        states = rows.widened(np.array([1, *self._marginal.summation.problem.sizes.values()]))
+        for part, posterior in self.posteriors():
+            posterior.sample(rng, np.arange(part.stop - part.start), states[part])
+        return Rows(states, rows.reals)
 
     def push(self, direction: Floats) -> Floats:
         """∇ψ · direction, for each row."""

@@ -38,7 +38,7 @@ class MoveGroup:
         self.count, self.each = len(kin.variables), len(kin.table) - 1
         self.span = slice(first, first + self.count * self.each)
         self.columns = _as_slice(kin.columns.ravel())
-        self.flips = kin.table.shape == (2, 1)
+        self.flips = kin.flips
 
     @cached_property
     def steps(self) -> Ints:

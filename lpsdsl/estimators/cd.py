@@ -12,8 +12,9 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
-from lpsdsl.inference.gibbs import Chains, randomized
-from lpsdsl.schema import with_role
+from lpsdsl.inference.evidence import given_only
+from lpsdsl.inference.gibbs import Chains, filled_at_random
+from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Operator, Solution
 
 CHAINS = 500
@@ -29,10 +30,8 @@ class _Contrast:
     def __init__(self, sample: Sample, sweeps: int, persistent: bool, rng: np.random.Generator) -> None:
         self._sample, self._kernels, self._rng = sample, sample.kernels, rng
         self._sweeps, self._persistent = sweeps, persistent
-        self._free = self._kernels.sweep(with_role(self._kernels.variables, "visible", "hidden"))
-        self._clamped = self._kernels.sweep(self._kernels.hidden)
         self._cumulative = np.cumsum(sample.shares)
-        self._rows = randomized(self._kernels, sample.patterns.rows, self._kernels.hidden, rng)
+        self._rows = filled_at_random(self._kernels, sample.patterns.rows, rng)
         self._chains: Chains | None = None
         # Persistent chains keep their given variables, so every stratum needs chains of its own.
         self._all_rows = persistent and sample.strata.count > 1
@@ -46,36 +45,31 @@ class _Contrast:
         places = (np.arange(CHAINS) + self._rng.random(CHAINS)) / CHAINS * self._cumulative[-1]
         return np.searchsorted(self._cumulative, places), np.full(CHAINS, 1 / CHAINS)
 
-    def _data_chains(self, which: Ints, theta: Floats, coefficients: Floats) -> Chains:
+    def _with_hidden_drawn(self, which: Ints, theta: Floats) -> Rows:
         kernels, rows = self._kernels, self._rows.take(which)
-        if kernels.linear:
-            return Chains(kernels, rows)
         if kernels.hidden_sum.summation.cost <= 64 * len(kernels.hidden):
-            for part, posterior in kernels.psi.on(rows).at(theta).posteriors():
-                posterior.sample(self._rng, np.arange(part.stop - part.start), rows.states[part])
-            return Chains(kernels, rows)
+            return rows if kernels.linear else kernels.psi.on(rows).at(theta).draw(self._rng)
         # Each pattern keeps its hidden states between steps, so these short runs add up to a long one.
-        chains, sweep = Chains(kernels, rows), self._clamped.at(coefficients)
+        chains = Chains(kernels, theta, self._sample.patterns.rows.take(which), self._rng, rows)
         for _ in range(_CLAMPED_SWEEPS):
-            chains.sweep(sweep, self._rng)
+            chains.sweep()
         self._rows.states[which] = chains.states.T
-        return chains
+        return chains.rows()
 
     def __call__(self, theta: Floats) -> Floats:
         kernels = self._kernels
-        coefficients = kernels.weights.coefficients(theta)
         which, weights = self._draw()
-        chains = self._data_chains(which, theta, coefficients)
-        total = np.zeros(len(coefficients))
-        kernels.joint.base.add_moments(chains.values, -weights, total)
-        if self._persistent:
-            chains = self._chains = self._chains or chains
-        # Hidden states were just drawn, so the visible ones go first; at the end the hidden ones match them.
-        sweep = sorted(self._free.at(coefficients), key=lambda step: step.kin.variables[0] in kernels.hidden)
+        rows = self._with_hidden_drawn(which, theta)
+        if self._chains is None:
+            chains = Chains(kernels, theta, given_only(kernels, rows), self._rng, rows)
+            observed = chains.joint().pull(weights)
+            self._chains = chains if self._persistent else None
+        else:
+            chains, observed = self._chains, kernels.joint.on(rows).at(theta).pull(weights)
+            chains.follow(theta)
         for _ in range(self._sweeps):
-            chains.sweep(sweep, self._rng)
-        kernels.joint.base.add_moments(chains.values, weights, total)
-        return kernels.weights.pull(total)
+            chains.sweep()
+        return chains.joint().pull(weights) - observed
 
 
 @dataclass

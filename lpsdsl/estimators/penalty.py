@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.schema import Patterns
 from lpsdsl.solvers.problem import Lasso, Operator, Point
 
 
@@ -81,11 +81,8 @@ class Penalised:
 
 def _with_hidden_drawn(sample: Sample, theta: Floats) -> Sample:
     """The patterns with one posterior draw of the hidden variables, under the model in which those are visible."""
-    rows, rng = sample.patterns.rows, np.random.default_rng(0)
-    states = rows.widened(sample.kernels.sizes)
-    for part, posterior in sample.batch.at(theta).posteriors():
-        posterior.sample(rng, np.arange(part.stop - part.start), states[part])
-    return Sample(sample.kernels.all_visible, Patterns(Rows(states, rows.reals), sample.patterns.counts))
+    rows = sample.batch.at(theta).draw(np.random.default_rng(0))
+    return Sample(sample.kernels.all_visible, Patterns(rows, sample.patterns.counts))
 
 
 class PenalisedPoint(Point):

@@ -7,8 +7,9 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.halo import Halo
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.inference.gibbs import Chains, randomized
-from lpsdsl.schema import Rows, with_role
+from lpsdsl.inference.evidence import given_only
+from lpsdsl.inference.gibbs import Chains
+from lpsdsl.schema import Rows
 
 CHAINS = 200
 SWEEPS = 20
@@ -17,26 +18,20 @@ _SETTLED_SWEEPS = 10
 _FEWEST_ROWS_TO_JUDGE = 100
 
 
-def _starts(sample: Sample, rng: np.random.Generator) -> tuple[Rows, Ints]:
-    """Random states, and for a quarter of the chains constant ones, in strata drawn by their rows."""
+def wander(sample: Sample, theta: Floats, rng: np.random.Generator) -> tuple[Rows, Ints]:
+    """The states that short Gibbs chains visit, sweep after sweep, and the stratum of each.
+
+    Strata are drawn by their rows. A quarter of the chains start in constant states, and the others at random.
+    """
     kernels, strata = sample.kernels, sample.strata
     stratum = rng.choice(strata.count, CHAINS, p=strata.sums(sample.shares))
-    rows = randomized(kernels, strata.rows.take(stratum), with_role(kernels.variables, "visible", "hidden"), rng)
+    evidence, start = (given_only(kernels, strata.rows.take(stratum)) for _ in range(2))
     sizes = kernels.sizes[kernels.visible]
     constant = np.arange(CHAINS // 4) % sizes.max()
-    rows.states[: len(constant), kernels.visible] = np.minimum(constant[:, None], sizes - 1)
-    return rows, stratum
-
-
-def wander(sample: Sample, theta: Floats, rng: np.random.Generator) -> tuple[Rows, Ints]:
-    """The states that short Gibbs chains visit, sweep after sweep, and the stratum of each."""
-    kernels = sample.kernels
-    start, stratum = _starts(sample, rng)
-    chains = Chains(kernels, start)
-    sweep = kernels.sweep(with_role(kernels.variables, "visible", "hidden")).at(kernels.weights.coefficients(theta))
-    visited = []
+    start.states[: len(constant), kernels.visible] = np.minimum(constant[:, None], sizes - 1)
+    chains, visited = Chains(kernels, theta, evidence, rng, start), []
     for _ in range(SWEEPS):
-        chains.sweep(sweep, rng)
+        chains.sweep()
         visited.append(chains.rows().states)
     return Rows(np.concatenate(visited), start.reals), np.tile(stratum, SWEEPS)
 

@@ -11,7 +11,8 @@ from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.walkers import Walkers, dispersed_starts, find_path, repeated, representatives
+from lpsdsl.inference.gibbs import Chains, dispersed_starts, starting_rows
+from lpsdsl.inference.temperatures import find_path, representatives
 from lpsdsl.progress import Advance, task
 from lpsdsl.schema import Rows
 
@@ -46,15 +47,15 @@ def log_sums(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Gen
 
 def anneal(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Generator) -> LogSums:
     """Cool chains from the uniform distribution to the model, more slowly until their weights agree."""
-    coefficients, width = kernels.weights.coefficients(theta), len(known.open_variables(evidence))
-    path = find_path(kernels, coefficients, evidence, rng)
+    width = len(known.open_variables(evidence))
+    path = find_path(kernels, theta, evidence, rng)
     in_all = min(_CHAINS, max(_FEWEST_CHAINS, _CELLS // width))
     chains = max(_FEWEST_CHAINS_EACH, in_all // len(evidence))
 
     def run(rows: Rows, each: int, steps: int, description: str) -> tuple[Floats, Floats]:
         with task(description, len(rows) * steps) as advance:
             betas, parts = path.spaced(steps), chunks(len(rows), each * len(kernels.variables), _CELLS)
-            found = [_cool(kernels, coefficients, rows.take(p), each, betas, rng, advance) for p in parts]
+            found = [_cool(kernels, theta, rows.take(p), each, betas, rng, advance) for p in parts]
         log_weights, highest = zip(*found, strict=True)
         return np.concatenate(log_weights), np.concatenate(highest)
 
@@ -76,7 +77,7 @@ def anneal(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Gener
     values = top + np.log(weights.mean(axis=1)) + error / 2
 
     spread, doubt = float(log_weights.var(axis=1, ddof=1).mean()), None
-    if shortfall := _missed_mode(kernels, coefficients, evidence, values, highest, rng):
+    if shortfall := _missed_mode(kernels, theta, evidence, values, highest, rng):
         doubt = "annealing missed a mode that chains from a constant state stay in, so it is too low"
         doubt += f" by at least {shortfall:.1f}" if shortfall > 0.1 else ""
     elif spread > _POOR_SPREAD or math.sqrt(error.sum()) / len(error) > _POOR_ERROR:
@@ -90,7 +91,7 @@ def anneal(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Gener
 
 def _cool(
     kernels: Kernels,
-    coefficients: Floats,
+    theta: Floats,
     rows: Rows,
     each: int,
     betas: Floats,
@@ -98,18 +99,18 @@ def _cool(
     advance: Advance,
 ) -> tuple[Floats, Floats]:
     """The log weights, as (rows, chains), and the highest log q at which a row's chains ended."""
-    walkers = Walkers(kernels, coefficients, repeated(rows, each), rng)
-    log_weights = walkers.log_states.copy()
+    chains = Chains(kernels, theta, known.repeated(rows, each), rng)
+    log_weights = chains.log_states()
     for beta, rise in zip(betas[1:], np.diff(betas), strict=True):
-        log_weights += rise * walkers.log_q()
-        walkers.sweep(beta)
+        log_weights += rise * chains.log_q()
+        chains.sweep(beta)
         advance(len(rows))
-    return log_weights.reshape(-1, each), walkers.log_q().reshape(-1, each).max(axis=1)
+    return log_weights.reshape(-1, each), chains.log_q().reshape(-1, each).max(axis=1)
 
 
 def _missed_mode(
     kernels: Kernels,
-    coefficients: Floats,
+    theta: Floats,
     evidence: Rows,
     estimates: Floats,
     highest: Floats,
@@ -122,14 +123,15 @@ def _missed_mode(
     """
     starts = dispersed_starts(kernels, evidence)
     which = np.unique(np.linspace(0, len(evidence) - 1, _PROBES).astype(np.intp))
-    rows = repeated(evidence.take(which), len(starts) * _PROBES)
-    walkers = Walkers(kernels, coefficients, rows, rng, np.tile(np.repeat(starts, _PROBES), len(which)))
+    rows = known.repeated(evidence.take(which), len(starts) * _PROBES)
+    kinds = np.tile(np.repeat(starts, _PROBES), len(which))
+    chains = Chains(kernels, theta, rows, rng, starting_rows(kernels, rows, kinds))
     log_q, entropy = np.zeros((2, len(rows)))
     for sweep in range(2 * _PROBE_SWEEPS):
-        walkers.sweep()
+        chains.sweep()
         if sweep >= _PROBE_SWEEPS:
-            log_q += walkers.log_q() / _PROBE_SWEEPS
-            entropy += walkers.local_entropy() / _PROBE_SWEEPS
+            log_q += chains.log_q() / _PROBE_SWEEPS
+            entropy += chains.local_entropy() / _PROBE_SWEEPS
     shape = (len(which), len(starts), _PROBES)
     bounds = (log_q + entropy).reshape(shape)
     excess = bounds.mean(axis=2) - 3 * bounds.std(axis=2, ddof=1) / math.sqrt(_PROBES) - estimates[which, None]

@@ -28,10 +28,19 @@ def blank(kernels: Kernels, count: int = 1) -> Rows:
     return Rows(np.full((count, len(kernels.variables)), MISSING, state_dtype(kernels.sizes.max())))
 
 
-def given_only(kernels: Kernels, rows: Rows) -> Rows:
+def opened(kernels: Kernels, rows: Rows, variables: Ints) -> Rows:
+    """A copy of the rows that leaves these variables open too."""
     states = rows.widened(kernels.sizes)
-    states[:, kernels.visible] = states[:, kernels.hidden] = MISSING
+    states[:, variables] = MISSING
     return Rows(states, rows.reals)
+
+
+def given_only(kernels: Kernels, rows: Rows) -> Rows:
+    return opened(kernels, rows, kernels.modelled)
+
+
+def repeated(rows: Rows, times: int) -> Rows:
+    return Rows(np.repeat(rows.states, times, axis=0), rows.reals)
 
 
 def open_variables(rows: Rows) -> Ints:
@@ -41,7 +50,7 @@ def open_variables(rows: Rows) -> Ints:
 
 def summing(kernels: Kernels, variables: Ints) -> Marginal:
     """`kernels.summing`, but the two usual sums are planned only once."""
-    if len(variables) == len(kernels.visible) + len(kernels.hidden):
+    if len(variables) == len(kernels.modelled):
         return kernels.partition
     return kernels.hidden_sum if np.array_equal(variables, kernels.hidden) else kernels.summing(variables)
 

@@ -14,6 +14,7 @@ from lpsdsl.elimination import Problem, Summation
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import completed
+from lpsdsl.inference.gibbs import Chains
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
 from lpsdsl.progress import task
@@ -114,7 +115,7 @@ def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Gener
     warnings: tuple[LpsdslWarning, ...] = ()
     if len(which):
         sampler, draws = Sampler(kernels, theta, rows.take(which), rng), max(_DRAWS, _FEWEST_DRAWS_EACH * len(which))
-        conditionals = _conditionals(kernels, theta, variables, slots)
+        conditionals = _conditionals(kernels, theta, variables, slots, rng)
         for part, averages in sampler.averages(conditionals, slots.count, draws):
             piece = rows.take(which[part])
             is_open = piece.states.T[slots.owners] == MISSING
@@ -136,16 +137,15 @@ class _Slots:
         return (rows.states.T[self.owners] == self._states[:, None]).astype(float)
 
 
-def _conditionals(kernels: Kernels, theta: Floats, variables: Ints, slots: _Slots) -> Callable[[Rows], Floats]:
+def _conditionals(
+    kernels: Kernels, theta: Floats, variables: Ints, slots: _Slots, rng: np.random.Generator
+) -> Callable[[Rows], Floats]:
     """Each variable's distribution given all others. It has the mean of the drawn states, with less noise."""
-    steps = kernels.sweep(variables).at(kernels.weights.coefficients(theta))
 
     def on(rows: Rows) -> Floats:
-        values, chances = kernels.columns.evaluate(rows), np.ones((slots.count, len(rows)))
-        for step in steps:
-            kin, odds = step.kin, np.exp(step.log_odds(values))
-            own = np.searchsorted(slots.owners, kin.variables)[:, None] + np.arange(len(kin.table))
-            chances[own] = odds / odds.sum(axis=1, keepdims=True)
+        chances = np.ones((slots.count, len(rows)))
+        for own, found in Chains(kernels, theta, known.opened(kernels, rows, variables), rng, rows).conditionals():
+            chances[np.searchsorted(slots.owners, own)[:, None] + np.arange(found.shape[1])] = found
         return chances
 
     return on

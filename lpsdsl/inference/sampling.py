@@ -52,7 +52,6 @@ class Sampler:
     ) -> None:
         self.kernels, self.evidence = kernels, evidence
         self._theta, self._rng = theta, rng
-        self._coefficients = kernels.weights.coefficients(theta)
         options, variables = options or GibbsOptions(), known.open_variables(evidence)
         self._marginal = known.summing(kernels, variables)
         alike = bool((evidence.states[:, variables] == MISSING).all())
@@ -62,7 +61,7 @@ class Sampler:
         self.burn_in, self.thin, self.chains = 0, 1, options.chains or _CHAINS
         if len(variables) and not exact:
             watched = variables if watched is None else watched
-            self.mixing = tune(kernels, self._coefficients, evidence, watched, rng)
+            self.mixing = tune(kernels, self._theta, evidence, watched, rng)
             self.burn_in = self.mixing.burn_in if options.burn_in is None else options.burn_in
             self.thin = options.thin or self.mixing.thin
             self.warnings = self.mixing.warnings(self.burn_in)
@@ -139,7 +138,7 @@ class Sampler:
         if self.mixing is None:
             yield from self._exactly(rows, blocks, advance)
             return
-        ladders = Ladders(self.kernels, self._coefficients, rows, self.mixing.betas, self._rng)
+        ladders = Ladders(self.kernels, self._theta, rows, self.mixing.betas, self._rng)
 
         def wait(sweeps: int) -> None:
             for _ in range(sweeps):
@@ -150,7 +149,7 @@ class Sampler:
         for block in blocks:
             for states in block:
                 wait(thin)
-                states[:] = ladders.walkers.chains.states[:, ladders.cold].T
+                states[:] = ladders.chains.states[:, ladders.cold].T
             yield block
 
     def _exactly(self, rows: Rows, blocks: Iterator[Ints], advance: Advance) -> Iterator[Ints]:

@@ -14,8 +14,9 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference.evidence import open_variables
-from lpsdsl.inference.walkers import Walkers, dispersed_starts, find_path, repeated, representatives
+from lpsdsl.inference.evidence import open_variables, repeated
+from lpsdsl.inference.gibbs import Chains, dispersed_starts, starting_rows
+from lpsdsl.inference.temperatures import find_path, representatives
 from lpsdsl.progress import task
 from lpsdsl.schema import Rows
 
@@ -31,10 +32,11 @@ class Ladders:
     """One ladder for each row of evidence."""
 
     def __init__(
-        self, kernels: Kernels, coefficients: Floats, evidence: Rows, betas: Floats, rng: np.random.Generator
+        self, kernels: Kernels, theta: Floats, evidence: Rows, betas: Floats, rng: np.random.Generator
     ) -> None:
         starts = np.repeat(np.resize(dispersed_starts(kernels, evidence), len(evidence)), len(betas))
-        self.walkers = Walkers(kernels, coefficients, repeated(evidence, len(betas)), rng, starts)
+        rows = repeated(evidence, len(betas))
+        self.chains = Chains(kernels, theta, rows, rng, starting_rows(kernels, rows, starts))
         self._betas, self._rng, self._parity = betas, rng, 0
         self._chain_at = np.arange(len(starts)).reshape(len(evidence), len(betas))
         self.log_q: Floats = np.zeros(len(starts))
@@ -48,8 +50,8 @@ class Ladders:
         """A sweep of every chain, then trades. Even and odd pairs alternate, so states travel far."""
         chain_at, beta = self._chain_at, np.empty(self._chain_at.size)
         beta[chain_at] = self._betas
-        self.walkers.sweep(beta)
-        self.log_q = self.walkers.log_q()
+        self.chains.sweep(beta)
+        self.log_q = self.chains.log_q()
         low = np.arange(self._parity, len(self._betas) - 1, 2)
         hotter, colder = chain_at[:, low], chain_at[:, low + 1]
         gain = np.diff(self._betas)[low] * (self.log_q[hotter] - self.log_q[colder])
@@ -101,14 +103,13 @@ class Mixing:
         return (LpsdslWarning("poor-mixing", message),)
 
 
-def tune(kernels: Kernels, coefficients: Floats, evidence: Rows, watched: Ints, rng: np.random.Generator) -> Mixing:
+def tune(kernels: Kernels, theta: Floats, evidence: Rows, watched: Ints, rng: np.random.Generator) -> Mixing:
     """Run ladders from dispersed starts, in rounds of doubling length, until they agree on `watched`."""
-    path = find_path(kernels, coefficients, evidence, rng)
+    path = find_path(kernels, theta, evidence, rng)
     betas = path.spaced(min(math.ceil(path.length), _MOST_TEMPERATURES - 1))
     rows, updates = representatives(evidence), len(betas) * len(open_variables(evidence))
     each = max(_FEWEST_PILOT_LADDERS, min(_PILOT_LADDERS, _PILOT_CELLS // updates) // len(rows))
-    ladders = Ladders(kernels, coefficients, repeated(rows, each), betas, rng)
-    columns = np.flatnonzero(np.isin(kernels.columns.owners, watched))
+    ladders = Ladders(kernels, theta, repeated(rows, each), betas, rng)
     with task("tuning the sampler") as advance:
         sweeps = _SHORTEST_ROUND
         for _ in range(sweeps):
@@ -118,7 +119,7 @@ def tune(kernels: Kernels, coefficients: Floats, evidence: Rows, watched: Ints, 
             moments = _Moments()
             for _ in range(sweeps):
                 ladders.advance()
-                values = ladders.walkers.chains.values[:, ladders.cold][columns]
+                values = ladders.chains.column_values(watched, ladders.cold)
                 moments.add(np.vstack([values, values.sum(axis=0), ladders.log_q[ladders.cold]]))
                 advance(1)
             mixing = Mixing(betas, sweeps, sweeps * moments.share_between_ladders(len(rows)))
