@@ -62,10 +62,10 @@ def _client_of(address: str) -> Any:
 def connected(address: str) -> Iterator[Cluster]:
     """The cluster at `address`, once it has a worker and all its workers run this version of lpsdsl."""
     cluster = Cluster(address, _client_of(address))
-    # The client logs a lost connection with tracebacks. Here it becomes a warning or an error instead.
-    log = logging.getLogger("distributed.client")
-    level = log.level
-    log.setLevel(logging.CRITICAL)
+    # Dask logs a lost connection with tracebacks. Here it becomes a warning or an error instead.
+    levels = {log: log.level for log in map(logging.getLogger, ("distributed", "distributed.client"))}
+    for log in levels:
+        log.setLevel(logging.CRITICAL)
     try:
         cluster.check_workers()
         yield cluster
@@ -77,7 +77,8 @@ def connected(address: str) -> Iterator[Cluster]:
     finally:
         with suppress(Exception):
             cluster.client.close(timeout=CONNECT_SECONDS)
-        log.setLevel(level)
+        for log, level in levels.items():
+            log.setLevel(level)
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def test_failures_are_counted_and_end_nothing(chain, monkeypatch, every):
     assert np.isnan(fit.conf_int()["J[a,b]"]).all() == (every == 1)
 
 
-@pytest.mark.filterwarnings("ignore:.open-interval")
+@pytest.mark.filterwarnings("ignore:.open-interval", "ignore:.no-finite-estimate")
 def test_a_cell_that_resampling_empties_leaves_the_interval_open():
     table = {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}
     fit = compile_model(NETWORK, table, counts=[50, 1, 30, 40]).fit(method="mle", bootstrap=40)

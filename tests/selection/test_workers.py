@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import socket
@@ -139,7 +140,13 @@ def doomed(tmp_path, monkeypatch):
 
 def test_after_a_lost_scheduler_this_process_does_the_rest(chain, alone, doomed, capfd):
     process, address = doomed
-    with on_replicate(2, process.kill), pytest.warns(LpsdslWarning, match="workers-lost"):
+
+    def kill():
+        process.kill()
+        # What Dask logs if it was writing at that moment, which a test cannot time.
+        assert not logging.getLogger("distributed.batched").isEnabledFor(logging.INFO)
+
+    with on_replicate(2, kill), pytest.warns(LpsdslWarning, match="workers-lost"):
         fit = compile_model(NETWORK, chain).fit(**OPTIONS, scheduler=address)
     assert fit._document() | {"warnings": None} == alone | {"warnings": None}
     assert capfd.readouterr().err == ""
