@@ -1,1 +1,1 @@
-"""The public Python interface."""
+"""The public Python interface: thin classes over `core`, which check arguments and issue Python warnings."""

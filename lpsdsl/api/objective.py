@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from lpsdsl.api.inputs import as_theta
+from lpsdsl.api.core.thetas import as_theta
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.solvers.problem import Point

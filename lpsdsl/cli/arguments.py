@@ -9,23 +9,20 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import Field, fields
 from inspect import Parameter
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from lpsdsl.errors import LpsdslError
+from lpsdsl.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from lpsdsl.api.fit import Fit
-    from lpsdsl.data import ReadOptions
+    from lpsdsl.api.core.fitted import Fitted
     from lpsdsl.language import Program
 
-    Reading = ReadOptions
-else:
-    # Importing the reader would slow down --help.
-    Reading = Any
-
+Reading = ReadOptions
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A .bm file.", show_default=False)]
 FitFile = Annotated[str, Argument(metavar="FIT", help="A fit saved with `lpsdsl fit -o`.", show_default=False)]
 _DATA = Argument(metavar="DATA...", help="Data files, stacked by column name; - is standard input.", show_default=False)
@@ -35,37 +32,45 @@ OptionalDataFiles = Annotated[list[str] | None, _DATA]
 Json = Annotated[bool, Option("--json", help="Print one JSON document instead.")]
 Constants = Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a const of the model.")]
 Missing = Annotated[str | None, Option(metavar="drop|marginalize|error", help="What to do with incomplete rows.")]
-
-_READING = {
-    "counts": Annotated[str | None, Option(metavar="COLUMN", help="The column that says how often each row occurs.")],
-    "where": Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep only such rows; may be repeated.")],
-    "na": Annotated[list[str] | None, Option(metavar="TEXT", help="One more spelling of a missing cell.")],
-    "sep": Annotated[str | None, Option(metavar="TEXT", help="The field separator, if it is not guessed rightly.")],
-    "encoding": Annotated[str | None, Option(metavar="NAME", help="The text encoding, if it is not guessed rightly.")],
-    "header": Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")],
-}
+Seed = Annotated[int, Option(help="For answers that must be sampled; the same seed gives the same answer.")]
+Given = Annotated[list[str] | None, Option(metavar="LABEL=VALUE", help="Hold a variable at a value; may be repeated.")]
+CsvFile = Annotated[
+    str | None, Option("-o", "--output", metavar="FILE", help="Write the CSV here, not to standard output.")
+]
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading data, which reach it as one argument, `reading`."""
+    """Give a command a flag for each field of ReadOptions. They reach it as one argument, `reading`."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        with loading():
-            from lpsdsl.api.inputs import read_options
-
-        given = {name: arguments.pop(name) for name in _READING}
-        selection: dict[str, list[str]] = {}
-        for column, value in assignments("--where", given["where"]):
-            selection.setdefault(column, []).append(value)
-        given |= {"where": selection, "na": tuple(given["na"] or ())}
-        command(**arguments, reading=read_options(given.pop("counts"), given))
+        given = {option: arguments.pop(option.name) for option in fields(ReadOptions)}
+        values = {option.name: _value(option, typed) for option, typed in given.items() if typed is not None}
+        command(**arguments, reading=ReadOptions(**values))
 
     own = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "reading"]
-    added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in _READING.items()]
-    run.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    parameters = [*own, *map(_parameter, fields(ReadOptions))]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def _parameter(option: Field[Any]) -> Parameter:
+    kind, name = option.metadata["kind"], option.name.replace("_", "-")
+    # A switch that is otherwise worked out from the file can be turned either way.
+    flag = f"--{name}/--no-{name}" if kind is bool and option.default is None else f"--{name}"
+    typed: Any = list[str] if kind in (tuple, dict) else kind
+    annotation = Annotated[typed | None, Option(flag, metavar=option.metadata["metavar"], help=option.metadata["help"])]
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _value(option: Field[Any], typed: Any) -> Any:
+    if option.metadata["kind"] is not dict:
+        return option.metadata["kind"](typed)
+    grouped: dict[str, list[str]] = {}
+    for name, value in assignments(f"--{option.name}", typed):
+        grouped.setdefault(name, []).append(value)
+    return grouped
 
 
 def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str]]:
@@ -77,6 +82,14 @@ def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str
             raise LpsdslError(f"{option} takes NAME=VALUE, not `{item}`")
         pairs.append((name.strip(), value.strip()))
     return pairs
+
+
+def given_values(items: list[str] | None) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for label, value in assignments("--given", items):
+        if values.setdefault(label, value) != value:
+            raise LpsdslError(f"--given {label} has two values, `{values[label]}` and `{value}`")
+    return values
 
 
 def one_or_many(files: list[str] | None) -> str | list[str] | None:
@@ -110,11 +123,10 @@ def open_program(file: str, settings: list[str] | None) -> Program:
 
 
 @loading()
-def open_fit(file: str) -> Fit:
-    from lpsdsl.api.compiling import fit_from_document
-    from lpsdsl.outputs.saved import read_document
+def open_fit(file: str) -> Fitted:
+    from lpsdsl.api.core.fitted import open_fitted
 
-    return fit_from_document(read_document(file, sys.stdin.buffer.read() if file == "-" else None), file)
+    return open_fitted(file, sys.stdin.buffer.read() if file == "-" else None)
 
 
 def check_output(output: str | None, *inputs: str) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "examples" / "README.md"]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "examples" / "README.md"]
 BLOCK = re.compile(r"^```(bm|python|sh)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -20,6 +20,8 @@ def run_line(line, command):
         Path(target).write_text(run.out, encoding="utf-8")
 
 
+# Some pages show a warning on purpose.
+@pytest.mark.filterwarnings("ignore::lpsdsl.LpsdslWarning")
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_examples_run_and_links_lead_somewhere(page, scratch, command):
     text, names = page.read_text(encoding="utf-8"), {}

@@ -91,6 +91,7 @@ def test_a_model_whose_weights_are_all_fixed_can_be_fitted(method):
         (lambda model: compile_model(3), ModelError, "text or a path"),
     ],
 )
+@pytest.mark.filterwarnings(r"ignore:\[not-converged")
 def test_a_wrong_call_names_its_cause(call, error, cause, fit):
     with pytest.raises(error, match=cause):
         call(fit.model)

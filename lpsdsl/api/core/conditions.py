@@ -5,19 +5,17 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.arrays import Ints, distinct_rows
 from lpsdsl.data import ReadOptions, read_in_order, reread_data
 from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, did_you_mean, some_of
 from lpsdsl.inference.evidence import blank
 from lpsdsl.schema import MISSING, Patterns, Rows, Variable
-
-if TYPE_CHECKING:
-    from lpsdsl.api.model import Model
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -94,64 +92,64 @@ def values_and_table(given: Any) -> tuple[Any, Any]:
     return {name: value for name, value in given.items() if name not in columns}, columns
 
 
-def held(model: Model, given: Any) -> Rows:
+def held(model: Compiled, given: Any) -> Rows:
     """One row that holds these values of any variables, and leaves the others open."""
     if is_table(given):
         raise FitError('`given` maps each label to one value here, as in {"age": 40}')
-    states, reals = blank(model._kernels).states, {}
+    states, reals = blank(model.kernels).states, {}
     for name, value in (given or {}).items():
-        v = variable_named(model._variables, name)
-        if model._variables[v].domain.kind == "real":
-            states[0, v], reals[v] = 0, np.array([_real(model._variables[v], value)])
+        v = variable_named(model.variables, name)
+        if model.variables[v].domain.kind == "real":
+            states[0, v], reals[v] = 0, np.array([_real(model.variables[v], value)])
         else:
-            states[0, v] = _state(model._variables[v], value)
+            states[0, v] = _state(model.variables[v], value)
     return Rows(states, reals)
 
 
-def lacking_given(model: Model, row: Rows) -> list[int]:
-    return [v for v in model._kernels.given.tolist() if row.states[0, v] == MISSING]
+def lacking_given(model: Compiled, row: Rows) -> list[int]:
+    return [v for v in model.kernels.given.tolist() if row.states[0, v] == MISSING]
 
 
-def one_row(model: Model, given: Any, other_way: str = "") -> Rows:
+def one_row(model: Compiled, given: Any, other_way: str = "") -> Rows:
     """Like `held`, but every given variable must have a value."""
     row = held(model, given)
-    if lacking := [model._variables[v] for v in lacking_given(model, row)]:
+    if lacking := [model.variables[v] for v in lacking_given(model, row)]:
         example = f"{lacking[0].label}={(*lacking[0].state_names, '0')[0]}"
         raise FitError(
             f"the model is conditional on {some_of(shown(v.label) for v in lacking)}, so it needs "
             f"{'their values' if len(lacking) > 1 else 'its value'}: pass `given` (--given {example}){other_way}"
         )
     with np.errstate(over="ignore", invalid="ignore"):
-        if row.reals and not (np.abs(model._kernels.columns.evaluate(row)) < 1e100).all():
+        if row.reals and not (np.abs(model.kernels.columns.evaluate(row)) < 1e100).all():
             raise FitError("a given value is so large that the model's statistics overflow")
     return row
 
 
-def only_given(model: Model, given: Any, purpose: str) -> Rows:
+def only_given(model: Compiled, given: Any, purpose: str) -> Rows:
     """Like `one_row`, but no other variable may have a value."""
     row = one_row(model, given)
-    if len(others := np.setdiff1d(np.flatnonzero(row.states[0] != MISSING), model._kernels.given)):
-        label = shown(model._variables[others[0]].label)
+    if len(others := np.setdiff1d(np.flatnonzero(row.states[0] != MISSING), model.kernels.given)):
+        label = shown(model.variables[others[0]].label)
         raise FitError(f"{purpose} takes values of `given` variables only, and {label} is not declared as one")
     return row
 
 
 def table_of_given(
-    model: Model, row: Rows, data: Any, options: ReadOptions, drop: bool, rng: np.random.Generator
+    model: Compiled, row: Rows, data: Any, options: ReadOptions, drop: bool, rng: np.random.Generator
 ) -> tuple[Rows, Ints, tuple[LpsdslWarning, ...]]:
     """`row` with its lacking given values from the data: the distinct rows, their order there, and any doubts."""
     wanted = lacking_given(model, row)
     if not wanted:
-        reason = "all have their values" if len(model._kernels.given) else "the model declares none"
+        reason = "all have their values" if len(model.kernels.given) else "the model declares none"
         raise FitError(f"a table supplies the values of `given` variables, and {reason}")
-    variables = [model._variables[v] for v in wanted]
+    variables = [model.variables[v] for v in wanted]
     dataset = (read_in_order if options.counts is None else reread_data)(data, variables, options)
     order = None if options.counts is None else _shuffled(dataset.patterns, rng)
     return *_merged(model, row, wanted, dataset.patterns.rows, order, drop), dataset.warnings
 
 
 def patterns_of_given(
-    model: Model, row: Rows, patterns: Patterns, drop: bool, rng: np.random.Generator
+    model: Compiled, row: Rows, patterns: Patterns, drop: bool, rng: np.random.Generator
 ) -> tuple[Rows, Ints]:
     """The same from data that has been read and counted."""
     wanted, rows = lacking_given(model, row), patterns.rows
@@ -167,12 +165,12 @@ def _shuffled(patterns: Patterns, rng: np.random.Generator) -> Ints:
 
 
 def _merged(
-    model: Model, row: Rows, wanted: list[int], table: Rows, order: Ints | None, drop: bool
+    model: Compiled, row: Rows, wanted: list[int], table: Rows, order: Ints | None, drop: bool
 ) -> tuple[Rows, Ints]:
     found = table.states if order is None else table.states[order]
     gaps = found == MISSING
     if gaps.any() and (not drop or gaps.any(axis=1).all()):
-        labels = some_of(shown(model._variables[wanted[j]].label) for j in np.flatnonzero(gaps.any(axis=0)))
+        labels = some_of(shown(model.variables[wanted[j]].label) for j in np.flatnonzero(gaps.any(axis=0)))
         raise DataError(
             f"{gaps.any(axis=1).sum():,} of {len(found):,} rows lack {labels}, and a given variable cannot be "
             "drawn" + ("" if drop else "; --missing drop leaves such rows out")

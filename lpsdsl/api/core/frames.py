@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.arrays import Flags
 from lpsdsl.data import rows_to_frame, to_frame
 from lpsdsl.inference.queries import Posteriors, Table
 from lpsdsl.inference.residuals import Residuals
 from lpsdsl.outputs.residuals import activity_columns, cell_columns, residuals_text, statistic_columns
 from lpsdsl.schema import MISSING, Rows, Variable, with_role
-
-if TYPE_CHECKING:
-    from lpsdsl.api.model import Model
 
 
 def _add(columns: dict[str, Any], name: str, values: Any) -> None:
@@ -63,8 +61,8 @@ def prediction_frame(variables: Sequence[Variable], found: Posteriors, answered:
 class ResidualTables:
     """`statistics`, `active` and `cells` are polars frames; the last two, and `pearson`, may be None."""
 
-    def __init__(self, model: Model, found: Residuals, df_model: int | None) -> None:
-        names, variables = model._structure.weight_names, model._variables
+    def __init__(self, model: Compiled, found: Residuals, df_model: int | None) -> None:
+        names, variables = model.structure.weight_names, model.variables
         self.statistics = to_frame(statistic_columns(names, found))
         self.active = to_frame(activity_columns(found.activity)) if found.activity else None
         self.cells = None

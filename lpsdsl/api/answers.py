@@ -1,0 +1,123 @@
+"""The methods of a Distribution, and so of a Fit."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.api.core import conditions
+from lpsdsl.api.core.frames import ResidualTables, query_frame
+from lpsdsl.api.core.model_at import ModelAt, gibbs_options
+from lpsdsl.api.inputs import issue, read_options
+from lpsdsl.api.number import NumberWithError
+from lpsdsl.arrays import Floats
+from lpsdsl.data import ReadOptions
+from lpsdsl.errors import FitError
+from lpsdsl.inference.annealing import log_sums
+from lpsdsl.inference.divergence import Side, divergence
+from lpsdsl.schema import Rows
+
+
+class Answers:
+    _core: ModelAt
+
+    @property
+    def theta(self) -> Floats:
+        """The free weights, in the order of `model.param_names`."""
+        return self._core.theta.copy()
+
+    @property
+    def params(self) -> dict[str, float]:
+        """Every weight by name, fixed ones included."""
+        return self._core.params
+
+    def score(
+        self, data: Any, counts: Any = None, missing: str | None = None, seed: int = 0, **reading: Any
+    ) -> NumberWithError:
+        """The mean log-likelihood of the rows. Missing cells are summed out, unless `missing` says otherwise."""
+        _, found = self._core.likelihood(self._core.compiled.read(data, read_options(counts, reading)), missing, seed)
+        issue(found.warnings)
+        return NumberWithError(found.mean, found.se)
+
+    def log_z(self, given: Any = None, seed: int = 0) -> NumberWithError:
+        """The log of the partition function, at these values of the model's given variables."""
+        row = conditions.only_given(self._core.compiled, given, "log Z")
+        found = log_sums(self._core.compiled.kernels, self._core.theta, row, conditions.generator(seed))
+        issue(found.warnings)
+        return NumberWithError(found.values[0], found.se[0])
+
+    def sample(
+        self,
+        n: int | None = None,
+        seed: int | None = None,
+        given: Any = None,
+        with_hidden: bool = False,
+        burn_in: int | None = None,
+        thin: int | None = None,
+        chains: int | None = None,
+    ) -> Any:
+        """n rows as a polars frame, spelt as the data was. `burn_in`, `thin` or `chains` asks for Gibbs sampling.
+
+        `given` maps labels to values. Or it is a table of the given variables, whose rows are
+        used in order, over and over; n is then its length unless told. A dict may mix columns and values.
+        """
+        rng, options = conditions.generator(seed), gibbs_options(burn_in, thin, chains)
+        values, table = conditions.values_and_table(given)
+        if table is not None:
+            row = conditions.held(self._core.compiled, values)
+            evidence, order, doubts = conditions.table_of_given(
+                self._core.compiled, row, table, ReadOptions(), False, rng
+            )
+            issue(doubts)
+            n = len(order) if n is None else n
+        else:
+            evidence, order = (
+                conditions.one_row(self._core.compiled, given, ", or a table of them"),
+                np.zeros(1, np.intp),
+            )
+        sampler, blocks = self._core.draw(n, evidence, order, with_hidden, options, rng)
+        issue(sampler.warnings + self._core.doubts_given(evidence))
+        return self._core.sample_frame(Rows(np.concatenate([b.states for b in blocks]), evidence.reals), with_hidden)
+
+    def query(self, *labels: str, given: Any = None, seed: int = 0) -> Any:
+        """The joint table of visible or hidden variables, given values of any others, as a polars frame."""
+        found = self._core.query(labels, given, seed)
+        issue(found.warnings)
+        return query_frame(self._core.compiled.variables, found)
+
+    def predict(self, data: Any, seed: int = 0, **reading: Any) -> Any:
+        """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
+        frame, _, warnings = self._core.predict(self._core.rows_to_predict(data, read_options(None, reading)), seed)
+        issue(warnings)
+        return frame
+
+    def residuals(
+        self, data: Any, counts: Any = None, missing: str | None = None, seed: int = 0, **reading: Any
+    ) -> ResidualTables:
+        """Observed against fitted: the statistics, the number of active variables, and a small table's cells."""
+        dataset = self._core.compiled.read(data, read_options(counts, reading))
+        found = self._core.residuals(dataset, missing, seed)
+        issue(found.warnings)
+        return ResidualTables(self._core.compiled, found, self._core.weights_spent_on(dataset, missing))
+
+    def kl(self, other: Answers, given: Any = None, seed: int = 0) -> NumberWithError:
+        """KL(self ‖ other) of the visible variables, which are matched by label, in nats."""
+        if not isinstance(other, Answers):
+            raise FitError(f"kl takes a fit or the result of `with_params`, not {type(other).__name__}")
+        sides = []
+        for own, rest in ((self, other), (other, self)):
+            foreign, values = rest._given_labels() - own._given_labels(), given
+            if given is not None and not conditions.is_table(given):
+                values = {label: value for label, value in given.items() if label not in foreign}
+            sides.append(
+                Side(
+                    own._core.compiled.kernels, own._core.theta, conditions.only_given(own._core.compiled, values, "kl")
+                )
+            )
+        value, se, warnings = divergence(sides[0], sides[1], conditions.generator(seed))
+        issue(warnings)
+        return NumberWithError(value, se)
+
+    def _given_labels(self) -> set[str]:
+        return {variable.label for variable in self._core.compiled.variables if variable.role == "given"}

@@ -1,0 +1,93 @@
+"""A compiled model, and the data that it reads."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_data
+from lpsdsl.data.memory import library_of
+from lpsdsl.errors import DataError, ModelError
+from lpsdsl.fitting.estimation import Mapper
+from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
+from lpsdsl.outputs.saved import Blueprint
+from lpsdsl.parallel.workers import Workers
+from lpsdsl.schema import MISSING, Rows, Variable, with_role
+from lpsdsl.symbolic.structure import Structure
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """Unlike the Structure's, `variables` carry the columns and spellings of the data last fitted.
+
+    `dataset` is the data that the model was compiled with, which a fit does not keep.
+    """
+
+    program: Program
+    edges: Mapping[str, list[tuple[str, str]]]
+    kernels: Kernels
+    variables: tuple[Variable, ...]
+    dataset: Dataset | None = None
+
+    @property
+    def structure(self) -> Structure:
+        return self.kernels.structure
+
+    @property
+    def param_names(self) -> list[str]:
+        names = self.structure.weight_names
+        return [names[weight] for weight in self.structure.free.tolist()]
+
+    @property
+    def blueprint(self) -> Blueprint:
+        program = self.program
+        return Blueprint(program.text, program.file, program.constants, self.variables, self.edges)
+
+    def read(self, data: Any, options: ReadOptions, mapper: Mapper = map) -> Dataset:
+        if data is None:
+            if self.dataset is None:
+                raise DataError("no data is given, and the model was compiled without any")
+            if options.any_given:
+                raise DataError("options for reading go with the data: pass both, or pass them to compile_model")
+            return self.dataset
+        if any(variable.column is None and variable.role != "hidden" for variable in self.variables):
+            return read_data(data, self.program.declarations, options, mapper=mapper)
+        return reread_data(data, self.variables, options, mapper=mapper)
+
+    def complete_rows(self, data: Any, options: ReadOptions) -> Rows:
+        rows = read_in_order(data, self.variables, options).patterns.rows
+        observed = with_role(self.variables, "visible", "given")
+        if len(missing := np.argwhere(rows.states[:, observed] == MISSING)):
+            row, column = missing[0]
+            raise DataError(f"row {row + 1} has no value for {self.variables[observed[column]].label}")
+        return rows
+
+
+def compile_program(program: Program, data: Any, options: ReadOptions, mapper: Mapper = map) -> Compiled:
+    dataset = None if data is None else read_data(data, program.declarations, options, mapper=mapper)
+    variables = dataset.variables if dataset else declared_variables(program)
+    edges = read_edges(program)
+    structure = build(program, variables, edges)
+    return Compiled(program, edges, Kernels(structure), structure.variables, dataset)
+
+
+def parsed(source: str | os.PathLike[str], constants: Mapping[str, float] | None) -> Program:
+    if isinstance(source, os.PathLike):
+        return parse_file(source, constants)
+    if not isinstance(source, str):
+        raise ModelError(f"a model is text or a path, not {type(source).__name__}")
+    if source.endswith(".bm") and "\n" not in source:
+        return parse_file(source, constants)
+    return parse(source, constants=constants)
+
+
+def is_in_parts(data: Any, workers: Workers) -> bool:
+    """Whether these workers can share the counting: of several files or, on a cluster, of a Dask frame."""
+    if isinstance(data, list | tuple):
+        return len(data) > 1 and isinstance(data[0], str | os.PathLike)
+    return workers.option == "--scheduler" and library_of(data) == "dask"

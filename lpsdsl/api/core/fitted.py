@@ -1,0 +1,135 @@
+"""A model with the record of its fit: making one, opening one, and writing it out."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from lpsdsl.api.core.compiled import Compiled
+from lpsdsl.api.core.model_at import ModelAt
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.data import Dataset, ReadOptions
+from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
+from lpsdsl.fitting.digests import digests
+from lpsdsl.fitting.driver import fit_dataset, has_tasks
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
+from lpsdsl.language import build, parse
+from lpsdsl.outputs.files import replacing
+from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.pictures import require_extra
+from lpsdsl.outputs.saved import blueprint_of, damage_reported, dumps, read_document, record_of, to_document
+from lpsdsl.parallel.workers import Workers
+from lpsdsl.schema import Patterns, Variable
+from lpsdsl.symbolic.basis import Basis
+
+if TYPE_CHECKING:
+    from lpsdsl.outputs.exports import Export
+
+# These warnings of a fit spoil every answer, and whoever opens the saved file may never have seen them.
+_SPOILING = ("not-converged", "misplaced-mass", "sparse-patterns", "poor-approximation")
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(ModelAt):
+    record: FitRecord
+
+    @classmethod
+    def of(cls, compiled: Compiled, record: FitRecord) -> Fitted:
+        return cls(compiled, record.theta, record)
+
+    @property
+    def nobs(self) -> float:
+        return int(self.record.n) if self.record.n % 1 == 0 else self.record.n
+
+    def was_fitted_to(self, variables: tuple[Variable, ...], patterns: Patterns) -> bool:
+        return digests(variables, patterns) == (self.record.data_digest, self.record.given_digests)
+
+    def doubts(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
+        """Infinite and aliased weights are harmless on the fitted rows, but can decide an answer about others."""
+        structure = self.compiled.structure
+        doubts = [warning for warning in self.record.warnings if warning.code in _SPOILING]
+        for status, code, trouble in (
+            (INFINITE, "no-finite-estimate", "No finite estimate exists for"),
+            (ALIASED, "not-identified", "The fitted data do not determine"),
+        ):
+            if beyond_data and len(weights := structure.free[self.record.status == status]):
+                message = (
+                    f"{trouble} {some_of((structure.weight_names[w] for w in weights), 3)}. For a combination of "
+                    "values that the fitted data never held, the answer may only show where the solver stopped. "
+                    "A `prior` in the model would settle that."
+                )
+                doubts.append(LpsdslWarning(code, message))
+        return tuple(doubts)
+
+    def weights_spent_on(self, dataset: Dataset, missing: str | None) -> int | None:
+        if not self.was_fitted_to(dataset.variables, self.kept(dataset, missing).patterns):
+            return None
+        return None if self.record.goodness.df_resid is None else self.record.goodness.df_model
+
+    def table(self, alpha: float = 0.05) -> ParameterTable:
+        return ParameterTable.of(self.compiled.structure, self.record, alpha)
+
+    def document(self) -> dict[str, Any]:
+        return to_document(self.compiled.blueprint, self.compiled.structure, self.record)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        text = dumps(self.document())
+        with replacing(path) as stream:
+            stream.write(text + "\n")
+
+    def export(self, to: str, coding: str | None, diagonal: bool) -> Export:
+        from lpsdsl.outputs.exports import export
+
+        # States are named as the fitted data spelt them, which the Structure may not know.
+        structure = self.compiled.structure
+        basis = Basis(self.compiled.variables, structure.basis.real_columns)
+        return export(replace(structure, basis=basis), self.record, to, coding, diagonal)
+
+    def report(
+        self, data: Any, options: ReadOptions, missing: str | None, seed: int
+    ) -> tuple[str, tuple[LpsdslWarning, ...]]:
+        """The page, and the warnings that comparing with the data gave."""
+        require_extra("the report", "jinja2")
+        from lpsdsl.outputs.report.page import Comparison, report_html
+
+        model, record, comparison = self.compiled, self.record, None
+        if data is None and (missing or options.any_given):
+            raise LpsdslError("options for reading go with the data, and none is given")
+        if data is not None:
+            dataset = model.read(data, options)
+            same_data = self.was_fitted_to(dataset.variables, self.kept(dataset, missing).patterns)
+            comparison = Comparison(self.residuals(dataset, missing, seed), same_data)
+        page = report_html(model.blueprint, model.kernels, record, comparison)
+        return page, comparison.warnings if comparison else ()
+
+
+def fit_compiled(
+    compiled: Compiled, dataset: Dataset, options: FitOptions, start: Floats | None, workers: Workers, in_parts: bool
+) -> Fitted:
+    """`in_parts` says that the workers have already served, to count the data."""
+    if workers.option and not (in_parts or has_tasks(compiled.kernels, options, start is not None)):
+        raise FitError(
+            f"{workers.option} spreads replicates, folds, restarts and data files over workers, and this fit has "
+            "none to spread. Add --bootstrap or --select cv, or leave it out"
+        )
+    record = fit_dataset(compiled.kernels, dataset, options, start, workers)
+    record = replace(record, warnings=(*record.warnings, *workers.warnings))
+    return Fitted.of(replace(compiled, variables=dataset.variables, dataset=None), record)
+
+
+def open_fitted(path: str | os.PathLike[str], content: bytes | None = None) -> Fitted:
+    """A saved fit, from its file or from the `content` that was read under that name."""
+    return fitted_from_document(read_document(path, content), path)
+
+
+def fitted_from_document(document: Mapping[str, Any], path: str | os.PathLike[str]) -> Fitted:
+    with damage_reported(path):
+        blueprint = blueprint_of(document)
+        program = parse(blueprint.source, blueprint.file, blueprint.constants)
+        structure = build(program, blueprint.variables, blueprint.edges)
+        compiled = Compiled(program, blueprint.edges, Kernels(structure), structure.variables)
+        return Fitted.of(compiled, record_of(document, structure))

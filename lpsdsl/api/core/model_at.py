@@ -1,0 +1,134 @@
+"""What a model with known weights can answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.api.core import conditions
+from lpsdsl.api.core.compiled import Compiled
+from lpsdsl.api.core.frames import prediction_frame
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.data import Dataset, ReadOptions, read_in_order, rows_to_frame
+from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
+from lpsdsl.fitting.missing import Kept, keep_rows
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.inference import queries
+from lpsdsl.inference.likelihood import Likelihood, likelihood
+from lpsdsl.inference.residuals import Residuals, residuals
+from lpsdsl.inference.sampling import GibbsOptions, Sampler
+from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
+
+# To `predict`, an empty column is a question, and every row gets one answer whatever its count.
+_USUAL_IN_PREDICTION = ("empty-column", "unread-counts")
+
+
+@dataclass(frozen=True, eq=False)
+class ModelAt:
+    """The model at θ. It has no history, so it has no doubts and was fitted to nothing; `Fitted` adds those."""
+
+    compiled: Compiled
+    theta: Floats
+
+    @property
+    def params(self) -> dict[str, float]:
+        structure = self.compiled.structure
+        return dict(zip(structure.weight_names, structure.all_weights(self.theta).tolist(), strict=True))
+
+    def was_fitted_to(self, variables: tuple[Variable, ...], patterns: Patterns) -> bool:
+        return False
+
+    def weights_spent_on(self, dataset: Dataset, missing: str | None) -> int | None:
+        """The degrees of freedom that a fit took from these rows, if it maximised their likelihood."""
+        return None
+
+    def doubts(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
+        """What may spoil an answer about the fitted rows or, if `beyond_data`, about others."""
+        return ()
+
+    def doubts_given(self, evidence: Rows) -> tuple[LpsdslWarning, ...]:
+        return self.doubts(beyond_data=bool((evidence.states != MISSING).any()))
+
+    def doubts_on(self, variables: tuple[Variable, ...], patterns: Patterns) -> tuple[LpsdslWarning, ...]:
+        on_fitted, on_others = self.doubts(beyond_data=False), self.doubts(beyond_data=True)
+        return on_fitted if on_fitted == on_others or self.was_fitted_to(variables, patterns) else on_others
+
+    def kept(self, dataset: Dataset, missing: str | None) -> Kept:
+        FitOptions(missing=missing).checked()
+        kept = keep_rows(self.compiled.kernels, dataset.patterns, missing or "marginalize")
+        return replace(kept, warnings=dataset.warnings + kept.warnings)
+
+    def likelihood(self, dataset: Dataset, missing: str | None, seed: int) -> tuple[Kept, Likelihood]:
+        kept = self.kept(dataset, missing)
+        found = likelihood(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed))
+        doubts = self.doubts_on(dataset.variables, kept.patterns)
+        return kept, replace(found, warnings=kept.warnings + found.warnings + doubts)
+
+    def residuals(self, dataset: Dataset, missing: str | None = None, seed: int = 0) -> Residuals:
+        kept = self.kept(dataset, missing)
+        found = residuals(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed))
+        return replace(found, warnings=kept.warnings + found.warnings)
+
+    def draw(
+        self, n: Any, evidence: Rows, order: Ints, with_hidden: bool, options: GibbsOptions, rng: np.random.Generator
+    ) -> tuple[Sampler, Iterator[Rows]]:
+        count, kernels = conditions.whole_number("the number of rows", n, 1), self.compiled.kernels
+        if with_hidden and not len(kernels.hidden):
+            raise FitError("--with-hidden adds the hidden variables, and the model has none")
+        sampler = Sampler(kernels, self.theta, evidence, rng, options, None if with_hidden else kernels.visible)
+        return sampler, sampler.draw(count, order)
+
+    def sample_frame(self, rows: Rows, with_hidden: bool) -> Any:
+        variables = self.compiled.variables
+        which = [*with_role(variables, "visible", "given"), *(with_role(variables, "hidden") if with_hidden else ())]
+        return rows_to_frame(rows, variables, which)
+
+    def query(self, labels: Sequence[str], given: Any, seed: int) -> queries.Table:
+        variables = self.compiled.variables
+        if not labels:
+            raise FitError(f"name one or more variables to query, out of {some_of(v.label for v in variables)}")
+        asked = [conditions.variable_named(variables, label) for label in labels]
+        row = conditions.held(self.compiled, given)
+        for v in asked:
+            label = variables[v].label
+            if variables[v].role == "given":
+                raise FitError(f"`{label}` is declared `given`, so the model says nothing of its distribution")
+            if asked.count(v) > 1 or row.states[0, v] != MISSING:
+                raise FitError(
+                    f"`{label}` is named twice" if asked.count(v) > 1 else f"`{label}` is both asked for and given"
+                )
+        row, rng = conditions.one_row(self.compiled, given), conditions.generator(seed)
+        found = queries.query(self.compiled.kernels, self.theta, np.array(asked), row, rng)
+        return replace(found, warnings=found.warnings + self.doubts_given(row))
+
+    def rows_to_predict(self, data: Any, options: ReadOptions) -> Dataset:
+        return read_in_order(data, self.compiled.variables, options, absent=["visible"])
+
+    def predict(self, dataset: Dataset, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
+        """The frame, whether it is exact, and any doubts."""
+        kernels, variables, rows = self.compiled.kernels, self.compiled.variables, dataset.patterns.rows
+        warnings = [warning for warning in dataset.warnings if warning.code not in _USUAL_IN_PREDICTION]
+        warnings += self.doubts_on(variables, dataset.patterns)
+        gaps = rows.states[:, kernels.given] == MISSING
+        answered = ~gaps.any(axis=1)
+        if not answered.all():
+            labels = some_of(variables[v].label for v in kernels.given[gaps.any(axis=0)])
+            lack = f"{(~answered).sum():,} of {len(rows):,} rows lack a given variable ({labels})"
+            if not answered.any():
+                raise DataError(f"{lack}, so nothing can be predicted")
+            warnings.append(LpsdslWarning("rows-unanswered", f"{lack}; their predictions are empty."))
+        if (rows.states[answered] != MISSING).all():
+            raise DataError(
+                "there is nothing to predict: the model has no hidden variable, and no cell is missing. "
+                "To predict a column, leave it out of the data or leave its cells empty"
+            )
+        found = queries.posteriors(kernels, self.theta, rows.take(answered), conditions.generator(seed))
+        return prediction_frame(variables, found, answered), not found.se.any(), (*warnings, *found.warnings)
+
+
+def gibbs_options(burn_in: Any, thin: Any, chains: Any) -> GibbsOptions:
+    given = (("--burn-in", burn_in, 0), ("--thin", thin, 1), ("--chains", chains, 1))
+    return GibbsOptions(*(None if v is None else conditions.whole_number(name, v, least) for name, v, least in given))

@@ -1,0 +1,52 @@
+"""lpsdsl check."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+
+
+@shared.reads_data
+def check(
+    model: shared.ModelFile,
+    data: shared.OptionalDataFiles = None,
+    constants: shared.Constants = None,
+    missing: shared.Missing = None,
+    json: shared.Json = False,
+    *,
+    reading: shared.Reading,
+) -> None:
+    """Find a model's mistakes. With data, show how it is read and what each method would cost."""
+    from lpsdsl.api.core.compiled import compile_program
+    from lpsdsl.fitting.diagnosis import diagnose
+    from lpsdsl.fitting.options import FitOptions
+    from lpsdsl.language import check_without_data
+    from lpsdsl.outputs.diagnosis import diagnosis_document, diagnosis_text
+    from lpsdsl.outputs.saved import warning_entries
+    from lpsdsl.outputs.summary import describe_model
+
+    program = shared.open_program(model, constants)
+    content: dict[str, Any] = {"ok": True, "weights": None, "warnings": []}
+    if program.needs_data and not data:
+        check_without_data(program)
+        text = "No mistakes so far. The model is completed from its data: give that to check the rest."
+    else:
+        compiled = compile_program(program, shared.one_or_many(data), reading)
+        content["weights"], text = (
+            compiled.kernels.size,
+            f"No mistakes: {describe_model(compiled.structure)}.",
+        )
+        if dataset := compiled.dataset:
+            diagnosis = diagnose(compiled.kernels, dataset.patterns, FitOptions(missing=missing))
+            text = diagnosis_text(compiled.structure, dataset.notes, diagnosis)
+            content |= diagnosis_document(dataset.notes, diagnosis)
+            found = dataset.warnings + diagnosis.warnings
+            content["warnings"] = warning_entries(found)
+            for warning in found:
+                console.warning(warning)
+    if json:
+        console.document(content)
+    else:
+        console.result(text)

@@ -1,0 +1,55 @@
+"""lpsdsl export."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+from lpsdsl.cli.showing import print_file
+
+
+def export(
+    fit: shared.FitFile,
+    to: Annotated[str, Option(metavar="FORMAT", help="csv, matrix, graphml, uai or dimod.", show_default=False)],
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="Write here instead of standard output.")
+    ] = None,
+    coding: Annotated[
+        str | None, Option(metavar="spin|binary", help="Convert two-state variables to -1/+1 or to 0/1.")
+    ] = None,
+    diagonal: Annotated[bool, Option("--diagonal", help="matrix: put the biases on the diagonal.")] = False,
+    json: shared.Json = False,
+) -> None:
+    """Write a fit in a format that other tools read."""
+    from json import loads
+
+    from lpsdsl.outputs.saved import warning_entries
+
+    path = None if output == "-" else output
+    shared.check_output(path, fit)
+    exported = shared.open_fit(fit).export(to, coding, diagonal)
+    beside = None if path is None else exported.names_path(path)
+    if path is not None:
+        shared.check_output(beside, fit)
+        exported.write(path)
+    for warning in exported.warnings:
+        console.warning(warning)
+    if json:
+        console.document(
+            {
+                "to": to,
+                "files": [file for file in (path, beside) if file],
+                "text": exported.text if path is None else None,
+                "names": exported.names and loads(exported.names),
+                "warnings": warning_entries(exported.warnings),
+            }
+        )
+        return
+    if path is None:
+        print_file(exported.text)
+    if exported.names:
+        where = f"they are in {beside}" if beside else "with -o FILE they are written beside it"
+        console.notice(f"{to} holds no names of variables or states; {where}")

@@ -1,0 +1,40 @@
+"""lpsdsl predict."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+from lpsdsl.cli.showing import show_notes, write_rows
+from lpsdsl.errors import LpsdslError
+
+
+@shared.reads_data
+def predict(
+    fit: shared.FitFile,
+    data: shared.DataFiles,
+    output: shared.CsvFile = None,
+    seed: shared.Seed = 0,
+    missing: Annotated[str | None, Option(metavar="marginalize", help="Missing cells are always predicted.")] = None,
+    json: shared.Json = False,
+    *,
+    reading: shared.Reading,
+) -> None:
+    """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
+    from lpsdsl.outputs.saved import warning_entries
+
+    shared.check_output(output, fit, *data)
+    if missing not in (None, "marginalize"):
+        raise LpsdslError(f"predict answers every row and fills in its missing cells, so it has no --missing {missing}")
+    fitted = shared.open_fit(fit)
+    dataset = fitted.rows_to_predict(shared.one_or_many(data), reading)
+    show_notes(dataset)
+    frame, exact, warnings = fitted.predict(dataset, seed)
+    for warning in warnings:
+        console.warning(warning)
+    write_rows(
+        [frame], output, {"n": len(frame), "exact": exact, "warnings": warning_entries(warnings)} if json else None
+    )

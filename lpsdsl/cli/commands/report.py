@@ -1,0 +1,36 @@
+"""lpsdsl report."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+from lpsdsl.cli.showing import print_file
+
+
+@shared.reads_data
+def report(
+    fit: shared.FitFile,
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The page to write.", show_default=False)],
+    data: shared.OptionalDataFiles = None,
+    seed: Annotated[int, Option(help="For the draws from a model that is too large to sum over.")] = 0,
+    missing: shared.Missing = None,
+    *,
+    reading: shared.Reading,
+) -> None:
+    """Write one offline HTML page about a fit. With data, it compares observed with fitted."""
+    from lpsdsl.outputs.files import replacing
+
+    shared.check_output(None if output == "-" else output, fit, *data or ())
+    fitted = shared.open_fit(fit)
+    page, warnings = fitted.report(shared.one_or_many(data), reading, missing, seed)
+    if output == "-":
+        print_file(page)
+    else:
+        with replacing(output) as stream:
+            stream.write(page)
+    for warning in dict.fromkeys([*fitted.record.warnings, *warnings]):
+        console.warning(warning)

@@ -1,0 +1,33 @@
+"""lpsdsl residuals."""
+
+from __future__ import annotations
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+from lpsdsl.cli.showing import show_notes
+
+
+@shared.reads_data
+def residuals(
+    fit: shared.FitFile,
+    data: shared.DataFiles,
+    seed: shared.Seed = 0,
+    missing: shared.Missing = None,
+    json: shared.Json = False,
+    *,
+    reading: shared.Reading,
+) -> None:
+    """Set what the data shows against what a fit expects."""
+    from lpsdsl.outputs.residuals import residuals_document, residuals_text
+
+    fitted = shared.open_fit(fit)
+    dataset = fitted.compiled.read(shared.one_or_many(data), reading)
+    show_notes(dataset)
+    found, spent = fitted.residuals(dataset, missing, seed), fitted.weights_spent_on(dataset, missing)
+    names, variables = fitted.compiled.structure.weight_names, fitted.compiled.variables
+    if json:
+        console.document(residuals_document(names, variables, found, spent))
+    else:
+        console.result(residuals_text(names, variables, found, spent))
+    for warning in found.warnings:
+        console.warning(warning)

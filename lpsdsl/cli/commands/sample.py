@@ -1,0 +1,121 @@
+"""lpsdsl sample."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+from lpsdsl.cli.showing import write_rows
+from lpsdsl.errors import LpsdslError
+from lpsdsl.read_options import ReadOptions
+
+if TYPE_CHECKING:
+    from lpsdsl.api.core.fitted import Fitted
+
+
+@shared.reads_data
+def sample(
+    source: Annotated[
+        str, Argument(metavar="FIT|MODEL", help="A saved fit, or a model whose weights have `fix` or priors.")
+    ],
+    data: Annotated[
+        list[str] | None,
+        Argument(metavar="DATA...", help="Rows of the given variables; also completes a model that needs data."),
+    ] = None,
+    n: Annotated[
+        int | None, Option("-n", "--rows", metavar="N", help="The number of rows; with DATA, as many as it has.")
+    ] = None,
+    output: shared.CsvFile = None,
+    seed: Annotated[int | None, Option(help="Without one, a seed is drawn and reported.")] = None,
+    given: shared.Given = None,
+    with_hidden: Annotated[bool, Option("--with-hidden", help="Write the hidden variables too.")] = False,
+    save_truth: Annotated[str | None, Option(metavar="FIT", help="Save a model's weights as a fit.")] = None,
+    burn_in: Annotated[int | None, Option(metavar="SWEEPS", help="Gibbs: sweeps before the first row.")] = None,
+    thin: Annotated[int | None, Option(metavar="SWEEPS", help="Gibbs: sweeps between a chain's rows.")] = None,
+    chains: Annotated[int | None, Option(metavar="C", help="Gibbs: the number of independent chains.")] = None,
+    constants: shared.Constants = None,
+    missing: Annotated[str | None, Option(metavar="drop|error", help="For rows that lack a given value.")] = None,
+    json: shared.Json = False,
+    *,
+    reading: shared.Reading,
+) -> None:
+    """Draw rows from a fit or a model, as CSV. --burn-in, --thin or --chains asks for Gibbs sampling."""
+    import numpy as np
+
+    from lpsdsl.api.core import conditions
+    from lpsdsl.api.core.model_at import gibbs_options
+    from lpsdsl.errors import counted
+    from lpsdsl.outputs.answers import sampler_document, sampler_text
+
+    table, values = shared.one_or_many(data), shared.given_values(given)
+    for file in (output, save_truth):
+        shared.check_output(file, source, *(data or ()))
+    if save_truth == "-" or (save_truth and output and os.path.realpath(save_truth) == os.path.realpath(output)):
+        raise LpsdslError("--save-truth needs a file of its own, apart from the rows")
+    if table is None and n is None:
+        raise LpsdslError("say how many rows to draw, as in -n 1000")
+    if table is None and (missing or reading.any_given):
+        raise LpsdslError("options for reading go with DATA, and none is given")
+    if missing not in (None, "drop", "error"):
+        raise LpsdslError(f"--missing is drop or error here, not `{missing}`")
+    seed = secrets.randbelow(10**9) if seed is None else seed
+    rng, options = conditions.generator(seed), gibbs_options(burn_in, thin, chains)
+
+    if _is_model(source):
+        fit = _truth(source, constants, table, reading, seed)
+    elif constants or save_truth:
+        raise LpsdslError(f"{'--set' if constants else '--save-truth'} goes with a model, and {source} is a fit")
+    else:
+        fit = shared.open_fit(source)
+    model, row, dataset = fit.compiled, conditions.held(fit.compiled, values), fit.compiled.dataset
+    doubts = dataset.warnings if dataset else ()
+    if dataset is not None and conditions.lacking_given(model, row):
+        evidence, order = conditions.patterns_of_given(model, row, dataset.patterns, missing == "drop", rng)
+    elif dataset is None and table is not None:
+        evidence, order, doubts = conditions.table_of_given(model, row, table, reading, missing == "drop", rng)
+    else:
+        evidence, order = conditions.one_row(model, values, ", or a data file of them"), np.zeros(1, np.intp)
+        n = round(dataset.patterns.total) if dataset and n is None else n
+    n = len(order) if n is None else n
+
+    sampler, blocks = fit.draw(n, evidence, order, with_hidden, options, rng)
+    if save_truth:
+        fit.save(save_truth)
+    # Before the rows, in case the pipe closes.
+    console.notice(f"{counted(n, 'row')} with --seed {seed}: {sampler_text(sampler)}")
+    warnings = doubts + sampler.warnings + fit.doubts_given(evidence)
+    for warning in warnings:
+        console.warning(warning)
+    frames = (fit.sample_frame(block, with_hidden) for block in blocks)
+    write_rows(frames, output, {"n": n, "seed": seed, **sampler_document(sampler, warnings)} if json else None)
+
+
+def _is_model(source: str) -> bool:
+    """By its name if that tells, and otherwise by its first character: a fit opens with a brace."""
+    if source.endswith((".bm", ".json")):
+        return source.endswith(".bm")
+    start = b"{"
+    if source == "-" and hasattr(sys.stdin.buffer, "peek"):
+        start = sys.stdin.buffer.peek(256)
+    elif os.path.isfile(source) and os.access(source, os.R_OK):
+        with open(source, "rb") as stream:
+            start = stream.read(256)
+    return not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
+
+
+def _truth(source: str, constants: list[str] | None, data: Any, reading: ReadOptions, seed: int) -> Fitted:
+    from lpsdsl.api.core.compiled import compile_program
+    from lpsdsl.api.core.fitted import Fitted
+    from lpsdsl.fitting.simulation import draw_truth
+
+    program = shared.open_program(source, constants)
+    has_given = any(declaration.role == "given" for declaration in program.declarations)
+    # A table that only supplies given values need not have the visible columns.
+    model = compile_program(program, data if program.needs_data or not has_given else None, reading)
+    return Fitted.of(model, draw_truth(model.structure, seed))

@@ -1,0 +1,55 @@
+"""Output that several commands share: notes on the data, rows and whole files."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, Any
+
+from lpsdsl.cli import console
+
+if TYPE_CHECKING:
+    from lpsdsl.data import Dataset
+
+_ROWS_AT_ONCE = 1 << 14
+
+
+def show_notes(dataset: Dataset) -> None:
+    """How the data was read, as the summary of a fit says it."""
+    for note in dataset.notes:
+        console.notice(f"note: {note}")
+
+
+def write_rows(frames: Iterable[Any], output: str | None, document: dict[str, Any] | None) -> None:
+    """The rows as CSV. With a `document`, print that instead; it holds the rows unless they go to a file."""
+    from lpsdsl.outputs.files import replacing
+    from lpsdsl.outputs.spreadsheet import append_columns, write_csv
+    from lpsdsl.outputs.text import printable
+
+    to_file = output not in (None, "-")
+    if document is not None and not to_file:
+        console.document(document | {"rows": [row for frame in frames for row in frame.to_dicts()]})
+        return
+    on_terminal = not to_file and sys.stdout.isatty()
+
+    def safe(cells: list[Any]) -> list[Any]:
+        return [printable(cell) if isinstance(cell, str) else cell for cell in cells] if on_terminal else cells
+
+    with replacing(str(output)) if to_file else nullcontext(sys.stdout) as stream:
+        for place, frame in enumerate(frames):
+            if place == 0:
+                write_csv(stream, safe(frame.columns), ())
+            for piece in frame.iter_slices(_ROWS_AT_ONCE):
+                append_columns(stream, (safe(column.to_list()) for column in piece))
+        stream.flush()
+    if document is not None:
+        console.document(document)
+
+
+def print_file(text: str) -> None:
+    """A terminal gets control characters spelled out; a pipe gets the file as it is."""
+    if sys.stdout.isatty():
+        console.result(text.removesuffix("\n"))
+    else:
+        print(text, end="", flush=True)
