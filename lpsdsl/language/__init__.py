@@ -3,7 +3,7 @@
 from lpsdsl.language.builder import build, check_without_data
 from lpsdsl.language.edges import read_edges
 from lpsdsl.language.program import Program, declared_variables
-from lpsdsl.language.reading import parse, parse_file
+from lpsdsl.language.reading import parse, parse_bytes, parse_file
 
 __all__ = [
     "Program",
@@ -11,6 +11,7 @@ __all__ = [
     "check_without_data",
     "declared_variables",
     "parse",
+    "parse_bytes",
     "parse_file",
     "read_edges",
 ]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from pathlib import Path
 
+from lpsdsl.decoding import NotTextError, decode
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import Report, printable, refusal, shortened
 from lpsdsl.language.program import Program
@@ -45,31 +44,23 @@ def _text(path: Path, file: syntax.Text) -> str:
             content = stream.read(MAX_EDGES_BYTES + 1)
         if len(content) > MAX_EDGES_BYTES:
             raise refusal(f"{shown} is longer than an edge file may be: {MAX_EDGES_BYTES:,} bytes", file)
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise refusal(f"{shown} is not UTF-8 text", file, "save it as a UTF-8 CSV file") from None
+        return decode(content)
+    except NotTextError as error:
+        raise refusal(f"{shown}, line {error.line}: {error}", file, "save it as a UTF-8 CSV file") from None
     except (OSError, ValueError) as error:
         raise refusal(f"cannot read {shown}: {getattr(error, 'strerror', None) or error}", file) from None
 
 
 def _rows(text: str, file: syntax.Text) -> list[tuple[str, str]]:
+    from lpsdsl.data import numbered_rows
+
     name = shortened(printable(file.text))
-
-    def reader(separator: str) -> csv._reader:  # type: ignore[name-defined]
-        return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-
-    def cells(row: list[str]) -> list[str]:
-        return [cell.strip() for cell in row if cell.strip()]
-
     try:
-        fitting = (s for s in ",;\t " if len(next(filter(None, map(cells, reader(s))), ())) > 1)
-        rows = reader(next(fitting, ","))
-        edges = []
-        for row in filter(None, map(cells, rows)):
-            if len(row) != 2:
-                cause = f"line {rows.line_num} of {name} must hold two labels, but it holds {len(row)}"
-                raise refusal(cause, file, "write one edge on each line, as in: x1,x2")
-            edges.append((row[0], row[1]))
-    except csv.Error as error:
+        rows = numbered_rows(text)
+    except ValueError as error:
         raise refusal(f"cannot read {name} as CSV: {error}", file) from None
-    return edges
+    for line, cells in rows:
+        if len(cells) != 2:
+            cause = f"line {line} of {name} must hold two labels, but it holds {len(cells)}"
+            raise refusal(cause, file, "write one edge on each line, as in: x1,x2")
+    return [(first, second) for _, (first, second) in rows]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 import math
 import os
 from collections.abc import Mapping
 from numbers import Real
 
+from lpsdsl.decoding import NotTextError, decode
 from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.language import syntax
 from lpsdsl.language.builder import report_without_data
@@ -51,20 +51,15 @@ def parse_file(path: str | os.PathLike[str], constants: Mapping[str, float] | No
         raise ModelError(f"cannot read the model {printable(file)}: {reason}") from None
     if len(content) > MAX_MODEL_BYTES:
         raise _too_long(file)
-    return parse(_decoded(content.removeprefix(codecs.BOM_UTF8), file), file, constants)
+    return parse_bytes(content, file, constants)
 
 
-def _decoded(content: bytes, file: str) -> str:
-    mend = "save the model as UTF-8 text"
-    if b"\0" in content:
-        kind = "is UTF-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "is not text"
-        raise ModelError(Mistake(f"{printable(file)} {kind}", mend=mend))
+def parse_bytes(content: bytes, file: str, constants: Mapping[str, float] | None = None) -> Program:
     try:
-        return content.decode("utf-8")
-    except UnicodeDecodeError as error:
-        at = len(Source(content[: error.start].decode("utf-8"), file).text)
-        span = Source(content.decode("utf-8", "replace"), file).span(syntax.Node(at, at + 1))
-        raise ModelError(Mistake(f"the byte 0x{content[error.start]:02X} is not UTF-8", span, mend)) from None
+        return parse(decode(content), file, constants)
+    except NotTextError as error:
+        cause = f"{printable(file)}, line {error.line}: {error}"
+        raise ModelError(Mistake(cause, mend="save the model as UTF-8 text")) from None
 
 
 def _too_long(file: str) -> ModelError:

@@ -87,11 +87,10 @@ def test_no_mistake_rests_on_data_that_is_not_there(terms):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"visible a : spin\nvisible caf\xe9 : spin", "m.bm:2:12: the byte 0xE9 is not UTF-8"),
-        (MODEL.encode("utf-16"), "is UTF-16"),
+        (b"\x7fELF\x02\x01" + bytes(40), "m.bm, line 1: this is not text"),
         (b"#" * (limits.MAX_MODEL_BYTES + 1), "longer than a model may be"),
     ],
-    ids=["latin-1", "utf-16", "too long"],
+    ids=["binary", "too long"],
 )
 def test_unreadable_files(tmp_path, content, message):
     (tmp_path / "m.bm").write_bytes(content)
@@ -109,6 +108,12 @@ def test_a_folder_or_a_missing_file(tmp_path):
     for path in (tmp_path, tmp_path / "absent.bm"):
         with pytest.raises(ModelError, match="cannot read the model"):
             parse_file(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_model_reads_in_the_encodings_that_windows_writes(tmp_path, encoding):
+    (tmp_path / "m.bm").write_text("visible café : spin\nterm b = café", encoding)
+    assert declared_variables(parse_file(tmp_path / "m.bm"))[0].label == "café"
 
 
 def with_edges(folder, content):
