@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import UNSET, Struct, convert
 
 from lpsdsl.arrays import Flags, Floats
+from lpsdsl.decoding import decode
 from lpsdsl.errors import DataError, LpsdslError, LpsdslWarning
 from lpsdsl.estimators.lps import Exponents
 from lpsdsl.fitting.goodness import Goodness
@@ -31,7 +32,7 @@ def read_document(path: str | os.PathLike[str], text: bytes | None = None) -> di
         if text is None:
             with open(name, "rb") as stream:
                 text = stream.read()
-        document = json.loads(text)
+        document = json.loads(decode(text))
     except OSError as error:
         raise DataError(f"cannot read the fit {name}: {error.strerror or error}") from None
     except (ValueError, RecursionError) as error:
