@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lpsdsl import DataError, compare, compile_model, load_fit
-from lpsdsl.api.compiling import fit_from_document
+from lpsdsl import DataError, Fit, compare, compile_model, load_fit
+from lpsdsl.api.core.fitted import fitted_from_document
 from lpsdsl.outputs.saved import dumps
 
 HERE = Path(__file__).parent
@@ -96,7 +96,7 @@ def damaged(kind, place, damage):
 @given(st.sampled_from(SPOTS), st.sampled_from(DAMAGES))
 def test_a_damaged_fit_is_refused_at_once_or_works(spot, damage):
     try:
-        fit = fit_from_document(damaged(*spot, damage), "fit.json")
+        fit = Fit(fitted_from_document(damaged(*spot, damage), "fit.json"))
     except DataError as error:
         assert str(error).startswith("the fit fit.json is damaged: ")
     else:
@@ -145,7 +145,7 @@ def test_a_file_that_is_cut_off(tmp_path):
 
 def test_the_summary_of_true_weights():
     document = {**DOCUMENTS["visible"], "method": "truth", "n": 0, "patterns": 0, "log_likelihood": None}
-    text = fit_from_document(document, "truth.json").summary()
+    text = Fit(fitted_from_document(document, "truth.json")).summary()
     assert "not a fit" in text and "Solver" not in text
 
 
