@@ -40,7 +40,7 @@ def trials():
         blank = compile_model(source(kind, d))
         truth = blank.with_params(weights(kind, d, len(blank.param_names) - d, strength, rng))
         model = compile_model(source(kind, d), truth.sample(n, seed=int(rng.integers(1 << 31))))
-        coverage = Coverage.of(Sample(model._kernels, model._dataset.patterns))
+        coverage = Coverage.of(Sample(model._kernels, model._compiled.dataset.patterns))
         halo, pl = (truth.kl(model.fit(method=method, se=False)) for method in ("halo", "pl"))
         yield kind, coverage.rows_with_neighbour, coverage.patterns_with_neighbour, halo / pl
 

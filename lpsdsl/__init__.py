@@ -11,9 +11,7 @@ from lpsdsl.version import __version__ as __version__
 if TYPE_CHECKING:
     from lpsdsl.api.comparing import compare
     from lpsdsl.api.compiling import compile_model, load_fit
-    from lpsdsl.api.distribution import Distribution
-    from lpsdsl.api.fit import Fit
-    from lpsdsl.api.model import Model
+    from lpsdsl.api.model import Distribution, Fit, Model
 
 __all__ = [
     "DataError",
@@ -33,8 +31,8 @@ _HOMES = {
     "compare": "comparing",
     "compile_model": "compiling",
     "load_fit": "compiling",
-    "Distribution": "distribution",
-    "Fit": "fit",
+    "Distribution": "model",
+    "Fit": "model",
     "Model": "model",
 }
 

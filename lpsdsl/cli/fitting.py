@@ -33,7 +33,9 @@ def fit(
 ) -> None:
     """Fit a model to data, and print a summary."""
     with shared.loading():
-        from lpsdsl.api.compiling import compile_program
+        from lpsdsl.api.core.compiled import compile_program
+        from lpsdsl.api.core.fitted import fit_compiled
+        from lpsdsl.api.core.thetas import starting_theta
         from lpsdsl.data import ReadOptions
         from lpsdsl.outputs.summary import summary
         from lpsdsl.parallel.workers import Workers
@@ -43,17 +45,24 @@ def fit(
     program, source = shared.open_program(model, constants), shared.one_or_many(data)
     with Workers(jobs, scheduler) as workers:
         compiled = compile_program(program, source, reading, workers)
-        fitted = compiled._fit(compiled._read(None, ReadOptions()), options, first, workers, len(data) > 1)
+        fitted = fit_compiled(
+            compiled,
+            compiled.read(None, ReadOptions()),
+            options,
+            starting_theta(compiled, first),
+            workers,
+            len(data) > 1,
+        )
     # The warnings come last, where the eye falls after a long table; the file first, in case the pipe closes.
     try:
         if output not in (None, "-"):
             fitted.save(str(output))
     finally:
         if json or output == "-":
-            console.document(fitted._document())
+            console.document(fitted.document())
         else:
-            console.result(summary(compiled._structure, fitted._record, with_warnings=False))
-        for warning in fitted.warnings:
+            console.result(summary(compiled.structure, fitted.record, with_warnings=False))
+        for warning in fitted.record.warnings:
             console.warning(warning)
-    if not fitted.converged:
+    if not fitted.record.converged:
         raise Exit(NOT_CONVERGED)
