@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -115,18 +115,49 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
+class Design:
+    """How a survey drew its rows. Each entry is the rows of one `pattern` in one `cluster` of one `stratum`.
+
+    An entry has `rows` rows, whose weights sum to `weight` (above 0) and their squares to `square`. Clusters are
+    numbered across strata. Where `cluster` is None each row is its own, and an entry's rows have one weight.
+    `sizes` is the number of clusters in each stratum, those without an entry included: a cluster whose rows have
+    zero weights, or were dropped, was still drawn.
+    """
+
+    pattern: Ints
+    stratum: Ints
+    cluster: Ints | None
+    rows: Floats
+    weight: Floats
+    square: Floats
+    sizes: Ints
+
+    def take(self, which: Ints | Flags, patterns: int) -> Design:
+        """The entries of some of the patterns, which are numbered anew."""
+        kept, place = np.arange(patterns)[which], np.full(patterns, -1)
+        place[kept] = np.arange(len(kept))
+        own = place[self.pattern] >= 0
+        cluster = None if self.cluster is None else self.cluster[own]
+        sums = self.rows[own], self.weight[own], self.square[own]
+        return Design(place[self.pattern[own]], self.stratum[own], cluster, *sums, self.sizes)
+
+
+@dataclass(frozen=True, eq=False)
 class Patterns:
-    """Distinct rows in lexicographic order, each with a positive count."""
+    """Distinct rows in lexicographic order, each with a positive count. With a `design` that is a sum of weights."""
 
     rows: Rows
     counts: Floats
+    design: Design | None = None
 
     def __len__(self) -> int:
         return len(self.counts)
 
     @property
     def total(self) -> float:
-        return float(self.counts.sum())
+        total = float(self.counts.sum())
+        # Weights that were scaled to sum to the number of rows miss it by rounding.
+        return float(round(total)) if self.design and abs(total - round(total)) < 1e-9 * total else total
 
     @classmethod
     def of(cls, rows: Rows, counts: Floats | None = None) -> Patterns:
@@ -135,5 +166,12 @@ class Patterns:
         merged = np.bincount(rank, counts, len(first)).astype(float)
         return cls(rows.take(first), merged).take(merged > 0)
 
+    @classmethod
+    def surveyed(cls, rows: Rows, design: Design) -> Patterns:
+        """`rows` are the distinct ones that the design numbers. The weights are scaled to a mean of 1."""
+        factor = design.rows.sum() / design.weight.sum()
+        design = replace(design, weight=design.weight * factor, square=design.square * factor**2)
+        return cls(rows, np.bincount(design.pattern, design.weight, len(rows)), design)
+
     def take(self, which: Ints | Flags) -> Patterns:
-        return Patterns(self.rows.take(which), self.counts[which])
+        return Patterns(self.rows.take(which), self.counts[which], self.design and self.design.take(which, len(self)))
