@@ -109,7 +109,7 @@ def loading() -> Iterator[None]:
 
 @loading()
 def open_program(file: str, settings: list[str] | None) -> Program:
-    from lpsdsl.language import parse, parse_file
+    from lpsdsl.language import parse_bytes, parse_file
 
     constants = {}
     for name, value in assignments("--set", settings):
@@ -118,7 +118,7 @@ def open_program(file: str, settings: list[str] | None) -> Program:
         except ValueError:
             raise LpsdslError(f"--set {name} takes a number, not `{value}`") from None
     if file == "-":
-        return parse(sys.stdin.buffer.read().decode("utf-8-sig", "replace"), "<stdin>", constants)
+        return parse_bytes(sys.stdin.buffer.read(), "<stdin>", constants)
     return parse_file(file, constants)
 
 

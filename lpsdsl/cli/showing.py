@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 from lpsdsl.cli import console
+from lpsdsl.errors import printable
 
 if TYPE_CHECKING:
     from lpsdsl.data import Dataset
@@ -25,7 +26,6 @@ def write_rows(frames: Iterable[Any], output: str | None, document: dict[str, An
     """The rows as CSV. With a `document`, print that instead; it holds the rows unless they go to a file."""
     from lpsdsl.outputs.files import replacing
     from lpsdsl.outputs.spreadsheet import append_columns, write_csv
-    from lpsdsl.outputs.text import printable
 
     to_file = output not in (None, "-")
     if document is not None and not to_file:

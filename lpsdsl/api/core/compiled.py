@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_data
-from lpsdsl.data.memory import library_of
+from lpsdsl.data import Dataset, ReadOptions, library_of, read_data, read_in_order, reread_data
 from lpsdsl.errors import DataError, ModelError
 from lpsdsl.fitting.estimation import Mapper
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
