@@ -6,9 +6,8 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from lpsdsl.api.core import compiled
-from lpsdsl.api.core.compiled import is_in_parts, parsed
-from lpsdsl.api.core.fitted import fitted_from_document, open_fitted
+from lpsdsl.api.core.compiled import compile_program, is_in_parts, parsed
+from lpsdsl.api.core.fitted import open_fitted
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.model import Fit, Model
 from lpsdsl.errors import FitError
@@ -34,7 +33,7 @@ def compile_model(
     if workers.option and not is_in_parts(data, workers):
         raise FitError(f"here `{workers.option[2:]}` only counts data that comes in parts; pass it to fit() instead")
     with workers:
-        model = Model(compiled.compile_program(program, data, options, workers))
+        model = Model(compile_program(program, data, options, workers))
     issue(workers.warnings)
     return model
 
@@ -42,11 +41,3 @@ def compile_model(
 def load_fit(path: str | os.PathLike[str]) -> Fit:
     """Open a fit that `Fit.save` or `lpsdsl fit -o` wrote."""
     return Fit(open_fitted(path))
-
-
-def compile_program(*arguments: Any) -> Model:
-    return Model(compiled.compile_program(*arguments))
-
-
-def fit_from_document(*arguments: Any) -> Fit:
-    return Fit(fitted_from_document(*arguments))

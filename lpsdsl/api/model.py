@@ -19,7 +19,7 @@ from lpsdsl.api.results import Results
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import ModelError
 from lpsdsl.fitting.auto import Runner
-from lpsdsl.fitting.estimation import make_objective
+from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.outputs.summary import describe_model
 from lpsdsl.parallel.workers import Workers
@@ -35,7 +35,7 @@ class Model:
 
     def __init__(self, compiled: Compiled) -> None:
         self._compiled, self._structure, self._kernels = compiled, compiled.structure, compiled.kernels
-        self._read, self._dataset = compiled.read, compiled.dataset
+        self._dataset = compiled.dataset
 
     def __repr__(self) -> str:
         return f"<lpsdsl.Model: {describe_model(self._structure)}>"
@@ -91,10 +91,10 @@ class Model:
         **reading: Any,
     ) -> Risk:
         """A method's risk, gradient and Hessian on the data. For `lps`, α is 1.01 and α′ 0.01 unless told."""
-        options = FitOptions(method, alpha, alpha_prime, gamma, missing=missing).checked()
+        options = FitOptions.of(method=method, alpha=alpha, alpha_prime=alpha_prime, gamma=gamma, missing=missing)
         dataset = self._compiled.read(data, read_options(counts, reading))
         kept, sample = Runner(self._kernels, dataset.patterns, options).rows_for(options.method)
-        risk = Risk(make_objective(sample, options))
+        risk = Risk(minimising(options.method, options).objective(sample))
         issue(dataset.warnings + kept.warnings)
         return risk
 
@@ -116,18 +116,13 @@ class Model:
         """
         require_known(options, (*_FITTING, "jobs", "scheduler", *READING))
         reading = {name: options.pop(name) for name in READING if name in options}
-        settings = FitOptions(method=method, se=bool(se), seed=seed, **options).checked()
+        settings = FitOptions.of(method=method, se=bool(se), seed=seed, **options)
         with Workers(jobs, scheduler) as workers:
             dataset = self._compiled.read(data, read_options(counts, reading), workers)
             first = starting_theta(self._compiled, _opened(start))
             fitted = fit_compiled(self._compiled, dataset, settings, first, workers, is_in_parts(data, workers))
         issue(fitted.record.warnings)
         return Fit(fitted)
-
-    def _fit(self, dataset: Any, options: Any, start: Any, workers: Any, in_parts: bool) -> Fit:
-        return Fit(
-            fit_compiled(self._compiled, dataset, options, starting_theta(self._compiled, start), workers, in_parts)
-        )
 
     def _complete_rows(self, rows: Any, reading: Any) -> Any:
         return self._compiled.complete_rows(rows, read_options(None, reading))

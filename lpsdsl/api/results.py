@@ -52,8 +52,8 @@ class Results:
         record = self._core.record
         if record.covariance is not None:
             return record.covariance.copy()
-        if record.se_note.startswith("none: "):
-            raise FitError("this fit has no covariance: " + record.se_note.removeprefix("none: "))
+        if not record.has_errors:
+            raise FitError(f"this fit has no covariance. Standard errors: {record.se_note}")
         raise FitError(
             f"the covariance is saved for up to {MAX_SAVED_COVARIANCE} weights; fit again with start=this fit"
         )

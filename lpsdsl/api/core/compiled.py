@@ -12,9 +12,9 @@ import numpy as np
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset, ReadOptions, library_of, read_data, read_in_order, reread_data
 from lpsdsl.errors import DataError, ModelError
-from lpsdsl.fitting.estimation import Mapper
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
 from lpsdsl.outputs.saved import Blueprint
+from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.schema import MISSING, Rows, Variable, with_role
 from lpsdsl.symbolic.structure import Structure

@@ -57,7 +57,7 @@ class ModelAt:
         return on_fitted if on_fitted == on_others or self.was_fitted_to(variables, patterns) else on_others
 
     def kept(self, dataset: Dataset, missing: str | None) -> Kept:
-        FitOptions(missing=missing).checked()
+        FitOptions.of(missing=missing)
         kept = keep_rows(self.compiled.kernels, dataset.patterns, missing or "marginalize")
         return replace(kept, warnings=dataset.warnings + kept.warnings)
 

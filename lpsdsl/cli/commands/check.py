@@ -39,7 +39,7 @@ def check(
             f"No mistakes: {describe_model(compiled.structure)}.",
         )
         if dataset := compiled.dataset:
-            diagnosis = diagnose(compiled.kernels, dataset.patterns, FitOptions(missing=missing))
+            diagnosis = diagnose(compiled.kernels, dataset.patterns, FitOptions.of(missing=missing))
             text = diagnosis_text(compiled.structure, dataset.notes, diagnosis)
             content |= diagnosis_document(dataset.notes, diagnosis)
             found = dataset.warnings + diagnosis.warnings

@@ -18,7 +18,7 @@ def init(
     from lpsdsl.data import starter_model
     from lpsdsl.fitting.options import FitOptions
 
-    FitOptions(missing=missing).checked()
+    FitOptions.of(missing=missing)
     text = starter_model(shared.one_or_many(data), reading)
     if json:
         console.document({"model": text})

@@ -31,7 +31,7 @@ def show(
 
     if latex and plan:
         raise LpsdslError("--plan has no LaTeX form; give one of --plan and --latex")
-    FitOptions(missing=missing).checked()
+    FitOptions.of(missing=missing)
     compiled = compile_program(shared.open_program(model, constants), shared.one_or_many(data), reading)
     text = describe_plan(compiled.kernels) if plan else formulas(compiled.structure, latex)
     if json:

@@ -1,1 +1,0 @@
-from lpsdsl.api.model import Fit as Fit
