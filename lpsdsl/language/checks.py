@@ -9,7 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Flags
 from lpsdsl.errors import Mistake, some_of
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import Report, refusal, shortened
+from lpsdsl.language.mistakes import MistakeLog, rejection, shortened
 from lpsdsl.language.scope import Scope
 from lpsdsl.language.terms import ExpandedTerm
 from lpsdsl.symbolic.assembly import first_equal, monomial_variables
@@ -29,7 +29,7 @@ def check_statistics(term: ExpandedTerm, scope: Scope, modelled: Flags) -> None:
     finite = np.isfinite(statistics.coefficient)
     if not finite.all():
         weight = statistics.row[np.argmin(finite)]
-        raise refusal("the numbers in this statistic are too large", term.item(weight), on_data=True)
+        raise rejection("the numbers in this statistic are too large", term.item(weight), on_data=True)
     idle = np.ones(statistics.count, bool)
     idle[statistics.row[modelled[scope.algebra.owners[statistics.columns]].any(axis=1)]] = False
     if not idle.any():
@@ -39,9 +39,9 @@ def check_statistics(term: ExpandedTerm, scope: Scope, modelled: Flags) -> None:
     if (statistics.columns[statistics.row == weight] != PAD).any():
         mend = "it cancels out of p(x | given): multiply it by a visible variable, as cross(x, age) does"
         cause = f"the statistic of `{name}` depends on `given` variables alone"
-        raise refusal(cause, item, mend, on_data=True)
+        raise rejection(cause, item, mend, on_data=True)
     cause = f"the statistic of `{name}` is constant, so its weight means nothing"
-    raise refusal(cause, item, _constant_mend(term, item, scope), on_data=True)
+    raise rejection(cause, item, _constant_mend(term, item, scope), on_data=True)
 
 
 def _constant_mend(term: ExpandedTerm, item: syntax.Node, scope: Scope) -> str | None:
@@ -56,7 +56,7 @@ def _constant_mend(term: ExpandedTerm, item: syntax.Node, scope: Scope) -> str |
     return "a spin times itself is 1"
 
 
-def report_repeats(terms: Sequence[ExpandedTerm], expansion: Expansion, report: Report) -> None:
+def report_repeats(terms: Sequence[ExpandedTerm], expansion: Expansion, log: MistakeLog) -> None:
     """One mistake for each family that repeats an earlier statistic."""
     starts = np.cumsum([0, *(len(term.names) for term in terms)])
     twin = first_equal(expansion, int(starts[-1]))
@@ -76,10 +76,10 @@ def report_repeats(terms: Sequence[ExpandedTerm], expansion: Expansion, report: 
             mend = "use every index in the statistic, and write `for i < j in x` to take each pair once"
         else:
             mend = "no data can tell the two weights apart: remove one"
-        report.add(cause, term.item(own), mend)
+        log.add(cause, term.item(own), mend)
 
 
-def report_loose_hidden(basis: Basis, expansion: Expansion, report: Report) -> None:
+def report_loose_hidden(basis: Basis, expansion: Expansion, log: MistakeLog) -> None:
     """Hidden variables that no chain of products joins to a visible one."""
     variables = basis.variables
     roles = np.array([*(variable.role for variable in variables), "given"])
@@ -95,4 +95,4 @@ def report_loose_hidden(basis: Basis, expansion: Expansion, report: Report) -> N
     for group, members in loose.items():
         labels = some_of((f"`{variables[member].label}`" for member in members), 4)
         cause = f"no term ties the hidden {labels} to a visible variable, directly or through others"
-        report.include(Mistake(cause, variables[members[0]].span, f"add one, such as cross({visible}, {group})"))
+        log.include(Mistake(cause, variables[members[0]].span, f"add one, such as cross({visible}, {group})"))

@@ -7,7 +7,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import Refusal, nearest, refusal, shortened
+from lpsdsl.language.mistakes import Rejection, nearest, rejection, shortened
 from lpsdsl.language.numbers import COMPARE, Passes, evaluate
 from lpsdsl.language.scope import Scope
 from lpsdsl.schema import Domain
@@ -27,7 +27,7 @@ def compare(node: syntax.Comparison, scope: Scope, passes: Passes) -> Polynomial
         mend = "comparisons bind loosest, so one that is a factor needs parentheses: a * (b == 1)"
         if any(isinstance(side, syntax.Call) for side in (node.left, node.right)):
             mend = "a total cannot be compared, but it has powers, as in sum(x)^2"
-        raise refusal("only a single variable can be compared", node, mend)
+        raise rejection("only a single variable can be compared", node, mend)
     return _Comparer(node, operator, other, scope, passes).polynomials(subject)
 
 
@@ -67,17 +67,17 @@ class _Comparer:
     def _check_unambiguous(self, name: syntax.Node, domain: Domain, variable: int) -> None:
         if isinstance(name, syntax.Name) and name.text in domain.levels and self._is_declared(name):
             cause = f"`{name.text}` is a level of `{self._scope.label(variable)}`, and also a name in the model"
-            raise refusal(cause, name, f"write {quoted(name.text)} for the level, or rename the other")
+            raise rejection(cause, name, f"write {quoted(name.text)} for the level, or rename the other")
 
     def _with_constant(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
         scope, other, label = self._scope, self._other, self._scope.label(variables[0])
         if not self._is_equality and domain.kind == "categorical":
             mend = "use `==` or `!=`, or declare it as a range such as 1..5"
-            raise refusal(f"the levels of `{label}` have no order", self._node, mend)
+            raise rejection(f"the levels of `{label}` have no order", self._node, mend)
         named = isinstance(other, syntax.Name) and not self._is_declared(other)
         if isinstance(other, syntax.Text) or (named and domain.levels and domain.kind != "integer"):
             if not self._is_equality:
-                raise refusal(f"`{self._operator}` compares with a number, not with a level", other)
+                raise rejection(f"`{self._operator}` compares with a number, not with a level", other)
             states = np.full(len(variables), self._state_of_level(domain, label))
         elif domain.kind == "categorical" and syntax.literal(other) in domain.levels:
             states = np.full(len(variables), self._state_of_level(domain, label))
@@ -100,21 +100,21 @@ class _Comparer:
         for level, value in zip(domain.levels, domain.values, strict=False):
             if is_number(level) and float(level) != value and (numbers == float(level)).any():
                 cause = f"{level} is unclear here: where the data has {level}, the value of `{label}` is {value}"
-                raise refusal(cause, self._other, f"name the level in quotes, as in == {quoted(level)}")
+                raise rejection(cause, self._other, f"name the level in quotes, as in == {quoted(level)}")
 
     def _state_of_level(self, domain: Domain, label: str) -> int:
         level = syntax.literal(self._other) or ""
         if level in domain.levels:
             return domain.levels.index(level)
         if level in self._scope.names.lost:
-            raise Refusal
+            raise Rejection
         shown = shortened(spelled(level))
         if not domain.levels:
             mend = f"compare it with a number, or name its values: {domain.kind} {{no, yes}}"
             cause = f"`{label}` is declared without levels, so it has no level `{shown}`"
-            raise refusal(cause, self._other, "compare it with a number" if domain.kind == "real" else mend)
+            raise rejection(cause, self._other, "compare it with a number" if domain.kind == "real" else mend)
         mend = nearest(spelled(level), map(spelled, domain.levels)) or _its_values(domain)
-        raise refusal(f"`{label}` has no level `{shown}`", self._other, mend, domain.kind == "categorical")
+        raise rejection(f"`{label}` has no level `{shown}`", self._other, mend, domain.kind == "categorical")
 
     def _states_of_numbers(self, domain: Domain, variables: Ints, numbers: Floats) -> Ints:
         values = domain.values or [float(x) if is_number(x) else None for x in domain.levels]
@@ -127,7 +127,7 @@ class _Comparer:
                 cause = f"`{self._scope.label(variables[place])}` has no {noun} {number:.15g}"
                 # Which numbers a loop reaches may depend on the size of a `[*]` group.
                 on_data = not domain.values or (bool(self._passes.indices) and not is_number(written))
-                raise refusal(cause, self._other, _its_values(domain), on_data)
+                raise rejection(cause, self._other, _its_values(domain), on_data)
         return np.array([state_of[number] for number in distinct.tolist()])[which]
 
     def _of_ordered(self, domain: Domain, variables: Ints, numbers: Floats) -> Polynomials:
@@ -158,7 +158,7 @@ class _Comparer:
         algebra = self._scope.algebra
         pairs = np.column_stack([variables, self._scope.resolve(self._other, passes)])
         if not self._is_equality:
-            raise refusal("two variables are compared with `==` or `!=` only", self._node)
+            raise rejection("two variables are compared with `==` or `!=` only", self._node)
 
         def part(group: tuple[Domain, Ints]) -> Polynomials:
             second, places = group
@@ -174,17 +174,17 @@ class _Comparer:
         both = f"`{self._scope.label(pair[0])}` and `{self._scope.label(pair[1])}`"
         kinds = {first.kind, second.kind}
         if "real" in kinds:
-            raise refusal("a `real` variable is compared with a number only", self._node)
+            raise rejection("a `real` variable is compared with a number only", self._node)
         if len(kinds) > 1 and kinds != {"binary", "integer"} and kinds != {"spin", "integer"}:
             cause = f"{both} cannot be compared: one is {first.kind} and the other {second.kind}"
-            raise refusal(cause, self._node, "compare each with a value: (a == 1) * (b == 1)")
+            raise rejection(cause, self._node, "compare each with a value: (a == 1) * (b == 1)")
         left, right = (np.array(domain.values or domain.levels, object) for domain in (first, second))
         same = left[:, None] == right
         if first.levels and second.levels and ((np.array(first.levels)[:, None] == second.levels) & ~same).any():
             cause = f"{both} give one level different values, so it is unclear when they agree"
-            raise refusal(cause, self._node, 'compare each with a level: (a == "yes") * (b == "yes")')
+            raise rejection(cause, self._node, 'compare each with a level: (a == "yes") * (b == "yes")')
         if not same.any():
-            raise refusal(f"{both} have no value in common", self._node, on_data="categorical" in kinds)
+            raise rejection(f"{both} have no value in common", self._node, on_data="categorical" in kinds)
         return (same if self._operator == "==" else ~same).astype(float)
 
 

@@ -6,20 +6,20 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import groupby, product
 
-from lpsdsl.errors import Mistake, some_of
+from lpsdsl.errors import Mistake, printable, some_of
 from lpsdsl.language import syntax
 from lpsdsl.language.domains import read_domain
-from lpsdsl.language.mistakes import Report, for_all, nearest, printable, refusal, shortened
+from lpsdsl.language.mistakes import MistakeLog, for_all, nearest, rejection, shortened
 from lpsdsl.language.numbers import ONCE, evaluate, whole
-from lpsdsl.language.program import Constant, Group, Names, names_its_columns
+from lpsdsl.language.program import Constant, Group, Namespace, names_its_columns
 from lpsdsl.schema import Declaration, Domain, Variable
 from lpsdsl.symbolic import limits
-from lpsdsl.symbolic.limits import require_at_most
+from lpsdsl.symbolic.limits import check_at_most
 from lpsdsl.symbolic.names import spelled
 
 
 def read_declarations(
-    statements: Sequence[syntax.Statement], overrides: Mapping[str, float], names: Names, report: Report
+    statements: Sequence[syntax.Statement], overrides: Mapping[str, float], names: Namespace, log: MistakeLog
 ) -> tuple[Declaration, ...]:
     """Enter every constant and variable in `names`."""
     for statement in statements:
@@ -27,9 +27,9 @@ def read_declarations(
             names.declared.setdefault(name.text, name)
     reader = _Reader(names)
     for statement in statements:
-        if report.is_full or not isinstance(statement, syntax.Const | syntax.Variables):
+        if log.is_full or not isinstance(statement, syntax.Const | syntax.Variables):
             continue
-        with report.attempt(statement):
+        with log.attempt(statement):
             for_all(_introduced(statement), reader.check_new)
             if isinstance(statement, syntax.Variables):
                 reader.declare(statement)
@@ -44,7 +44,7 @@ def read_declarations(
         if key not in constants and key not in names.lost:
             listed = f"its constants are {some_of(constants)}" if constants else "it declares none"
             cause = f"{names.source.file} has no constant `{shortened(printable(key))}` to set"
-            report.include(Mistake(cause, mend=nearest(key, constants) or listed))
+            log.include(Mistake(cause, mend=nearest(key, constants) or listed))
     return tuple(reader.declarations)
 
 
@@ -69,7 +69,7 @@ def _introduced(statement: syntax.Statement) -> list[syntax.Name]:
 
 
 class _Reader:
-    def __init__(self, names: Names) -> None:
+    def __init__(self, names: Namespace) -> None:
         self._names = names
         self.declarations: list[Declaration] = []
         self._variables = 0
@@ -80,14 +80,14 @@ class _Reader:
         first = self._names.declared[name.text]
         if first is not name:
             line = self._names.source.span(first).line
-            raise refusal(f"`{name.text}` is already declared, on line {line}", name)
+            raise rejection(f"`{name.text}` is already declared, on line {line}", name)
 
     def declare(self, statement: syntax.Variables) -> None:
         domain = read_domain(statement, self._names)
         groups = for_all(statement.declarators, lambda declarator: self._group(declarator, statement))
         count = sum(math.prod(map(len, group.axes)) for group in groups if not group.is_open)
-        require_at_most(limits.MAX_VARIABLES, self._variables + count, "variables")
-        require_at_most(limits.MAX_STATES, self._states + count * domain.size, "levels over all variables")
+        check_at_most(limits.MAX_VARIABLES, self._variables + count, "variables")
+        check_at_most(limits.MAX_STATES, self._states + count * domain.size, "levels over all variables")
         self._check_columns(statement)
 
         span = self._names.source.span(statement)
@@ -100,7 +100,7 @@ class _Reader:
         if count and names_its_columns(declarations[0]) and len(sources) != count:
             place = syntax.Node(statement.sources[0].start, statement.sources[-1].end)
             cause = f"`from` must name one column for each variable: {count:,}, not {len(sources):,}"
-            raise refusal(cause, place)
+            raise rejection(cause, place)
 
         self.declarations += declarations
         self._variables += count
@@ -108,7 +108,7 @@ class _Reader:
         self._names.meanings.update({group.name: group for group in groups})
 
     def _group(self, declarator: syntax.Declarator, statement: syntax.Variables) -> Group:
-        require_at_most(limits.MAX_RANK, len(declarator.axes), "axes")
+        check_at_most(limits.MAX_RANK, len(declarator.axes), "axes")
         axes = tuple(for_all(declarator.axes, self._axis))
         return Group(declarator.name.text, axes, declarator.is_open, statement.end)
 
@@ -118,30 +118,30 @@ class _Reader:
         else:
             low, high = 1, int(whole(node, self._names, ONCE, "a size"))
         if high < low:
-            raise refusal(f"an array needs at least one variable, but {low}..{high} is empty", node)
+            raise rejection(f"an array needs at least one variable, but {low}..{high} is empty", node)
         return range(low, high + 1)
 
     def _check_columns(self, statement: syntax.Variables) -> None:
         patterns = statement.sources + statement.excluded
         if statement.role == "hidden" and patterns:
-            raise refusal("a hidden variable reads no column", patterns[0], "leave out `from` and `except`")
+            raise rejection("a hidden variable reads no column", patterns[0], "leave out `from` and `except`")
         if statement.excluded and not statement.sources and not any(d.is_open for d in statement.declarators):
             mend = "it leaves columns out of a [*] group or of a `from` list"
-            raise refusal("`except` cannot remove a variable that is declared", statement.excluded[0], mend)
+            raise rejection("`except` cannot remove a variable that is declared", statement.excluded[0], mend)
         for declarator in statement.declarators:
             name = declarator.name.text
             if not declarator.is_open:
                 continue
             if statement.role == "hidden":
                 mend = f"give it a size, as in {name}[4]"
-                raise refusal("a hidden array has no columns to take its size from", declarator, mend)
+                raise rejection("a hidden array has no columns to take its size from", declarator, mend)
             if patterns and len(statement.declarators) > 1:
                 cause = f"with `from` or `except`, `{name}[*]` needs a statement of its own"
-                raise refusal(cause, declarator)
+                raise rejection(cause, declarator)
             if not statement.sources:
                 if self._takes_the_rest:
                     cause = f"`{self._takes_the_rest}[*]` already takes all the remaining columns"
-                    raise refusal(cause, declarator, f'say which columns are meant: from "{name}*"')
+                    raise rejection(cause, declarator, f'say which columns are meant: from "{name}*"')
                 self._takes_the_rest = name
 
     def _members(

@@ -5,8 +5,9 @@ from __future__ import annotations
 from pathlib import Path
 
 from lpsdsl.decoding import NotTextError, decode
+from lpsdsl.errors import printable
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import Report, printable, refusal, shortened
+from lpsdsl.language.mistakes import MistakeLog, rejection, shortened
 from lpsdsl.language.program import Program
 from lpsdsl.symbolic.limits import MAX_EDGES_BYTES
 
@@ -15,13 +16,13 @@ Edges = dict[str, list[tuple[str, str]]]
 
 def read_edges(program: Program) -> Edges:
     """The rows of each edge file, by its name in the model. Files lie relative to the model."""
-    report = Report(program.source)
-    edges = readable_edges(program, report)
-    report.raise_if_any()
+    log = MistakeLog(program.source)
+    edges = readable_edges(program, log)
+    log.raise_if_any()
     return edges
 
 
-def readable_edges(program: Program, report: Report) -> Edges:
+def readable_edges(program: Program, log: MistakeLog) -> Edges:
     files: dict[str, syntax.Text] = {}
     for statement in program.statements:
         for node in syntax.walk(statement) if isinstance(statement, syntax.Term) else ():
@@ -30,7 +31,7 @@ def readable_edges(program: Program, report: Report) -> Edges:
                     files.setdefault(file.text, file)
     edges = {}
     for name, file in files.items():
-        with report.attempt(file):
+        with log.attempt(file):
             edges[name] = _rows(_text(Path(program.file).parent / name, file), file)
     return edges
 
@@ -39,16 +40,16 @@ def _text(path: Path, file: syntax.Text) -> str:
     shown = printable(str(path))[:300]
     try:
         if not path.is_file():
-            raise refusal(f"there is no file {shown}", file, "an edge file lies relative to the model")
+            raise rejection(f"there is no file {shown}", file, "an edge file lies relative to the model")
         with path.open("rb") as stream:
             content = stream.read(MAX_EDGES_BYTES + 1)
         if len(content) > MAX_EDGES_BYTES:
-            raise refusal(f"{shown} is longer than an edge file may be: {MAX_EDGES_BYTES:,} bytes", file)
+            raise rejection(f"{shown} is longer than an edge file may be: {MAX_EDGES_BYTES:,} bytes", file)
         return decode(content)
     except NotTextError as error:
-        raise refusal(f"{shown}, line {error.line}: {error}", file, "save it as a UTF-8 CSV file") from None
+        raise rejection(f"{shown}, line {error.line}: {error}", file, "save it as a UTF-8 CSV file") from None
     except (OSError, ValueError) as error:
-        raise refusal(f"cannot read {shown}: {getattr(error, 'strerror', None) or error}", file) from None
+        raise rejection(f"cannot read {shown}: {getattr(error, 'strerror', None) or error}", file) from None
 
 
 def _rows(text: str, file: syntax.Text) -> list[tuple[str, str]]:
@@ -58,9 +59,9 @@ def _rows(text: str, file: syntax.Text) -> list[tuple[str, str]]:
     try:
         rows = numbered_rows(text)
     except ValueError as error:
-        raise refusal(f"cannot read {name} as CSV: {error}", file) from None
+        raise rejection(f"cannot read {name} as CSV: {error}", file) from None
     for line, cells in rows:
         if len(cells) != 2:
             cause = f"line {line} of {name} must hold two labels, but it holds {len(cells)}"
-            raise refusal(cause, file, "write one edge on each line, as in: x1,x2")
+            raise rejection(cause, file, "write one edge on each line, as in: x1,x2")
     return [(first, second) for _, (first, second) in rows]

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.language import generators, loops, syntax
 from lpsdsl.language.comparisons import compare, mentions_variable
-from lpsdsl.language.mistakes import for_all, refusal
+from lpsdsl.language.mistakes import for_all, rejection
 from lpsdsl.language.numbers import Passes, divisor, evaluate, whole
 from lpsdsl.language.scope import Scope
 from lpsdsl.symbolic.limits import MAX_EXPONENT
@@ -40,7 +40,7 @@ def check_positions(body: syntax.Node, indices: Collection[str], scope: Scope, p
         if name.text not in positions and index.numbers is not None and index.variables is not None:
             array = scope.variables[index.variables[0]].group
             cause = f"`{name.text}` is a position in `{array}`, not a variable"
-            raise refusal(cause, name, f"did you mean `{array}[{name.text}]`? For a number, loop over a range")
+            raise rejection(cause, name, f"did you mean `{array}[{name.text}]`? For a number, loop over a range")
 
 
 def _counting_parts(node: syntax.Node) -> tuple[syntax.Node, ...]:
@@ -68,9 +68,9 @@ class _Translator:
         match node:
             case syntax.Text():
                 mend = 'write v == "level", or x["column"] for a member of a [*] group'
-                raise refusal("quoted text is a level, and cannot stand alone", node, mend)
+                raise rejection("quoted text is a level, and cannot stand alone", node, mend)
             case syntax.Braces():
-                raise refusal("a {list} cannot stand in an expression", node, "put it in each(…) or sum(…)")
+                raise rejection("a {list} cannot stand in an expression", node, "put it in each(…) or sum(…)")
             case syntax.Call():
                 return template.slot(self._call(node))
             case _ if not self._varies(node):
@@ -84,7 +84,7 @@ class _Translator:
             case syntax.Comparison():
                 return template.slot(compare(node, scope, passes))
         mend = "for `and`, multiply: (a == 1) * (b == 1); for `not`, subtract from 1"
-        raise refusal("`and`, `or` and `not` join conditions on indices, not variables", node, mend)
+        raise rejection("`and`, `or` and `not` join conditions on indices, not variables", node, mend)
 
     def _varies(self, node: syntax.Node) -> bool:
         return mentions_variable(node, self._scope, self._passes)
@@ -107,7 +107,7 @@ class _Translator:
         if operator == "*":
             return self.form(operand)
         if operator == "%":
-            raise refusal("`%` is for indices and constants, not for variables", operand)
+            raise rejection("`%` is for indices and constants, not for variables", operand)
         self._check_constant(operand, "division is by constants only")
         values = divisor(operand, self._scope.names, self._passes)
         return self._template.number(1 / values) if values.ndim else reciprocal(float(values))
@@ -116,20 +116,20 @@ class _Translator:
         if self._varies(node):
             # Any call counts as varying, so an unknown one such as sqrt(N) must get its own message first.
             self.form(node)
-            raise refusal(cause, node)
+            raise rejection(cause, node)
 
     def _power(self, node: syntax.Power) -> Form:
         self._check_constant(node.exponent, "an exponent cannot hold a variable")
         base = self.form(node.base)
         if (bare := self._template.bare_variable(base)) is not None:
             cause = f"`{self._scope.label(bare)}` is categorical: its levels are not numbers, and have no powers"
-            raise refusal(cause, node, "for numbers, declare it as `spin`, or as a range such as -1..1")
+            raise rejection(cause, node, "for numbers, declare it as `spin`, or as a range such as -1..1")
         exponents = whole(node.exponent, self._scope.names, self._passes, "an exponent")
         distinct = np.unique(exponents).tolist() or [1]
         for exponent in (distinct[0], distinct[-1]):
             if not 0 <= exponent <= MAX_EXPONENT:
                 cause = f"the exponent of a variable must lie in 0..{MAX_EXPONENT}, but this is {exponent}"
-                raise refusal(cause, node.exponent, on_data=exponents.ndim > 0)
+                raise rejection(cause, node.exponent, on_data=exponents.ndim > 0)
         if len(distinct) == 1:
             return power_of(base, distinct[0])
         # An exponent that follows a loop index: each pass switches on its own power.
@@ -141,12 +141,12 @@ class _Translator:
         if generators.is_generator(call):
             text = scope.source.quote(call)
             mend = f"list it alone, after a comma, for a weight on each product; sum({text}) ties them to one"
-            raise refusal(f"`{call.name.text}` yields many statistics, but one is needed here", call, mend)
+            raise rejection(f"`{call.name.text}` yields many statistics, but one is needed here", call, mend)
         if call.name.text != "sum":
             raise generators.unknown_function(call, scope)
         if len(call.arguments) != 1:
             mend = "for example: sum(x), sum({a, b}), sum(pairs(x)) or sum(x[i] * y[i] for i in x)"
-            raise refusal(f"`sum` takes one argument, not {len(call.arguments)}", call, mend)
+            raise rejection(f"`sum` takes one argument, not {len(call.arguments)}", call, mend)
         (argument,) = call.arguments
         if call.clauses:
             inner, outer = loops.run(call.clauses, scope, passes)
@@ -159,6 +159,6 @@ class _Translator:
             rows = generators.listed([argument], scope)[:, None]
         else:
             mend = "add a loop, as in sum(x[i] * y[i] for i in x)"
-            raise refusal("`sum` needs an array, a generator or a `for`", call, mend)
+            raise rejection("`sum` needs an array, a generator or a `for`", call, mend)
         total = plain_products(scope.algebra, rows).moved(np.zeros(len(rows), np.intp), 1).merged()
         return total.rows(np.zeros(passes.count, np.intp))

@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lpsdsl.arrays import Ints, distinct_rows
-from lpsdsl.errors import some_of
+from lpsdsl.errors import printable, some_of
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import Refusal, for_all, nearest, printable, refusal, shortened
+from lpsdsl.language.mistakes import Rejection, for_all, nearest, rejection, shortened
 from lpsdsl.language.numbers import ONCE, Passes, whole
 from lpsdsl.language.scope import Scope
-from lpsdsl.symbolic.limits import MAX_DEGREE, require_at_most, require_products
+from lpsdsl.symbolic.limits import MAX_DEGREE, check_at_most, check_products
 from lpsdsl.symbolic.names import spelled
 from lpsdsl.symbolic.ragged import ascending, fan_out, no_entries, stacked
 
@@ -26,24 +26,24 @@ def is_generator(node: syntax.Node) -> bool:
     return isinstance(node, syntax.Call) and node.name.text in _GENERATORS
 
 
-def unknown_function(call: syntax.Call, scope: Scope) -> Refusal:
+def unknown_function(call: syntax.Call, scope: Scope) -> Rejection:
     known = [*_GENERATORS, "sum"]
     name = scope.source.quote(call.name)
     if name in scope.names.declared:
         mend = f"index with square brackets, {name}[…], or multiply with `*`"
     else:
         mend = nearest(name, known) or f"the functions are {', '.join(known)}"
-    return refusal(f"unknown function `{name}`", call.name, mend)
+    return rejection(f"unknown function `{name}`", call.name, mend)
 
 
 def generate(call: syntax.Call, scope: Scope, passes: Passes = ONCE) -> Ints:
-    """The rows as a loop or a sum meets them: `cross` keeps its sides apart, and `torus` runs one way round."""
+    """(products, variables of each), in the order of a loop's indices: for `cross`, the left side first."""
     name = call.name.text
     if name not in _GENERATORS:
         raise unknown_function(call, scope)
     if call.clauses:
         mend = "write the loop as a term of its own: term b[i] = x[i] for i in 1..3"
-        raise refusal(f"`{name}` takes no `for` or `if`", call.clauses[0], mend)
+        raise rejection(f"`{name}` takes no `for` or `if`", call.clauses[0], mend)
     check_fixed(call, passes)
     return _GENERATORS[name](call, scope)
 
@@ -59,7 +59,7 @@ def check_fixed(node: syntax.Node, passes: Passes) -> None:
     for part in syntax.walk(node) if passes.indices else ():
         if isinstance(part, syntax.Name) and part.text in passes.indices:
             cause = f"a generator or a list in braces cannot use the loop index `{part.text}`"
-            raise refusal(cause, part, "write the products out, as in sum(x[i] * h[k] for k in h)")
+            raise rejection(cause, part, "write the products out, as in sum(x[i] * h[k] for k in h)")
 
 
 def listed(nodes: Sequence[syntax.Node], scope: Scope) -> Ints:
@@ -74,7 +74,7 @@ def listed(nodes: Sequence[syntax.Node], scope: Scope) -> Ints:
             mend = 'a column of a [*] group is written x["name"]' if isinstance(node, syntax.Text) else None
             if isinstance(node, syntax.Number):
                 mend = "a loop takes its numbers from a range, as in: for i in 1..3 if i != 2"
-            raise refusal("a variable, an array or a {list} of them is needed here", node, mend)
+            raise rejection("a variable, an array or a {list} of them is needed here", node, mend)
         return scope.resolve(node, ONCE)
 
     chosen = np.zeros(len(scope.variables), bool)
@@ -105,13 +105,13 @@ def _arguments(call: syntax.Call, least: int, most: float, example: str) -> tupl
     if not least <= len(call.arguments) <= most:
         amount = f"{'' if least == most else 'at least '}{'one argument' if least == 1 else 'two arguments'}"
         cause = f"`{call.name.text}` takes {amount}, not {len(call.arguments)}"
-        raise refusal(cause, call, f"for example: {call.name.text}({example})")
+        raise rejection(cause, call, f"for example: {call.name.text}({example})")
     return call.arguments
 
 
 def _subsets(variables: Ints, size: int) -> Ints:
-    require_at_most(MAX_DEGREE, size, "factors in one product")
-    require_products(min(math.comb(len(variables), size), 10**18), size)
+    check_at_most(MAX_DEGREE, size, "factors in one product")
+    check_products(min(math.comb(len(variables), size), 10**18), size)
     return variables[rising(len(variables), [1] * (size - 1))]
 
 
@@ -126,22 +126,22 @@ def _pairs(call: syntax.Call, scope: Scope) -> Ints:
 def _order(call: syntax.Call, scope: Scope) -> Ints:
     first, *rest = _arguments(call, 2, math.inf, "3, x")
     if scope.is_variable(first, ONCE):
-        raise refusal("`order` takes the number of variables first", first, "for example: order(3, x)")
+        raise rejection("`order` takes the number of variables first", first, "for example: order(3, x)")
     size = int(whole(first, scope.names, ONCE, "an order"))
     if size < 1:
-        raise refusal(f"an order must be at least 1, but this is {size}", first)
+        raise rejection(f"an order must be at least 1, but this is {size}", first)
     return _subsets(listed(rest, scope), size)
 
 
 def _all(call: syntax.Call, scope: Scope) -> Ints:
     variables = listed(_arguments(call, 1, math.inf, "a, b, c"), scope)
-    require_products(2 ** min(len(variables), 64) - 1, len(variables))
+    check_products(2 ** min(len(variables), 64) - 1, len(variables))
     return stacked([no_entries(0), *(_subsets(variables, size + 1) for size in range(len(variables)))])
 
 
 def _cross(call: syntax.Call, scope: Scope) -> Ints:
     left, right = for_all(_arguments(call, 2, 2, "x, {age, sex}"), lambda side: listed([side], scope))
-    require_products(len(left) * len(right), 2)
+    check_products(len(left) * len(right), 2)
     rows = np.column_stack([np.repeat(left, len(right)), np.tile(right, len(left))])
     rows = rows[rows[:, 0] != rows[:, 1]]
     return rows[np.sort(distinct_rows(ascending(rows))[0])] if np.isin(left, right).any() else rows
@@ -152,7 +152,7 @@ def _lattice(call: syntax.Call, scope: Scope) -> Ints:
     group = scope.array(argument)
     if group is None:
         listed([argument], scope)
-        raise refusal(f"`{call.name.text}` takes a whole array", argument, "declare one, as in s[8, 8]")
+        raise rejection(f"`{call.name.text}` takes a whole array", argument, "declare one, as in s[8, 8]")
     sites = scope.members(group).reshape([len(axis) for axis in scope.axes(group)])
     pairs = []
     for axis in range(sites.ndim):
@@ -167,10 +167,10 @@ def _lattice(call: syntax.Call, scope: Scope) -> Ints:
 def _edges(call: syntax.Call, scope: Scope) -> Ints:
     (file,) = _arguments(call, 1, 1, '"graph.csv"')
     if not isinstance(file, syntax.Text):
-        raise refusal("`edges` takes a file's name in quotes", file, 'for example: edges("graph.csv")')
+        raise rejection("`edges` takes a file's name in quotes", file, 'for example: edges("graph.csv")')
     name = shortened(printable(file.text))
     if file.text not in scope.edges:
-        raise Refusal if scope.is_trial else refusal(f"the edges of {name} have not been read", file)
+        raise Rejection if scope.is_trial else rejection(f"the edges of {name} have not been read", file)
     rows = scope.edges[file.text]
     # Any label might be a column of a group that is only guessed.
     scope.met_guess |= bool(scope.guessed or scope.names.lost)
@@ -182,9 +182,9 @@ def _edges(call: syntax.Call, scope: Scope) -> Ints:
                 cause = f"{name} names `{shortened(spelled(label))}`, which is no variable's label"
                 labels = some_of(map(scope.label, range(len(scope.variables))), 3)
                 mend = nearest(label, scope.by_label) or f"the labels are {labels}; a header is `from,to`"
-                raise refusal(cause, file, mend, on_data=True)
+                raise rejection(cause, file, mend, on_data=True)
         if row[0] == row[1]:
-            raise refusal(f"{name} joins `{shortened(spelled(row[0]))}` to itself", file)
+            raise rejection(f"{name} joins `{shortened(spelled(row[0]))}` to itself", file)
     return _distinct(np.array([scope.by_label[x] for row in rows for x in row], np.int32).reshape(-1, 2))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.language import generators, syntax
-from lpsdsl.language.mistakes import for_all, refusal
+from lpsdsl.language.mistakes import for_all, rejection
 from lpsdsl.language.numbers import Index, Passes, holds, whole
 from lpsdsl.language.scope import Scope
 from lpsdsl.symbolic import limits
-from lpsdsl.symbolic.limits import require_at_most
+from lpsdsl.symbolic.limits import check_at_most
 from lpsdsl.symbolic.ragged import fan_out
 
 
@@ -36,25 +36,25 @@ def _check_no_variable(clause: syntax.Filter, scope: Scope, passes: Passes) -> N
     for node in syntax.walk(clause):
         if isinstance(node, syntax.Name) and node.text not in passes.indices and scope.is_variable(node, passes):
             mend = "multiply the statistic by the comparison instead: (a == 1) * b"
-            raise refusal(f"`if` chooses among indices, and cannot test the variable `{node.text}`", node, mend)
+            raise rejection(f"`if` chooses among indices, and cannot test the variable `{node.text}`", node, mend)
 
 
 def _check_names(binder: syntax.Binder, scope: Scope, passes: Passes) -> None:
-    require_at_most(limits.MAX_INDICES, len(passes.indices) + len(binder.names), "loop indices")
+    check_at_most(limits.MAX_INDICES, len(passes.indices) + len(binder.names), "loop indices")
     taken = set(passes.indices)
     for name in binder.names:
         if name.text in taken or scope.names.visible_at(name):
             meaning = "a loop index" if name.text in taken else "declared"
-            raise refusal(f"`{name.text}` is already {meaning}", name, "give this index another name")
+            raise rejection(f"`{name.text}` is already {meaning}", name, "give this index another name")
         taken.add(name.text)
     if not set(binder.separators) <= {",", "<", "<="}:
-        raise refusal("indices are ordered with `<` or `<=` only", binder, "put other conditions after `if`")
+        raise rejection("indices are ordered with `<` or `<=` only", binder, "put other conditions after `if`")
 
 
 def _check_count(count: float, binder: syntax.Binder, passes: Passes) -> None:
-    require_at_most(limits.MAX_PASSES, count, "loop passes")
+    check_at_most(limits.MAX_PASSES, count, "loop passes")
     values = count * (len(passes.indices) + len(binder.names))
-    require_at_most(limits.MAX_FACTORS, values, "values of loop indices")
+    check_at_most(limits.MAX_FACTORS, values, "values of loop indices")
 
 
 def _bind(binder: syntax.Binder, scope: Scope, passes: Passes) -> tuple[Ints, list[Index]]:
@@ -70,7 +70,7 @@ def _bind(binder: syntax.Binder, scope: Scope, passes: Passes) -> tuple[Ints, li
     elif "," in binder.separators:
         first, second = names[0].text, names[1].text
         mend = f"write `{first} < {second} in …` for each pair once, or give each index its own `in`"
-        raise refusal("several indices with commas need a generator, such as grid(s)", binder, mend)
+        raise rejection("several indices with commas need a generator, such as grid(s)", binder, mend)
     elif isinstance(source, syntax.Range):
         return _bind_range(binder, source, gaps, scope, passes)
     else:
@@ -92,20 +92,20 @@ def _members(source: syntax.Node, scope: Scope, passes: Passes) -> Ints:
         return generators.listed([source], scope)
     whole(source, scope.names, passes, "the end of a range")
     mend = f"did you mean 1..{scope.source.quote(source)}?"
-    raise refusal("a loop runs over a range, an array, a {list} of variables or a generator", source, mend)
+    raise rejection("a loop runs over a range, an array, a {list} of variables or a generator", source, mend)
 
 
 def _generated(binder: syntax.Binder, call: syntax.Call, scope: Scope, passes: Passes) -> Ints:
     name = call.name.text
     if name in ("range", "sum"):
-        raise refusal(f"a loop cannot run over `{name}(…)`", call, "write a range as 1..N")
+        raise rejection(f"a loop cannot run over `{name}(…)`", call, "write a range as 1..N")
     rows = generators.generate(call, scope, passes)
     if name == "all":
-        raise refusal("a loop cannot run over `all`, whose products differ in length", call, "use order(k, …)")
+        raise rejection("a loop cannot run over `all`, whose products differ in length", call, "use order(k, …)")
     if rows.shape[1] != len(binder.names) or set(binder.separators) - {","}:
         example = ", ".join("uvw"[: rows.shape[1]]) + (", …" if rows.shape[1] > 3 else "")
         cause = f"`{name}` yields {rows.shape[1]} variables at a time, and needs an index for each"
-        raise refusal(cause, binder, f"write: for {example} in {scope.source.quote(call)}")
+        raise rejection(cause, binder, f"write: for {example} in {scope.source.quote(call)}")
     return rows
 
 

@@ -1,4 +1,8 @@
-"""Raising mistakes at nodes, and gathering them so that one run reports many."""
+"""Raising mistakes at nodes, and gathering them so that one run reports many.
+
+Code that meets a mistake raises a Rejection, which holds Faults at nodes of the syntax tree. The MistakeLog
+catches it at the end of the statement, turns each node into a line and column, and goes on to the next.
+"""
 
 from __future__ import annotations
 
@@ -22,8 +26,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def printable(text: str) -> str:
-    """The text, character for character, with nothing that a terminal would act on."""
+def _blanked(text: str) -> str:
+    """Nothing that a terminal would act on, and one character for each, so that carets stay under their place."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in text)
@@ -47,7 +51,7 @@ class Source:
 
     @cached_property
     def _lines(self) -> list[str]:
-        return [printable(line) for line in self.text.split("\n")]
+        return [_blanked(line) for line in self.text.split("\n")]
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -60,12 +64,12 @@ class Source:
 
     def quote(self, node: Node) -> str:
         """The node's text, on one short line."""
-        return shortened(printable(" ".join(self.text[node.start : min(node.end, node.start + 400)].split())))
+        return shortened(_blanked(" ".join(self.text[node.start : min(node.end, node.start + 400)].split())))
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A mistake at a node. Where it rests `on_data`, other columns or levels might make it go away."""
+    """A mistake at a node. `on_data` marks one that other columns or levels might make go away."""
 
     cause: str
     node: Node
@@ -73,7 +77,7 @@ class Fault:
     on_data: bool = False
 
 
-class Refusal(Exception):
+class Rejection(Exception):
     """Gives up on a part of the model. With no faults, the cause has been reported elsewhere."""
 
     def __init__(self, *faults: Fault) -> None:
@@ -81,27 +85,27 @@ class Refusal(Exception):
         self.faults = faults
 
 
-def refusal(cause: str, node: Node, mend: str | None = None, on_data: bool = False) -> Refusal:
-    return Refusal(Fault(cause, node, mend, on_data))
+def rejection(cause: str, node: Node, mend: str | None = None, on_data: bool = False) -> Rejection:
+    return Rejection(Fault(cause, node, mend, on_data))
 
 
 def for_all(items: Iterable[Item], attempt: Callable[[Item], Result]) -> list[Result]:
     """Try every item, and only then refuse, with the faults of them all."""
     results: list[Result] = []
-    refusals: list[Refusal] = []
+    rejections: list[Rejection] = []
     for item in items:
         try:
             results.append(attempt(item))
-        except Refusal as refused:
-            refusals.append(refused)
-            if len(refusals) >= MOST_REPORTED:
+        except Rejection as refused:
+            rejections.append(refused)
+            if len(rejections) >= MOST_REPORTED:
                 break
-    if refusals:
-        raise Refusal(*(fault for refused in refusals for fault in refused.faults))
+    if rejections:
+        raise Rejection(*(fault for refused in rejections for fault in refused.faults))
     return results
 
 
-class Report:
+class MistakeLog:
     """The mistakes found so far."""
 
     def __init__(self, source: Source) -> None:
@@ -125,15 +129,15 @@ class Report:
 
     @contextmanager
     def attempt(self, node: Node, is_guess: Callable[[], bool] = lambda: False) -> Iterator[None]:
-        """Record a refusal and carry on. Faults that rest on data are dropped where the data `is_guess`."""
+        """Record a rejection and carry on. If the statement used stand-ins for data, drop the faults `on_data`."""
         try:
             # Overflow is looked for in the results, where it can be given a place.
             with np.errstate(all="ignore"):
                 yield
-        except (Refusal, TooLarge) as error:
+        except (Rejection, TooLarge) as error:
             self.gave_up = True
             too_large = Fault(f"this is too large to build: it has {error}", node, on_data=True)
-            for fault in error.faults if isinstance(error, Refusal) else [too_large]:
+            for fault in error.faults if isinstance(error, Rejection) else [too_large]:
                 if not (fault.on_data and is_guess()):
                     self.add(fault.cause, fault.node, fault.mend)
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from lpsdsl.language import generators, syntax
 from lpsdsl.language.numbers import evaluate
-from lpsdsl.language.program import Constant, Group, Names
+from lpsdsl.language.program import Constant, Group, Namespace
 from lpsdsl.symbolic.names import is_number, quoted, spelled
 from lpsdsl.symbolic.summands import UNIT_INDEX, Summand
 from lpsdsl.symbolic.typesetting import Plain
@@ -20,7 +20,7 @@ _LONGEST_WRITTEN_PRODUCT = 4
 @dataclass(frozen=True, eq=False)
 class TermNotation:
     term: syntax.Term
-    names: Names
+    names: Namespace
     hidden_groups: frozenset[str]
 
     def summands(self, style: Plain) -> list[Summand]:
@@ -59,6 +59,7 @@ class TermNotation:
     def _field(
         self, writer: _Writer, body: syntax.Node, keys: Sequence[syntax.Node], clauses: Sequence[syntax.Node]
     ) -> tuple[str, str] | None:
+        """`Summand.field`, or None where the body is not one hidden unit times observed factors."""
         factors = syntax.factors(body)
         unit = next((factor for factor in factors if self._holds_hidden(factor)), None)
         factors, clauses = [factor for factor in factors if factor is not unit], list(clauses)
@@ -96,7 +97,7 @@ def _binds(node: syntax.Node, index: str) -> bool:
 
 @dataclass(frozen=True)
 class _Writer:
-    names: Names
+    names: Namespace
     style: Plain
     renamed: Mapping[str, str]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import for_all, refusal
+from lpsdsl.language.mistakes import for_all, rejection
 
 COMPARE: Mapping[str, Callable[..., Flags]] = {
     "==": np.equal,
@@ -41,7 +41,7 @@ class Index:
 
 @dataclass(frozen=True, eq=False)
 class Passes:
-    """The passes of a loop. Outside any loop there is one, with no indices."""
+    """The passes (iterations) of a loop, all evaluated at once. Outside any loop there is one, with no indices."""
 
     count: int = 1
     indices: Mapping[str, Index] = field(default_factory=dict)
@@ -55,14 +55,14 @@ ONCE = Passes()
 
 class Constants(Protocol):
     def constant(self, name: syntax.Name, passes: Passes) -> float:
-        """The constant's value, or a Refusal that says what the name is instead."""
+        """The constant's value, or a Rejection that says what the name is instead."""
 
 
 def evaluate(node: syntax.Node, constants: Constants, passes: Passes = ONCE) -> Floats:
     """One number for each pass, or a 0-d array where no index is involved."""
     result = np.asarray(_evaluate(node, constants, passes), float)
     if not np.isfinite(result).all():
-        raise refusal("this number is too large", node, on_data=result.ndim > 0)
+        raise rejection("this number is too large", node, on_data=result.ndim > 0)
     return result
 
 
@@ -71,16 +71,16 @@ def whole(node: syntax.Node, constants: Constants, passes: Passes, what: str) ->
     broken = values != np.round(values)
     if broken.any():
         cause = f"{what} must be a whole number, but this is {values[broken][0]:.15g}"
-        raise refusal(cause, node, on_data=values.ndim > 0)
+        raise rejection(cause, node, on_data=values.ndim > 0)
     if (np.abs(values) > 1e15).any():
-        raise refusal(f"this number is too large for {what}", node, on_data=values.ndim > 0)
+        raise rejection(f"this number is too large for {what}", node, on_data=values.ndim > 0)
     return values.astype(np.int64)
 
 
 def divisor(node: syntax.Node, constants: Constants, passes: Passes) -> Floats:
     values = evaluate(node, constants, passes)
     if not values.all():
-        raise refusal("division by zero", node, on_data=values.ndim > 0)
+        raise rejection("division by zero", node, on_data=values.ndim > 0)
     return values
 
 
@@ -89,7 +89,7 @@ def holds(node: syntax.Node, constants: Constants, passes: Passes) -> Flags:
     if isinstance(node, syntax.Comparison):
         return np.broadcast_to(evaluate(node, constants, passes) != 0, passes.count)
     if not isinstance(node, syntax.Logic):
-        raise refusal("a condition must be a comparison", node, "for example: if i != j and i % 2 == 0")
+        raise rejection("a condition must be a comparison", node, "for example: if i != j and i % 2 == 0")
     if node.operator == "not":
         return ~holds(node.operands[0], constants, passes)
     decisive = node.operator == "or"
@@ -110,7 +110,7 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
                 return constants.constant(node, passes)
             if index.numbers is None:
                 mend = "only an index over a range, or over a single array, is a number"
-                raise refusal(f"`{node.text}` stands for a variable, but a number is needed here", node, mend)
+                raise rejection(f"`{node.text}` stands for a variable, but a number is needed here", node, mend)
             return index.numbers
         case syntax.Sum() | syntax.Product():
             result = np.asarray(float(isinstance(node, syntax.Product)))
@@ -126,7 +126,7 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
             base = evaluate(node.base, constants, passes)
             exponent = whole(node.exponent, constants, passes, "an exponent")
             if ((base == 0) & (exponent < 0)).any():
-                raise refusal("division by zero", node, on_data=bool(passes.indices))
+                raise rejection("division by zero", node, on_data=bool(passes.indices))
             return base**exponent
         case syntax.Comparison():
             left, right = for_all([node.left, node.right], lambda side: evaluate(side, constants, passes))
@@ -135,10 +135,10 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
             return holds(node, constants, passes)
         case syntax.Subscript():
             constants.constant(node.name, passes)
-            raise refusal(f"`{node.name.text}` is a constant, and takes no index", node)
+            raise rejection(f"`{node.name.text}` is a constant, and takes no index", node)
         case syntax.Call():
             mend = "indices and constants take + - * / % ^ and comparisons, but no function"
-            raise refusal(f"a number is needed here, not `{node.name.text}(…)`", node, mend)
+            raise rejection(f"a number is needed here, not `{node.name.text}(…)`", node, mend)
         case syntax.Text():
-            raise refusal("a number is needed here, not text", node)
-    raise refusal("a number is needed here", node)
+            raise rejection("a number is needed here, not text", node)
+    raise rejection("a number is needed here", node)

@@ -10,32 +10,15 @@ from typing import Any
 
 from lark import Lark, Token, UnexpectedToken, lexer
 
-from lpsdsl.language.mistakes import Report, Source
+from lpsdsl.language.mistakes import MistakeLog, Source
 from lpsdsl.language.syntax import Node, Statement
 from lpsdsl.language.syntax_errors import BRACKETS, KEYWORDS, WORDS, explain
 from lpsdsl.language.tree_builder import TreeBuilder, stretch
 from lpsdsl.symbolic.limits import MAX_NESTING
 from lpsdsl.symbolic.names import RESERVED
 
-_LEADS_ON = RESERVED | {
-    ",",
-    "+",
-    "-",
-    "*",
-    "/",
-    "%",
-    "^",
-    "=",
-    "==",
-    "!=",
-    "<",
-    "<=",
-    ">",
-    ">=",
-    "~",
-    ":",
-    "..",
-}
+# A statement goes on past a line that ends in one of the first, and into a line that starts with one of the second.
+_LEADS_ON = RESERVED | {*",+-*/%^=<>~:", "==", "!=", "<=", ">=", ".."}
 _CARRIES_ON = frozenset(["for", "if", "from", "except"])
 
 
@@ -65,12 +48,12 @@ def _parser() -> Lark:
         lexer.has_interegular = checked
 
 
-def parse_statements(source: Source, report: Report) -> tuple[list[Statement], set[str]]:
+def parse_statements(source: Source, log: MistakeLog) -> tuple[list[Statement], set[str]]:
     """The statements that parse, and the names that the others may have meant to declare."""
     statements: list[Statement] = []
     lost: set[str] = set()
     for tokens in _split(source.text):
-        statement = None if report.is_full else _parse(tokens, source, report)
+        statement = None if log.is_full else _parse(tokens, source, log)
         if statement is not None:
             statements.append(statement)
         else:
@@ -94,21 +77,21 @@ def _split(text: str) -> Iterator[list[Token]]:
         yield tokens[start:]
 
 
-def _parse(tokens: list[Token], source: Source, report: Report) -> Statement | None:
+def _parse(tokens: list[Token], source: Source, log: MistakeLog) -> Statement | None:
     parser = _parser().parse_interactive(start="statement")
     at = depth = 0
     try:
         for token in tokens:
             depth += (token.value in BRACKETS) - (token.value in BRACKETS.values())
             if depth > MAX_NESTING:
-                report.add(f"brackets are nested more than {MAX_NESTING} deep", Node(*stretch(token, token)))
+                log.add(f"brackets are nested more than {MAX_NESTING} deep", Node(*stretch(token, token)))
                 return None
             parser.feed_token(token)
             at += 1
         return parser.feed_token(Token("$END", ""))
     except UnexpectedToken:
         fault = explain(tokens, at, _expected_after(tokens[:at]), source)
-        report.add(fault.cause, fault.node, fault.mend)
+        log.add(fault.cause, fault.node, fault.mend)
         return None
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import Refusal, Source, nearest, refusal
+from lpsdsl.language.mistakes import Rejection, Source, nearest, rejection
 from lpsdsl.language.numbers import Passes
 from lpsdsl.schema import Declaration, Variable
 
@@ -34,7 +34,7 @@ class Group:
 
 
 @dataclass
-class Names:
+class Namespace:
     """The constants and variables of a model. `lost` names belong to statements that were refused."""
 
     source: Source
@@ -50,16 +50,16 @@ class Names:
         if meaning := self.visible_at(name):
             return meaning
         if name.text in self.lost:
-            raise Refusal
+            raise Rejection
         if name.text in self.declared:
             line = self.source.span(self.declared[name.text]).line
-            raise refusal(f"`{name.text}` is used before it is declared", name, f"see line {line}")
-        raise refusal(f"unknown name `{self.source.quote(name)}`", name, self._mend(name.text, passes))
+            raise rejection(f"`{name.text}` is used before it is declared", name, f"see line {line}")
+        raise rejection(f"unknown name `{self.source.quote(name)}`", name, self._mend(name.text, passes))
 
     def constant(self, name: syntax.Name, passes: Passes) -> float:
         meaning = self.lookup(name, passes)
         if isinstance(meaning, Group):
-            raise refusal(f"`{name.text}` is a variable, but a number is needed here", name)
+            raise rejection(f"`{name.text}` is a variable, but a number is needed here", name)
         return meaning.value
 
     def _mend(self, word: str, passes: Passes) -> str | None:
@@ -85,7 +85,7 @@ class Program:
     constants: Mapping[str, float]
     declarations: tuple[Declaration, ...]
     statements: tuple[syntax.Term | syntax.PriorOn | syntax.Fix, ...] = field(repr=False)
-    names: Names = field(repr=False)
+    names: Namespace = field(repr=False)
 
     @property
     def source(self) -> Source:

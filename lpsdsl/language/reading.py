@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from numbers import Real
 
 from lpsdsl.decoding import NotTextError, decode
-from lpsdsl.errors import Mistake, ModelError
+from lpsdsl.errors import Mistake, ModelError, printable
 from lpsdsl.language import syntax
 from lpsdsl.language.builder import report_without_data
 from lpsdsl.language.declarations import read_declarations, repeated_labels
-from lpsdsl.language.mistakes import Report, Source, printable, shortened
+from lpsdsl.language.mistakes import MistakeLog, Source, shortened
 from lpsdsl.language.parser import parse_statements
-from lpsdsl.language.program import Names, Program
+from lpsdsl.language.program import Namespace, Program
 from lpsdsl.symbolic.limits import MAX_MODEL_BYTES
 
 
@@ -24,20 +24,20 @@ def parse(text: str, file: str = "<model>", constants: Mapping[str, float] | Non
         raise _too_long(file)
     overrides = {str(name): _finite(str(name), value) for name, value in (constants or {}).items()}
     source = Source(text, file)
-    report = Report(source)
-    statements, lost = parse_statements(source, report)
-    names = Names(source, lost=lost)
-    declarations = read_declarations(statements, overrides, names, report)
-    report.include(*repeated_labels([member for declared in declarations for member in declared.members]))
+    log = MistakeLog(source)
+    statements, lost = parse_statements(source, log)
+    names = Namespace(source, lost=lost)
+    declarations = read_declarations(statements, overrides, names, log)
+    log.include(*repeated_labels([member for declared in declarations for member in declared.members]))
     rest = tuple(s for s in statements if isinstance(s, syntax.Term | syntax.PriorOn | syntax.Fix))
     program = Program(text, file, overrides, declarations, rest, names)
-    if report.is_clean and not any(declared.role == "visible" for declared in declarations):
+    if log.is_clean and not any(declared.role == "visible" for declared in declarations):
         cause = "the model has no visible variable"
-        report.add(cause, syntax.Node(0, 1), "declare some, as in: visible x[*] : binary")
-    if not report.is_clean:
+        log.add(cause, syntax.Node(0, 1), "declare some, as in: visible x[*] : binary")
+    if not log.is_clean:
         # The run is lost already, so let it tell what is wrong with the terms too.
-        report_without_data(program, report)
-    report.raise_if_any()
+        report_without_data(program, log)
+    log.raise_if_any()
     return program
 
 

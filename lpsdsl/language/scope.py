@@ -11,7 +11,7 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import Refusal, nearest, refusal, shortened
+from lpsdsl.language.mistakes import Rejection, nearest, rejection, shortened
 from lpsdsl.language.numbers import Index, Passes, whole
 from lpsdsl.language.program import Group, Program
 from lpsdsl.schema import Variable
@@ -20,10 +20,10 @@ from lpsdsl.symbolic.names import quoted, spelled
 
 
 class Scope:
-    """A program with its variables.
+    """A program with its variables, which are known by their positions in declaration order.
 
-    Without data, the groups in `guessed` hold stand-ins, and `met_guess` records that
-    the statement in hand has touched one.
+    A model is also checked without its data (`is_trial`). The groups in `guessed` then hold stand-ins,
+    and `met_guess` records that the statement in hand has used one.
     """
 
     def __init__(
@@ -87,24 +87,24 @@ class Scope:
     def resolve(self, node: syntax.Node, passes: Passes) -> Ints:
         """The variable that a name or a subscript means in each pass."""
         if not isinstance(node, syntax.Name | syntax.Subscript):
-            raise refusal("a variable is needed here", node)
+            raise rejection("a variable is needed here", node)
         name = node if isinstance(node, syntax.Name) else node.name
         if index := passes.indices.get(name.text):
             if name is node and index.variables is not None:
                 return index.variables
-            raise refusal(f"`{name.text}` is a loop index, but a variable is needed here", node)
+            raise rejection(f"`{name.text}` is a loop index, but a variable is needed here", node)
         group = self.names.lookup(name, passes)
         if not isinstance(group, Group):
-            raise refusal(f"`{name.text}` is a constant, but a variable is needed here", node)
+            raise rejection(f"`{name.text}` is a constant, but a variable is needed here", node)
         if isinstance(node, syntax.Subscript):
             if not group.is_array:
-                raise refusal(f"`{name.text}` is a single variable, and takes no index", node)
+                raise rejection(f"`{name.text}` is a single variable, and takes no index", node)
             return np.broadcast_to(self._member(group, node, passes), passes.count)
         if group.is_array:
             first = ", ".join(str(axis.start) for axis in self.axes(group))
             mend = f"write {name.text}[{first}] for one of them, each({name.text}) for a weight on each, "
             mend += f"or sum({name.text}) for their total"
-            raise refusal(f"`{name.text}` is an array of variables, but one is needed here", node, mend)
+            raise rejection(f"`{name.text}` is an array of variables, but one is needed here", node, mend)
         return np.broadcast_to(self.members(group), passes.count)
 
     def _member(self, group: Group, node: syntax.Subscript, passes: Passes) -> Ints:
@@ -119,12 +119,12 @@ class Scope:
                     return index.variables
                 cause = f"`{self.source.quote(first)}` reaches `{self.label(strangers[0])}`, "
                 mend = f"write `{self.source.quote(first)}` alone: it stands for the variable"
-                raise refusal(f"{cause}which is not in `{group.name}`", node, mend, on_data=True)
+                raise rejection(f"{cause}which is not in `{group.name}`", node, mend, on_data=True)
             if len(axes) > 1:
                 axes = (range(1, math.prod(map(len, axes)) + 1),)
         if len(node.indices) != len(axes):
             needed = "one index" if len(axes) == 1 else f"{len(axes)} indices"
-            raise refusal(f"`{group.name}` takes {needed}, not {len(node.indices)}", node)
+            raise rejection(f"`{group.name}` takes {needed}, not {len(node.indices)}", node)
         place = np.zeros((), np.int64)
         for axis, expression in zip(axes, node.indices, strict=True):
             values = self._index(group, expression, passes)
@@ -139,7 +139,7 @@ class Scope:
             known = node.text in passes.indices or node.text in self.names.declared
             if not known:
                 mend = f"a column's name goes in quotes: {group.name}[{quoted(node.text)}]"
-                raise refusal(f"unknown name `{node.text}`", node, mend)
+                raise rejection(f"unknown name `{node.text}`", node, mend)
         return whole(node, self.names, passes, "an index")
 
     def _labelled(self, group: Group, label: syntax.Text) -> Ints:
@@ -148,11 +148,11 @@ class Scope:
         if variable is not None and self.variables[variable].group == group.name:
             return np.array(variable, np.int32)
         if group.is_open and self.is_trial:
-            raise Refusal
+            raise Rejection
         mend = nearest(label.text, (self.variables[member].label for member in members))
-        raise refusal(f"`{group.name}` has no member {shortened(quoted(label.text))}", label, mend)
+        raise rejection(f"`{group.name}` has no member {shortened(quoted(label.text))}", label, mend)
 
-    def _out_of_range(self, group: Group, axis: range, node: syntax.Node, values: Ints, passes: Passes) -> Refusal:
+    def _out_of_range(self, group: Group, axis: range, node: syntax.Node, values: Ints, passes: Passes) -> Rejection:
         at = int(np.argmax((values < axis.start) | (values >= axis.stop)))
         value = int(values.flat[at])
         used = dict.fromkeys(part.text for part in syntax.walk(node) if isinstance(part, syntax.Name))
@@ -161,4 +161,4 @@ class Scope:
         extent = f"starts at {axis.start}" if value < axis.start else f"ends at {axis.stop - 1}"
         cause = f"index {value} is out of range{f' when {when}' if when else ''}: `{group.name}` {extent}"
         mend = "narrow the loop, or add an `if`; the next site on a ring is i % N + 1" if when else None
-        return refusal(cause, node, mend, on_data=bool(when) or (group.is_open and value > 0))
+        return rejection(cause, node, mend, on_data=bool(when) or (group.is_open and value > 0))

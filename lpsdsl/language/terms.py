@@ -9,12 +9,12 @@ import numpy as np
 from lpsdsl.arrays import Flags, Ints, distinct_rows
 from lpsdsl.language import generators, loops, syntax
 from lpsdsl.language.expressions import check_positions, expand
-from lpsdsl.language.mistakes import Fault, Refusal, for_all, nearest, refusal
+from lpsdsl.language.mistakes import Fault, Rejection, for_all, nearest, rejection
 from lpsdsl.language.numbers import ONCE
 from lpsdsl.language.scope import Scope
 from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.levels import MixedLevels, spread_levels
-from lpsdsl.symbolic.limits import require_at_most
+from lpsdsl.symbolic.limits import check_at_most
 from lpsdsl.symbolic.names import Vocabulary, WeightNames
 from lpsdsl.symbolic.polynomials import Polynomials, interleaved
 from lpsdsl.symbolic.ragged import PAD, ascending, closed_up, no_entries, stacked
@@ -23,7 +23,11 @@ from lpsdsl.symbolic.template import plain_products
 
 @dataclass(frozen=True, eq=False)
 class ExpandedTerm:
-    """`item_stops[i]` weights come from the first i + 1 items of the statement."""
+    """One family, with a row of `statistics` for each weight.
+
+    `item_stops[i]` weights come from the first i + 1 items of the statement. `is_guess` says that it was
+    built on stand-ins for the data.
+    """
 
     statement: syntax.Term
     statistics: Polynomials
@@ -37,7 +41,11 @@ class ExpandedTerm:
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
-    """Statistics before levels are chosen. The words of a `plain` row are sorted in among its levels."""
+    """Statistics before each categorical variable is split into its levels.
+
+    `words` spells each row's name so far. A `plain` row is a mere product of variables, so its name
+    lists them in declaration order, whether or not they bring a level.
+    """
 
     polynomials: Polynomials
     words: Ints
@@ -54,7 +62,7 @@ def expand_term(term: syntax.Term, scope: Scope) -> ExpandedTerm:
         label = scope.label(mixed.variable)
         cause = f"`{label}` is categorical, so every product of this sum needs variables with the same levels"
         mend = "compare it with a level to get a number, as in (colour == red)"
-        raise refusal(cause, _right_side(term), mend, on_data=True) from None
+        raise rejection(cause, _right_side(term), mend, on_data=True) from None
     words = rows.words
     if spread.chosen.shape[1]:
         levels = rows.vocabulary.levels(spread.chosen)
@@ -75,12 +83,12 @@ def _right_side(term: syntax.Term) -> syntax.Node:
 def _loop(term: syntax.Term, scope: Scope) -> _Rows:
     _check_loop(term, scope)
     passes, _ = loops.run(term.clauses, scope, ONCE)
-    require_at_most(limits.MAX_WEIGHTS, passes.count, "weights")
+    check_at_most(limits.MAX_WEIGHTS, passes.count, "weights")
     check_positions(term.items[0], passes.indices, scope, passes)
     polynomials = expand(term.items[0], scope, passes)
     if passes.count == 0:
         loop = syntax.Node(term.clauses[0].start, term.clauses[-1].end)
-        raise refusal(f"this loop has no passes, so `{term.name.text}` has no weights", loop, on_data=True)
+        raise rejection(f"this loop has no passes, so `{term.name.text}` has no weights", loop, on_data=True)
     indices = [passes.indices[name.text] for name in term.indices]
     ranges = [np.unique(i.numbers) for i in indices if i.variables is None and i.numbers is not None]
     vocabulary = Vocabulary(scope.algebra.discrete, np.unique(np.concatenate([np.empty(0, int), *ranges])))
@@ -96,10 +104,10 @@ def _loop(term: syntax.Term, scope: Scope) -> _Rows:
 def _check_loop(term: syntax.Term, scope: Scope) -> None:
     if len(term.items) > 1:
         mend = "give each expression a `term` of its own"
-        raise refusal("a term with indices or a loop has one expression, not a list", _right_side(term), mend)
+        raise rejection("a term with indices or a loop has one expression, not a list", _right_side(term), mend)
     bound = {n.text: n for clause in term.clauses if isinstance(clause, syntax.Binder) for n in clause.names}
     left = [name.text for name in term.indices]
-    limits.require_at_most(limits.MAX_INDICES, max(len(left), len(bound)), "loop indices")
+    limits.check_at_most(limits.MAX_INDICES, max(len(left), len(bound)), "loop indices")
     faults = []
     for place, name in enumerate(term.indices):
         if name.text in left[:place]:
@@ -117,7 +125,7 @@ def _check_loop(term: syntax.Term, scope: Scope) -> None:
     if not bound and not faults:
         faults.append(Fault("`if` needs a `for` before it", term.clauses[0]))
     if faults:
-        raise Refusal(*faults)
+        raise Rejection(*faults)
 
 
 def _list(term: syntax.Term, scope: Scope) -> _Rows:
@@ -133,7 +141,7 @@ def _list(term: syntax.Term, scope: Scope) -> _Rows:
         kept[np.flatnonzero(plain)[first]] = True
         variables, place, plain = variables[first], place[kept], plain[kept]
     count, plain_rows, other_rows = len(plain), np.flatnonzero(plain), np.flatnonzero(~plain)
-    require_at_most(limits.MAX_WEIGHTS, count, "weights")
+    check_at_most(limits.MAX_WEIGHTS, count, "weights")
 
     others = [item for item in items if isinstance(item, Polynomials)]
     parts = [item.moved(other_rows[at : at + 1], count) for at, item in enumerate(others)]
@@ -162,7 +170,7 @@ def _items(term: syntax.Term, scope: Scope) -> list[Ints | Polynomials]:
         found = expand(node, scope, ONCE) if result is None else result
         table = found if isinstance(found, np.ndarray) else found.columns
         products, width = products + len(table), max(width, table.shape[1])
-        limits.require_products(products, width)
+        limits.check_products(products, width)
         return found
 
     return for_all(term.items, item)
@@ -173,7 +181,7 @@ def _plain_rows(node: syntax.Node, scope: Scope) -> Ints | None:
         rows = generators.products(node, scope)
         if len(rows) == 0:
             mend = "it needs more variables, or edges, than it has"
-            raise refusal(f"`{scope.source.quote(node)}` yields nothing", node, mend, on_data=True)
+            raise rejection(f"`{scope.source.quote(node)}` yields nothing", node, mend, on_data=True)
         return rows
     factors = syntax.factors(node)
     if not all(scope.is_variable(factor, ONCE) for factor in factors):

@@ -30,7 +30,7 @@ def in_basis(domain: Domain, functions: Floats) -> Floats:
 class Algebra:
     """Makes and multiplies polynomials over a model's variables. Real columns are numbered as they arise.
 
-    Tables by variable or by column end in one more entry, which PAD selects.
+    Arrays by variable or by column have one extra entry at the end, so that PAD, which is -1, can index them.
     """
 
     def __init__(self, variables: Sequence[Variable]) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
@@ -18,8 +19,25 @@ _MOST_LISTED = 16
 _MOST_PRODUCTS = 8
 
 
+@dataclass(frozen=True)
+class Sections:
+    """A model's page in pieces. Each of the `equations` of the log weight is a left side and the terms of its sum."""
+
+    tables: list[str]
+    equations: list[tuple[str, list[str]]]
+    notes: list[str]
+
+
+def sections(structure: Structure) -> Sections:
+    """The pieces of `show`, in plain text, for those who lay them out themselves."""
+    return _Display(structure, Plain()).sections()
+
+
 def show(structure: Structure, latex: bool = False) -> str:
-    return _Display(structure, Latex() if latex else Plain()).page()
+    style = Latex() if latex else Plain()
+    page = _Display(structure, style).sections()
+    log_weight = style.equations("Log weight", [style.equation(*equation) for equation in page.equations])
+    return "\n\n".join([*page.tables, log_weight, *map(style.paragraph, page.notes)])
 
 
 class _Display:
@@ -31,20 +49,18 @@ class _Display:
             if variable.role == "hidden":
                 self._hidden[variable.group].append(variable)
         self._listed = {family.name: self._weight_by_weight(family) for family in structure.families}
-        self._written = {f.name: f.notation.summands(style) if f.notation else None for f in structure.families}
+        self._written = {f.name: f.notation.summands(style) for f in structure.families}
 
-    def page(self) -> str:
+    def sections(self) -> Sections:
         style, structure = self._style, self._structure
         total, free = len(structure.fixed), len(structure.free)
         counts = counted(total, "weight") + (f", of which {total - free:,} fixed" if free < total else "")
         rows = [row for family in structure.families for row in self._statistic_rows(family)]
-        blocks = [
+        tables = [
             style.table("Variables", self._variable_rows()),
-            style.table(f"Statistics{'' if isinstance(style, Latex) else ' ϕ'} ({counts})", rows),
-            style.equations("Log weight", self._log_weight()),
-            *map(style.paragraph, self._notes()),
+            style.table(f"Statistics{style.phi_in_title} ({counts})", rows),
         ]
-        return "\n\n".join(blocks)
+        return Sections(tables, self._log_weight(), self._notes())
 
     def _few(self, items: Sequence[str], count: int) -> list[str]:
         """`items` are the first eight and the last."""
@@ -81,7 +97,7 @@ class _Display:
             held = "fixed" if len(values) == len(fixed) else f"{len(values):,} fixed"
             remarks.append(f"{held} at {values[0]:g}" if np.ptp(values) == 0 else held)
         rows = []
-        for summand in self._written[family.name] or []:
+        for summand in self._written[family.name]:
             ranges = style.words("  for ") + ", ".join(summand.ranges) if summand.ranges else ""
             rows.append([summand.weight, summand.statistic + ranges, ""])
         rows[0][2] = style.words(", ".join([*remarks, prior] if prior else remarks))
@@ -90,16 +106,16 @@ class _Display:
     def _weight_by_weight(self, family: Family) -> list[Summand] | None:
         """The statistics of a small family, unless they read better as the statement wrote them."""
         expansion, basis = self._structure.expansion, self._structure.basis
-        if family.notation and family.stop - family.start > _MOST_LISTED:
+        if family.stop - family.start > _MOST_LISTED:
             return None
         bounds = np.searchsorted(expansion.weight, np.arange(family.start, family.stop + 1))
         summands = []
         for name, start, stop in zip(family.names, bounds, bounds[1:], strict=False):
-            if family.notation and stop - start > _MOST_PRODUCTS:
+            if stop - start > _MOST_PRODUCTS:
                 return None
             monomials = [row[row != NO_COLUMN] for row in expansion.monomials[expansion.monomial[start:stop]]]
             variables = [basis.variables[owner] for columns in monomials for owner in basis.owners[columns]]
-            if family.notation and stop - start > 1 and any(v.domain.size != 2 for v in variables):
+            if stop - start > 1 and any(v.domain.size != 2 for v in variables):
                 return None
             products = [[self._column(column) for column in columns] for columns in monomials]
             statistic = self._polynomial(expansion.coefficient[start:stop].tolist(), products)
@@ -138,8 +154,8 @@ class _Display:
     def _summands(self, family: Family) -> list[Summand]:
         """The family's part of ψ: weight by weight where it is short and has no hidden variable."""
         listed, written = self._listed[family.name], self._written[family.name]
-        if listed is None or (written and any(s.holds_hidden for s in listed)):
-            return written or []
+        if listed is None or any(s.holds_hidden for s in listed):
+            return written
         return listed
 
     def _term(self, summand: Summand) -> str:
@@ -152,7 +168,7 @@ class _Display:
         taken |= {family.name for family in structure.families}
         return next((letter for letter in letters if letter not in taken), f"{letters[0]}'")
 
-    def _log_weight(self) -> list[str]:
+    def _log_weight(self) -> list[tuple[str, list[str]]]:
         style = self._style
         summands = [summand for family in self._structure.families for summand in self._summands(family)]
         terms = [self._term(summand) for summand in summands if not summand.holds_hidden]
@@ -163,13 +179,13 @@ class _Display:
                 parts = [s.field[1] for s in hidden if s.field and s.field[0] == group]
                 term, field = self._closed_form(group, members)
                 terms.append(term)
-                definitions.append(style.equation(field, parts))
+                definitions.append((field, parts))
         elif hidden:
             groups, inner = [style.name(group) for group in self._hidden], self._fresh("UVHF")
             total = style.over("sum", groups, style.function("exp", inner))
             terms.append(style.function("log", total))
-            definitions.append(style.equation(inner, [self._term(summand) for summand in hidden]))
-        return [style.equation(style.psi, terms), *definitions]
+            definitions.append((inner, [self._term(summand) for summand in hidden]))
+        return [(style.psi, terms), *definitions]
 
     def _closed_form(self, group: str, members: list[Variable]) -> tuple[str, str]:
         """What independent units add to ψ, and the name of the field in it."""

@@ -15,7 +15,6 @@ import numpy as np
 import sympy
 
 from lpsdsl.errors import Mistake, ModelError
-from lpsdsl.symbolic.basis import Basis
 from lpsdsl.symbolic.hidden_sums import summed_out
 from lpsdsl.symbolic.limits import MAX_FORMULA_PRODUCTS
 from lpsdsl.symbolic.structure import NO_COLUMN, Structure
@@ -39,7 +38,7 @@ def weight_symbols(structure: Structure) -> list[sympy.Symbol]:
 def statistics(structure: Structure) -> list[sympy.Expr]:
     """ϕ: one expression for each entry of θ."""
     _check_size(structure, "ϕ")
-    column = _column_formulas(structure.basis)
+    column = _column_formulas(structure)
     terms: dict[int, list[sympy.Expr]] = {weight: [] for weight in structure.free.tolist()}
     for weight, coefficient, columns in _products(structure):
         if weight in terms:
@@ -51,7 +50,7 @@ def log_weight(structure: Structure) -> sympy.Expr:
     """ψ, with the hidden variables summed out and fixed weights as numbers."""
     _check_size(structure, "ψ")
     basis = structure.basis
-    column = _column_formulas(basis)
+    column = _column_formulas(structure)
     weights = dict(zip(structure.free.tolist(), weight_symbols(structure), strict=True))
     is_hidden = [basis.variables[owner].role == "hidden" for owner in basis.owners]
     fields = defaultdict(list)
@@ -87,12 +86,13 @@ def _number(value: float) -> sympy.Expr:
     return sympy.Float(float(value))
 
 
-def _column_formulas(basis: Basis) -> Callable[[int], sympy.Expr]:
+def _column_formulas(structure: Structure) -> Callable[[int], sympy.Expr]:
+    basis, symbols = structure.basis, variable_symbols(structure)
+
     @cache
     def formula(column: int) -> sympy.Expr:
         owner = basis.owners[column]
-        variable = basis.variables[owner]
-        symbol = sympy.Symbol(variable.label, real=True)
+        variable, symbol = basis.variables[owner], symbols[owner]
         if variable.domain.kind == "real":
             real = basis.real_columns[column - basis.offsets[-1]]
             if real.threshold is None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Ints
 from lpsdsl.symbolic.algebra import Algebra
-from lpsdsl.symbolic.limits import MAX_WEIGHTS, require_at_most, require_products
+from lpsdsl.symbolic.limits import MAX_WEIGHTS, check_at_most, check_products
 from lpsdsl.symbolic.polynomials import Polynomials
 from lpsdsl.symbolic.ragged import PAD, arranged, ascending, fan_out, no_entries, stacked
 
@@ -22,10 +22,10 @@ class MixedLevels(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
-    """One statistic per weight, the row that it came from, and the indicator columns chosen for it.
+class ByLevel:
+    """One statistic per weight, with the row that was its `source` and the indicator columns `chosen` for it.
 
-    A `tied` row sums over several sets of variables; `chosen` then holds the columns of the first.
+    A `tied` row is a sum over several sets of variables, such as sum(s); `chosen` holds the first set's columns.
     """
 
     statistics: Polynomials
@@ -34,10 +34,10 @@ class Spread:
     tied: Flags
 
 
-def spread_levels(algebra: Algebra, rows: Polynomials) -> Spread:
+def spread_levels(algebra: Algebra, rows: Polynomials) -> ByLevel:
     count = rows.count
     if not (rows.bare != PAD).any():
-        return Spread(rows, np.arange(count), no_entries(count), np.zeros(count, bool))
+        return ByLevel(rows, np.arange(count), no_entries(count), np.zeros(count, bool))
     first = np.searchsorted(rows.row, rows.row)
     tied = np.zeros(count, bool)
     tied[rows.row[(rows.bare != rows.bare[first]).any(axis=1)]] = True
@@ -51,8 +51,8 @@ def spread_levels(algebra: Algebra, rows: Polynomials) -> Spread:
     leading[rows.row] = bare[first]
     radix = np.append(np.diff(algebra.offsets), 1)[leading]
     choices = radix.prod(axis=1, dtype=float)
-    require_at_most(MAX_WEIGHTS, np.nan_to_num(choices, nan=0).sum(), "weights")
-    require_products(choices @ rows.sizes, rows.width)
+    check_at_most(MAX_WEIGHTS, np.nan_to_num(choices, nan=0).sum(), "weights")
+    check_products(choices @ rows.sizes, rows.width)
     source, rest = fan_out(choices.astype(np.intp))
     levels = np.empty((len(source), bare.shape[1]), np.int32)
     for place in reversed(range(bare.shape[1])):
@@ -62,7 +62,7 @@ def spread_levels(algebra: Algebra, rows: Polynomials) -> Spread:
     weight, product = rows.products_of(source)
     columns = np.hstack([rows.columns[product], offsets[bare][product] + levels[weight]])
     statistics = Polynomials(len(source), weight, rows.coefficient[product], columns, no_entries(len(weight)))
-    return Spread(algebra.reduced(statistics), source, offsets[leading][source] + levels, tied)
+    return ByLevel(algebra.reduced(statistics), source, offsets[leading][source] + levels, tied)
 
 
 def _aligned(algebra: Algebra, bare: Ints, tied: Flags) -> Ints:

@@ -27,13 +27,13 @@ class TooLarge(Exception):
     """A count is past its limit. Whoever knows the place in the model turns this into a mistake."""
 
 
-def require_at_most(limit: int, count: float, things: str) -> None:
+def check_at_most(limit: int, count: float, things: str) -> None:
     if count > limit:
         amount = f"{int(count):,}" if count < 10**15 else "over 10^15"
         raise TooLarge(f"{amount} {things}, and the limit is {limit:,}")
 
 
-def require_products(count: float, width: int) -> None:
+def check_products(count: float, width: int) -> None:
     """Refuse a table of `count` products with room for `width` factors each."""
-    require_at_most(MAX_PRODUCTS, count, "products")
-    require_at_most(MAX_FACTORS, count * width, "factors in its products")
+    check_at_most(MAX_PRODUCTS, count, "products")
+    check_at_most(MAX_FACTORS, count * width, "factors in its products")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
-from lpsdsl.symbolic.limits import require_products
+from lpsdsl.symbolic.limits import check_products
 from lpsdsl.symbolic.ragged import fan_out, no_entries, stacked
 
 # A sum this small beside its terms is what rounding left of zero.
@@ -65,10 +65,10 @@ class Polynomials:
     def products_of(self, rows: Ints, extra_width: int = 0) -> tuple[Ints, Ints]:
         """Every product of the listed rows: the place of its row in the list, and its own position."""
         if self.is_monomial:
-            require_products(len(rows), self.width + extra_width)
+            check_products(len(rows), self.width + extra_width)
             return np.arange(len(rows)), rows
         sizes = self.sizes
-        require_products(int(sizes[rows].sum()), self.width + extra_width)
+        check_products(int(sizes[rows].sum()), self.width + extra_width)
         place, within = fan_out(sizes[rows])
         return place, (np.cumsum(sizes) - sizes)[rows][place] + within
 
@@ -98,7 +98,7 @@ def concatenated(parts: Sequence[Polynomials]) -> Polynomials:
     """The products of all the parts, neither sorted nor merged."""
     if len(parts) == 1:
         return parts[0]
-    require_products(sum(len(part.row) for part in parts), max(part.width for part in parts))
+    check_products(sum(len(part.row) for part in parts), max(part.width for part in parts))
     return Polynomials(
         parts[0].count,
         np.concatenate([part.row for part in parts]),

@@ -38,8 +38,8 @@ class Family:
     start: int
     stop: int
     names: Sequence[str]
-    prior: Prior | None = None
-    notation: Notation | None = None
+    prior: Prior | None
+    notation: Notation
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,8 @@ class Expansion:
     The entries are sorted by weight, non-zero, and name no (weight, monomial) twice.
     """
 
-    monomials: Ints
-    weight: Ints
+    monomials: Ints  # (monomials, most factors)
+    weight: Ints  # (entries,), as are the next two
     monomial: Ints
     coefficient: Floats
 
@@ -68,7 +68,7 @@ class Structure:
     basis: Basis
     families: tuple[Family, ...]
     expansion: Expansion
-    fixed: Floats
+    fixed: Floats  # (all weights,)
 
     @property
     def variables(self) -> tuple[Variable, ...]:

@@ -14,7 +14,7 @@ import sympy
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.algebra import Algebra
-from lpsdsl.symbolic.limits import TooLarge, require_at_most
+from lpsdsl.symbolic.limits import TooLarge, check_at_most
 from lpsdsl.symbolic.polynomials import Polynomials, added
 from lpsdsl.symbolic.ragged import PAD
 
@@ -31,8 +31,8 @@ class Form:
     degree: int = 0
 
     def __post_init__(self) -> None:
-        require_at_most(limits.MAX_DEGREE, self.degree, "factors in one product")
-        require_at_most(limits.MAX_TEMPLATE_PRODUCTS, self.products, "products when it is multiplied out")
+        check_at_most(limits.MAX_DEGREE, self.degree, "factors in one product")
+        check_at_most(limits.MAX_TEMPLATE_PRODUCTS, self.products, "products when it is multiplied out")
 
 
 def constant(value: float) -> Form:
@@ -90,7 +90,7 @@ class Template:
 
     def slot(self, contents: Polynomials) -> Form:
         self._held += len(contents.row)
-        require_at_most(limits.MAX_FACTORS, self._held, "factors in its products")
+        check_at_most(limits.MAX_FACTORS, self._held, "factors in its products")
         self._slots.append(contents)
         return Form(sympy.Symbol(f"s{len(self._slots) - 1}"), degree=1)
 
@@ -121,7 +121,7 @@ class Template:
             factors = [raised(slot, power) for slot, power in powers]
             part = self._algebra.product(factors or [Polynomials.numbers(np.ones(self._count))])
             products += len(part.row)
-            limits.require_products(products, part.width)
+            limits.check_products(products, part.width)
             parts.append(part.scaled(coefficient))
         return added(parts) if len(parts) > 1 else parts[0]
 

@@ -15,6 +15,7 @@ _LATEX_WIDTH = 68
 class Plain:
     times = "·"
     psi = "ψ"
+    phi_in_title = " ϕ"
     dots = "…"
     _SIGNS: tuple[tuple[str, str], ...] = (
         ("==", "="),
@@ -96,6 +97,7 @@ class Latex(Plain):
 
     times = r"\,"
     psi = r"\psi"
+    phi_in_title = ""
     dots = r"\dots"
     _SIGNS = (
         ("==", "="),

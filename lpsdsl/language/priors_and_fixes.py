@@ -11,7 +11,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import Refusal, Report, for_all, nearest, refusal, shortened
+from lpsdsl.language.mistakes import MistakeLog, Rejection, for_all, nearest, rejection, shortened
 from lpsdsl.language.numbers import ONCE, evaluate
 from lpsdsl.language.scope import Scope
 from lpsdsl.language.terms import ExpandedTerm
@@ -23,13 +23,13 @@ _PARAMETERS = {"normal": ("mean", "standard deviation"), "laplace": ("centre", "
 _SCALES = (1e-100, 1e100)
 
 
-class Settings:
+class PriorsAndFixes:
     """Gathers priors and fixed values. `fix` lines are looked up together, a family at a time."""
 
-    def __init__(self, scope: Scope, families: Mapping[str, syntax.Term], report: Report) -> None:
+    def __init__(self, scope: Scope, families: Mapping[str, syntax.Term], log: MistakeLog) -> None:
         self._scope = scope
         self._families = families
-        self._report = report
+        self._log = log
         self.priors: dict[str, Prior] = {}
         self._prior_places: dict[str, syntax.Name] = {}
         self._whole: dict[str, tuple[syntax.Target, float]] = {}
@@ -37,11 +37,11 @@ class Settings:
 
     def add_prior(self, statement: syntax.PriorOn) -> None:
         for name in statement.families:
-            with self._report.attempt(name):
+            with self._log.attempt(name):
                 self._check_family(name)
                 first = self._prior_places.setdefault(name.text, name)
                 if first is not name:
-                    raise refusal(f"`{name.text}` already has a prior, on line {self._line(first)}", name)
+                    raise rejection(f"`{name.text}` already has a prior, on line {self._line(first)}", name)
         prior = self._prior(statement.distribution)
         self.priors.update({name.text: prior for name in statement.families})
 
@@ -62,20 +62,20 @@ class Settings:
         values = np.full(len(names), self._whole[family][1] if family in self._whole else np.nan)
         if family not in self._single or term.is_guess:
             return values
-        settings = self._single[family]
-        wanted = np.full((len(settings), names.words.shape[1] + 1), PAD, np.int32)
+        fixes = self._single[family]
+        wanted = np.full((len(fixes), names.words.shape[1] + 1), PAD, np.int32)
         readable = []
-        for row, (target, _) in enumerate(settings):
-            with self._report.attempt(target):
+        for row, (target, _) in enumerate(fixes):
+            with self._log.attempt(target):
                 words = [self._word(key, names) for key in target.keys][: wanted.shape[1]]
                 wanted[row, : len(words)] = words
                 readable.append(row)
         firsts: dict[int, syntax.Target] = {}
         for row, weight in zip(readable, names.find(wanted)[readable].tolist(), strict=True):
-            target, value = settings[row]
-            if self._report.is_full:
+            target, value = fixes[row]
+            if self._log.is_full:
                 break
-            with self._report.attempt(target):
+            with self._log.attempt(target):
                 if weight < 0:
                     raise self._not_found(target, names, weight, wanted[row])
                 if firsts.setdefault(weight, target) is not target and values[weight] != value:
@@ -89,26 +89,26 @@ class Settings:
     def _check_family(self, name: syntax.Name) -> None:
         term = self._families.get(name.text)
         if term is None and name.text in self._scope.names.lost:
-            raise Refusal
+            raise Rejection
         if term is None:
             mend = nearest(name.text, self._families) or f"the terms are {some_of(self._families) or 'missing'}"
-            raise refusal(f"no term is called `{self._scope.source.quote(name)}`", name, mend)
+            raise rejection(f"no term is called `{self._scope.source.quote(name)}`", name, mend)
         if term.start > name.start:
-            raise refusal(f"`{name.text}` is used before it is declared", name, f"see line {self._line(term)}")
+            raise rejection(f"`{name.text}` is used before it is declared", name, f"see line {self._line(term)}")
 
     def _prior(self, call: syntax.Call) -> Prior:
         kind = call.name.text
         if kind not in _PARAMETERS:
             mend: str | None = nearest(kind, _PARAMETERS) or "a prior is normal(0, 1) or laplace(0, 1)"
-            raise refusal(f"unknown prior `{self._scope.source.quote(call.name)}`", call.name, mend)
+            raise rejection(f"unknown prior `{self._scope.source.quote(call.name)}`", call.name, mend)
         first, second = _PARAMETERS[kind]
         if len(call.arguments) != 2 or call.clauses:
-            raise refusal(f"`{kind}` takes a {first} and a {second}", call, f"for example: {kind}(0, 1)")
+            raise rejection(f"`{kind}` takes a {first} and a {second}", call, f"for example: {kind}(0, 1)")
         centre, scale = for_all(call.arguments, lambda node: float(evaluate(node, self._scope.names)))
         if not _SCALES[0] <= scale <= _SCALES[1]:
             needed = "be positive" if scale <= 0 else "lie between 1e-100 and 1e100"
             mend = "`fix` holds a weight at one value" if scale < 1 else None
-            raise refusal(f"a {second} must {needed}, but this is {scale:g}", call.arguments[1], mend)
+            raise rejection(f"a {second} must {needed}, but this is {scale:g}", call.arguments[1], mend)
         return Prior("normal" if kind == "normal" else "laplace", centre, scale)
 
     def _word(self, key: syntax.Key, names: WeightNames) -> int:
@@ -126,12 +126,12 @@ class Settings:
             return [quoted(label), spelled(label)]
         if text is None:
             mend = 'put a label or level with other signs in "quotes"'
-            raise refusal("a weight is named by labels, levels and numbers", node, mend)
+            raise rejection("a weight is named by labels, levels and numbers", node, mend)
         return [quoted(text), spelled(text)] if isinstance(node, syntax.Text) else [text]
 
-    def _fixed_twice(self, target: syntax.Target, first: syntax.Target) -> Refusal:
+    def _fixed_twice(self, target: syntax.Target, first: syntax.Target) -> Rejection:
         name = self._scope.source.quote(target)
-        return refusal(f"`{name}` is already fixed at another value, on line {self._line(first)}", target)
+        return rejection(f"`{name}` is already fixed at another value, on line {self._line(first)}", target)
 
     def _is_reference_level(self, key: syntax.Key) -> bool:
         variable = self._scope.by_label.get(syntax.literal(key.word) or "")
@@ -139,16 +139,16 @@ class Settings:
             return False
         return syntax.literal(key.level) == self._scope.variables[variable].domain.levels[0]
 
-    def _not_found(self, target: syntax.Target, names: WeightNames, outcome: int, words: Ints) -> Refusal:
+    def _not_found(self, target: syntax.Target, names: WeightNames, outcome: int, words: Ints) -> Rejection:
         written = self._scope.source.quote(target)
         if outcome == AMBIGUOUS:
-            return refusal(f"`{written}` could mean several weights", target, "write its labels in their order")
+            return rejection(f"`{written}` could mean several weights", target, "write its labels in their order")
         if any(map(self._is_reference_level, target.keys)):
             mend = "the first level is the reference, and has none"
-            return refusal(f"there is no weight `{written}`", target, mend)
+            return rejection(f"there is no weight `{written}`", target, mend)
         if len(names) == 0:
-            return refusal(f"there is no weight `{written}`", target, f"`{names.family}` has no weights")
+            return rejection(f"there is no weight `{written}`", target, f"`{names.family}` has no weights")
         shared = np.isin(names.words, words[words != PAD]).sum(axis=1)
         alike = [names[int(weight)] for weight in np.flatnonzero(shared == shared.max())[:500]]
         mend = nearest(written.replace(", ", ","), alike) or f"names look like `{shortened(alike[0])}`"
-        return refusal(f"there is no weight `{written}`", target, mend)
+        return rejection(f"there is no weight `{written}`", target, mend)
