@@ -7,12 +7,13 @@ import os
 import sys
 import warnings
 from contextlib import suppress
+from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from lpsdsl import progress
-from lpsdsl.cli import asking, console, fitting, inspecting, judging, publishing
+from lpsdsl.cli import console, fitting
 from lpsdsl.errors import LpsdslError, LpsdslWarning, ModelError
 from lpsdsl.version import __version__
 
@@ -20,15 +21,26 @@ MISTAKE = 2
 # Shells report a program that a signal ended as 128 plus its number: SIGINT is 2, SIGPIPE 13.
 INTERRUPTED = 130
 PIPE_CLOSED = 141
+# Each is the function of that name in cli/commands/NAME.py.
+_COMMANDS = (
+    "init",
+    "check",
+    "show",
+    "score",
+    "residuals",
+    "compare",
+    "sample",
+    "query",
+    "predict",
+    "export",
+    "report",
+)
 
 # Markup is off, since it would take the brackets of J[x1,x2] for a style.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (
-    *(fitting.fit, inspecting.init, inspecting.check, inspecting.show),
-    *(judging.score, judging.residuals, judging.compare, asking.sample, asking.query, asking.predict),
-    *(publishing.export, publishing.report),
-):
-    app.command()(command)
+app.command()(fitting.fit)
+for name in _COMMANDS:
+    app.command()(getattr(import_module(f"lpsdsl.cli.commands.{name}"), name))
 
 
 def _print_version(wanted: bool) -> None:
