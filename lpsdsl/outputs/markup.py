@@ -13,7 +13,7 @@ from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.summary import describe_model, summary_facts
 from lpsdsl.outputs.text import TYPOGRAPHY, number
-from lpsdsl.symbolic.display import show
+from lpsdsl.symbolic.display import sections
 from lpsdsl.symbolic.structure import Structure
 
 _NOTEBOOK_ROWS = 30
@@ -60,13 +60,12 @@ def _subscripted(formula: str) -> str:
 
 def formula_parts(structure: Structure) -> tuple[str, str]:
     """The log weight, typeset, and the tables of variables and statistics."""
-    tables, _, rest = show(structure).partition("\n\nLog weight\n")
-    equations, *notes = rest.split("\n\n")
-    lines = re.sub(r"\n +\+ ", " + ", _clipped(equations)).splitlines()
+    page = sections(structure)
+    lines = _clipped("\n".join(f"{left} = {' + '.join(terms) or 0}" for left, terms in page.equations)).splitlines()
     style = "font-family:serif;font-size:1.2em;line-height:1.7;margin:.3em 0;padding-left:2em;text-indent:-2em"
-    typeset = [f'<p style="{style}">{_subscripted(line.strip())}</p>' for line in lines]
-    remark = f"<p>{escaped(' '.join(notes))}</p>" if notes else ""
-    return "".join(typeset) + remark, preformatted(tables)
+    typeset = [f'<p style="{style}">{_subscripted(line)}</p>' for line in lines]
+    remark = f"<p>{escaped(' '.join(page.notes))}</p>" if page.notes else ""
+    return "".join(typeset) + remark, preformatted("\n\n".join(page.tables))
 
 
 def warnings_html(warnings: Iterable[LpsdslWarning]) -> str:
