@@ -37,7 +37,7 @@ def test_risk_and_derivatives_match_brute_force(name, method):
 @pytest.mark.parametrize(("name", "method"), WITH_RISK)
 def test_hessian_products_match_the_hessian(name, method):
     case, model = CASES[name], MODELS[name]
-    data = compile_model(case.source, case.table(), counts=sparse_counts(case).ravel())._dataset
+    data = compile_model(case.source, case.table(), counts=sparse_counts(case).ravel())._compiled.dataset
     point = make_objective(Sample(model._kernels, data.patterns), FitOptions(method)).at(case.theta(2))
     direction = case.theta(3)
     expected = point.hessian() @ direction

@@ -15,6 +15,7 @@ from scipy.special import logsumexp
 from lpsdsl import FitError, ModelError, compile_model
 from lpsdsl.compiler import hidden, marginal
 from lpsdsl.estimators import halo
+from lpsdsl.read_options import ReadOptions
 from lpsdsl.symbolic.formulas import variable_symbols, weight_symbols
 
 DOMAINS = {"spin": (-1, 1), "binary": (0, 1), "-1..1": (-1, 0, 1), "{a, b, c}": ("a", "b", "c")}
@@ -84,7 +85,7 @@ def test_kernels_match_the_sympy_log_weight_and_its_derivative(name):
     )
     at_theta = dict(zip(weights, map(sympy.Float, theta), strict=True))
     assert model.psi(theta, row)[0] == pytest.approx(float(at_row.xreplace(at_theta)))
-    psi = model._kernels.psi.on(model._complete_rows(row, {})).at(theta)
+    psi = model._kernels.psi.on(model._compiled.complete_rows(row, ReadOptions())).at(theta)
     expected = [float(at_row.diff(weight).xreplace(at_theta)) for weight in weights]
     np.testing.assert_allclose(psi.pull(np.ones(1)), expected, atol=1e-10)
     if not case.hidden:
