@@ -24,11 +24,15 @@ class Domain:
 
     `levels` spells each state as the model declares it; an integer range lists its
     numbers. It is empty for `real`, for `spin` and `binary` without braces, and for a
-    bare `categorical` that has not met its data.
+    bare `categorical` that has not met its data. `words` are the data's words for the
+    values of a labelled integer range. A categorical variable's first level is its
+    reference and has no weights, but for `potts`, where `has_reference` is false.
     """
 
     kind: Kind
     levels: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+    has_reference: bool = True
 
     @property
     def size(self) -> int:
@@ -62,7 +66,7 @@ class Variable:
     @property
     def state_names(self) -> tuple[str, ...]:
         """How to write each state for the user."""
-        return self.spelling or self.domain.levels or tuple(map(str, self.domain.values))
+        return self.spelling or self.domain.words or self.domain.levels or tuple(map(str, self.domain.values))
 
 
 @dataclass(frozen=True)
