@@ -17,7 +17,8 @@ from lpsdsl.decoding import decode
 from lpsdsl.errors import DataError, LpsdslError, LpsdslWarning
 from lpsdsl.estimators.lps import Exponents
 from lpsdsl.fitting.goodness import Goodness
-from lpsdsl.fitting.options import METHOD_NAMES, FitOptions
+from lpsdsl.fitting.methods import NAMES
+from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord, Selection
 from lpsdsl.outputs.saved import layout
 from lpsdsl.outputs.saved.layout import FORMAT, VERSION, Blueprint
@@ -74,7 +75,7 @@ def _variable_of(entry: layout.VariableEntry, place: str) -> Variable:
 
 def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
     saved = convert(document, layout.RecordPart, dec_hook=lambda _, numbers: np.array(numbers, float))
-    _expect(saved.method in (*METHOD_NAMES, "truth"), "the name of a method", "method")
+    _expect(saved.method in (*NAMES, "truth"), "the name of a method", "method")
     _expect(saved.n > 0 or saved.log_likelihood is None, "a positive number", "n")
     _expect((saved.aic is None) == (saved.bic is None), "both `aic` and `bic`, or neither", "aic")
     tables, free = convert(document, layout.TablesPart), structure.free
@@ -103,8 +104,7 @@ def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
 
 def _options_of(saved: Mapping[str, Any]) -> FitOptions:
     """An option that the file lacks has its default, and one that a later release added is passed over."""
-    options = FitOptions(**{field.name: saved[field.name] for field in fields(FitOptions) if field.name in saved})
-    options = options.checked()
+    options = FitOptions.of(**{field.name: saved[field.name] for field in fields(FitOptions) if field.name in saved})
     Exponents.of(options.alpha, options.alpha_prime, options.gamma)
     return options
 
