@@ -85,9 +85,10 @@ class Conditional:
             step.on_earlier.fill(coefficients) if step.run else None,
         )
 
-    def fields(self, values: Floats) -> Floats:
-        """The derivative of log q by each of `kin.columns`, flattened, on each row."""
-        fields = self.on_columns @ values[self.step.span]
+    def fields(self, values: Floats, room: Floats | None = None) -> Floats:
+        """The derivative of log q by each of `kin.columns`, flattened, on each row. It may be written in `room`."""
+        matrix, own = self.on_columns, values[self.step.span]
+        fields = np.matmul(matrix, own, out=room) if isinstance(matrix, np.ndarray) else matrix @ own
         fields += self.bias
         if self.on_cofactors is not None:
             fields += self.on_cofactors @ products(values, self.step.cofactors)

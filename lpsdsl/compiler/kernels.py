@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.compiler.anatomy import Anatomy
 from lpsdsl.compiler.columns import Columns
 from lpsdsl.compiler.conditionals import Step, colours, plan_sweep
 from lpsdsl.compiler.marginal import Marginal
@@ -17,7 +18,7 @@ from lpsdsl.compiler.stars import Splits, Star
 from lpsdsl.compiler.weights import WeightMap
 from lpsdsl.elimination import MAX_COST, Summation
 from lpsdsl.errors import Mistake, ModelError
-from lpsdsl.schema import Rows, with_role
+from lpsdsl.schema import MISSING, Rows, with_role
 from lpsdsl.symbolic.structure import Structure
 
 # ψ is needed on every pattern and its neighbours, so one row may cost less than log Z does.
@@ -25,7 +26,13 @@ MAX_HIDDEN_COST = float(1 << 22)
 
 
 class Kernels:
-    """Every part is built when it is first needed."""
+    """A compiled model. Every part is built when it is first needed.
+
+    θ has `size` entries. `visible`, `hidden`, `given` and `modelled` (the first two together) are positions in
+    `variables`, and so columns of `Rows.states`. A model is `linear` in θ if it has no hidden variables.
+    Numbers come from a Marginal: `marginal.on(rows).at(theta)` gives LogWeights. `anatomy` tells what each
+    statistic is made of, so that other packages need not read `columns` or `weights`.
+    """
 
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
@@ -37,6 +44,7 @@ class Kernels:
         self.sizes: Ints = np.array([variable.domain.size for variable in self.variables])
         self.columns = Columns(structure.basis, structure.expansion.monomials)
         self.weights = WeightMap(structure)
+        self.anatomy = Anatomy(self.columns, self.weights)
         self.size = self.weights.size
         self.linear = len(self.hidden) == 0
         self._sweeps: dict[bytes, list[Step]] = {}
@@ -90,6 +98,15 @@ class Kernels:
         """The number of states of the visible variables."""
         sizes = self.sizes[self.visible].tolist()
         return float(math.prod(sizes)) if sum(map(math.log2, sizes)) < 1000 else math.inf
+
+    def incomplete(self, rows: Rows) -> Flags:
+        """Which rows lack a visible cell."""
+        all_visible = len(self.visible) == len(self.variables)
+        return (rows.states if all_visible else rows.states[:, self.visible]).min(axis=1) == MISSING
+
+    def possible(self, rows: Rows) -> Flags:
+        """Which rows the model allows. They must hold every variable, hidden ones too."""
+        return np.ones(len(rows), bool)
 
     @cached_property
     def splits(self) -> Splits:

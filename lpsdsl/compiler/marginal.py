@@ -24,6 +24,11 @@ _KEPT_JACOBIAN = 1 << 23
 
 
 class Marginal:
+    """log Σ q over the variables `summed`, as a function of the other cells of a row and of θ.
+
+    `on(rows)` ignores the summed cells and needs all others. `summation.cost` is the work for one row.
+    """
+
     def __init__(self, columns: Columns, weights: WeightMap, summed: Ints) -> None:
         self.columns, self.weights, self.summed = columns, weights, summed
         monomials = columns.monomials
@@ -116,6 +121,7 @@ class Batch:
 class LogWeights:
     """The log weight of each row at one θ, with its derivatives in θ.
 
+    `values` and the `weights` of each method are (rows,); a direction is (θ,).
     `push` and `pull` work in the precision of their argument; single is twice as fast.
     """
 

@@ -182,7 +182,10 @@ class Moves:
 
 
 class Changes:
-    """Δ = ψ(after a move) - ψ(before) at one θ, with the same derivatives as LogWeights."""
+    """Δ = ψ(after a move) - ψ(before) at one θ, with the same derivatives as LogWeights.
+
+    Δ and the `weights` of each method are (moves, rows); a direction is (θ,).
+    """
 
     def __init__(self, moves: Moves, coefficients: Floats) -> None:
         self._moves, self._marginal = moves, moves.batch.marginal

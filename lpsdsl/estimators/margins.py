@@ -138,7 +138,7 @@ def empty_cells(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     kernels, states = sample.kernels, sample.patterns.rows.states
     sizes = kernels.sizes[kernels.visible]
     if loose.any() and sizes.sum() <= MAX_SLOTS and not sample.incomplete.any():
-        coupled = (kernels.columns.monomials[kernels.weights.monomial[loose[kernels.weights.weight]], 1:] >= 0).any()
+        coupled = (kernels.anatomy.degrees(kernels.visible)[loose] > 1).any()
         seen = (np.bincount(states[:, v], minlength=kernels.sizes[v]).all() for v in kernels.visible)
         if coupled or not all(seen):
             margins = Margins(sample)

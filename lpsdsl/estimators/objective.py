@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.compiler.moves import Moves
@@ -50,14 +50,15 @@ class Sample:
         return self.n / min(1.0, float(self.patterns.counts.min()))
 
     @cached_property
-    def incomplete(self) -> np.ndarray:
-        """Which patterns lack a visible cell."""
-        states = self.patterns.rows.states
-        return (states if len(self.kernels.visible) == states.shape[1] else states[:, self.kernels.visible]).min(1) < 0
+    def incomplete(self) -> Flags:
+        return self.kernels.incomplete(self.patterns.rows)
 
 
 class Objective(ABC):
-    """A risk on the scale of a mean negative log-likelihood; the published formula is `kappa` times it."""
+    """A risk on the scale of a mean negative log-likelihood; the published formula is `kappa` times it.
+
+    `at(theta)` gives a Point: the value, the gradient (θ,), Hessian products and the Hessian (θ, θ), with no prior.
+    """
 
     kappa = 1.0
     convex: bool

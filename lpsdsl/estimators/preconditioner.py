@@ -103,9 +103,7 @@ def _by_diagonal(point: PseudoLikelihoodPoint, ridge: Floats) -> Operator:
     diagonal[base.linear_positions] = totals[base.linear_columns]
     monomials = batch.marginal.columns.monomials
     single = np.count_nonzero(monomials >= 0, axis=1) <= 1
-    mains = np.flatnonzero(single & (owner >= 0) & (monomials[:, 0] >= 0))
-    main, main_coefficient = np.full(len(values), -1), np.ones(len(values))
-    main[monomials[mains, 0]], main_coefficient[monomials[mains, 0]] = owner[mains], coefficient[mains]
+    main, main_coefficient = point.sample.kernels.anatomy.main_effects
     stiffness = totals + ridge[main] / main_coefficient**2
     links = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
     for block in base.blocks:

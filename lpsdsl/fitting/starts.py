@@ -17,11 +17,7 @@ def independent_start(sample: Sample) -> Floats:
     """The fit of the one-way margins, for the variables whose main effects are weights of their own."""
     kernels, states = sample.kernels, sample.patterns.rows.states
     theta = np.zeros(kernels.size)
-    monomials = kernels.columns.monomials
-    single = np.flatnonzero((monomials[:, 1:] < 0).all(axis=1))
-    owner, coefficient = (np.zeros(kernels.columns.count + 1, kind) for kind in (np.intp, float))
-    owner[:] = -1
-    owner[monomials[single, 0]], coefficient[monomials[single, 0]] = (a[single] for a in kernels.weights.own_weight)
+    owner, coefficient = kernels.anatomy.main_effects
     for kin in kernels.columns.kindred_among(kernels.visible):
         size = len(kin.table)
         shares = np.array([np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] for v in kin.variables])
@@ -42,7 +38,6 @@ def random_start(sample: Sample, rng: np.random.Generator) -> Floats:
     kernels = sample.kernels
     spread = np.full(kernels.size, 0.3 if kernels.linear else 0.0)
     if not kernels.linear:
-        hidden = np.append(np.isin(kernels.columns.owners, kernels.hidden), False)[kernels.columns.monomials]
-        spread[kernels.weights.weight[hidden[kernels.weights.monomial].any(axis=1)]] = 1.0
+        spread[kernels.anatomy.degrees(kernels.hidden) > 0] = 1.0
         spread *= min(0.5, 1.0 / np.sqrt(max(len(kernels.visible), len(kernels.hidden))))
     return independent_start(sample) + spread * rng.standard_normal(kernels.size) / sample.scale

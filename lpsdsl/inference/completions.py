@@ -93,10 +93,10 @@ def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
 
     Each part gives the positions of its rows. A Batch's summation is affordable wherever log Z's is.
     """
-    missing = rows.states[:, kernels.visible] == MISSING
-    incomplete = missing.any(axis=1)
+    incomplete = kernels.incomplete(rows)
     if not incomplete.any():
         return [(np.arange(len(rows)), kernels.psi.on(rows))]
+    missing = rows.states[:, kernels.visible] == MISSING
     few = missing @ np.log2(kernels.sizes[kernels.visible]) <= math.log2(_MOST_COMPLETIONS) + 1e-9
     parts: list[tuple[Ints, Source]] = []
     if len(whole := np.flatnonzero(~incomplete)):

@@ -36,6 +36,9 @@ class Chains:
         is_held = np.ascontiguousarray(evidence.states.T != MISSING)
         held = (is_held[step.kin.variables] for step in self._steps)
         self._held: list[Flags | None] = [own if own.any() else None for own in held]
+        # Fresh memory for each step would take longer to map than to fill.
+        height = max((len(step.kin.variables) for step in self._steps if step.kin.flips), default=0)
+        self._scratch = np.empty((2, height, len(evidence)), self._dtype)
         self.restart(start)
         self.follow(theta)
 
@@ -84,10 +87,11 @@ class Chains:
         kin = conditional.step.kin
         low, high = kin.table[:, 0].tolist()
         gap, columns = high - low, kin.columns[:, 0]
-        bits = _logistic(self._rng, (len(columns), self.states.shape[1])).astype(self._dtype, copy=False)
+        bits, spare = self._scratch[:, : len(columns)]
+        _fill_logistic(self._rng, bits, spare)
         if beta is not None or gap != 1:
             bits /= gap if beta is None else gap * np.maximum(beta, 1e-30)
-        bits -= conditional.fields(self._values)
+        bits -= conditional.fields(self._values, spare)
         if held is not None:
             np.copyto(bits, np.where(self.states[kin.variables] == 1, -np.inf, np.inf), "unsafe", where=held)
         if conditional.on_earlier is None:
@@ -95,11 +99,14 @@ class Chains:
         else:
             # The fields are those of the old states, so exchange the earlier variables' part for their new one.
             couplings = gap * conditional.on_earlier
-            bits += couplings @ self.states[kin.variables].astype(self._dtype)
+            bits += np.matmul(couplings, self.states[kin.variables], out=spare, dtype=self._dtype)
             for i, own in enumerate(bits):
                 np.less(own, np.dot(couplings[i, :i], bits[:i]) if i else 0, out=own)
         self.states[kin.variables] = bits
-        self._values[columns] = bits if (low, gap) == (0, 1) else bits * gap + low
+        if (low, gap) != (0, 1):
+            bits *= gap
+            bits += low
+        self._values[columns] = bits
 
     def _draw_levels(self, conditional: Conditional, held: Flags | None, beta: Floats | None) -> None:
         kin, odds = conditional.step.kin, conditional.energies(self._values)
@@ -132,17 +139,14 @@ class Chains:
         return total
 
 
-def _logistic(rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
-    """Standard logistic noise in single precision, from 32 random bits each, which reach ±22."""
-    count = shape[0] * shape[1]
-    words = rng.bit_generator.random_raw((count + 1) // 2).view(np.int32)[:count].reshape(shape)
+def _fill_logistic(rng: np.random.Generator, noise: Floats, spare: Floats) -> None:
+    """Standard logistic noise, from 32 random bits each, which reach ±22."""
     # The size of a word gives the chance of the nearer tail, where single precision is finest; its sign, the side.
-    signed = words.astype(np.float32)
-    signed += 0.5
-    odds = np.abs(signed)
-    np.divide(2.0**32, odds, out=odds)
-    odds -= 1
-    return np.copysign(np.log(odds, out=odds), signed, out=odds)
+    spare[:] = rng.bit_generator.random_raw((noise.size + 1) // 2).view(np.int32)[: noise.size].reshape(noise.shape)
+    spare += 0.5
+    np.divide(2.0**32, np.abs(spare, out=noise), out=noise)
+    noise -= 1
+    np.copysign(np.log(noise, out=noise), spare, out=noise)
 
 
 def filled_at_random(kernels: Kernels, rows: Rows, rng: np.random.Generator) -> Rows:

@@ -14,7 +14,7 @@ from lpsdsl.inference import evidence as known
 from lpsdsl.inference.likelihood import exact_parts
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.inference.strata import Strata, add_segment_sums
-from lpsdsl.schema import MISSING, Patterns, Rows
+from lpsdsl.schema import Patterns, Rows
 
 MAX_CELLS = 1 << 10
 _MOST_LISTED, _MOST_LISTED_ENTRIES = 1 << 20, 1 << 28
@@ -91,7 +91,7 @@ def residuals(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rando
         theta = structure.all_weights(theta)
         kernels = Kernels(replace(structure, fixed=np.full(len(theta), np.nan)))
     n, strata = patterns.total, Strata(kernels, patterns.rows)
-    is_complete = (patterns.rows.states[:, kernels.visible] != MISSING).all(axis=1)
+    is_complete = ~kernels.incomplete(patterns.rows)
     complete, evidence = patterns.counts * is_complete, known.given_only(kernels, strata.rows)
     shares, complete_counts = strata.sums(patterns.counts) / n, strata.sums(complete)
     complete_shares = complete_counts / (complete.sum() or 1.0)

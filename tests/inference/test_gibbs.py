@@ -9,6 +9,7 @@ from lpsdsl import compile_model
 from lpsdsl.compiler import conditionals
 from lpsdsl.inference import gibbs
 from lpsdsl.inference.evidence import opened, repeated
+from lpsdsl.read_options import ReadOptions
 from lpsdsl.schema import MISSING
 
 CHAINS = 4_000
@@ -28,7 +29,7 @@ def test_each_chain_follows_its_own_temperature_and_held_cells(name, monkeypatch
     monkeypatch.setattr(conditionals, "_LONGEST_RUN", 4)
     case, model = CASES[name], compile_model(CASES[name].source)
     kernels, theta, cells = model._kernels, case.theta(1), np.array(case.cells, object)
-    last = model._complete_rows({label: values[-1:] for label, values in case.table().items()}, {})
+    last = model._compiled.complete_rows({label: values[-1:] for label, values in case.table().items()}, ReadOptions())
     evidence = repeated(opened(kernels, last, kernels.modelled), 2 * CHAINS)
     evidence.states[CHAINS:, kernels.visible[1]] = last.states[0, kernels.visible[1]]
     chains = gibbs.Chains(kernels, 0 * theta, evidence, np.random.default_rng(0))
@@ -46,12 +47,14 @@ def test_each_chain_follows_its_own_temperature_and_held_cells(name, monkeypatch
 
 
 def test_the_noise_is_logistic():
-    assert kstest(gibbs._logistic(np.random.default_rng(0), (3, 33_333)).ravel(), "logistic").pvalue > 0.01
+    noise, spare = np.empty((2, 3, 33_333), np.float32)
+    gibbs._fill_logistic(np.random.default_rng(0), noise, spare)
+    assert kstest(noise.ravel(), "logistic").pvalue > 0.01
 
 
 def test_a_large_covariate_is_not_rounded_to_single_precision():
     model = compile_model("visible x : binary\ngiven time : real\nterm b = x\nterm g = x * time")
-    row = model._complete_rows({"x": [0], "time": [1.7e9 + 1]}, {})
+    row = model._compiled.complete_rows({"x": [0], "time": [1.7e9 + 1]}, ReadOptions())
     evidence = repeated(opened(model._kernels, row, model._kernels.visible), CHAINS)
     chains = gibbs.Chains(model._kernels, np.array([-1.7e9, 1.0]), evidence, np.random.default_rng(0))
     chains.sweep()

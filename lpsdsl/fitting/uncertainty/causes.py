@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Ints, distinct_rows
+from lpsdsl.arrays import Flags
 from lpsdsl.errors import LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
 
@@ -15,19 +15,10 @@ _MOST_CELLS = 1 << 16
 _MOST_NAMED = 8
 
 
-def _monomial_scopes(sample: Sample, flagged: Flags) -> tuple[Ints, Ints]:
-    """For each monomial of a flagged weight: the weight, and its variables padded with -1."""
-    weights, columns = sample.kernels.weights, sample.kernels.columns
-    own = flagged[weights.weight]
-    return weights.weight[own], columns.scopes[weights.monomial[own]]
-
-
 def _names(sample: Sample, flagged: Flags) -> tuple[str, str]:
     """The flagged weights, those of highest order first since the others only follow them; and their families."""
     structure = sample.kernels.structure
-    weights, scopes = _monomial_scopes(sample, flagged)
-    orders = np.zeros(len(flagged), np.intp)
-    np.maximum.at(orders, weights, (scopes >= 0).sum(axis=1))
+    orders = sample.kernels.anatomy.degrees(np.arange(len(structure.variables)))
     ranked = structure.free[np.flatnonzero(flagged)[np.argsort(-orders[flagged], kind="stable")]]
     names = ", ".join(structure.weight_name(weight) for weight in ranked[:_MOST_NAMED])
     families = structure.families_of(ranked)
@@ -38,12 +29,12 @@ def _names(sample: Sample, flagged: Flags) -> tuple[str, str]:
 def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
     """The smallest margins that have an empty cell, among the flagged weights' variables."""
     kernels, states = sample.kernels, sample.patterns.rows.states
-    scopes = _monomial_scopes(sample, flagged)[1]
+    scopes = kernels.anatomy.scopes(flagged)
     countable = {
         v for v, variable in enumerate(kernels.variables) if variable.role != "hidden" and variable.domain.size
     }
     singles = [(v,) for v in sorted(countable.intersection(np.unique(scopes).tolist()))]
-    distinct = scopes[distinct_rows(scopes)[0]][:_MOST_SCOPES].tolist()
+    distinct = scopes[:_MOST_SCOPES].tolist()
     wider = {tuple(v for v in scope if v in countable) for scope in distinct}
     explained: list[set[int]] = []
     for scope in singles + sorted((s for s in wider if len(s) > 1), key=lambda s: (len(s), s)):
@@ -53,11 +44,9 @@ def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
         own = states[:, scope]
         counts = np.bincount(np.ravel_multi_index(own[own.min(axis=1) >= 0].T, sizes), minlength=sizes.prod())
         constant = len(scope) == 1 and np.count_nonzero(counts) == 1
-        # An integer variable that enters by its value needs no row at each value.
-        tabulated = (np.diff(kernels.columns.starts)[list(scope)] == sizes - 1).all()
         if constant:
             yield f"{variables[0].label} is constant (always {variables[0].state_names[counts.argmax()]})"
-        elif tabulated and not counts.all():
+        elif kernels.anatomy.tabulated(np.array(scope)).all() and not counts.all():
             cell = zip(variables, np.unravel_index(counts.argmin(), sizes), strict=True)
             yield "no row has " + " and ".join(f"{v.label} = {v.state_names[state]}" for v, state in cell)
         else:
@@ -86,7 +75,7 @@ def infinite_warning(sample: Sample, infinite: Flags, method: str) -> LpsdslWarn
 def aliased_warning(sample: Sample, aliased: Flags, method: str) -> LpsdslWarning:
     names, families = _names(sample, aliased)
     kernels, states = sample.kernels, sample.patterns.rows.states
-    involved = np.intersect1d(_monomial_scopes(sample, aliased)[1], kernels.given)
+    involved = np.intersect1d(kernels.anatomy.scopes(aliased), kernels.given)
     if constant := [kernels.variables[v].label for v in involved if np.ptp(states[:, v]) == 0]:
         cause = f"the given variable {some_of(constant)} is constant"
     elif not kernels.linear:
