@@ -16,7 +16,7 @@ from lpsdsl.elimination.ordering import edges_of
 from lpsdsl.schema import with_role
 
 # A run's fields are one fast matrix product, and then a slow correction that grows with its length.
-_LONGEST_RUN = 16
+_LONGEST_RUN = 20
 
 
 class _Layout:
@@ -52,6 +52,10 @@ class Step:
         monomials, cofactors = splits.monomial[entries], splits.cofactor[entries]
         lengths, partners = (cofactors >= 0).sum(axis=1), cofactors[:, 0]
         alone, paired, higher = lengths == 0, lengths == 1, lengths > 1
+        inside = paired & np.isin(partners, own)
+        place = np.searchsorted(own, partners[inside])
+        self.within = _Layout(monomials[inside], rows[inside], place, (height, height))
+        paired &= ~inside
         self.bias = _Layout(monomials[alone], rows[alone], 0 * rows[alone], (height, 1))
         low, high = (int(partners[paired].min()), int(partners[paired].max()) + 1) if paired.any() else (0, 0)
         self.span = slice(low, high)
@@ -59,20 +63,17 @@ class Step:
         distinct, rank = distinct_rows(cofactors[higher])
         self.cofactors = cofactors[higher][distinct]
         self.on_cofactors = _Layout(monomials[higher], rows[higher], rank, (height, len(distinct)))
-        place = np.searchsorted(own, partners)
-        earlier = paired & np.isin(partners, own) & (place < rows)
-        self.on_earlier = _Layout(monomials[earlier], rows[earlier], place[earlier], (height, height))
 
 
 @dataclass(frozen=True, eq=False)
 class Conditional:
-    """A Step at known coefficients. In a run, `on_earlier` holds the couplings to the variables drawn before."""
+    """A Step at known coefficients. In a run, `within` holds the couplings among its own variables."""
 
     step: Step
     bias: Floats
     on_columns: Any
     on_cofactors: Any
-    on_earlier: Floats | None
+    within: Floats | None
 
     @classmethod
     def of(cls, step: Step, coefficients: Floats) -> Conditional:
@@ -82,11 +83,11 @@ class Conditional:
             step.bias.fill(coefficients),
             step.on_columns.fill(coefficients),
             step.on_cofactors.fill(coefficients) if len(step.cofactors) else None,
-            step.on_earlier.fill(coefficients) if step.run else None,
+            step.within.fill(coefficients) if step.run else None,
         )
 
-    def fields(self, values: Floats, room: Floats | None = None) -> Floats:
-        """The derivative of log q by each of `kin.columns`, flattened, on each row. It may be written in `room`."""
+    def outer_fields(self, values: Floats, room: Floats | None = None) -> Floats:
+        """The derivative of log q by each of `kin.columns`, flattened, but for `within`. It may use `room`."""
         matrix, own = self.on_columns, values[self.step.span]
         fields = np.matmul(matrix, own, out=room) if isinstance(matrix, np.ndarray) else matrix @ own
         fields += self.bias
@@ -96,8 +97,10 @@ class Conditional:
 
     def energies(self, values: Floats) -> Floats:
         """log q in each state, up to a constant, as (variables, states, rows)."""
-        kin = self.step.kin
-        return kin.table.astype(values.dtype) @ self.fields(values).reshape(*kin.columns.shape, values.shape[1])
+        kin, fields = self.step.kin, self.outer_fields(values)
+        if self.within is not None:
+            fields += self.within @ values[kin.columns[:, 0]]
+        return kin.table.astype(values.dtype) @ fields.reshape(*kin.columns.shape, values.shape[1])
 
 
 def colours(columns: Columns) -> Ints:
@@ -124,5 +127,5 @@ def plan_sweep(columns: Columns, splits: Splits, colour: Ints, variables: Ints) 
         in_run = (np.bincount(shades)[shades] <= 2) & in_pairs_only[kin.columns].all(axis=1) & kin.flips
         keys = np.where(in_run, -1 - (np.cumsum(in_run) - 1) // _LONGEST_RUN, shades)
         for key, members in groupby(np.argsort(keys, kind="stable").tolist(), keys.__getitem__):
-            steps.append(Step(kin.take(np.array(list(members))), splits, run=key < 0))
+            steps.append(Step(kin.take(np.array(list(members))), splits, run=bool(key < 0)))
     return steps

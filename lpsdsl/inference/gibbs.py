@@ -87,21 +87,21 @@ class Chains:
         kin = conditional.step.kin
         low, high = kin.table[:, 0].tolist()
         gap, columns = high - low, kin.columns[:, 0]
-        bits, spare = self._scratch[:, : len(columns)]
-        _fill_logistic(self._rng, bits, spare)
+        thresholds, bits = self._scratch[:, : len(columns)]
+        _fill_logistic(self._rng, thresholds, bits)
         if beta is not None or gap != 1:
-            bits /= gap if beta is None else gap * np.maximum(beta, 1e-30)
-        bits -= conditional.fields(self._values, spare)
+            thresholds /= gap if beta is None else gap * np.maximum(beta, 1e-30)
+        thresholds -= conditional.outer_fields(self._values, bits)
         if held is not None:
-            np.copyto(bits, np.where(self.states[kin.variables] == 1, -np.inf, np.inf), "unsafe", where=held)
-        if conditional.on_earlier is None:
-            np.less(bits, 0, out=bits)
+            np.copyto(thresholds, np.where(self.states[kin.variables] == 1, -np.inf, np.inf), "unsafe", where=held)
+        if conditional.within is None:
+            np.less(thresholds, 0, out=bits)
         else:
-            # The fields are those of the old states, so exchange the earlier variables' part for their new one.
-            couplings = gap * conditional.on_earlier
-            bits += np.matmul(couplings, self.states[kin.variables], out=spare, dtype=self._dtype)
-            for i, own in enumerate(bits):
-                np.less(own, np.dot(couplings[i, :i], bits[:i]) if i else 0, out=own)
+            if low:
+                thresholds -= low * conditional.within.sum(axis=1, keepdims=True)
+            bits[:] = self.states[kin.variables]
+            for couplings, threshold, own in zip(gap * conditional.within, thresholds, bits, strict=True):
+                own[:] = couplings.dot(bits) > threshold
         self.states[kin.variables] = bits
         if (low, gap) != (0, 1):
             bits *= gap
