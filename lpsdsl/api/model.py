@@ -35,7 +35,6 @@ class Model:
 
     def __init__(self, compiled: Compiled) -> None:
         self._compiled, self._structure, self._kernels = compiled, compiled.structure, compiled.kernels
-        self._dataset = compiled.dataset
 
     def __repr__(self) -> str:
         return f"<lpsdsl.Model: {describe_model(self._structure)}>"
@@ -123,9 +122,6 @@ class Model:
             fitted = fit_compiled(self._compiled, dataset, settings, first, workers, is_in_parts(data, workers))
         issue(fitted.record.warnings)
         return Fit(fitted)
-
-    def _complete_rows(self, rows: Any, reading: Any) -> Any:
-        return self._compiled.complete_rows(rows, read_options(None, reading))
 
     def with_params(self, theta: Any) -> Distribution:
         """The distribution at θ, which may also be a mapping from names to values."""
