@@ -1,9 +1,9 @@
-"""The log-likelihood of a fit, and the figures that follow from it. All come from the exact log Z."""
+"""The log-likelihood of a fit, and the figures that follow from it."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _MOST_WEIGHTS_TO_RANK = 1_000
 
 @dataclass(frozen=True)
 class Goodness:
-    """`log_z` is given only for a model without given variables."""
+    """`log_z` is given only for a model without given variables. The errors are those of a sampled log Z."""
 
     df_model: int
     log_likelihood: float | None = None
@@ -27,6 +27,8 @@ class Goodness:
     df_resid: int | None = None
     aic: float | None = None
     bic: float | None = None
+    log_likelihood_se: float | None = None
+    log_z_se: float | None = None
 
 
 def exact_is_cheap(sample: Sample) -> bool:
@@ -59,11 +61,16 @@ def generic_rank(sample: Sample) -> int:
 
 
 def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> Goodness:
-    """Deviance, AIC and BIC presume the maximum of the likelihood, so they are given only `at_maximum`."""
+    """From the exact log Z."""
     total, log_z = log_likelihood(sample, theta)
-    plain_log_z = None if len(sample.kernels.given) else float(log_z[0])
-    if not at_maximum:
-        return Goodness(df_model, total, plain_log_z)
+    found = Goodness(df_model, total, None if len(sample.kernels.given) else float(log_z[0]))
+    return with_criteria(sample, found) if at_maximum else found
+
+
+def with_criteria(sample: Sample, found: Goodness) -> Goodness:
+    """Adds deviance, AIC and BIC, which presume that `found` is the maximum of the likelihood."""
+    total, df_model = found.log_likelihood, found.df_model
+    assert total is not None
     if not sample.kernels.linear:
         df_model = min(df_model, generic_rank(sample))
     deviance = df_resid = None
@@ -74,4 +81,4 @@ def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> 
         deviance = max(0.0, 2 * (saturated - total))
         df_resid = (int(cells) - 1) * sample.strata.count - df_model
     aic, bic = 2 * df_model - 2 * total, math.log(sample.n) * df_model - 2 * total
-    return Goodness(df_model, total, plain_log_z, deviance, df_resid, aic, bic)
+    return replace(found, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic)

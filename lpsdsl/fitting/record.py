@@ -80,7 +80,8 @@ class FitRecord:
     """Arrays follow θ, and hold NaN where a figure is not known. `status` indexes STATUSES.
 
     `reason` says why `auto` chose the method. `risk` is the method's own formula at the
-    estimate, without the prior. `notes` tell how the data was read.
+    estimate, without the prior. `notes` tell how the data was read. `near_maximum` says that a method
+    with another risk was found to be as good as at the maximum of the likelihood.
     """
 
     method: str
@@ -102,6 +103,7 @@ class FitRecord:
     risk: float | None
     localized_log_z: float | None
     warnings: tuple[LpsdslWarning, ...]
+    near_maximum: bool = False
     data_digest: str = ""
     given_digests: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()

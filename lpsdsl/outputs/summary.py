@@ -66,10 +66,10 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
     if goodness.log_likelihood is None:
         yield "Log-likelihood", "not computed, since the exact log Z is costly; `lpsdsl score` gives it"
     else:
-        yield (
-            "Log-likelihood",
-            f"{goodness.log_likelihood:.3f} ({goodness.log_likelihood / record.n:.4f} per row)",
-        )
+        text = f"{goodness.log_likelihood:.3f} ({goodness.log_likelihood / record.n:.4f} per row)"
+        if goodness.log_likelihood_se:
+            text += f", with a Monte Carlo error of {goodness.log_likelihood_se:.3f}"
+        yield "Log-likelihood", text
     if goodness.deviance is not None and goodness.df_resid is not None:
         text = f"{goodness.deviance:.3f} on {goodness.df_resid:,} df"
         # The χ² law needs a few rows in each cell, and an unpenalised estimate inside the parameter space.
