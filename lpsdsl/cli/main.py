@@ -13,7 +13,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from lpsdsl import progress
-from lpsdsl.cli import console, fitting
+from lpsdsl.cli import console
 from lpsdsl.errors import LpsdslError, LpsdslWarning, ModelError
 from lpsdsl.version import __version__
 
@@ -26,6 +26,7 @@ _COMMANDS = (
     "init",
     "check",
     "show",
+    "fit",
     "score",
     "residuals",
     "compare",
@@ -38,7 +39,6 @@ _COMMANDS = (
 
 # Markup is off, since it would take the brackets of J[x1,x2] for a style.
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-app.command()(fitting.fit)
 for name in _COMMANDS:
     app.command()(getattr(import_module(f"lpsdsl.cli.commands.{name}"), name))
 
