@@ -8,11 +8,12 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import Rejection, nearest, rejection, shortened
-from lpsdsl.language.numbers import COMPARE, Passes, evaluate
+from lpsdsl.language.numbers import Passes, evaluate
 from lpsdsl.language.scope import Scope
 from lpsdsl.schema import Domain
 from lpsdsl.symbolic.names import is_number, quoted, spelled
 from lpsdsl.symbolic.polynomials import Polynomials, added, interleaved
+from lpsdsl.symbolic.totals import COMPARE
 
 _MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 

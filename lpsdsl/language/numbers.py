@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -11,15 +11,8 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import for_all, rejection
+from lpsdsl.symbolic.totals import COMPARE
 
-COMPARE: Mapping[str, Callable[..., Flags]] = {
-    "==": np.equal,
-    "!=": np.not_equal,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-}
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%": np.mod}
 
 

@@ -13,6 +13,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.schema import Variable
 from lpsdsl.symbolic.basis import Basis
 from lpsdsl.symbolic.summands import Notation
+from lpsdsl.symbolic.totals import Requirement, Rule, TotalTable
 
 NO_COLUMN = -1
 
@@ -62,17 +63,31 @@ class Structure:
     """A completed, checked model.
 
     Weights are numbered over all families, fixed ones included. `fixed` holds the value
-    of each fixed weight and NaN for the others, which make up θ.
+    of each fixed weight and NaN for the others, which make up θ. A weight's statistic is
+    its part of the `expansion` plus its rows in the `tables`; either may be absent. A row of data
+    is possible if it meets all the `rules`.
     """
 
     basis: Basis
     families: tuple[Family, ...]
     expansion: Expansion
     fixed: Floats  # (all weights,)
+    tables: tuple[TotalTable, ...] = ()
+    rules: tuple[Rule, ...] = ()
 
     @property
     def variables(self) -> tuple[Variable, ...]:
         return self.basis.variables
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        """The `require` statements that rule out some row."""
+        return list(dict.fromkeys(rule.statement for rule in self.rules))
+
+    @property
+    def tabled_families(self) -> list[str]:
+        """The names of the terms that hold a function of a total."""
+        return self.families_of(np.concatenate([table.weights for table in self.tables])) if self.tables else []
 
     @cached_property
     def free(self) -> Ints:

@@ -26,5 +26,9 @@ class Summand:
     field: tuple[str, str] | None = None
 
 
+class RuleNotation(Protocol):
+    def condition(self, style: Plain) -> str: ...
+
+
 class Notation(Protocol):
     def summands(self, style: Plain) -> list[Summand]: ...
