@@ -134,6 +134,9 @@ class RecordPart(Struct, kw_only=True):
     df_resid: Whole | None
     aic: Number | None
     bic: Number | None
+    log_likelihood_se: Amount | None = None
+    log_z_se: Amount | None = None
+    near_maximum: bool = False
     warnings: list[WarningEntry]
     notes: tuple[Text, ...]
     options: dict[str, Any]
