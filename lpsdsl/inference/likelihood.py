@@ -7,15 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.annealing import anneal, log_sums
 from lpsdsl.inference.completions import Source, observed_parts
+from lpsdsl.inference.modes.bridge import bridge
+from lpsdsl.inference.modes.fresh import Shares, Twins
 from lpsdsl.inference.strata import Strata
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.schema import MISSING, Patterns, Rows
+
+_FEWEST_BRIDGE_DRAWS = 1 << 15
+# The completions of a row are listed if there are at most 2 to this power.
+_LISTED_BITS = 6
 
 
 @dataclass(frozen=True)
@@ -60,3 +66,28 @@ def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rand
     return Likelihood(
         total - log_z, math.sqrt(error + log_z_error), log_z, math.sqrt(log_z_error), sums.warnings + warnings
     )
+
+
+def bridged_likelihood(
+    patterns: Patterns, model: tuple[Twins, Shares], gaps: tuple[Twins, Shares] | None, rng: np.random.Generator
+) -> Likelihood:
+    """From settled chains: the `model`'s, shared among the strata, and the `gaps`', among the incomplete patterns."""
+    kernels, theta, rows = model[0].near.kernels, model[0].near.theta, patterns.rows
+    shares, draws = patterns.counts / patterns.total, max(_FEWEST_BRIDGE_DRAWS, min(2 * patterns.total, 1 << 20))
+    sums, weights = bridge(model[0], model[1].group, draws), Strata(kernels, rows).sums(shares)
+    logs, variances, incomplete = np.zeros(len(rows)), np.zeros(len(rows)), kernels.incomplete(rows)
+    few = (rows.states[:, kernels.visible] == MISSING) @ np.log2(kernels.sizes[kernels.visible]) <= _LISTED_BITS
+    if gaps and not few.all():
+        filled = bridge(gaps[0], gaps[1].group, draws * gaps[1].weights.sum())
+        if not filled.sound:
+            return likelihood(kernels, theta, patterns, rng)
+        logs[incomplete], variances[incomplete] = filled.values, filled.variances * ~few[incomplete]
+    if not sums.sound:
+        return likelihood(kernels, theta, patterns, rng)
+    listed = np.flatnonzero(few)
+    for part in chunks(len(listed), len(kernels.variables) << _LISTED_BITS * bool(gaps), 1 << 24):
+        for which, source in observed_parts(kernels, rows.take(listed[part])):
+            logs[listed[part][which]] = source.at(theta).values
+    log_z, log_z_error = float(weights @ sums.values), float(weights**2 @ sums.variances)
+    error = math.sqrt(float(shares**2 @ variances) + log_z_error)
+    return Likelihood(float(shares @ logs) - log_z, error, log_z, math.sqrt(log_z_error))

@@ -1,0 +1,139 @@
+"""The gradient of the risk from chains: the model's mean of ∇ψ minus the data's, with missing cells imputed."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.inference.evidence import given_only
+from lpsdsl.inference.modes.fresh import Shares, Twins, chain_count, members
+from lpsdsl.inference.modes.population import Population, joined, samplable
+from lpsdsl.inference.modes.proposal import Proposal
+from lpsdsl.schema import MISSING, Rows
+
+# With fewer open cells than this in every row, Gibbs sweeps alone impute well.
+_FEWEST_CELLS_TO_JUMP = 6
+
+
+class Target:
+    """What is to be maximised, and which rows the chains stand for.
+
+    `model` shares chains out among the strata. `gaps` shares others out among the incomplete patterns, if any.
+    """
+
+    def __init__(self, sample: Sample, penalty: Penalty) -> None:
+        self.kernels = kernels = samplable(sample.kernels)
+        self.sample = sample if kernels is sample.kernels else Sample(kernels, sample.patterns)
+        self.penalty, chains = penalty, chain_count(kernels)
+        strata, rows, shares = self.sample.strata, sample.patterns.rows, sample.shares
+        self.model = Shares.of(strata.sums(shares), chains)
+        self.evidence = given_only(kernels, strata.rows.take(self.model.group))
+        self.whole, self.partial = np.flatnonzero(~self.sample.incomplete), np.flatnonzero(self.sample.incomplete)
+        self._batch = kernels.psi.on(rows.take(self.whole)) if len(self.whole) else None
+        self.gaps = Shares.of(shares[self.partial], chains) if len(self.partial) else None
+        self.gap_evidence = rows.take(self.partial[self.gaps.group] if self.gaps else self.partial)
+        open_cells = (self.gap_evidence.states[:, kernels.visible] == MISSING).sum(axis=1)
+        self.gaps_jump = open_cells.max(initial=0) >= _FEWEST_CELLS_TO_JUMP
+
+    def gradient(self, theta: Floats, model: Floats, gaps: Floats | float) -> Floats:
+        """From the means of ∇ψ over the model's chains and over the imputed rows. It holds the normal priors."""
+        data = self._fixed_moments if self.kernels.linear else self._whole_moments(theta)
+        return model - gaps - data + self.penalty.precision * (theta - self.penalty.centre)
+
+    @cached_property
+    def _fixed_moments(self) -> Floats | float:
+        return self._whole_moments(np.zeros(self.kernels.size))
+
+    def _whole_moments(self, theta: Floats) -> Floats | float:
+        return self._batch.at(theta).pull(self.sample.shares[self.whole]) if self._batch else 0.0
+
+    def completed(self, which: Ints, imputed: Population | None, rng: np.random.Generator) -> Rows:
+        """These patterns, with their missing cells as `imputed` has them."""
+        patterns = self.sample.patterns.rows
+        rows = Rows(patterns.take(which).widened(self.kernels.sizes), patterns.reals)
+        if self.gaps and imputed:
+            lacking = self.sample.incomplete[which]
+            chains = members(self.gaps.group, self.gaps.weights, np.searchsorted(self.partial, which[lacking]), rng)
+            rows.states[lacking] = imputed.rows(chains).states
+        return rows
+
+    def data_rows(self, strata: Ints, imputed: Population | None, rng: np.random.Generator) -> Rows:
+        """A random row of the data from each listed stratum, completed."""
+        return self.completed(members(self.sample.strata.of_row, self.sample.shares, strata, rng), imputed, rng)
+
+    def random_rows(self, count: int, imputed: Population | None, rng: np.random.Generator) -> Rows:
+        return self.completed(rng.choice(len(self.sample.shares), count, p=self.sample.shares), imputed, rng)
+
+    def settled(self, theta: Floats, rng: np.random.Generator) -> Equilibrium:
+        kernels, evidence = self.kernels, self.gap_evidence
+        gaps = Twins.settled(kernels, theta, evidence, evidence, rng) if self.gaps else None
+        start = self.data_rows(self.model.group, gaps.near if gaps else None, rng)
+        return Equilibrium(theta, Twins.settled(kernels, theta, self.evidence, start, rng), gaps)
+
+
+@dataclass(frozen=True, eq=False)
+class Equilibrium:
+    """Fresh chains at θ, for a Target's `model` and `gaps`."""
+
+    theta: Floats
+    model: Twins
+    gaps: Twins | None
+
+    @property
+    def mixed(self) -> bool:
+        return self.model.mixed and (self.gaps is None or self.gaps.mixed)
+
+
+@dataclass(frozen=True, eq=False)
+class Layers:
+    """The states of some chains at several moments, with each chain's group and weight.
+
+    `proposed` holds a row that was proposed to each chain, and `odds` its log odds against the chain's own.
+    """
+
+    rows: list[Rows]
+    group: Ints
+    weights: Floats
+    proposed: Rows | None = None
+    odds: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows) * len(self.group)
+
+    def joined(self) -> Rows:
+        return joined(self.rows)
+
+    def plus(self, rows: list[Rows]) -> Layers:
+        return replace(self, rows=self.rows + rows)
+
+
+def some_chains(shares: Shares, most: int, rng: np.random.Generator) -> Ints:
+    return np.sort(rng.permutation(len(shares.group))[: max(1, most)])
+
+
+def sweeps_for(shares: Shares, draws: float) -> int:
+    """The sweeps that are as precise as so many draws over all rows."""
+    return max(2, math.ceil(draws / shares.effective * shares.weights.sum()))
+
+
+def measure(
+    population: Population, shares: Shares, sweeps: int, proposal: Proposal | None, period: int, which: Ints, kept: int
+) -> tuple[Floats, Layers]:
+    """The weighted mean of ∇ψ over some sweeps, and the chains `which` at up to `kept` moments, evenly spaced."""
+    total, rows, gap = np.zeros(population.kernels.size), [], max(1, sweeps // max(kept, 1))
+    last = None
+    for sweep, jump in enumerate(population.run(sweeps, proposal, period)):
+        last = jump or last
+        total += population.logs().pull(shares.weights)
+        left = sweeps - 1 - sweep
+        if left % gap == 0 and left // gap < kept:
+            rows.append(population.rows(which))
+    weights = shares.weights[which] * (shares.weights.sum() / shares.weights[which].sum())
+    proposed = (last.rows.take(which), (last.proposed - last.present)[which]) if last else ()
+    return total / sweeps, Layers(rows, shares.group[which], weights, *proposed)

@@ -1,0 +1,107 @@
+"""The stopping rule: how far θ is from the maximum, by chains that had no part in finding it.
+
+Two independent gradients g₁ and g₂ give n·g₁ᵀH⁻¹g₂ / m. Their noise does not add to its mean, which is the
+squared distance from the maximum, in standard errors per weight.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.estimators.mcmle.curvature import Cloud, Curvature, local_inverse
+from lpsdsl.estimators.mcmle.gradient import Equilibrium, Layers, Target, measure, some_chains, sweeps_for
+from lpsdsl.estimators.mcmle.search import free_slopes
+from lpsdsl.inference.modes.fresh import Shares, Twins
+from lpsdsl.progress import task
+
+TOLERANCE = 0.3
+# An average over many weights can hide one large error, such as a mode with the wrong mass. So the margins too
+# must be right: to within one of their standard errors, or this part of their standard deviation.
+_MARGIN_TOLERANCE = 0.02
+_CLOUD_ROWS, _CLOUD_CELLS = 1 << 14, 1 << 23
+_DOUBLINGS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """`squared` is the distance, with the standard error `error`. `margins` is over 1 if those are off."""
+
+    theta: Floats
+    squared: float
+    error: float
+    margins: float
+    mixed: bool
+
+    @property
+    def distance(self) -> float:
+        return math.sqrt(max(self.squared, 0.0))
+
+    @property
+    def passed(self) -> bool:
+        return self.mixed and self.squared + 1.5 * self.error <= TOLERANCE**2 and self.margins <= 1
+
+    @property
+    def undecided(self) -> bool:
+        return self.mixed and not self.passed and self.squared - self.error <= TOLERANCE**2 and self.margins <= 4
+
+
+def _both(
+    twins: Twins, shares: Shares, draws: float, jumps: bool, rows: int, rng: np.random.Generator
+) -> tuple[Floats, Layers]:
+    """Each twin's mean of ∇ψ, and about `rows` of their draws."""
+    which, sweeps = some_chains(shares, rows // 4, rng), sweeps_for(shares, draws)
+    proposal, kept = twins.proposal if jumps else None, rows // (2 * len(which))
+    near, far = (measure(one, shares, sweeps, proposal, twins.period, which, kept) for one in (twins.near, twins.far))
+    return np.array([near[0], far[0]]), near[1].plus(far[1].rows)
+
+
+def judge(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Verdict:
+    kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
+    size = max(len(theta), 1)
+    rows = max(_CLOUD_ROWS, min(8 * size, _CLOUD_CELLS // kernels.columns.count))
+    # Few weights make the distance noisy, and so call for more draws.
+    draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2, 2 * size)
+    ridge = target.penalty.precision + sample.scale**2 / (4 * max(rows, 10 * sample.n))
+    inverse = local_inverse(target, theta, ridge, gaps.near if gaps else None, rng)
+    gradients, spent, curvature = np.zeros((2, len(theta))), 0.0, None
+    with task("checking the fit") as advance:
+        for _ in range(_DOUBLINGS + 1):
+            more = max(draws, spent)
+            means, layers = _both(model, target.model, more, True, rows, rng)
+            fills, filled = np.zeros(2), None
+            if gaps and target.gaps:
+                fills, filled = _both(gaps, target.gaps, more, target.gaps_jump, rows, rng)
+            gradients += (target.gradient(theta, means, fills.reshape(2, -1)) - gradients) * more / (spent + more)
+            spent += more
+            if curvature is None:
+                clouds = Cloud(kernels, theta, layers), Cloud(kernels, theta, filled) if filled else None
+                curvature = Curvature(*clouds, ridge, inverse, max(0.02, size / (size + len(layers)) / 2))
+            verdict = _weigh(target, chains, gradients, spent, curvature)
+            advance(1)
+            if not verdict.undecided:
+                break
+    return verdict
+
+
+def _weigh(target: Target, chains: Equilibrium, gradients: Floats, draws: float, curvature: Curvature) -> Verdict:
+    theta, n, size = chains.theta, target.sample.n, max(len(chains.theta), 1)
+    free, kink = free_slopes(target, theta, gradients.mean(axis=0))
+    slopes = (gradients + kink) * free
+    steps = np.array([curvature.solve(slope, free, 0.01, 100) for slope in slopes])
+    (first, cross), (back, second) = n * slopes @ steps.T / size
+    squared = (cross + back) / 2
+    noise = max((first + second) / 2 - squared, n / draws)
+    error = math.sqrt((noise**2 + 2 * noise * max(squared, 0.0)) / size)
+    margins = _margin_shift(target, curvature.model, steps) / max(1 / n, _MARGIN_TOLERANCE**2)
+    return Verdict(theta, squared, error, margins, chains.mixed)
+
+
+def _margin_shift(target: Target, cloud: Cloud, steps: Floats) -> float:
+    """The mean square of how far the remaining step would move each visible column, in its standard deviations."""
+    columns = cloud.values[target.kernels.columns.of(target.kernels.visible)]
+    first, second = (columns @ cloud.deviations(step).astype(columns.dtype) for step in steps)
+    return float(np.mean(first * second / (columns.var(axis=1) + 1e-3))) if len(columns) else 0.0

@@ -1,0 +1,65 @@
+"""log Σ q over the open cells of rows, by bridge sampling between chains and their proposal (Bennett 1976).
+
+Each jump weighs a row of the model and a row of the proposal by q / density. The first weight is too large on
+average and the second too small, and log Z is where the two kinds balance.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, sums_by
+from lpsdsl.inference.modes.fresh import Twins
+from lpsdsl.progress import task
+
+# A group needs about this many jumps' worth of overlap, or its estimate leans one way.
+_OVERLAP_NEEDED, _OVERLAP_AIMED_AT = 2.0, 6.0
+_MOST_UPDATES = 4e8
+
+
+@dataclass(frozen=True, eq=False)
+class Bridge:
+    """A log sum for each group, with its variance. Unless `sound`, the proposal fits too poorly to trust them."""
+
+    values: Floats
+    variances: Floats
+    sound: bool
+
+
+def bridge(twins: Twins, group: Ints, draws: float) -> Bridge:
+    """`group` numbers the chains of one twin, and is the same for chains on the same evidence."""
+    chains, both = 2 * len(group), (twins.near, twins.far)
+    fewest = 2 * int(np.bincount(group).min())
+    rounds = max(draws / chains, _OVERLAP_AIMED_AT / (fewest * max(twins.near.accepted, 1e-3) / 2))
+    rounds = math.ceil(max(2, min(rounds, _MOST_UPDATES / (chains * len(twins.near.kernels.variables)))))
+    present, proposed = np.empty((2, rounds, 2, len(group)), np.float32)
+    with task("estimating the likelihood", 2 * rounds) as advance:
+        for side, population in enumerate(both):
+            for i, jump in enumerate(population.run(rounds, twins.proposal, 1)):
+                assert jump
+                present[i, side], proposed[i, side] = jump.present, jump.proposed
+                advance(1)
+    return _balance(present.reshape(rounds, -1), proposed.reshape(rounds, -1), np.tile(group, 2), twins.mixed)
+
+
+def _balance(present: Floats, proposed: Floats, group: Ints, mixed: bool) -> Bridge:
+    """Newton's method in every group at once. Errors come from the spread between a group's chains."""
+    counts = np.bincount(group)
+    values = sums_by(group, present.mean(axis=0, dtype=float), 0) / counts
+    for _ in range(100):
+        up, down = _expit(proposed - values[group]), _expit(values[group] - present)
+        excess = (up - down).sum(axis=0)
+        overlap = sums_by(group, (up * (1 - up) + down * (1 - down)).sum(axis=0), 0)
+        step = sums_by(group, excess, 0) / overlap
+        values += np.clip(step, -2, 2)
+        if np.abs(step).max() < 1e-6:
+            break
+    variances = sums_by(group, excess**2, 0) * counts / (counts - 1) / overlap**2
+    return Bridge(values, variances, mixed and float(np.quantile(overlap, 0.1)) > _OVERLAP_NEEDED)
+
+
+def _expit(logs: Floats) -> Floats:
+    return 1 / (1 + np.exp(-logs.clip(-30, 30)))
