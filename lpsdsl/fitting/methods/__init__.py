@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from lpsdsl.fitting.options import FitOptions
 
 # Each is a module of this package that names its class `METHOD`. They load on first use, to keep --help quick.
-NAMES = ("lps", "halo", "mle", "pl", "rm", "ps", "cd", "pmm", "mf")
+NAMES = ("lps", "halo", "mle", "mcmle", "pl", "rm", "ps", "cd", "pmm", "mf")
 
 
 def method_class(name: str) -> type[Method]:
