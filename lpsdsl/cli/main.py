@@ -12,8 +12,9 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from lpsdsl import progress
 from lpsdsl.cli import console
+from lpsdsl.cli.bars import showing_progress
+from lpsdsl.cli.listing import COMMANDS, Grouped
 from lpsdsl.errors import LpsdslError, LpsdslWarning, ModelError
 from lpsdsl.version import __version__
 
@@ -21,26 +22,16 @@ MISTAKE = 2
 # Shells report a program that a signal ended as 128 plus its number: SIGINT is 2, SIGPIPE 13.
 INTERRUPTED = 130
 PIPE_CLOSED = 141
-# Each is the function of that name in cli/commands/NAME.py.
-_COMMANDS = (
-    "init",
-    "check",
-    "show",
-    "fit",
-    "score",
-    "residuals",
-    "compare",
-    "sample",
-    "query",
-    "predict",
-    "export",
-    "report",
-)
 
 # Markup is off, since it would take the brackets of J[x1,x2] for a style.
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for name in _COMMANDS:
-    app.command()(getattr(import_module(f"lpsdsl.cli.commands.{name}"), name))
+app = typer.Typer(
+    cls=Grouped, add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for examples in COMMANDS.values():
+    for name, example in examples.items():
+        # \b keeps the paragraph from being wrapped.
+        register = app.command(epilog=f"\b\nExample:\n  lpsdsl {name} {example}")
+        register(getattr(import_module(f"lpsdsl.cli.commands.{name}"), name))
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,7 +44,10 @@ def _print_version(wanted: bool) -> None:
 def _top(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Fit Boltzmann machines, Ising, Potts and log-linear models written in .bm files."""
+    """Fit Boltzmann machines, Ising, Potts and log-linear models written in .bm files.
+
+    `lpsdsl COMMAND --help` lists the options of a command.
+    """
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -72,7 +66,7 @@ def _prepare_streams() -> None:
 
 
 def _run(arguments: list[str] | None) -> None:
-    with warnings.catch_warnings(), progress.shown_on(console.Bars() if sys.stderr.isatty() else None):
+    with warnings.catch_warnings(), showing_progress():
         warnings.simplefilter("always", LpsdslWarning)
         warnings.showwarning = _show_warning
         try:

@@ -11,7 +11,9 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import FitError
 from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord
 from lpsdsl.fitting.uncertainty.intervals import weight_intervals
-from lpsdsl.symbolic.structure import Structure
+from lpsdsl.symbolic.structure import NO_COLUMN, Family, Structure
+
+_FEW_THRESHOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,19 @@ class ParameterTable:
             **{name: _listed(values) for name, values in figures.items()},
             "status": [STATUSES[status] for status in self.status.tolist()],
         }
+
+
+def listed_families(structure: Structure) -> list[Family]:
+    """In the model's order, except that a long run of thresholds goes last, where it does not bury the edges."""
+    expansion = structure.expansion
+    is_product = (expansion.monomials[:, 1:] != NO_COLUMN).any(axis=1)
+    linking = structure.families_of(expansion.weight[is_product[expansion.monomial]]) + structure.tabled_families
+    thresholds = sum(family.stop - family.start for family in structure.families if family.name not in linking)
+    return sorted(structure.families, key=lambda family: thresholds > _FEW_THRESHOLDS and family.name not in linking)
+
+
+def in_listed_order(structure: Structure, weights: Ints) -> Ints:
+    return np.concatenate([weights[(f.start <= weights) & (weights < f.stop)] for f in listed_families(structure)])
 
 
 def _listed(values: Floats) -> list[object]:

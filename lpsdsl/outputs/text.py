@@ -6,6 +6,7 @@ import math
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from lpsdsl.errors import printable
 
@@ -27,6 +28,30 @@ def number(value: float | None, digits: int = 4) -> str:
     if abs(value) >= 1e9 or 1e-12 < abs(value) < 10.0**-digits:
         return f"{value:.1e}"
     return f"{round(value, digits) + 0.0:.{digits}f}"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def bounds(low: float, high: float) -> list[str]:
+    """A bound that is missing beside one that is known lies at infinity."""
+    known = number(low), number(high)
+    return [known[0] or "-inf", known[1] or "inf"] if any(known) else ["", ""]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table and the note beneath it, which prints as text. `markup.listing_html` sets it under its `title`."""
+
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str
+    note: str = ""
+
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, [table(self.header, self.rows, self.align), wrapped(self.note)]))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> str:

@@ -1,7 +1,9 @@
 """fit, check, show and init, as a user runs them."""
 
+import io
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -10,6 +12,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.main import get_command
+
+from lpsdsl import progress
+from lpsdsl.cli import bars
+from lpsdsl.cli import commands as cli_commands
+from lpsdsl.cli.listing import COMMANDS
+from lpsdsl.cli.main import app
 
 EXAMPLES = sorted(path.stem for path in (Path(__file__).parents[2] / "examples").glob("*.bm"))
 TABLE = ("examples/substance_use.bm", "examples/substance_use.csv", "--counts", "count")
@@ -123,6 +132,41 @@ def test_check_gives_each_methods_cost_or_refusal(command):
     assert (result["auto"], methods["pl"]["terms"], methods["mle"]["terms"]) == ("pl", 50 * 31, None)
     assert "2^30" in methods["mle"]["remark"]
     assert "too sparse" in methods["lps"]["remark"]
+
+
+def test_help_groups_the_commands_and_each_example_parses(command):
+    listing, commands = command("--help").out, get_command(app).commands
+    assert all(f"{heading}:" in listing for heading in COMMANDS)
+    examples = {name: example for group in COMMANDS.values() for name, example in group.items()}
+    assert set(examples) == {file.stem for file in Path(cli_commands.__file__).parent.glob("[a-z]*.py")}
+    for name, example in examples.items():
+        assert f"lpsdsl {name} {example}" in listing and f"lpsdsl {name} {example}" in command(name, "--help").out
+        commands[name].make_context(name, shlex.split(example))
+
+
+def test_a_step_that_reports_nothing_still_shows_the_time_and_makes_way_for_text(monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(bars, "_PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+
+    def wait_for(text):
+        give_up = time.monotonic() + 60
+        while text not in terminal.getvalue():
+            assert time.monotonic() < give_up
+            time.sleep(0.02)
+
+    with bars.showing_progress():
+        wait_for("Working")
+        with progress.task("Inverting", 4) as advance:
+            advance(1)
+            wait_for("25%")
+            print("a notice", end="", file=sys.stderr)
+    # The bar's line is erased before the text is written.
+    assert "\x1b[2Ka notice" in terminal.getvalue()
 
 
 def test_help_loads_no_heavy_library():

@@ -1,29 +1,20 @@
-"""The printed summary of a fit."""
+"""What a summary says above its tables: the method, the data and the likelihood."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from lpsdsl.arrays import Ints
-from lpsdsl.errors import counted, some_of
+from lpsdsl.errors import counted
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import rows_counted
-from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, Bootstrap, FitRecord, Selection
+from lpsdsl.fitting.record import ESTIMATED, Bootstrap, FitRecord, Selection
 from lpsdsl.fitting.simulation import TRUTH
-from lpsdsl.outputs.parameters import ParameterTable
-from lpsdsl.outputs.text import facts, number, table, wrapped
+from lpsdsl.outputs.text import p_value
 from lpsdsl.symbolic.network import Network
 from lpsdsl.symbolic.structure import Prior, Structure
-
-MOST_ROWS = 300
-_ROWS_PER_LARGE_FAMILY = 20
-_MOST_NODES = 100
-# A zeroed weight that this share of the replicates keep is listed all the same.
-_OFTEN = 0.25
 
 
 def describe_model(structure: Structure) -> str:
@@ -42,10 +33,6 @@ def chi_squared_tail(statistic: float, df: int) -> float:
     import mpmath
 
     return float(mpmath.gammainc(df / 2, statistic / 2, regularized=True))
-
-
-def _p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def _method(record: FitRecord) -> str:
@@ -75,7 +62,7 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         # The χ² law needs a few rows in each cell, and an unpenalised estimate inside the parameter space.
         regular = (record.status == ESTIMATED).all() and not any(family.prior for family in structure.families)
         if regular and goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1):
-            p = _p_value(chi_squared_tail(goodness.deviance, goodness.df_resid))
+            p = p_value(chi_squared_tail(goodness.deviance, goodness.df_resid))
             text += ", p " + (p.replace("<", "< ") if p.startswith("<") else f"= {p}")
         yield (
             "Deviance",
@@ -154,107 +141,3 @@ def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str
     if record.bootstrap:
         yield "Bootstrap", _bootstrap(record, record.bootstrap)
     yield "Standard errors", record.se_note
-
-
-def _shown(parameters: ParameterTable) -> tuple[Ints, list[str]]:
-    """The weights to list, and a note on each kind that is left out."""
-    listed, notes = parameters.status != ZEROED, []
-    rarely = ""
-    if parameters.inclusion is not None:
-        listed |= parameters.inclusion >= _OFTEN
-        if not np.isnan(parameters.inclusion[~listed]).any():
-            rarely = f", each chosen in under {_OFTEN:.0%} of the replicates"
-    if zeroed := int((~listed).sum()):
-        notes.append(f"{counted(zeroed, 'zeroed weight')} not listed{rarely}.")
-    if listed.sum() > MOST_ROWS:
-        for family in parameters.structure.families:
-            own = family.start + np.flatnonzero(listed[family.start : family.stop])
-            if len(own) > _ROWS_PER_LARGE_FAMILY:
-                listed[own[np.argsort(-np.abs(parameters.estimate[own]), kind="stable")[_ROWS_PER_LARGE_FAMILY:]]] = (
-                    False
-                )
-                notes.append(
-                    f"Of {len(own):,} weights of {family.name}, the {_ROWS_PER_LARGE_FAMILY} largest are listed."
-                )
-        notes.append("--json and `lpsdsl export --to csv` give them all.")
-    return np.flatnonzero(listed), notes
-
-
-def _share(value: float) -> str:
-    """100% only if always, and 0% only if never."""
-    return "" if math.isnan(value) else f"{min(max(value, 0.01), 0.99) if 0 < value < 1 else value:.0%}"
-
-
-def _bounds(low: float, high: float) -> list[str]:
-    """A bound that is missing beside one that is known lies at infinity."""
-    known = number(low), number(high)
-    return [known[0] or "-inf", known[1] or "inf"] if any(known) else ["", ""]
-
-
-def _row(parameters: ParameterTable, weight: int, with_tests: bool) -> list[str]:
-    estimate, se, status = parameters.estimate[weight], parameters.se[weight], parameters.status[weight]
-    tested = with_tests and se > 0
-    return [
-        parameters.structure.weight_name(weight),
-        number(estimate),
-        number(se),
-        f"{estimate / se:.2f}" if tested else "",
-        _p_value(math.erfc(abs(estimate / se) / math.sqrt(2))) if tested else "",
-        *_bounds(parameters.ci_low[weight], parameters.ci_high[weight]),
-        "" if parameters.inclusion is None else _share(parameters.inclusion[weight]),
-        "" if status == ESTIMATED else STATUSES[status],
-    ]
-
-
-def _strengths(structure: Structure, bootstrap: Bootstrap | None) -> Iterator[str]:
-    """The strongest nodes first."""
-    if bootstrap is None or np.isnan(bootstrap.strength).all():
-        return
-    known = np.flatnonzero(~np.isnan(bootstrap.strength))
-    ranked = known[np.argsort(-bootstrap.strength[known], kind="stable")]
-    shown = ranked if len(ranked) <= _MOST_NODES else ranked[:_ROWS_PER_LARGE_FAMILY]
-    rows = (
-        [
-            structure.variables[v].label,
-            number(bootstrap.strength[v]),
-            *_bounds(bootstrap.strength_low[v], bootstrap.strength_high[v]),
-        ]
-        for v in shown
-    )
-    yield table(["node", "strength", "[2.5%", "97.5%]"], rows, "<>>>")
-    note = "A node's strength is the sum of the absolute weights of its edges."
-    if len(shown) < len(ranked):
-        note += f" Of {len(ranked):,} nodes, the {len(shown)} strongest are listed."
-    roles = {variable.role for variable in structure.variables}
-    if "given" in roles:
-        note += " Edges to given variables are left out."
-    if lacking := [structure.variables[v].label for v in np.setdiff1d(Network(structure).coupled, known)]:
-        cause = ", or depends on hidden labels," if "hidden" in roles else ""
-        note += f" It has no finite value{cause} for {some_of(lacking)}."
-    yield wrapped(note)
-
-
-class _Printed(str):
-    """A notebook or a prompt shows the repr, which for a plain string is one line full of escapes."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
-def summary(structure: Structure, record: FitRecord, with_warnings: bool = True) -> str:
-    parameters = ParameterTable.of(structure, record)
-    weights, notes = _shown(parameters)
-    header = ["weight", "estimate", "std err", "z", "P>|z|", "[2.5%", "97.5%]", "chosen", "status"]
-    # A bootstrap's draws need not be normal, so their standard error gives no test.
-    rows = (_row(parameters, weight, record.bootstrap is None) for weight in weights)
-    sections = [
-        facts(summary_facts(structure, record)),
-        table(header, rows, "<>>>>>>><"),
-        wrapped(" ".join(notes)),
-        *_strengths(structure, record.bootstrap),
-    ]
-    if with_warnings:
-        sections += [wrapped(f"Warning {warning}", rest="  ") for warning in record.warnings]
-    elif record.warnings:
-        sections.append("Warnings: " + ", ".join(warning.code for warning in record.warnings))
-    return _Printed("\n\n".join(section for section in sections if section))
