@@ -3,8 +3,8 @@
 # ruff: noqa: RUF009 (`_option` returns a dataclass field)
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,18 +23,33 @@ def _option(kind: type, metavar: str | None, text: str, default: Any = None) -> 
 class ReadOptions:
     """Each field is a flag of every command that reads data, and a keyword of its Python twin.
 
-    `sep`, `encoding` and `header` are worked out from the file where they are None. `counts` is a column's name or
-    one number per row. `where` keeps the rows that have one of the listed values in each listed column.
+    `sep`, `encoding` and `header` are worked out from the file where they are None. `counts`, `weights`, `cluster` and
+    `strata` are a column's name or one value per row. `where` keeps the rows that have one of the listed values in each
+    listed column.
     """
 
     counts: str | ArrayLike | None = _option(str, "COLUMN", "The column that says how often each row occurs.")
+    weights: str | ArrayLike | None = _option(str, "COLUMN", "A survey's sampling weights; n stays the rows.")
+    cluster: str | ArrayLike | None = _option(str, "COLUMN", "Rows drawn together: a sampling unit, a person, a day.")
+    strata: str | ArrayLike | None = _option(str, "COLUMN", "A survey's strata, within which clusters were drawn.")
     where: Mapping[str, str | Sequence[str]] = _option(dict, "COLUMN=VALUE", "Keep only such rows; may be repeated.")
-    na: Sequence[str] = _option(tuple, "TEXT", "One more spelling of a missing cell.")
+    na: Sequence[str] | Mapping[str, Any] = _option(
+        tuple, "[COLUMN=]TEXT", "One more spelling of a missing cell, in all columns or in one; may be repeated."
+    )
+    sheet: str | int | None = _option(str, "NAME", "The sheet of a spreadsheet, by name or number from 1.")
     sep: str | None = _option(str, "TEXT", "The field separator, if it is not guessed rightly.")
     encoding: str | None = _option(str, "NAME", "The text encoding, if it is not guessed rightly.")
     header: bool | None = _option(bool, None, "Whether the first row names the columns.")
 
     @property
     def any_given(self) -> bool:
-        # An array of counts cannot be compared with None by `!=`.
-        return self.counts is not None or self != ReadOptions()
+        values = (getattr(self, option.name) for option in fields(self))
+        return any(bool(value) if isinstance(value, tuple | list | dict) else value is not None for value in values)
+
+
+def split_assignment(text: str, is_name: Callable[[str], object]) -> tuple[str, str] | None:
+    """NAME=VALUE, split after the longest known name, since a name may itself hold `=`."""
+    for at in reversed(range(1, len(text))):
+        if text[at] == "=" and is_name(name := text[:at].strip()):
+            return name, text[at + 1 :].strip()
+    return None

@@ -7,8 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from lpsdsl.data.cells import fold, is_number, key, shown
-from lpsdsl.data.counting import Request
-from lpsdsl.data.row_filter import reserved_columns
+from lpsdsl.data.request import Request
 from lpsdsl.data.table import IDENTIFIER_NAME, Remarks, Table
 from lpsdsl.errors import some_of
 from lpsdsl.schema import MISSING, Patterns, Variable
@@ -31,7 +30,7 @@ def looks_like_counts(table: Table, column: int) -> bool:
 def remark_on_unread(requests: Sequence[Request], remarks: Remarks) -> None:
     for request in requests:
         table = request.table
-        used = {*request.columns, *reserved_columns(request)}
+        used = {*request.columns, *request.reserved}
         unread = [j for j in range(len(table.header.names)) if j not in used]
         if not unread:
             continue

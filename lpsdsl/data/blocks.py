@@ -42,6 +42,11 @@ class Block:
     def first_columns(self, count: int) -> Block:
         return Block(self.codes[:, :count], self.legends[:count])
 
+    def beside(self, columns: Sequence[Column]) -> Block:
+        """This block with further columns on its right."""
+        more = Block.of_columns(columns, len(self))
+        return Block(np.hstack([self.codes, more.codes]), [*self.legends, *more.legends])
+
     @classmethod
     def of_columns(cls, columns: Sequence[Column], rows: int) -> Block:
         largest = max((max(legend, default=0) for _, legend in columns), default=0)
@@ -124,9 +129,9 @@ def encode_values(values: Iterable[object]) -> Column:
 
 
 def encode_array(column: NDArray[Any]) -> Column:
-    if column.dtype.kind not in "biuf":
+    if column.dtype.kind not in "biufmM":
         return encode_values(column.tolist())
-    if (block := encode_whole_numbers(column[:, None])) is not None:
+    if column.dtype.kind not in "mM" and (block := encode_whole_numbers(column[:, None])) is not None:
         return block.codes[:, 0], block.legends[0]
     values, codes = np.unique(column, return_inverse=True)
     return codes, dict(enumerate(map(cell_of, values)))

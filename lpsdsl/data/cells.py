@@ -2,24 +2,62 @@
 
 from __future__ import annotations
 
+import datetime
 import re
+import string
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection
 from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
 
+from lpsdsl.errors import printable
+
 # Every source hands over its cells as text; None is a null of a frame or an array.
 Cell = str | None
 Key = str | Decimal
 
-MISSING_KEYS = frozenset({"", "na", "nan", ".", "?", "n/a", "#n/a", "<na>", "null"})
+# What a spreadsheet writes for a formula that failed, in English, German, French and Spanish.
+_ERROR_CELLS = """#n/a #null! #div/0! #value! #ref! #name? #num! #spill! #calc! #nv #wert! #bezug! #zahl!
+    #nul! #valeur! #nom? #nombre! #n/d #¡nulo! #¡div/0! #¡valor! #¡ref! #¿nombre? #¡num!"""
+STATA_CODES = frozenset(f".{letter}" for letter in string.ascii_lowercase)
+MISSING_KEYS = frozenset({"", "na", "nan", ".", "?", "n/a", "<na>", "null", *_ERROR_CELLS.split(), *STATA_CODES})
 TWO_STATE_SPELLINGS = (("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("false", "true"), ("f", "t"))
 
 _NUMBER = re.compile(r"[+-]?([0-9]{1,400}([.,][0-9]{0,400})?|[.,][0-9]{1,400})(e[+-]?[0-9]{1,3})?")
+EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_MOMENT = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})[ tT]([0-9]{2}:[0-9]{2})(:[0-9]{2})?(?:(\.[0-9]*[1-9])0*|\.0+)?")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'", "‘": "'", "“": '"', "”": '"'})
+
+
+class Exact(str):
+    """The text of a number that its source stores as a number, so that its point cannot separate thousands."""
+
+    __slots__ = ()
+
+
+class Labelled(str):
+    """A value label of an SPSS or Stata file. `code` is the text of the value that it stands for."""
+
+    code: str
+
+
+class Marked(str):
+    """Stands for the `text` that `--na COLUMN=VALUE` names, which is missing even where it is a declared level."""
+
+    text: str
+
+
+def marked(text: str) -> Marked:
+    cell = Marked("<NA>")
+    cell.text = text
+    return cell
+
+
+def code_of(cell: str) -> str:
+    return cell.code if isinstance(cell, Labelled) else cell
 
 
 def unguarded(text: str) -> str:
@@ -45,7 +83,14 @@ def fold(text: str) -> str:
 def key(text: str) -> Key:
     """What a cell is compared by: its number if it is one, and otherwise its folded text."""
     folded = fold(text)
-    return Decimal(folded.replace(",", ".")) if _NUMBER.fullmatch(folded) else folded
+    return Decimal(folded.replace(",", ".")) if _NUMBER.fullmatch(folded) else short_moment(folded)
+
+
+def short_moment(text: str) -> str:
+    """An ISO date and time without the zeros that each program adds in its own way."""
+    if not (found := _MOMENT.fullmatch(text)):
+        return text
+    return f"{found[1]} {found[2]}{found[3] or ':00'}{found[4] or ''}".removesuffix(" 00:00:00")
 
 
 TWO_STATES = {key(text): state for pair in TWO_STATE_SPELLINGS for state, text in enumerate(pair)}
@@ -55,10 +100,18 @@ def is_number(text: str) -> bool:
     return isinstance(key(text), Decimal)
 
 
-def missing_keys(extra: Iterable[object]) -> frozenset[Key]:
-    """The keys of a missing cell, with those that the user adds."""
-    listed = [extra] if isinstance(extra, str) else extra
-    return MISSING_KEYS | {key(cell_of(text) or "") for text in listed}
+def is_among(cell: Cell, keys: Collection[Key]) -> bool:
+    """Whether the cell is one of these values, by its text or by the code behind its label."""
+    return key(cell or "") in keys or (isinstance(cell, Labelled) and key(cell.code) in keys)
+
+
+def plain(cell: str) -> str:
+    """1.0 and +1 as 1; any other cell as it is."""
+    number = key(cell)
+    if isinstance(number, Decimal) and abs(number) < 10**15 and number == int(number):
+        padded = cell.isdigit() or ("," in cell and EITHER_WAY.fullmatch(cell)) or "e" in cell.lower()[:2]
+        return cell if padded else str(int(number))
+    return cell
 
 
 def cell_of(value: object) -> Cell:
@@ -68,7 +121,15 @@ def cell_of(value: object) -> Cell:
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, float | np.floating):
-        return None if value != value else str(value + 0).removesuffix(".0")
+        return None if value != value else Exact(str(value + 0).removesuffix(".0"))
+    if isinstance(value, Decimal):
+        return None if value.is_nan() else Exact(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return cell_of(value.astype(f"{value.dtype.kind}8[us]").item())
+    if isinstance(value, datetime.datetime):
+        return short_moment(value.isoformat(" "))
+    if isinstance(value, datetime.timedelta):
+        return datetime.timedelta.__str__(value)
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
 
 
@@ -77,7 +138,3 @@ def shown(text: Cell, most: int = 60) -> str:
     text = tidy(text or "")
     text = text if len(text) <= most else text[: most - 1] + "…"
     return f"`{printable(text)}`"
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.data.blocks import Block, Legend, recode
-from lpsdsl.data.cells import Cell, Key, is_number, key, shown, tidy
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.data.blocks import Block, Column, recode
+from lpsdsl.data.cells import Cell
 from lpsdsl.data.numbers import BadCell, read_numbers
-from lpsdsl.data.packing import merge_rows
-from lpsdsl.data.table import Places, Remarks, Table
-from lpsdsl.errors import DataError, some_of
+from lpsdsl.data.packing import merge_rows, merge_weighted
+from lpsdsl.data.places import describe
+from lpsdsl.data.request import Request
+from lpsdsl.data.row_filter import selected
+from lpsdsl.data.table import Remarks
+from lpsdsl.errors import DataError
 from lpsdsl.schema import MAX_LEVELS
 
 # A level may be spelt in several ways, so the limit on levels proper is applied later.
@@ -21,27 +26,14 @@ MAX_SPELLINGS = 4 * MAX_LEVELS
 UNMERGED_CELLS = 1 << 22
 
 
-@dataclass(frozen=True, eq=False)
-class Request:
-    """What to read from one table. Columns are positions in its header.
-
-    `counts` is a column or a number for each row. `where` pairs a column with the values that keep a row. `compact`
-    lets equal rows be merged; without it they keep their order.
-    """
-
-    table: Table
-    columns: tuple[int, ...]
-    missing: frozenset[Key]
-    counts: int | Floats | None = None
-    where: tuple[tuple[int, tuple[str, ...]], ...] = ()
-    unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
-    compact: bool = True
+Merger = Callable[[Ints, Any], tuple[Ints, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
     """Rows with their counts (None: once each). Equal rows may or may not have been merged.
 
+    `design` describes the columns and counts of a survey's tally.
     Reading stops early at a column with too many values; `overflow` is then its place.
     """
 
@@ -54,27 +46,36 @@ class Tally:
 
 
 def count_rows(request: Request) -> Tally:
-    return merge(_tallies(request), len(request.columns), request.unbounded, request.compact)
+    return merge(_tallies(request), request)
 
 
 def count_to_send(request: Request) -> Tally:
     """Like `count_rows`, with equal rows merged in any case, so that little travels between processes."""
     tally = count_rows(request)
-    if not request.compact:
+    if (merger := _merger(request)) is None:
         return tally
-    codes, counts = merge_rows(tally.block.codes, tally.counts)
+    codes, counts = merger(tally.block.codes, tally.counts)
     return replace(tally, block=Block(codes, tally.block.legends), counts=counts)
 
 
-def merge(tallies: Iterable[Tally], width: int, unbounded: frozenset[int], compact: bool) -> Tally:
-    """The tallies as one. Memory follows the distinct rows if `compact` is set."""
-    pile = Pile(width, compact)
+def _merger(request: Request) -> Merger | None:
+    if request.has_design:
+        return partial(merge_weighted, clustered="cluster" in request.groups)
+    return merge_rows if request.compact else None
+
+
+def merge(tallies: Iterable[Tally], request: Request) -> Tally:
+    """The tallies as one. Memory follows the distinct rows if the request is `compact`."""
+    width, unbounded = len(request.columns), request.unbounded
+    pile = Pile(width + len(request.groups) * request.has_design, _merger(request))
     remarks, read, kept, overflow = Remarks(), 0, 0, None
     for tally in tallies:
         pile.add(tally.block, tally.counts)
         remarks.extend(tally.remarks)
         read, kept = read + tally.rows_read, kept + tally.rows_selected
-        crowded = (j for j, size in enumerate(pile.sizes()) if size > MAX_SPELLINGS and j not in unbounded)
+        crowded = (
+            j for j, size in enumerate(pile.sizes()) if size > MAX_SPELLINGS and j < width and j not in unbounded
+        )
         if (overflow := next(crowded, tally.overflow)) is not None:
             break
     return Tally(*pile.total(), read, kept, remarks, overflow)
@@ -83,9 +84,9 @@ def merge(tallies: Iterable[Tally], width: int, unbounded: frozenset[int], compa
 class Pile:
     """Blocks under one legend per column. A lone block is handed back untouched."""
 
-    def __init__(self, width: int, compact: bool) -> None:
+    def __init__(self, width: int, merger: Merger | None = None) -> None:
         self.width = width
-        self.compact = compact
+        self.merger = merger
         self.lone: tuple[Block, Floats | None] | None = None
         self.numberings: list[dict[Cell, int]] = []
         self.parts: list[tuple[Ints, Floats | None]] = []
@@ -104,8 +105,8 @@ class Pile:
         self._append(block, counts)
         # Merging only once the pile has doubled keeps the total work in step with the rows.
         rows = sum(len(codes) for codes, _ in self.parts)
-        if self.compact and rows > max(2 * len(self.parts[0][0]), UNMERGED_CELLS // (self.width + 8)):
-            self.parts = [merge_rows(*self._joined())]
+        if self.merger and rows > max(2 * len(self.parts[0][0]), UNMERGED_CELLS // (self.width + 8)):
+            self.parts = [self.merger(*self._joined())]
 
     def _append(self, block: Block, counts: Floats | None) -> None:
         maps = [
@@ -131,79 +132,54 @@ class Pile:
 
 
 def _tallies(request: Request) -> Iterator[Tally]:
-    table, width = request.table, len(request.columns)
-    extra = [request.counts] if isinstance(request.counts, int) else []
-    read = 0
-    for block, _, kept in selected(request, [*request.columns, *extra]):
-        rows = len(block) if kept is None else len(kept)
-        remarks, counts = Remarks(), None
+    table, read = request.table, 0
+    design = {"weights": request.weights, **request.groups} if request.has_design else {}
+    wanted = {option: given for option, given in {"counts": request.counts, **design}.items() if given is not None}
+    own = {option: column for option, column in wanted.items() if isinstance(column, int)}
+    for block, _, kept in selected(request, [*request.columns, *own.values()]):
+        rows = np.arange(read, read + (len(block) if kept is None else len(kept))) if len(own) < len(wanted) else None
+        read += len(block) if kept is None else len(kept)
+        remarks, width = Remarks(), len(request.columns)
         remarks.extend(table.remarks)
-        if isinstance(request.counts, int):
-            try:
-                counts = _counts_in(block.codes[:, width], block.legends[width], request, remarks)
-            except BadCell as bad:
-                raise DataError(describe(bad, [(request, request.counts)])) from None
-        elif request.counts is not None and read + rows <= len(request.counts):
-            counts = request.counts[read : read + rows][slice(None) if kept is None else kept]
-        read += rows
-        yield Tally(block.first_columns(width), counts, rows, len(block), remarks)
-    if isinstance(request.counts, np.ndarray) and read != len(request.counts):
-        raise DataError(f"`counts` has {len(request.counts):,} numbers, but {table.name} has {read:,} rows")
+        found: dict[str, Any] = {}
+        for j, option in enumerate(own, width):
+            column = block.codes[:, j], block.legends[j]
+            found[option] = column if option in request.groups else amounts_in(column, option, request, remarks)
+        for option in wanted.keys() - own.keys():
+            assert rows is not None
+            found[option] = _part(wanted[option], rows if kept is None else rows[kept])
+        block, counts = block.first_columns(width), found.get("counts")
+        if request.has_design:
+            counts, weights = np.ones(len(block)) if counts is None else counts, found.get("weights", 1.0)
+            counts = np.column_stack([counts, counts * weights, counts * weights**2])
+            block = block.beside([found[role] for role in request.groups])
+        yield Tally(block, counts, len(block) if kept is None else len(kept), len(block), remarks)
+    for option in sorted(wanted.keys() - own.keys()):
+        given: Any = wanted[option]
+        size, noun = (len(given[0]), "values") if isinstance(given, tuple) else (len(given), "numbers")
+        if size != read:
+            raise DataError(f"`{option}` has {size:,} {noun}, but {table.name} has {read:,} rows")
 
 
-def _counts_in(codes: Ints, legend: Legend, request: Request, remarks: Remarks) -> Floats:
-    assert isinstance(request.counts, int)
-    header = request.table.header
-    numbers = read_numbers(legend, request.missing, header.separator, header.names[request.counts], remarks)
-    if bad := [legend[code] for code, number in numbers.items() if not number >= 0]:
-        raise BadCell(bad, "is not a count; expected a number that is 0 or more")
+def _part(given: Any, rows: Ints) -> Floats | Column:
+    """These rows of an array that the caller passed. One of the wrong length is refused once the table has ended."""
+    values = given[0] if isinstance(given, tuple) else given
+    values = values.take(rows, mode="clip") if len(values) else np.zeros(len(rows), values.dtype)
+    if not isinstance(given, tuple):
+        return values
+    return values, {code: given[1].get(code) for code in np.unique(values).tolist()}
+
+
+def amounts_in(column: Column, option: str, request: Request, remarks: Remarks) -> Floats:
+    """The number in each row of the column that `option`, "counts" or "weights", names."""
+    (codes, legend), header, place = column, request.table.header, getattr(request, option)
+    try:
+        numbers = read_numbers(legend, request.missing, header.separator, header.names[place], remarks)
+        if wrong := [legend[code] for code, number in numbers.items() if not 0 <= number < 1e150]:
+            mend = "to leave a row out, give it the weight 0" if option == "weights" else None
+            raise BadCell(wrong, f"is not a {option.removesuffix('s')}; expected a number that is 0 or more", mend)
+    except BadCell as bad:
+        raise DataError(describe(bad, [(request, place)])) from None
     table = np.zeros(max(numbers, default=0) + 1)
     table[list(numbers)] = list(numbers.values())
     return table[codes]
-
-
-def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, Places, Flags | None]]:
-    """These columns of the rows that `where` keeps, and which rows of each block those are."""
-    for block, places in request.table.blocks([*columns, *(column for column, _ in request.where)]):
-        if not request.where:
-            yield block, places, None
-            continue
-        kept = np.ones(len(block), bool)
-        for j, (_, wanted) in enumerate(request.where, len(columns)):
-            kept &= np.isin(block.codes[:, j], _matching(block.legends[j], wanted, request.table.remarks))
-        yield block.first_columns(len(columns)).take(kept), np.asarray(places)[kept], kept
-
-
-def _matching(legend: Legend, wanted: Sequence[str], remarks: Remarks) -> list[int]:
-    keys = {key(text) for text in wanted}
-    found = {code: tidy(cell or "") for code, cell in legend.items() if key(cell or "") in keys}
-    words = sorted({cell for cell in found.values() if not is_number(cell)})
-    if len(words) > len(set(map(key, words))) and not set(words) <= set(wanted):
-        remarks.warn("similar-levels", f"--where ignores letter case, and selected {some_of(map(shown, words))}")
-    return list(found)
-
-
-def describe(bad: BadCell, columns: Iterable[tuple[Request, int]], *more: str | None) -> str:
-    """A message that starts at the first place of a bad cell.
-
-    The tables are read again to find it, so that counting need not keep track of places.
-    """
-    return "\n".join([_first_place(bad, columns) + bad.problem, *filter(None, [*more, _indent(bad.mend)])])
-
-
-def _indent(text: str | None) -> str | None:
-    return text and f"  {text}"
-
-
-def _first_place(bad: BadCell, columns: Iterable[tuple[Request, int]]) -> str:
-    for request, column in columns:
-        table = request.table
-        name = shown(table.header.names[column]) if table.header.named else column + 1
-        for block, places, _ in selected(request, [column]):
-            legend = block.legends[0]
-            if codes := [code for code, cell in legend.items() if cell in bad.cells]:
-                row = int(np.isin(block.codes[:, 0], codes).argmax())
-                cell = legend[int(block.codes[row, 0])]
-                value = shown(cell) if tidy(cell or "") else "an empty cell"
-                return f"{table.name}, {table.unit} {places[row]}, column {name}: {value} "
-    return f"{shown(next(iter(bad.cells)))} "

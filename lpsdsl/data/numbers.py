@@ -8,14 +8,14 @@ from collections.abc import Collection
 from decimal import Decimal
 
 from lpsdsl.data.blocks import Legend
-from lpsdsl.data.cells import Cell, Key, fold, key, shown
+from lpsdsl.data.cells import EITHER_WAY, Cell, Exact, Key, code_of, fold, is_among, key, shown
 from lpsdsl.data.table import Remarks
 
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}({re.escape(mark)}[0-9]{{3}})+({decimal}[0-9]+)?")
     for mark, decimal in {",": r"\.", ".": ",", " ": "[.,]", "'": "[.,]"}.items()
 }
-EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_ORDINARY = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?")
 
 
 class BadCell(Exception):
@@ -31,13 +31,34 @@ class BadCell(Exception):
 def read_numbers(
     legend: Legend, missing: Collection[Key], separator: str | None, name: str, remarks: Remarks
 ) -> dict[int, float]:
-    """The number of each code; NaN for a missing cell."""
-    texts = {code: fold(cell) for code, cell in legend.items() if cell is not None and key(cell) not in missing}
+    """The number of each code; NaN for a missing cell. `separator` is a text file's, and None for other sources."""
+    gaps = {float(each) for each in missing if isinstance(each, Decimal)}
+    quick = {
+        code: math.nan if (number := float(cell)) in gaps else number
+        for code, cell in legend.items()
+        if isinstance(cell, Exact) or (cell and _ORDINARY.fullmatch(cell) and _points_are_decimal(separator))
+    }
+    others = {code: cell for code, cell in legend.items() if code not in quick and not is_among(cell, missing)}
+    if not others and not any(map(math.isinf, quick.values())):
+        return dict.fromkeys(legend, math.nan) | quick
+    return _weighed_together(legend, missing, separator, name, remarks)
+
+
+def _points_are_decimal(separator: str | None) -> bool:
+    """Semicolons hint at a decimal comma, and text in a spreadsheet or a frame may come from anywhere."""
+    return separator not in (";", None)
+
+
+def _weighed_together(
+    legend: Legend, missing: Collection[Key], separator: str | None, name: str, remarks: Remarks
+) -> dict[int, float]:
+    cells = {code: code_of(cell) for code, cell in legend.items() if cell and not is_among(cell, missing)}
+    texts = {code: fold(cell) for code, cell in cells.items() if not isinstance(cell, Exact)}
     unclear = {code: text for code, text in texts.items() if EITHER_WAY.fullmatch(text)}
     clear = [text for code, text in texts.items() if code not in unclear]
     marks = {mark for mark in ",." if any(mark in text for text in unclear.values())}
     grouping = {mark: _groups_thousands(mark, clear, marks, separator) for mark in marks}
-    numbers = dict.fromkeys(legend, math.nan)
+    numbers = dict.fromkeys(legend, math.nan) | {code: float(cells[code]) for code in cells.keys() - texts.keys()}
     for code, text in texts.items():
         if code not in unclear:
             numbers[code] = _number(text)
@@ -53,7 +74,7 @@ def read_numbers(
             remarks.note(f"column {shown(name)}: `{mark}` separates thousands")
         else:
             numbers[code] = float(text.replace(",", "."))
-    if bad := [legend[code] for code in texts if not math.isfinite(numbers[code])]:
+    if bad := [legend[code] for code in cells if not math.isfinite(numbers[code])]:
         raise BadCell(bad, "is not a finite number")
     return numbers
 
@@ -69,7 +90,7 @@ def _number(text: str) -> float:
 
 def _groups_thousands(mark: str, clear: list[str], marks: set[str], separator: str | None) -> bool | None:
     """Whether the mark in 1,234 or 1.234 groups thousands, or None if nothing tells."""
-    if mark == "." and separator != ";" and "," not in marks and not any("," in text for text in clear):
+    if mark == "." and _points_are_decimal(separator) and "," not in marks and not any("," in text for text in clear):
         return False
     other = "." if mark == "," else ","
     if any(mark in text and _GROUPED[mark].fullmatch(text) for text in clear):

@@ -32,6 +32,18 @@ def merge_rows(rows: Ints, counts: Floats | None) -> tuple[Ints, Floats]:
     return _rows(keys, low, base, width, rows.dtype), merged.astype(float)
 
 
+def merge_weighted(rows: Ints, sums: Floats, clustered: bool) -> tuple[Ints, Floats]:
+    """`merge_rows` for a survey, whose `sums` hold each entry's rows, total weight and total squared weight.
+
+    Rows of weight 0 stay apart. Without clusters so do rows of different weights, as each row is then a cluster.
+    """
+    rank = distinct_rows(rows)[1] if rows.size else np.zeros(len(rows), np.intp)
+    apart = sums[:, 1] > 0 if clustered else sums[:, 1] / np.where(sums[:, 0] > 0, sums[:, 0], 1)
+    kinds, kind = np.unique(apart, return_inverse=True)
+    _, first, entry = np.unique(rank.astype(np.int64) * len(kinds) + kind, return_index=True, return_inverse=True)
+    return rows[first], np.column_stack([np.bincount(entry, column, len(first)) for column in sums.T])
+
+
 def _keys(rows: Ints, low: int, base: int) -> Ints:
     """Each row read as the digits of a number. The product is in floats, as BLAS has none for integers."""
     count, width = rows.shape

@@ -7,19 +7,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
 from lpsdsl.data.advice import remark_on_taken, remark_on_unread
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
-from lpsdsl.data.counting import Request, count_rows, count_to_send, merge
-from lpsdsl.data.options import ReadOptions
+from lpsdsl.data.counting import Tally, count_rows, count_to_send, merge
+from lpsdsl.data.design import surveyed
 from lpsdsl.data.packing import merge_rows
-from lpsdsl.data.row_filter import base_requests, continues, nothing_selected, reserved_columns
+from lpsdsl.data.request import Request, base_requests, continues
+from lpsdsl.data.row_filter import nothing_selected
 from lpsdsl.data.sources.opening import open_tables
 from lpsdsl.data.sources.partitions import PartitionedTable, count_partitions
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
 from lpsdsl.errors import DataError, LpsdslWarning, some_of
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.read_options import ReadOptions
 from lpsdsl.schema import Declaration, Patterns, Role, Rows, Variable
 
 
@@ -50,7 +51,7 @@ def read_data(
     expected += _columns_of([member for each in declarations if not each.sources for member in each.members])
     reader = _Reader(open_tables(source, options, frozenset(expected)), options)
     first = reader.requests[0]
-    bound = resolve(first.table, declarations, reserved_columns(first), reader.remarks)
+    bound = resolve(first.table, declarations, first.reserved, reader.remarks)
     families = [place for place, bindings in enumerate(bound) for _ in bindings]
     dataset = reader.dataset([binding for bindings in bound for binding in bindings], families, mapper)
     grouped = {i for i, place in enumerate(families) if declarations[place].open_group}
@@ -117,18 +118,20 @@ class _Reader:
         return _find(self.requests[0], variables, absent)
 
     def dataset(self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper) -> Dataset:
-        variables, rows, counts = self.rows(bindings, families, mapper, compact=True)
-        states, merged = merge_rows(rows.states, counts)
-        patterns = Patterns(Rows(states, rows.reals), merged)
-        if not merged.all():
-            patterns = patterns.take(merged > 0)
+        variables, rows, tally = self.rows(bindings, families, mapper, compact=True)
+        if self.requests[0].has_design:
+            patterns = surveyed(rows, tally, self.requests, self.remarks)
+        else:
+            states, merged = merge_rows(rows.states, tally.counts)
+            patterns = Patterns(Rows(states, rows.reals), merged)
+            patterns = patterns if merged.all() else patterns.take(merged > 0)
         if not len(patterns):
             raise DataError(f"every count in {self._names()} is 0")
         return Dataset(variables, patterns, tuple(self.remarks.notes), tuple(self.remarks.warnings))
 
     def rows(
         self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, compact: bool
-    ) -> tuple[tuple[Variable, ...], Rows, Floats | None]:
+    ) -> tuple[tuple[Variable, ...], Rows, Tally]:
         variables = [variable for variable, _ in bindings]
         read = [i for i, (_, column) in enumerate(bindings) if column is not None]
         unbounded = frozenset(j for j, i in enumerate(read) if variables[i].domain.kind == "real")
@@ -141,7 +144,7 @@ class _Reader:
         count = count_partitions if isinstance(first.table, PartitionedTable) else count_rows
         tallies = mapper(count_to_send, requests) if others else [count(requests[0])]
         self.requests = requests
-        tally = merge(tallies, len(read), unbounded, compact)
+        tally = merge(tallies, requests[0])
         self.remarks.extend(tally.remarks)
         if not tally.rows_read:
             raise DataError(f"{self._names()} has no rows")
@@ -149,7 +152,7 @@ class _Reader:
             raise nothing_selected(requests)
         completed, rows = StateReader(variables, read, tally, requests, self.remarks).rows(families)
         remark_on_unread(requests, self.remarks)
-        return completed, rows, tally.counts
+        return completed, rows, tally
 
     def _names(self) -> str:
         return some_of((request.table.name for request in self.requests), 3)
@@ -158,7 +161,7 @@ class _Reader:
 def _find(request: Request, variables: Sequence[Variable], absent: Collection[Role]) -> list[Binding]:
     if request.table.header.named:
         return by_name(Names(request.table), variables, absent)
-    return by_position(request.table, variables, reserved_columns(request))
+    return by_position(request.table, variables, request.reserved)
 
 
 def _stacked(request: Request, first: Request, bindings: Sequence[Binding]) -> Sequence[Binding]:

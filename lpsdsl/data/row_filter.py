@@ -1,72 +1,45 @@
-"""The options that weigh and select rows, checked against a table."""
+"""The rows that `--where` keeps, with the cells that `--na COLUMN=VALUE` names made missing."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
-from lpsdsl.data.cells import cell_of, missing_keys, shown
-from lpsdsl.data.columns import Names
-from lpsdsl.data.counting import Request
-from lpsdsl.data.options import ReadOptions
-from lpsdsl.data.table import Table
+from lpsdsl.arrays import Flags
+from lpsdsl.data.blocks import Block, Legend
+from lpsdsl.data.cells import Key, is_among, is_number, key, marked, shown, tidy
+from lpsdsl.data.request import Request
+from lpsdsl.data.table import Places, Remarks
 from lpsdsl.errors import DataError, some_of
 
 
-def base_requests(tables: Sequence[Table], options: ReadOptions) -> list[Request]:
-    """A request for each table, for no columns yet."""
-    if len(tables) > 1 and not (options.counts is None or isinstance(options.counts, str)):
-        raise DataError("with several files, `counts` must name a column")
-    first = _base_request(tables[0], options)
-    return [
-        first,
-        *(replace(first, table=t) if continues(t, tables[0]) else _base_request(t, options) for t in tables[1:]),
-    ]
+def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, Places, Flags | None]]:
+    """These columns of the rows that `where` keeps, and which rows of each block those are."""
+    for block, places in request.table.blocks([*columns, *(column for column, _ in request.where)]):
+        kept = None
+        if request.where:
+            kept = np.ones(len(block), bool)
+            for j, (_, wanted) in enumerate(request.where, len(columns)):
+                kept &= np.isin(block.codes[:, j], _matching(block.legends[j], wanted, request.table.remarks))
+            block, places = block.first_columns(len(columns)).take(kept), np.asarray(places)[kept]
+        if request.missing_in:
+            own = zip(block.legends, map(request.missing_in.get, columns), strict=True)
+            block = Block(block.codes, [_marked(legend, keys) if keys else legend for legend, keys in own])
+        yield block, places, kept
 
 
-def continues(table: Table, first: Table) -> bool:
-    """Whether a further file has no header and the columns of the first, as after `split`."""
-    return not table.header.named and len(table.header.names) == len(first.header.names)
+def _marked(legend: Legend, missing: Collection[Key]) -> Legend:
+    return {code: marked(cell or "") if is_among(cell, missing) else cell for code, cell in legend.items()}
 
 
-def _base_request(table: Table, options: ReadOptions) -> Request:
-    counts: int | Floats | None = None
-    if isinstance(options.counts, str):
-        counts = Names(table).one(options.counts, purpose=" to take the counts from")
-    elif options.counts is not None:
-        counts = _checked_counts(options.counts)
-    where = tuple(
-        (Names(table).one(str(name), purpose=" to select rows by"), _texts(wanted))
-        for name, wanted in (options.where or {}).items()
-    )
-    return Request(table, (), missing_keys(options.na or ()), counts, where)
-
-
-def reserved_columns(request: Request) -> set[int]:
-    """The columns that the options claim, which no `[*]` group takes."""
-    counts = [request.counts] if isinstance(request.counts, int) else []
-    return {*counts, *(column for column, _ in request.where)}
-
-
-def _texts(wanted: object) -> tuple[str, ...]:
-    values = wanted if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
-    return tuple(cell_of(value) or "" for value in values)
-
-
-def _checked_counts(given: object) -> Floats:
-    try:
-        counts = np.asarray(given, float)
-    except (TypeError, ValueError):
-        counts = np.zeros(())
-    if counts.ndim != 1:
-        raise DataError("`counts` must be a column's name, or one number for each row")
-    if not (good := np.isfinite(counts) & (counts >= 0)).all():
-        row = int(good.argmin())
-        raise DataError(f"`counts` has {counts[row]:g} for row {row + 1}; expected a number that is 0 or more")
-    return counts
+def _matching(legend: Legend, wanted: Sequence[str], remarks: Remarks) -> list[int]:
+    keys = {key(text) for text in wanted}
+    found = {code: tidy(cell or "") for code, cell in legend.items() if is_among(cell, keys)}
+    words = sorted({cell for cell in found.values() if not is_number(cell)})
+    if len(words) > len(set(map(key, words))) and not set(words) <= set(wanted):
+        remarks.warn("similar-levels", f"--where ignores letter case, and selected {some_of(map(shown, words))}")
+    return list(found)
 
 
 def nothing_selected(requests: Sequence[Request]) -> DataError:

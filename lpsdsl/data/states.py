@@ -11,10 +11,12 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.data.advice import looks_like_counts
 from lpsdsl.data.blocks import recode
-from lpsdsl.data.cells import fold, key, shown, tidy
+from lpsdsl.data.cells import Marked, fold, key, shown, tidy
 from lpsdsl.data.columns import declared_at
-from lpsdsl.data.counting import Request, Tally, describe
+from lpsdsl.data.counting import Tally
 from lpsdsl.data.numbers import BadCell, read_numbers
+from lpsdsl.data.places import describe
+from lpsdsl.data.request import Request
 from lpsdsl.data.table import IDENTIFIER_NAME, Remarks
 from lpsdsl.data.values import (
     Coding,
@@ -42,7 +44,8 @@ class StateReader:
     ) -> None:
         self.variables = variables
         self.read = read
-        self.tally = tally
+        counts = tally.counts[:, 0] if tally.counts is not None and tally.counts.ndim == 2 else tally.counts
+        self.tally = replace(tally, block=tally.block.first_columns(len(read)), counts=counts)
         self.requests = requests
         self.remarks = remarks
         self.missing = requests[0].missing
@@ -129,7 +132,7 @@ class StateReader:
     def _remark(self, codings: Sequence[Coding]) -> None:
         mappings = defaultdict(list)
         gaps: set[str] = set()
-        empty = []
+        marked, empty = defaultdict(list), []
         for j, coding in enumerate(codings):
             label, domain = self.variables[self.read[j]].label, coding.domain
             if coding.doubt:
@@ -139,7 +142,10 @@ class StateReader:
             if max(coding.states.values()) == MISSING:
                 empty.append(label)
             legend = self.tally.block.legends[j]
-            gaps.update(tidy(legend[code] or "") for code, state in coding.states.items() if state == MISSING)
+            cells = [legend[code] for code, state in coding.states.items() if state == MISSING]
+            gaps.update(tidy(cell or "") for cell in cells if not isinstance(cell, Marked))
+            if own := sorted(cell.text for cell in cells if isinstance(cell, Marked)):
+                marked[some_of(map(shown, own))].append(label)
         for (spelling, kind), labels in mappings.items():
             if (tuple(spelling), kind) == (("0", "1"), "binary"):
                 continue
@@ -149,6 +155,8 @@ class StateReader:
             self.remarks.note(f"{low}/{high} read as {'-1/+1' if kind == 'spin' else '0/1'} in {which}")
         if empty:
             self.remarks.warn("empty-column", f"every cell is missing in {some_of(map(shown, empty))}")
+        for values, labels in marked.items():
+            self.remarks.note(f"read as missing in {some_of(map(shown, labels), 4)}: {values}")
         if gaps:
             listed = some_of(shown(cell) if cell else "empty cells" for cell in sorted(gaps))
             self.remarks.note(f"read as missing: {listed}")

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from lpsdsl.arrays import Ints
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import Cell, fold, key, tidy
-from lpsdsl.errors import DataError, LpsdslWarning
+from lpsdsl.errors import DataError, LpsdslWarning, printable
 
 MAX_COLUMNS = 100_000
 
@@ -48,7 +49,10 @@ class Remarks:
 
 @dataclass(frozen=True)
 class Header:
-    """A table without names (`named` is false) has its columns' numbers, from 1, in `names`."""
+    """A table without names (`named` is false) has its columns' numbers, from 1, in `names`.
+
+    `separator` is a text file's, which hints at how it writes numbers.
+    """
 
     names: tuple[str, ...]
     named: bool = True
@@ -58,6 +62,14 @@ class Header:
     @classmethod
     def unnamed(cls, width: int) -> Header:
         return cls(tuple(map(str, range(1, width + 1))), named=False)
+
+
+@dataclass(frozen=True)
+class LevelOrder:
+    """A column's levels in its source's own order. `ranked` if the source says that they run from low to high."""
+
+    levels: tuple[str, ...]
+    ranked: bool
 
 
 class Table(ABC):
@@ -80,6 +92,9 @@ class Table(ABC):
         for block, _ in self.blocks([column]):
             return [block.legends[0][code] for code in block.codes[:200, 0].tolist()]
         return []
+
+    def level_order(self, column: int) -> LevelOrder | None:
+        return None
 
     def spare_columns(self) -> set[int]:
         """The columns that no `[*]` group takes: those that number the rows, and empty ones without a name."""
@@ -105,6 +120,27 @@ def counts_up(cells: Sequence[Cell]) -> bool:
     """Whether the cells are 0, 1, 2, … or 1, 2, 3, …"""
     keys = [key(cell or "") for cell in cells]
     return bool(keys) and any(keys == list(range(start, start + len(keys))) for start in (0, 1))
+
+
+@contextmanager
+def faults_as(name: str, kind: str) -> Iterator[None]:
+    """Libraries report what they cannot read with exceptions of many classes, and Rust's panic is no Exception."""
+    try:
+        yield
+    except (DataError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:
+        reason = printable(str(error).partition("\n")[0][:200])
+        raise DataError(f"{name} cannot be read as {kind}: {reason}") from None
+
+
+@contextmanager
+def needs_extra(situation: str, extra: str, package: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError:
+        mend = "or save the table as CSV"
+        raise DataError(f"{situation}, which needs the `{extra}` extra: pip install {package}\n  {mend}") from None
 
 
 def check_width(name: str, width: int) -> None:

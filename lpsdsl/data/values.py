@@ -12,8 +12,23 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Legend
-from lpsdsl.data.cells import TWO_STATE_SPELLINGS, TWO_STATES, Cell, Key, is_number, key, shown, tidy
-from lpsdsl.data.numbers import EITHER_WAY, BadCell
+from lpsdsl.data.cells import (
+    EITHER_WAY,
+    STATA_CODES,
+    TWO_STATE_SPELLINGS,
+    TWO_STATES,
+    Cell,
+    Key,
+    Labelled,
+    code_of,
+    is_among,
+    is_number,
+    key,
+    plain,
+    shown,
+    tidy,
+)
+from lpsdsl.data.numbers import BadCell
 from lpsdsl.errors import did_you_mean, some_of
 from lpsdsl.schema import MAX_LEVELS, MISSING, Domain
 from lpsdsl.symbolic.names import spelled
@@ -33,12 +48,14 @@ class Coding:
 
 
 def _present(legend: Legend, missing: Collection[Key]) -> dict[int, str]:
-    return {code: cell for code, cell in legend.items() if cell is not None and key(cell) not in missing}
+    return {code: cell for code, cell in legend.items() if cell is not None and not is_among(cell, missing)}
 
 
 def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) -> Coding:
     """A `spin` or `binary` without braces. The spelling is left empty if only 1 occurs."""
     cells = _present(legend, missing)
+    if not all(key(cell) in TWO_STATES for cell in cells.values()) and (by_code := _two_labels(cells)):
+        return Coding(dict.fromkeys(legend, MISSING) | by_code, domain, _labels_in_order(cells, by_code))
     met = {key(cell): tidy(cell) for cell in sorted(cells.values())}
     if stray := [cell for cell in cells.values() if key(cell) not in TWO_STATES]:
         problem = f"is not a {domain.kind} value; expected 0/1, -1/+1, no/yes, n/y, false/true or f/t"
@@ -66,6 +83,17 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) ->
     return Coding(states, domain, (low, high), doubt)
 
 
+def _two_labels(cells: Mapping[int, str]) -> dict[int, int] | None:
+    """The states of labels such as male and female, if their codes are 0 and 1."""
+    codes = {code: key(code_of(cell)) for code, cell in cells.items()}
+    return {code: TWO_STATES[each] for code, each in codes.items()} if set(codes.values()) <= {0, 1} else None
+
+
+def _labels_in_order(cells: Mapping[int, str], states: Mapping[int, int]) -> tuple[str, ...]:
+    labels = {states[code]: tidy(cell) for code, cell in cells.items()}
+    return labels.get(0, "0"), labels.get(1, "1")
+
+
 def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
     values = [met[each] for each in _in_order(met)]
     good = sum(each in TWO_STATES for each in met)
@@ -82,37 +110,46 @@ def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
 
 def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> Coding:
     """A domain that lists its levels. A level wins over any other meaning of a cell."""
-    exact = {tidy(level): state for state, level in enumerate(domain.levels)}
-    loose: dict[Key, list[int]] = defaultdict(list)
-    for state, level in enumerate(domain.levels):
-        loose[key(level)].append(state)
-    states, stray = {}, []
-    for code, cell in legend.items():
-        if cell is None:
-            states[code] = exact.get("", MISSING)
-        elif tidy(cell) in exact:
-            states[code] = exact[tidy(cell)]
-        elif len(near := loose.get(key(cell), [])) == 1 and not (key(cell) in missing and cell == "NA"):
-            states[code] = near[0]
-        elif key(cell) in missing:
-            states[code] = MISSING
-        elif loose.keys() == {0, 1} and key(cell) in ("false", "true"):
-            states[code] = loose[Decimal(key(cell) == "true")][0]
-        else:
-            stray.append(cell)
+    # A labelled score may be written as its number too, but a word that looks like another score comes first.
+    names = [*enumerate(domain.levels), *enumerate(domain.words)]
+    exact = {tidy(name): state for state, name in names}
+    loose: dict[Key, set[int]] = defaultdict(set)
+    for name, state in exact.items():
+        loose[key(name)].add(state)
+
+    def state_of(cell: str) -> int | None:
+        if tidy(cell) in exact:
+            return exact[tidy(cell)]
+        if len(near := loose.get(key(cell), ())) == 1 and cell != "NA":
+            return min(near)
+        if is_among(cell, missing):
+            return MISSING
+        if isinstance(cell, Labelled):
+            return state_of(cell.code)
+        if loose.keys() == {0, 1} and key(cell) in ("false", "true"):
+            return min(loose[Decimal(key(cell) == "true")])
+        return None
+
+    found = {code: state_of(cell or "") for code, cell in legend.items()}
+    states = {code: state for code, state in found.items() if state is not None}
+    stray = [legend[code] or "" for code in found if code not in states]
     if stray:
-        whole = domain.kind == "integer"
+        whole, levels = domain.kind == "integer" and not domain.words, domain.words or domain.levels
         expected = f"a whole number from {domain.levels[0]} to {domain.levels[-1]}" if whole else None
-        near_miss = None if whole or len(stray) > 1 else did_you_mean(stray[0], domain.levels)
+        near_miss = None if whole or len(stray) > 1 else did_you_mean(stray[0], levels)
         others = f"values that do not fit: {_listed(sorted(stray))}; " if len(stray) > 1 else ""
         mend = f"{others}if a value marks a missing cell, name it with --na; otherwise add it to the domain"
-        raise BadCell(stray, f"is not {expected or 'one of ' + _listed(domain.levels)}", near_miss or mend)
+        raise BadCell(stray, f"is not {expected or 'one of ' + _listed(levels)}", near_miss or mend)
     return Coding(states, domain)
 
 
 def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callable[[], Floats]) -> Coding:
     """A bare `categorical`. `rows_with()[code]` says how common a code is."""
-    cells = {code: tidy(cell) for code, cell in _present(legend, missing).items()}
+    present = _present(legend, missing)
+    if present and all(cell.startswith(".") and not is_number(cell) for cell in present.values()):
+        # Beside .py and .txt, .c and .h are no codes of Stata's.
+        present = _present(legend, set(missing) - STATA_CODES)
+    cells = {code: tidy(cell) for code, cell in present.items()}
     if not cells:
         raise BadCell(legend.values(), "is missing, like every cell of the column, so it has no levels")
     groups: dict[Key, list[int]] = defaultdict(list)
@@ -120,7 +157,7 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
         groups[cell if "," in cell and EITHER_WAY.fullmatch(cell) else key(cell)].append(code)
     if len(groups) > MAX_LEVELS:
         raise too_many_levels(legend)
-    names = {code: _plain(cell) for code, cell in cells.items()}
+    names = {code: plain(cell) for code, cell in cells.items()}
     variants = [found for codes in groups.values() if len(found := sorted({names[c] for c in codes})) > 1]
     doubt = None
     if variants and len(groups) == 1:
@@ -134,6 +171,8 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
         doubt = "similar-levels", f"has the levels {_listed([dotted[0][:-1], dotted[0]])}, which were kept apart"
     frequency = rows_with() if variants else np.zeros(max(legend) + 1)
     ordered = [groups[each] for each in _in_order(groups)]
+    if any(isinstance(cell, Labelled) for cell in present.values()):
+        ordered.sort(key=lambda codes: _place(key(code_of(present[codes[0]]))))
     levels = tuple(min((-frequency[code], names[code]) for code in codes)[1] for codes in ordered)
     states = {code: state for state, codes in enumerate(ordered) for code in codes}
     return Coding(dict.fromkeys(legend, MISSING) | states, Domain("categorical", levels), doubt=doubt)
@@ -154,18 +193,13 @@ def read_reals(numbers: Mapping[int, float], domain: Domain) -> Coding:
     return Coding(states, domain, reals=np.array(values, float))
 
 
-def _plain(cell: str) -> str:
-    """1.0 and +1 as 1; any other cell as it is."""
-    number = key(cell)
-    if isinstance(number, Decimal) and abs(number) < 10**15 and number == int(number):
-        padded = cell.isdigit() or ("," in cell and EITHER_WAY.fullmatch(cell)) or "e" in cell.lower()[:2]
-        return cell if padded else str(int(number))
-    return cell
-
-
 def _in_order(keys: Collection[Key]) -> list[Key]:
+    return sorted(keys, key=_place)
+
+
+def _place(value: Key) -> tuple[bool, Key]:
     """Numbers by their size, then text."""
-    return sorted(keys, key=lambda each: (1, each) if isinstance(each, str) else (0, each))
+    return isinstance(value, str), value
 
 
 def _listed(values: Collection[Cell] | Sequence[Cell]) -> str:

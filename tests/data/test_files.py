@@ -145,7 +145,7 @@ def test_memory_follows_patterns_and_progress_is_reported(saved, monkeypatch):
         (written(lambda file: np.save(file, BITS))[:-40], "cannot be read as a numpy array"),
         (written(lambda file: np.save(file, np.array([[{}]]))), "cannot be read as a numpy array"),
         (b"\xd0\xcf\x11\xe0" + bytes(50), "cannot be read as a spreadsheet"),
-        (b"$FL2@(#) SPSS", "is an SPSS file"),
+        (b"$FL2@(#) SPSS", "cannot be read as an SPSS file"),
         (b'[{"a": 1}]', "is JSON"),
         (b"\x7fELF\x02\x01\x01" + bytes(40), "line 1: this is not text"),
         ("a,é\n0,1\n".encode() + b"1,\xe9\n", "line 3: the text is not valid utf-8"),

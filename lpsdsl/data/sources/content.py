@@ -21,13 +21,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from lpsdsl import progress
-from lpsdsl.data.cells import printable, shown
-from lpsdsl.errors import DataError, did_you_mean, some_of
+from lpsdsl.data.cells import shown
+from lpsdsl.errors import DataError, did_you_mean, printable, some_of
 
 _KEPT_IN_MEMORY = 1 << 22
 _WORTH_A_BAR = 1 << 23
 _PACKINGS = {"gzip": rb"\x1f\x8b", "bzip2": rb"BZh[1-9]1AY", "xz": rb"\xfd7zXZ\x00", "zip": rb"PK\x03\x04"}
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
+# Folders, and the files that macOS and Windows add to an archive unasked.
+_NO_DATA = re.compile(r"/$|__MACOSX|(^|/)(\.[^/]*|Thumbs\.db|desktop\.ini)$")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile)
 
 
@@ -87,7 +89,7 @@ class Content:
 
     def _only_member(self, stack: ExitStack, raw: IO[bytes]) -> IO[bytes]:
         archive = stack.enter_context(zipfile.ZipFile(raw))
-        names = [name for name in archive.namelist() if not name.endswith("/") and "__MACOSX" not in name]
+        names = [name for name in archive.namelist() if not _NO_DATA.search(name)]
         if "[Content_Types].xml" in names or "mimetype" in names:
             # A spreadsheet is an archive too, and is read whole.
             raw.seek(0)

@@ -1,12 +1,10 @@
-"""Files that are not text: Parquet, numpy's .npy and spreadsheets."""
+"""Parquet and numpy's .npy, and sparse matrices: sources that are read in batches."""
 
 from __future__ import annotations
 
-import csv
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,35 +13,20 @@ import numpy as np
 from lpsdsl import progress
 from lpsdsl.arrays import chunks
 from lpsdsl.data.blocks import Block
-from lpsdsl.data.cells import printable, shown
 from lpsdsl.data.sources.content import Content
-from lpsdsl.data.sources.memory import encode_series, header_of, table_in_memory
-from lpsdsl.data.sources.text.layout import Hints
-from lpsdsl.data.sources.text.table import TextTable
-from lpsdsl.data.table import Places, Table
+from lpsdsl.data.sources.memory import encode_series, header_of, order_of, table_in_memory
+from lpsdsl.data.table import Header, LevelOrder, Places, Table, faults_as
 from lpsdsl.errors import DataError
 
 BATCH_CELLS = 1 << 23
 
 
-@contextmanager
-def _faults_as(name: str, kind: str) -> Iterator[None]:
-    """Libraries report a damaged file with exceptions of many classes."""
-    try:
-        yield
-    except (DataError, MemoryError):
-        raise
-    except Exception as error:
-        reason = printable(str(error).partition("\n")[0][:200])
-        raise DataError(f"{name} cannot be read as {kind}: {reason}") from None
-
-
 class ParquetTable(Table):
     def __init__(self, content: Content) -> None:
         self.content = content.unpacked()
-        with _faults_as(content.name, "Parquet"):
-            self.labels = self._scan().collect_schema().names()
-        super().__init__(content.name, header_of(self.labels))
+        with faults_as(content.name, "Parquet"):
+            self.schema = self._scan().collect_schema()
+        super().__init__(content.name, header_of(self.schema.names()))
 
     def _scan(self) -> Any:
         import polars as pl
@@ -55,14 +38,42 @@ class ParquetTable(Table):
         import polars as pl
 
         wanted = sorted(set(columns))
-        with _faults_as(self.name, "Parquet"):
+        with faults_as(self.name, "Parquet"):
             rows = self._scan().select(pl.len()).collect().item()
         for part in _batches(self.name, rows, len(wanted)):
-            with _faults_as(self.name, "Parquet"):
+            with faults_as(self.name, "Parquet"):
                 batch = self._scan().slice(part.start, part.stop - part.start).select(pl.nth(wanted)).collect()
-            encoded = dict(zip(wanted, map(encode_series, batch.get_columns()), strict=True))
+                encoded = dict(zip(wanted, map(encode_series, batch.get_columns()), strict=True))
             places = range(part.start + 1, part.stop + 1)
             yield Block.of_columns([encoded[j] for j in columns], len(places)), places
+
+    def level_order(self, column: int) -> LevelOrder | None:
+        dtype = self.schema.dtypes()[column]
+        if not str(dtype).startswith("Categorical"):
+            return order_of(dtype)
+        # polars forgets the order of categories that pandas saved. Whoever saved them so has pyarrow, which keeps it.
+        with faults_as(self.name, "Parquet"), self.content.raw() as file, suppress(ImportError):
+            from pyarrow.parquet import ParquetFile
+
+            cells = ParquetFile(file).read_row_group(0, [self.schema.names()[column]]).column(0).chunk(0)
+            if cells.type.ordered:
+                return LevelOrder(tuple(map(str, cells.dictionary.to_pylist())), ranked=True)
+        return None
+
+
+class SparseTable(Table):
+    """A scipy matrix, made dense a few rows at a time."""
+
+    def __init__(self, matrix: Any) -> None:
+        if matrix.ndim != 2:
+            raise DataError(f"the sparse array has the shape {matrix.shape}, but data has two dimensions")
+        super().__init__("the sparse matrix", Header.unnamed(matrix.shape[1]))
+        self.matrix = matrix.tocsr()
+
+    def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
+        for part in _batches(self.name, *self.matrix.shape):
+            for block, _ in table_in_memory(self.matrix[part].toarray(), self.name).blocks(columns):
+                yield block, range(part.start + 1, part.stop + 1)
 
 
 class NpyTable(Table):
@@ -72,7 +83,7 @@ class NpyTable(Table):
 
     def _array(self) -> Any:
         stored = self.content.stored
-        with _faults_as(self.content.name, "a numpy array"):
+        with faults_as(self.content.name, "a numpy array"):
             return np.load(stored, mmap_mode="r") if isinstance(stored, Path) else np.load(io.BytesIO(stored))
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
@@ -80,6 +91,10 @@ class NpyTable(Table):
             # Mapping the file afresh lets go of the pages already read.
             for block, _ in table_in_memory(self._array()[part], self.name).blocks(columns):
                 yield block, range(part.start + 1, part.stop + 1)
+
+
+def batch_rows(width: int) -> int:
+    return max(1, BATCH_CELLS // width)
 
 
 def _batches(name: str, rows: int, width: int) -> Iterator[slice]:
@@ -91,43 +106,3 @@ def _batches(name: str, rows: int, width: int) -> Iterator[slice]:
         for part in parts:
             yield part
             advance(part.stop - part.start)
-
-
-def spreadsheet_table(content: Content, hints: Hints) -> Table:
-    """The first sheet that holds anything. It is read as CSV, as it may have titles and gaps too."""
-    try:
-        import fastexcel
-    except ImportError:
-        raise DataError(
-            f"{content.name} is a spreadsheet, which needs the `excel` extra: pip install fastexcel\n"
-            "  or save the sheet as CSV"
-        ) from None
-    with _faults_as(content.name, "a spreadsheet"), content.unpacked().raw() as file:
-        book = fastexcel.read_excel(file.read())
-        for sheet in book.sheet_names:
-            if rows := _cells(book, sheet):
-                break
-        else:
-            raise DataError(f"{content.name} is empty")
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    table = TextTable(Content(content.name, text.getvalue().encode()), "utf-8", replace(hints, separator=","))
-    table.unit = "row"
-    if len(book.sheet_names) > 1:
-        table.remarks.note(f"{content.name}: read the sheet {shown(sheet)}, one of {len(book.sheet_names)}")
-    return table
-
-
-def _cells(book: Any, sheet: str) -> list[list[str]]:
-    texts, numbers = (
-        book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind).to_polars().rows()
-        for kind in ("string", "float")
-    )
-    return [list(map(_cell, *pair)) for pair in zip(texts, numbers, strict=True)]
-
-
-def _cell(text: str | None, number: float | None) -> str:
-    # As text, fastexcel rounds a number to nine decimals.
-    if number is not None and abs(number) < 1e15 and number != round(number) and text and text[-1].isdigit():
-        return text if ":" in text or "-" in text[1:] else repr(number)
-    return " ".join((text or "").splitlines())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from lpsdsl.data.blocks import Block, Column, encode_array, encode_values, encode_whole_numbers
 from lpsdsl.data.cells import Cell, cell_of, shown
-from lpsdsl.data.table import Header, Places, Table, named_header
+from lpsdsl.data.table import Header, LevelOrder, Places, Table, faults_as, named_header
 from lpsdsl.errors import DataError
 
 _FEW_VALUES = 8
@@ -56,8 +57,7 @@ class ColumnTable(Table):
         super().__init__(name, header_of(labels))
         self.columns = columns
         for label, column in zip(self.header.names, columns, strict=True):
-            flat = hasattr(column, "__len__") and getattr(column, "ndim", 1) == 1
-            if not flat or isinstance(column, str | bytes | Mapping | set):
+            if not is_column(column):
                 raise DataError(f"{name}: column {shown(label)} must be a list or a one-dimensional array")
             if len(column) != len(columns[0]):
                 raise DataError(
@@ -67,7 +67,30 @@ class ColumnTable(Table):
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         rows = len(self.columns[0]) if self.columns else 0
-        yield Block.of_columns([encode_column(self.columns[j]) for j in columns], rows), range(1, rows + 1)
+        yield Block.of_columns([self._encoded(j) for j in columns], rows), range(1, rows + 1)
+
+    def _encoded(self, column: int) -> Column:
+        with faults_as(f"{self.name}: column {shown(self.header.names[column])}", "values"):
+            return encode_column(self.columns[column])
+
+    def level_order(self, column: int) -> LevelOrder | None:
+        return order_of(getattr(self.columns[column], "dtype", None))
+
+
+def order_of(dtype: Any) -> LevelOrder | None:
+    """The categories of a pandas categorical or a polars Enum."""
+    library = library_of(dtype)
+    if (library, type(dtype).__name__) not in (("pandas", "CategoricalDtype"), ("polars", "Enum")):
+        return None
+    levels = tuple(cell_of(level) or "" for level in dtype.categories)
+    ranked = library == "pandas" and bool(dtype.ordered)
+    # Categories that were merely sorted say nothing.
+    return LevelOrder(levels, ranked) if ranked or library == "polars" or list(levels) != sorted(levels) else None
+
+
+def is_column(value: object) -> bool:
+    flat = hasattr(value, "__len__") and getattr(value, "ndim", 1) == 1
+    return flat and not isinstance(value, str | bytes | Mapping | set)
 
 
 def encode_column(column: Any) -> Column:
@@ -87,8 +110,15 @@ def encode_column(column: Any) -> Column:
 def encode_series(series: Any) -> Column:
     import polars as pl
 
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary, pl.Duration):
+    if hasattr(series.dtype, "ext_name"):
+        return _encode_extension(series)
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
         return encode_values(series.to_list())
+    if series.dtype.is_temporal() or series.dtype.is_decimal():
+        # Each library prints a date in its own way, so the distinct values go through Python's types.
+        codes = series.rank("dense").fill_null(0).to_numpy()
+        used, first = np.unique(codes, return_index=True)
+        return codes, dict(zip(used.tolist(), map(cell_of, series.gather(first).to_list()), strict=True))
     if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
         return encode_array(series.to_numpy())
     texts = series if series.dtype == pl.String else series.cast(pl.String)
@@ -101,6 +131,16 @@ def encode_series(series: Any) -> Column:
         codes = codes.cast(pl.UInt32).fill_null(len(legend))
         legend[len(legend)] = None
     return codes.to_numpy(), legend
+
+
+def _encode_extension(series: Any) -> Column:
+    """A type that polars does not know is read as it is stored; pandas' periods are counted from 1970."""
+    codes, legend = encode_series(series.ext.storage())
+    period = series.dtype.ext_name() == "pandas.period" and re.search('"(Y|M|D)(-DEC)?"', series.dtype.ext_metadata())
+    if period:
+        unit: Any = period[1]
+        legend = {code: cell and str(np.datetime64(int(cell), unit)) for code, cell in legend.items()}
+    return codes, legend
 
 
 def _encode_few(texts: Any) -> Column | None:
@@ -137,12 +177,12 @@ def table_in_memory(source: Any, name: str | None = None) -> Table:
     if library == "pandas" and hasattr(source, "columns"):
         return ColumnTable(name or "the frame", list(source.columns), [series for _, series in source.items()])
     if library == "polars" and hasattr(source, "lazy"):
-        frame = source.lazy().collect()
+        with faults_as(name or "the frame", "a table"):
+            frame = source.lazy().collect()
         return ColumnTable(name or "the frame", frame.columns, frame.get_columns())
     if library == "pyarrow" and hasattr(source, "column_names"):
-        return table_in_memory(source.to_pydict(), name or "the table")
-    if library == "scipy" and hasattr(source, "toarray"):
-        source = source.toarray()
+        with faults_as(name or "the table", "a table"):
+            return ColumnTable(name or "the table", source.column_names, [c.to_pylist() for c in source.columns])
     if isinstance(source, Mapping):
         return ColumnTable(name or "the data", list(source), list(source.values()))
     if isinstance(source, list | tuple):

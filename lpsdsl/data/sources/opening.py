@@ -7,20 +7,22 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from lpsdsl.data.cells import fold, missing_keys
-from lpsdsl.data.options import ReadOptions
+from lpsdsl.data.cells import MISSING_KEYS, fold, key
+from lpsdsl.data.request import COLUMN_OPTIONS, na_texts
 from lpsdsl.data.sources.content import Content, content_of
-from lpsdsl.data.sources.formats import NpyTable, ParquetTable, spreadsheet_table
+from lpsdsl.data.sources.formats import NpyTable, ParquetTable, SparseTable
+from lpsdsl.data.sources.labelled import FORMATS, LabelledTable
 from lpsdsl.data.sources.memory import library_of, table_in_memory
 from lpsdsl.data.sources.partitions import PartitionedTable
+from lpsdsl.data.sources.spreadsheets import SheetTable
 from lpsdsl.data.sources.text.layout import Hints
 from lpsdsl.data.sources.text.table import TextTable
 from lpsdsl.data.table import Table
 from lpsdsl.errors import DataError
+from lpsdsl.read_options import ReadOptions
 
 _UNREADABLE = {
-    "an SPSS file": rb"\$FL[23]",
-    "a Stata file": rb"<stata_dta>",
+    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
     "a MATLAB file": rb"MATLAB \d\.\d MAT",
     "an HDF5 file": rb"\x89HDF",
     "an R data file": rb"RDX[23]\n|X\n\x00",
@@ -35,18 +37,28 @@ _UNREADABLE = {
 
 def open_tables(source: Any, options: ReadOptions, expected: Iterable[str] = ()) -> list[Table]:
     """`expected` names the columns that the model asks for, which helps to find a header."""
+    tables = _tables(source, options, expected)
+    if options.sheet is not None and not any(isinstance(table, SheetTable) for table in tables):
+        raise DataError(f"--sheet is for spreadsheets, and {tables[0].name} is not one")
+    return tables
+
+
+def _tables(source: Any, options: ReadOptions, expected: Iterable[str]) -> list[Table]:
     listed = source if isinstance(source, list | tuple) and source else [source]
     if all(isinstance(item, str | os.PathLike) or hasattr(item, "readline") for item in listed):
-        named = [*expected, *(options.where or ()), *([options.counts] if isinstance(options.counts, str) else [])]
+        columns = [getattr(options, option) for option in COLUMN_OPTIONS]
+        named = [*expected, *(options.where or ()), *(name for name in columns if isinstance(name, str))]
         names = frozenset(fold(name) for name in map(str, named) if "*" not in name and not name.isdigit())
-        hints = Hints(options.sep, options.header, missing_keys(options.na or ()), names)
-        return [_file_table(content_of(item), options.encoding, hints) for item in listed]
+        hints = Hints(options.sep, options.header, MISSING_KEYS | set(map(key, na_texts(options))), names)
+        return [_file_table(content_of(item), options, hints) for item in listed]
     if library_of(source) == "dask" and hasattr(source, "columns"):
         return [PartitionedTable(source)]
+    if library_of(source) == "scipy" and hasattr(source, "tocsr"):
+        return [SparseTable(source)]
     return [table_in_memory(source)]
 
 
-def _file_table(content: Content, encoding: str | None, hints: Hints) -> Table:
+def _file_table(content: Content, options: ReadOptions, hints: Hints) -> Table:
     start = content.start(64)
     # PAR1 may also be the name of a first column, but then text follows.
     if re.match(rb"PAR1.{0,3}[\x00-\x08\x0e-\x1f]", start, re.DOTALL):
@@ -54,8 +66,11 @@ def _file_table(content: Content, encoding: str | None, hints: Hints) -> Table:
     if start.startswith(b"\x93NUMPY"):
         return NpyTable(content)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return spreadsheet_table(content, hints)
+        return SheetTable(content, options.sheet, hints)
+    for kind, (magic, _) in FORMATS.items():
+        if re.match(magic, start):
+            return LabelledTable(content, kind, options.encoding)
     for kind, magic in _UNREADABLE.items():
         if re.match(magic, start):
             raise DataError(f"{content.name} is {kind}; save the table as CSV, Parquet, .npy or .xlsx")
-    return TextTable(content, encoding, hints)
+    return TextTable(content, options.encoding, hints)

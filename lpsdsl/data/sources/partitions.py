@@ -7,9 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from lpsdsl.data.blocks import Block
-from lpsdsl.data.counting import Request, Tally, count_rows, count_to_send, merge
-from lpsdsl.data.sources.memory import header_of, table_in_memory
-from lpsdsl.data.table import Places, Table
+from lpsdsl.data.counting import Tally, count_rows, count_to_send, merge
+from lpsdsl.data.request import Request
+from lpsdsl.data.sources.memory import header_of, order_of, table_in_memory
+from lpsdsl.data.table import LevelOrder, Places, Table, faults_as
 from lpsdsl.errors import DataError
 
 
@@ -21,25 +22,30 @@ class PartitionedTable(Table):
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         done = 0
         for partition in self.frame.partitions:
-            for block, _ in table_in_memory(partition.compute(), self.name).blocks(columns):
+            with faults_as(self.name, "a table"):
+                frame = partition.compute()
+            for block, _ in table_in_memory(frame, self.name).blocks(columns):
                 yield block, range(done + 1, done + len(block) + 1)
                 done += len(block)
+
+    def level_order(self, column: int) -> LevelOrder | None:
+        return order_of(self.frame.dtypes.iloc[column])
 
 
 def count_partitions(request: Request) -> Tally:
     import dask
 
     assert isinstance(request.table, PartitionedTable)
-    if not (request.counts is None or isinstance(request.counts, int)):
-        raise DataError("with a Dask frame, `counts` must name a column")
+    request.require_named_columns("a Dask frame")
     # Workers get the request without the whole frame's graph.
     light = replace(request, table=table_in_memory({}))
     tasks = [dask.delayed(_Counter(light))(partition) for partition in request.table.frame.to_delayed()]
-    tallies = dask.compute(*tasks)
+    with faults_as(request.table.name, "a table"):
+        tallies = dask.compute(*tasks)
     if any(tally is None for tally in tallies):
         # Only a pass in order can tell the number of the faulty row.
         return count_rows(request)
-    return merge(tallies, len(request.columns), request.unbounded, request.compact)
+    return merge(tallies, request)
 
 
 class _Counter:

@@ -9,8 +9,9 @@ from decimal import Decimal
 import numpy as np
 
 from lpsdsl.data.cells import Cell, Key, fold, is_number, key
-from lpsdsl.data.counting import Request, selected
 from lpsdsl.data.numbers import BadCell
+from lpsdsl.data.request import Request
+from lpsdsl.data.row_filter import selected
 from lpsdsl.data.table import IDENTIFIER_NAME
 from lpsdsl.data.values import discover_levels, read_two_states
 from lpsdsl.schema import Domain

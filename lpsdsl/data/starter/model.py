@@ -15,16 +15,16 @@ import numpy as np
 
 from lpsdsl.arrays import chunks
 from lpsdsl.data.advice import looks_like_counts
-from lpsdsl.data.cells import cell_of, printable, shown
+from lpsdsl.data.cells import cell_of, shown
 from lpsdsl.data.columns import Names
-from lpsdsl.data.counting import Request
-from lpsdsl.data.options import ReadOptions
 from lpsdsl.data.reading import count_columns
-from lpsdsl.data.row_filter import base_requests, continues, nothing_selected, reserved_columns
+from lpsdsl.data.request import Request, base_requests, continues
+from lpsdsl.data.row_filter import nothing_selected
 from lpsdsl.data.sources.opening import open_tables
 from lpsdsl.data.starter.findings import Finding, survey
 from lpsdsl.data.table import Table
-from lpsdsl.errors import DataError, some_of
+from lpsdsl.errors import DataError, printable, some_of
+from lpsdsl.read_options import ReadOptions
 from lpsdsl.schema import MISSING, Domain, Patterns, Variable
 from lpsdsl.symbolic.names import RESERVED, quoted, spelled
 
@@ -49,7 +49,7 @@ def starter_model(source: object, options: ReadOptions | None = None) -> str:
     tables = open_tables(source, options)
     table = tables[0]
     if options.counts is None:
-        selecting = reserved_columns(base_requests(tables, options)[0])
+        selecting = base_requests(tables, options)[0].reserved
         columns = (j for j in reversed(range(len(table.header.names))) if j not in selecting)
         found = next((j for j in columns if looks_like_counts(table, j)), None)
         options = replace(options, counts=None if found is None else table.header.names[found])
@@ -79,7 +79,7 @@ def starter_model(source: object, options: ReadOptions | None = None) -> str:
 def _findings(tables: Sequence[Table], options: ReadOptions) -> list[Finding]:
     first, *others = base_requests(tables, options)
     table, names = first.table, first.table.header.names
-    spare = table.spare_columns() | reserved_columns(first)
+    spare = table.spare_columns() | first.reserved
     first = replace(first, columns=tuple(j for j in range(len(names)) if j not in spare))
     requests = [first, *(_same_columns(request, first) for request in others)]
     findings = survey(requests)

@@ -33,13 +33,17 @@ class Hints:
 
 @dataclass(frozen=True)
 class Layout:
-    """`repeat` is the header's row if a copy of it, as in joined files, cannot be mistaken for data."""
+    """`repeat` is the header's row if a copy of it, as in joined files, cannot be mistaken for data.
+
+    With `ticks_only` every column is a tick box, so a row of empty cells is someone who ticked none.
+    """
 
     separator: str
     header: Header
     first_line: int
     sample: Sequence[Sequence[str]]
     repeat: tuple[str, ...] | None = None
+    ticks_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -126,7 +130,7 @@ class _Judge:
     def _is_title(self, row: _Row, below: list[_Row], usual: int, filled: int) -> bool:
         """The table's rows have `usual` fields, of which the first `filled` are in use."""
         cells, width = row.cells, filled_width(row.cells)
-        if cells[0].startswith("#"):
+        if cells[0].startswith("#") and key(cells[0]) not in self.hints.missing:
             return not (len(cells) == usual and self._asked_for(row) and fold(cells[0]) in self.hints.expected)
         if all(map(self._is_value, cells)) and not self._asked_for(row):
             return False
@@ -244,8 +248,10 @@ class _Judge:
         names = names[: max(filled_width(names), min(filled, len(names)))]
         repeat = tuple(map(tidy, names)) if self._unlike_data(_Row(first.line, names), below) else None
         header = replace(named_header(names), separator=self.separator)
-        start = below[0].line if below else last.line + 1 + "".join(last.cells).count("\n")
-        return Layout(self.separator, header, start, [row.cells for row in below], repeat)
+        sample = [row.cells for row in below]
+        ticks_only = _ticks_only(sample, len(names))
+        start = below[0].line if below and not ticks_only else last.line + 1 + "".join(last.cells).count("\n")
+        return Layout(self.separator, header, start, sample, repeat, ticks_only)
 
     def _labels_columns(self, row: _Row, below: list[_Row]) -> bool:
         """Whether the row is a second header, such as a survey tool's question texts."""
@@ -275,6 +281,13 @@ class _Judge:
         header = replace(Header.unnamed(width), row_numbers=frozenset([0] * numbered), separator=self.separator)
         self.remarks.note(f"{self.name} has no header, so its columns go by position")
         return Layout(self.separator, header, rows[0].line, [row.cells for row in rows])
+
+
+def _ticks_only(rows: Sequence[Sequence[str]], width: int) -> bool:
+    """Whether each column holds one mark or nothing, and some row holds both."""
+    if not any(len(row) >= width and not all(map(str.strip, row[:width])) for row in rows):
+        return False
+    return all(len({key(row[j]) for row in rows if j < len(row)} - {""}) <= 1 for j in range(width))
 
 
 def _completed(names: list[str], labels: Collection[str]) -> list[str]:

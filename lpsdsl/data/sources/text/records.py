@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 WHITESPACE, NO_SEPARATOR = " ", ""
@@ -33,9 +34,6 @@ def split_records(text: bytes, separator: str, first_line: int) -> Records:
     if separator == NO_SEPARATOR:
         stop = first_line + len(lines)
         return Records([list(line.strip()) for line in lines], list(range(first_line, stop)), stop)
-    # A quote in a comment opens no field.
-    if b"#" in text and b'"' in text:
-        lines = [line.replace('"', "'") if _is_remark(line, separator) else line for line in lines]
     records = _split(lines, separator, first_line)
     if records.fault and not records.open_quote:
         # Spaces after a closing quote, and R's \" for a quote, break the rules but are clear.
@@ -50,11 +48,16 @@ def _is_remark(line: str, separator: str) -> bool:
 
 
 def _split(lines: list[str], separator: str, first_line: int) -> Records:
-    # Without `strict`, a stray quote would swallow the following rows in silence.
-    reader = csv.reader(
-        (line + "\n" for line in lines), delimiter=separator, skipinitialspace=separator != " ", strict=True
-    )
     fields, starts, line = [], [], first_line
+
+    def fed() -> Iterator[str]:
+        for number, text in enumerate(lines, first_line):
+            # A quote in a comment opens no field. A line that continues a quoted cell is no comment.
+            remark = number == line and text[:1] == "#" and _is_remark(text, separator)
+            yield (text.replace('"', "'") if remark else text) + "\n"
+
+    # Without `strict`, a stray quote would swallow the following rows in silence.
+    reader = csv.reader(fed(), delimiter=separator, skipinitialspace=separator != " ", strict=True)
     try:
         for record in reader:
             fields.append(record)

@@ -31,7 +31,7 @@ class KnownLines:
 
     def __init__(self, width: int, split: Callable[[bytes], Block | None]) -> None:
         self.split = split
-        self.rows = Pile(width, compact=False)
+        self.rows = Pile(width)
         self.positions: dict[bytes, int] = {}
         self.words: Words = np.zeros((0, 0), np.uint64)
         self.guesses = np.zeros(0, np.int32)

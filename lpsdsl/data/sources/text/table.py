@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from lpsdsl.data.blocks import Block, encode_cells
-from lpsdsl.data.cells import Cell, tidy
+from lpsdsl.data.cells import MISSING_KEYS, Cell, key, tidy
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.sources.text.layout import Hints, find_layout, ragged
 from lpsdsl.data.sources.text.lines import MAX_LINE_BYTES, count_lines, whole_lines
@@ -151,12 +151,16 @@ class TextTable(Table):
 
     def _is_row(self, line: int, fields: list[str]) -> bool:
         width, separator, filled = len(self.header.names), self.layout.separator, filled_width(fields)
-        if not filled:
+        if not filled and not (self.layout.ticks_only and len(fields) >= width):
             if len(fields) >= width or width == 1:
                 self.remarks.note(f"{self.name}: skipped rows in which every cell is empty")
             return False
         fits = filled <= width <= len(fields)
-        if fields[0].startswith("#") and (not fits or (fields[0] == "#" and separator in (WHITESPACE, NO_SEPARATOR))):
+        if (
+            fields[0].startswith("#")
+            and key(fields[0]) not in MISSING_KEYS
+            and (not fits or (fields[0] == "#" and separator in (WHITESPACE, NO_SEPARATOR)))
+        ):
             self.remarks.note(f"{self.name}: skipped comment lines that start with #")
             return False
         if not fits:

@@ -1,0 +1,120 @@
+"""A survey's weights, strata and clusters: from a tally to a `Design`.
+
+With a design, a tally's block ends in the columns of the strata and the clusters, where there are any, and its counts
+are rows × 3: how many rows each entry stands for, the sum of their weights, and the sum of the weights' squares.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, distinct_rows
+from lpsdsl.data.blocks import Block, Legend, recode
+from lpsdsl.data.cells import is_among, plain, shown, tidy
+from lpsdsl.data.counting import Tally, count_rows, merge
+from lpsdsl.data.numbers import BadCell
+from lpsdsl.data.packing import merge_weighted
+from lpsdsl.data.places import describe
+from lpsdsl.data.request import Request
+from lpsdsl.data.table import Remarks
+from lpsdsl.errors import DataError, counted, some_of
+from lpsdsl.schema import MISSING, Design, Patterns, Rows
+
+
+def surveyed(rows: Rows, tally: Tally, requests: Sequence[Request], remarks: Remarks) -> Patterns:
+    """`rows` holds the states of the tally's entries."""
+    request, sums = requests[0], tally.counts
+    assert sums is not None
+    if not (weighed := sums[:, 1] > 0).any():
+        raise DataError(f"every {'count' if request.weights is None else 'weight'} in {request.table.name} is 0")
+    groups = Block(tally.block.codes[:, len(request.columns) :], tally.block.legends[len(request.columns) :])
+    _refuse_gaps(groups, requests)
+    drawn = _whole_sample(requests) if request.where else replace(tally, block=groups)
+    strata, clusters = (_names(drawn.block, request, role) for role in ("strata", "cluster"))
+    stratum, cluster = _numbered(groups, request, strata, clusters)[weighed].T
+    present, stratum = np.unique(stratum, return_inverse=True)
+    sizes = _sizes(drawn, request, strata, clusters)[present]
+    _refuse_lone_clusters([strata[s] for s in present[sizes <= 1]], request)
+
+    first, pattern = distinct_rows(rows.states[weighed])
+    cluster = np.unique(stratum * len(clusters) + cluster, return_inverse=True)[1]
+    clustered = "cluster" in request.groups
+    entries, sums = merge_weighted(np.column_stack([pattern, stratum, cluster]), sums[weighed], clustered)
+    count, weight, square = sums.T.copy()
+    design = Design(entries[:, 0], entries[:, 1], entries[:, 2] if clustered else None, count, weight, square, sizes)
+    remarks.note(_description(request, sizes))
+    if unweighed := tally.counts[~weighed, 0].sum():  # type: ignore[index]
+        remarks.note(f"left out for a weight of 0: {counted(round(unweighed), 'row')}")
+    return Patterns.surveyed(rows.take(np.flatnonzero(weighed)[first]), design)
+
+
+def _refuse_gaps(groups: Block, requests: Sequence[Request]) -> None:
+    for (role, column), legend in zip(requests[0].groups.items(), groups.legends, strict=True):
+        if gaps := [cell for cell in legend.values() if is_among(cell, requests[0].missing)]:
+            if not isinstance(column, int):
+                row = int(np.isin(column[0], [c for c, cell in column[1].items() if cell in gaps]).argmax())
+                raise DataError(f"`{role}` has no value for row {row + 1}")
+            bad = BadCell(gaps, f"is missing, and --{role} needs a value in every row", "fill it in, or delete the row")
+            raise DataError(describe(bad, [(r, j) for r in requests if isinstance(j := r.groups[role], int)]))
+
+
+def _whole_sample(requests: Sequence[Request]) -> Tally:
+    """The strata and clusters of all rows. A cluster that `where` empties was drawn too, and adds to the variance."""
+    clustered = "cluster" in requests[0].groups
+    whole = [replace(r, columns=(), where=(), weights=None, counts=None if clustered else r.counts) for r in requests]
+    return merge(map(count_rows, whole), whole[0])
+
+
+def _legend(groups: Block, request: Request, role: str) -> Legend:
+    return dict(zip(request.groups, groups.legends, strict=True)).get(role, {0: "all"})
+
+
+def _names(groups: Block, request: Request, role: str) -> list[str]:
+    """Identifiers keep their letter case, unlike levels; only 1 and 1.0 are one."""
+    cells = _legend(groups, request, role).values()
+    return sorted({plain(tidy(cell or "")) for cell in cells if not is_among(cell, request.missing)})
+
+
+def _numbered(groups: Block, request: Request, strata: list[str], clusters: list[str]) -> Ints:
+    """Entries × 2: the places of their stratum and their cluster among these names."""
+    places = np.zeros((len(groups), 2), np.intp)
+    for j, (role, legend) in enumerate(zip(request.groups, groups.legends, strict=True)):
+        number = {name: i for i, name in enumerate(clusters if role == "cluster" else strata)}
+        mapping = {code: number.get(plain(tidy(cell or "")), MISSING) for code, cell in legend.items()}
+        places[:, int(role == "cluster")] = recode(groups.codes[:, [j]], [mapping])[:, 0]
+    return places
+
+
+def _sizes(drawn: Tally, request: Request, strata: list[str], clusters: list[str]) -> Ints:
+    """The number of clusters in each stratum, or of rows if there are no clusters."""
+    places = _numbered(drawn.block, request, strata, clusters)
+    known = (places != MISSING).all(axis=1)
+    if "cluster" in request.groups:
+        pairs = np.unique(places[known] @ [len(clusters), 1])
+        return np.bincount(pairs // len(clusters), minlength=len(strata))
+    rows: Floats = np.ones(len(places)) if drawn.counts is None else drawn.counts.reshape(len(places), -1)[:, 0]
+    return np.rint(np.bincount(places[known, 0], rows[known], len(strata))).astype(np.intp)
+
+
+def _refuse_lone_clusters(strata: list[str], request: Request) -> None:
+    unit = "cluster" if "cluster" in request.groups else "row"
+    if strata and "strata" not in request.groups:
+        raise DataError(f"{request.table.name} has only one {unit}, and sampling error needs two or more to compare")
+    if strata:
+        which = f"strata {some_of(map(shown, strata))} have" if strata[1:] else f"stratum {shown(strata[0])} has"
+        raise DataError(
+            f"{request.table.name}: the {which} only one {unit}, and sampling error needs two or more to compare\n"
+            "  merge it with a similar stratum in the data, or leave out --strata, which tends to widen the errors"
+        )
+
+
+def _description(request: Request, sizes: Ints) -> str:
+    weights = "equal weights" if request.weights is None else "sampling weights"
+    if isinstance(request.weights, int):
+        weights += f" from {shown(request.table.header.names[request.weights])}"
+    units = counted(int(sizes.sum()), "cluster" if "cluster" in request.groups else "row")
+    strata = f" in {len(sizes):,} {'strata' if len(sizes) > 1 else 'stratum'}" if "strata" in request.groups else ""
+    return f"{weights}; {units}{strata}" if request.groups else weights

@@ -1,1 +1,0 @@
-from lpsdsl.read_options import ReadOptions as ReadOptions

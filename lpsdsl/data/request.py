@@ -1,0 +1,146 @@
+"""The reading options, with each column that they name found in a table."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.data.blocks import Column
+from lpsdsl.data.cells import MISSING_KEYS, Key, cell_of, key
+from lpsdsl.data.columns import Names
+from lpsdsl.data.sources.memory import encode_column, is_column
+from lpsdsl.data.table import Table
+from lpsdsl.errors import DataError
+from lpsdsl.read_options import ReadOptions, split_assignment
+
+# The options that name one column, each with what the column is for.
+COLUMN_OPTIONS = {"counts": "the counts", "weights": "the weights", "strata": "the strata", "cluster": "the clusters"}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What to read from one table. An int is a position in its header; an array has a value for each row.
+
+    `where` pairs a column with the values that keep a row. `missing` holds for all columns, and `missing_in` for
+    single ones. `groups` has a survey's "strata" and "cluster". Without `compact`, rows keep their order.
+    """
+
+    table: Table
+    columns: tuple[int, ...]
+    missing: frozenset[Key]
+    missing_in: Mapping[int, frozenset[Key]] = field(default_factory=dict)
+    counts: int | Floats | None = None
+    weights: int | Floats | None = None
+    groups: Mapping[str, int | Column] = field(default_factory=dict)
+    where: tuple[tuple[int, tuple[str, ...]], ...] = ()
+    unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
+    compact: bool = True
+
+    @property
+    def has_design(self) -> bool:
+        return self.compact and (self.weights is not None or bool(self.groups))
+
+    @property
+    def reserved(self) -> set[int]:
+        """The columns that the options claim, which no `[*]` group takes."""
+        claims = [self.counts, self.weights, *self.groups.values(), *(column for column, _ in self.where)]
+        return {column for column in claims if isinstance(column, int)}
+
+    def require_named_columns(self, situation: str) -> None:
+        for option, value in {"counts": self.counts, "weights": self.weights, **self.groups}.items():
+            if not (value is None or isinstance(value, int)):
+                raise DataError(f"with {situation}, `{option}` must name a column")
+
+
+def base_requests(tables: Sequence[Table], options: ReadOptions) -> list[Request]:
+    """A request for each table, for no columns yet."""
+    first = _base_request(tables[0], options)
+    if len(tables) > 1:
+        first.require_named_columns("several files")
+    return [
+        first,
+        *(replace(first, table=t) if continues(t, tables[0]) else _base_request(t, options) for t in tables[1:]),
+    ]
+
+
+def continues(table: Table, first: Table) -> bool:
+    """Whether a further file has no header and the columns of the first, as after `split`."""
+    return not table.header.named and len(table.header.names) == len(first.header.names)
+
+
+def _base_request(table: Table, options: ReadOptions) -> Request:
+    names = Names(table)
+
+    def found(option: str, checked: Callable[[str, object], Floats | Column]) -> int | Floats | Column | None:
+        if isinstance(given := getattr(options, option), str):
+            return names.one(given, purpose=f" to take {COLUMN_OPTIONS[option]} from")
+        return None if given is None else checked(option, given)
+
+    counts, weights = found("counts", _amounts), found("weights", _amounts)
+    if isinstance(counts, int) and counts is weights:
+        raise DataError("--counts and --weights name the same column; a column holds one or the other")
+    groups = {role: column for role in ("strata", "cluster") if (column := found(role, _identifiers)) is not None}
+    missing, missing_in = _missing(names, options)
+    return Request(table, (), missing, missing_in, counts, weights, groups, tuple(_where(names, options)))  # type: ignore[arg-type]
+
+
+def _where(names: Names, options: ReadOptions) -> Iterator[tuple[int, tuple[str, ...]]]:
+    wanted = defaultdict(list)
+    for name, values in (options.where or {}).items():
+        wanted[str(name)] = list(texts_of(values))
+    # A command splits COLUMN=VALUE at the first `=`, which may belong to the column's name.
+    for name in [name for name in wanted if wanted[name] and not (name and names.named(name))]:
+        for value in wanted.pop(name):
+            column, rest = split_assignment(f"{name}={value}", names.named) or (name, value)
+            wanted[column].append(rest)
+    return ((names.one(name, purpose=" to select rows by"), tuple(values)) for name, values in wanted.items())
+
+
+def _missing(names: Names, options: ReadOptions) -> tuple[frozenset[Key], dict[int, frozenset[Key]]]:
+    everywhere, own = set[Key](MISSING_KEYS), defaultdict(set)
+    if isinstance(options.na, Mapping):
+        for name in options.na:
+            if not names.matching(str(name)):
+                raise names.absent([str(name)], None, " to mark missing values in")
+    for text in na_texts(options):
+        if pair := split_assignment(text, names.matching):
+            for column in names.matching(pair[0]):
+                own[column].add(key(pair[1]))
+        else:
+            everywhere.add(key(text))
+    return frozenset(everywhere), {column: frozenset(keys) for column, keys in own.items()}
+
+
+def na_texts(options: ReadOptions) -> list[str]:
+    """The values of `na` as a command would give them."""
+    if isinstance(options.na, Mapping):
+        return [f"{name}={text}" for name, values in options.na.items() for text in texts_of(values)]
+    return [] if options.na is None else list(texts_of(options.na))
+
+
+def texts_of(given: object) -> tuple[str, ...]:
+    values = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return tuple(cell_of(value) or "" for value in values)
+
+
+def _amounts(option: str, given: object) -> Floats:
+    try:
+        amounts = np.asarray(given, float)
+    except (TypeError, ValueError):
+        amounts = np.zeros(())
+    if amounts.ndim != 1:
+        raise DataError(f"`{option}` must be a column's name, or one number for each row")
+    if not (good := np.isfinite(amounts) & (amounts >= 0)).all():
+        row = int(good.argmin())
+        raise DataError(f"`{option}` has {amounts[row]:g} for row {row + 1}; expected a number that is 0 or more")
+    return amounts
+
+
+def _identifiers(option: str, given: object) -> Column:
+    if not is_column(given):
+        raise DataError(f"`{option}` must be a column's name, or one value for each row")
+    return encode_column(given)
