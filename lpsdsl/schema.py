@@ -48,6 +48,18 @@ class Domain:
 
 
 @dataclass(frozen=True)
+class Site:
+    """A column of an alignment: the focus sequence's residue number and letter there, or else its place from 1.
+
+    Where gaps are ignored, a gap is no level, and its state is MISSING.
+    """
+
+    number: int
+    letter: str = ""
+    gaps_ignored: bool = False
+
+
+@dataclass(frozen=True)
 class Variable:
     """One variable of a completed model.
 
@@ -62,6 +74,11 @@ class Variable:
     column: str | None = None
     spelling: tuple[str, ...] = ()
     span: Span | None = field(default=None, compare=False, repr=False)
+    site: Site | None = None
+
+    @property
+    def ignores_gaps(self) -> bool:
+        return self.site is not None and self.site.gaps_ignored
 
     @property
     def state_names(self) -> tuple[str, ...]:

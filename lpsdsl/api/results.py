@@ -78,5 +78,5 @@ class Results:
         return to_frame(self._core.table().columns())
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit as JSON, whole or not at all."""
+        """Write the fit as JSON, or as arrays if the name ends in `.npz`; whole or not at all."""
         self._core.save(path)

@@ -18,10 +18,9 @@ from lpsdsl.fitting.driver import fit_dataset, has_tasks
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.language import build, parse
-from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.pictures import require_extra
-from lpsdsl.outputs.saved import blueprint_of, damage_reported, dumps, read_document, record_of, to_document
+from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of, save, to_document
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.schema import Patterns, Variable
 from lpsdsl.symbolic.basis import Basis
@@ -77,9 +76,7 @@ class Fitted(ModelAt):
         return to_document(self.compiled.blueprint, self.compiled.structure, self.record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        text = dumps(self.document())
-        with replacing(path) as stream:
-            stream.write(text + "\n")
+        save(path, self.compiled.blueprint, self.compiled.structure, self.record)
 
     def export(self, to: str, coding: str | None, diagonal: bool) -> Export:
         from lpsdsl.outputs.exports import export

@@ -13,7 +13,10 @@ from lpsdsl.cli.showing import print_file
 
 def export(
     fit: shared.FitFile,
-    to: Annotated[str, Option(metavar="FORMAT", help="csv, matrix, graphml, uai or dimod.", show_default=False)],
+    to: Annotated[
+        str,
+        Option(metavar="FORMAT", help="csv, matrix, graphml, uai, dimod, contacts or mutations.", show_default=False),
+    ],
     output: Annotated[
         str | None, Option("-o", "--output", metavar="FILE", help="Write here instead of standard output.")
     ] = None,

@@ -19,7 +19,7 @@ NOT_CONVERGED = 3
 def fit(
     model: shared.ModelFile,
     data: shared.DataFiles,
-    output: Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Save the fit as JSON.")] = None,
+    output: Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Save as JSON, or NAME.npz.")] = None,
     jobs: Annotated[
         int | None, Option(metavar="N", help="Spread replicates, folds, restarts and files over N processes.")
     ] = None,

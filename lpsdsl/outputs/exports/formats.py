@@ -8,20 +8,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import cast
 
-import numpy as np
-
 from lpsdsl.errors import LpsdslError, LpsdslWarning, did_you_mean, some_of
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.outputs.exports.bqm import bqm_json
 from lpsdsl.outputs.exports.coding import Coding, recoded
 from lpsdsl.outputs.exports.graphml import graphml_text
+from lpsdsl.outputs.exports.sequences import contacts_lines, mutations_csv
 from lpsdsl.outputs.exports.tables import matrix_csv, products_csv, weights_csv
 from lpsdsl.outputs.exports.uai import uai_names, uai_text
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.symbolic.structure import Structure
 
-FORMATS = ("csv", "matrix", "graphml", "uai", "dimod")
+FORMATS = ("csv", "matrix", "graphml", "uai", "dimod", "contacts", "mutations")
+_OF_ALIGNMENTS = {"contacts": contacts_lines, "mutations": mutations_csv}
 NAMES_SUFFIX = ".names.json"
 
 
@@ -49,8 +49,10 @@ def export(
     structure: Structure, record: FitRecord, to: str, coding: str | None = None, diagonal: bool = False
 ) -> Export:
     _check_options(to, coding, diagonal)
+    warnings = tuple(_doubts(structure, record))
+    if to in _OF_ALIGNMENTS:
+        return Export(_OF_ALIGNMENTS[to](structure, record.theta), warnings)
     table, wanted = ParameterTable.of(structure, record), cast(Coding | None, coding)
-    warnings = tuple(_doubts(table, record))
     if to == "uai":
         text, more = uai_text(structure, table.estimate)
         return Export(text, (*warnings, *more), uai_names(structure))
@@ -70,8 +72,11 @@ def _check_options(to: str, coding: str | None, diagonal: bool) -> None:
         _require_among("coding", coding, ("spin", "binary"))
         if to == "uai":
             raise LpsdslError("uai takes no coding: its tables list the states, and are the same in either")
+        if to in _OF_ALIGNMENTS:
+            raise LpsdslError(f"{to} takes no coding, which is for two-state variables")
     if diagonal and to != "matrix":
-        raise LpsdslError(f"only the matrix has a diagonal; {to} holds the biases anyway")
+        more = "" if to in _OF_ALIGNMENTS else f"; {to} holds the biases anyway"
+        raise LpsdslError(f"only the matrix has a diagonal{more}")
 
 
 def _require_among(noun: str, word: object, choices: Sequence[str]) -> None:
@@ -80,13 +85,13 @@ def _require_among(noun: str, word: object, choices: Sequence[str]) -> None:
         raise LpsdslError(f"unknown {noun} `{word}`; {mend}")
 
 
-def _doubts(table: ParameterTable, record: FitRecord) -> Iterator[LpsdslWarning]:
+def _doubts(structure: Structure, record: FitRecord) -> Iterator[LpsdslWarning]:
     """The other tool will show these numbers without their status."""
     for status, code, trouble in (
         (INFINITE, "no-finite-estimate", "no finite estimate exists for {}: the export holds where the solver stopped"),
         (ALIASED, "not-identified", "the data do not determine {}: the export holds one of many equally good values"),
     ):
-        if len(weights := np.flatnonzero(table.status == status)):
-            names = some_of(table.structure.weight_names[weight] for weight in weights)
+        if len(weights := structure.free[record.status == status]):
+            names = some_of(structure.weight_names[weight] for weight in weights)
             yield LpsdslWarning(code, trouble.format(names) + ". A `prior` in the model would settle that")
     yield from (warning for warning in record.warnings if warning.code not in ("no-finite-estimate", "not-identified"))

@@ -22,7 +22,7 @@ from lpsdsl.symbolic.structure import NO_COLUMN, Structure
 MAX_MATRIX_VARIABLES = 5_000
 
 
-def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     stream = io.StringIO()
     write_csv(stream, header, rows)
     return stream.getvalue()
@@ -30,7 +30,7 @@ def _csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 def weights_csv(table: ParameterTable) -> str:
     columns = table.columns()
-    return _csv(list(columns), zip(*columns.values(), strict=True))
+    return csv_text(list(columns), zip(*columns.values(), strict=True))
 
 
 def matrix_csv(structure: Structure, weights: Floats, diagonal: bool) -> str:
@@ -48,7 +48,7 @@ def matrix_csv(structure: Structure, weights: Floats, diagonal: bool) -> str:
     rows, columns = network.scopes[links, 0], network.scopes[links, network.order[links] - 1]
     matrix = np.zeros((len(labels), len(labels)))
     matrix[rows, columns] = matrix[columns, rows] = network.weigh(weights)[links] + 0.0
-    return _csv(["", *labels], ([label, *row.tolist()] for label, row in zip(labels, matrix, strict=True)))
+    return csv_text(["", *labels], ([label, *row.tolist()] for label, row in zip(labels, matrix, strict=True)))
 
 
 def products_csv(structure: Structure, record: FitRecord, table: ParameterTable) -> str:
@@ -75,7 +75,7 @@ def products_csv(structure: Structure, record: FitRecord, table: ParameterTable)
     names = ("*".join(words[c] for c in row if c != NO_COLUMN) for row in expansion.monomials[order].tolist())
     numbers = (figures[order].tolist() for figures in (estimate, se, low, high))
     rows = zip(names, *numbers, (STATUSES[s] for s in status[order]), strict=True)
-    return _csv(["name", "estimate", "se", "ci_low", "ci_high", "status"], rows)
+    return csv_text(["name", "estimate", "se", "ci_low", "ci_high", "status"], rows)
 
 
 def _uncertainty(

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from lpsdsl.schema import Kind, Role, Variable
+from lpsdsl.schema import Kind, Role, Site, Variable
 
 FORMAT = "lpsdsl-fit"
 VERSION = 1
@@ -52,6 +52,9 @@ class VariableEntry(Struct):
     levels: tuple[Text, ...]
     column: Text | None
     spelling: tuple[Text, ...]
+    words: tuple[Text, ...] = ()
+    has_reference: bool = True
+    site: Site | None = None
 
 
 class ParameterEntry(Struct, gc=False):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from msgspec import UNSET, Struct, convert
 
-from lpsdsl.arrays import Flags, Floats
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.decoding import decode
 from lpsdsl.errors import DataError, LpsdslError, LpsdslWarning
 from lpsdsl.estimators.lps import Exponents
@@ -21,18 +21,27 @@ from lpsdsl.fitting.methods import NAMES
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord, Selection
 from lpsdsl.outputs.saved import layout
+from lpsdsl.outputs.saved.archive import named_weights, read_archive
 from lpsdsl.outputs.saved.layout import FORMAT, VERSION, Blueprint
 from lpsdsl.schema import MAX_LEVELS, Domain, Variable
 from lpsdsl.symbolic.structure import Structure
 
+# Where a document keeps the arrays of an `.npz` file.
+_ARRAYS = "arrays"
+# θ, its standard errors, its statuses and its shares of inclusion.
+_Parameters = tuple[Floats, Floats, Ints, Floats | None]
+
 
 def read_document(path: str | os.PathLike[str], text: bytes | None = None) -> dict[str, Any]:
     """The document in a file, or in `text` if that is given, once its format and version are known to be ours."""
-    name = os.fspath(path)
+    name, arrays = os.fspath(path), dict[str, Any]()
     try:
         if text is None:
             with open(name, "rb") as stream:
                 text = stream.read()
+        if text.startswith(b"PK\x03\x04"):
+            with damage_reported(path):
+                text, arrays = read_archive(text)
         document = json.loads(decode(text))
     except OSError as error:
         raise DataError(f"cannot read the fit {name}: {error.strerror or error}") from None
@@ -47,7 +56,7 @@ def read_document(path: str | os.PathLike[str], text: bytes | None = None) -> di
         raise DataError(f"the fit {name} is damaged: it has no valid format version")
     if version > VERSION:
         raise DataError(f"{name} has format version {version}, and this lpsdsl reads up to {VERSION}. Upgrade lpsdsl")
-    return document
+    return document | {_ARRAYS: arrays}
 
 
 @contextmanager
@@ -70,6 +79,8 @@ def _variable_of(entry: layout.VariableEntry, place: str) -> Variable:
     counts = {"spin": (0, 2), "binary": (0, 2), "real": (0,)}.get(domain.kind, range(1, MAX_LEVELS + 1))
     _expect(len(set(levels)) == len(levels) in counts, f"the levels of a {domain.kind} variable", f"{place}.levels")
     _expect(len(set(spelling)) == len(spelling) in (0, domain.size), "a spelling for each state", f"{place}.spelling")
+    _expect(len(set(entry.words)) == len(entry.words) in (0, domain.size), "a word for each state", f"{place}.words")
+    _expect(entry.has_reference or domain.kind == "categorical", "true", f"{place}.has_reference")
     return _built(Variable, entry, domain=domain)
 
 
@@ -78,28 +89,51 @@ def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
     _expect(saved.method in (*NAMES, "truth"), "the name of a method", "method")
     _expect(saved.n > 0 or saved.log_likelihood is None, "a positive number", "n")
     _expect((saved.aic is None) == (saved.bic is None), "both `aic` and `bic`, or neither", "aic")
-    tables, free = convert(document, layout.TablesPart), structure.free
-    parameters = tables.parameters
-    _expect([entry.name for entry in parameters] == structure.weight_names, "the weights of its model", "parameters")
-    estimates = _column(parameters, "estimate")
-    status = np.array([STATUSES.index(entry.status) for entry in parameters], np.int8)
-    agree = ((status == FIXED) != np.isnan(structure.fixed)) & (estimates == structure.all_weights(estimates[free]))
-    _expect(agree.all(), "the fixed weights of its model", "parameters")
-    selects = any(entry.inclusion is not UNSET for entry in parameters)
-    inclusion = _column(parameters, "inclusion")[free] if selects else None
+    tables, size = convert(document, layout.TablesPart), len(structure.free)
+    arrays = document.get(_ARRAYS, {})
+    theta, se, status, inclusion = (
+        _from_arrays(arrays, structure) if arrays else _from_entries(tables.parameters, structure)
+    )
+    covariance = arrays.get("covariance", tables.covariance)
     return _built(
         FitRecord,
         saved,
         options=_options_of(saved.options),
-        theta=estimates[free],
-        status=status[free],
-        se=_column(parameters, "se")[free],
-        covariance=None if tables.covariance is None else _covariance_of(tables.covariance, len(free)),
+        theta=theta,
+        status=status,
+        se=se,
+        covariance=None if covariance is None else _covariance_of(covariance, size),
         goodness=_built(Goodness, saved),
         warnings=tuple(LpsdslWarning(entry.code, entry.message) for entry in saved.warnings),
-        selection=tables.selection and _selection_of(tables.selection, len(free)),
-        bootstrap=tables.bootstrap and _bootstrap_of(tables.bootstrap, structure, inclusion),
+        selection=tables.selection and _selection_of(tables.selection, arrays, size),
+        bootstrap=tables.bootstrap and _bootstrap_of(tables.bootstrap, arrays, structure, inclusion),
     )
+
+
+def _from_entries(entries: Sequence[layout.ParameterEntry], structure: Structure) -> _Parameters:
+    _expect([entry.name for entry in entries] == structure.weight_names, "the weights of its model", "parameters")
+    estimates, free = _column(entries, "estimate"), structure.free
+    status = np.array([STATUSES.index(entry.status) for entry in entries], np.int8)
+    agree = ((status == FIXED) != np.isnan(structure.fixed)) & (estimates == structure.all_weights(estimates[free]))
+    _expect(agree.all(), "the fixed weights of its model", "parameters")
+    selects = any(entry.inclusion is not UNSET for entry in entries)
+    inclusion = _column(entries, "inclusion")[free] if selects else None
+    return estimates[free], _column(entries, "se")[free], status[free], inclusion
+
+
+def _from_arrays(arrays: Mapping[str, Any], structure: Structure) -> _Parameters:
+    size = len(structure.free)
+    names = [structure.weight_name(weight) for weight in structure.free[named_weights(size)].tolist()]
+    _expect(list(arrays.get("parameters.name", [])) == names, "the weights of its model", "parameters.name")
+    theta, status = (arrays.get(f"parameters.{key}", np.zeros(0)) for key in ("estimate", "status"))
+    se, inclusion = arrays.get("parameters.se"), arrays.get("parameters.inclusion")
+    _expect(len(theta) == size and np.isfinite(theta).all(), f"{size:,} finite numbers", "parameters.estimate")
+    known = len(status) == size and ((status >= 0) & (status < len(STATUSES)) & (status != FIXED)).all()
+    _expect(known, f"{size:,} statuses", "parameters.status")
+    for key, values, most in (("se", se, 1e300), ("inclusion", inclusion, 1.0)):
+        valid = values is None or (len(values) == size and not ((values < 0) | (values > np.float64(most))).any())
+        _expect(valid, f"{size:,} numbers from 0 to {most:g}", f"parameters.{key}")
+    return theta.astype(float), np.full(size, np.nan) if se is None else se, status, inclusion
 
 
 def _options_of(saved: Mapping[str, Any]) -> FitOptions:
@@ -109,7 +143,11 @@ def _options_of(saved: Mapping[str, Any]) -> FitOptions:
     return options
 
 
-def _covariance_of(rows: Sequence[Sequence[Any]], size: int) -> Floats:
+def _covariance_of(rows: Any, size: int) -> Floats:
+    """From its lower triangle, or from an array."""
+    if isinstance(rows, np.ndarray):
+        _expect(rows.shape == (size, size), f"{size:,} rows of {size:,}", "covariance")
+        return rows
     _expect(list(map(len, rows)) == list(range(1, size + 1)), f"a triangle of {size:,} rows", "covariance")
     covariance = np.zeros((size, size))
     for i, row in enumerate(rows):
@@ -117,8 +155,8 @@ def _covariance_of(rows: Sequence[Sequence[Any]], size: int) -> Floats:
     return covariance
 
 
-def _selection_of(entry: layout.SelectionEntry, size: int) -> Selection:
-    path, weights, by_folds = entry.path, entry.weights, entry.rule == "cv"
+def _selection_of(entry: layout.SelectionEntry, arrays: Mapping[str, Any], size: int) -> Selection:
+    path, weights, by_folds = entry.path, arrays.get("selection.weights", entry.weights), entry.rule == "cv"
     if by_folds:
         _expect(entry.folds and all(point.se is not None for point in path), "`folds`, and each `se`", "selection")
     else:
@@ -136,14 +174,17 @@ def _selection_of(entry: layout.SelectionEntry, size: int) -> Selection:
     )
 
 
-def _bootstrap_of(entry: layout.BootstrapEntry, structure: Structure, inclusion: Floats | None) -> Bootstrap:
+def _bootstrap_of(
+    entry: layout.BootstrapEntry, arrays: Mapping[str, Any], structure: Structure, inclusion: Floats | None
+) -> Bootstrap:
     size, labels = len(structure.free), [variable.label for variable in structure.variables]
+    replicates = arrays.get("bootstrap.replicates", entry.replicates)
     _expect(entry.failed == sum(entry.failures.values()), "the sum of the failures", "bootstrap.failed")
     _expect([node.variable for node in entry.strength] == labels, "the variables of its model", "bootstrap.strength")
     return _built(
         Bootstrap,
         entry,
-        replicates=_singles(entry.replicates, entry.requested - entry.failed, size, "bootstrap.replicates"),
+        replicates=_singles(replicates, entry.requested - entry.failed, size, "bootstrap.replicates"),
         with_interval=_flags(entry.with_interval, size, "bootstrap.with_interval"),
         inclusion=inclusion,
         strength=_column(entry.strength, "estimate"),

@@ -10,16 +10,20 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.record import Bootstrap, FitRecord, Selection
+from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable, strength_columns
 from lpsdsl.outputs.saved import layout
+from lpsdsl.outputs.saved.archive import named_weights, write_archive
+from lpsdsl.schema import Variable
 from lpsdsl.symbolic.structure import Structure
 
 MAX_SAVED_COVARIANCE = 500
+_VARIABLE_KEYS = structs.fields(layout.VariableEntry)
 
 
 def plain(value: Any) -> Any:
@@ -38,17 +42,31 @@ def warning_entries(found: Iterable[LpsdslWarning]) -> list[dict[str, str]]:
     return [{"code": warning.code, "message": warning.message} for warning in found]
 
 
-def to_document(blueprint: layout.Blueprint, structure: Structure, record: FitRecord) -> dict[str, Any]:
+def save(path: str | os.PathLike[str], blueprint: layout.Blueprint, structure: Structure, record: FitRecord) -> None:
+    """Whole or not at all: as arrays if the name ends in `.npz`, and otherwise as JSON."""
+    compact = isinstance(path, str | os.PathLike) and os.fsdecode(path).lower().endswith(".npz")
+    text = dumps(to_document(blueprint, structure, record, long_lists=not compact)) + "\n"
+    with replacing(path, binary=compact) as stream:
+        if compact:
+            write_archive(stream, text, _arrays(structure, record))
+        else:
+            stream.write(text)
+
+
+def to_document(
+    blueprint: layout.Blueprint, structure: Structure, record: FitRecord, long_lists: bool = True
+) -> dict[str, Any]:
+    """Without `long_lists`, those that `_arrays` holds are left empty."""
     document = {
         "format": layout.FORMAT,
         "version": layout.VERSION,
         **_entry(layout.RecordPart, record, record.goodness, warnings=warning_entries(record.warnings)),
         "model": _entry(layout.ModelEntry, blueprint, file=os.path.basename(blueprint.file)),
-        "variables": [_entry(layout.VariableEntry, variable, variable.domain) for variable in blueprint.variables],
-        "parameters": _records(ParameterTable.of(structure, record).columns()),
-        "covariance": _triangle(record.covariance),
-        "selection": record.selection and _selection_entry(record.selection),
-        "bootstrap": record.bootstrap and _bootstrap_entry(record.bootstrap, structure),
+        "variables": list(map(_variable_entry, blueprint.variables)),
+        "parameters": _records(ParameterTable.of(structure, record).columns()) if long_lists else [],
+        "covariance": _triangle(record.covariance) if long_lists else None,
+        "selection": record.selection and _selection_entry(record.selection, long_lists),
+        "bootstrap": record.bootstrap and _bootstrap_entry(record.bootstrap, structure, long_lists),
     }
     for name in ("n", "rows_dropped", "rows_incomplete"):
         document[name] = int(document[name]) if document[name] % 1 == 0 else document[name]
@@ -61,6 +79,32 @@ def _entry(keys: type[Struct], *sources: object, **given: Any) -> dict[str, Any]
         key: given[key] if key in given else plain(next(getattr(s, key) for s in sources if hasattr(s, key)))
         for key in keys.__struct_fields__
     }
+
+
+def _variable_entry(variable: Variable) -> dict[str, Any]:
+    """A key that few variables need is left out where it has its default."""
+    entry = _entry(layout.VariableEntry, variable, variable.domain)
+    usual = {field.name: plain(field.default) for field in _VARIABLE_KEYS if not field.required}
+    return {key: value for key, value in entry.items() if key not in usual or plain(value) != usual[key]}
+
+
+def _arrays(structure: Structure, record: FitRecord) -> dict[str, np.ndarray]:
+    """Those of the parameters follow θ. One that would hold nothing is left out."""
+    with np.errstate(over="ignore"):
+        single = record.theta.astype(np.float32)
+    selection, bootstrap, covariance = record.selection, record.bootstrap, record.covariance
+    names = [structure.weight_name(weight) for weight in structure.free[named_weights(len(single))].tolist()]
+    arrays = {
+        "parameters.name": np.array(names, str),
+        "parameters.estimate": single if np.array_equal(single, record.theta) else record.theta,
+        "parameters.se": None if np.isnan(record.se).all() else record.se,
+        "parameters.inclusion": bootstrap.inclusion if bootstrap else None,
+        "parameters.status": record.status.astype(np.int8),
+        "covariance": None if covariance is None or len(covariance) > MAX_SAVED_COVARIANCE else covariance,
+        "selection.weights": selection.weights if selection else None,
+        "bootstrap.replicates": bootstrap.replicates if bootstrap else None,
+    }
+    return {name: array for name, array in arrays.items() if array is not None}
 
 
 def _records(columns: Mapping[str, list[Any]]) -> list[dict[str, Any]]:
@@ -82,7 +126,7 @@ def _singles(matrix: Floats) -> list[list[Any]]:
     return rows.tolist()
 
 
-def _selection_entry(selection: Selection) -> dict[str, Any]:
+def _selection_entry(selection: Selection, long_lists: bool) -> dict[str, Any]:
     errors = [None] * len(selection.sizes) if selection.criterion_se is None else selection.criterion_se
     path = {"penalty": selection.penalties, "size": selection.sizes, "criterion": selection.criterion, "se": errors}
     return _entry(
@@ -90,17 +134,17 @@ def _selection_entry(selection: Selection) -> dict[str, Any]:
         selection,
         candidates=np.flatnonzero(selection.candidates).tolist(),
         path=_records(plain(path)),
-        weights=None if selection.weights is None else _singles(selection.weights),
+        weights=None if selection.weights is None or not long_lists else _singles(selection.weights),
     )
 
 
-def _bootstrap_entry(bootstrap: Bootstrap, structure: Structure) -> dict[str, Any]:
+def _bootstrap_entry(bootstrap: Bootstrap, structure: Structure, long_lists: bool) -> dict[str, Any]:
     return _entry(
         layout.BootstrapEntry,
         bootstrap,
         with_interval=np.flatnonzero(bootstrap.with_interval).tolist(),
         strength=_records(strength_columns(structure, bootstrap)),
-        replicates=_singles(bootstrap.replicates),
+        replicates=_singles(bootstrap.replicates) if long_lists else [],
     )
 
 

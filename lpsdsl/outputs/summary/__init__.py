@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.summary.contacts import contact_listings
 from lpsdsl.outputs.summary.facts import describe_model, summary_facts
 from lpsdsl.outputs.summary.nodes import node_listings
 from lpsdsl.outputs.summary.weights import weights_listing
@@ -22,8 +23,11 @@ class _Printed(str):
 
 
 def summary_listings(structure: Structure, record: FitRecord, most: int = 300) -> list[Listing]:
-    """The tables, in their order. Of more than `most` weights, only the largest are listed."""
-    return [weights_listing(ParameterTable.of(structure, record), record, most), *node_listings(structure, record)]
+    """The tables, in their order. Of more than `most` weights, only the largest are listed, or else the contacts."""
+    listings = list(contact_listings(structure, record))
+    if not listings or len(record.theta) <= most:
+        listings.append(weights_listing(ParameterTable.of(structure, record), record, most))
+    return [*listings, *node_listings(structure, record)]
 
 
 def summary(structure: Structure, record: FitRecord, with_warnings: bool = True) -> str:

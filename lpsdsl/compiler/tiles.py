@@ -1,0 +1,86 @@
+"""A pairwise model's weights as one matrix, cut into tiles of a few variables each.
+
+The fields on a tile's variables are `Predictors` times its part of the matrix. A tile's work fits in the cache and
+needs no other tile's, so tiles run side by side, and no array of all columns × all rows is ever formed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.columns import Kindred
+from lpsdsl.compiler.kernels import Kernels
+
+# Sparse products are at their fastest from about this width.
+_TILE_COLUMNS = 128
+# With more empty cells than this for each weight, `Polynomial`'s sparse matrix does better.
+_MOST_CELLS_PER_WEIGHT = 8
+
+
+def has_tiles(kernels: Kernels) -> bool:
+    """Whether nothing is hidden, each weight has a column or a pair of columns to itself, and most pairs have one."""
+    expansion, count = kernels.structure.expansion, len(kernels.structure.fixed)
+    return (
+        kernels.linear
+        and not (kernels.structure.tables or kernels.structure.rules)
+        and expansion.monomials.shape[1] == 2
+        and len(expansion.weight) == len(expansion.monomials) == count
+        and kernels.columns.count**2 <= _MOST_CELLS_PER_WEIGHT * count
+        and bool((expansion.coefficient == 1).all())
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Tile:
+    """Visible variables: each of `groups` with its slice of the tile's `columns`.
+
+    `slots` is (all columns + 1, own columns), and says where each pair's weight stands in `Tiles.padded`. Its last
+    row holds the main effects.
+    """
+
+    groups: list[tuple[Kindred, slice]]
+    columns: Ints
+    slots: Ints
+
+
+class Tiles:
+    """For a model that `has_tiles`."""
+
+    def __init__(self, kernels: Kernels) -> None:
+        structure, width = kernels.structure, kernels.columns.count + 1
+        fixed = np.flatnonzero(~np.isnan(structure.fixed))
+        self._tail = np.append(structure.fixed[fixed], 0.0)
+        self.slot_count = len(structure.fixed) + 1
+        slots = np.full((width, width), self.slot_count - 1, np.int32)
+        for first, weights in ((0, structure.free), (kernels.size, fixed)):
+            for part in chunks(len(weights), 1, 1 << 18):
+                left, right = kernels.columns.monomials.take(structure.expansion.monomial[weights[part]], axis=0).T
+                slots[left, right] = slots[right, left] = np.arange(first + part.start, first + part.stop)
+        self.all = [_tile(groups, slots) for groups in _bundled(kernels.columns.kindred_among(kernels.visible))]
+
+    def padded(self, theta: Floats) -> Floats:
+        """θ, the fixed weights, and a zero for the pairs that have no weight; in θ's precision."""
+        return np.concatenate([theta, self._tail], dtype=theta.dtype)
+
+
+def _bundled(kindred: list[Kindred]) -> Iterator[list[Kindred]]:
+    bundle: list[Kindred] = []
+    for kin in kindred:
+        for part in chunks(len(kin.variables), kin.table.shape[1], _TILE_COLUMNS):
+            piece = Kindred(kin.variables[part], kin.columns[part], kin.table)
+            if bundle and sum(each.columns.size for each in (*bundle, piece)) > _TILE_COLUMNS:
+                yield bundle
+                bundle = []
+            bundle.append(piece)
+    yield bundle
+
+
+def _tile(groups: list[Kindred], slots: Ints) -> Tile:
+    columns = np.concatenate([kin.columns.ravel() for kin in groups])
+    stops = np.cumsum([kin.columns.size for kin in groups]).tolist()
+    spans = [(kin, slice(stop - kin.columns.size, stop)) for kin, stop in zip(groups, stops, strict=True)]
+    return Tile(spans, columns, slots.take(columns, axis=1))
