@@ -35,6 +35,8 @@ class Kernels:
     """
 
     def __init__(self, structure: Structure) -> None:
+        if structure.tables or structure.rules:
+            raise ModelError("functions of a total, and `require`, cannot be computed with yet")
         self.structure = structure
         self.variables = structure.variables
         self.visible = with_role(self.variables, "visible")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.errors import Mistake, ModelError
+from lpsdsl.errors import Mistake, ModelError, Span
 from lpsdsl.language import checks, syntax
 from lpsdsl.language.declarations import repeated_labels
 from lpsdsl.language.edges import readable_edges
@@ -16,17 +16,19 @@ from lpsdsl.language.mistakes import MistakeLog, rejection
 from lpsdsl.language.notation import TermNotation
 from lpsdsl.language.priors_and_fixes import PriorsAndFixes
 from lpsdsl.language.program import Program, awaits_levels, needs_data
+from lpsdsl.language.rules import read_rules, report_empty_space
 from lpsdsl.language.scope import Scope
 from lpsdsl.language.terms import ExpandedTerm, expand_term
-from lpsdsl.schema import Domain, Variable
+from lpsdsl.schema import Declaration, Domain, Variable
 from lpsdsl.symbolic import limits
-from lpsdsl.symbolic.assembly import assemble
+from lpsdsl.symbolic.assembly import finished, joined
 from lpsdsl.symbolic.limits import TooLarge, check_at_most
 from lpsdsl.symbolic.structure import Family, Structure
+from lpsdsl.symbolic.totals import Rule
 
 # Without data, a `[*]` group is given this many members, and a bare `categorical` two levels that no model would name.
 _STAND_IN_MEMBERS = 4
-_STAND_IN_LEVELS = Domain("categorical", ("\0a", "\0b"))
+_STAND_IN_LEVELS = ("\0a", "\0b")
 
 
 def build(program: Program, variables: Sequence[Variable], edges: Mapping[str, Sequence[Sequence[str]]]) -> Structure:
@@ -36,9 +38,8 @@ def build(program: Program, variables: Sequence[Variable], edges: Mapping[str, S
     `edges` holds the pairs of labels in each edge file, as `read_edges` gives them.
     """
     log = MistakeLog(program.source)
-    variables = _with_spans(program, variables)
     _check_size(variables)
-    _check_agreement(program, variables)
+    variables = _as_declared(program, variables)
     log.include(*repeated_labels(variables))
     log.raise_if_any()
     structure = _expand(program, Scope(program, variables, edges), log)
@@ -64,34 +65,43 @@ def report_without_data(program: Program, log: MistakeLog) -> None:
             labels = (f"{group}[{place + 1}]" for place in range(_STAND_IN_MEMBERS))
             members = tuple(Variable(x, group, declaration.role, declaration.domain) for x in labels)
         if awaits_levels(declaration):
-            members = tuple(replace(member, domain=_STAND_IN_LEVELS) for member in members)
+            members = tuple(
+                replace(member, domain=replace(member.domain, levels=_STAND_IN_LEVELS)) for member in members
+            )
         if needs_data(declaration):
             guessed.update(member.group for member in members)
         variables += members
     _expand(program, Scope(program, variables, readable_edges(program, log), guessed), log)
 
 
-def _with_spans(program: Program, variables: Sequence[Variable]) -> list[Variable]:
-    """Variables from a saved fit have lost their places in the text."""
-    spans = {member.group: member.span for declared in program.declarations for member in declared.members}
-    spans.update({d.open_group: d.span for d in program.declarations if d.open_group})
-    return [v if v.span else replace(v, span=spans.get(v.group)) for v in variables]
-
-
-def _check_agreement(program: Program, variables: Sequence[Variable]) -> None:
-    """Refuse variables that are not the declared ones, as those of an edited fit may be."""
+def _as_declared(program: Program, variables: Sequence[Variable]) -> list[Variable]:
+    """Give back what only the text holds, and refuse variables that it does not declare, as an edited fit may have."""
     sizes = Counter(variable.group for variable in variables)
-    expected = []
+    expected: list[tuple[str, Span | None, Declaration]] = []
     for declared in program.declarations:
-        group = declared.open_group
-        groups = [group] * max(1, sizes[group]) if group else [member.group for member in declared.members]
-        expected += [(name, declared) for name in groups]
+        expected += [(member.group, member.span, declared) for member in declared.members]
+        if group := declared.open_group:
+            expected += [(group, declared.span, declared)] * max(1, sizes[group])
     if len(expected) != len(variables) or not all(
-        (variable.group, variable.role, variable.domain.kind) == (name, declared.role, declared.domain.kind)
-        and (variable.domain.size > 0 if awaits_levels(declared) else variable.domain.size == declared.domain.size)
-        for variable, (name, declared) in zip(variables, expected, strict=True)
+        (variable.group, variable.role) == (group, declared.role) and _fits(variable.domain, declared)
+        for variable, (group, _, declared) in zip(variables, expected, strict=True)
     ):
         raise ModelError(f"these variables are not the ones that {program.file} declares")
+    result = []
+    for variable, (_, span, declared) in zip(variables, expected, strict=True):
+        domain, words, has_reference = variable.domain, declared.domain.words, declared.domain.has_reference
+        if (domain.words, domain.has_reference) != (words, has_reference):
+            variable = replace(variable, domain=replace(domain, words=words, has_reference=has_reference))
+        result.append(variable if variable.span else replace(variable, span=span))
+    return result
+
+
+def _fits(domain: Domain, declared: Declaration) -> bool:
+    wanted = declared.domain
+    # An alignment that is read with its gaps ignored has no level for them.
+    lacks_gap = not wanted.has_reference and domain.levels == tuple(level for level in wanted.levels if level != "-")
+    right_size = domain.size > 0 if awaits_levels(declared) else domain.size == wanted.size or lacks_gap
+    return domain.kind == wanted.kind and right_size
 
 
 def _check_size(variables: Sequence[Variable]) -> None:
@@ -99,22 +109,32 @@ def _check_size(variables: Sequence[Variable]) -> None:
         check_at_most(limits.MAX_VARIABLES, len(variables), "variables")
         check_at_most(limits.MAX_STATES, sum(v.domain.size for v in variables), "levels over all variables")
     except TooLarge as error:
-        raise ModelError(Mistake(f"this model is too large to build: it has {error}")) from None
+        raise ModelError(_too_large(error)) from None
+
+
+def _too_large(error: TooLarge) -> Mistake:
+    return Mistake(f"this model is too large to build: it has {error}")
 
 
 def _expand(program: Program, scope: Scope, log: MistakeLog) -> Structure | None:
-    """The Structure; None if there are mistakes, which are then in the log, or if the variables are stand-ins."""
+    """The Structure of the statements that rest on no stand-in. It is of no use if the log is not clean."""
     statements: dict[str, syntax.Term] = {}
     for statement in program.statements:
         if isinstance(statement, syntax.Term):
             statements.setdefault(statement.name.text, statement)
     terms = _expand_terms(program, statements, scope, log)
     priors_and_fixes = PriorsAndFixes(scope, statements, log)
+    rules: list[Rule] = []
     for statement in program.statements:
         if isinstance(statement, syntax.Term) or log.is_full:
             continue
-        with log.attempt(statement):
-            if isinstance(statement, syntax.PriorOn):
+        scope.begin(statement)
+        with log.attempt(statement, lambda: scope.met_guess):
+            if isinstance(statement, syntax.Require):
+                own = read_rules(statement, scope)
+                rules += [] if scope.met_guess else own
+                check_at_most(limits.MAX_TOTALS, len(rules), "rules with those before it")
+            elif isinstance(statement, syntax.PriorOn):
                 priors_and_fixes.add_prior(statement)
             else:
                 priors_and_fixes.add_fix(statement)
@@ -124,36 +144,45 @@ def _expand(program: Program, scope: Scope, log: MistakeLog) -> Structure | None
         end = len(program.source.text.rstrip())
         group = next(variable.group for variable in scope.variables if variable.role == "visible")
         log.add("the model has no term", syntax.Node(end, end + 1), f"add one, as in: term b = each({group})")
+    checks.report_missing_priors(terms, fixed, priors_and_fixes.families_with_prior, log)
+    report_empty_space(rules, log)
     certain = [term for term in terms if not term.is_guess]
     if not certain:
         return None
-    basis, expansion = assemble(scope.algebra, [term.statistics for term in certain])
+    whole = joined([term.statistics for term in certain])
+    checks.report_repeats(certain, whole, log)
+    try:
+        basis, expansion, tables = finished(scope.algebra, whole)
+    except TooLarge as error:
+        log.include(_too_large(error))
+        return None
     if log.is_clean and len(certain) == len(terms):
-        checks.report_loose_hidden(basis, expansion, log)
-    checks.report_repeats(certain, expansion, log)
-    if not log.is_clean or scope.is_trial:
+        checks.report_loose_hidden(basis, expansion, tables, log)
+    if not log.is_clean:
         return None
 
     hidden = frozenset(variable.group for variable in scope.variables if variable.role == "hidden")
     families, start = [], 0
-    for term in terms:
+    for term in certain:
         name, stop = term.names.family, start + len(term.names)
-        notation = TermNotation(term.statement, program.names, hidden)
+        notation = TermNotation(term.statement, scope.names, hidden)
         families.append(Family(name, start, stop, term.names, priors_and_fixes.priors.get(name), notation))
         start = stop
-    return Structure(basis, tuple(families), expansion, np.concatenate(fixed))
+    values = np.concatenate([own for own, term in zip(fixed, terms, strict=True) if not term.is_guess])
+    structure = Structure(basis, tuple(families), expansion, values, tables, tuple(rules))
+    checks.report_weights_without_effect(certain, structure, log)
+    return structure
 
 
 def _expand_terms(
     program: Program, firsts: Mapping[str, syntax.Term], scope: Scope, log: MistakeLog
 ) -> list[ExpandedTerm]:
     terms = []
-    modelled = checks.modelled_variables(scope)
     weights = products = width = 0
     for statement in program.statements:
         if not isinstance(statement, syntax.Term) or log.is_full:
             continue
-        scope.met_guess = False
+        scope.begin(statement)
         with log.attempt(statement, lambda: scope.met_guess):
             name = statement.name
             if firsts[name.text] is not statement:
@@ -161,7 +190,7 @@ def _expand_terms(
                 mend = "give this one another name, or join the two lists with a comma"
                 raise rejection(f"there is already a term `{name.text}`, on line {line}", name, mend)
             term = expand_term(statement, scope)
-            checks.check_statistics(term, scope, modelled)
+            checks.check_statistics(term, scope)
             statistics = term.statistics
             check_at_most(limits.MAX_WEIGHTS, weights + statistics.count, "weights with those before it")
             limits.check_products(products + len(statistics.row), max(width, statistics.width))

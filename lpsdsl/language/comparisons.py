@@ -7,6 +7,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
+from lpsdsl.language.domains import level_names
 from lpsdsl.language.mistakes import Rejection, nearest, rejection, shortened
 from lpsdsl.language.numbers import Passes, evaluate
 from lpsdsl.language.scope import Scope
@@ -15,25 +16,35 @@ from lpsdsl.symbolic.names import is_number, quoted, spelled
 from lpsdsl.symbolic.polynomials import Polynomials, added, interleaved
 from lpsdsl.symbolic.totals import COMPARE
 
-_MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+MIRRORED = {"==": "==", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-def compare(node: syntax.Comparison, scope: Scope, passes: Passes) -> Polynomials:
+def compare(node: syntax.Comparison, scope: Scope, passes: Passes) -> Polynomials | None:
+    """None where it is a comparison of sums: that of two numeric variables by order is one of their difference."""
     subject, operator, other = node.left, node.operator, node.right
     if not scope.is_variable(subject, passes):
-        subject, operator, other = other, _MIRRORED[operator], subject
-    if not scope.is_variable(subject, passes) or (
-        not scope.is_variable(other, passes) and mentions_variable(other, scope, passes)
-    ):
-        mend = "comparisons bind loosest, so one that is a factor needs parentheses: a * (b == 1)"
-        if any(isinstance(side, syntax.Call) for side in (node.left, node.right)):
-            mend = "a total cannot be compared, but it has powers, as in sum(x)^2"
-        raise rejection("only a single variable can be compared", node, mend)
+        subject, operator, other = other, MIRRORED[operator], subject
+    if not scope.is_variable(subject, passes):
+        return None
+    if not scope.is_variable(other, passes):
+        if mentions_variable(other, scope, passes):
+            return None
+    elif operator not in ("==", "!="):
+        both = np.concatenate([scope.resolve(side, passes) for side in (subject, other)])
+        if scope.algebra.is_categorical[both].any():
+            raise _no_order(scope.label(both[scope.algebra.is_categorical[both]][0]), node)
+        return None
     return _Comparer(node, operator, other, scope, passes).polynomials(subject)
 
 
 def mentions_variable(node: syntax.Node, scope: Scope, passes: Passes) -> bool:
-    return any(isinstance(part, syntax.Call) or scope.is_variable(part, passes) for part in syntax.walk(node))
+    parts = syntax.walk(node, skipping="size")
+    return any(isinstance(part, syntax.Call) or scope.is_variable(part, passes) for part in parts)
+
+
+def _no_order(label: str, node: syntax.Node) -> Rejection:
+    mend = "use `==` or `!=`, or declare it as a range such as 1..5"
+    return rejection(f"the levels of `{label}` have no order", node, mend)
 
 
 class _Comparer:
@@ -66,22 +77,25 @@ class _Comparer:
         return name.text in self._passes.indices or self._scope.names.visible_at(name) is not None
 
     def _check_unambiguous(self, name: syntax.Node, domain: Domain, variable: int) -> None:
-        if isinstance(name, syntax.Name) and name.text in domain.levels and self._is_declared(name):
+        if isinstance(name, syntax.Name) and name.text in level_names(domain) and self._is_declared(name):
             cause = f"`{name.text}` is a level of `{self._scope.label(variable)}`, and also a name in the model"
             raise rejection(cause, name, f"write {quoted(name.text)} for the level, or rename the other")
 
     def _with_constant(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
         scope, other, label = self._scope, self._other, self._scope.label(variables[0])
         if not self._is_equality and domain.kind == "categorical":
-            mend = "use `==` or `!=`, or declare it as a range such as 1..5"
-            raise rejection(f"the levels of `{label}` have no order", self._node, mend)
+            raise _no_order(label, self._node)
         named = isinstance(other, syntax.Name) and not self._is_declared(other)
-        if isinstance(other, syntax.Text) or (named and domain.levels and domain.kind != "integer"):
-            if not self._is_equality:
+        index = passes.level_index(other)
+        if index and index.levels is not None and (index.numbers is None or level_names(domain)):
+            texts, which = np.unique(index.levels, return_inverse=True)
+            states = np.array([self._state_of_level(domain, label, text) for text in texts])[which]
+        elif isinstance(other, syntax.Text) or (named and level_names(domain)):
+            if not self._is_equality and not domain.words:
                 raise rejection(f"`{self._operator}` compares with a number, not with a level", other)
-            states = np.full(len(variables), self._state_of_level(domain, label))
+            states = np.full(len(variables), self._state_of_level(domain, label, syntax.literal(other)))
         elif domain.kind == "categorical" and syntax.literal(other) in domain.levels:
-            states = np.full(len(variables), self._state_of_level(domain, label))
+            states = np.full(len(variables), self._state_of_level(domain, label, syntax.literal(other)))
         else:
             numbers = np.broadcast_to(evaluate(other, scope.names, passes), len(variables))
             if domain.kind == "real":
@@ -96,17 +110,15 @@ class _Comparer:
 
     def _check_not_a_spelling(self, domain: Domain, numbers: Floats, label: str) -> None:
         """On `binary {1, 2}`, the number 1 is the spelling of one state and the value of the other."""
-        if domain.kind not in ("spin", "binary"):
-            return
-        for level, value in zip(domain.levels, domain.values, strict=False):
+        for level, value in zip(level_names(domain), domain.values, strict=False):
             if is_number(level) and float(level) != value and (numbers == float(level)).any():
                 cause = f"{level} is unclear here: where the data has {level}, the value of `{label}` is {value}"
                 raise rejection(cause, self._other, f"name the level in quotes, as in == {quoted(level)}")
 
-    def _state_of_level(self, domain: Domain, label: str) -> int:
-        level = syntax.literal(self._other) or ""
-        if level in domain.levels:
-            return domain.levels.index(level)
+    def _state_of_level(self, domain: Domain, label: str, level: str | None) -> int:
+        level, levels = level or "", domain.words or domain.levels
+        if level in levels:
+            return levels.index(level)
         if level in self._scope.names.lost:
             raise Rejection
         shown = shortened(spelled(level))
@@ -114,8 +126,9 @@ class _Comparer:
             mend = f"compare it with a number, or name its values: {domain.kind} {{no, yes}}"
             cause = f"`{label}` is declared without levels, so it has no level `{shown}`"
             raise rejection(cause, self._other, "compare it with a number" if domain.kind == "real" else mend)
-        mend = nearest(spelled(level), map(spelled, domain.levels)) or _its_values(domain)
-        raise rejection(f"`{label}` has no level `{shown}`", self._other, mend, domain.kind == "categorical")
+        mend = nearest(spelled(level), map(spelled, levels)) or _its_values(domain)
+        on_data = domain.kind == "categorical" or self._passes.level_index(self._other) is not None
+        raise rejection(f"`{label}` has no level `{shown}`", self._other, mend, on_data)
 
     def _states_of_numbers(self, domain: Domain, variables: Ints, numbers: Floats) -> Ints:
         values = domain.values or [float(x) if is_number(x) else None for x in domain.levels]
@@ -158,8 +171,6 @@ class _Comparer:
     def _with_variable(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
         algebra = self._scope.algebra
         pairs = np.column_stack([variables, self._scope.resolve(self._other, passes)])
-        if not self._is_equality:
-            raise rejection("two variables are compared with `==` or `!=` only", self._node)
 
         def part(group: tuple[Domain, Ints]) -> Polynomials:
             second, places = group
@@ -181,7 +192,8 @@ class _Comparer:
             raise rejection(cause, self._node, "compare each with a value: (a == 1) * (b == 1)")
         left, right = (np.array(domain.values or domain.levels, object) for domain in (first, second))
         same = left[:, None] == right
-        if first.levels and second.levels and ((np.array(first.levels)[:, None] == second.levels) & ~same).any():
+        ours, theirs = (domain.words or domain.levels for domain in (first, second))
+        if ours and theirs and ((np.array(ours)[:, None] == theirs) & ~same).any():
             cause = f"{both} give one level different values, so it is unclear when they agree"
             raise rejection(cause, self._node, 'compare each with a level: (a == "yes") * (b == "yes")')
         if not same.any():
@@ -191,7 +203,8 @@ class _Comparer:
 
 def _its_values(domain: Domain) -> str:
     if domain.kind == "integer":
-        return f"its values are {domain.levels[0]}..{domain.levels[-1]}"
+        words = f", which are spelled {some_of(shortened(quoted(word)) for word in domain.words)}" * bool(domain.words)
+        return f"its values are {domain.levels[0]}..{domain.levels[-1]}{words}"
     levels = some_of(shortened(quoted(level) if domain.values else spelled(level)) for level in domain.levels)
     if not domain.values:
         return f"its levels are {levels}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import nearest, rejection, shortened
 from lpsdsl.language.numbers import ONCE, whole
@@ -10,34 +12,55 @@ from lpsdsl.schema import MAX_LEVELS, Domain
 from lpsdsl.symbolic.limits import MAX_INTEGER
 from lpsdsl.symbolic.names import spelled
 
-_KINDS = ("spin", "binary", "categorical", "real")
-_ALL_DOMAINS = "a domain is spin, binary, 1..5, {red, green}, categorical, categorical(K) or real"
+_ALPHABETS = {"protein": "-ACDEFGHIKLMNPQRSTVWY", "rna": "-ACGU"}
+_KINDS = ("spin", "binary", "categorical", "real", "potts", *_ALPHABETS)
+_ALL_DOMAINS = "a domain is spin, binary, 1..5, {red, green}, categorical, categorical(K), potts, protein, rna or real"
+
+
+def level_names(domain: Domain) -> tuple[str, ...]:
+    """The names that the model gave to the states; a mere range has none."""
+    return domain.words if domain.kind == "integer" else domain.levels
 
 
 def read_domain(statement: syntax.Variables, names: Namespace) -> Domain:
-    node, spelling = statement.domain, statement.spelling
-    domain = _unspelled(node, names)
-    if spelling is not None:
-        if domain.kind not in ("spin", "binary"):
-            mend = "for levels, write the braces alone: {red, green, blue}"
-            raise rejection("only `spin` and `binary` are followed by braces", spelling, mend)
-        if len(spelling.items) != 2:
-            mend = "give the low and the high value, or leave out the word for a variable with more levels"
-            raise rejection(f"`{domain.kind}` has two values, not {len(spelling.items)}", spelling, mend)
-        domain = Domain(domain.kind, _levels(spelling))
+    node = statement.domain
+    domain = _unspelled(node, names, least=1 if statement.role == "hidden" else 2)
+    if statement.spelling is not None:
+        domain = _spelled(domain, statement.spelling)
     if domain.kind == "real" and statement.role != "given":
         mend = "declare it `given`, or cut it into levels"
         raise rejection(f"a {statement.role} variable cannot be `real`", node, mend)
     if statement.role == "hidden" and domain.size == 0:
-        mend = "say how many there are: categorical(3)"
+        mend = f"say how many there are: {syntax.literal(node)}(3)"
         raise rejection("a hidden variable has no column to take its levels from", node, mend)
     return domain
 
 
-def _unspelled(node: syntax.Node, names: Namespace) -> Domain:
+def _spelled(domain: Domain, braces: syntax.Braces) -> Domain:
+    count = len(braces.items)
+    if domain.kind == "integer":
+        if count != domain.size:
+            cause = f"{domain.levels[0]}..{domain.levels[-1]} has {domain.size} values, not {count}"
+            raise rejection(cause, braces, "give the data's word for each value, from the lowest to the highest")
+        return replace(domain, words=_levels(braces))
+    if domain.kind in ("spin", "binary"):
+        if count != 2:
+            mend = "give the low and the high value, or leave out the word for a variable with more levels"
+            raise rejection(f"`{domain.kind}` has two values, not {count}", braces, mend)
+    elif domain.has_reference or domain.levels:
+        mend = "for levels, write the braces alone: {red, green, blue}"
+        raise rejection("only `spin`, `binary`, `potts` and a range are followed by braces", braces, mend)
+    _check_size(count, braces)
+    return replace(domain, levels=_levels(braces))
+
+
+def _unspelled(node: syntax.Node, names: Namespace, least: int) -> Domain:
+    """`least` is how few levels `categorical(K)` may have."""
     match node:
         case syntax.Name(text="spin" | "binary" | "categorical" | "real" as kind):
             return Domain(kind)
+        case syntax.Name(text="potts" | "protein" | "rna" as word):
+            return Domain("categorical", tuple(_ALPHABETS.get(word, "")), has_reference=False)
         case syntax.Braces():
             _check_size(len(node.items), node)
             return Domain("categorical", _levels(node))
@@ -47,10 +70,11 @@ def _unspelled(node: syntax.Node, names: Namespace) -> Domain:
             if max(-low, high) > MAX_INTEGER:
                 raise rejection(f"the values of an integer variable must lie within ±{MAX_INTEGER:,}", node)
             return Domain("integer", tuple(map(str, range(low, high + 1))))
-        case syntax.Call(name=syntax.Name(text="categorical"), arguments=(size,), clauses=()):
-            count = int(whole(size, names, ONCE, "the number of levels"))
-            _check_size(count, size)
-            return Domain("categorical", tuple(map(str, range(1, count + 1))))
+        case syntax.Call(name=syntax.Name(text="categorical" | "potts" as word), arguments=(size,), clauses=()):
+            count, has_reference = int(whole(size, names, ONCE, "the number of levels")), word == "categorical"
+            if not (has_reference and count == least):
+                _check_size(count, size)
+            return Domain("categorical", tuple(map(str, range(1, count + 1))), has_reference=has_reference)
     word = node.name.text if isinstance(node, syntax.Call) else syntax.literal(node) or ""
     near = None if word in _KINDS else nearest(word, _KINDS)
     raise rejection(f"unknown domain `{names.source.quote(node)}`", node, near or _ALL_DOMAINS)

@@ -7,10 +7,11 @@ from collections.abc import Collection
 import numpy as np
 
 from lpsdsl.language import generators, loops, syntax
-from lpsdsl.language.comparisons import compare, mentions_variable
+from lpsdsl.language.comparisons import MIRRORED, compare, mentions_variable
 from lpsdsl.language.mistakes import for_all, rejection
 from lpsdsl.language.numbers import Passes, divisor, evaluate, whole
 from lpsdsl.language.scope import Scope
+from lpsdsl.language.totals import MOST_MULTIPLIED_OUT, Sums, compared
 from lpsdsl.symbolic.limits import MAX_EXPONENT
 from lpsdsl.symbolic.polynomials import Polynomials
 from lpsdsl.symbolic.template import (
@@ -55,6 +56,17 @@ def _counting_parts(node: syntax.Node) -> tuple[syntax.Node, ...]:
     return ()
 
 
+def _holds_call(node: syntax.Node) -> bool:
+    return any(isinstance(part, syntax.Call) for part in syntax.walk(node, skipping="size"))
+
+
+def _multiplies_calls(node: syntax.Node) -> bool:
+    """Such a node is no total. Expanding it to find that out, at each depth of brackets, takes exponential time."""
+    if isinstance(node, syntax.Product):
+        return sum(map(_holds_call, node.operands)) > 1
+    return isinstance(node, syntax.Power) and _holds_call(node.base)
+
+
 class _Translator:
     def __init__(self, template: Template, scope: Scope, passes: Passes) -> None:
         self._template = template
@@ -71,7 +83,7 @@ class _Translator:
                 raise rejection("quoted text is a level, and cannot stand alone", node, mend)
             case syntax.Braces():
                 raise rejection("a {list} cannot stand in an expression", node, "put it in each(…) or sum(…)")
-            case syntax.Call():
+            case syntax.Call() if node.name.text != "size":
                 return template.slot(self._call(node))
             case _ if not self._varies(node):
                 return template.number(evaluate(node, scope.names, passes))
@@ -82,12 +94,35 @@ class _Translator:
             case syntax.Power():
                 return self._power(node)
             case syntax.Comparison():
-                return template.slot(compare(node, scope, passes))
+                return template.slot(compare(node, scope, passes) or self._compared_sums(node))
         mend = "for `and`, multiply: (a == 1) * (b == 1); for `not`, subtract from 1"
-        raise rejection("`and`, `or` and `not` join conditions on indices, not variables", node, mend)
+        raise rejection("`and`, `or` and `not` stand in `if` and `require`, not in a statistic", node, mend)
 
     def _varies(self, node: syntax.Node) -> bool:
         return mentions_variable(node, self._scope, self._passes)
+
+    def _sums(self, node: syntax.Node) -> Sums:
+        passes, which = self._passes.distinct_for(node)
+        return Sums(self._scope.algebra, expand(node, self._scope, passes), which)
+
+    def _long_sums(self, node: syntax.Node) -> Sums | None:
+        """The node, if it is a total of too many variables to multiply out."""
+        parts = list(syntax.walk(node, skipping="size"))
+        mentions = sum(self._scope.is_variable(part, self._passes) for part in parts)
+        if (mentions <= MOST_MULTIPLIED_OUT and not _holds_call(node)) or any(map(_multiplies_calls, parts)):
+            return None
+        sums = self._sums(node)
+        return sums if sums.long_totals else None
+
+    def _compared_sums(self, node: syntax.Comparison) -> Polynomials:
+        side, operator, other = node.left, node.operator, node.right
+        if not self._varies(side):
+            side, operator, other = other, MIRRORED[operator], side
+        if self._varies(other):
+            difference = syntax.Sum(node.start, node.end, ("+", "-"), (side, other))
+            return compared(self._sums(difference), operator, np.zeros(()), node, None, self._scope)
+        numbers = evaluate(other, self._scope.names, self._passes)
+        return compared(self._sums(side), operator, numbers, node, side, self._scope)
 
     def _term(self, step: tuple[str, syntax.Node]) -> Form:
         sign, operand = step
@@ -100,7 +135,17 @@ class _Translator:
         if "%" in node.operators[:lead]:
             operators, operands = node.operators[:lead], node.operands[:lead]
             steps[:lead] = [("*", syntax.Product(node.start, operands[-1].end, operators, operands))]
-        return product_of(for_all(steps, self._factor))
+        forms = for_all(steps, self._factor)
+        with_calls = [at for at, (_, operand) in enumerate(steps) if _holds_call(operand)]
+        if len(with_calls) > 1:
+            # A total that multiplies itself, or a function of any total, becomes a table as its powers do.
+            beside_table = any(self._template.holds_total(forms[at]) for at in with_calls)
+            found = {at: sums for at in with_calls if (sums := self._long_sums(steps[at][1]))}
+            totals = {at: tuple(scaled.total for scaled in sums.long_totals or ()) for at, sums in found.items()}
+            for at, sums in found.items():
+                if beside_table or list(totals.values()).count(totals[at]) > 1:
+                    forms[at] = self._template.slot(sums.raised(np.ones((), int)))
+        return product_of(forms)
 
     def _factor(self, step: tuple[str, syntax.Node]) -> Form:
         operator, operand = step
@@ -120,16 +165,18 @@ class _Translator:
 
     def _power(self, node: syntax.Power) -> Form:
         self._check_constant(node.exponent, "an exponent cannot hold a variable")
-        base = self.form(node.base)
-        if (bare := self._template.bare_variable(base)) is not None:
-            cause = f"`{self._scope.label(bare)}` is categorical: its levels are not numbers, and have no powers"
-            raise rejection(cause, node, "for numbers, declare it as `spin`, or as a range such as -1..1")
         exponents = whole(node.exponent, self._scope.names, self._passes, "an exponent")
         distinct = np.unique(exponents).tolist() or [1]
         for exponent in (distinct[0], distinct[-1]):
             if not 0 <= exponent <= MAX_EXPONENT:
                 cause = f"the exponent of a variable must lie in 0..{MAX_EXPONENT}, but this is {exponent}"
                 raise rejection(cause, node.exponent, on_data=exponents.ndim > 0)
+        if distinct[-1] > 1 and (sums := self._long_sums(node.base)):
+            return self._template.slot(sums.raised(exponents))
+        base = self.form(node.base)
+        if (bare := self._template.bare_variable(base)) is not None:
+            cause = f"`{self._scope.label(bare)}` is categorical: its levels are not numbers, and have no powers"
+            raise rejection(cause, node, "for numbers, declare it as `spin`, or as a range such as -1..1")
         if len(distinct) == 1:
             return power_of(base, distinct[0])
         # An exponent that follows a loop index: each pass switches on its own power.

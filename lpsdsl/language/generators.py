@@ -27,8 +27,10 @@ def is_generator(node: syntax.Node) -> bool:
 
 
 def unknown_function(call: syntax.Call, scope: Scope) -> Rejection:
-    known = [*_GENERATORS, "sum"]
+    known = [*_GENERATORS, "sum", "size", "levels"]
     name = scope.source.quote(call.name)
+    if name == "levels":
+        return rejection("`levels` gives the values of a loop index", call, "for example: for a in levels(colour)")
     if name in scope.names.declared:
         mend = f"index with square brackets, {name}[…], or multiply with `*`"
     else:

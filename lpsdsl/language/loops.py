@@ -8,6 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.language import generators, syntax
+from lpsdsl.language.domains import level_names
 from lpsdsl.language.mistakes import for_all, rejection
 from lpsdsl.language.numbers import Index, Passes, holds, whole
 from lpsdsl.language.scope import Scope
@@ -33,7 +34,7 @@ def run(clauses: Sequence[syntax.Binder | syntax.Filter], scope: Scope, passes: 
 
 
 def _check_no_variable(clause: syntax.Filter, scope: Scope, passes: Passes) -> None:
-    for node in syntax.walk(clause):
+    for node in syntax.walk(clause, skipping="size"):
         if isinstance(node, syntax.Name) and node.text not in passes.indices and scope.is_variable(node, passes):
             mend = "multiply the statistic by the comparison instead: (a == 1) * b"
             raise rejection(f"`if` chooses among indices, and cannot test the variable `{node.text}`", node, mend)
@@ -61,7 +62,9 @@ def _bind(binder: syntax.Binder, scope: Scope, passes: Passes) -> tuple[Ints, li
     """The pass that each new one lies in, and the new indices."""
     source, names = binder.source, binder.names
     gaps = [int(separator == "<") for separator in binder.separators]
-    if isinstance(source, syntax.Call) and source.name.text != "each":
+    if syntax.is_call(source, "levels") and "," not in binder.separators:
+        return _bind_levels(binder, source, gaps, scope, passes)
+    if isinstance(source, syntax.Call) and source.name.text not in ("each", "levels", "size"):
         rows = _generated(binder, source, scope, passes)
         columns = [scope.index_over(column) for column in rows.T]
         # A position beside a variable would let `u * v` pass for a product of two variables.
@@ -85,14 +88,14 @@ def _bind(binder: syntax.Binder, scope: Scope, passes: Passes) -> tuple[Ints, li
 
 
 def _members(source: syntax.Node, scope: Scope, passes: Passes) -> Ints:
-    if isinstance(source, syntax.Call):
+    if syntax.is_call(source, "each"):
         return generators.generate(source, scope, passes)[:, 0]
     if isinstance(source, syntax.Braces) or scope.is_variable(source, passes):
         generators.check_fixed(source, passes)
         return generators.listed([source], scope)
     whole(source, scope.names, passes, "the end of a range")
     mend = f"did you mean 1..{scope.source.quote(source)}?"
-    raise rejection("a loop runs over a range, an array, a {list} of variables or a generator", source, mend)
+    raise rejection("a loop runs over a range, an array, a {list} of variables, a generator or levels(v)", source, mend)
 
 
 def _generated(binder: syntax.Binder, call: syntax.Call, scope: Scope, passes: Passes) -> Ints:
@@ -114,6 +117,52 @@ def _bind_range(
 ) -> tuple[Ints, list[Index]]:
     ends = for_all([source.low, source.high], lambda end: whole(end, scope.names, passes, "the end of a range"))
     low, high = (np.broadcast_to(end, passes.count) for end in ends)
+    parent, columns = _rising_between(binder, low, high, gaps, passes)
+    return parent, [Index(column) for column in columns]
+
+
+def _bind_levels(
+    binder: syntax.Binder, call: syntax.Call, gaps: list[int], scope: Scope, passes: Passes
+) -> tuple[Ints, list[Index]]:
+    kinds = scope.algebra.domain_of[_with_levels(call, scope, passes)]
+    used, kinds = np.unique(kinds, return_inverse=True)
+    domains = [scope.algebra.domains[kind] for kind in used]
+    sizes = np.array([domain.size for domain in domains], np.intp)
+    parent, ranks = _rising_between(binder, np.zeros(passes.count, np.intp), sizes[kinds] - 1, gaps, passes)
+    places = [(np.cumsum(sizes) - sizes)[kinds[parent]] + rank for rank in ranks]
+    values = np.array([value for domain in domains for value in domain.values], np.int64)
+    if not any(map(level_names, domains)):
+        return parent, [Index(values[place]) for place in places]
+    texts = [text for domain in domains for text in level_names(domain) or map(str, domain.values)]
+    levels, choices = np.array(texts, object), tuple(dict.fromkeys(texts))
+    return parent, [
+        Index(values[place] if len(values) == len(texts) else None, None, levels[place], rank, choices)
+        for place, rank in zip(places, ranks, strict=True)
+    ]
+
+
+def _with_levels(call: syntax.Call, scope: Scope, passes: Passes) -> Ints:
+    """The variable whose levels are meant, in each pass."""
+    if len(call.arguments) != 1 or call.clauses:
+        raise rejection("`levels` takes one variable", call, "for example: for a in levels(colour)")
+    (argument,) = call.arguments
+    if group := scope.array(argument):
+        members = scope.members(group)
+        if len(np.unique(scope.algebra.domain_of[members])) > 1:
+            mend = f"take each one's own: for i in {group.name}, a in levels({group.name}[i])"
+            raise rejection(f"the variables of `{group.name}` have different levels", argument, mend)
+        variables = np.broadcast_to(members[:1], passes.count)
+    else:
+        variables = scope.resolve(argument, passes)
+    if scope.algebra.is_real[variables].any():
+        raise rejection("a `real` variable has no levels", argument)
+    return variables
+
+
+def _rising_between(
+    binder: syntax.Binder, low: Ints, high: Ints, gaps: list[int], passes: Passes
+) -> tuple[Ints, list[Ints]]:
+    """In each pass, every choice of numbers in low … high that rise by at least `gaps`."""
     # The binomial coefficient of `count_rising`, for every pass at once.
     slack, choices = np.maximum(high - low + 1 - sum(gaps), 0), np.ones(passes.count)
     for done in range(len(gaps) + 1):
@@ -126,4 +175,4 @@ def _bind_range(
         counts = np.maximum(high[parent] - sum(gaps[done:]) - lowest + 1, 0)
         kept, step = fan_out(counts)
         parent, columns = parent[kept], [*(column[kept] for column in columns), lowest[kept] + step]
-    return parent, [Index(column) for column in columns]
+    return parent, columns

@@ -6,6 +6,7 @@ catches it at the end of the statement, turns each node into a line and column, 
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from typing import TypeVar
 import numpy as np
 
 from lpsdsl.errors import Mistake, ModelError, Span, did_you_mean
-from lpsdsl.language.syntax import Node
+from lpsdsl.language.syntax import Node, is_call, walk
 from lpsdsl.symbolic.limits import TooLarge
 
 MOST_REPORTED = 40
@@ -61,6 +62,11 @@ class Source:
         line = bisect_right(self._starts, node.start)
         column = node.start - self._starts[line - 1] + 1
         return Span(self.file, line, column, node.end - node.start, self._lines[line - 1])
+
+    def one_line(self, node: Node) -> str:
+        """The node's whole text, without its comments."""
+        pieces = re.findall(r'(?:"(?:[^"\\\n]|\\.)*"|[^\s#"])+|#.*', self.text[node.start : node.end])
+        return _blanked(" ".join(piece for piece in pieces if not piece.startswith("#")))
 
     def quote(self, node: Node) -> str:
         """The node's text, on one short line."""
@@ -138,7 +144,7 @@ class MistakeLog:
             self.gave_up = True
             too_large = Fault(f"this is too large to build: it has {error}", node, on_data=True)
             for fault in error.faults if isinstance(error, Rejection) else [too_large]:
-                if not (fault.on_data and is_guess()):
+                if not (is_guess() and (fault.on_data or any(is_call(x, "size") for x in walk(fault.node)))):
                     self.add(fault.cause, fault.node, fault.mend)
 
     def raise_if_any(self) -> None:

@@ -1,4 +1,4 @@
-"""Typesets a `term` statement as indexed sums."""
+"""Typesets a `term` statement as indexed sums, and the condition of a `require`."""
 
 from __future__ import annotations
 
@@ -84,6 +84,17 @@ class TermNotation:
         product = [writer.weight(self.term.name, keys), *(writer.text(x, _PRODUCT) for x in factors)]
         style = writer.style
         return group, style.over("sum", [writer.text(clause) for clause in clauses], style.times.join(product))
+
+
+@dataclass(frozen=True, eq=False)
+class RequireNotation:
+    statement: syntax.Require
+    names: Namespace
+
+    def condition(self, style: Plain) -> str:
+        writer = _Writer(self.names, style, {})
+        ranges = ", ".join(map(writer.text, self.statement.clauses))
+        return writer.condition(self.statement.condition) + (style.words("  for ") + ranges if ranges else "")
 
 
 def _mentions(node: syntax.Node, word: str) -> bool:
@@ -192,9 +203,9 @@ class _Writer:
             case syntax.Power():
                 return style.power(self.text(node.base, _ATOM), self.text(node.exponent, _ATOM)), _POWER
             case syntax.Comparison() | syntax.Logic():
-                return style.indicator(self._condition(node)), _ATOM
+                return style.indicator(self.condition(node)), _ATOM
             case syntax.Filter():
-                return self._condition(node.condition), _ATOM
+                return self.condition(node.condition), _ATOM
             case syntax.Range():
                 return style.braces([self.text(node.low), style.dots, self.text(node.high)]), _ATOM
             case syntax.Binder():
@@ -219,12 +230,12 @@ class _Writer:
         text = self.style.number(value)
         return text, _ATOM if text.replace(".", "").isdigit() else _SUM
 
-    def _condition(self, node: syntax.Node) -> str:
+    def condition(self, node: syntax.Node) -> str:
         style = self.style
         if isinstance(node, syntax.Comparison):
             return self.text(node.left) + style.sign(node.operator) + self.text(node.right)
         assert isinstance(node, syntax.Logic)
-        parts = [style.parenthesised(self._condition(x)) for x in node.operands]
+        parts = [style.parenthesised(self.condition(x)) for x in node.operands]
         sign = style.sign(node.operator)
         return sign.lstrip() + parts[0] if node.operator == "not" else sign.join(parts)
 

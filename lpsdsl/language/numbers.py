@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Protocol
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
+from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
-from lpsdsl.language.mistakes import for_all, rejection
+from lpsdsl.language.mistakes import for_all, nearest, rejection, shortened
+from lpsdsl.symbolic.names import spelled
 from lpsdsl.symbolic.totals import COMPARE
 
 _ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "%": np.mod}
@@ -22,14 +25,25 @@ class Index:
 
     Over a range it has `numbers`, and over one array both those and `variables`. Over
     variables that are not all of one array it has no number, and stands for the variable.
+    Over `levels(v)` it has their texts and their `ranks` in v's order, and numbers if v has values.
     """
 
     numbers: Ints | None
     variables: Ints | None = None
+    levels: NDArray[np.object_] | None = None
+    ranks: Ints | None = None
+    choices: tuple[str, ...] = ()  # every level that it began with, before any `if`
+
+    @property
+    def is_variable(self) -> bool:
+        return self.numbers is None and self.levels is None
+
+    @property
+    def by_pass(self) -> dict[str, Any]:
+        return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
 
     def take(self, which: Ints) -> Index:
-        numbers, variables = (None if x is None else x[which] for x in (self.numbers, self.variables))
-        return Index(numbers, variables)
+        return replace(self, **{name: values[which] for name, values in self.by_pass.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +56,21 @@ class Passes:
     def take(self, which: Ints) -> Passes:
         return Passes(len(which), {name: index.take(which) for name, index in self.indices.items()})
 
+    def distinct_for(self, node: syntax.Node) -> tuple[Passes, Ints]:
+        """The passes that the node can tell apart, and which of them stands for each of all."""
+        used = {part.text for part in syntax.walk(node) if isinstance(part, syntax.Name)} & self.indices.keys()
+        if len(used) == len(self.indices) or self.count == 0:
+            return self, np.arange(self.count)
+        columns = [values for name in used for values in self.indices[name].by_pass.values()]
+        codes = [np.unique(column, return_inverse=True)[1] for column in columns]
+        first, which = distinct_rows(np.column_stack([np.zeros(self.count, np.intp), *codes]))
+        return self.take(first), which
+
+    def level_index(self, node: syntax.Node) -> Index | None:
+        """The index that the node names, if it runs over levels."""
+        index = self.indices.get(node.text) if isinstance(node, syntax.Name) else None
+        return index if index and index.levels is not None else None
+
 
 ONCE = Passes()
 
@@ -49,6 +78,10 @@ ONCE = Passes()
 class Constants(Protocol):
     def constant(self, name: syntax.Name, passes: Passes) -> float:
         """The constant's value, or a Rejection that says what the name is instead."""
+
+    def size(self, call: syntax.Call, passes: Passes) -> int: ...
+
+    def visible_at(self, name: syntax.Name) -> object: ...
 
 
 def evaluate(node: syntax.Node, constants: Constants, passes: Passes = ONCE) -> Floats:
@@ -101,6 +134,9 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
             index = passes.indices.get(node.text)
             if index is None:
                 return constants.constant(node, passes)
+            if index.numbers is None and index.levels is not None:
+                mend = "compare a variable with it; for scores, declare a range such as 1..3 {low, middle, high}"
+                raise rejection(f"`{node.text}` stands for a level, but a number is needed here", node, mend)
             if index.numbers is None:
                 mend = "only an index over a range, or over a single array, is a number"
                 raise rejection(f"`{node.text}` stands for a variable, but a number is needed here", node, mend)
@@ -122,6 +158,8 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
                 raise rejection("division by zero", node, on_data=bool(passes.indices))
             return base**exponent
         case syntax.Comparison():
+            if (holding := _compared_levels(node, constants, passes)) is not None:
+                return holding
             left, right = for_all([node.left, node.right], lambda side: evaluate(side, constants, passes))
             return COMPARE[node.operator](left, right)
         case syntax.Logic():
@@ -129,9 +167,34 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
         case syntax.Subscript():
             constants.constant(node.name, passes)
             raise rejection(f"`{node.name.text}` is a constant, and takes no index", node)
+        case syntax.Call(name=syntax.Name(text="size")):
+            return constants.size(node, passes)
         case syntax.Call():
-            mend = "indices and constants take + - * / % ^ and comparisons, but no function"
+            mend = "indices and constants take + - * / % ^ and comparisons, but no function other than size(x)"
             raise rejection(f"a number is needed here, not `{node.name.text}(…)`", node, mend)
         case syntax.Text():
             raise rejection("a number is needed here, not text", node)
     raise rejection("a number is needed here", node)
+
+
+def _compared_levels(node: syntax.Comparison, constants: Constants, passes: Passes) -> Flags | None:
+    """Where an index over levels meets another, or a level: equal by their text, and ordered as their variable's."""
+    left, right = passes.level_index(node.left), passes.level_index(node.right)
+    is_equality = node.operator in ("==", "!=")
+    if left and right:
+        if left.numbers is not None and right.numbers is not None:
+            return None
+        return COMPARE[node.operator](*((left.levels, right.levels) if is_equality else (left.ranks, right.ranks)))
+    index, other = (left, node.right) if left else (right, node.left)
+    if index is None or index.levels is None or (level := syntax.literal(other)) is None:
+        return None
+    if isinstance(other, syntax.Name) and (level in passes.indices or constants.visible_at(other)):
+        return None
+    if index.numbers is not None and not isinstance(other, syntax.Name | syntax.Text):
+        return None
+    if not is_equality:
+        raise rejection(f"an index over levels is compared with a level by `==` or `!=`, not `{node.operator}`", node)
+    if level not in index.choices:
+        mend = nearest(level, index.choices) or f"its levels are {some_of(map(spelled, index.choices))}"
+        raise rejection(f"this index never is `{shortened(spelled(level))}`", other, mend, on_data=True)
+    return COMPARE[node.operator](index.levels, level)

@@ -68,7 +68,8 @@ def _split(text: str) -> Iterator[list[Token]]:
         if at > start and token.line != tokens[at - 1].line:
             continues = depth > 0 or tokens[at - 1].value in _LEADS_ON or token.value in _CARRIES_ON
             # No expression has two names in a row, so these open a statement even after an unclosed bracket.
-            opens = token.value in KEYWORDS and any(after.type in WORDS for after in tokens[at + 1 : at + 2])
+            following = [after for after in tokens[at + 1 : at + 2] if after.line == token.line]
+            opens = token.value in KEYWORDS and any(after.type in WORDS for after in following)
             if opens or not continues:
                 yield tokens[start:at]
                 start, depth = at, 0
@@ -104,7 +105,7 @@ def _expected_after(tokens: list[Token]) -> set[str]:
 
 
 def _declared_in(tokens: list[Token]) -> set[str]:
-    if tokens[0].value in ("prior", "fix"):
+    if tokens[0].value in ("require", "prior", "fix"):
         return set()
     head = tokens[1:2] if tokens[0].value in ("const", "term") else tokens
     names = {token.value for token in takewhile(lambda t: t.value not in (":", "="), head) if token.type in WORDS}

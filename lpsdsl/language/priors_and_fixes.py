@@ -35,6 +35,11 @@ class PriorsAndFixes:
         self._whole: dict[str, tuple[syntax.Target, float]] = {}
         self._single: dict[str, list[tuple[syntax.Target, float]]] = defaultdict(list)
 
+    @property
+    def families_with_prior(self) -> set[str]:
+        """Those that a `prior` line names, even one that has a mistake."""
+        return set(self._prior_places)
+
     def add_prior(self, statement: syntax.PriorOn) -> None:
         for name in statement.families:
             with self._log.attempt(name):
@@ -115,8 +120,7 @@ class PriorsAndFixes:
         """The key's number among the family's words, or one that no word has."""
         spellings = [self._spellings(node) for node in (key.word, key.level) if node is not None]
         texts = ("=".join(parts) for parts in product(*spellings))
-        unknown = 2 * names.vocabulary.labelled + len(names.vocabulary.numbers)
-        return next((names.known_words[text] for text in texts if text in names.known_words), unknown)
+        return next((names.known_words[text] for text in texts if text in names.known_words), len(names.vocabulary))
 
     def _spellings(self, node: syntax.Node) -> list[str]:
         """How a weight's name may spell what the node says, the likeliest first."""
@@ -127,7 +131,7 @@ class PriorsAndFixes:
         if text is None:
             mend = 'put a label or level with other signs in "quotes"'
             raise rejection("a weight is named by labels, levels and numbers", node, mend)
-        return [quoted(text), spelled(text)] if isinstance(node, syntax.Text) else [text]
+        return [quoted(text), spelled(text)] if isinstance(node, syntax.Text) else [text, spelled(text)]
 
     def _fixed_twice(self, target: syntax.Target, first: syntax.Target) -> Rejection:
         name = self._scope.source.quote(target)
@@ -137,7 +141,8 @@ class PriorsAndFixes:
         variable = self._scope.by_label.get(syntax.literal(key.word) or "")
         if variable is None or key.level is None or not self._scope.algebra.is_categorical[variable]:
             return False
-        return syntax.literal(key.level) == self._scope.variables[variable].domain.levels[0]
+        domain = self._scope.variables[variable].domain
+        return domain.has_reference and syntax.literal(key.level) == domain.levels[0]
 
     def _not_found(self, target: syntax.Target, names: WeightNames, outcome: int, words: Ints) -> Rejection:
         written = self._scope.source.quote(target)

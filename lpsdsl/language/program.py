@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -35,12 +36,16 @@ class Group:
 
 @dataclass
 class Namespace:
-    """The constants and variables of a model. `lost` names belong to statements that were refused."""
+    """The constants and variables of a model.
+
+    `lost` names belong to statements that were refused. `open_sizes` are those of the `[*]` groups, once known.
+    """
 
     source: Source
     meanings: dict[str, Constant | Group] = field(default_factory=dict)
     lost: set[str] = field(default_factory=set)
     declared: dict[str, syntax.Name] = field(default_factory=dict)
+    open_sizes: Mapping[str, int] = field(default_factory=dict)
 
     def visible_at(self, name: syntax.Name) -> Constant | Group | None:
         meaning = self.meanings.get(name.text)
@@ -61,6 +66,18 @@ class Namespace:
         if isinstance(meaning, Group):
             raise rejection(f"`{name.text}` is a variable, but a number is needed here", name)
         return meaning.value
+
+    def size(self, call: syntax.Call, passes: Passes) -> int:
+        name = call.arguments[0] if len(call.arguments) == 1 and not call.clauses else None
+        group = self.lookup(name, passes) if isinstance(name, syntax.Name) and name.text not in passes.indices else None
+        if not isinstance(group, Group) or not group.is_array:
+            raise rejection("`size` takes the name of an array", name or call, "for example: size(x)")
+        if not group.is_open:
+            return math.prod(map(len, group.axes))
+        if group.name not in self.open_sizes:
+            cause = f"the size of `{group.name}[*]` comes from the data, which is read after constants and declarations"
+            raise rejection(cause, call, "use it in `term`, `require`, `prior` and `fix` only")
+        return self.open_sizes[group.name]
 
     def _mend(self, word: str, passes: Passes) -> str | None:
         groups = [meaning for meaning in self.meanings.values() if isinstance(meaning, Group)]
@@ -84,7 +101,7 @@ class Program:
     file: str
     constants: Mapping[str, float]
     declarations: tuple[Declaration, ...]
-    statements: tuple[syntax.Term | syntax.PriorOn | syntax.Fix, ...] = field(repr=False)
+    statements: tuple[syntax.Term | syntax.Require | syntax.PriorOn | syntax.Fix, ...] = field(repr=False)
     names: Namespace = field(repr=False)
 
     @property
@@ -130,5 +147,6 @@ def _give_data(declaration: Declaration) -> Mistake:
     if group := declaration.open_group:
         cause, other = f"`{group}[*]` takes its variables from the data", f"a size, as in {group}[10]"
     else:
-        cause, other = "`categorical` takes its levels from the data", "the levels, as in {red, green}"
+        word, example = ("categorical", "{red, green}") if declaration.domain.has_reference else ("potts", "potts(4)")
+        cause, other = f"`{word}` takes its levels from the data", f"the levels, as in {example}"
     return Mistake(f"{cause}, and there is none", declaration.span, f"give the data, or state {other}")

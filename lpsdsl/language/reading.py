@@ -29,7 +29,7 @@ def parse(text: str, file: str = "<model>", constants: Mapping[str, float] | Non
     names = Namespace(source, lost=lost)
     declarations = read_declarations(statements, overrides, names, log)
     log.include(*repeated_labels([member for declared in declarations for member in declared.members]))
-    rest = tuple(s for s in statements if isinstance(s, syntax.Term | syntax.PriorOn | syntax.Fix))
+    rest = tuple(s for s in statements if isinstance(s, syntax.Term | syntax.Require | syntax.PriorOn | syntax.Fix))
     program = Program(text, file, overrides, declarations, rest, names)
     if log.is_clean and not any(declared.role == "visible" for declared in declarations):
         cause = "the model has no visible variable"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -34,7 +35,6 @@ class Scope:
         guessed: Collection[str] | None = None,
     ) -> None:
         self.source = program.source
-        self.names = program.names
         self.variables = tuple(variables)
         self.edges = edges
         self.algebra = Algebra(variables)
@@ -45,10 +45,16 @@ class Scope:
         for position, variable in enumerate(variables):
             members[variable.group].append(position)
         self._members = {name: np.array(positions, np.int32) for name, positions in members.items()}
+        self.names = replace(program.names, open_sizes={name: len(positions) for name, positions in members.items()})
 
     @cached_property
     def by_label(self) -> dict[str, int]:
         return {variable.label: position for position, variable in enumerate(self.variables)}
+
+    def begin(self, statement: syntax.Node) -> None:
+        """Start on a statement. `size` reads no variable, so it is noted here if it reads a stand-in."""
+        sizes = (node for node in syntax.walk(statement) if syntax.is_call(node, "size")) if self.guessed else ()
+        self.met_guess = any(syntax.literal(node) in self.guessed for size in sizes for node in syntax.walk(size))
 
     def label(self, variable: int) -> str:
         label, group = self.variables[variable].label, self.variables[variable].group
@@ -71,7 +77,7 @@ class Scope:
         if not isinstance(node, syntax.Name):
             return isinstance(node, syntax.Subscript)
         if node.text in passes.indices:
-            return passes.indices[node.text].numbers is None
+            return passes.indices[node.text].is_variable
         return isinstance(self.names.visible_at(node), Group)
 
     def index_over(self, variables: Ints) -> Index:

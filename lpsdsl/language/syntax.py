@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from lpsdsl.schema import Role
 
@@ -138,6 +139,12 @@ class Term(Node):
 
 
 @dataclass(frozen=True)
+class Require(Node):
+    condition: Node
+    clauses: tuple[Binder | Filter, ...]
+
+
+@dataclass(frozen=True)
 class PriorOn(Node):
     families: tuple[Name, ...]
     distribution: Call
@@ -163,15 +170,19 @@ class Fix(Node):
     value: Node
 
 
-Statement = Const | Variables | Term | PriorOn | Fix
+Statement = Const | Variables | Term | Require | PriorOn | Fix
 
 
-def walk(node: Node) -> Iterator[Node]:
-    """The node and all below it, in the order of the text."""
+def is_call(node: Node, function: str) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.name.text == function
+
+
+def walk(node: Node, skipping: str = "") -> Iterator[Node]:
+    """The node and all below it, in the order of the text, but for the calls of the function `skipping`."""
     pending: list[object] = [node]
     while pending:
         item = pending.pop()
-        if isinstance(item, Node):
+        if isinstance(item, Node) and not is_call(item, skipping):
             yield item
             pending.extend(reversed(vars(item).values()))
         elif isinstance(item, tuple):

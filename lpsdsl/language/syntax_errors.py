@@ -9,7 +9,7 @@ from lpsdsl.language.syntax import Node
 from lpsdsl.language.tree_builder import stretch
 from lpsdsl.symbolic.names import RESERVED
 
-KEYWORDS = ("const", "visible", "hidden", "given", "term", "prior", "fix")
+KEYWORDS = ("const", "visible", "hidden", "given", "term", "require", "prior", "fix")
 WORDS = frozenset(["NAME", *(keyword.upper() for keyword in KEYWORDS)])
 BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
@@ -19,6 +19,7 @@ _EXAMPLES = {
     "hidden": "hidden h[4] : spin",
     "given": "given age : real",
     "term": "term J = pairs(x)",
+    "require": "require sum(x) >= 2",
     "prior": "prior J ~ normal(0, 1)",
     "fix": "fix J[x1, x2] = 0",
 }
@@ -35,9 +36,9 @@ _PUNCTUATION = {
 }
 _STRAY_MENDS = {
     "'‘’“”`": 'text goes in straight double quotes: "like this"',
-    ".": 'a decimal point has digits on both sides (0.5), a range is 1..5, and other text needs "quotes"',
+    ".": 'a decimal point has digits after it (0.5), a range is 1..5, and other text needs "quotes"',
     ";": "put each statement on a line of its own",
-    "&|!": "in an `if`, write `and`, `or` and `not`; in a statistic, multiply comparisons",
+    "&|!": "in `if` and `require`, write `and`, `or` and `not`; in a statistic, multiply comparisons",
     "−–—": "write `-` for minus",
     "×·": "write `*` to multiply",
     "≤≥≠": "write `<=`, `>=` or `!=`",
@@ -140,6 +141,10 @@ def _mend(tokens: list[Token], at: int, expected: set[str], unclosed: Token | No
         if any(earlier.value == "if" for earlier in tokens[:at]):
             return "comparisons do not chain: join them with `and`, as in if 1 < i and i < j"
         return "comparisons do not chain: put each in parentheses, as in (a == 1) * (b == 1)"
+    if token.type == "COMPARE" and keyword == "require" and "PLUS" in expected:
+        return "comparisons do not chain: join them with `and`, as in 2 <= sum(x) and sum(x) <= 5"
+    if token.value == "," and keyword == "require" and "$END" in expected:
+        return "join conditions with `and`"
     if token.value == "^" and "PLUS" in expected:
         return "powers do not chain: add parentheses"
     if token.value in (":", "..") and keyword == "term" and unclosed == "[":

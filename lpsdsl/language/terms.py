@@ -26,7 +26,7 @@ class ExpandedTerm:
     """One family, with a row of `statistics` for each weight.
 
     `item_stops[i]` weights come from the first i + 1 items of the statement. `is_guess` says that it was
-    built on stand-ins for the data.
+    built on stand-ins for the data, and `needs_prior` that it has a weight for every level of a `potts` variable.
     """
 
     statement: syntax.Term
@@ -34,6 +34,7 @@ class ExpandedTerm:
     names: WeightNames
     item_stops: Ints
     is_guess: bool
+    needs_prior: bool
 
     def item(self, weight: int) -> syntax.Node:
         return self.statement.items[int(np.searchsorted(self.item_stops, weight, side="right"))]
@@ -66,14 +67,17 @@ def expand_term(term: syntax.Term, scope: Scope) -> ExpandedTerm:
     words = rows.words
     if spread.chosen.shape[1]:
         levels = rows.vocabulary.levels(spread.chosen)
-        levels[spread.tied[spread.source, None] & (levels != PAD)] += rows.vocabulary.labelled
-        words = closed_up(np.hstack([words[spread.source], levels]))
+        if spread.tied.any():
+            levels[spread.tied[spread.source, None] & (levels != PAD)] += rows.vocabulary.labelled
+        words = closed_up(np.hstack([words[spread.source], levels]) if words.shape[1] else levels)
         if rows.words.shape[1] and (plain := rows.plain[spread.source]).any():
             ordered = ascending(words[plain])
             words[plain, : ordered.shape[1]] = ordered
     names = WeightNames(term.name.text, words, rows.vocabulary)
     stops = np.searchsorted(spread.source, rows.item_stops)
-    return ExpandedTerm(term, spread.statistics, names, stops, scope.met_guess)
+    bare = np.unique(rows.polynomials.bare).tolist()
+    needs_prior = any(not scope.variables[variable].domain.has_reference for variable in bare if variable != PAD)
+    return ExpandedTerm(term, spread.statistics, names, stops, scope.met_guess, needs_prior)
 
 
 def _right_side(term: syntax.Term) -> syntax.Node:
@@ -86,19 +90,31 @@ def _loop(term: syntax.Term, scope: Scope) -> _Rows:
     check_at_most(limits.MAX_WEIGHTS, passes.count, "weights")
     check_positions(term.items[0], passes.indices, scope, passes)
     polynomials = expand(term.items[0], scope, passes)
-    if passes.count == 0:
+    if passes.count == 0 and not _mentions_one_class(term, scope):
         loop = syntax.Node(term.clauses[0].start, term.clauses[-1].end)
         raise rejection(f"this loop has no passes, so `{term.name.text}` has no weights", loop, on_data=True)
     indices = [passes.indices[name.text] for name in term.indices]
-    ranges = [np.unique(i.numbers) for i in indices if i.variables is None and i.numbers is not None]
-    vocabulary = Vocabulary(scope.algebra.discrete, np.unique(np.concatenate([np.empty(0, int), *ranges])))
+    ranges = [
+        np.unique(i.numbers) for i in indices if i.variables is None and i.levels is None and i.numbers is not None
+    ]
+    numbers = np.unique(np.concatenate([np.empty(0, int), *ranges]))
+    texts = tuple(dict.fromkeys(text for index in indices for text in index.choices))
+    vocabulary = Vocabulary(scope.algebra.discrete, numbers, texts=texts)
     words = np.empty((passes.count, len(indices)), np.int32)
     for place, index in enumerate(indices):
         if index.variables is not None:
             words[:, place] = vocabulary.labels(index.variables)
+        elif index.levels is not None:
+            words[:, place] = vocabulary.text_words(index.levels.tolist())
         elif index.numbers is not None:
             words[:, place] = vocabulary.number_words(index.numbers)
     return _Rows(polynomials, words, vocabulary, np.array([passes.count]), np.zeros(passes.count, bool))
+
+
+def _mentions_one_class(term: syntax.Term, scope: Scope) -> bool:
+    """Beside categorical(1), a loop such as `for k in 2..K` is rightly empty."""
+    lone = {variable.group for variable in scope.variables if variable.role == "hidden" and variable.domain.size == 1}
+    return any(isinstance(node, syntax.Name) and node.text in lone for node in syntax.walk(term))
 
 
 def _check_loop(term: syntax.Term, scope: Scope) -> None:

@@ -108,6 +108,10 @@ class TreeBuilder(Transformer[Token, Any]):
         keyword, name, indices, items, clauses = parts
         return syntax.Term(*stretch(keyword, (clauses or items)[-1]), name, indices or (), items, clauses)
 
+    def require(self, parts: Parts) -> syntax.Require:
+        keyword, condition, clauses = parts
+        return syntax.Require(*stretch(keyword, clauses[-1] if clauses else condition), condition, clauses)
+
     def prior(self, parts: Parts) -> syntax.PriorOn:
         return syntax.PriorOn(*stretch(parts[0], parts[2]), parts[1], parts[2])
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, distinct_rows
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.schema import Domain, Variable
 from lpsdsl.symbolic.basis import Basis, RealColumn
+from lpsdsl.symbolic.limits import MAX_TABLE_CELLS, check_at_most
 from lpsdsl.symbolic.polynomials import Polynomials, added, concatenated
 from lpsdsl.symbolic.ragged import PAD, arranged, ascending, closed_up, no_entries
+from lpsdsl.symbolic.totals import Total, TotalColumn
 
 
 def in_basis(domain: Domain, functions: Floats) -> Floats:
@@ -20,6 +22,9 @@ def in_basis(domain: Domain, functions: Floats) -> Floats:
     Solved by hand: whole numbers then give exact results, where a linear solver would leave residue.
     """
     values = np.array(domain.values, float)
+    if not domain.has_reference:
+        least = functions.min(axis=1, keepdims=True)
+        return np.hstack([least, functions - least])
     if len(values) == 0:
         return np.hstack([functions[:, :1], functions[:, 1:] - functions[:, :1]])
     slope = (functions[:, 1:2] - functions[:, :1]) / (values[1] - values[0])
@@ -28,7 +33,10 @@ def in_basis(domain: Domain, functions: Floats) -> Floats:
 
 
 class Algebra:
-    """Makes and multiplies polynomials over a model's variables. Real columns are numbered as they arise.
+    """Makes and multiplies polynomials over a model's variables.
+
+    The columns after the discrete ones are `derived`, and numbered as they arise: functions of a real variable
+    or of a total. The latter have no owner, and are never multiplied out.
 
     Arrays by variable or by column have one extra entry at the end, so that PAD, which is -1, can index them.
     """
@@ -36,8 +44,10 @@ class Algebra:
     def __init__(self, variables: Sequence[Variable]) -> None:
         self.discrete = Basis(tuple(variables))
         self.offsets = self.discrete.offsets
-        self.real_columns: list[RealColumn] = []
-        self._real_numbers: dict[RealColumn, int] = {}
+        self.derived: list[RealColumn | TotalColumn] = []
+        self._numbers: dict[Hashable, int] = {}
+        self._totals: dict[Total, Total] = {}
+        self._cells = 0
         self._owners = np.append(self.discrete.owners, PAD).astype(np.int32)
         # Members of an array share one Domain object, and hashing it takes as long as its levels.
         numbers: dict[Domain, int] = {}
@@ -55,10 +65,44 @@ class Algebra:
 
     @property
     def owners(self) -> Ints:
-        if len(self._owners) != self.offsets[-1] + len(self.real_columns) + 1:
-            reals = [column.variable for column in self.real_columns]
-            self._owners = np.append(self.discrete.owners, [*reals, PAD]).astype(np.int32)
+        if len(self._owners) != self.offsets[-1] + len(self.derived) + 1:
+            derived = [column.variable if isinstance(column, RealColumn) else PAD for column in self.derived]
+            self._owners = np.append(self.discrete.owners, [*derived, PAD]).astype(np.int32)
         return self._owners
+
+    def meaning(self, column: int) -> RealColumn | TotalColumn | None:
+        """None for a discrete column, and for PAD."""
+        return self.derived[column - self.offsets[-1]] if column >= self.offsets[-1] else None
+
+    def column_of(self, meaning: RealColumn | TotalColumn, key: Hashable = None) -> int:
+        """The number of a derived column. Those with the same `key` are one."""
+        number = self._numbers.setdefault(key or meaning, len(self.derived))
+        if number == len(self.derived):
+            self.derived.append(meaning)
+        return int(self.offsets[-1]) + number
+
+    def holds_total(self, monomials: Ints) -> Flags:
+        return ((self.owners[monomials] == PAD) & (monomials != PAD)).any(axis=1)
+
+    def shared(self, total: Total) -> Total:
+        """One object for equal totals."""
+        return self._totals.setdefault(total, total)
+
+    def of_totals(self, functions: Sequence[TotalColumn]) -> Polynomials:
+        """A row for each function: its column, or a number where it is constant."""
+        columns, coefficients = np.full((len(functions), 1), PAD, np.int32), np.ones(len(functions))
+        for row, function in enumerate(functions):
+            total = function.sum.total
+            self._cells += total.size
+            check_at_most(MAX_TABLE_CELLS, self._cells, "cells in its tables over totals")
+            values = function.values[total.reachable]
+            if not np.isfinite(values).all():
+                coefficients[row] = np.inf
+            elif (values == values[0]).all():
+                coefficients[row] = values[0]
+            else:
+                columns[row] = self.column_of(function, (total, values.tobytes()))
+        return replace(Polynomials.of_columns(closed_up(columns)), coefficient=coefficients).merged()
 
     def by_domain(self, variables: Ints) -> Iterator[tuple[Domain, Ints]]:
         """Each domain among the variables, with the places that have it."""
@@ -72,7 +116,7 @@ class Algebra:
         columns = np.where(bare | (variables == PAD), PAD, self.offsets[variables])
         if real.any():
             distinct, which = np.unique(variables[real], return_inverse=True)
-            columns[real] = np.array([self._real(RealColumn(int(v), 1)) for v in distinct])[which]
+            columns[real] = np.array([self.column_of(RealColumn(int(v), 1)) for v in distinct])[which]
         result = Polynomials.of_columns(closed_up(columns[:, None]))
         if bare.any():
             return replace(result, bare=np.where(bare, variables, PAD).astype(np.int32)[:, None])
@@ -97,7 +141,7 @@ class Algebra:
     def above(self, variables: Ints, thresholds: Floats, inclusive: bool) -> Polynomials:
         """1[x > threshold], or ≥, of real variables."""
         cuts, which = np.unique(np.column_stack([variables, thresholds]), axis=0, return_inverse=True)
-        columns = [self._real(RealColumn(int(v), 0, cut + 0.0, inclusive)) for v, cut in cuts.tolist()]
+        columns = [self.column_of(RealColumn(int(v), 0, cut + 0.0, inclusive)) for v, cut in cuts.tolist()]
         return Polynomials.of_columns(np.array(columns, np.int32)[which.reshape(-1, 1)])
 
     def product(self, factors: Sequence[Polynomials]) -> Polynomials:
@@ -130,7 +174,8 @@ class Algebra:
             pending = self._without_one_clash(pending.products(clashing), repeats[clashing].argmax(axis=1))
 
     def _without_one_clash(self, clashing: Polynomials, place: Ints) -> Polynomials:
-        columns = arranged(clashing.columns, self.owners[clashing.columns])
+        owners = self.owners[clashing.columns]
+        columns = arranged(clashing.columns, np.where(owners == PAD, len(self.domain_of), owners))
         each = np.arange(len(columns))
         pairs = ascending(np.column_stack([columns[each, place], columns[each, place + 1]]))
         columns[each, place] = columns[each, place + 1] = PAD
@@ -164,16 +209,11 @@ class Algebra:
         return concatenated(parts).merged()
 
     def _real_product(self, left: int, right: int) -> int:
-        a, b = (self.real_columns[column - self.offsets[-1]] for column in (left, right))
+        a, b = self.meaning(left), self.meaning(right)
+        assert isinstance(a, RealColumn) and isinstance(b, RealColumn)
         cuts = [(c.threshold, not c.inclusive) for c in (a, b) if c.threshold is not None]
         threshold, strict = max(cuts) if cuts else (None, True)
-        return self._real(RealColumn(a.variable, a.power + b.power, threshold, not strict))
-
-    def _real(self, column: RealColumn) -> int:
-        if column not in self._real_numbers:
-            self._real_numbers[column] = int(self.offsets[-1]) + len(self.real_columns)
-            self.real_columns.append(column)
-        return self._real_numbers[column]
+        return self.column_of(RealColumn(a.variable, a.power + b.power, threshold, not strict))
 
     def _placed(self, forms: Polynomials, variables: Ints) -> Polynomials:
         """Turn columns that are numbered within each row's variables into the model's columns."""

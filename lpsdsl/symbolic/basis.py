@@ -17,9 +17,10 @@ def canonical_basis(domain: Domain) -> Floats:
 
     A categorical domain has the indicators of all levels but the first. A numeric one
     has its value, then the indicators of all states but the first two, so that a
-    product of numeric variables is a single monomial.
+    product of numeric variables is a single monomial. A domain without a reference
+    level has one column more: the indicator of every level.
     """
-    table = np.eye(domain.size)[:, 1:].copy()
+    table = np.eye(domain.size)[:, int(domain.has_reference) :].copy()
     if domain.values and domain.size > 1:
         table[:, 0] = domain.values
     table.flags.writeable = False
@@ -52,7 +53,7 @@ class Basis:
     @cached_property
     def offsets(self) -> Ints:
         """Discrete variable v owns the columns offsets[v] … offsets[v + 1] - 1."""
-        widths = [max(variable.domain.size - 1, 0) for variable in self.variables]
+        widths = [max(variable.domain.size - variable.domain.has_reference, 0) for variable in self.variables]
         return np.concatenate([[0], np.cumsum(widths)]).astype(np.intp)
 
     @cached_property
@@ -60,6 +61,11 @@ class Basis:
         """The variable of each column."""
         discrete = np.repeat(np.arange(len(self.variables)), np.diff(self.offsets))
         return np.concatenate([discrete, [column.variable for column in self.real_columns]]).astype(np.intp)
+
+    def state(self, column: int) -> int:
+        """The state of which a discrete column is the indicator. For a numeric variable, 1 means its value."""
+        variable = self.owners[column]
+        return int(column - self.offsets[variable]) + self.variables[variable].domain.has_reference
 
     def table(self, column: int) -> Floats:
         """The value of a discrete variable's column in each of its states."""

@@ -48,6 +48,7 @@ class _Display:
         for variable in structure.variables:
             if variable.role == "hidden":
                 self._hidden[variable.group].append(variable)
+        self._tabled = structure.tabled_families
         self._listed = {family.name: self._weight_by_weight(family) for family in structure.families}
         self._written = {f.name: f.notation.summands(style) for f in structure.families}
 
@@ -60,6 +61,8 @@ class _Display:
             style.table("Variables", self._variable_rows()),
             style.table(f"Statistics{style.phi_in_title} ({counts})", rows),
         ]
+        if requirements := structure.requirements:
+            tables.insert(1, style.table("Possible rows", [[each.notation.condition(style)] for each in requirements]))
         return Sections(tables, self._log_weight(), self._notes())
 
     def _few(self, items: Sequence[str], count: int) -> list[str]:
@@ -80,8 +83,8 @@ class _Display:
         if domain.kind == "real":
             return style.words("any number")
         states = [str(value) for value in domain.values] or [style.level(level) for level in domain.levels]
-        if domain.kind in ("spin", "binary") and domain.levels:
-            states = [f"{style.level(name)} = {value}" for name, value in zip(domain.levels, states, strict=True)]
+        if names := domain.levels if domain.kind in ("spin", "binary") else domain.words:
+            states = [f"{style.level(name)} = {value}" for name, value in zip(names, states, strict=True)]
         return style.sign("in").lstrip() + style.braces(self._few(states, len(states)))
 
     def _statistic_rows(self, family: Family) -> list[list[str]]:
@@ -106,7 +109,7 @@ class _Display:
     def _weight_by_weight(self, family: Family) -> list[Summand] | None:
         """The statistics of a small family, unless they read better as the statement wrote them."""
         expansion, basis = self._structure.expansion, self._structure.basis
-        if family.stop - family.start > _MOST_LISTED:
+        if family.stop - family.start > _MOST_LISTED or family.name in self._tabled:
             return None
         bounds = np.searchsorted(expansion.weight, np.arange(family.start, family.stop + 1))
         summands = []
@@ -146,7 +149,7 @@ class _Display:
                 sign = style.sign(">=" if real.inclusive else ">")
                 factors.append(style.indicator(name + sign + style.number(real.threshold)))
             return style.times.join(factors)
-        state = column - basis.offsets[owner] + 1
+        state = basis.state(column)
         if state == 1 and domain.kind != "categorical":
             return name
         return style.indicator(name + style.sign("==") + style.level(domain.levels[state]))
@@ -202,16 +205,21 @@ class _Display:
                 "sum", [f"{value} {self._domain(domain)}"], style.function("exp", value + style.times + field)
             )
         else:
-            levels = style.words("levels after the first")
-            total = "1 + " + style.over("sum", [levels], style.function("exp", field))
+            levels = style.words("levels after the first" if domain.has_reference else "levels")
+            total = "1 + " * domain.has_reference + style.over("sum", [levels], style.function("exp", field))
         ranges = [UNIT_INDEX + style.sign("in") + name] if is_array else []
         return style.over("sum", ranges, style.function("log", total)), field
 
     def _notes(self) -> list[str]:
         structure, notes = self._structure, []
         indexed = [f for f in structure.families if self._summands(f) is not self._listed[f.name]]
-        if indexed and any(variable.domain.kind == "categorical" for variable in structure.variables):
+        referenced = {v.domain.has_reference for v in structure.variables if v.domain.kind == "categorical"}
+        if indexed and True in referenced:
             notes.append("A bare categorical variable stands for an indicator of each level after its first.")
+        if indexed and False in referenced:
+            notes.append("A bare Potts variable stands for an indicator of each of its levels.")
         if any(sum(bool(s.ranges) for s in self._summands(family)) > 1 for family in indexed):
             notes.append("A product that one term lists twice counts once.")
+        if structure.rules:
+            notes.append("This holds for the possible rows; any other has probability 0.")
         return notes

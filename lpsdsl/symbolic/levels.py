@@ -53,16 +53,31 @@ def spread_levels(algebra: Algebra, rows: Polynomials) -> ByLevel:
     choices = radix.prod(axis=1, dtype=float)
     check_at_most(MAX_WEIGHTS, np.nan_to_num(choices, nan=0).sum(), "weights")
     check_products(choices @ rows.sizes, rows.width)
-    source, rest = fan_out(choices.astype(np.intp))
-    levels = np.empty((len(source), bare.shape[1]), np.int32)
-    for place in reversed(range(bare.shape[1])):
-        rest, levels[:, place] = np.divmod(rest, radix[source, place])
-
-    offsets = np.append(algebra.offsets[:-1], PAD).astype(np.int32)
+    counts = choices.astype(np.intp)
+    source, offsets = np.repeat(np.arange(count), counts), np.append(algebra.offsets[:-1], PAD).astype(np.int32)
+    levels = _levels(radix, counts, source)
+    chosen = np.repeat(offsets[leading], counts, axis=0)
+    chosen += levels
+    if rows.is_monomial and rows.columns.shape[1] == 0:
+        # Mere products of different categorical variables, as a Potts model has millions of, need no reducing.
+        count, coefficients = len(source), np.repeat(rows.coefficient, counts)
+        products = Polynomials(count, np.arange(count), coefficients, chosen, no_entries(count))
+        return ByLevel(products, source, chosen, tied)
     weight, product = rows.products_of(source)
     columns = np.hstack([rows.columns[product], offsets[bare][product] + levels[weight]])
     statistics = Polynomials(len(source), weight, rows.coefficient[product], columns, no_entries(len(weight)))
-    return ByLevel(algebra.reduced(statistics), source, offsets[leading][source] + levels, tied)
+    return ByLevel(algebra.reduced(statistics), source, chosen, tied)
+
+
+def _levels(radix: Ints, counts: Ints, source: Ints) -> Ints:
+    """For each row of `radix` in turn, every choice of a number below each of its entries, the last fastest."""
+    if (radix == radix[0]).all() and radix.shape[1] < 32:
+        return np.tile(np.indices(radix[0], np.int32).reshape(radix.shape[1], -1).T, (len(radix), 1))
+    rest = fan_out(counts)[1]
+    levels = np.empty((len(source), radix.shape[1]), np.int32)
+    for place in reversed(range(radix.shape[1])):
+        rest, levels[:, place] = np.divmod(rest, radix[source, place])
+    return levels
 
 
 def _aligned(algebra: Algebra, bare: Ints, tied: Flags) -> Ints:

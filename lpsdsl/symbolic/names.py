@@ -49,13 +49,17 @@ class Vocabulary:
     """Numbers the words that stand between a name's brackets.
 
     First come each variable's label and its `label=level` words, in declaration order, then
-    the same again for levels alone, then the family's `numbers`. Where those are places in a
-    list, a label that looks like a number is quoted.
+    the same again for levels alone, then the family's `numbers`, and the `texts` that its loops over
+    levels reach. Where the numbers are places in a list, a label that looks like a number is quoted.
     """
 
     basis: Basis
     numbers: Ints
     numbers_are_places: bool = False
+    texts: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return 2 * self.labelled + len(self.numbers) + len(self.texts)
 
     @property
     def labelled(self) -> int:
@@ -67,18 +71,23 @@ class Vocabulary:
 
     def levels(self, columns: Ints) -> Ints:
         """The `label=level` words of indicator columns; adding `labelled` gives the levels alone."""
-        if columns.size == 0:
-            return columns
-        return np.where(columns == PAD, PAD, columns + self.basis.owners[columns] + 1).astype(np.int32)
+        owners = self.basis.owners
+        return np.append(np.arange(len(owners)) + owners + 1, PAD).astype(np.int32)[columns]
 
     def number_words(self, values: Ints) -> Ints:
         return (2 * self.labelled + np.searchsorted(self.numbers, values)).astype(np.int32)
+
+    def text_words(self, texts: Sequence[str]) -> Ints:
+        words = {text: word for word, text in enumerate(self.texts, len(self) - len(self.texts))}
+        return np.array([words[text] for text in texts], np.int32)
 
     @cached_property
     def _label_words(self) -> Ints:
         return self.labels(np.arange(len(self.basis.variables)))
 
     def spell(self, word: int) -> str:
+        if word >= len(self) - len(self.texts):
+            return spelled(self.texts[word - len(self)])
         if word >= 2 * self.labelled:
             return str(self.numbers[word - 2 * self.labelled])
         level_alone, word = divmod(word, self.labelled)
@@ -87,7 +96,7 @@ class Vocabulary:
         if state == 0:
             mistakable = self.numbers_are_places and is_number(variable.label)
             return quoted(variable.label) if mistakable else spelled(variable.label)
-        level = spelled(variable.domain.levels[state])
+        level = spelled(variable.domain.levels[state - (not variable.domain.has_reference)])
         return level if level_alone else f"{spelled(variable.label)}={level}"
 
 

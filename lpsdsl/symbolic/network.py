@@ -12,7 +12,10 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.schema import Domain
 from lpsdsl.symbolic.basis import Basis, canonical_basis
+from lpsdsl.symbolic.powers import multiplied_out
 from lpsdsl.symbolic.structure import NO_COLUMN, Structure
+
+_MOST_FROM_POWERS = 600_000
 
 
 def coefficients(structure: Structure, weights: Floats) -> Floats:
@@ -37,10 +40,13 @@ class Network:
     A `signed` link is one product of numbers or two-state variables, and weighs that product's
     coefficient. Any other link has only a magnitude: the root mean square of the log odds
     ratios of all its 2 × 2 (× 2 …) subtables, which no choice of reference levels changes.
+
+    A power of a total counts through the monomials that it multiplies out to, unless those are very many.
+    What is no part of any link is left in `structure.tables`.
     """
 
     def __init__(self, structure: Structure) -> None:
-        self.structure = structure
+        self.structure = structure = multiplied_out(structure, _MOST_FROM_POWERS)
         basis, monomials = structure.basis, structure.expansion.monomials
         if monomials.shape[1] < 2:
             monomials = np.pad(monomials, [(0, 0), (0, 2 - monomials.shape[1])], constant_values=NO_COLUMN)
@@ -177,7 +183,7 @@ def _places(basis: Basis) -> Ints:
 
 def _has_direction(basis: Basis) -> Flags:
     """The columns that are their variable's number, or the second of its two states."""
-    ordered = np.array([v.domain.kind != "categorical" or v.domain.size == 2 for v in basis.variables])
+    ordered = np.array([v.domain.kind != "categorical" for v in basis.variables]) | (np.diff(basis.offsets) == 1)
     result = ordered[basis.owners] & (_places(basis) == 0)
     result[basis.offsets[-1] :] = [real.power == 1 and real.threshold is None for real in basis.real_columns]
     return result
@@ -197,5 +203,5 @@ def _kinds(basis: Basis) -> tuple[Ints, list[Floats]]:
             grams.append(np.eye(width))
         else:
             centred = canonical_basis(domain) - canonical_basis(domain).mean(axis=0)
-            grams.append(2 / width * centred.T @ centred)
+            grams.append(2 / (domain.size - 1) * centred.T @ centred)
     return np.array(kind), grams

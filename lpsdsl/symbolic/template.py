@@ -112,6 +112,10 @@ class Template:
         tables = (self._slots[slot].bare for slot in sorted(map(_slot_of, form.expression.free_symbols)))
         return next((int(table[table != PAD][0]) for table in tables if (table != PAD).any()), None)
 
+    def holds_total(self, form: Form) -> bool:
+        slots = (self._slots[_slot_of(symbol)] for symbol in form.expression.free_symbols)
+        return any(self._algebra.holds_total(slot.columns).any() for slot in slots)
+
     def stamp(self, form: Form) -> Polynomials:
         """The polynomial of every pass."""
         parts: list[Polynomials] = []

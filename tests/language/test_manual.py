@@ -27,6 +27,8 @@ STATED = {
     "passes": ["MAX_PASSES"],
     "weights": ["MAX_WEIGHTS"],
     "products in all statistics": ["MAX_PRODUCTS", "MAX_FACTORS"],
+    "values of one total": ["MAX_POSITIONS", "MAX_TABLE_CELLS"],
+    "different totals": ["MAX_TOTALS", "MAX_TOTAL_PRODUCTS"],
     "products in `model.statistics`": ["MAX_FORMULA_PRODUCTS", "MAX_SUMMED_PRODUCTS"],
 }
 
