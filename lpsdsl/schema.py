@@ -192,7 +192,7 @@ class Patterns:
         """`rows` are the distinct ones that the design numbers. The weights are scaled to a mean of 1."""
         factor = design.rows.sum() / design.weight.sum()
         design = replace(design, weight=design.weight * factor, square=design.square * factor**2)
-        return cls(rows, np.bincount(design.pattern, design.weight, len(rows)), design)
+        return cls(rows, np.bincount(design.pattern, design.weight, len(rows)).astype(float), design)
 
     def take(self, which: Ints | Flags) -> Patterns:
         return Patterns(self.rows.take(which), self.counts[which], self.design and self.design.take(which, len(self)))

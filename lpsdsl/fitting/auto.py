@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.coverage import Coverage, localization_obstacle
+from lpsdsl.fitting.coverage import Coverage, localization_obstacle, percent
+from lpsdsl.fitting.distribution_check import distribution_doubt
 from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.goodness import exact_is_cheap
+from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.lps import measured_bias
-from lpsdsl.fitting.missing import Kept, incomplete_share, keep_rows
+from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.reliability import safer_method
+from lpsdsl.fitting.reliability import sampling_obstacle
 from lpsdsl.fitting.uncertainty.flatness import from_hessian
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
 
-MOST_INCOMPLETE = 0.05
+# `lps` stands in for the maximum of the likelihood if its total log-likelihood is this close.
+TOLERATED_GAP = 0.05
+# With more, a local risk takes longer than sampling does, and its fit rarely passes the check.
+MOST_HIDDEN_FOR_LOCAL = 4
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The methods that `auto` tries until one holds, and why it begins with the first."""
+
+    methods: tuple[str, ...]
+    reason: str
 
 
 class Runner:
@@ -39,6 +51,7 @@ class Runner:
         self._start, self._mapper = start, mapper
         self._samples: dict[Patterns, Sample] = {}
         self._kept: dict[str, Kept] = {}
+        self._fits: dict[str, Estimate] = {}
 
     def rows_for(self, method: str) -> tuple[Kept, Sample]:
         missing = self.options.missing or ("marginalize" if method_class(method).sums_missing else "drop")
@@ -55,52 +68,90 @@ class Runner:
     def fit(self) -> Estimate:
         if self.options.method != "auto":
             return self._judged(self.options.method)
-        method, reason = self.plan()
-        if method == "lps":
+        plan = self.plan()
+        if plan.methods[0] == "lps":
             fitted, against = self.try_lps()
             if against is None:
                 return fitted
-            method, reason = self.beyond_lps(against)
-        fitted = self._judged(method)
-        if method == "halo" and fitted.doubt:
-            return replace(self._judged("pl"), reason="the exact likelihood is costly, and `halo` kept misplacing mass")
-        return replace(fitted, reason=reason)
+            plan = self.beyond_lps(against)
+        reason = plan.reason
+        for method in plan.methods[:-1]:
+            if not (fitted := self._judged(method)).doubt and fitted.solution.converged:
+                return replace(fitted, reason=f"{reason}; rows drawn from this fit match the data")
+            failure = "pass the check of its distribution" if fitted.solution.converged else "converge"
+            reason = f"the exact likelihood is costly, and the `{method}` fit did not {failure}"
+        return replace(self._judged(plan.methods[-1]), reason=reason)
 
-    def plan(self) -> tuple[str, str]:
-        """What `auto` tries first, and why. Only `lps` can still be turned down after its fit."""
-        share = incomplete_share(self.kernels, self.patterns)
-        if self.options.missing == "marginalize" and share > 0:
-            return "mle", "it alone can sum out missing cells"
-        if self.options.missing is None and share > MOST_INCOMPLETE:
-            if exact_is_cheap(self.rows_for("mle")[1]):
-                return "mle", f"{share:.0%} of the rows are incomplete, and it sums out missing cells"
-            return self.beyond_lps(None)
-        sample = self.rows_for("lps")[1]
-        if not self.kernels.has_psi:
-            return self.beyond_lps(None)
+    def plan(self) -> Plan:
+        """A plan that begins with `lps` goes on with `beyond_lps`."""
+        kernels, sample = self.kernels, self.rows_for("mle")[1]
+        cheap = exact_is_cheap(sample)
+        if share := float(sample.shares @ sample.incomplete):
+            amount = "some" if share < 0.01 else f"{share:.0%}"
+            if cheap or self.options.missing or not sampling_obstacle(sample):
+                reason = f"{amount} of the rows are incomplete, and it sums out missing cells"
+                return Plan(("mle" if cheap else "mcmle",), reason)
+        if cheap and not kernels.linear:
+            # One estimator for any number of hidden states keeps a series of such models comparable.
+            return Plan(("mle",), "the exact likelihood is cheap, and there are hidden variables")
+        if not kernels.has_psi:
+            return Plan(("mcmle",), "the hidden variables are too entangled to sum out")
+        if len(kernels.hidden) > MOST_HIDDEN_FOR_LOCAL and not sampling_obstacle(sample):
+            return Plan(("mcmle",), "the exact likelihood is costly, and there are many hidden variables")
         if self.coverage is None:
-            method, reason = self.beyond_lps(None)
-            return method, f"{reason}; `lps` {localization_obstacle(sample)}"
+            plan = self.beyond_lps(None)
+            return replace(plan, reason=f"{plan.reason}; `lps` {localization_obstacle(self.rows_for('lps')[1])}")
         if against := self.coverage.against_lps:
             return self.beyond_lps(against)
-        return "lps", "the patterns look dense enough"
+        return Plan(("lps",), "the patterns look dense enough")
 
     def try_lps(self) -> tuple[Estimate, str | None]:
         """The `lps` fit, and what speaks against it."""
-        fitted = replace(self._run("lps"), reason="the patterns are dense enough for its bias to be negligible")
+        sample = self.rows_for("lps")[1]
+        if not exact_is_cheap(sample):
+            fitted = replace(self._run("lps"), reason="the patterns are dense enough for its bias to be negligible")
+            against = _against_lps(fitted) or measured_bias(fitted)
+            if against is None and distribution_doubt(fitted):
+                against = "the fit did not pass the check of its distribution"
+            return fitted, against
+        best = self._run("mle")
+        reason = f"the patterns are dense enough: its log-likelihood is within {TOLERATED_GAP} of the maximum"
+        fitted = replace(self._run("lps"), reason=reason, near_maximum=best.solution.converged)
+        if (gap := _log_posterior(best) - _log_posterior(fitted)) > TOLERATED_GAP:
+            return fitted, f"the log-likelihood is {gap:,.2f} below the maximum"
         return fitted, _against_lps(fitted)
 
-    def beyond_lps(self, against: str | None) -> tuple[str, str]:
-        method, reason = safer_method(self.rows_for("lps")[1], self.coverage)
-        return method, f"{reason}; for `lps` {against}" if against and against not in reason else reason
+    def beyond_lps(self, against: str | None) -> Plan:
+        sample, coverage, reason = self.rows_for("lps")[1], self.coverage, "the exact likelihood is costly"
+        if exact_is_cheap(sample):
+            methods, reason = ["mle"], "the exact likelihood is cheap"
+        elif coverage and not coverage.against_halo:
+            methods = ["halo", "pl"]
+            reason += f", and {percent(coverage.rows_with_neighbour)} of the rows have an observed neighbour"
+        else:
+            methods = ["pl"]
+            reason += f", and for `halo` {coverage.against_halo}" if coverage else ""
+        if against and against not in reason:
+            reason += f"; for `lps` {against}"
+        if "pl" in methods and (obstacle := sampling_obstacle(sample)):
+            reason += f"; `mcmle` {obstacle}"
+        elif "pl" in methods:
+            methods.append("mcmle")
+        return Plan(tuple(methods), reason)
 
-    def _run(self, method: str) -> Estimate:
-        sample = self.rows_for(method)[1]
-        return method_named(method, self.options).fit(sample, Penalty.of(sample), self._start, self._mapper)
+    def _run(self, name: str) -> Estimate:
+        if name not in self._fits:
+            method, sample = method_named(name, self.options), self.rows_for(name)[1]
+            self._fits[name] = method.fit(sample, Penalty.of(sample), self._start, self._mapper)
+        return self._fits[name]
 
-    def _judged(self, method: str) -> Estimate:
-        fitted = self._run(method)
-        return replace(fitted, doubt=fitted.method.doubt(fitted))
+    def _judged(self, name: str) -> Estimate:
+        """A fit that stopped short is not checked: it has a warning of its own."""
+        fitted = self._run(name)
+        fitted = replace(fitted, doubt=fitted.method.doubt(fitted))
+        if fitted.doubt or fitted.method.maximises_likelihood or not fitted.solution.converged:
+            return fitted
+        return replace(fitted, doubt=distribution_doubt(fitted))
 
 
 def selecting_method(options: FitOptions) -> str:
@@ -110,12 +161,25 @@ def selecting_method(options: FitOptions) -> str:
     return "mle" if options.missing == "marginalize" else "pl"
 
 
+def replicating_method(options: FitOptions, fitted: Estimate) -> str:
+    """The method of the bootstrap's replicates. Where `auto` chose a costly one, they keep a cheaper."""
+    sample = fitted.sample
+    if options.select:
+        return selecting_method(options)
+    if options.method == "auto" and fitted.method.name == "mcmle" and sample.kernels.linear:
+        return "mcmle" if sample.incomplete.any() else "pl"
+    return fitted.method.name
+
+
+def _log_posterior(fitted: Estimate) -> float:
+    theta = fitted.solution.theta
+    return log_likelihood(fitted.sample, theta)[0] - fitted.sample.n * fitted.penalty.value(theta)
+
+
 def _against_lps(fitted: Estimate) -> str | None:
     solution = fitted.solution
     if not solution.converged:
         return "its solver did not converge"
-    if against := measured_bias(fitted):
-        return against
     if fitted.objective and solution.hessian is not None:
         flatness = from_hessian(fitted, fitted.objective, solution.hessian)
         if (flatness.aliased | flatness.infinite).any():

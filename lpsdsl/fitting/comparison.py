@@ -15,6 +15,7 @@ from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.record import INFINITE, FitRecord
 from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.inference.matching import is_nested
+from lpsdsl.inference.tails import chi_squared_tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +86,8 @@ def compare(entries: Sequence[Entry]) -> Comparison:
 
 def _untestable(entry: Entry) -> str | None:
     record, structure = entry.record, entry.kernels.structure
-    if not method_class(record.method).maximises_likelihood:
-        return f"for `{record.method}`, only for `mle`"
+    if not (method_class(record.method).maximises_likelihood or record.near_maximum):
+        return f"for `{record.method}`, only at the maximum of the likelihood"
     if record.selection:
         return "after a selection on the same data"
     if any(
@@ -99,13 +100,11 @@ def _untestable(entry: Entry) -> str | None:
 
 
 def _test(large: Entry, candidates: Sequence[Entry]) -> RatioTest | None:
-    from scipy.special import chdtrc
-
     for small in candidates:
         df = large.record.goodness.df_model - small.record.goodness.df_model
         if df > 0 and is_nested(small.kernels, large.kernels):
             statistic = max(0.0, 2 * ((large.log_likelihood or 0.0) - (small.log_likelihood or 0.0)))
-            return RatioTest(small.name, statistic, df, float(chdtrc(df, statistic)))
+            return RatioTest(small.name, statistic, df, chi_squared_tail(statistic, df))
     return None
 
 

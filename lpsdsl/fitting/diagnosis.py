@@ -39,13 +39,14 @@ class Diagnosis:
 
 def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions) -> Diagnosis:
     runner = Runner(kernels, patterns, replace(options, restarts=1))
-    method, reason = runner.plan()
-    against_lps = None
-    if method == "lps" and kernels.size**2 * len(patterns) <= _QUICK_LPS_WORK:
+    plan, against_lps = runner.plan(), None
+    if plan.methods[0] == "lps" and kernels.size**2 * len(patterns) <= _QUICK_LPS_WORK:
         fitted, against_lps = runner.try_lps()
-        method, reason = runner.beyond_lps(against_lps) if against_lps else ("lps", fitted.reason or reason)
-    elif method == "lps":
-        reason += f"; if its fit shows a bias, `{runner.beyond_lps(None)[0]}` runs instead"
+        plan = runner.beyond_lps(against_lps) if against_lps else replace(plan, reason=str(fitted.reason))
+    elif plan.methods[0] == "lps":
+        plan = replace(plan, methods=("lps", *runner.beyond_lps(None).methods))
+    method, *others = plan.methods
+    reason = plan.reason + "".join(f"; if that fit fails its check, `{other}` runs instead" for other in others)
     kept, sample = runner.rows_for(method)
     try:
         coverage = runner.coverage

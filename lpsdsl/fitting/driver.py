@@ -11,19 +11,20 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning, counted
-from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.auto import Runner, selecting_method
+from lpsdsl.estimators.mle import CHEAP_COST
+from lpsdsl.fitting.auto import Runner, replicating_method, selecting_method
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.minimising import minimising
-from lpsdsl.fitting.missing import Kept
+from lpsdsl.fitting.missing import Kept, rows_counted
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
 from lpsdsl.fitting.selection.selectors import Selected, selector
 from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.uncertainty.causes import aliased_warning, infinite_warning
+from lpsdsl.fitting.uncertainty.few_rows import with_few_rows
 from lpsdsl.fitting.uncertainty.flatness import Flatness
 from lpsdsl.parallel.tasks import Mapper, in_turn
 from lpsdsl.schema import Patterns
@@ -34,53 +35,60 @@ def fit_dataset(
 ) -> FitRecord:
     """`mapper` runs the restarts, folds and replicates."""
     patterns = dataset.patterns
-    if options.select:
-        options = replace(options, method=selecting_method(options))
     if start is not None and options.method != "auto" and not method_class(options.method).iterates:
         raise FitError(f"method `{options.method}` is a closed form, and does not take --start")
     if options.bootstrap:
         require_bootstrap(kernels, patterns, options.bootstrap)
     runner, chooser = Runner(kernels, patterns, options, start, mapper), None
     if options.select:
-        sample, folds = runner.rows_for(options.method)[1], None
+        method = minimising(selecting_method(options), options)
+        (kept, sample), folds = runner.rows_for(method.name), None
         if options.select == "cv":
             require_rows(sample.patterns, "--select cv", 2 * FOLDS)
             folds = split(sample.patterns, np.random.default_rng(options.seed))
-        chooser = selector(sample, minimising(options.method, options), start, mapper)
-        record = _selected(chooser.choose(sample, folds, mapper), patterns, options, mapper)
+        chooser = selector(sample, method, start, mapper)
+        fitted, record = _selected(chooser.choose(sample, folds, mapper), patterns, options, mapper)
+        if kept.rows_dropped > record.rows_dropped:
+            message = (
+                f"The selection saw only the {rows_counted(sample.n)} without missing cells; the last fit has all."
+            )
+            record = replace(record, warnings=(*record.warnings, LpsdslWarning("rows-dropped", message)))
     else:
-        sample, record = _fitted(runner, options)
+        fitted, record = _fitted(runner, options)
     if options.bootstrap:
-        record = bootstrapped(record, sample, chooser, mapper)
-    visible, given = digests(dataset.variables, sample.patterns)
+        name = replicating_method(options, fitted)
+        record = bootstrapped(record, runner.rows_for(name)[1], name, chooser, mapper)
+    visible, given = digests(dataset.variables, fitted.sample.patterns)
     warnings = record.warnings + dataset.warnings
     return replace(record, data_digest=visible, given_digests=given, notes=dataset.notes, warnings=warnings)
 
 
 def has_tasks(kernels: Kernels, options: FitOptions, started: bool) -> bool:
     """Whether the fit has replicates, folds or restarts to spread over workers."""
-    # All that `auto` may pick restart as `mle` does.
-    method = method_named("mle" if options.method == "auto" else options.method, options)
+    name = options.method
+    if name == "auto":
+        name = "mle" if kernels.partition.summation.cost <= CHEAP_COST else "mcmle"
+    method = method_named(name, options)
     return bool(options.bootstrap or options.select == "cv" or method.has_tasks(kernels, started))
 
 
-def _selected(chosen: Selected, patterns: Patterns, options: FitOptions, mapper: Mapper) -> FitRecord:
+def _selected(chosen: Selected, patterns: Patterns, options: FitOptions, mapper: Mapper) -> tuple[Estimate, FitRecord]:
     """The chosen model's own fit, with the weights that it lacks put back as zeros."""
     # With hidden variables the restarts were spent before the path.
     last = options if chosen.kernels.linear else replace(options, restarts=None)
-    record = _fitted(Runner(chosen.kernels, patterns, last, chosen.start, mapper), options)[1]
+    fitted, record = _fitted(Runner(chosen.kernels, patterns, last, chosen.start, mapper), options)
     size = len(chosen.kept)
     theta, status = np.zeros(size), np.full(size, ZEROED, np.int8)
     theta[chosen.kept], status[chosen.kept] = record.theta, record.status
     if record.converged and not chosen.converged:
         message = "Some fits on the path stopped short of a minimum, so the choice may be wrong. Raise --max-iter."
         record = replace(record, converged=False, warnings=(LpsdslWarning("not-converged", message), *record.warnings))
-    return replace(record, theta=theta, status=status, se=np.full(size, np.nan), selection=chosen.selection)
+    return fitted, replace(record, theta=theta, status=status, se=np.full(size, np.nan), selection=chosen.selection)
 
 
-def _fitted(runner: Runner, options: FitOptions) -> tuple[Sample, FitRecord]:
+def _fitted(runner: Runner, options: FitOptions) -> tuple[Estimate, FitRecord]:
     fitted = runner.fit()
-    return fitted.sample, _record(fitted, runner.rows_for(fitted.method.name)[0], options)
+    return fitted, _record(fitted, runner.rows_for(fitted.method.name)[0], options)
 
 
 def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
@@ -89,11 +97,12 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
     withheld = None if options.se else "not asked for"
     if options.select or options.bootstrap:
         withheld = "a formula would ignore that the data chose the model; use --bootstrap"
-    uncertainty = method.uncertainty(fitted, method.bias(fitted.doubt is not None) or withheld)
+    uncertainty = method.uncertainty(fitted, method.bias(filter(None, [fitted.doubt])) or withheld)
     flatness, covariance = uncertainty.flatness, uncertainty.covariance
     status = np.full(len(theta), ESTIMATED, np.int8)
     status[(penalty.rate > 0) & (theta == penalty.centre)] = ZEROED
     status[flatness.infinite], status[flatness.aliased] = INFINITE, ALIASED
+    note, crowding = with_few_rows(fitted, uncertainty)
     return FitRecord(
         method=method.name,
         reason=fitted.reason,
@@ -109,11 +118,12 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         status=status,
         se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),
         covariance=covariance,
-        se_note=uncertainty.note,
+        se_note=note,
         goodness=method.goodness(fitted, len(theta) - flatness.lost_rank - int((status == ZEROED).sum())),
         risk=objective.kappa * (fitted.solution.value - penalty.value(theta)) if objective else None,
         localized_log_z=method.localized_log_z(fitted),
-        warnings=(*_warnings(fitted, flatness), *kept.warnings),
+        warnings=(*_warnings(fitted, flatness), *crowding, *kept.warnings),
+        near_maximum=fitted.near_maximum,
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Estimate:
     """One method's fit to one sample. `objective` is None for the methods that minimise none.
 
     `doubt` warns that the method cannot be trusted here, and `reason` says why `auto` chose it.
+    `near_maximum` says that `auto` found it as good as the maximum of the likelihood.
     """
 
     method: Method
@@ -37,6 +38,7 @@ class Estimate:
     starts: int = 1
     doubt: LpsdslWarning | None = None
     reason: str | None = None
+    near_maximum: bool = False
 
 
 def solve(
@@ -55,12 +57,3 @@ def solve(
         lasso=penalty.lasso,
     )
     return minimize(Penalised(objective, penalty), start, settings)
-
-
-Mapper = Any
-
-
-def make_objective(sample: Sample, options: FitOptions) -> Objective:
-    from lpsdsl.fitting.methods.minimising import minimising
-
-    return minimising(options.method, options).objective(sample)

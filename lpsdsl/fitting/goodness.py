@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.mle import CHEAP_COST, exact_cost
+from lpsdsl.estimators.mle import CHEAP_COST, exact_cost, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.completions import observed_parts
 from lpsdsl.inference.gibbs import randomized
 
 _MOST_WEIGHTS_TO_RANK = 1_000
+_CHEAP_PER_STRATUM = 1 << 11
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,11 @@ class Goodness:
 
 
 def exact_is_cheap(sample: Sample) -> bool:
-    return exact_cost(sample) <= CHEAP_COST and sample.kernels.has_psi
+    """Cheap in all, or no dearer for each stratum than any other method is for a row."""
+    if not sample.kernels.has_psi:
+        return False
+    cost = exact_cost(sample)
+    return cost <= CHEAP_COST or (cost <= _CHEAP_PER_STRATUM * sample.strata.count and exact_is_affordable(sample))
 
 
 def log_likelihood(sample: Sample, theta: Floats) -> tuple[float, Floats]:

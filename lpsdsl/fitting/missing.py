@@ -27,17 +27,22 @@ class Kept:
     warnings: tuple[LpsdslWarning, ...] = ()
 
 
-def incomplete_share(kernels: Kernels, patterns: Patterns) -> float:
-    lacking = (patterns.rows.states[:, kernels.visible] == MISSING).any(axis=1)
-    return float(patterns.counts @ lacking) / patterns.total
-
-
 def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     """Apply `drop`, `marginalize` or `error`. The model says nothing of given variables, so none can be summed out."""
     observed = with_role(kernels.variables, "visible", "given")
     if len(observed) == len(kernels.variables) and patterns.rows.states.min(initial=0) >= 0:
         return Kept(patterns)
     needed = kernels.given if missing == "marginalize" else observed
+    # A row without any answer adds nothing to the likelihood, and must not count in n.
+    blank = (patterns.rows.states[:, kernels.visible] == MISSING).all(axis=1)
+    if missing == "marginalize" and blank.any():
+        if blank.all():
+            raise DataError("no row has a value in any visible column")
+        kept, rows = keep_rows(kernels, patterns.take(~blank), missing), float(patterns.counts @ blank)
+        message = (
+            f"{amount(rows)} of {amount(patterns.total)} rows have no value in any visible column, and are left out."
+        )
+        return Kept(kept.patterns, kept.rows_dropped + rows, (LpsdslWarning("rows-dropped", message), *kept.warnings))
     absent = patterns.rows.states[:, needed] == MISSING
     lost = absent.any(axis=1)
     if not lost.any():
@@ -49,9 +54,7 @@ def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     if missing == "error":
         raise DataError(f"{count} have missing cells, in {columns}. Use --missing drop or --missing marginalize")
     if lost.all():
-        mend = "Leave those columns out" + (
-            "" if missing == "marginalize" else ", or use --method mle, which sums them out"
-        )
+        mend = "Leave those columns out" + ("" if missing == "marginalize" else ", or use --missing marginalize")
         raise DataError(f"no complete row is left: every row has a missing cell, in {columns}. {mend}")
     message = f"{count} were dropped for missing cells, in {columns}."
     if missing == "marginalize":

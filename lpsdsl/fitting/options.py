@@ -135,9 +135,6 @@ class FitOptions:
         options._require_taken([name for name, value in given.items() if value is not None])
         return options
 
-    def checked(self) -> FitOptions:
-        return FitOptions.of(**vars(self))
-
     def _require_taken(self, given: list[str]) -> None:
         """An option that some methods list in `takes` is refused by the others."""
         methods = [method_class(name) for name in NAMES]
@@ -154,4 +151,3 @@ class FitOptions:
 
 DECLARED: dict[str, Declared] = {option.name: option.metadata["declared"] for option in fields(FitOptions)}
 _AUTO_TAKES = ("restarts", "tol", "max_iter", "select")
-METHOD_NAMES = NAMES

@@ -2,22 +2,15 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from lpsdsl.errors import LpsdslWarning
-from lpsdsl.estimators.mle import MaximumLikelihood, exact_is_affordable
+from lpsdsl.errors import LpsdslWarning, Refusal
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.estimators.pl import PseudoLikelihood
-from lpsdsl.estimators.scouting import stray_height
-from lpsdsl.fitting.coverage import Coverage, percent
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
+from lpsdsl.fitting.methods import method_named
+from lpsdsl.fitting.options import FitOptions
 from lpsdsl.solvers.directions import DenseSystem, IterativeSystem
-
-# A local fit is doubted if it loses this much log-likelihood per row, or has a mode this far above the data.
-_TOLERATED_LOSS = 0.05
-_TOLERATED_HEIGHT = 1.0
 
 
 def squared_distance(objective: Objective, fitted: Estimate) -> float:
@@ -44,42 +37,22 @@ def approximation_doubt(fitted: Estimate) -> LpsdslWarning | None:
         return None
     message = (
         f"The couplings are too strong for `{fitted.method.name}`: the error of its approximation is larger than "
-        f"the sampling error. Use `--method {safer_method(sample, None)[0]}`."
+        f"the sampling error. Use `--method {likelihood_method(sample) or 'pl'}`."
     )
     return LpsdslWarning("poor-approximation", message)
 
 
-def local_doubt(fitted: Estimate) -> LpsdslWarning | None:
-    """A fit to conditionals near the data can be right about each weight, yet put its mass somewhere else."""
-    sample, kernels, seed = fitted.sample, fitted.sample.kernels, fitted.method.options.seed
-    if not (kernels.has_psi and fitted.solution.converged):
-        return None
-    if exact_is_cheap(sample) and kernels.linear:
-        distance = squared_distance(MaximumLikelihood(sample), fitted)
-        if distance < 1 or distance * kernels.size / (2 * sample.n) < _TOLERATED_LOSS:
-            return None
-        sign = "the means of its statistics are far from the data's"
-    elif stray_height(sample, fitted.solution.theta, np.random.default_rng(seed)) > _TOLERATED_HEIGHT:
-        sign = "it has a mode, far from the data, that is more likely than any observed row"
-    else:
-        return None
-    better = "mle" if exact_is_affordable(sample) else "cd --persistent"
-    message = (
-        f"This `{fitted.method.name}` fit describes each variable given the others, but not whole rows: {sign}. "
-        f"Its samples, queries and likelihood will be wrong; for those use `--method {better}`."
-    )
-    return LpsdslWarning("misplaced-mass", message)
+def sampling_obstacle(sample: Sample) -> str | None:
+    """Why `mcmle` would refuse this model, if it would."""
+    try:
+        method_named("mcmle", FitOptions()).cost(sample)
+    except Refusal as refusal:
+        return refusal.cause
+    return None
 
 
-def safer_method(sample: Sample, coverage: Coverage | None) -> tuple[str, str]:
-    """The method for data that `lps` cannot be trusted on, and why. `coverage` is None where `halo` does not apply."""
-    if not sample.kernels.has_psi:
-        return "cd", "the hidden variables are too entangled to sum out"
+def likelihood_method(sample: Sample) -> str | None:
+    """The method that reaches the maximum of the likelihood here, if either can."""
     if exact_is_cheap(sample):
-        return "mle", "the exact likelihood is cheap"
-    if coverage is None:
-        return "pl", "the exact likelihood is costly"
-    if against := coverage.against_halo:
-        return "pl", f"the exact likelihood is costly, and for `halo` {against}"
-    near = percent(coverage.rows_with_neighbour)
-    return "halo", f"the exact likelihood is costly, and {near} of the rows have an observed neighbour"
+        return "mle"
+    return None if sampling_obstacle(sample) else "mcmle"

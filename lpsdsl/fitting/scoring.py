@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.moves import Moves
 from lpsdsl.estimators.local import conditionals
 from lpsdsl.inference.likelihood import Likelihood
-from lpsdsl.schema import MISSING, Patterns
+from lpsdsl.schema import Patterns
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Score:
 
 
 def score(kernels: Kernels, theta: Floats, patterns: Patterns, rows_dropped: float, likelihood: Likelihood) -> Score:
-    whole = patterns.take(np.asarray((patterns.rows.states[:, kernels.visible] != MISSING).all(axis=1)))
+    whole = patterns.take(~kernels.incomplete(patterns.rows))
     loss = 0.0
     for part in chunks(len(whole), int(kernels.sizes[kernels.visible].sum())):
         moves = Moves(kernels.psi.on(whole.rows.take(part)))

@@ -1,51 +1,21 @@
-"""Node strength and its interval, and which figures do not depend on how hidden states are labelled."""
+"""Node strength and its interval."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, distinct_rows
-from lpsdsl.compiler.columns import left_packed
+from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.fitting.uncertainty.intervals import quantile
 from lpsdsl.symbolic.network import Network
 
 
-def _hidden_factors(kernels: Kernels) -> Flags:
-    return np.append(np.isin(kernels.columns.owners, kernels.hidden), False)[kernels.columns.monomials]
-
-
-def label_free_weights(kernels: Kernels) -> Flags:
-    """The entries of θ that no relabelling of hidden states can change.
-
-    Flipping a spin only changes signs, but any other relabelling moves part of w · x · h into x's own weight.
-    """
-    monomials, hidden = kernels.columns.monomials, _hidden_factors(kernels)
-    spins = np.array([variable.domain.kind == "spin" for variable in kernels.variables])
-    shifting = (hidden & ~np.append(spins[kernels.columns.owners], True)[monomials]).any(axis=1)
-    moved = hidden.sum(axis=1) > 0
-    if shifting.any():
-        rests = np.full_like(monomials[shifting], -1)
-        packed = left_packed(monomials[shifting], ~hidden[shifting] & (monomials[shifting] >= 0))
-        rests[:, : packed.shape[1]] = packed
-        rank = distinct_rows(np.concatenate([monomials, rests]))[1]
-        moved |= np.isin(rank[: len(monomials)], rank[len(monomials) :]) & (monomials[:, 0] >= 0)
-    return np.bincount(kernels.weights.weight, moved[kernels.weights.monomial], kernels.size) == 0
-
-
-def _label_free_nodes(kernels: Kernels) -> Flags:
-    """A sum of magnitudes over all hidden units is free of their labels, unless a larger product mixes into it."""
-    monomials = kernels.columns.monomials
-    mixing = monomials[_hidden_factors(kernels).any(axis=1) & ((monomials >= 0).sum(axis=1) > 2)]
-    free = np.ones(len(kernels.variables), bool)
-    free[kernels.hidden] = free[kernels.columns.owners[mixing[mixing >= 0]]] = False
-    return free
-
-
 class Strengths:
     def __init__(self, kernels: Kernels) -> None:
         self._structure, self._network = kernels.structure, Network(kernels.structure)
-        self._shown = np.isin(np.arange(len(kernels.variables)), self._network.coupled) & _label_free_nodes(kernels)
+        self._shown = (
+            np.isin(np.arange(len(kernels.variables)), self._network.coupled) & kernels.anatomy.label_free_nodes
+        )
 
     def at(self, theta: Floats) -> Floats:
         """Each variable's strength: inf at an infinite edge, NaN at an unknown one or where it has no meaning."""

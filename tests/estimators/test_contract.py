@@ -7,7 +7,7 @@ from reference import CASES, RISKS, derivative
 
 from lpsdsl import compile_model
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.estimation import make_objective
+from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.options import FitOptions
 
 MODELS = {name: compile_model(case.source) for name, case in CASES.items()}
@@ -38,7 +38,7 @@ def test_risk_and_derivatives_match_brute_force(name, method):
 def test_hessian_products_match_the_hessian(name, method):
     case, model = CASES[name], MODELS[name]
     data = compile_model(case.source, case.table(), counts=sparse_counts(case).ravel())._compiled.dataset
-    point = make_objective(Sample(model._kernels, data.patterns), FitOptions(method)).at(case.theta(2))
+    point = minimising(method, FitOptions()).objective(Sample(model._kernels, data.patterns)).at(case.theta(2))
     direction = case.theta(3)
     expected = point.hessian() @ direction
     np.testing.assert_allclose(point.product(direction), expected, atol=1e-10)

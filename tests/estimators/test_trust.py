@@ -1,9 +1,10 @@
-"""What `auto` picks, and the warnings and statuses of fits that cannot be trusted."""
+"""The warnings and statuses of fits that cannot be trusted."""
 
 import itertools
 
 import numpy as np
 import pytest
+from fits import codes, coins, pairwise, quiet
 from reference import CASES
 from scipy.special import logsumexp
 
@@ -11,38 +12,12 @@ from lpsdsl import DataError, FitError, LpsdslWarning, compile_model
 from lpsdsl.estimators import scouting
 
 SPINS = CASES["spins"]
-
-
-def pairwise(d, domain="binary", *more):
-    return compile_model("\n".join([f"visible x[{d}] : {domain}", "term b = each(x)", "term J = pairs(x)", *more]))
-
-
-def coins(n, d, chance=0.5, seed=0):
-    return (np.random.default_rng(seed).random((n, d)) < chance).astype(int)
-
-
-def codes(fit):
-    return [warning.code for warning in fit.warnings]
+pytestmark = quiet
 
 
 def with_status(fit, status):
     frame = fit.to_frame()
     return {name for name, own in zip(frame["name"], frame["status"], strict=True) if own == status}
-
-
-@pytest.mark.parametrize(
-    ("rows", "method"),
-    [
-        (coins(5_000, 4), "lps"),
-        (coins(300, 10), "mle"),
-        (coins(30_000, 24, 0.04), "halo"),
-        (coins(300, 24), "pl"),
-    ],
-)
-def test_auto_takes_the_first_method_that_holds(rows, method):
-    fit = pairwise(rows.shape[1], "binary", "prior J ~ normal(0, 1)").fit(rows, se=False)
-    assert (fit.method, codes(fit)) == (method, [])
-    assert "Chosen because" in fit.summary()
 
 
 @pytest.mark.parametrize(
@@ -67,7 +42,7 @@ def test_lps_on_sparse_data_runs_but_warns_and_gives_no_intervals(rows, cause):
 def test_halo_warns_where_rows_have_no_neighbours():
     fit = pairwise(30, "binary", "prior b, J ~ normal(0, 1)").fit(coins(200, 30), "halo")
     assert codes(fit) == ["sparse-patterns"]
-    assert "--method pl" in fit.warnings[0].message
+    assert "--method mcmle" in fit.warnings[0].message
 
 
 def test_scouting_finds_the_mode_that_the_data_never_visits(monkeypatch):
@@ -236,14 +211,3 @@ def test_one_lattice_gives_an_estimate_but_no_sandwich():
     fit = compile_model("visible s[20, 20] : spin\nterm K = sum(torus(s))").fit(coins(1, 400), "pl")
     assert abs(fit.params["K"]) < 0.15
     assert np.isnan(fit.bse["K"])
-
-
-@pytest.mark.parametrize("d", [16, 30])
-def test_pseudo_likelihood_warns_when_it_puts_its_mass_far_from_the_data(d):
-    rng = np.random.default_rng(0)
-    rows = (rng.random((10_000, d)) < rng.choice([0.01, 0.12], (10_000, 1), p=[0.8, 0.2])).astype(int)
-    fit = pairwise(d, "binary", "prior J ~ normal(0, 1)").fit(rows, "pl", se=False)
-    all_on, all_off = fit.model.psi(fit.theta, [[1] * d, [0] * d])
-    assert all_on > all_off
-    assert codes(fit) == ["misplaced-mass"]
-    assert ("--method mle" if d == 16 else "--method cd --persistent") in fit.warnings[0].message

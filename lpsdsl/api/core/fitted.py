@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from lpsdsl.outputs.exports import Export
 
 # These warnings of a fit spoil every answer, and whoever opens the saved file may never have seen them.
-_SPOILING = ("not-converged", "misplaced-mass", "sparse-patterns", "poor-approximation")
+_SPOILING = ("not-converged", "misplaced-mass", "distribution-unchecked", "sparse-patterns", "poor-approximation")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import ClassVar
 
 import numpy as np
@@ -58,11 +59,11 @@ class Method(ABC):
         return False
 
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        """A reason not to trust this fit. Replicates and folds do not ask."""
+        """A reason of its own not to trust this fit. The check by sampling comes after it."""
         return None
 
-    def bias(self, doubted: bool) -> str | None:
-        """Why no interval around such a fit would be right, be it a formula's or the bootstrap's."""
+    def bias(self, warnings: Iterable[LpsdslWarning]) -> str | None:
+        """Why no interval around a fit with these warnings would be right, be it a formula's or the bootstrap's."""
         return None
 
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:

@@ -5,13 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.errors import counted
 from lpsdsl.estimators.cd import CHAINS, DEFAULT_STEPS, contrastive_divergence
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.base import Method, moves_per_row, pl_start
-from lpsdsl.fitting.reliability import local_doubt
 from lpsdsl.fitting.starts import past_empty_cells, random_start
 from lpsdsl.parallel.tasks import Mapper
 
@@ -38,9 +37,6 @@ class Cd(Method):
         sweeps, steps = options.sweeps or 1, options.max_iter or DEFAULT_STEPS
         solution = contrastive_divergence(sample, penalty, start, rng, sweeps, bool(options.persistent), steps)
         return Estimate(self, sample, solution, penalty)
-
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        return None if self.options.persistent else local_doubt(fitted)
 
 
 METHOD = Cd

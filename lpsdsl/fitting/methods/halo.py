@@ -14,7 +14,7 @@ from lpsdsl.estimators.scouting import TOLERATED_MASS, scout
 from lpsdsl.fitting.coverage import Coverage, require_localizable, sparse_warning
 from lpsdsl.fitting.estimation import Estimate, solve
 from lpsdsl.fitting.methods.minimising import Minimising
-from lpsdsl.fitting.reliability import safer_method
+from lpsdsl.fitting.reliability import likelihood_method
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Solution
 
@@ -48,7 +48,7 @@ class HaloMethod(Minimising):
         doubt = None
         if stray_mass > TOLERATED_MASS:
             cause = "after every round of scouting the fit still puts mass far from the data"
-            doubt = sparse_warning(self.name, cause, _HARM, safer_method(sample, None)[0])
+            doubt = sparse_warning(self.name, cause, _HARM, likelihood_method(sample) or "pl")
         return Estimate(self, sample, solution, penalty, halo, len(starts), doubt)
 
     def _scouted(
@@ -74,7 +74,7 @@ class HaloMethod(Minimising):
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         coverage = Coverage.of(fitted.sample)
         if fitted.doubt is None and coverage.space_share < 0.25 and (cause := coverage.against_halo):
-            return sparse_warning(self.name, cause, _HARM, safer_method(fitted.sample, None)[0])
+            return sparse_warning(self.name, cause, _HARM, likelihood_method(fitted.sample) or "pl")
         return fitted.doubt
 
 

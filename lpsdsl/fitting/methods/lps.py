@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from lpsdsl.arrays import Floats
@@ -14,7 +16,7 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.coverage import Coverage, require_localizable, sparse_warning
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising, with_hidden_terms
-from lpsdsl.fitting.reliability import safer_method, squared_distance
+from lpsdsl.fitting.reliability import likelihood_method, squared_distance
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.parallel.tasks import Mapper
 
@@ -55,10 +57,11 @@ class Lps(Minimising):
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         coverage = Coverage.of(fitted.sample)
         if cause := coverage.against_lps or measured_bias(fitted):
-            return sparse_warning(self.name, cause, "Its weights are biased", safer_method(fitted.sample, coverage)[0])
+            return sparse_warning(self.name, cause, "Its weights are biased", likelihood_method(fitted.sample) or "pl")
         return None
 
-    def bias(self, doubted: bool) -> str | None:
+    def bias(self, warnings: Iterable[LpsdslWarning]) -> str | None:
+        doubted = any(warning.code == "sparse-patterns" for warning in warnings)
         return "the bias of `lps` on this data would make its intervals wrong" if doubted else None
 
     def at_maximum(self, fitted: Estimate) -> bool:

@@ -5,13 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
-from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising
-from lpsdsl.fitting.reliability import local_doubt
 from lpsdsl.fitting.starts import past_empty_cells
 
 
@@ -26,9 +23,6 @@ class Pl(Minimising):
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
         # A logistic loss is at its most curved at 0, so steps from there do not overshoot.
         return past_empty_cells(sample, penalty, np.zeros(sample.kernels.size))
-
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        return local_doubt(fitted)
 
 
 METHOD = Pl

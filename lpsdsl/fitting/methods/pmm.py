@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from lpsdsl.arrays import Floats
-from lpsdsl.elimination.ordering import connected_groups, edges_of, graph_of
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.margins import Margins
 from lpsdsl.estimators.objective import Sample
@@ -28,10 +27,7 @@ class Pmm(Method):
         return Estimate(self, sample, Solution.exact(pseudo_moment_matching(sample)), penalty)
 
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        kernels = fitted.sample.kernels
-        graph = graph_of(kernels.visible.tolist(), edges := edges_of(kernels.columns.scopes))
-        is_forest = len(edges) + len(list(connected_groups(graph))) == len(graph)
-        return None if is_forest else approximation_doubt(fitted)
+        return None if fitted.sample.kernels.anatomy.is_forest else approximation_doubt(fitted)
 
 
 METHOD = Pmm

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from lpsdsl.arrays import Floats
-from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.rm import RatioMatching
-from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.base import pl_start
 from lpsdsl.fitting.methods.minimising import Minimising
-from lpsdsl.fitting.reliability import local_doubt
 
 
 class Rm(Minimising):
@@ -22,9 +19,6 @@ class Rm(Minimising):
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
         return pl_start(sample, penalty)
-
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        return local_doubt(fitted)
 
 
 METHOD = Rm

@@ -19,7 +19,7 @@ from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, INFINITE, Bootstrap, FitRecord
 from lpsdsl.fitting.resampling import require_rows, resampled, split, with_counts
 from lpsdsl.fitting.selection.selectors import Selector
-from lpsdsl.fitting.strength import Strengths, label_free_weights
+from lpsdsl.fitting.strength import Strengths
 from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of, weight_intervals
 from lpsdsl.parallel.tasks import Mapper
@@ -101,8 +101,7 @@ def _replicates(replicator: _Replicator, count: int, mapper: Mapper) -> tuple[Fl
 
 
 def _reason_for_none(record: FitRecord, successes: int, requested: int) -> str | None:
-    doubted = any(warning.code == "sparse-patterns" for warning in record.warnings)
-    if bias := method_named(record.method, record.options).bias(doubted):
+    if bias := method_named(record.method, record.options).bias(record.warnings):
         return f"{bias}, and no bootstrap repairs it"
     if not record.converged:
         return "the fit did not converge"
@@ -123,14 +122,16 @@ def _inclusion(record: FitRecord, penalty: Penalty, draws: Floats, label_free: F
     return np.where(selectable & label_free, (~left_out).mean(axis=0), np.nan)
 
 
-def bootstrapped(record: FitRecord, sample: Sample, selector: Selector | None, mapper: Mapper) -> FitRecord:
-    """The record with the bootstrap's standard errors and intervals in place of any formula's."""
+def bootstrapped(
+    record: FitRecord, sample: Sample, method: str, selector: Selector | None, mapper: Mapper
+) -> FitRecord:
+    """The record with the bootstrap's standard errors and intervals in place of any formula's. `method` refits."""
     kernels, theta, requested = sample.kernels, record.theta, record.options.bootstrap or 0
-    options = replace(record.options, method=record.method, restarts=None)
+    options = replace(record.options, method=method, restarts=None)
     draws, failures = _replicates(_Replicator(sample, options, theta, selector), requested, mapper)
     reason = _reason_for_none(record, len(draws), requested)
     estimate_ = _marked(theta, record.status == INFINITE, record.status == ALIASED)
-    label_free = label_free_weights(kernels)
+    label_free = kernels.anatomy.label_free_weights
     honest = label_free & np.isfinite(estimate_) & (reason is None)
     inclusion = _inclusion(record, Penalty.of(sample), draws, label_free)
     strengths, unknown = Strengths(kernels), np.full(len(kernels.variables), np.nan)
@@ -147,6 +148,7 @@ def bootstrapped(record: FitRecord, sample: Sample, selector: Selector | None, m
     if reason is None and not label_free.any():
         reason = "every weight depends on how the hidden states are labelled"
     note = "bootstrap" + ("" if label_free.all() else ", for the weights that do not depend on hidden labels")
+    note += f"; the replicates are fitted by `{method}`, which is cheaper" * (method != record.method)
     return replace(
         record,
         bootstrap=result,

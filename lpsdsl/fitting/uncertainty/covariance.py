@@ -53,8 +53,9 @@ def assess(fitted: Estimate, withheld: str | None, sandwich: bool, work: float) 
     if not solution.converged or (reason and solution.hessian is None):
         return Uncertainty.none(without_hessian(fitted), reason)
     # The solver's last Hessian is a short step behind the estimate, which only a loose tolerance would show.
-    hessian = solution.hessian
-    if hessian is None or (not reason and np.abs(solution.step * sample.scale).max(initial=0.0) > 1e-5):
+    # Or a curved ridge, which is flat only on its very crest.
+    hessian, moved = solution.hessian, np.abs(solution.step * sample.scale).max(initial=0.0) > 1e-5
+    if hessian is None or not objective.convex or (moved and not reason):
         hessian = Penalised(objective, fitted.penalty).at(solution.theta).hessian()
     flatness = from_hessian(fitted, objective, hessian)
     del hessian

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.margins import empty_cells
-from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.estimators.objective import Objective
 from lpsdsl.fitting.estimation import Estimate
 
 _LOADING = 1e-3
@@ -70,6 +70,7 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
         orthogonal = np.linalg.qr(directions[:, flat])[0]
         far = np.abs(orthogonal @ (theta[own] * sample.scale[own] @ orthogonal)).max(initial=0.0) > _FAR_OUT
         (infinite if far else aliased)[own] |= undetermined & ~aliased[own]
+        lost += int(flat.sum()) * (sample.kernels.linear and not far)
     kept = directions[:, ~flat]
     return Flatness(infinite, aliased, lost, (kept / ratios[~flat]) @ kept.T / scale)
 
@@ -82,22 +83,5 @@ def without_hessian(fitted: Estimate) -> Flatness:
         infinite = loose & (np.abs(fitted.solution.step) * sample.scale > _STILL_MOVING)
     if fitted.method.follows_empty_cells:
         infinite |= empty_cells(sample, loose)[0]
-    aliased = _redundant(sample, loose)
+    aliased = sample.kernels.anatomy.redundant(loose)
     return Flatness(infinite & ~aliased, aliased)
-
-
-def _redundant(sample: Sample, loose: Flags) -> Flags:
-    """The weights whose statistics are sums of other ones, whatever the data."""
-    kernels = sample.kernels
-    flags = np.zeros(len(loose), bool)
-    if kernels.weights.plain or not loose.any():
-        return flags
-    from scipy.sparse.linalg import lsqr
-
-    modelled = np.append(~np.isin(kernels.columns.owners, kernels.given), False)[kernels.columns.monomials]
-    matrix = kernels.weights.matrix[:, np.flatnonzero(modelled.any(axis=1))].tocsr()[np.flatnonzero(loose)]
-    probe = np.random.default_rng(0).standard_normal(matrix.shape[0])
-    solution, stop = lsqr(matrix, probe, atol=1e-13, btol=1e-13, iter_lim=2_000)[:2]
-    if stop < 3:
-        flags[loose] = np.abs(probe - matrix @ solution) > 1e-7
-    return flags

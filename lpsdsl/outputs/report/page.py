@@ -111,8 +111,8 @@ def _sections(
     else:
         yield _Section("network", "Network", "No weight links two variables: in this fit they are all independent.")
     text = "A positive weight makes its statistic larger on average."
-    if record.se_note.startswith("none: ") and record.bootstrap is None:
-        text += f" There are no intervals: {record.se_note.removeprefix('none: ')}."
+    if not record.has_errors and record.bootstrap is None:
+        text += f" There are no intervals (standard errors: {record.se_note})."
     yield _Section("weights", "Weights", text, family_pictures(table))
     if record.selection:
         text = f"The penalty was chosen on the {record.selection.loss}."

@@ -12,6 +12,7 @@ from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import rows_counted
 from lpsdsl.fitting.record import ESTIMATED, Bootstrap, FitRecord, Selection
 from lpsdsl.fitting.simulation import TRUTH
+from lpsdsl.inference.tails import chi_squared_tail
 from lpsdsl.outputs.text import p_value
 from lpsdsl.symbolic.network import Network
 from lpsdsl.symbolic.structure import Prior, Structure
@@ -22,17 +23,6 @@ def describe_model(structure: Structure) -> str:
     variables = ", ".join(f"{count:,} {role} {kind}" for (role, kind), count in kinds.items())
     fixed = len(structure.fixed) - len(structure.free)
     return f"{variables}; {counted(len(structure.free), 'weight')}" + (f" and {fixed:,} fixed" if fixed else "")
-
-
-def chi_squared_tail(statistic: float, df: int) -> float:
-    # mpmath comes with sympy and is loaded already; scipy.special would add a fifth to a small fit's time.
-    if df > 2_000:
-        from scipy.special import chdtrc
-
-        return float(chdtrc(df, statistic))
-    import mpmath
-
-    return float(mpmath.gammainc(df / 2, statistic / 2, regularized=True))
 
 
 def _method(record: FitRecord) -> str:
@@ -57,7 +47,7 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         if goodness.log_likelihood_se:
             text += f", with a Monte Carlo error of {goodness.log_likelihood_se:.3f}"
         yield "Log-likelihood", text
-    if goodness.deviance is not None and goodness.df_resid is not None:
+    if goodness.deviance is not None and goodness.df_resid is not None and not goodness.log_likelihood_se:
         text = f"{goodness.deviance:.3f} on {goodness.df_resid:,} df"
         # The χ² law needs a few rows in each cell, and an unpenalised estimate inside the parameter space.
         regular = (record.status == ESTIMATED).all() and not any(family.prior for family in structure.families)

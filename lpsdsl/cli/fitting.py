@@ -1,3 +1,0 @@
-"""lpsdsl fit."""
-
-from lpsdsl.cli.commands.fit import fit as fit
