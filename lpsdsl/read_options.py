@@ -40,6 +40,9 @@ class ReadOptions:
     sep: str | None = _option(str, "TEXT", "The field separator, if it is not guessed rightly.")
     encoding: str | None = _option(str, "NAME", "The text encoding, if it is not guessed rightly.")
     header: bool | None = _option(bool, None, "Whether the first row names the columns.")
+    focus: str | None = _option(str, "ID", "Alignments: keep the columns of this sequence's residues.")
+    reweight: float | None = _option(float, "SHARE", "Alignments: sequences this alike, such as 0.8, count as one.")
+    ignore_gaps: bool | None = _option(bool, None, "Alignments: a gap is neither predicted nor a predictor.")
 
     @property
     def any_given(self) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpsdsl.data.advice import remark_on_taken, remark_on_unread
+from lpsdsl.data.alignments.table import AlignmentTable
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
 from lpsdsl.data.counting import Tally, count_rows, count_to_send, merge
 from lpsdsl.data.design import surveyed
@@ -36,6 +37,8 @@ class Dataset:
     patterns: Patterns
     notes: tuple[str, ...] = ()
     warnings: tuple[LpsdslWarning, ...] = ()
+    # Of rows that are read in their order, if they have names, as sequences do.
+    row_names: Sequence[str] = ()
 
 
 def read_data(
@@ -55,7 +58,8 @@ def read_data(
     families = [place for place, bindings in enumerate(bound) for _ in bindings]
     dataset = reader.dataset([binding for bindings in bound for binding in bindings], families, mapper)
     grouped = {i for i, place in enumerate(families) if declarations[place].open_group}
-    remark_on_taken(reader.requests[0], dataset.variables, grouped, dataset.patterns, reader.remarks)
+    if not isinstance(first.table, AlignmentTable):
+        remark_on_taken(reader.requests[0], dataset.variables, grouped, dataset.patterns, reader.remarks)
     return replace(dataset, warnings=tuple(reader.remarks.warnings))
 
 
@@ -88,7 +92,8 @@ def read_in_order(
     remark_on_absent(reader.requests[0].table, bindings, remarks)
     shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
     rows = Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
-    return Dataset(completed, Patterns(rows, np.ones(len(rows))), tuple(remarks.notes), tuple(remarks.warnings))
+    patterns, names = Patterns(rows, np.ones(len(rows))), reader.requests[0].table.row_names
+    return Dataset(completed, patterns, tuple(remarks.notes), tuple(remarks.warnings), names)
 
 
 def count_columns(
@@ -132,6 +137,8 @@ class _Reader:
     def rows(
         self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, compact: bool
     ) -> tuple[tuple[Variable, ...], Rows, Tally]:
+        if isinstance(table := self.requests[0].table, AlignmentTable):
+            return table.rows(bindings, self.remarks, in_order=not compact)
         variables = [variable for variable, _ in bindings]
         read = [i for i, (_, column) in enumerate(bindings) if column is not None]
         unbounded = frozenset(j for j, i in enumerate(read) if variables[i].domain.kind == "real")

@@ -76,6 +76,7 @@ class Table(ABC):
     """A source of rows that can be read more than once."""
 
     unit = "row"
+    row_names: Sequence[str] = ()
 
     def __init__(self, name: str, header: Header, remarks: Remarks | None = None) -> None:
         check_width(name, len(header.names))

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from lpsdsl.data.alignments.fasta import is_alignment
+from lpsdsl.data.alignments.table import AlignmentTable, check_alignments
 from lpsdsl.data.cells import MISSING_KEYS, fold, key
 from lpsdsl.data.request import COLUMN_OPTIONS, na_texts
 from lpsdsl.data.sources.content import Content, content_of
@@ -40,6 +42,7 @@ def open_tables(source: Any, options: ReadOptions, expected: Iterable[str] = ())
     tables = _tables(source, options, expected)
     if options.sheet is not None and not any(isinstance(table, SheetTable) for table in tables):
         raise DataError(f"--sheet is for spreadsheets, and {tables[0].name} is not one")
+    check_alignments(tables, options)
     return tables
 
 
@@ -50,7 +53,7 @@ def _tables(source: Any, options: ReadOptions, expected: Iterable[str]) -> list[
         named = [*expected, *(options.where or ()), *(name for name in columns if isinstance(name, str))]
         names = frozenset(fold(name) for name in map(str, named) if "*" not in name and not name.isdigit())
         hints = Hints(options.sep, options.header, MISSING_KEYS | set(map(key, na_texts(options))), names)
-        return [_file_table(content_of(item), options, hints) for item in listed]
+        return [_file_table(content_of(item), options, hints, expected) for item in listed]
     if library_of(source) == "dask" and hasattr(source, "columns"):
         return [PartitionedTable(source)]
     if library_of(source) == "scipy" and hasattr(source, "tocsr"):
@@ -58,7 +61,7 @@ def _tables(source: Any, options: ReadOptions, expected: Iterable[str]) -> list[
     return [table_in_memory(source)]
 
 
-def _file_table(content: Content, options: ReadOptions, hints: Hints) -> Table:
+def _file_table(content: Content, options: ReadOptions, hints: Hints, expected: Iterable[str]) -> Table:
     start = content.start(64)
     # PAR1 may also be the name of a first column, but then text follows.
     if re.match(rb"PAR1.{0,3}[\x00-\x08\x0e-\x1f]", start, re.DOTALL):
@@ -73,4 +76,6 @@ def _file_table(content: Content, options: ReadOptions, hints: Hints) -> Table:
     for kind, magic in _UNREADABLE.items():
         if re.match(magic, start):
             raise DataError(f"{content.name} is {kind}; save the table as CSV, Parquet, .npy or .xlsx")
+    if is_alignment(content, options.encoding):
+        return AlignmentTable(content, options, expected)
     return TextTable(content, options.encoding, hints)
