@@ -10,7 +10,8 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
-from lpsdsl.estimators.mcmle.gradient import Layers, Target
+from lpsdsl.estimators.mcmle.draws import Layers
+from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
@@ -32,6 +33,7 @@ class Cloud:
 
     def __init__(self, kernels: Kernels, theta: Floats, layers: Layers) -> None:
         depth = len(layers.rows)
+        self._total = float(layers.weights.sum())
         rows, self._log_weights = layers.rows, np.tile(np.log(layers.weights / depth), (depth, 1))
         if layers.proposed and layers.odds is not None:
             log_share = -np.logaddexp(math.log(depth + 1), -layers.odds)
@@ -70,7 +72,7 @@ class Cloud:
         variance = float(np.vdot(self.weights, change**2))
         while part > 1e-3:
             growth = float(np.exp((self._log_weights + part * change).clip(-60, 60)).sum())
-            if growth - 1 <= math.expm1(part**2 * variance) + 1e-9:
+            if growth / self._total - 1 <= math.expm1(part**2 * variance) + 1e-9:
                 break
             part *= 0.7
         return part

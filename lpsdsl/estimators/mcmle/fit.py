@@ -11,7 +11,7 @@ from lpsdsl.estimators.mcmle.verdict import Verdict, judge
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.progress import task
 
-_DRAWS_PER_ROW, _DRAWS_PER_WEIGHT = 4, 4
+_DRAWS_PER_ROW = 4
 _MOST_ROUNDS = 4
 MOST_WORK = 2e11
 
@@ -30,7 +30,7 @@ def maximise(
 ) -> tuple[Verdict, Equilibrium, int]:
     """The verdict on the last θ, the chains that gave it, and the steps taken."""
     search = Search(target, start, rng)
-    draws = max(_DRAWS_PER_ROW * target.sample.n, _DRAWS_PER_WEIGHT * len(start), 2 * search.draws)
+    draws = max(_DRAWS_PER_ROW * target.sample.n, 2 * search.draws)
     for round_ in range(_MOST_ROUNDS):
         with task("Fitting") as advance:
             theta = search.run(draws, most_steps, advance)

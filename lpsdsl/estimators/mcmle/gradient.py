@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +12,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.modes.fresh import Shares, Twins, chain_count, members
-from lpsdsl.inference.modes.population import Population, joined, samplable
-from lpsdsl.inference.modes.proposal import Proposal
+from lpsdsl.inference.modes.population import Population, samplable
 from lpsdsl.schema import MISSING, Rows
 
 # With fewer open cells than this in every row, Gibbs sweeps alone impute well.
@@ -53,6 +51,23 @@ class Target:
     def _whole_moments(self, theta: Floats) -> Floats | float:
         return self._batch.at(theta).pull(self.sample.shares[self.whole]) if self._batch else 0.0
 
+    @cached_property
+    def _rarities(self) -> tuple[Floats, Ints]:
+        """The data's odds against each state of each visible variable, and where each variable's states begin."""
+        sample, sizes = self.sample, self.kernels.sizes[self.kernels.visible]
+        states = sample.patterns.rows.states
+        counts = [
+            np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] + 1 / (size + sample.resolution) + 1e-3
+            for v, size in zip(self.kernels.visible, sizes, strict=True)
+        ]
+        odds = np.concatenate([own.sum() / own - 1 for own in counts]).astype(np.float32)
+        return odds, (np.cumsum(sizes) - sizes)[:, None]
+
+    def leverage(self, population: Population) -> Floats:
+        """About how much each chain's row adds to the curvature: its products of rare states."""
+        odds, starts = self._rarities
+        return odds.take(population.chains.states[self.kernels.visible] + starts).sum(axis=0, dtype=float) ** 2
+
     def completed(self, which: Ints, imputed: Population | None, rng: np.random.Generator) -> Rows:
         """These patterns, with their missing cells as `imputed` has them."""
         patterns = self.sample.patterns.rows
@@ -88,52 +103,3 @@ class Equilibrium:
     @property
     def mixed(self) -> bool:
         return self.model.mixed and (self.gaps is None or self.gaps.mixed)
-
-
-@dataclass(frozen=True, eq=False)
-class Layers:
-    """The states of some chains at several moments, with each chain's group and weight.
-
-    `proposed` holds a row that was proposed to each chain, and `odds` its log odds against the chain's own.
-    """
-
-    rows: list[Rows]
-    group: Ints
-    weights: Floats
-    proposed: Rows | None = None
-    odds: Floats | None = None
-
-    def __len__(self) -> int:
-        return len(self.rows) * len(self.group)
-
-    def joined(self) -> Rows:
-        return joined(self.rows)
-
-    def plus(self, rows: list[Rows]) -> Layers:
-        return replace(self, rows=self.rows + rows)
-
-
-def some_chains(shares: Shares, most: int, rng: np.random.Generator) -> Ints:
-    return np.sort(rng.permutation(len(shares.group))[: max(1, most)])
-
-
-def sweeps_for(shares: Shares, draws: float) -> int:
-    """The sweeps that are as precise as so many draws over all rows."""
-    return max(2, math.ceil(draws / shares.effective * shares.weights.sum()))
-
-
-def measure(
-    population: Population, shares: Shares, sweeps: int, proposal: Proposal | None, period: int, which: Ints, kept: int
-) -> tuple[Floats, Layers]:
-    """The weighted mean of ∇ψ over some sweeps, and the chains `which` at up to `kept` moments, evenly spaced."""
-    total, rows, gap = np.zeros(population.kernels.size), [], max(1, sweeps // max(kept, 1))
-    last = None
-    for sweep, jump in enumerate(population.run(sweeps, proposal, period)):
-        last = jump or last
-        total += population.logs().pull(shares.weights)
-        left = sweeps - 1 - sweep
-        if left % gap == 0 and left // gap < kept:
-            rows.append(population.rows(which))
-    weights = shares.weights[which] * (shares.weights.sum() / shares.weights[which].sum())
-    proposed = (last.rows.take(which), (last.proposed - last.present)[which]) if last else ()
-    return total / sweeps, Layers(rows, shares.group[which], weights, *proposed)

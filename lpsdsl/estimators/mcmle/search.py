@@ -8,7 +8,8 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.mcmle.curvature import Cloud, Curvature, local_inverse
-from lpsdsl.estimators.mcmle.gradient import Layers, Target, measure, some_chains, sweeps_for
+from lpsdsl.estimators.mcmle.draws import Layers, measure
+from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.inference.modes.fresh import Shares
 from lpsdsl.inference.modes.population import Population, joined, scouts
 from lpsdsl.inference.modes.proposal import Proposal, training_size
@@ -83,16 +84,16 @@ class Search:
 
         def run(population: Population, shares: Shares, proposal: Proposal | None) -> tuple[Floats, Layers]:
             population.follow(theta)
-            which = some_chains(shares, rows // 2, rng)
-            return measure(population, shares, sweeps_for(shares, self.draws), proposal, 4, which, rows // len(which))
+            means, layers = measure([population], shares, self.draws, (proposal, 4), target.leverage, rows / 2, rng)
+            return means[0], layers
 
         (model, layers), imputed, gaps = run(self.model, target.model, self._proposal), 0.0, None
         if self.gaps and target.gaps:
             imputed, filled = run(self.gaps, target.gaps, self._proposal if target.gaps_jump else None)
             gaps = Cloud(target.kernels, theta, filled)
-        self._recent = layers.joined()
+        self._recent = joined(layers.rows)
         # The data's rows show what a step would do to modes that the chains have yet to reach.
-        cloud = Cloud(target.kernels, theta, layers.plus([target.data_rows(layers.group, self.gaps, rng)]))
+        cloud = Cloud(target.kernels, theta, layers.plus(target.data_rows(layers.group, self.gaps, rng)))
         smoothing = 0.2 if target.kernels.linear and not gaps else 0.05
         return target.gradient(theta, model, imputed), Curvature(cloud, gaps, self._ridge, self._inverse, smoothing)
 

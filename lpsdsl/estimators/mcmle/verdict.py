@@ -13,7 +13,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.mcmle.curvature import Cloud, Curvature, local_inverse
-from lpsdsl.estimators.mcmle.gradient import Equilibrium, Layers, Target, measure, some_chains, sweeps_for
+from lpsdsl.estimators.mcmle.draws import Layers, measure
+from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.search import free_slopes
 from lpsdsl.inference.modes.fresh import Shares, Twins
 from lpsdsl.progress import task
@@ -49,16 +50,6 @@ class Verdict:
         return self.mixed and not self.passed and self.squared - self.error <= TOLERANCE**2 and self.margins <= 4
 
 
-def _both(
-    twins: Twins, shares: Shares, draws: float, jumps: bool, rows: int, rng: np.random.Generator
-) -> tuple[Floats, Layers]:
-    """Each twin's mean of ∇ψ, and about `rows` of their draws."""
-    which, sweeps = some_chains(shares, rows // 4, rng), sweeps_for(shares, draws)
-    proposal, kept = twins.proposal if jumps else None, rows // (2 * len(which))
-    near, far = (measure(one, shares, sweeps, proposal, twins.period, which, kept) for one in (twins.near, twins.far))
-    return np.array([near[0], far[0]]), near[1].plus(far[1].rows)
-
-
 def judge(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Verdict:
     kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
     size = max(len(theta), 1)
@@ -68,13 +59,18 @@ def judge(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Verd
     ridge = target.penalty.precision + sample.scale**2 / (4 * max(rows, 10 * sample.n))
     inverse = local_inverse(target, theta, ridge, gaps.near if gaps else None, rng)
     gradients, spent, curvature = np.zeros((2, len(theta))), 0.0, None
+
+    def both(twins: Twins, shares: Shares, draws: float, jumps: bool) -> tuple[Floats, Layers]:
+        proposal = twins.proposal if jumps else None
+        return measure([twins.near, twins.far], shares, draws, (proposal, twins.period), target.leverage, rows / 2, rng)
+
     with task("checking the fit") as advance:
         for _ in range(_DOUBLINGS + 1):
             more = max(draws, spent)
-            means, layers = _both(model, target.model, more, True, rows, rng)
+            means, layers = both(model, target.model, more, True)
             fills, filled = np.zeros(2), None
             if gaps and target.gaps:
-                fills, filled = _both(gaps, target.gaps, more, target.gaps_jump, rows, rng)
+                fills, filled = both(gaps, target.gaps, more, target.gaps_jump)
             gradients += (target.gradient(theta, means, fills.reshape(2, -1)) - gradients) * more / (spent + more)
             spent += more
             if curvature is None:
