@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from lpsdsl.api.comparing import compare
     from lpsdsl.api.compiling import compile_model, load_fit
     from lpsdsl.api.model import Distribution, Fit, Model
+    from lpsdsl.api.plotting import plot
 
 __all__ = [
     "DataError",
@@ -25,12 +26,14 @@ __all__ = [
     "compare",
     "compile_model",
     "load_fit",
+    "plot",
 ]
 
 _HOMES = {
     "compare": "comparing",
     "compile_model": "compiling",
     "load_fit": "compiling",
+    "plot": "plotting",
     "Distribution": "model",
     "Fit": "model",
     "Model": "model",

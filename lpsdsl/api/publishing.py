@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.core.fitted import Fitted
-from lpsdsl.api.inputs import issue, read_options
-from lpsdsl.errors import LpsdslError
+from lpsdsl.api.core.plotting import OPTIONS, PlotOptions, picture_of, report_of
+from lpsdsl.api.inputs import READING, issue, read_options, require_known
+from lpsdsl.errors import LpsdslError, LpsdslWarning
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.pictures import require_extra
 
@@ -33,24 +35,15 @@ class Publishing:
         exported.write(path)
         return None
 
-    def plot(self, kind: str | None = None, *, ax: Axes | None = None) -> Figure:
-        """Draw the `network`, `heatmap`, `weights`, `strength`, `path`, `criterion` or `inclusion`.
+    def plot(self, kind: str | None = None, *, ax: Axes | None = None, **options: Any) -> Figure:
+        """Draw the network or another `kind` of picture, on `ax` or on a new matplotlib Figure, which is returned.
 
-        The default is the network. The picture goes on `ax`, or on a new matplotlib Figure; either way
-        the figure is returned.
+        The options are those of `lpsdsl plot`: `groups`, `layout`, `save_layout`, `minimum`, `maximum`, `given`,
+        `title`, `measure`, `temperatures`, `seed`, and `data` with the options for reading it.
         """
-        require_extra("plot()")
-        from matplotlib.axes import Axes
-
-        from lpsdsl.outputs.pictures.kinds import named_picture
-
-        if ax is not None and not isinstance(ax, Axes):
-            raise LpsdslError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
-        picture = named_picture(kind, self._core.table(), self._core.record)
-        if ax is None:
-            return picture.figure()
-        picture.draw(ax)
-        return ax.figure.figure
+        figure, warnings = figure_of([("", self._core)], kind, ax, options)
+        issue(warnings)
+        return figure
 
     def report(
         self,
@@ -63,7 +56,7 @@ class Publishing:
         **reading: Any,
     ) -> None:
         """Write one offline HTML page. With `data` None, it leaves out observed against fitted."""
-        page, warnings = self._core.report(data, read_options(counts, reading), missing, seed)
+        page, warnings = report_of(self._core, data, read_options(counts, reading), missing, seed)
         with replacing(path) as stream:
             stream.write(page)
         issue(warnings)
@@ -72,3 +65,20 @@ class Publishing:
         from lpsdsl.outputs.markup import fit_html
 
         return fit_html(self._core.compiled.structure, self._core.record)
+
+
+def figure_of(
+    fits: Sequence[tuple[str, Fitted]], kind: str | None, ax: Axes | None, options: Mapping[str, Any]
+) -> tuple[Figure, tuple[LpsdslWarning, ...]]:
+    require_extra("plotting")
+    from matplotlib.axes import Axes
+
+    if ax is not None and not isinstance(ax, Axes):
+        raise LpsdslError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
+    require_known(options, [*OPTIONS, "counts", *READING])
+    own, reading = ({name: options[name] for name in names if name in options} for names in (OPTIONS, READING))
+    _, picture = picture_of(fits, kind, PlotOptions(**own), read_options(options.get("counts"), reading))
+    if ax is None:
+        return picture.figure(), picture.warnings
+    picture.draw(ax)
+    return ax.figure.figure, picture.warnings

@@ -25,6 +25,7 @@ COMMANDS = {
         "sample": "fit.json -n 1000 -o rows.csv",
     },
     "Publish it": {
+        "plot": "fit.json -o network.pdf --data data.csv",
         "report": "fit.json data.csv -o report.html",
         "export": "fit.json --to csv -o weights.csv",
     },

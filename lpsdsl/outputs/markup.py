@@ -6,13 +6,10 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from lpsdsl.errors import LpsdslWarning, counted, printable
-from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
-from lpsdsl.outputs.parameters import ParameterTable
-from lpsdsl.outputs.summary import describe_model, summary_facts
-from lpsdsl.outputs.text import TYPOGRAPHY, number
+from lpsdsl.fitting.record import FitRecord
+from lpsdsl.outputs.summary import describe_model, summary_facts, summary_listings
+from lpsdsl.outputs.text import TYPOGRAPHY, Listing
 from lpsdsl.symbolic.display import sections
 from lpsdsl.symbolic.structure import Structure
 
@@ -29,7 +26,7 @@ def escaped(text: str) -> str:
     return re.sub(r"[$\\]", r"<span>\g<0></span>", safe)
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escaped(text))
 
 
@@ -71,39 +68,36 @@ def formula_parts(structure: Structure) -> tuple[str, str]:
 def warnings_html(warnings: Iterable[LpsdslWarning]) -> str:
     style = "border-left:4px solid #E69F00;background:#E69F0022;padding:.5em .8em;margin:.5em 0"
     return "".join(
-        f'<p style="{style}"><b>Warning: {escaped(warning.code)}.</b> {_prose(warning.message)}</p>'
+        f'<p style="{style}"><b>Warning: {escaped(warning.code)}.</b> {prose(warning.message)}</p>'
         for warning in warnings
     )
 
 
 def facts_html(structure: Structure, record: FitRecord) -> str:
     rows = (
-        f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{_prose(text)}</td></tr>"
+        f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{prose(text)}</td></tr>"
         for label, text in summary_facts(structure, record)
     )
     return f'<table class="facts">{"".join(rows)}</table>'
 
 
-def weights_html(table: ParameterTable, most: int) -> str:
-    """Of more than `most` weights, the largest, in the model's order."""
-    weights = np.flatnonzero(table.status != ZEROED)
-    notes = [f"{counted(zeroed, 'zeroed weight')} not listed."] if (zeroed := len(table.status) - len(weights)) else []
-    if len(weights) > most:
-        notes.append(f"The {most:,} largest of {len(weights):,} weights are listed; the csv export has them all.")
-        weights = np.sort(weights[np.argsort(-np.abs(table.estimate[weights]), kind="stable")[:most]])
-    figures = {"estimate": table.estimate, "std err": table.se, "2.5%": table.ci_low, "97.5%": table.ci_high}
-    columns: dict[str, Sequence[str]] = {name: [number(v) for v in values[weights]] for name, values in figures.items()}
-    if table.inclusion is not None:
-        columns["chosen"] = [f"{share:.0%}" if share >= 0 else "" for share in table.inclusion[weights]]
-    columns["status"] = ["" if status == ESTIMATED else STATUSES[status] for status in table.status[weights]]
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
-    head = f"<tr><th{_LEFT}>weight</th>{''.join(f'<th>{name}</th>' for name in columns)}</tr>"
-    rows = (
-        f"<tr><td{_LEFT}>{escaped(table.structure.weight_name(weight))}</td><td>{'</td><td>'.join(cells)}</td></tr>"
-        for weight, *cells in zip(weights, *columns.values(), strict=True)
-    )
-    remark = f"<p>{' '.join(notes)}</p>" if notes else ""
-    return f'<table class="weights"><thead>{head}</thead><tbody>{"".join(rows)}</tbody></table>{remark}'
+def listing_html(listing: Listing, titled: bool = True) -> str:
+    """As in text, a column that is empty in every row is left out."""
+    used = [i for i in range(len(listing.header)) if not listing.rows or any(row[i] for row in listing.rows)]
+    styles = [_LEFT if side == "<" else "" for side in listing.align]
+
+    def line(cells: Sequence[str], tag: str) -> str:
+        return f"<tr>{''.join(f'<{tag}{styles[i]}>{escaped(cells[i])}</{tag}>' for i in used)}</tr>"
+
+    heading = f"<h3>{escaped(listing.title)}</h3>" * titled
+    head, body = line(listing.header, "th"), "".join(line(row, "td") for row in listing.rows)
+    remark = f"<p>{prose(listing.note)}</p>" if listing.note else ""
+    return f'{heading}<table class="weights"><thead>{head}</thead><tbody>{body}</tbody></table>{remark}'
+
+
+def folded(label: str, content: str) -> str:
+    """`content` is HTML, which a click on the label shows."""
+    return f"<details><summary>{escaped(label)}</summary>{content}</details>"
 
 
 def _in_notebook(*parts: str) -> str:
@@ -112,10 +106,11 @@ def _in_notebook(*parts: str) -> str:
 
 def model_html(structure: Structure) -> str:
     formula, tables = formula_parts(structure)
-    details = f"<details><summary>Variables and statistics</summary>{tables}</details>"
+    details = folded("Variables and statistics", tables)
     return _in_notebook(f"<p><b>Model:</b> {escaped(describe_model(structure))}</p>", formula, details)
 
 
 def fit_html(structure: Structure, record: FitRecord) -> str:
-    weights = weights_html(ParameterTable.of(structure, record), _NOTEBOOK_ROWS)
-    return _in_notebook(warnings_html(record.warnings), facts_html(structure, record), weights)
+    listings = summary_listings(structure, record, _NOTEBOOK_ROWS)
+    tables = (listing_html(listing, titled=len(listings) > 1) for listing in listings)
+    return _in_notebook(warnings_html(record.warnings), facts_html(structure, record), *tables)

@@ -1,34 +1,22 @@
 """What the pictures, the report and the notebook display hold."""
 
-import base64
 import re
 import subprocess
 import sys
 from functools import cache
-from html.parser import HTMLParser
 from itertools import combinations, product
-from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
 import pytest
-from matplotlib.colors import to_hex
+from drawn import ISING, Page, chain, texts
 from matplotlib.figure import Figure
 
 from lpsdsl import LpsdslError, LpsdslWarning, compile_model
 from lpsdsl.cli.main import main
-from lpsdsl.outputs.pictures.canvas import NEGATIVE, POSITIVE
 from lpsdsl.outputs.pictures.classes import class_profiles
-from lpsdsl.outputs.pictures.layout import places, routes
 
-ISING = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 AWKWARD = ["<script>alert(1)</script>", r"$\frac{1}$ & $x$", '"><img src=x>', "{{7*7}} 睡眠\x1b]"]
-
-
-def chain(width, rows=400):
-    """Each column tends to copy the last, but the third tends to oppose it."""
-    flips = np.random.default_rng(0).random((rows, width)) < np.resize([0.5, 0.2, 0.8, 0.3], width)
-    return flips.cumsum(axis=1) % 2
 
 
 @cache
@@ -40,42 +28,6 @@ def ising():
 def selected():
     with pytest.warns(LpsdslWarning, match="few-replicates"):
         return compile_model(ISING, chain(4)).fit(select="ebic", bootstrap=4)
-
-
-def texts(figure):
-    return [text.get_text() for text in figure.findobj(matplotlib.text.Text)]
-
-
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.addresses, self.text, self.pictures = set(), [], "", {}
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        values = dict(attributes)
-        self.addresses += [values[name] for name in ("src", "href") if name in values]
-        if tag == "img":
-            svg = ElementTree.fromstring(base64.b64decode(values["src"].partition(",")[2]))
-            self.pictures[values["alt"]] = [text.text for text in svg.iterfind(".//{*}text")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_each_line_joins_its_pair_with_the_colour_and_width_of_its_weight():
-    fit = ising()
-    (ax,) = fit.plot().axes
-    at = {tuple(np.round(text.get_position(), 6)): text.get_text().strip() for text in ax.texts}
-    lines = ax.collections[0]
-    pairs = [sorted(at[tuple(end.round(6))] for end in curve[[0, -1]]) for curve in lines.get_segments()]
-    weights = np.array([fit.params[f"J[{a},{b}]"] for a, b in pairs])
-    assert len(weights) == 6
-    assert [to_hex(c).upper() for c in lines.get_colors()] == [POSITIVE if w > 0 else NEGATIVE for w in weights]
-    assert np.corrcoef(lines.get_linewidths(), np.abs(weights))[0, 1] == pytest.approx(1)
-    holds_zero = [np.prod(fit.conf_int()[f"J[{a},{b}]"]) < 0 for a, b in pairs]
-    assert (lines.get_colors()[:, 3] < 0.5).tolist() == holds_zero
 
 
 def test_the_heat_map_and_the_intervals_show_the_estimates():
@@ -101,26 +53,9 @@ def test_an_infinite_weight_is_marked_and_sets_no_scale():
 
 def test_a_large_model_says_what_is_left_out():
     fit = compile_model(ISING, chain(40)).fit(method="mf")
-    assert "drawn: 80 of 780 pairs" in texts(fit.plot())
+    assert "drawn: 280 of 780 pairs" in texts(fit.plot())
     assert "the 30 largest estimates of 820 weights" in texts(fit.plot("weights"))
-    assert Page(fit._repr_html_()).text.count("[x") == 30
-
-
-def test_long_names_that_differ_in_the_middle_stay_distinct():
-    names = [f"How often do you feel {word} during a working week?" for word in ("sad", "mad", "bad", "glad")]
-    fit = compile_model(ISING, dict(zip(names, chain(4).T, strict=True))).fit(method="pl")
-    assert len({text.get_text() for text in fit.plot().axes[0].texts}) == 4
-
-
-def test_nodes_do_not_overlap_and_lines_go_round_them():
-    star = np.array([(0, i) for i in range(1, 25)])
-    halves = np.tile([25.0, 9.0], (28, 1))
-    points = places(star, np.ones(24), halves, np.array([520.0, 420.0]), np.zeros(28, bool), 28)
-    assert all((np.abs(a - b) > [50, 18]).any() for a, b in combinations(points, 2))
-    (curve,) = routes(
-        np.array([[-100.0, 0], [100, 0], [0, 0]]), np.array([[0, 1]]), np.full((3, 2), 10.0), np.full(2, 300)
-    )
-    assert np.hypot(*curve.T).min() > 10
+    assert Page(fit._repr_html_()).text.count("[x") == 40
 
 
 def test_plotting_draws_on_given_axes_and_leaves_matplotlib_as_it_was(tmp_path):
@@ -151,7 +86,7 @@ def test_without_the_extra_exports_work_and_pictures_say_what_to_install(tmp_pat
     ising().save(tmp_path / "fit.json")
     script = """
 import sys
-sys.modules.update(matplotlib=None, networkx=None, jinja2=None)
+sys.modules.update(matplotlib=None, jinja2=None)
 from lpsdsl import LpsdslError, load_fit
 fit = load_fit(sys.argv[1])
 assert all(map(fit.export, ["csv", "matrix", "graphml", "uai", "dimod"]))
@@ -182,7 +117,7 @@ def test_the_report_is_offline_puts_warnings_first_and_keeps_awkward_names_as_te
         assert AWKWARD[0] in page.text and "{{7*7}}" in page.text and "\x1b" not in html
         assert not re.search(r"url\(|@import|\$[^<]*\$", html)
     page = Page(report)
-    assert page.text.index("no-finite-estimate") < page.text.index("Method") < page.text.index(source)
+    assert page.text.index("no-finite-estimate") < page.text.index("Solver") < page.text.index(source)
     assert list(page.pictures) == ["Network", "Pair weights", "All terms", "Statistics", "Active variables", "Cells"]
     assert {AWKWARD[1], AWKWARD[2]} <= set(page.pictures["Network"]) & set(page.pictures["Pair weights"])
     assert "400 rows that were fitted" in page.text

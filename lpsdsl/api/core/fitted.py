@@ -11,15 +11,14 @@ from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.data import Dataset, ReadOptions
-from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
+from lpsdsl.data import Dataset
+from lpsdsl.errors import FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.driver import fit_dataset, has_tasks
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.language import build, parse
 from lpsdsl.outputs.parameters import ParameterTable
-from lpsdsl.outputs.pictures import require_extra
 from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of, save, to_document
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.schema import Patterns, Variable
@@ -85,23 +84,6 @@ class Fitted(ModelAt):
         structure = self.compiled.structure
         basis = Basis(self.compiled.variables, structure.basis.real_columns)
         return export(replace(structure, basis=basis), self.record, to, coding, diagonal)
-
-    def report(
-        self, data: Any, options: ReadOptions, missing: str | None, seed: int
-    ) -> tuple[str, tuple[LpsdslWarning, ...]]:
-        """The page, and the warnings that comparing with the data gave."""
-        require_extra("the report", "jinja2")
-        from lpsdsl.outputs.report.page import Comparison, report_html
-
-        model, record, comparison = self.compiled, self.record, None
-        if data is None and (missing or options.any_given):
-            raise LpsdslError("options for reading go with the data, and none is given")
-        if data is not None:
-            dataset = model.read(data, options)
-            same_data = self.was_fitted_to(dataset.variables, self.kept(dataset, missing).patterns)
-            comparison = Comparison(self.residuals(dataset, missing, seed), same_data)
-        page = report_html(model.blueprint, model.kernels, record, comparison)
-        return page, comparison.warnings if comparison else ()
 
 
 def fit_compiled(

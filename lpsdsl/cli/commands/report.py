@@ -9,6 +9,7 @@ from typer import Option
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
 from lpsdsl.cli.showing import print_file
+from lpsdsl.errors import LpsdslError
 
 
 @shared.reads_data
@@ -18,19 +19,27 @@ def report(
     data: shared.OptionalDataFiles = None,
     seed: Annotated[int, Option(help="For the draws from a model that is too large to sum over.")] = 0,
     missing: shared.Missing = None,
+    json: shared.Json = False,
     *,
     reading: shared.Reading,
 ) -> None:
     """Write one offline HTML page about a fit. With data, it compares observed with fitted."""
+    from lpsdsl.api.core.plotting import report_of
     from lpsdsl.outputs.files import replacing
+    from lpsdsl.outputs.saved import warning_entries
 
+    if json and output == "-":
+        raise LpsdslError("--json and the page cannot both go to standard output; give -o a file")
     shared.check_output(None if output == "-" else output, fit, *data or ())
     fitted = shared.open_fit(fit)
-    page, warnings = fitted.report(shared.one_or_many(data), reading, missing, seed)
+    page, warnings = report_of(fitted, shared.one_or_many(data), reading, missing, seed)
     if output == "-":
         print_file(page)
     else:
         with replacing(output) as stream:
             stream.write(page)
-    for warning in dict.fromkeys([*fitted.record.warnings, *warnings]):
+    warnings = tuple(dict.fromkeys([*fitted.record.warnings, *warnings]))
+    if json:
+        console.document({"files": [output], "warnings": warning_entries(warnings)})
+    for warning in warnings:
         console.warning(warning)

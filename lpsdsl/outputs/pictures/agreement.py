@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,14 @@ from lpsdsl.outputs.pictures.canvas import (
     NEGATIVE,
     POSITIVE,
     Picture,
+    Undrawable,
+    legend,
     note,
+    series,
     shortened,
     tidy,
 )
+from lpsdsl.outputs.pictures.subject import Look, Subject
 from lpsdsl.symbolic.structure import Structure
 
 FAR = 3.0
@@ -32,7 +37,7 @@ _SIZE = (4.6, 3.9)
 def agreement_pictures(structure: Structure, found: Residuals) -> list[Picture]:
     pictures = [statistics_picture(structure, found)]
     if found.activity is not None and len(found.activity.observed) > 2:
-        pictures.append(_activity_picture(found.activity, found.complete))
+        pictures.append(_activity_picture([("", found.activity, found.complete)]))
     if found.cells is not None:
         pictures.append(_cells_picture(found.cells))
     return pictures
@@ -86,26 +91,42 @@ def statistics_picture(structure: Structure, found: Residuals) -> Picture:
     return Picture("Statistics", caption, _SIZE, draw)
 
 
-def _activity_picture(activity: Activity, rows: float) -> Picture:
+def activity_picture(subjects: Sequence[Subject], look: Look) -> Picture:
+    curves = []
+    for subject in subjects:
+        if subject.residuals is None:
+            raise Undrawable("the picture `activity` compares the model with data; add --data")
+        if (found := subject.residuals()).activity is None:
+            raise Undrawable("the picture `activity` counts variables in their second state, so each must have two")
+        curves.append((subject.name, found.activity, found.complete))
+    return _activity_picture(curves)
+
+
+def _activity_picture(curves: Sequence[tuple[str, Activity, float]]) -> Picture:
+    """Each curve has its fit's name, and the number of rows behind it."""
+    one_sample = all(np.array_equal(activity.observed, curves[0][1].observed) for _, activity, _ in curves)
+
     def draw(ax: Axes) -> None:
-        # Shares that neither the data nor the draws can resolve would only stretch the axis.
-        resolved = (activity.fitted > 0.05 / max(rows, 1.0)) & (activity.fitted >= activity.fitted_se)
-        seen, counts = activity.observed > 0, np.arange(len(activity.observed))
-        fitted = np.where(resolved | (seen & (activity.fitted > 1e-12)), activity.fitted, np.nan)
-        ax.plot(counts, fitted, color=POSITIVE, linewidth=1.5, marker=".", markersize=3, label="model")
-        size = 5 if len(counts) <= 30 else 3.5
-        ax.plot(
-            counts[seen], activity.observed[seen], "o", color=INK, markersize=size, markerfacecolor="none", label="data"
-        )
-        shares = np.append(activity.observed[seen], fitted[np.isfinite(fitted)])
-        if shares.max() > 200 * shares.min():
+        shares = []
+        for place, (name, activity, rows) in enumerate(curves):
+            colour, marker = series(place)
+            seen, counts = activity.observed > 0, np.arange(len(activity.observed))
+            # Shares that neither the data nor the draws can resolve would only stretch the axis.
+            resolved = (activity.fitted > 0.05 / max(rows, 1.0)) & (activity.fitted >= activity.fitted_se)
+            fitted = np.where(resolved | (seen & (activity.fitted > 1e-12)), activity.fitted, np.nan)
+            ax.plot(counts, fitted, color=colour, linewidth=1.4, marker=marker, markersize=2.5, label=name or "model")
+            if not one_sample or place == len(curves) - 1:
+                ink, label = (INK, "data") if one_sample else (colour, f"{name}: data")
+                size = 5 if len(counts) <= 30 else 3.5
+                ax.plot(counts[seen], activity.observed[seen], "o", color=ink, ms=size, mfc="none", label=label)
+            shares += [*activity.observed[seen], *fitted[np.isfinite(fitted)]]
+        if max(shares) > 200 * min(shares):
             ax.set_yscale("log")
-            ax.yaxis.set_major_formatter("{x:g}")
         else:
             ax.set_ylim(bottom=0)
         ax.locator_params(axis="x", integer=True)
-        tidy(ax, "number of active variables in a row", "share of rows")
-        ax.legend(frameon=False, fontsize=FONT_SIZE - 1)
+        tidy(ax, "number of active variables in a row, K", "share of rows, P(K)")
+        legend(ax)
 
     caption = "A variable is active in its second state. This curve tests the model as a whole."
     return Picture("Active variables", caption, _SIZE, draw)

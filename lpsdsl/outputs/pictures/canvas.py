@@ -5,15 +5,19 @@ from __future__ import annotations
 import io
 import warnings
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import findfont, get_font
+from matplotlib.text import Text
 
-from lpsdsl.errors import printable
+from lpsdsl.errors import LpsdslError, LpsdslWarning, printable, some_of
+from lpsdsl.outputs.pictures import FORMATS
 
 # From the palette of Okabe and Ito, which stays distinct in every common kind of colour blindness.
 POSITIVE, NEGATIVE, ACCENT = "#0072B2", "#D55E00", "#E69F00"
@@ -22,6 +26,17 @@ FONT_SIZE = 9.0
 
 # Without these, a column called `$5 or $10` would be typeset as a formula.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+# Where each variable of a network stands, by its label.
+Places = Mapping[str, tuple[float, float]]
+
+_SERIES = (POSITIVE, NEGATIVE, "#009E73", INK, "#CC79A7", ACCENT, "#56B4E9")
+_MARKERS = "os^DvPX<>*"
+
+
+class Undrawable(LpsdslError):
+    """The fit lacks what this picture shows. The report leaves the picture out, and `plot` says why."""
 
 
 class NotebookFigure(Figure):
@@ -38,36 +53,64 @@ class Picture:
     """What this package hands to the report and to `plot`: a drawing that waits for its axes.
 
     `title` and `caption` are plain text. `size` is the (width, height) that suits it, in inches.
-    `draw` may be called more than once, and changes nothing but the axes' own figure.
+    `draw` may be called more than once, and changes nothing but the axes' own figure. A network has `places`.
     """
 
     title: str
     caption: str
     size: tuple[float, float]
     draw: Callable[[Axes], None]
+    places: Places | None = None
+    warnings: tuple[LpsdslWarning, ...] = ()
 
     def figure(self) -> Figure:
         figure = NotebookFigure(self.size, dpi=120, facecolor="white", layout="constrained")
         self.draw(figure.add_subplot())
         return figure
 
-    def svg(self) -> bytes:
-        """The same bytes each time, whatever the user's style."""
+    def saved_as(self, form: str, dpi: int = 200) -> tuple[bytes, tuple[LpsdslWarning, ...]]:
+        """A file in one of FORMATS, and any warning about it: the same bytes each time, whatever the user's style."""
         stream = io.BytesIO()
-        settings = {"svg.fonttype": "none", "svg.hashsalt": "lpsdsl"}
+        # Text stays text. Journals refuse the Type 3 fonts that matplotlib would put in a PDF.
+        settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "lpsdsl", "pdf.fonttype": 42}
         with matplotlib.style.context(["default", settings]), warnings.catch_warnings():
-            # The text stays text, so the reader's browser finds the glyphs that matplotlib's font lacks.
+            # matplotlib would say this once for every letter.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-            self.figure().savefig(
-                stream, format="svg", dpi=200, metadata=dict.fromkeys(["Date", "Creator", "Type", "Format"])
-            )
-        return stream.getvalue()
+            figure = self.figure()
+            figure.savefig(stream, format=form, dpi=dpi, metadata=FORMATS[form])
+        texts = [] if form == "svg" else [text.get_text().replace("\n", " ") for text in figure.findobj(Text)]
+        if lacking := some_of(dict.fromkeys(filter(_lacks_glyphs, texts)), 3):
+            message = f"The font lacks letters of {lacking}, which show as boxes. An .svg file uses the viewer's fonts."
+            return stream.getvalue(), (LpsdslWarning("missing-letters", message),)
+        return stream.getvalue(), ()
+
+
+def series(place: int) -> tuple[str, str]:
+    """The colour and marker of one of several fits, classes or measures. Either tells them apart."""
+    return _SERIES[place % len(_SERIES)], _MARKERS[place % len(_MARKERS)]
 
 
 def shortened(text: str, most: int = 24) -> str:
     """One printable line. Long names tend to differ at an end, so the middle goes."""
     text = printable(" ".join(text.split()))
     return text if len(text) <= most else f"{text[: most // 2]}…{text[len(text) - (most - 1) // 2 :]}"
+
+
+def text_width(text: str) -> float:
+    """In units of the font's size. A glyph that the font lacks counts as a square, as most such are."""
+    return sum(map(_advance, text))
+
+
+@cache
+def _advance(character: str) -> float:
+    font = get_font(findfont("DejaVu Sans"))
+    font.set_size(100, 72)
+    return 1.0 if _lacks_glyphs(character) else font.load_char(ord(character)).linearHoriAdvance / 65536 / 100
+
+
+def _lacks_glyphs(text: str) -> bool:
+    font = get_font(findfont("DejaVu Sans"))
+    return not all(font.get_char_index(ord(character)) for character in text)
 
 
 def short_labels(texts: Iterable[str], most: int = 24) -> list[str]:
@@ -94,3 +137,23 @@ def note(ax: Axes, text: str) -> None:
     """Say above the axes what is left out, so that the picture is honest without its caption."""
     if text:
         ax.set_title(text, loc="right", fontsize=FONT_SIZE - 1, color=MUTED, **LITERAL)
+
+
+def named_rows(ax: Axes, names: Sequence[str], shown: bool = True) -> None:
+    """A row for each name, from the top, at y = 0, 1, …"""
+    labels = short_labels(names, 36) if shown else [""] * len(names)
+    ax.set_yticks(range(len(labels)), labels, fontsize=FONT_SIZE - 1, **LITERAL)
+    ax.set_ylim(len(labels) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    ax.spines["left"].set_visible(False)
+    ax.grid(axis="y", color=FAINT, linewidth=0.4)
+
+
+def legend(ax: Axes, above: int = 0, **options: Any) -> None:
+    """Inside the axes or, for so many entries, `above` them. Labels are users' text, and may begin with `_`."""
+    if above:
+        options |= {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": min(above, 3), "columnspacing": 1.2}
+    handles = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+    box = ax.legend(handles, ["-"] * len(handles), frameon=False, fontsize=FONT_SIZE - 1, handletextpad=0.4, **options)
+    for text, handle in zip(box.get_texts(), handles, strict=True):
+        text.set(text=shortened(str(handle.get_label()), 48), color=INK, **LITERAL)

@@ -20,10 +20,12 @@ from lpsdsl.outputs.pictures.canvas import (
     NEGATIVE,
     POSITIVE,
     Picture,
+    Undrawable,
     short_labels,
     shortened,
     tidy,
 )
+from lpsdsl.outputs.pictures.subject import Look, Subject
 
 _MOST_ROWS = 60
 _LOOKS = [
@@ -77,7 +79,13 @@ def _within_classes(kernels: Kernels, theta: Floats, rng: np.random.Generator) -
     return np.hstack(parts)
 
 
-def classes_picture(profiles: Profiles) -> Picture:
+def classes_picture(subject: Subject, look: Look) -> Picture:
+    if (profiles := class_profiles(subject.kernels, subject.record.theta)) is None:
+        raise Undrawable("the picture `classes` needs a model with one hidden variable")
+    return _picture(profiles)
+
+
+def _picture(profiles: Profiles) -> Picture:
     labels = short_labels(profiles.states, 36)
 
     def draw(ax: Axes) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,10 +18,13 @@ from lpsdsl.outputs.pictures.canvas import (
     NEGATIVE,
     POSITIVE,
     Picture,
+    Undrawable,
     note,
     short_labels,
 )
 from lpsdsl.outputs.pictures.links import Links
+from lpsdsl.outputs.pictures.panels import beside
+from lpsdsl.outputs.pictures.subject import Look, Subject
 
 MOST_VARIABLES = 300
 _MOST_LABELS = 100
@@ -81,7 +85,16 @@ class _Grid:
         ) + below + 0.2
 
 
-def heatmap_picture(links: Links) -> Picture:
+def heatmap_picture(subjects: Sequence[Subject], look: Look) -> Picture:
+    all_links = [subject.links for subject in subjects]
+    if not all(len(links.network.edges) for links in all_links):
+        raise Undrawable("the picture `heatmap` shows pairs, and this model has none")
+    # One end for the scale of magnitudes and one for that of signed weights, over all the fits.
+    reaches = [look.maximum or _reach(all_links, signed) for signed in (False, True)]
+    return beside([_picture(links, reaches) for links in all_links], [subject.name for subject in subjects])
+
+
+def _picture(links: Links, reaches: Sequence[float]) -> Picture:
     grid = _Grid.of(links)
     edges = links.network.edges
     caption = "Each cell is the weight of one pair; a pair that the model lacks is blank."
@@ -89,10 +102,10 @@ def heatmap_picture(links: Links) -> Picture:
         caption += " A pair with several weights has a magnitude: the root mean square of its log odds ratios."
     if links.unsettled[edges].any():
         caption += " A cross marks a weight that is infinite or aliased."
-    return Picture("Pair weights", caption, grid.size, lambda ax: _draw(ax, grid))
+    return Picture("Pair weights", caption, grid.size, lambda ax: _draw(ax, grid, reaches))
 
 
-def _draw(ax: Axes, grid: _Grid) -> None:
+def _draw(ax: Axes, grid: _Grid, reaches: Sequence[float]) -> None:
     links, network = grid.links, grid.links.network
     side = max(len(grid.rows), len(grid.columns))
     scales = [(network.signed, _SIGNED, -1, "weight"), (~network.signed, _UNSIGNED, 0, "magnitude (no sign)")]
@@ -101,7 +114,7 @@ def _draw(ax: Axes, grid: _Grid) -> None:
         edges = network.edges[which[network.edges]]
         if not len(edges):
             continue
-        reach = _reach(links, edges)
+        reach = reaches[low < 0]
         cells = grid.cells(links.values, which)
         image = ax.imshow(cells, cmap=colours, vmin=low * reach, vmax=reach, interpolation="none")
         beyond = [(sign * links.values[edges] > reach).any() for sign in (-1, 1)]
@@ -134,10 +147,11 @@ def _draw(ax: Axes, grid: _Grid) -> None:
     note(ax, grid.omissions)
 
 
-def _reach(links: Links, edges: Ints) -> float:
+def _reach(all_links: Sequence[Links], signed: bool) -> float:
     """Among many pairs, a few extreme ones would leave all the rest pale."""
-    sizes = np.abs(links.values[edges])
-    return float(np.quantile(sizes[sizes > 0], 0.99)) if np.count_nonzero(sizes) > 500 else links.reach(edges)
+    kept = ((links, (links.network.order == 2) & (links.network.signed == signed)) for links in all_links)
+    sizes = np.abs(np.concatenate([links.values[which & ~links.unsettled] for links, which in kept]))
+    return float(np.quantile(sizes[sizes > 0], 0.99) if np.count_nonzero(sizes) > 500 else sizes.max(initial=0)) or 1.0
 
 
 def _number(ax: Axes, cells: Floats, reach: float) -> None:

@@ -10,20 +10,20 @@ from matplotlib.axes import Axes
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, ZEROED
-from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.parameters import ParameterTable, listed_families
 from lpsdsl.outputs.pictures.canvas import (
-    FAINT,
     FONT_SIZE,
     INK,
-    LITERAL,
     MUTED,
     NEGATIVE,
     POSITIVE,
     Picture,
+    named_rows,
     note,
     short_labels,
     tidy,
 )
+from lpsdsl.outputs.pictures.subject import Look, Subject
 
 MOST_ROWS = 50
 _LEADERS = 30
@@ -76,17 +76,17 @@ def rows_picture(title: str, caption: str, rows: Rows, axis: str, omissions: str
         tidy(ax, axis)
         if not len(y):
             ax.set(xlim=(-1, 1), xticks=[0])
-        ax.set_yticks(range(len(labels)), labels, fontsize=FONT_SIZE - 1, **LITERAL)
-        ax.set_ylim(len(labels) - 0.4, -0.6)
-        ax.tick_params(axis="y", length=0)
-        ax.spines["left"].set_visible(False)
-        ax.grid(axis="y", color=FAINT, linewidth=0.4)
+        named_rows(ax, rows.labels)
         note(ax, omissions)
 
     return Picture(title, caption, size, draw)
 
 
-def weights_picture(table: ParameterTable, title: str = "Weights", span: slice = slice(None)) -> Picture:
+def weights_picture(subject: Subject, look: Look) -> Picture:
+    return _span_picture(subject.table)
+
+
+def _span_picture(table: ParameterTable, title: str = "Weights", span: slice = slice(None)) -> Picture:
     """The weights in `span`, in the model's order; of many, the largest in order of size."""
     weights: Ints = np.arange(len(table.estimate))[span]
     total, omissions = len(weights), ""
@@ -144,14 +144,14 @@ def _ranked_picture(table: ParameterTable, title: str, weights: Ints, total: int
 
 def family_pictures(table: ParameterTable) -> list[Picture]:
     """A panel for each term statement, since their scales differ; one for all, if they are many or tiny."""
-    spans = {family.name: slice(family.start, family.stop) for family in table.structure.families}
+    spans = {family.name: slice(family.start, family.stop) for family in listed_families(table.structure)}
     if len(spans) > _MOST_PANELS or len(table.estimate) <= 12:
         spans = {"All terms": slice(0, len(table.estimate))}
     pictures = []
     for name, span in spans.items():
         weights = np.arange(span.start, span.stop)
         if len(weights):
-            pictures.append(weights_picture(table, name, span))
+            pictures.append(_span_picture(table, name, span))
         settled = weights[~np.isin(table.status[weights], [INFINITE, ALIASED])]
         if np.count_nonzero(table.estimate[settled]) > MOST_ROWS:
             pictures.append(_ranked_picture(table, f"{name}, ranked", settled, len(weights)))

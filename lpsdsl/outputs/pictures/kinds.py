@@ -1,45 +1,59 @@
-"""The pictures that `fit.plot` knows by name."""
+"""The pictures that `plot` knows by name. A new kind is a file of this package and a line of `KINDS`."""
 
 from __future__ import annotations
 
-from lpsdsl.errors import LpsdslError, did_you_mean
-from lpsdsl.fitting.record import FitRecord
-from lpsdsl.outputs.parameters import ParameterTable
-from lpsdsl.outputs.pictures.canvas import Picture
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lpsdsl.errors import LpsdslError, did_you_mean, printable
+from lpsdsl.outputs.pictures.agreement import activity_picture
+from lpsdsl.outputs.pictures.centrality import strength_picture
+from lpsdsl.outputs.pictures.classes import classes_picture
+from lpsdsl.outputs.pictures.contacts import contacts_picture
 from lpsdsl.outputs.pictures.heatmap import heatmap_picture
 from lpsdsl.outputs.pictures.intervals import weights_picture
-from lpsdsl.outputs.pictures.links import Links
 from lpsdsl.outputs.pictures.network import network_picture
-from lpsdsl.outputs.pictures.selection import criterion_picture, inclusion_picture, path_picture, strength_picture
+from lpsdsl.outputs.pictures.panels import Maker, for_each
+from lpsdsl.outputs.pictures.selection import criterion_picture, inclusion_picture, path_picture
+from lpsdsl.outputs.pictures.subject import Subject
 
-KINDS = ("network", "heatmap", "weights", "strength", "path", "criterion", "inclusion")
+
+@dataclass(frozen=True)
+class Kind:
+    """`make` raises Undrawable if a fit lacks what it shows. `takes` names the options of `plot` that it heeds."""
+
+    make: Maker
+    takes: tuple[str, ...] = ()
 
 
-def named_picture(kind: str | None, table: ParameterTable, record: FitRecord) -> Picture:
-    """By default the network, or the weights of a model in which no variables interact."""
-    links = Links.of(table)
-    if kind is None:
-        kind = "network" if (links.network.order > 1).any() else "weights"
-    if kind not in KINDS:
-        raise LpsdslError(
-            f"unknown picture `{kind}`; {did_you_mean(str(kind), KINDS) or 'there are ' + ', '.join(KINDS)}"
-        )
-    if kind == "network":
-        return network_picture(links)
-    if kind == "weights":
-        return weights_picture(table)
-    if kind in ("heatmap", "strength"):
-        if not len(links.network.edges):
-            raise LpsdslError(f"the picture `{kind}` shows pairs, and this model has none")
-        if kind == "strength" and not len(links.network.coupled):
-            raise LpsdslError("the picture `strength` leaves out given variables, and every pair of this model has one")
-        return heatmap_picture(links) if kind == "heatmap" else strength_picture(links, record)
-    if kind == "inclusion":
-        if picture := inclusion_picture(table, record):
-            return picture
-        raise LpsdslError("the picture `inclusion` needs a fit made with both select and bootstrap")
-    if record.selection is None:
-        raise LpsdslError(f"the picture `{kind}` needs a fit made with select")
-    if picture := (path_picture(record) if kind == "path" else criterion_picture(record.selection)):
-        return picture
-    raise LpsdslError("this fit has too many weights to keep their paths; the picture `criterion` shows the choice")
+KINDS = {
+    "network": Kind(network_picture, ("groups", "layout", "save_layout", "minimum", "maximum")),
+    "heatmap": Kind(heatmap_picture, ("maximum",)),
+    "weights": Kind(for_each(weights_picture)),
+    "strength": Kind(for_each(strength_picture)),
+    "path": Kind(for_each(path_picture, "xy")),
+    "criterion": Kind(for_each(criterion_picture)),
+    "inclusion": Kind(for_each(inclusion_picture)),
+    "classes": Kind(for_each(classes_picture), ("data",)),
+    "contacts": Kind(for_each(contacts_picture, "xy")),
+    "activity": Kind(activity_picture, ("data",)),
+}
+
+
+def kind_name(asked: str | None, subjects: Sequence[Subject], options: Sequence[str]) -> str:
+    """The kind that was asked for or suits the first fit, once it is known to take all these `options`."""
+    name = _suited(subjects[0]) if asked is None else str(asked)
+    if name not in KINDS:
+        hint = did_you_mean(name, KINDS) or f"there are {', '.join(KINDS)}"
+        raise LpsdslError(f"unknown picture `{printable(name)}`; {hint}")
+    for option in options:
+        if option not in KINDS[name].takes:
+            takers = ", ".join(other for other, kind in KINDS.items() if option in kind.takes)
+            raise LpsdslError(f"the picture `{name}` does not take --{option.replace('_', '-')}, which is for {takers}")
+    return name
+
+
+def _suited(subject: Subject) -> str:
+    if subject.is_alignment:
+        return "contacts"
+    return "network" if (subject.links.network.order > 1).any() else "weights"

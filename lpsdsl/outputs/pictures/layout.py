@@ -1,122 +1,162 @@
-"""Where the nodes of a network go. Places are in points, so that labels can be kept apart."""
+"""Where the nodes of a network go. Places are in points, about the middle of a `room` of (width, height)."""
 
 from __future__ import annotations
 
-import networkx as nx
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 
-_MOST_ON_A_RING = 12
 _MOST_IN_A_COLUMN = 30
+_MOST_CLEARED = 300
+# A pull towards the middle, without which separate parts would drift off.
+_GRAVITY = 0.5
 
 
-def in_layers(ends: Ints, hidden: Flags) -> bool:
-    """Whether every line joins a hidden node to another kind, and each kind fits in one column."""
-    tallest = max(hidden.sum(), (~hidden).sum())
-    return bool(len(ends) and (hidden[ends].sum(axis=1) == 1).all() and tallest <= _MOST_IN_A_COLUMN)
+@dataclass(frozen=True, eq=False)
+class Web:
+    """What a layout knows. The first `len(hidden)` nodes are variables, and the rest are terms of three or more.
 
-
-def places(ends: Ints, closeness: Floats, halves: Floats, room: Floats, hidden: Flags, variables: int) -> Floats:
-    """The centre of each node, within `room` (width, height) about the origin.
-
-    `ends` lists the pairs that are joined, with a `closeness` from 0 to 1. `halves` holds half
-    the width and height of each node. The nodes after the first `variables` are factors.
+    `pull` is (nodes, nodes), from 0 for no line to 1 for the strongest. `group` numbers each variable's group.
     """
-    count = len(halves)
-    graph = nx.empty_graph(count)
-    graph.add_weighted_edges_from(zip(*ends.T.tolist(), (1 / (0.45 + closeness)).tolist(), strict=True))
-    reach = np.maximum(room / 2 - halves.max(axis=0) - 2, 1.0)
-    if in_layers(ends, hidden):
-        return _columns(hidden) * reach
-    if not len(ends) and count > _MOST_ON_A_RING:
-        return _rows(count) * reach
-    crowded = variables <= _MOST_ON_A_RING and len(ends) > variables * (variables - 1) / 4
-    if count > 3 and len(ends) and not crowded:
-        return _apart(_stretched(_by_distance(graph), reach), halves, reach)
-    points = np.zeros((count, 2))
-    points[:variables] = _ring(graph, variables) * np.minimum(
-        reach, (1 if halves[:, 0].max() < 25 else 1.4) * reach.min()
-    )
-    for factor in range(variables, count):
-        points[factor] = points[list(graph[factor])].mean(axis=0) + np.random.default_rng(factor).normal(size=2)
-    return _apart(points, halves, reach)
+
+    pull: Floats
+    radii: Floats
+    hidden: Flags
+    group: Ints
+    room: Floats
+
+    @property
+    def reach(self) -> Floats:
+        return self.room / 2 - self.radii.max() - 4
 
 
-def _columns(hidden: Flags) -> Floats:
-    result = np.zeros((len(hidden), 2))
-    for side, members in ((-0.8, ~hidden), (0.8, hidden)):
+def suited_layout(pull: Floats, hidden: Flags) -> str:
+    count, ends = len(hidden), np.argwhere(np.triu(pull) > 0)
+    tallest = max(hidden.sum(), (~hidden).sum())
+    if len(pull) == count and len(ends) and (hidden[ends].sum(axis=1) == 1).all():
+        return "layers" if hidden.sum() > 1 and tallest <= _MOST_IN_A_COLUMN else "spring"
+    return "circle" if count <= 3 or (count <= 6 and len(ends) > count) else "spring"
+
+
+def _layers(web: Web) -> Floats:
+    """Visible variables on the left and hidden ones on the right."""
+    points = np.zeros((len(web.hidden), 2))
+    for side, members in ((-0.9, ~web.hidden), (0.9, web.hidden)):
         count = int(members.sum())
-        result[members, 0] = side
-        result[members, 1] = 1 - (2 * np.arange(count) + 1) / count
-    return result / [1, max(result[:, 1].max(), 0.5)]
+        points[members, 0] = side
+        points[members, 1] = 1 - (2 * np.arange(count) + 1) / max(count, 1)
+    return with_terms(points / [1, max(points[:, 1].max(), 0.5)] * web.reach, web)
 
 
-def _rows(count: int) -> Floats:
-    width = int(np.ceil(np.sqrt(count)))
-    row, column = np.divmod(np.arange(count), width)
-    return np.column_stack([2 * column / (width - 1) - 1, 1 - 2 * row / (width - 1)])
+def _circle(web: Web) -> Floats:
+    """Clockwise from the top, group by group, in the model's order."""
+    angles = 2 * np.pi * np.argsort(np.argsort(web.group, kind="stable")) / len(web.group)
+    return with_terms(fitted(np.column_stack([np.sin(angles), np.cos(angles)]), web.reach), web)
 
 
-def _ring(graph: nx.Graph, count: int) -> Floats:
-    """Strongly linked nodes stand side by side."""
-    order = np.arange(count)
-    if count > 3 and graph.number_of_edges():
-        x, y = _by_distance(graph)[:count].T
-        order = np.argsort(np.argsort(np.arctan2(y, x)))
-    angles = 2 * np.pi * order / count
-    return np.column_stack([np.sin(angles), np.cos(angles)]) * (count > 1)
+def _spring(web: Web) -> Floats:
+    """Fruchterman and Reingold's forces: all nodes repel each other, and a line pulls by its weight."""
+    count, start = len(web.pull), _unfolded(web.pull)
+    # With the mean pull on a node held constant, dense and sparse networks spread alike.
+    pull = web.pull * 3 * count / max(web.pull.sum(), 1e-9)
+    # Small networks can afford several starts, of which the least tangled ends with the least energy.
+    shaken = np.random.default_rng(0).normal(size=(int(np.clip(10_000 // count**2, 1, 12)), count, 2))
+    points = (start + shaken * np.linspace(0.05, 2 * start.std(), len(shaken))[:, None, None]) @ np.array([1, 1j])
+    for most in np.linspace(0.15 * np.sqrt(count), 0.005, 200):
+        gaps = points[:, :, None] - points[:, None]
+        distances = np.abs(gaps) + 1e-6
+        move = 0.1 * (((1 / distances**2 - pull * distances) * gaps).sum(axis=2) - _GRAVITY * points)
+        points += move / np.maximum(np.abs(move) / most, 1)
+    energy = (pull * distances**3 / 3 - np.log(distances)).sum(axis=(1, 2)) + _GRAVITY * (abs(points) ** 2).sum(axis=1)
+    best = points[energy.argmin()]
+    # Loose nodes end far out, where they would take room from all the others.
+    core = (web.pull > 0).sum(axis=1) > 1
+    if core.sum() > 3:
+        best -= best[core].mean()
+        best /= np.maximum(abs(best) / (1.1 * abs(best[core]).max()), 1)
+    plane = np.column_stack([best.real, best.imag])
+    plane = _lengthwise(plane - plane.mean(axis=0))
+    return _cleared(fitted(plane, web.reach, stretch=1.5), web, np.ones(count, bool))
 
 
-def _by_distance(graph: nx.Graph) -> Floats:
-    """Kamada and Kawai's layout, started from the principal axes of the distances so that lattices unfold."""
-    distances = nx.floyd_warshall_numpy(graph)
+def _lengthwise(points: Floats) -> Floats:
+    """Turned so as to fill a wide rectangle best, with the first node towards the top left."""
+    angles = np.linspace(0, np.pi, 36, endpoint=False)
+    turned = points @ np.array([[np.cos(angles), np.sin(angles)], [-np.sin(angles), np.cos(angles)]]).transpose(2, 0, 1)
+    width, height = np.ptp(turned, axis=1).T
+    best = turned[(width * height**1.2).argmin()]
+    return best * np.where(best[0] * [-1, 1] < 0, -1, 1)
+
+
+LAYOUTS: dict[str, Callable[[Web], Floats]] = {"spring": _spring, "circle": _circle, "layers": _layers}
+
+
+def _unfolded(pull: Floats) -> Floats:
+    """A start from the principal axes of the path lengths, from which a lattice comes out flat."""
+    distances = np.where(pull > 0, 1 / (0.3 + pull), np.inf)
+    np.fill_diagonal(distances, 0)
+    for via in range(len(pull)):
+        distances = np.minimum(distances, distances[:, via, None] + distances[via])
     joined = np.isfinite(distances)
-    # Separate parts lie about as far apart as the more distant nodes of one part.
-    distances[~joined] = max(np.quantile(distances[joined], 0.85), 2.5)
+    distances[~joined] = max(distances[joined].max(), 1.0)
     centred = distances**2 - (distances**2).mean(axis=0)
     sizes, axes = np.linalg.eigh(-(centred - centred.mean(axis=1, keepdims=True)) / 2)
+    axes = axes * np.where(axes.T @ np.sqrt(np.arange(len(pull))) < 0, -1, 1)
     start = axes[:, :-3:-1] * np.sqrt(np.abs(sizes[:-3:-1]))
-    start += np.random.default_rng(0).normal(0, 0.05, start.shape)
-    lengths = {node: dict(enumerate(row)) for node, row in enumerate(distances.tolist())}
-    found = nx.kamada_kawai_layout(graph, dist=lengths, pos=dict(enumerate(start)))
-    return np.array([found[node] for node in graph])
+    return start * 0.5 * np.sqrt(len(pull)) / max(start.std(), 1e-9)
 
 
-def _stretched(points: Floats, reach: Floats) -> Floats:
-    """Fill the room, but leave a chain straight."""
+def fitted(points: Floats, reach: Floats, stretch: float = 1.0) -> Floats:
+    """Centred and scaled to fill ±`reach`, along one axis by at most `stretch` times as much as along the other."""
     low, high = points.min(axis=0), points.max(axis=0)
-    scale = reach / np.maximum((high - low) / 2, 1e-9)
-    return (points - (low + high) / 2) * np.minimum(scale, 1.6 * scale.min())
+    scale = reach / np.maximum((high - low) / 2, 1e-12)
+    return (points - (low + high) / 2) * np.minimum(scale, stretch * scale.min())
 
 
-def _apart(points: Floats, halves: Floats, reach: Floats) -> Floats:
-    """Push nodes away from each other until lines have room between them."""
-    own_room = np.sqrt(4 * reach.prod() / len(points))
-    needed = halves[:, None] + halves[None] + np.clip(0.72 * own_room - 2 * halves.mean(), 3.0, 32.0)
-    for _ in range(300):
-        gaps = points[:, None] - points[None]
-        nearness = (np.abs(gaps / needed) ** 3).sum(axis=2) ** (1 / 3)
-        np.fill_diagonal(nearness, 1.0)
-        if nearness.min() > 0.98:
-            break
-        push = np.maximum(1 / np.maximum(nearness, 1e-3) - 1, 0)[..., None] * gaps
-        points = np.clip(points + 0.3 * push.sum(axis=1), -reach, reach)
+def with_terms(variables: Floats, web: Web) -> Floats:
+    """The places of all nodes, given those of the variables: a term of three or more goes among its own."""
+    count = len(variables)
+    if count == len(web.pull):
+        return variables
+    members = web.pull[count:, :count] > 0
+    middles = members @ variables / members.sum(axis=1, keepdims=True)
+    points = np.vstack([variables, middles + np.random.default_rng(0).normal(size=middles.shape)])
+    return _cleared(points, web, np.arange(len(points)) >= count)
+
+
+def _cleared(points: Floats, web: Web, movable: Flags) -> Floats:
+    """Nudge nodes away from each other, and off the strongest lines, so that most of those can stay straight."""
+    count, reach = len(points), web.reach
+    ends = np.argwhere(np.triu(web.pull) > 0)
+    ends = ends[np.argsort(-web.pull[tuple(ends.T)], kind="stable")[:_MOST_CLEARED]]
+    weight = (0.1 + web.pull[tuple(ends.T)])[:, None] * (ends[:, :, None] != np.arange(count)).all(axis=1)
+    touching = web.radii[:, None] + web.radii
+    spacing = touching + np.clip(0.85 * np.sqrt(4 * reach.prod() / count) - touching.max(), 6.0, 34.0)
+    # The last steps only part the nodes, which matters more.
+    for caution in np.append(np.full(120, 0.5), np.linspace(0.5, 0, 20).tolist() + [0] * 20):
+        gaps = points[:, None] - points
+        distances = np.sqrt((gaps**2).sum(axis=2)) + 1e-6
+        move = 0.3 * np.einsum("ij,ijk->ik", np.maximum(spacing / distances - 1, 0), gaps)
+        if caution and len(ends):
+            move += caution * _off_lines(points, ends, weight, web.radii + 10)
+        points = np.clip(
+            points + movable[:, None] * move / np.maximum(np.hypot(*move.T) / 4, 1)[:, None], -reach, reach
+        )
     return points
 
 
-def routes(points: Floats, ends: Ints, halves: Floats, room: Floats) -> Floats:
-    """A curve for each pair, as (pairs, steps, 2): straight, unless it would seem to end at a node in its way."""
-    start, stop = points[ends[:, 0], None], points[ends[:, 1], None]
-    along = np.linspace(0, 1, 21)[:, None]
-    straight, sideways = start + along * (stop - start), 4 * along * (1 - along) * (stop - start)[..., ::-1] * [1, -1]
-    others = (ends[:, :, None] != np.arange(len(points))).all(axis=1)
-    best, fewest = straight.copy(), np.full(len(ends), np.inf)
-    for bend in (0, 0.04, -0.04, 0.08, -0.08, 0.13, -0.13, 0.19, -0.19):
-        blocked = np.flatnonzero(fewest > 0)
-        curves = straight[blocked] + bend * sideways[blocked]
-        inside = (np.abs((curves[:, :, None] - points) / (halves + 4)) ** 3).sum(axis=3) < 1
-        crossed = (inside.any(axis=1) & others[blocked]).sum(axis=1)
-        better = (crossed < fewest[blocked]) & (np.abs(curves) <= room / 2).all(axis=(1, 2))
-        best[blocked[better]], fewest[blocked[better]] = curves[better], crossed[better]
-    return best
+def _off_lines(points: Floats, ends: Ints, weight: Floats, margins: Floats) -> Floats:
+    """The push of each straight line on the nodes that it would graze, and their push back on its ends."""
+    start, span = points[ends[:, 0]], points[ends[:, 1]] - points[ends[:, 0]]
+    lengths = np.hypot(*span.T)[:, None] + 1e-6
+    normal = span[:, ::-1] * [-1, 1] / lengths
+    share = (span @ points.T - (span * start).sum(axis=1, keepdims=True)) / lengths**2
+    side = normal @ points.T - (normal * start).sum(axis=1, keepdims=True)
+    push = weight * ((share > 0) & (share < 1)) * np.maximum(margins - np.abs(side), 0) * np.where(side < 0, -1, 1)
+    move = push.T @ normal
+    np.subtract.at(move, ends[:, 0], (push * (1 - share)).sum(axis=1, keepdims=True) * normal)
+    np.subtract.at(move, ends[:, 1], (push * share).sum(axis=1, keepdims=True) * normal)
+    return move

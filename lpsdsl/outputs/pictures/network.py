@@ -1,197 +1,167 @@
-"""The network: variables as nodes, pairs as lines, and terms of more variables as diamonds."""
+"""The network: variables as discs, pairs as lines, and terms of more variables as diamonds."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.colors import to_rgba_array
-from matplotlib.lines import Line2D
+from matplotlib.patches import Circle, RegularPolygon
+from matplotlib.text import Text
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.outputs.pictures.canvas import (
-    FONT_SIZE,
-    INK,
-    LITERAL,
-    MUTED,
-    NEGATIVE,
-    POSITIVE,
-    Picture,
-    note,
-    short_labels,
-)
-from lpsdsl.outputs.pictures.layout import in_layers, places, routes
-from lpsdsl.outputs.pictures.links import Links
-from lpsdsl.schema import Variable
+from lpsdsl.outputs.pictures import marks
+from lpsdsl.outputs.pictures.canvas import FONT_SIZE, INK, LITERAL, MUTED, NEGATIVE, POSITIVE, Picture, shortened
+from lpsdsl.outputs.pictures.graph import Graph
+from lpsdsl.outputs.pictures.legends import Legends
+from lpsdsl.outputs.pictures.lettering import LINE_SPACING
+from lpsdsl.outputs.pictures.panels import in_a_row
+from lpsdsl.outputs.pictures.routes import routes
+from lpsdsl.outputs.pictures.stage import Stage
+from lpsdsl.outputs.pictures.subject import Look, Subject
 
-MOST_NODES = 300
-MOST_LABELS = 130
-MOST_FACTORS = 40
-
-_FILLS = {"visible": "white", "hidden": "#CFCFCF", "given": "#F7EFA0"}
-_UNSIGNED = "#444444"
-_UNCLEAR_OPACITY = 0.22
-_DOTS = (0, (1, 1.6))
+_GUTTER, _HEADING = 24.0, 18.0
 
 
 @dataclass(frozen=True, eq=False)
-class _Drawn:
-    """The variables and links that fit in one picture."""
+class _Panel:
+    """One fit's lines, the topmost first, each with its link in `owners`. `rings` are shares, by variable."""
 
-    links: Links
-    nodes: Ints
-    chosen: Ints
+    name: str
+    graph: Graph
+    curves: list[Floats]
+    owners: Ints
+    rings: Mapping[str, float]
 
     @classmethod
-    def of(cls, links: Links) -> _Drawn:
-        network = links.network
-        nodes = links.most_linked(np.arange(len(network.structure.variables)), MOST_NODES)
-        among = links.joining[np.isin(network.scopes[links.joining], np.append(nodes, -1)).all(axis=1)]
-        doubt = np.where(links.unsettled[among], 1, 2 * links.unclear[among])
-        ranked = among[np.lexsort([-np.abs(links.values[among]), doubt])]
-        is_factor = network.order[ranked] > 2
-        ranked = ranked[~is_factor | (np.cumsum(is_factor) <= min(len(nodes) + 2, MOST_FACTORS))]
-        # A lattice is drawn whole; a dense network only as far as single lines can be followed.
-        most = len(ranked) if len(ranked) <= max(70, 3 * len(nodes)) else max(60, 2 * len(nodes))
-        # Each variable keeps its best link, lest it seem to have none.
-        members, first = np.unique(network.scopes[ranked], return_index=True)
-        is_best = np.isin(np.arange(len(ranked)), first[members >= 0] // network.scopes.shape[1])
-        kept = is_best | (np.cumsum(~is_best) <= most - is_best.sum())
-        return cls(links, nodes, ranked[kept][::-1])
-
-    @property
-    def variables(self) -> list[Variable]:
-        return [self.links.network.structure.variables[v] for v in self.nodes]
-
-    @property
-    def labels(self) -> list[str]:
-        return short_labels((variable.label for variable in self.variables), 24 if len(self.nodes) <= 30 else 14)
+    def of(cls, name: str, graph: Graph, stage: Stage, rings: Mapping[str, float]) -> _Panel:
+        ends = np.array([(stage.index[one], stage.index[other]) for one, other, _ in graph.lines], int)
+        owners = np.array([link for *_, link in graph.lines], int)
+        found = routes(stage.points, stage.radii, ends, _widths(stage, graph, owners), stage.room)
+        # A factor with a line missing would read as a term of other variables.
+        lost = owners[[curve is None for curve in found]]
+        curves = [curve for curve, link in zip(found, owners, strict=True) if curve is not None and link not in lost]
+        return cls(name, graph, curves, owners[~np.isin(owners, lost)], rings)
 
     @property
     def omissions(self) -> str:
-        links, network = self.links, self.links.network
-        counts = [(len(self.nodes), len(network.structure.variables), "variables")]
-        for noun, kind in (("pairs", network.order == 2), ("larger terms", network.order > 2)):
-            counts.append((int(kind[self.chosen].sum()), int(kind[links.joining].sum()), noun))
-        parts = [f"{shown:,} of {total:,} {noun}" for shown, total, noun in counts if shown < total]
-        return f"drawn: {', '.join(parts)}" if parts else ""
-
-    def lines(self) -> tuple[Ints, Ints, Ints]:
-        """The two nodes and the link of each line, and the links that are factors. Their nodes come last."""
-        network = self.links.network
-        factors = self.chosen[network.order[self.chosen] > 2]
-        ends, owners = [], []
-        for link in self.chosen.tolist():
-            members = np.searchsorted(self.nodes, network.scopes[link, : network.order[link]]).tolist()
-            hub = len(self.nodes) + int((factors == link).argmax()) if len(members) > 2 else members.pop()
-            ends += [(member, hub) for member in members]
-            owners += [link] * len(members)
-        return np.array(ends, int).reshape(-1, 2), np.array(owners, int), factors
+        return self.graph.omissions(np.unique(self.owners))
 
 
-def network_picture(links: Links) -> Picture:
-    drawn = _Drawn.of(links)
-    count = len(drawn.nodes) + int((links.network.order[drawn.chosen] > 2).sum())
-    side = float(np.clip(2.0 + 1.15 * math.sqrt(count), 4.6, 9.5))
-    width = min(side + 0.13 * max(max(map(len, drawn.labels)) - 8, 0), 10.5)
-    caption = "A line's width follows the size of its weight."
-    if drawn.omissions:
-        caption += " Each variable's strongest link is drawn, then the strongest of the rest; doubtful ones come last."
-    return Picture("Network", caption, (width, (0.82 if count > 4 else 0.62) * side), lambda ax: _draw(ax, drawn))
-
-
-def _draw(ax: Axes, drawn: _Drawn) -> None:
-    links, variables = drawn.links, drawn.variables
-    ends, owners, factors = drawn.lines()
-    room = np.array(ax.bbox.size) * 72 / ax.figure.dpi * 1.12
-    font = float(np.clip(math.sqrt(room.prod() / len(variables)) / 9, 6.5, FONT_SIZE + 1))
-    hidden = np.array([v.role == "hidden" for v in variables] + [False] * len(factors))
-    if in_layers(ends, hidden):
-        font = min(font, room[1] / max(hidden.sum(), (~hidden).sum()) / 2.5)
-    labels = drawn.labels
-    longest = max(map(len, labels))
-    labelled, round_nodes = len(variables) <= MOST_LABELS, longest <= 4 and not in_layers(ends, hidden)
-    radius = font * max(1.15, 0.36 * longest + 0.4) if labelled else 3.0
-    halves = np.full((len(variables) + len(factors), 2), 5.0)
-    halves[: len(variables)] = (
-        radius if round_nodes or not labelled else [(font * (0.3 * len(text) + 0.6), font) for text in labels]
-    )
-
-    reach = links.reach(drawn.chosen)
-    sizes = np.minimum(np.abs(links.values[owners]) / reach, 1.0)
-    points = places(ends, sizes * np.where(links.unclear[owners], 0.2, 1.0), halves, room, hidden, len(variables))
-
-    widest = 5.0 if len(variables) <= 30 else 3.2
-    widths = np.where(links.unsettled[owners], 1.6, 0.3 + (widest - 0.3) * sizes)
-    styles: list[Any] = [_DOTS if unsettled else "solid" for unsettled in links.unsettled[owners]]
-    if len(owners):
-        ax.add_collection(
-            LineCollection(
-                list(routes(points, ends, halves, room) if labelled else points[ends]),
-                colors=_colours(links, owners),
-                linewidths=widths,
-                linestyles=styles,
-            )
-        )
-    edge: dict[str, Any] = {"edgecolor": INK, "linewidth": 0.8, "zorder": 3}
-    if len(factors):
-        fills = _colours(links, factors)
-        fills[:, :3], fills[:, 3] = 1 - (1 - fills[:, :3]) * fills[:, 3:], 1
-        ax.scatter(points[len(variables) :, 0], points[len(variables) :, 1], s=40, marker="D", facecolor=fills, **edge)
-    if round_nodes or not labelled:
-        colours = [_FILLS[v.role] for v in variables]
-        xs, ys = points[: len(variables)].T
-        ax.scatter(xs, ys, s=4 * radius**2, facecolor=colours, clip_on=False, **edge)
-    for variable, text, (x, y) in zip(variables, labels if labelled else [], points, strict=False):
-        box = {"boxstyle": "round,pad=0.45,rounding_size=0.9", "facecolor": _FILLS[variable.role], **edge}
-        style: dict[str, Any] = {"ha": "center", "va": "center_baseline", "fontsize": font, "color": INK, **LITERAL}
-        ax.text(x, y, f" {text} " if len(text) == 1 else text, bbox=None if round_nodes else box, zorder=4, **style)
-
-    ax.set(xlim=(-room[0] / 2, room[0] / 2), ylim=(-room[1] / 2, room[1] / 2))
-    ax.set_axis_off()
-    note(ax, drawn.omissions)
-    if handles := _legend(drawn, reach, widest):
-        ax.legend(
-            handles=handles,
-            loc="upper center",
-            bbox_to_anchor=(0.5, 0),
-            ncols=len(handles) if len(handles) <= 3 else -(-len(handles) // 2),
-            frameon=False,
-            fontsize=FONT_SIZE - 1,
-            labelcolor=INK,
-            columnspacing=1.5,
-        )
-
-
-def _colours(links: Links, which: Ints) -> Floats:
-    names = np.where(links.network.signed[which], np.where(links.values[which] > 0, POSITIVE, NEGATIVE), _UNSIGNED)
-    faint = links.unclear[which] & ~links.unsettled[which]
-    return to_rgba_array(names.tolist(), np.where(faint, _UNCLEAR_OPACITY, 0.9))
-
-
-def _legend(drawn: _Drawn, reach: float, widest: float) -> list[Line2D]:
-    """Only what the picture holds. A sample line has the width of the weight that it names."""
-    links, chosen = drawn.links, drawn.chosen
-    settled = chosen[~links.unsettled[chosen]]
-    signed, values = links.network.signed[settled], links.values[settled]
-    sample = float(f"{0.7 * reach:.1g}")
-    line: dict[str, Any] = {"linewidth": 0.3 + (widest - 0.3) * sample / reach, "solid_capstyle": "butt"}
-    mark: dict[str, Any] = {"linestyle": "", "markeredgecolor": INK, "markeredgewidth": 0.8}
-    roles = {variable.role for variable in drawn.variables}
-    entries: list[tuple[Any, str, dict[str, Any]]] = [
-        ((signed & (values > 0)).any(), f"weight +{sample:g}", {"color": POSITIVE, **line}),
-        ((signed & (values < 0)).any(), f"weight −{sample:g}", {"color": NEGATIVE, **line}),
-        (not signed.all(), f"magnitude {sample:g} (no sign)", {"color": _UNSIGNED, **line}),
-        (links.unclear[settled].any(), f"pale: {links.unclear_means}", {"color": MUTED, "alpha": 0.3, **line}),
-        (links.unsettled[chosen].any(), "infinite or aliased", {"color": INK, "linestyle": _DOTS}),
-        ((links.network.order[chosen] > 2).any(), "term of 3 or more", {"marker": "D", "color": "white", **mark}),
-        *(
-            (role in roles, role, {"marker": "o", "ms": 9, "color": _FILLS[role], **mark})
-            for role in ("hidden", "given")
-        ),
+def network_picture(subjects: Sequence[Subject], look: Look) -> Picture:
+    graphs = [Graph.of(subject.links, look.minimum or 0.0) for subject in subjects]
+    stage = Stage.of(graphs, look, any(subject.predictability for subject in subjects))
+    panels = [
+        _Panel.of(subject.name, graph, stage, subject.predictability)
+        for subject, graph in zip(subjects, graphs, strict=True)
     ]
-    return [Line2D([], [], label=label, **style) for present, label, style in entries if present]
+    columns = in_a_row(len(panels))
+    cell = stage.room + np.array([_GUTTER * (columns > 1), _HEADING * any(p.name or p.omissions for p in panels)])
+    corners = [np.array([place % columns, -(place // columns)]) * cell for place in range(len(panels))]
+    extent = cell * [columns, -(-len(panels) // columns)]
+    legends = Legends(stage, [(panel.graph, np.unique(panel.owners)) for panel in panels], extent)
+    left, top = -cell[0] / 2, cell[1] - stage.room[1] / 2
+
+    def draw(ax: Axes) -> None:
+        before = set(ax.get_children())
+        for panel, corner in zip(panels, corners, strict=True):
+            _draw_lines(ax, stage, panel, corner)
+            _draw_nodes(ax, stage, panel, corner)
+            _draw_heading(ax, panel, corner + stage.room / 2 * [-1, 1], stage.room[0])
+        legends.draw(ax, left, top)
+        ax.add_artist(_KeptToScale([artist for artist in ax.get_children() if artist not in before]))
+        ax.set(xlim=(left, left + legends.whole[0]), ylim=(top - legends.whole[1], top), aspect="equal")
+        ax.set_axis_off()
+
+    caption = "A line's width and depth of colour follow the size of its weight."
+    if any(panel.omissions for panel in panels):
+        caption += " Each variable's strongest link is drawn, then the strongest of the rest."
+    if stage.ring:
+        caption += " The dark part of a ring is the variable's predictability from the others."
+    width, height = (legends.whole + 6) / 72
+    return Picture("Network", caption, (width, height), draw, stage.places)
+
+
+class _KeptToScale(Artist):
+    """Lines and letters grow and shrink with the axes, as the nodes do, so the geometry holds at any size."""
+
+    zorder = -1
+
+    def __init__(self, artists: Sequence[Artist]) -> None:
+        super().__init__()
+        self.set_in_layout(False)
+        self._fonts = [(a, float(a.get_fontsize())) for a in artists if isinstance(a, Text)]
+        self._widths = [(a, np.array(a.get_linewidth())) for a in artists if hasattr(a, "get_linewidth")]
+        for artist in artists:
+            artist.set(in_layout=False, clip_on=False)
+
+    def draw(self, renderer: Any) -> None:
+        zoom = self.get_transform().get_matrix()[0, 0] / renderer.points_to_pixels(1.0)
+        for text, size in self._fonts:
+            text.set_fontsize(size * zoom)
+        for artist, widths in self._widths:
+            artist.set(linewidth=(widths * zoom).tolist())
+
+
+def _widths(stage: Stage, graph: Graph, links: Ints) -> Floats:
+    return np.where(graph.links.unsettled[links], marks.UNSETTLED_WIDTH, marks.width(stage, stage.sizes(graph, links)))
+
+
+def _colours(stage: Stage, graph: Graph, which: Ints) -> Floats:
+    links = graph.links
+    names = np.where(links.network.signed[which], np.where(links.values[which] > 0, POSITIVE, NEGATIVE), marks.UNSIGNED)
+    opacity = marks.opacity(stage, stage.sizes(graph, which) * np.where(links.unclear[which], 0.6, 1.0))
+    opacity[links.unsettled[which]] = 0.9
+    return to_rgba_array(names.tolist(), opacity)
+
+
+def _draw_lines(ax: Axes, stage: Stage, panel: _Panel, corner: Floats) -> None:
+    links, owners = panel.graph.links, panel.owners[::-1]
+    if not len(owners):
+        return
+    styles: list[Any] = [
+        marks.DOTS if links.unsettled[link] else marks.DASHES if links.unclear[link] else "solid" for link in owners
+    ]
+    lines = LineCollection(
+        [curve + corner for curve in panel.curves[::-1]],
+        colors=_colours(stage, panel.graph, owners),
+        linewidths=_widths(stage, panel.graph, owners),
+        linestyles=styles,
+        zorder=1,
+    )
+    ax.add_collection(lines, autolim=False)
+
+
+def _draw_nodes(ax: Axes, stage: Stage, panel: _Panel, corner: Floats) -> None:
+    lettering, outline = stage.lettering, marks.OUTLINE
+    shapes: list[Any] = []
+    for variable in panel.graph.variables:
+        place = stage.index[variable.label]
+        centre = tuple(stage.points[place] + corner)
+        if (share := panel.rings.get(variable.label)) is not None:
+            shapes += marks.ring(centre, stage.radii[place], share)
+        shapes.append(Circle(centre, lettering.radius, facecolor=marks.fill(stage, place), **outline))
+        if text := lettering.texts[place]:
+            upright = "center" if "\n" in text else "center_baseline"
+            style: dict[str, Any] = {"ha": "center", "va": upright, "linespacing": LINE_SPACING, **LITERAL}
+            ax.text(centre[0], centre[1], text, size=lettering.font, color=INK, zorder=3, **style)
+    for factor, link in panel.graph.factors.items():
+        if link in panel.owners:
+            *colour, opacity = _colours(stage, panel.graph, np.array([link]))[0]
+            place, tint = stage.index[factor], 1 - (1 - np.array(colour)) * opacity
+            centre = tuple(stage.points[place] + corner)
+            shapes.append(RegularPolygon(centre, 4, radius=stage.radii[place], facecolor=tint, **outline))
+    ax.add_collection(PatchCollection(shapes, match_original=True, zorder=2), autolim=False)
+
+
+def _draw_heading(ax: Axes, panel: _Panel, top_left: Floats, width: float) -> None:
+    x, y = top_left + np.array([0, 4])
+    if panel.name:
+        ax.text(x, y, shortened(panel.name, 40), size=FONT_SIZE + 2, weight="bold", color=INK, **LITERAL)
+    if panel.omissions:
+        ax.text(x + width, y, panel.omissions, size=FONT_SIZE - 1, ha="right", color=MUTED)

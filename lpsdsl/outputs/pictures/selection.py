@@ -6,8 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from lpsdsl.fitting.record import FitRecord, Selection
-from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.fitting.record import Selection
 from lpsdsl.outputs.pictures.canvas import (
     FAINT,
     FONT_SIZE,
@@ -17,12 +16,13 @@ from lpsdsl.outputs.pictures.canvas import (
     NEGATIVE,
     POSITIVE,
     Picture,
+    Undrawable,
     note,
     short_labels,
     tidy,
 )
-from lpsdsl.outputs.pictures.intervals import MOST_ROWS, Rows, rows_picture
-from lpsdsl.outputs.pictures.links import Links
+from lpsdsl.outputs.pictures.intervals import MOST_ROWS
+from lpsdsl.outputs.pictures.subject import Look, Subject
 
 _MOST_PATHS = 300
 _SIZE = (4.6, 3.4)
@@ -44,7 +44,17 @@ def _penalty_axis(ax: Axes, selection: Selection, y_label: str) -> None:
     ax.axvline(selection.penalties[selection.chosen], color=INK, linewidth=0.9, linestyle="--")
 
 
-def criterion_picture(selection: Selection) -> Picture:
+def _with_path(subject: Subject, kind: str) -> Selection:
+    selection = subject.record.selection
+    if selection is None:
+        raise Undrawable(f"the picture `{kind}` needs a fit made with select")
+    if not len(selection.penalties):
+        raise Undrawable(f"the picture `{kind}` needs one path for the whole model, and here each variable had its own")
+    return selection
+
+
+def criterion_picture(subject: Subject, look: Look) -> Picture:
+    selection = _with_path(subject, "criterion")
     ebic = selection.rule == "ebic"
     caption = "Lower is better, and the dashed line marks the chosen penalty."
     refined = ebic and not np.isclose(selection.final_criterion, selection.criterion[selection.chosen], 1e-9)
@@ -67,10 +77,10 @@ def criterion_picture(selection: Selection) -> Picture:
     return Picture("EBIC" if ebic else f"Cross-validation, {selection.folds} folds", caption, _SIZE, draw)
 
 
-def path_picture(record: FitRecord) -> Picture | None:
-    selection = record.selection
-    if selection is None or selection.weights is None:
-        return None
+def path_picture(subject: Subject, look: Look) -> Picture:
+    record, selection = subject.record, _with_path(subject, "path")
+    if selection.weights is None:
+        raise Undrawable("this fit has too many weights to keep their paths; the picture `criterion` shows the choice")
     paths = selection.weights
     entered = np.flatnonzero(selection.candidates & paths.any(axis=0))
     kept = record.theta != 0
@@ -91,24 +101,10 @@ def path_picture(record: FitRecord) -> Picture | None:
     return Picture(f"{selection.kind.capitalize()} path", caption, _SIZE, draw)
 
 
-def strength_picture(links: Links, record: FitRecord) -> Picture:
-    network, bootstrap = links.network, record.bootstrap
-    variables, nodes = network.structure.variables, network.coupled
-    strength = network.strengths(links.values)
-    low, high = (bootstrap.strength_low, bootstrap.strength_high) if bootstrap else (strength * np.nan,) * 2
-    unsettled = network.strengths(links.unsettled.astype(float)) > 0
-    shown = nodes[np.argsort(-np.where(unsettled, -1.0, strength)[nodes], kind="stable")[:MOST_ROWS]]
-    remarks = np.where(unsettled[shown], "has an infinite or aliased weight", "").tolist()
-    rows = Rows([variables[v].label for v in shown], strength[shown], low[shown], high[shown], remarks)
-    axis = "strength, with its 95% interval" if np.isfinite(low[shown]).any() else "strength"
-    omissions = f"the {len(shown)} strongest of {len(nodes):,} variables" if len(shown) < len(nodes) else ""
-    caption = "A variable's strength is the sum of the absolute weights of its pairs, without given variables."
-    return rows_picture("Node strength", caption, rows, axis, omissions)
-
-
-def inclusion_picture(table: ParameterTable, record: FitRecord) -> Picture | None:
+def inclusion_picture(subject: Subject, look: Look) -> Picture:
+    table, record = subject.table, subject.record
     if table.inclusion is None or record.bootstrap is None or not np.isfinite(table.inclusion).any():
-        return None
+        raise Undrawable("the picture `inclusion` needs a fit made with both select and bootstrap")
     shares, kept = table.inclusion, table.estimate != 0
     ranked = np.flatnonzero(np.isfinite(shares))
     ranked = ranked[np.lexsort([-np.abs(table.estimate[ranked]), -shares[ranked]])]

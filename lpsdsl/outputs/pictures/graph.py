@@ -1,0 +1,72 @@
+"""Which variables and links of a fit go into its network picture."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Ints
+from lpsdsl.outputs.pictures.links import Links
+from lpsdsl.schema import Variable
+
+MOST_NODES = 300
+MOST_FACTORS = 40
+_LINES_PER_NODE, _ALWAYS_DRAWN, _MOST_LINES = 7, 200, 1_200
+
+# A node is known across fits by the label of its variable, or by the labels of a term of three or more.
+Node = str | tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """`nodes` are variables, in their order. `chosen` are links, the most important first."""
+
+    links: Links
+    nodes: Ints
+    chosen: Ints
+
+    @classmethod
+    def of(cls, links: Links, minimum: float = 0.0) -> Graph:
+        network = links.network
+        nodes = links.most_linked(np.arange(len(network.structure.variables)), MOST_NODES)
+        among = links.joining[np.abs(links.values[links.joining]) >= minimum]
+        among = among[np.isin(network.scopes[among], np.append(nodes, -1)).all(axis=1)]
+        ranked = among[np.lexsort([-np.abs(links.values[among]), links.unsettled[among]])]
+        is_factor = network.order[ranked] > 2
+        ranked = ranked[~is_factor | (np.cumsum(is_factor) <= min(len(nodes) + 2, MOST_FACTORS))]
+        most = np.clip(_LINES_PER_NODE * len(nodes), _ALWAYS_DRAWN, _MOST_LINES)
+        # Each variable keeps its best link, lest it seem to have none.
+        members, first = np.unique(network.scopes[ranked], return_index=True)
+        is_best = np.isin(np.arange(len(ranked)), first[members >= 0] // network.scopes.shape[1])
+        return cls(links, nodes, ranked[is_best | (np.cumsum(~is_best) <= most - is_best.sum())])
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [self.links.network.structure.variables[v] for v in self.nodes]
+
+    @cached_property
+    def factors(self) -> dict[Node, int]:
+        """The link of each term of three or more variables."""
+        network = self.links.network
+        return {tuple(sorted(network.labels(link))): link for link in self.chosen.tolist() if network.order[link] > 2}
+
+    @cached_property
+    def lines(self) -> list[tuple[Node, Node, int]]:
+        """The two ends and the link of each line. A factor has a line to each of its variables."""
+        found: list[tuple[Node, Node, int]] = []
+        for link in self.chosen.tolist():
+            members = self.links.network.labels(link)
+            hub = tuple(sorted(members)) if len(members) > 2 else members.pop()
+            found += [(member, hub, link) for member in members]
+        return found
+
+    def omissions(self, drawn: Ints) -> str:
+        """What a picture of the links `drawn` leaves out."""
+        network = self.links.network
+        counts = [(len(self.nodes), len(network.structure.variables), "variables")]
+        for noun, kind in (("pairs", network.order == 2), ("larger terms", network.order > 2)):
+            counts.append((int(kind[drawn].sum()), int(kind[self.links.joining].sum()), noun))
+        parts = [f"{shown:,} of {total:,} {noun}" for shown, total, noun in counts if shown < total]
+        return f"drawn: {', '.join(parts)}" if parts else ""

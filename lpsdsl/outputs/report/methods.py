@@ -1,0 +1,113 @@
+"""A paragraph of methods for a paper. Each sentence states something that the fit's record holds."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from lpsdsl.errors import counted
+from lpsdsl.fitting.methods import method_named
+from lpsdsl.fitting.missing import rows_counted
+from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
+from lpsdsl.fitting.simulation import TRUTH
+from lpsdsl.inference.contacts import has_contacts
+from lpsdsl.outputs.pictures.subject import Subject
+from lpsdsl.version import __version__
+
+_PAIRWISE = {"binary": "an Ising model, coded 0/1,", "spin": "an Ising model, coded −1/+1,"}
+
+
+def methods_paragraph(subject: Subject) -> str:
+    """Empty for weights that were not estimated."""
+    record = subject.record
+    if record.method == TRUTH:
+        return ""
+    parts = (_model(subject), _rows(record), _estimation(subject), _selection(record), _uncertainty(record))
+    return " ".join(sentence for part in (*parts, _caveats(record)) for sentence in part)
+
+
+def _joined(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
+def _model(subject: Subject) -> Iterator[str]:
+    structure = subject.kernels.structure
+    visible, hidden, given = (
+        [variable for variable in structure.variables if variable.role == role]
+        for role in ("visible", "hidden", "given")
+    )
+    kinds = Counter("ordinal" if v.domain.kind == "integer" else v.domain.kind for v in visible)
+    if hidden:
+        name = f"a log-linear model with {counted(len(hidden), 'latent variable')}"
+        if len(hidden) == 1:
+            name = f"a {hidden[0].domain.size}-class latent class model"
+    elif has_contacts(structure):
+        name = "a Potts model"
+    elif len((network := subject.links.network).edges) and network.order.max() == 2 and not structure.tables:
+        name = _PAIRWISE.get(next(iter(kinds)) if len(kinds) == 1 else "", "a pairwise Markov random field")
+    else:
+        name = "a log-linear model"
+    variables = _joined([f"{count:,} {'two-state' if kind in _PAIRWISE else kind}" for kind, count in kinds.items()])
+    conditions = f", conditional on {_joined([variable.label for variable in given])}" if given else ""
+    yield f"We fitted {name} to {variables} variable{'s' * (len(visible) > 1)}{conditions}, with lpsdsl {__version__}."
+    if structure.rules:
+        yield "Combinations of values that cannot occur were excluded from the model as structural zeros."
+
+
+def _rows(record: FitRecord) -> Iterator[str]:
+    yield f"The data were {rows_counted(record.n)}."
+    if record.rows_incomplete:
+        yield (
+            f"Missing values in {rows_counted(record.rows_incomplete)} were summed out of the likelihood, "
+            "which assumes that they are missing at random."
+        )
+    if record.rows_dropped:
+        yield f"We left out {rows_counted(record.rows_dropped)} with missing values."
+
+
+def _estimation(subject: Subject) -> Iterator[str]:
+    record = subject.record
+    method = method_named(record.method, record.options)
+    settings = f" ({method.settings})" if method.settings else ""
+    starts = f", as the best of {record.starts} starts" if record.starts > 1 else ""
+    yield f"The weights were estimated by {method.title}{settings}{starts}."
+    chosen = record.selection is not None and record.selection.kind == "ridge"
+    priors = [
+        f"{family.name} ~ {family.prior.kind}({family.prior.centre:g}, {family.prior.scale:g})"
+        for family in subject.kernels.structure.families
+        if family.prior
+    ]
+    if priors and not chosen:
+        yield f"They were penalised by the prior{'s' * (len(priors) > 1)} {_joined(priors)}."
+
+
+def _selection(record: FitRecord) -> Iterator[str]:
+    if (selection := record.selection) is None:
+        return
+    if selection.gamma is None:
+        rule = f"{selection.folds}-fold cross-validation of the {selection.loss}"
+    else:
+        rule = f"the extended Bayesian information criterion (EBIC, γ = {selection.gamma:g})"
+    if selection.kind == "ridge":
+        width = selection.penalties[selection.chosen]
+        yield f"Interactions had a normal prior, whose standard deviation ({width:.3g}) was chosen by {rule}."
+        return
+    yield f"Interactions were selected along one lasso path for the whole model by {rule}, and refitted without it."
+    yield f"This kept {selection.groups_kept:,} of {selection.groups:,} candidates."
+
+
+def _uncertainty(record: FitRecord) -> Iterator[str]:
+    if (bootstrap := record.bootstrap) and bootstrap.with_interval.any():
+        again = ", each with its own selection" * (record.selection is not None)
+        failed = f"; {bootstrap.failed:,} of them failed" * (bootstrap.failed > 0)
+        yield f"Intervals come from {bootstrap.requested:,} nonparametric bootstrap replicates{again}{failed}."
+    elif record.has_errors:
+        yield f"Intervals are 95% Wald intervals (standard errors: {record.se_note})."
+
+
+def _caveats(record: FitRecord) -> Iterator[str]:
+    if not record.converged:
+        yield "The optimisation did not converge."
+    for status, trouble in ((INFINITE, "No finite estimate existed for"), (ALIASED, "The data did not identify")):
+        if count := int((record.status == status).sum()):
+            yield f"{trouble} {counted(count, 'weight')}."

@@ -1,0 +1,125 @@
+"""The report's sections, in their order. One with nothing to show for a fit is left out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.outputs import markup
+from lpsdsl.outputs.pictures.agreement import agreement_pictures, misfit_warnings
+from lpsdsl.outputs.pictures.canvas import Picture, Undrawable
+from lpsdsl.outputs.pictures.intervals import family_pictures
+from lpsdsl.outputs.pictures.kinds import KINDS
+from lpsdsl.outputs.pictures.subject import Look, Subject
+from lpsdsl.outputs.report.methods import methods_paragraph
+from lpsdsl.outputs.saved import Blueprint
+from lpsdsl.outputs.summary.contacts import contact_listings
+from lpsdsl.outputs.summary.weights import weights_listing
+
+_MOST_LISTED, _OF_EACH_TERM = 2_000, 500
+
+
+@dataclass(frozen=True)
+class Section:
+    """`text` is plain. `before` and `after` hold HTML from `markup`, which stands before and after the pictures."""
+
+    name: str
+    title: str
+    text: str = ""
+    pictures: Sequence[Picture] = ()
+    before: Sequence[str] = ()
+    after: Sequence[str] = ()
+    warnings: tuple[LpsdslWarning, ...] = ()
+
+
+def sections(blueprint: Blueprint, subject: Subject) -> list[Section]:
+    structure, record = subject.kernels.structure, subject.record
+    found = [Section("fit", "Fit", before=[markup.facts_html(structure, record)])]
+    for make in (_classes, _contacts, _network, _weights, _selection, _bootstrap, _agreement):
+        found += make(subject)
+    found.append(_model(blueprint, subject))
+    if paragraph := methods_paragraph(subject):
+        text = "A draft for a paper, from this fit's settings. Adapt it, and add how the data were gathered."
+        found.append(Section("methods", "Methods", text, before=[f"<p>{markup.prose(paragraph)}</p>"]))
+    return found
+
+
+def _drawn(subject: Subject, *kinds: str, look: Look | None = None) -> list[Picture]:
+    """Those of these kinds that the fit can supply."""
+    pictures = []
+    for kind in kinds:
+        with suppress(Undrawable):
+            pictures.append(KINDS[kind].make([subject], look or Look()))
+    return pictures
+
+
+def _classes(subject: Subject) -> Iterator[Section]:
+    if pictures := _drawn(subject, "classes"):
+        yield Section("classes", "Classes", "", pictures)
+
+
+def _contacts(subject: Subject) -> Iterator[Section]:
+    if listings := list(contact_listings(subject.kernels.structure, subject.record)):
+        tables = [markup.listing_html(listing) for listing in listings]
+        yield Section("contacts", "Contacts", "", _drawn(subject, "contacts"), after=tables)
+
+
+def _network(subject: Subject) -> Iterator[Section]:
+    if subject.is_alignment:
+        return
+    links, variables = subject.links, subject.kernels.variables
+    if not len(links.joining):
+        if not subject.kernels.structure.tables:
+            yield Section("network", "Network", "No weight links two variables: in this fit they are all independent.")
+        return
+    text = "A link is a direct dependence: one that remains when all other variables are held fixed."
+    if any(variable.domain.kind == "categorical" and variable.domain.size == 2 for variable in variables):
+        text += " The sign of a link refers to the second level of a variable that has two."
+    if any(variable.role == "hidden" for variable in variables):
+        text += " Another numbering or sign of the hidden variables can give the same fit."
+    edges = links.network.edges
+    has_pairs = bool(links.values[edges[~links.unsettled[edges]]].any())
+    yield Section("network", "Network", text, _drawn(subject, "network", *["heatmap"] * has_pairs))
+
+
+def _weights(subject: Subject) -> Iterator[Section]:
+    record, text = subject.record, "A positive weight makes its statistic larger on average."
+    if not record.has_errors and record.bootstrap is None:
+        text += f" There are no intervals (standard errors: {record.se_note})."
+    listed = markup.listing_html(weights_listing(subject.table, record, _MOST_LISTED, _OF_EACH_TERM), titled=False)
+    table = markup.folded("Table of weights", listed)
+    yield Section("weights", "Weights", text, family_pictures(subject.table), after=[table])
+
+
+def _selection(subject: Subject) -> Iterator[Section]:
+    if (selection := subject.record.selection) and (pictures := _drawn(subject, "path", "criterion")):
+        yield Section("selection", "Selection", f"The penalty was chosen on the {selection.loss}.", pictures)
+
+
+def _bootstrap(subject: Subject) -> Iterator[Section]:
+    if bootstrap := subject.record.bootstrap:
+        text = f"The model was fitted to {counted(bootstrap.requested, 'resample')} of the rows"
+        text += f"; {bootstrap.failed:,} of these fits failed." if bootstrap.failed else "."
+        yield Section("bootstrap", "Bootstrap", text, _drawn(subject, "inclusion", "strength"))
+
+
+def _agreement(subject: Subject) -> Iterator[Section]:
+    if subject.residuals is not None:
+        found = subject.residuals()
+        which = "that were fitted" if subject.same_data else "given for this report"
+        text = f"The model is compared with the {found.n:,.10g} rows {which}."
+        pictures = agreement_pictures(subject.kernels.structure, found)
+        warnings = found.warnings + misfit_warnings(found)
+        yield Section("agreement", "Observed against fitted", text, pictures, warnings=warnings)
+
+
+def _model(blueprint: Blueprint, subject: Subject) -> Section:
+    formula, statistics = markup.formula_parts(subject.kernels.structure)
+    blocks = [markup.preformatted(blueprint.source.strip("\n"))]
+    if constants := ", ".join(f"{name} = {value:g}" for name, value in blueprint.constants.items()):
+        blocks.append(f"<p>Constants: {markup.escaped(constants)}.</p>")
+    given = ", given its covariates" * any(variable.role == "given" for variable in subject.kernels.variables)
+    blocks.append(f"<p>A row has the probability exp(ψ) / Z{given}, where</p>{formula}")
+    return Section("model", "Model", before=[*blocks, markup.folded("Variables and statistics", statistics)])
