@@ -5,7 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from lpsdsl.api.core.derived import ClassTables, classes_of, queried
 from lpsdsl.api.core.fitted import Fitted
+from lpsdsl.api.core.frames import query_frame
+from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.arrays import Floats
 from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslWarning, counted
@@ -69,6 +72,24 @@ class Results:
         if self._core.record.bootstrap is None:
             raise FitError("node strengths come with a bootstrap; fit again with bootstrap=1000")
         return to_frame(strength_columns(self._core.compiled.structure, self._core.record.bootstrap))
+
+    def classes(self, data: Any = None, counts: Any = None, **reading: Any) -> ClassTables:
+        """Class shares, profiles and covariate effects, with errors. Other `data` than the fitted is classified."""
+        report, warnings = classes_of(self._core, data, read_options(counts, reading))
+        issue(warnings)
+        return ClassTables(report)
+
+    def query(
+        self, *labels: str, given: Any = None, seed: int = 0, intervals: bool = False, data: Any = None, **reading: Any
+    ) -> Any:
+        """The joint table of some variables, given values of others. `intervals` adds std_err, ci_low and ci_high.
+
+        They take the fitted `data` only if the fit was saved without its covariance.
+        """
+        options = read_options(reading.pop("counts", None), reading)
+        found, errors = queried(self._core, labels, given, seed, intervals, data, options)
+        issue(found.warnings)
+        return query_frame(self._core.compiled.variables, found, errors)
 
     def summary(self) -> str:
         return summary(self._core.compiled.structure, self._core.record)

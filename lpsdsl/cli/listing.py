@@ -17,10 +17,11 @@ COMMANDS = {
     "Judge a fit": {
         "score": "fit.json test.csv",
         "residuals": "fit.json data.csv",
-        "compare": "small.json large.json --data data.csv",
+        "compare": "model.bm --data data.csv --set K=1..5",
     },
     "Ask it questions": {
         "query": "fit.json sleep --given worry=1",
+        "classes": "fit.json",
         "predict": "fit.json gaps.csv -o filled.csv",
         "sample": "fit.json -n 1000 -o rows.csv",
     },

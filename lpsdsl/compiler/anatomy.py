@@ -43,6 +43,11 @@ class Anatomy:
         scopes = self._columns.scopes[self._weights.monomial[flagged[self._weights.weight]]]
         return scopes[distinct_rows(scopes)[0]]
 
+    @property
+    def links(self) -> Ints:
+        """The variables of every product in the model, those of fixed weights too, as rows padded with -1."""
+        return self._columns.scopes
+
     def tabulated(self, variables: Ints) -> Flags:
         """By listed variable: whether statistics can tell all its states apart, as a score's value alone cannot."""
         return np.diff(self._columns.starts)[variables] >= [self._variables[v].domain.size - 1 for v in variables]

@@ -11,7 +11,7 @@ from lpsdsl.compiler.kernels import describe_cost
 from lpsdsl.elimination import MAX_COST
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Objective, Sample
-from lpsdsl.inference.completions import Source, observed_parts
+from lpsdsl.inference.completions import Source
 from lpsdsl.solvers.problem import Point
 
 # Strata are summed one after another, so together they may take longer than one may, but no more memory.
@@ -55,10 +55,12 @@ class MaximumLikelihood(Objective):
         self._eliminates = eliminated > 0
         products = eliminated * sample.strata.count * kernels.size
         self.dense = kernels.size <= 40 or (kernels.size <= (3_000 if self.convex else 600) and products <= 2e7)
+        self.mixture = sample.mixture
+        self.dense |= self.mixture is not None
         # The risk is Σ weight · log weight over these parts: log Z counts up, the rows count down.
         self.parts: list[tuple[Floats, Source]] = [
-            (sample.strata.sums(sample.shares), kernels.partition.on(sample.strata.rows)),
-            *((-sample.shares[rows], source) for rows, source in observed_parts(kernels, sample.patterns.rows)),
+            (sample.strata.sums(sample.shares), sample.partition),
+            *((-sample.shares[rows], source) for rows, source in sample.observed),
         ]
 
     @property

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.compiler.moves import Moves
+from lpsdsl.inference.completions import Source, observed_parts
+from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.strata import Strata
+from lpsdsl.latent.mixture import Mixture
 from lpsdsl.schema import Patterns
 from lpsdsl.solvers.problem import Point
 
@@ -41,6 +44,24 @@ class Sample:
         return Strata(self.kernels, self.patterns.rows)
 
     @cached_property
+    def mixture(self) -> Mixture | None:
+        """The quick form of the rows' likelihood, which a class model has."""
+        return Mixture.of(self.kernels, self.patterns.rows)
+
+    @cached_property
+    def observed(self) -> list[tuple[Ints, Source]]:
+        """The log weight of the patterns in parts, with hidden variables and missing cells summed out."""
+        if self.mixture:
+            return [(np.arange(len(self.patterns)), self.mixture)]
+        return observed_parts(self.kernels, self.patterns.rows)
+
+    @cached_property
+    def partition(self) -> Source:
+        """log Z in each stratum."""
+        kernels, rows = self.kernels, self.strata.rows
+        return Mixture.of(kernels, given_only(kernels, rows)) or kernels.partition.on(rows)
+
+    @cached_property
     def scale(self) -> Floats:
         return self.kernels.ranges(self.patterns.rows)
 
@@ -64,6 +85,8 @@ class Objective(ABC):
     convex: bool
     # Whether Newton steps should form the whole Hessian rather than its products.
     dense: bool
+    # Set where the risk is the likelihood of a class model, which EM can climb.
+    mixture: Mixture | None = None
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.kernels = sample, sample.kernels

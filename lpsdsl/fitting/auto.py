@@ -142,7 +142,7 @@ class Runner:
     def _run(self, name: str) -> Estimate:
         if name not in self._fits:
             method, sample = method_named(name, self.options), self.rows_for(name)[1]
-            self._fits[name] = method.fit(sample, Penalty.of(sample), self._start, self._mapper)
+            self._fits[name] = method.relabelled(method.fit(sample, Penalty.of(sample), self._start, self._mapper))
         return self._fits[name]
 
     def _judged(self, name: str) -> Estimate:

@@ -44,6 +44,8 @@ class RatioTest:
 class Comparison:
     entries: tuple[Entry, ...]
     notes: tuple[str, ...]
+    # Of the bootstrap, if the tests are its own.
+    replicates: int | None = None
 
 
 def require_comparable(entries: Sequence[Entry]) -> None:
@@ -95,7 +97,7 @@ def _untestable(entry: Entry) -> str | None:
     ):
         return "with a prior"
     if not entry.kernels.linear:
-        return "with hidden variables"
+        return "with hidden variables. --bootstrap 99 gives one that does"
     return None if record.converged and entry.log_likelihood is not None else "short of convergence"
 
 
@@ -108,7 +110,7 @@ def _test(large: Entry, candidates: Sequence[Entry]) -> RatioTest | None:
     return None
 
 
-def _notes(entries: Sequence[Entry]) -> Iterator[str]:
+def likelihood_notes(entries: Sequence[Entry]) -> Iterator[str]:
     if unknown := [entry.name for entry in entries if entry.log_likelihood is None]:
         yield (
             f"No log-likelihood is saved in {some_of(unknown)}, since the exact one is costly, and an estimate "
@@ -116,6 +118,13 @@ def _notes(entries: Sequence[Entry]) -> Iterator[str]:
         )
     if short := [e.name for e in entries if e.log_likelihood is not None and e.record.goodness.aic is None]:
         yield f"AIC and BIC presume the maximum of the likelihood, which was not sought or reached in {some_of(short)}."
+    inexact = [e for e in entries if not (method_class(e.record.method).maximises_likelihood or e.record.near_maximum)]
+    if inexact and len({entry.record.method for entry in entries}) > 1:
+        yield "The methods differ, so a gap in log-likelihood may be due to them and not to the models."
+
+
+def _notes(entries: Sequence[Entry]) -> Iterator[str]:
+    yield from likelihood_notes(entries)
     reasons = [(entry.name, reason) for entry in entries if (reason := _untestable(entry))]
     for reason in dict.fromkeys(reason for _, reason in reasons):
         names = some_of(name for name, own in reasons if own == reason)

@@ -13,8 +13,10 @@ from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning, counted
 from lpsdsl.estimators.mle import CHEAP_COST
 from lpsdsl.fitting.auto import Runner, replicating_method, selecting_method
+from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.hidden.doubts import class_doubts
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.missing import Kept, rows_counted
@@ -58,6 +60,7 @@ def fit_dataset(
     if options.bootstrap:
         name = replicating_method(options, fitted)
         record = bootstrapped(record, runner.rows_for(name)[1], name, chooser, mapper)
+    record = replace(record, classes=class_table(kernels, record, fitted.sample.patterns))
     visible, given = digests(dataset.variables, fitted.sample.patterns)
     warnings = record.warnings + dataset.warnings
     return replace(record, data_digest=visible, given_digests=given, notes=dataset.notes, warnings=warnings)
@@ -83,6 +86,7 @@ def _selected(chosen: Selected, patterns: Patterns, options: FitOptions, mapper:
     if record.converged and not chosen.converged:
         message = "Some fits on the path stopped short of a minimum, so the choice may be wrong. Raise --max-iter."
         record = replace(record, converged=False, warnings=(LpsdslWarning("not-converged", message), *record.warnings))
+    record = replace(record, undetermined=record.undetermined and record.undetermined.among(chosen.kept))
     return fitted, replace(record, theta=theta, status=status, se=np.full(size, np.nan), selection=chosen.selection)
 
 
@@ -110,6 +114,8 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         converged=fitted.solution.converged,
         iterations=fitted.solution.iterations,
         starts=fitted.starts,
+        reached=fitted.reached,
+        undetermined=uncertainty.undetermined,
         n=sample.n,
         patterns=len(sample.patterns),
         rows_dropped=kept.rows_dropped,
@@ -136,5 +142,6 @@ def _warnings(fitted: Estimate, flatness: Flatness) -> Iterator[LpsdslWarning]:
         yield LpsdslWarning("not-converged", f"The solver stopped after {steps}, short of a minimum. {mend}.")
     if flatness.infinite.any():
         yield infinite_warning(fitted.sample, flatness.infinite, fitted.method.name)
-    if flatness.aliased.any():
+    yield from (doubts := list(class_doubts(fitted)))
+    if flatness.aliased.any() and all(doubt.code != "not-identified" for doubt in doubts):
         yield aliased_warning(fitted.sample, flatness.aliased, fitted.method.name)

@@ -39,6 +39,8 @@ class Estimate:
     doubt: LpsdslWarning | None = None
     reason: str | None = None
     near_maximum: bool = False
+    # How many of the starts came to the best value, where that can be told.
+    reached: int | None = None
 
 
 def solve(

@@ -10,10 +10,8 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.mle import CHEAP_COST, exact_cost, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.inference.completions import observed_parts
-from lpsdsl.inference.gibbs import randomized
+from lpsdsl.fitting.hidden.identification import generic_rank
 
-_MOST_WEIGHTS_TO_RANK = 1_000
 _CHEAP_PER_STRATUM = 1 << 11
 
 
@@ -42,27 +40,12 @@ def exact_is_cheap(sample: Sample) -> bool:
 
 def log_likelihood(sample: Sample, theta: Floats) -> tuple[float, Floats]:
     """The total log-likelihood, and log Z in each stratum."""
-    kernels, counts = sample.kernels, sample.patterns.counts
-    log_z = kernels.partition.on(sample.strata.rows).at(theta).values
-    if sample.incomplete.any():
-        parts = observed_parts(kernels, sample.patterns.rows)
-        total = sum(float(counts[rows] @ source.at(theta).values) for rows, source in parts)
+    counts, log_z = sample.patterns.counts, sample.partition.at(theta).values
+    if sample.mixture or sample.incomplete.any():
+        total = sum(float(counts[rows] @ source.at(theta).values) for rows, source in sample.observed)
     else:
         total = float(counts @ sample.batch.at(theta).values)
     return total - float(sample.strata.sums(counts) @ log_z), log_z
-
-
-def generic_rank(sample: Sample) -> int:
-    """The dimension of a model with hidden variables: the rank of ∇ψ's differences at a random θ."""
-    kernels, rng = sample.kernels, np.random.default_rng(0)
-    if kernels.size > _MOST_WEIGHTS_TO_RANK:
-        return kernels.size
-    rows = sample.strata.rows.take(rng.integers(sample.strata.count, size=20 * kernels.size + 200))
-    theta = rng.standard_normal(kernels.size) / sample.scale / np.sqrt(1 + len(kernels.visible) / 8)
-    first, second = (
-        kernels.psi.on(randomized(kernels, rows, kernels.visible, rng)).at(theta).whole_jacobian() for _ in range(2)
-    )
-    return int(np.linalg.matrix_rank((first - second) / sample.scale[:, None], rtol=1e-11)) if kernels.size else 0
 
 
 def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> Goodness:

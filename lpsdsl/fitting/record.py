@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import LpsdslWarning
+from lpsdsl.fitting.derived import ClassTable, Undetermined
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.options import FitOptions
 
@@ -69,6 +70,8 @@ class Bootstrap:
     strength: Floats
     strength_low: Floats
     strength_high: Floats
+    # Where the solver left each replicate's weights that are not finite, row by row. None if there are no intervals.
+    stopped_at: Sequence[float] | None = None
 
     @property
     def failed(self) -> int:
@@ -107,6 +110,10 @@ class FitRecord:
     data_digest: str = ""
     given_digests: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    # How many of the starts came to the best value.
+    reached: int | None = None
+    undetermined: Undetermined | None = None
+    classes: ClassTable | None = None
     selection: Selection | None = None
     bootstrap: Bootstrap | None = None
 

@@ -11,6 +11,7 @@ from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
+from lpsdsl.latent.mixture import Mixture
 from lpsdsl.schema import MISSING, Rows
 
 # Rows with more completions than this go to the eliminator, one set of missing cells at a time.
@@ -85,7 +86,7 @@ class CompletedWeights:
         return self._power * covariance + self._psi.curvature_matrix(spread)
 
 
-Source = Batch | Completions
+Source = Batch | Completions | Mixture
 
 
 def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
@@ -96,6 +97,8 @@ def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
     incomplete = kernels.incomplete(rows)
     if not incomplete.any():
         return [(np.arange(len(rows)), kernels.psi.on(rows))]
+    if mixture := Mixture.of(kernels, rows):
+        return [(np.arange(len(rows)), mixture)]
     missing = rows.states[:, kernels.visible] == MISSING
     few = missing @ np.log2(kernels.sizes[kernels.visible]) <= math.log2(_MOST_COMPLETIONS) + 1e-9
     parts: list[tuple[Ints, Source]] = []

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.scoring import Score
 from lpsdsl.inference.queries import Table
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.outputs.saved import plain, warning_entries
-from lpsdsl.outputs.text import facts, number, table
+from lpsdsl.outputs.text import facts, number, table, wrapped
 from lpsdsl.schema import Variable
 
 
@@ -51,10 +54,11 @@ def score_text(score: Score, conditional: bool) -> str:
         pseudo += "" if score.pseudo is None else f", on the {amount(score.complete)} complete rows"
     total = with_error(score.n * found.mean, score.n * found.se, 1 if found.se else 3)
     how = "by annealed importance sampling" if found.log_z_se else "exact"
+    noise = "; each ± is a Monte Carlo error" if found.se else ""
     return facts(
         [
             ("Rows", rows),
-            ("Log-likelihood", f"{with_error(found.mean, found.se)} per row, {total} in all"),
+            ("Log-likelihood", f"{with_error(found.mean, found.se)} per row, {total} in all{noise}"),
             ("Pseudo-log-likelihood", pseudo),
             ("Mean log Z" if conditional else "log Z", f"{with_error(found.log_z, found.log_z_se)}, {how}"),
         ]
@@ -67,28 +71,46 @@ def _cells(variables: Sequence[Variable], found: Table) -> list[list[str]]:
     return [[own[state] for own, state in zip(names, row, strict=True)] for row in states]
 
 
-def query_document(variables: Sequence[Variable], found: Table, given: Mapping[str, str]) -> dict[str, Any]:
+def query_columns(found: Table, errors: Probabilities | None) -> dict[str, Any]:
+    """`se` is the Monte Carlo error, and `std_err` the sampling error."""
+    sampling = {"std_err": errors.se, "ci_low": errors.low, "ci_high": errors.high} if errors else {}
+    return {"probability": found.probability, "se": found.se, **sampling}
+
+
+def query_document(
+    variables: Sequence[Variable], found: Table, given: Mapping[str, str], errors: Probabilities | None
+) -> dict[str, Any]:
     labels = [variables[v].label for v in found.variables]
     cells = [dict(zip(labels, cell, strict=True)) for cell in _cells(variables, found)]
     return {
         "variables": labels,
         "given": dict(given),
         "exact": found.exact,
-        "table": records({"cell": cells, "probability": found.probability, "se": found.se}),
+        "table": records({"cell": cells, **query_columns(found, errors)}),
         "warnings": warning_entries(found.warnings),
     }
 
 
-def query_text(variables: Sequence[Variable], found: Table, given: Mapping[str, str]) -> str:
+def query_text(
+    variables: Sequence[Variable], found: Table, given: Mapping[str, str], errors: Probabilities | None
+) -> str:
     labels = [variables[v].label for v in found.variables]
     condition = " | " + ", ".join(f"{label}={value}" for label, value in given.items()) if given else ""
     digits = 6 if found.exact else 4
-    rows = [
-        (*cell, number(chance, digits), number(max(se, 1e-4)) if se else "")
-        for cell, chance, se in zip(_cells(variables, found), found.probability, found.se, strict=True)
-    ]
+    columns = {
+        "probability": [number(chance, digits) for chance in found.probability],
+        "Monte Carlo error": [number(max(se, 1e-4)) if se else "" for se in found.se],
+    }
+    notes = []
+    if errors:
+        figures = {"std err": errors.se, "[2.5%": errors.low, "97.5%]": errors.high}
+        columns |= {name: [number(value, digits) for value in values] for name, values in figures.items()}
+        if np.isnan(errors.se).any():
+            lack = "is on the boundary, at 0 or 1, or is not identified" + ", or was never drawn" * (not found.exact)
+            notes.append(wrapped(f"A probability without a standard error {lack}."))
+    rows = [(*cell, *own) for cell, *own in zip(_cells(variables, found), *columns.values(), strict=True)]
     title = f"P({', '.join(labels)}{condition}), {'exact' if found.exact else 'from samples'}"
-    return title + "\n\n" + table((*labels, "probability", "± se"), rows, "<" * len(labels) + ">>")
+    return "\n\n".join([title, table((*labels, *columns), rows, "<" * len(labels) + ">" * len(columns)), *notes])
 
 
 def sampler_document(sampler: Sampler, warnings: Iterable[LpsdslWarning]) -> dict[str, Any]:

@@ -1,61 +1,107 @@
-"""A comparison of fits as columns and as text."""
+"""A comparison of fits as columns, as JSON and as text."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
-from lpsdsl.fitting.comparison import Comparison
+from lpsdsl.errors import LpsdslWarning
+from lpsdsl.fitting.classes import class_table
+from lpsdsl.fitting.comparison import Comparison, Entry
 from lpsdsl.fitting.missing import amount
-from lpsdsl.outputs.answers import with_error
+from lpsdsl.outputs.answers import records, with_error
+from lpsdsl.outputs.saved import warning_entries
 from lpsdsl.outputs.text import number, table, wrapped
 
 
-def comparison_columns(comparison: Comparison) -> dict[str, list[Any]]:
-    entries = comparison.entries
+def _row(entry: Entry) -> dict[str, Any]:
+    record, goodness, test = entry.record, entry.record.goodness, entry.test
+    classes = class_table(entry.kernels, record)
     return {
-        "name": [entry.name for entry in entries],
-        "method": [entry.record.method for entry in entries],
-        "df_model": [entry.record.goodness.df_model for entry in entries],
-        "log_likelihood": [entry.log_likelihood for entry in entries],
-        "log_likelihood_se": [None if entry.log_likelihood is None else entry.se for entry in entries],
-        "aic": [entry.record.goodness.aic for entry in entries],
-        "bic": [entry.record.goodness.bic for entry in entries],
-        "against": [entry.test and entry.test.against for entry in entries],
-        "lr": [entry.test and entry.test.statistic for entry in entries],
-        "lr_df": [entry.test and entry.test.df for entry in entries],
-        "p_value": [entry.test and entry.test.p_value for entry in entries],
+        "name": entry.name,
+        "method": record.method,
+        "df_model": goodness.df_model,
+        "log_likelihood": entry.log_likelihood,
+        "log_likelihood_se": None if entry.log_likelihood is None else float(entry.se),
+        "aic": goodness.aic,
+        "bic": goodness.bic,
+        "against": test and test.against,
+        "lr": test and test.statistic,
+        "lr_df": test and test.df,
+        "p_value": test and test.p_value,
+        "df_resid": goodness.df_resid,
+        "deviance": goodness.deviance,
+        "entropy": classes and classes.separation and classes.separation.entropy,
+        "smallest_share": classes and float(classes.shares.estimate.min()),
+        "starts": record.starts,
+        "reached": record.reached,
     }
+
+
+def comparison_columns(comparison: Comparison) -> dict[str, list[Any]]:
+    rows = [_row(entry) for entry in comparison.entries]
+    return {key: [row[key] for row in rows] for key in rows[0]}
+
+
+def comparison_document(comparison: Comparison, warnings: Iterable[LpsdslWarning]) -> dict[str, Any]:
+    n = comparison.entries[0].record.n
+    return {
+        "n": int(n) if n % 1 == 0 else n,
+        "fits": records(comparison_columns(comparison)),
+        "bootstrap": comparison.replicates,
+        "notes": list(comparison.notes),
+        "warnings": warning_entries(warnings),
+    }
+
+
+def _cells(row: dict[str, Any]) -> dict[str, str]:
+    total, se = row["log_likelihood"], row["log_likelihood_se"]
+    return {
+        "fit": row["name"],
+        "method": row["method"],
+        "weights": f"{row['df_model']:,}",
+        "log-likelihood": "unknown" if total is None else with_error(total, se, 1 if se else 3),
+        "df": "" if row["df_resid"] is None else f"{row['df_resid']:,}",
+        "deviance": number(row["deviance"] and round(row["deviance"], 3), 3),
+        "AIC": number(row["aic"], 2),
+        "BIC": number(row["bic"], 2),
+        "entropy": number(row["entropy"], 3),
+        "smallest": number(row["smallest_share"], 3),
+        "best": f"{row['reached']}/{row['starts']}" if row["reached"] and row["starts"] > 1 else "",
+    }
+
+
+def _legend(rows: list[dict[str, Any]], cells: list[dict[str, str]]) -> Iterable[str]:
+    if all(row["bic"] is not None for row in rows):
+        aic, bic = (min(rows, key=lambda row: row[key])["name"] for key in ("aic", "bic"))
+        yield f"AIC is lowest for {aic}, and BIC for {bic}."
+    if any(row["log_likelihood_se"] for row in rows):
+        yield "Each ± is a Monte Carlo error."
+    if any(row["smallest"] for row in cells):
+        yield "`smallest` is the share of the smallest class."
+    if any(row["best"] for row in cells):
+        yield "`best` counts the starts that reached the best value."
 
 
 def comparison_text(comparison: Comparison) -> str:
     entries = comparison.entries
-    fits = [
-        (
-            entry.name,
-            entry.record.method,
-            f"{entry.record.goodness.df_model:,}",
-            "unknown"
-            if entry.log_likelihood is None
-            else with_error(entry.log_likelihood, entry.se, 1 if entry.se else 3),
-            number(entry.record.goodness.aic, 2),
-            number(entry.record.goodness.bic, 2),
-        )
-        for entry in entries
-    ]
+    rows = [_row(entry) for entry in entries]
+    cells = [_cells(row) for row in rows]
     sections = [
         f"{len(entries)} fits of the same {amount(entries[0].record.n)} rows",
-        table(("fit", "method", "weights", "log-likelihood", "AIC", "BIC"), fits, "<<>>>>"),
+        table(list(cells[0]), [list(row.values()) for row in cells], "<<" + ">" * (len(cells[0]) - 2)),
+        wrapped(" ".join(_legend(rows, cells))),
     ]
     tests = [
-        (test.against, entry.name, number(test.statistic, 3), f"{test.df:,}", _p_value(test.p_value))
+        (test.against, entry.name, number(round(test.statistic, 3), 3), f"{test.df:,}", _p_value(test.p_value))
         for entry in entries
         if (test := entry.test)
     ]
     if tests:
-        sections += ["Likelihood-ratio tests", table(("smaller", "larger", "χ²", "df", "p"), tests, "<<>>>")]
-    if comparison.notes:
-        sections.append("\n".join(map(wrapped, comparison.notes)))
-    return "\n\n".join(sections)
+        title = "Bootstrap likelihood-ratio tests" if comparison.replicates else "Likelihood-ratio tests"
+        header = ("smaller", "larger", "2 × gain" if comparison.replicates else "χ²", "df", "p")
+        sections += [title, table(header, tests, "<<>>>")]
+    return "\n\n".join(filter(None, [*sections, "\n".join(map(wrapped, comparison.notes))]))
 
 
 def _p_value(p: float) -> str:

@@ -101,10 +101,10 @@ def test_an_untrusted_lps_gets_no_intervals():
         fit.cov_params()
 
 
-@pytest.mark.parametrize(("domain", "label_free"), [("spin", "abcde"), ("binary", "e")])
-def test_hidden_labels_withhold_what_they_can_change(draw, domain, label_free):
+@pytest.mark.parametrize("domain", ["spin", "binary"])
+def test_hidden_weights_get_intervals_but_hidden_nodes_no_strength(draw, domain):
     data = draw(dict.fromkeys("abcde", (-1, 1)), lambda *x: math.log(math.cosh(0.8 * sum(x[:4]))), 1500)
     source = f"visible a, b, c, d, e : spin\nhidden h : {domain}\nterm m = each(a, b, c, d, e, h)\n"
     fit = compile_model(source + "term W = cross({a, b, c, d}, h)", data).fit(method="mle", bootstrap=8, restarts=2)
-    assert [name for name, se in fit.bse.items() if se > 0] == [f"m[{name}]" for name in label_free]
+    assert all(0 < se < 0.5 for se in fit.bse.values())
     assert fit.strength().drop_nulls()["variable"].to_list() == list("abcd")

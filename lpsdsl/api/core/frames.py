@@ -10,8 +10,10 @@ import numpy as np
 from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.arrays import Flags
 from lpsdsl.data import rows_to_frame, to_frame
+from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.inference.queries import Posteriors, Table
 from lpsdsl.inference.residuals import Residuals
+from lpsdsl.outputs.answers import query_columns
 from lpsdsl.outputs.residuals import activity_columns, cell_columns, residuals_text, statistic_columns
 from lpsdsl.schema import MISSING, Rows, Variable, with_role
 
@@ -32,8 +34,8 @@ def _states_then(rows: Rows, variables: Sequence[Variable], which: Any, figures:
     return to_frame(columns)
 
 
-def query_frame(variables: Sequence[Variable], table: Table) -> Any:
-    return _states_then(table.rows, variables, table.variables, {"probability": table.probability, "se": table.se})
+def query_frame(variables: Sequence[Variable], table: Table, errors: Probabilities | None = None) -> Any:
+    return _states_then(table.rows, variables, table.variables, query_columns(table, errors))
 
 
 def prediction_frame(variables: Sequence[Variable], found: Posteriors, answered: Flags) -> Any:

@@ -4,31 +4,39 @@ from __future__ import annotations
 
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
 from lpsdsl.errors import LpsdslError
 
 
+@shared.reads_data
 def query(
     fit: shared.FitFile,
     labels: Annotated[list[str], Argument(metavar="LABEL...", help="Visible or hidden variables.", show_default=False)],
     given: shared.Given = None,
+    intervals: Annotated[bool, Option("--intervals", help="Add each probability's sampling error.")] = False,
+    data: Annotated[
+        list[str] | None, Option(metavar="FILE", help="--intervals: the fitted data, if the fit holds no covariance.")
+    ] = None,
     seed: shared.Seed = 0,
     json: shared.Json = False,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """Print the marginal or conditional table of some variables."""
+    from lpsdsl.api.core.derived import queried
     from lpsdsl.outputs.answers import query_document, query_text
 
     fitted, values = shared.open_fit(fit), shared.given_values(given)
     variables = fitted.compiled.variables
     if stray := [label for label in labels if "=" in label and all(v.label != label for v in variables)]:
         raise LpsdslError(f"each condition takes its own option: --given {stray[0]}")
-    found = fitted.query(labels, values, seed)
+    found, errors = queried(fitted, labels, values, seed, intervals, shared.one_or_many(data), reading)
     if json:
-        console.document(query_document(variables, found, values))
+        console.document(query_document(variables, found, values, errors))
     else:
-        console.result(query_text(variables, found, values))
+        console.result(query_text(variables, found, values, errors))
     for warning in found.warnings:
         console.warning(warning)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -16,6 +17,7 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.estimation import Estimate, solve
 from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, goodness
+from lpsdsl.fitting.hidden.order import in_order
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.uncertainty.covariance import Uncertainty
 from lpsdsl.fitting.uncertainty.flatness import without_hessian
@@ -53,6 +55,11 @@ class Method(ABC):
     @abstractmethod
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         """`start` is θ or None. `mapper` runs independent tasks, such as restarts."""
+
+    def relabelled(self, fitted: Estimate) -> Estimate:
+        """The same fit with its hidden states in their fixed order. Replicates and folds do not ask."""
+        theta = in_order(fitted.sample, fitted.penalty, fitted.solution.theta)
+        return replace(fitted, solution=replace(fitted.solution, theta=theta))
 
     def has_tasks(self, kernels: Kernels, started: bool) -> bool:
         """Whether `fit` has work for several workers. `started` tells whether it is given a start."""

@@ -15,6 +15,8 @@ from lpsdsl.fitting.coverage import Coverage, require_localizable, sparse_warnin
 from lpsdsl.fitting.estimation import Estimate, solve
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.reliability import likelihood_method
+from lpsdsl.fitting.restarts import Search
+from lpsdsl.fitting.starts import random_start
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Solution
 
@@ -37,19 +39,20 @@ class HaloMethod(Minimising):
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         halo, rng = self.objective(sample), np.random.default_rng(self.options.seed)
-        starts = self.starts(halo, penalty, start, rng)
+        first = self.first_start(halo, penalty, start)
         # Scouting may change a large problem several times, so the first solves need not be exact.
         roughly = None if halo.dense else _HASTY_TOL
-        solution = self.best_of(halo, penalty, starts, start is None, mapper, roughly)
+        found = Search(halo, penalty, self.options, roughly).run(first, rng, mapper)
+        solution, first = found.solution, random_start(sample, rng) if first is None else first
         if roughly:
-            halo, solution, _ = self._scouted(halo, penalty, solution, starts[0], rng, roughly)
+            halo, solution, _ = self._scouted(halo, penalty, solution, first, rng, roughly)
             solution = solve(halo, penalty, solution.theta, self.options)
-        halo, solution, stray_mass = self._scouted(halo, penalty, solution, starts[0], rng, None)
+        halo, solution, stray_mass = self._scouted(halo, penalty, solution, first, rng, None)
         doubt = None
         if stray_mass > TOLERATED_MASS:
             cause = "after every round of scouting the fit still puts mass far from the data"
             doubt = sparse_warning(self.name, cause, _HARM, likelihood_method(sample) or "pl")
-        return Estimate(self, sample, solution, penalty, halo, len(starts), doubt)
+        return Estimate(self, sample, solution, penalty, halo, found.starts, doubt, reached=found.reached)
 
     def _scouted(
         self,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from functools import partial
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -12,19 +12,15 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels, describe_cost
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Objective, Sample
-from lpsdsl.estimators.penalty import Penalised, Penalty
-from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER, Estimate, solve
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import NAMES, method_class
 from lpsdsl.fitting.methods.base import Method, moves_per_row, pl_start
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.starts import past_empty_cells, random_start
+from lpsdsl.fitting.restarts import Search
+from lpsdsl.fitting.starts import past_empty_cells
 from lpsdsl.fitting.uncertainty.covariance import Uncertainty, assess
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.solvers.lbfgs import descend
-from lpsdsl.solvers.problem import Solution
-
-# Without a whole Hessian, Newton steps are costly and only finish what L-BFGS has nearly done.
-_DESCENT_STEPS_PER_ITERATION = 10
 
 
 class Minimising(Method):
@@ -58,51 +54,19 @@ class Minimising(Method):
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         objective = self.objective(sample)
-        starts = self.starts(objective, penalty, start, np.random.default_rng(self.options.seed))
-        solution = self.best_of(objective, penalty, starts, start is None, mapper)
-        return Estimate(self, sample, solution, penalty, objective, len(starts))
+        first = self.first_start(objective, penalty, start)
+        found = Search(objective, penalty, self.options).run(first, np.random.default_rng(self.options.seed), mapper)
+        return Estimate(self, sample, found.solution, penalty, objective, found.starts, reached=found.reached)
 
-    def starts(
-        self, objective: Objective, penalty: Penalty, start: Floats | None, rng: np.random.Generator
-    ) -> list[Floats]:
-        sample, kernels, count = objective.sample, objective.kernels, self.options.restarts
-        if objective.convex and (count or 0) > 1:
+    def first_start(self, objective: Objective, penalty: Penalty, start: Floats | None) -> Floats | None:
+        """None where all starts are random."""
+        if objective.convex and (self.options.restarts or 0) > 1:
             raise FitError(f"--restarts would change nothing: for this model the risk of `{self.name}` has one minimum")
-        if count is None:
-            small = len(sample.patterns) * kernels.size <= 50_000 and kernels.size <= 100
-            count = 1 if kernels.linear or start is not None else 10 if small else 3
-        if start is None and kernels.linear:
-            start = self.start(sample, penalty)
-        given = [] if start is None else [start]
-        return given + [random_start(sample, rng) for _ in range(max(count, 1) - len(given))]
+        return self.start(objective.sample, penalty) if start is None and objective.kernels.linear else start
 
-    def best_of(
-        self,
-        objective: Objective,
-        penalty: Penalty,
-        starts: list[Floats],
-        cold: bool,
-        mapper: Mapper,
-        roughly: float | None = None,
-    ) -> Solution:
-        """The lowest minimum that the starts lead to. A `cold` start is far from any."""
-        if len(starts) == 1:
-            return self._from_start(objective, penalty, cold, roughly, starts[0])
-        runs = mapper(partial(self._from_start, objective, penalty, True, roughly), starts)
-        # Rounding must not decide between equal optima, or the choice would depend on the machine.
-        return min(runs, key=lambda run: (round(run.value, 8), not run.converged))
-
-    def _from_start(
-        self, objective: Objective, penalty: Penalty, cold: bool, roughly: float | None, start: Floats
-    ) -> Solution:
-        if cold and not objective.kernels.linear:
-            # The wide prior keeps units from saturating before they have found their place.
-            problem = Penalised(objective, penalty.softened(objective.sample))
-            steps = (self.options.max_iter or DEFAULT_MAX_ITER) * (
-                1 if objective.dense else _DESCENT_STEPS_PER_ITERATION
-            )
-            start = descend(problem, start, objective.sample.scale, steps, 1e-6).theta
-        return solve(objective, penalty, start, self.options, roughly)
+    def relabelled(self, fitted: Estimate) -> Estimate:
+        assert fitted.objective
+        return replace(fitted, solution=Search(fitted.objective, fitted.penalty, self.options).ordered(fitted.solution))
 
 
 def minimising(name: str, options: FitOptions) -> Minimising:

@@ -14,6 +14,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.hidden.order import Aligner
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, INFINITE, Bootstrap, FitRecord
@@ -53,12 +54,13 @@ class _Replicator:
     options: FitOptions
     theta: Floats
     selector: Selector | None
+    aligner: Aligner | None
 
     def __call__(self, numbers: range) -> list[Floats | str]:
         return [self._attempt(number) for number in numbers]
 
     def _attempt(self, number: int) -> Floats | str:
-        """The replicate's θ, or why there is none."""
+        """The replicate's θ, marked and then as the solver left it; or why there is none."""
         try:
             with np.errstate(all="ignore"):
                 return self._fit(np.random.default_rng([self.options.seed, 1, number]))
@@ -84,9 +86,11 @@ class _Replicator:
         if not (fitted.solution.converged and np.isfinite(fitted.solution.theta).all()):
             return _NOT_CONVERGED
         flatness = method.uncertainty(fitted, "a replicate needs none").flatness
-        theta = np.zeros(len(kept), np.float32)
-        theta[kept] = _marked(fitted.solution.theta, flatness.infinite, flatness.aliased)
-        return theta
+        theta, flags = np.zeros(len(kept)), np.zeros((2, len(kept)), bool)
+        theta[kept], flags[:, kept] = fitted.solution.theta, (flatness.infinite, flatness.aliased)
+        if self.aligner:
+            theta, flags = self.aligner(theta, flags)
+        return np.array([_marked(theta, *flags), theta], np.float32)
 
 
 def _replicates(replicator: _Replicator, count: int, mapper: Mapper) -> tuple[Floats, dict[str, int]]:
@@ -97,7 +101,7 @@ def _replicates(replicator: _Replicator, count: int, mapper: Mapper) -> tuple[Fl
             draws += [result for result in results if not isinstance(result, str)]
             failures.update(result for result in results if isinstance(result, str))
             advance(len(results))
-    return np.array(draws, np.float32).reshape(len(draws), len(replicator.theta)), dict(failures.most_common())
+    return np.array(draws, np.float32).reshape(len(draws), 2, len(replicator.theta)), dict(failures.most_common())
 
 
 def _reason_for_none(record: FitRecord, successes: int, requested: int) -> str | None:
@@ -128,12 +132,13 @@ def bootstrapped(
     """The record with the bootstrap's standard errors and intervals in place of any formula's. `method` refits."""
     kernels, theta, requested = sample.kernels, record.theta, record.options.bootstrap or 0
     options = replace(record.options, method=method, restarts=None)
-    draws, failures = _replicates(_Replicator(sample, options, theta, selector), requested, mapper)
+    aligner = None if kernels.linear else Aligner(sample, theta)
+    both, failures = _replicates(_Replicator(sample, options, theta, selector, aligner), requested, mapper)
+    draws = both[:, 0].copy()
     reason = _reason_for_none(record, len(draws), requested)
     estimate_ = _marked(theta, record.status == INFINITE, record.status == ALIASED)
-    label_free = kernels.anatomy.label_free_weights
-    honest = label_free & np.isfinite(estimate_) & (reason is None)
-    inclusion = _inclusion(record, Penalty.of(sample), draws, label_free)
+    honest = np.isfinite(estimate_) & (reason is None)
+    inclusion = _inclusion(record, Penalty.of(sample), draws, kernels.anatomy.label_free_weights)
     strengths, unknown = Strengths(kernels), np.full(len(kernels.variables), np.nan)
     strength = strengths.at(estimate_)
     strength[np.isinf(strength)] = np.nan
@@ -143,11 +148,10 @@ def bootstrapped(
     open_nodes = np.zeros(len(strength), bool)
     if reason is None:
         low, high = strengths.interval(estimate_, draws, np.where(np.abs(theta) < 2 * se, theta, 0.0))
-        result = replace(result, strength_low=low, strength_high=high)
+        stopped_at = both[:, 1][~np.isfinite(draws)].astype(float).round(5).tolist()
+        result = replace(result, strength_low=low, strength_high=high, stopped_at=stopped_at)
         open_nodes = np.isfinite(strength) & np.isnan(high)
-    if reason is None and not label_free.any():
-        reason = "every weight depends on how the hidden states are labelled"
-    note = "bootstrap" + ("" if label_free.all() else ", for the weights that do not depend on hidden labels")
+    note = "bootstrap" + ("" if kernels.linear else ", with each replicate's hidden states matched to the fit's")
     note += f"; the replicates are fitted by `{method}`, which is cheaper" * (method != record.method)
     return replace(
         record,
@@ -176,7 +180,7 @@ def _warnings(kernels: Kernels, result: Bootstrap, unbounded: Flags, open_nodes:
 
 
 def _open_interval(kernels: Kernels, draws: Floats, unbounded: Flags, open_nodes: Flags) -> LpsdslWarning:
-    """A strength can be open where no weight's interval is: it sums several, and hidden units' have none."""
+    """A strength can be open where no weight's interval is: it sums several."""
     structure, subjects = kernels.structure, []
     if unbounded.any():
         subjects.append(some_of(map(structure.weight_name, structure.free[unbounded].tolist())))

@@ -65,6 +65,7 @@ def infinite_warning(sample: Sample, infinite: Flags, method: str) -> LpsdslWarn
         cause = "some variables predict another perfectly (separation), or a combination of cells is empty"
     else:
         cause = "the best fit is on the boundary, where a hidden state rules out some values"
+        cause += "; those probabilities are 0 or 1, and the other probabilities and their errors hold"
     return LpsdslWarning(
         "no-finite-estimate",
         f"No finite estimate exists for {names}. Cause: {cause}. The values shown are where the solver stopped. "

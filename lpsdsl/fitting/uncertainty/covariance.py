@@ -9,6 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.estimators.penalty import Penalised
+from lpsdsl.fitting.derived import Undetermined
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.uncertainty.flatness import Flatness, from_hessian, without_hessian
 
@@ -24,6 +25,13 @@ class Uncertainty:
     flatness: Flatness
     covariance: Floats | None
     note: str
+    # The rows of the weights without a standard error, as a generalised inverse gives them.
+    flagged_rows: Floats | None = None
+
+    @property
+    def undetermined(self) -> Undetermined | None:
+        directions, flagged = self.flatness.directions, (self.flatness.infinite | self.flatness.aliased).any()
+        return Undetermined(directions, self.flagged_rows) if flagged and directions is not None else None
 
     @classmethod
     def none(cls, flatness: Flatness, reason: str | None) -> Uncertainty:
@@ -32,8 +40,6 @@ class Uncertainty:
 
 def _reason_for_none(fitted: Estimate, objective: Objective, sandwich: bool, work: float) -> str | None:
     sample, size = fitted.sample, fitted.sample.kernels.size
-    if not sample.kernels.linear:
-        return "hidden states can be relabelled, so the weights have no single true value; use --bootstrap"
     if fitted.penalty.rate.any():
         return "a Laplace prior selects weights; use --bootstrap"
     if not fitted.solution.converged:
@@ -68,5 +74,6 @@ def assess(fitted: Estimate, withheld: str | None, sandwich: bool, work: float) 
         covariance, note = covariance @ middle @ covariance, "sandwich"
     covariance = covariance / sample.n
     undetermined = flatness.infinite | flatness.aliased
+    rows = covariance[undetermined]
     covariance[undetermined] = covariance[:, undetermined] = np.nan
-    return Uncertainty(flatness, covariance, note + (", with the prior" if fitted.penalty.covers.any() else ""))
+    return Uncertainty(flatness, covariance, note + (", with the prior" if fitted.penalty.covers.any() else ""), rows)

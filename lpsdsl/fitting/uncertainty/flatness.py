@@ -10,6 +10,7 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.hidden.identification import on_the_boundary
 
 _LOADING = 1e-3
 _STILL_MOVING = 0.05
@@ -24,6 +25,8 @@ class Flatness:
     aliased: Flags
     lost_rank: int = 0
     inverse: Floats | None = None
+    # The flat directions in θ, as rows.
+    directions: Floats | None = None
 
 
 def _loaded(directions: Floats) -> Flags:
@@ -53,18 +56,24 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
     infinite, aliased = np.zeros((2, len(theta)), bool)
     if (inverse := _plain_inverse(scaled, sample.resolution)) is not None:
         return Flatness(infinite, aliased, 0, inverse / scale)
-    whitening, lost = np.eye(len(own)), 0
+    whitening, redundant, lost = np.eye(len(own)), np.zeros((len(own), 0)), 0
     if sample.kernels.linear:
         reference = objective.reference_hessian() + np.diag(fitted.penalty.precision)
         values, vectors = np.linalg.eigh(reference[np.ix_(own, own)] / scale)
         null = np.abs(values) < 1e-13 * max(values.max(), 1.0) * np.sqrt(len(own))
-        aliased[own], lost = _loaded(vectors[:, null]), int(null.sum())
+        redundant = vectors[:, null]
+        aliased[own], lost = _loaded(redundant), int(null.sum())
         whitening = vectors[:, ~null] / np.sqrt(np.abs(values[~null]))
     ratios, vectors = np.linalg.eigh(whitening.T @ scaled @ whitening)
     directions, flat = whitening @ vectors, ratios < max(1e-4 / sample.resolution, 1e-11)
     undetermined = _loaded(directions[:, flat])
+    in_theta = np.zeros((len(theta), lost + int(flat.sum())))
+    in_theta[own] = np.linalg.qr(np.hstack([redundant, directions[:, flat]]))[0]
     if sample.kernels.linear and not sample.incomplete.any():
         infinite[own] = undetermined & ~aliased[own]
+    elif flat.any() and not sample.kernels.linear and (split := on_the_boundary(sample, theta, in_theta)):
+        infinite, aliased = map(_loaded, split)
+        infinite &= ~aliased
     else:
         # With a sum inside ψ a ridge can be flat without leading anywhere, so ask how far out the estimate lies.
         orthogonal = np.linalg.qr(directions[:, flat])[0]
@@ -72,7 +81,7 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
         (infinite if far else aliased)[own] |= undetermined & ~aliased[own]
         lost += int(flat.sum()) * (sample.kernels.linear and not far)
     kept = directions[:, ~flat]
-    return Flatness(infinite, aliased, lost, (kept / ratios[~flat]) @ kept.T / scale)
+    return Flatness(infinite, aliased, lost, (kept / ratios[~flat]) @ kept.T / scale, in_theta.T / sample.scale)
 
 
 def without_hessian(fitted: Estimate) -> Flatness:

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from lpsdsl.fitting.derived import ClassTable, Undetermined
 from lpsdsl.schema import Kind, Role, Site, Variable
 
 FORMAT = "lpsdsl-fit"
@@ -106,6 +107,7 @@ class BootstrapEntry(Struct, kw_only=True):
     with_interval: list[Count]
     strength: list[StrengthEntry]
     replicates: list[list[Single | Literal["inf", "-inf"] | None]]
+    stopped_at: list[Single] | None = None
 
 
 class ModelPart(Struct):
@@ -140,6 +142,9 @@ class RecordPart(Struct, kw_only=True):
     log_likelihood_se: Amount | None = None
     log_z_se: Amount | None = None
     near_maximum: bool = False
+    reached: Count | None = None
+    undetermined: Undetermined | None = None
+    classes: ClassTable | None = None
     warnings: list[WarningEntry]
     notes: tuple[Text, ...]
     options: dict[str, Any]

@@ -19,7 +19,7 @@ from lpsdsl.estimators.lps import Exponents
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods import NAMES
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord, Selection
+from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, Bootstrap, FitRecord, Selection
 from lpsdsl.outputs.saved import layout
 from lpsdsl.outputs.saved.archive import named_weights, read_archive
 from lpsdsl.outputs.saved.layout import FORMAT, VERSION, Blueprint
@@ -95,6 +95,9 @@ def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
         _from_arrays(arrays, structure) if arrays else _from_entries(tables.parameters, structure)
     )
     covariance = arrays.get("covariance", tables.covariance)
+    flagged = int(np.isin(status, (INFINITE, ALIASED)).sum())
+    _expect(not saved.undetermined or saved.undetermined.suits(size, flagged), "rows of its weights", "undetermined")
+    _expect(not saved.classes or saved.classes.suits(structure), "the classes and levels of its model", "classes")
     return _built(
         FitRecord,
         saved,
@@ -181,10 +184,13 @@ def _bootstrap_of(
     replicates = arrays.get("bootstrap.replicates", entry.replicates)
     _expect(entry.failed == sum(entry.failures.values()), "the sum of the failures", "bootstrap.failed")
     _expect([node.variable for node in entry.strength] == labels, "the variables of its model", "bootstrap.strength")
+    replicates = _singles(replicates, entry.requested - entry.failed, size, "bootstrap.replicates")
+    whole = entry.stopped_at is None or len(entry.stopped_at) == np.count_nonzero(~np.isfinite(replicates))
+    _expect(whole, "a number for each replicate's weight that is not finite", "bootstrap.stopped_at")
     return _built(
         Bootstrap,
         entry,
-        replicates=_singles(replicates, entry.requested - entry.failed, size, "bootstrap.replicates"),
+        replicates=replicates,
         with_interval=_flags(entry.with_interval, size, "bootstrap.with_interval"),
         inclusion=inclusion,
         strength=_column(entry.strength, "estimate"),

@@ -60,7 +60,13 @@ def to_document(
     document = {
         "format": layout.FORMAT,
         "version": layout.VERSION,
-        **_entry(layout.RecordPart, record, record.goodness, warnings=warning_entries(record.warnings)),
+        **_entry(
+            layout.RecordPart,
+            record,
+            record.goodness,
+            warnings=warning_entries(record.warnings),
+            undetermined=plain(record.undetermined) if len(record.theta) <= MAX_SAVED_COVARIANCE else None,
+        ),
         "model": _entry(layout.ModelEntry, blueprint, file=os.path.basename(blueprint.file)),
         "variables": list(map(_variable_entry, blueprint.variables)),
         "parameters": _records(ParameterTable.of(structure, record).columns()) if long_lists else [],

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lpsdsl.fitting.record import FitRecord
+from lpsdsl.outputs.classes import class_listings
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.summary.contacts import contact_listings
 from lpsdsl.outputs.summary.facts import describe_model, summary_facts
@@ -27,11 +28,12 @@ def summary_listings(structure: Structure, record: FitRecord, most: int = 300) -
     listings = list(contact_listings(structure, record))
     if not listings or len(record.theta) <= most:
         listings.append(weights_listing(ParameterTable.of(structure, record), record, most))
-    return [*listings, *node_listings(structure, record)]
+    return [*class_listings(structure, record), *listings, *node_listings(structure, record)]
 
 
 def summary(structure: Structure, record: FitRecord, with_warnings: bool = True) -> str:
-    sections = [labelled(summary_facts(structure, record)), *map(str, summary_listings(structure, record))]
+    titled = (f"{one.title}\n\n{one}" if record.classes else str(one) for one in summary_listings(structure, record))
+    sections = [labelled(summary_facts(structure, record)), *titled]
     if with_warnings:
         sections += [wrapped(f"Warning {warning}", rest="  ") for warning in record.warnings]
     elif record.warnings:

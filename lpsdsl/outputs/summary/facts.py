@@ -35,6 +35,8 @@ def _solver(record: FitRecord) -> str:
         return "closed form"
     outcome = "converged in" if record.converged else "NOT CONVERGED after"
     starts = f", the best of {record.starts} starts" if record.starts > 1 else ""
+    if starts and record.reached:
+        starts += f"; {record.reached} reached this value" if record.reached > 1 else "; no other reached this value"
     return f"{outcome} {counted(record.iterations, 'iteration')}{starts}"
 
 

@@ -1,0 +1,126 @@
+"""Probabilities of a fit with their sampling errors: the tables of a class model, and `query --intervals`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.api.core import conditions
+from lpsdsl.api.core.fitted import Fitted
+from lpsdsl.data import Dataset, ReadOptions, to_frame
+from lpsdsl.errors import DataError, FitError, LpsdslWarning, counted
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.classes import class_table, is_class_model, separation
+from lpsdsl.fitting.derived import Probabilities
+from lpsdsl.fitting.missing import keep_rows
+from lpsdsl.fitting.simulation import TRUTH
+from lpsdsl.fitting.uncertainty.probabilities import has_errors, why_no_errors
+from lpsdsl.fitting.uncertainty.queries import query_intervals
+from lpsdsl.fitting.uncertainty.reassessing import can_reassess, reassessed
+from lpsdsl.inference.queries import Table
+from lpsdsl.outputs.classes import ClassReport
+from lpsdsl.schema import Patterns
+
+# These warnings of a fit bear on its probabilities or their errors too.
+_BEARING = ("not-identified", "local-maximum", "few-replicates", "replicates-failed", "few-rows")
+
+
+def fitted_rows(fitted: Fitted, dataset: Dataset) -> Patterns | None:
+    """The rows of the data that the fit used, or None if it was fitted to others."""
+    missing = "marginalize" if fitted.record.rows_incomplete else "drop"
+    try:
+        patterns = keep_rows(fitted.compiled.kernels, dataset.patterns, missing).patterns
+    except DataError:
+        return None
+    return patterns if fitted.was_fitted_to(dataset.variables, patterns) else None
+
+
+def _read(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset | None:
+    if data is None and options.any_given:
+        raise FitError("options for reading go with the data, and none is given")
+    return None if data is None else fitted.compiled.read(data, options)
+
+
+def _with_errors(fitted: Fitted, rows: Patterns | None) -> Fitted:
+    """A fit that was saved without a covariance gets one from its rows."""
+    kernels, record = fitted.compiled.kernels, fitted.record
+    if rows is None or has_errors(kernels, record) or not can_reassess(record):
+        return fitted
+    return replace(fitted, record=replace(reassessed(Sample(kernels, rows), record), classes=None))
+
+
+def _no_errors(fitted: Fitted) -> str:
+    mend = "; the fitted data would give them, so name it too" if can_reassess(fitted.record) else ""
+    return why_no_errors(fitted.record) + mend
+
+
+def _doubts(fitted: Fitted) -> list[LpsdslWarning]:
+    return [warning for warning in fitted.record.warnings if warning.code in _BEARING]
+
+
+def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> tuple[ClassReport, list[LpsdslWarning]]:
+    """Other rows than the fitted ones are only classified."""
+    kernels = fitted.compiled.kernels
+    if not is_class_model(kernels):
+        raise FitError(
+            f"classes are the states of a model's one hidden variable, and this model has "
+            f"{counted(len(kernels.hidden), 'hidden variable')}; `query --intervals` gives any probability"
+        )
+    dataset = _read(fitted, data, options)
+    own = dataset and fitted_rows(fitted, dataset)
+    fitted = _with_errors(fitted, own)
+    record, warnings = fitted.record, [*fitted.doubts(beyond_data=False), *_doubts(fitted)]
+    found = record.classes or class_table(kernels, record, own)
+    if dataset and not own:
+        kept = fitted.kept(dataset, None)
+        warnings += kept.warnings
+        if found:
+            found = replace(found, separation=separation(kernels, record.theta, kept.patterns, np.array(found.states)))
+        found = found or class_table(kernels, record, kept.patterns)
+        message = "These are not the fitted rows, so the entropy and the classification are not those of the fit."
+        warnings += [LpsdslWarning("other-data", message)] * (record.method != TRUTH)
+    if found is None and dataset is None and len(kernels.given):
+        raise FitError("the shares depend on the given variables, whose values this fit does not hold; name the data")
+    if found is None:
+        raise FitError("the sums behind these profiles are out of reach; `query --intervals` samples them one by one")
+    if not (np.isfinite(found.profiles.se).any() or has_errors(kernels, record) or record.method == TRUTH):
+        cause = why_no_errors(record) if own else _no_errors(fitted)
+        warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {cause}."))
+    return ClassReport(kernels.structure, record, found, fitted.compiled.variables), warnings
+
+
+def queried(
+    fitted: Fitted, labels: Sequence[str], given: Any, seed: int, intervals: bool, data: Any, options: ReadOptions
+) -> tuple[Table, Probabilities | None]:
+    """`data`, the fitted rows, is needed only for `intervals` where the covariance was not saved."""
+    if not intervals:
+        if data is not None or options.any_given:
+            raise FitError("a query reads data only for --intervals")
+        return fitted.query(labels, given, seed), None
+    compiled, dataset = fitted.compiled, _read(fitted, data, options)
+    own = dataset and fitted_rows(fitted, dataset)
+    if dataset and not own:
+        raise DataError("the fit was made from other rows than these, so they cannot give its errors")
+    fitted = _with_errors(fitted, own)
+    if not has_errors(compiled.kernels, fitted.record):
+        raise FitError(f"there are no intervals, since {why_no_errors(fitted.record) if own else _no_errors(fitted)}")
+    table, row = fitted.query(labels, given, seed), conditions.one_row(compiled, given)
+    errors = query_intervals(compiled.kernels, fitted.record, table, row, conditions.generator(seed))
+    codes = {warning.code for warning in table.warnings}
+    warnings = (*table.warnings, *(doubt for doubt in _doubts(fitted) if doubt.code not in codes))
+    return replace(table, probability=errors.estimate, warnings=warnings), errors
+
+
+class ClassTables:
+    """`shares`, `profiles`, `effects` and `classification` are polars frames. `entropy` is None if it is not known."""
+
+    def __init__(self, report: ClassReport) -> None:
+        self.shares, self.profiles = to_frame(report.shares()), to_frame(report.profiles())
+        self.effects, self.classification = to_frame(report.effects()), to_frame(report.classification())
+        self.entropy, self._text = report.entropy, report.text()
+
+    def __repr__(self) -> str:
+        return self._text

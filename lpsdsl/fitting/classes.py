@@ -1,0 +1,168 @@
+"""A model with one hidden variable, read as latent classes: their shares, profiles and covariate effects."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.derived import ClassTable, Probabilities, Separation
+from lpsdsl.fitting.hidden.order import hidden_posteriors
+from lpsdsl.fitting.record import FitRecord
+from lpsdsl.fitting.uncertainty.probabilities import with_errors
+from lpsdsl.inference import evidence as known
+from lpsdsl.inference.completions import Completions, Source
+from lpsdsl.inference.strata import add_segment_sums
+from lpsdsl.latent.blocks import blocks_of
+from lpsdsl.latent.mixture import Mixture
+from lpsdsl.schema import Patterns
+
+# Where covariates act on the items, profiles are averaged over about this many pairs of a stratum and a figure.
+_MOST_PROFILE_ROWS = 400_000
+_MOST_TERMS = float(1 << 27)
+
+
+def is_class_model(kernels: Kernels) -> bool:
+    return len(kernels.hidden) == 1
+
+
+class _Events:
+    """The chance of some events, each a few held cells, averaged over the values of the given variables."""
+
+    def __init__(self, kernels: Kernels, strata: Patterns, variables: Ints, states: Ints) -> None:
+        """Event e holds `variables[e]` at `states[e]`. The first must hold nothing, which a variable of -1 says."""
+        self._kernels, self._strata, self._variables, self._states = kernels, strata, variables, states
+
+    def _sums(self) -> Iterator[tuple[slice, list[tuple[Ints, Source]]]]:
+        """By chunk of strata: the log weights of its rows, which run through the events of each stratum in turn."""
+        kernels, count = self._kernels, len(self._variables)
+        for part in chunks(len(self._strata), count * len(kernels.variables), 1 << 21):
+            rows = known.repeated(known.given_only(kernels, self._strata.rows.take(part)), count)
+            event, place = np.nonzero(self._variables >= 0)
+            by_stratum = rows.states.reshape(-1, count, len(kernels.variables))
+            by_stratum[:, event, self._variables[event, place]] = self._states[event, place]
+            if mixture := Mixture.of(kernels, rows):
+                yield part, [(np.arange(len(rows)), mixture)]
+            else:
+                yield part, [(own, sum_.on(rows.take(own))) for own, sum_ in known.by_open_cells(kernels, rows)]
+
+    def _chances(self, sources: list[tuple[Ints, Source]], theta: Floats) -> Floats:
+        logs = np.empty(sum(len(own) for own, _ in sources))
+        for own, source in sources:
+            logs[own] = source.at(theta).values
+        by_stratum = logs.reshape(-1, len(self._variables))
+        return np.exp(by_stratum - by_stratum[:, :1])
+
+    def at(self, thetas: Floats) -> Floats:
+        """(θs, events but the first)."""
+        total, shares = np.zeros((len(thetas), len(self._variables))), self._strata.counts / self._strata.total
+        for part, sources in self._sums():
+            total += [shares[part] @ self._chances(sources, theta) for theta in thetas]
+        return total[:, 1:]
+
+    def in_detail(self, theta: Floats) -> tuple[Floats, Floats]:
+        """The chances as (strata, events but the first), and the gradient of their mean as (θ, those events)."""
+        count, shares = len(self._variables), self._strata.counts / self._strata.total
+        found, gradient = [], np.zeros((len(theta), count))
+        for part, sources in self._sums():
+            found.append(self._chances(sources, theta))
+            weighted = found[-1] * shares[part, None]
+            for own, source in sources:
+                assert not isinstance(source, Completions)
+                for piece, slopes in source.at(theta).jacobian():
+                    stratum, event = np.divmod(own[piece], count)
+                    add_segment_sums(slopes, weighted[stratum, event], event, gradient)
+                    gradient -= slopes[:, event == 0] @ weighted[stratum[event == 0]]
+        return np.concatenate(found)[:, 1:], gradient[:, 1:]
+
+
+def _has_direct_effects(kernels: Kernels) -> bool:
+    """Whether given variables act on the items, and not only through the class."""
+    links, structure = kernels.anatomy.links, kernels.structure
+    direct = (np.isin(links, kernels.given).any(axis=1) & np.isin(links, kernels.visible).any(axis=1)).any()
+    return bool(direct or (len(kernels.given) and (structure.tables or structure.rules)))
+
+
+def _thinned(kernels: Kernels, strata: Patterns, events: int) -> Patterns:
+    """The strata that the profiles are averaged over."""
+    if not _has_direct_effects(kernels):
+        return strata.take(strata.counts.argmax(keepdims=True))
+    if len(strata) <= (most := max(_MOST_PROFILE_ROWS // events, 100)):
+        return strata
+    evenly = np.searchsorted(np.cumsum(strata.counts), (np.arange(most) + 0.5) / most * strata.total)
+    return Patterns.of(strata.rows.take(evenly))
+
+
+def _affordable(kernels: Kernels, strata: int, thinned: int) -> bool:
+    summation = kernels.partition.summation
+    terms = summation.cost * (strata + thinned * len(kernels.visible))
+    return blocks_of(kernels) is not None or (summation.affordable and terms <= _MOST_TERMS)
+
+
+def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None = None) -> ClassTable | None:
+    """The fit's own table; or else a new one, over `patterns` if they are given.
+
+    None for another kind of model, where the sums are out of reach, and where covariates leave it open without rows.
+    """
+    if patterns is None and record.classes:
+        return record.classes
+    if not is_class_model(kernels) or (patterns is None and len(kernels.given)):
+        return None
+    sample = Sample(kernels, patterns or Patterns(known.blank(kernels), np.ones(1)))
+    hidden, count = int(kernels.hidden[0]), int(kernels.sizes[kernels.hidden[0]])
+    levels = [(v, state) for v in kernels.visible.tolist() for state in range(kernels.sizes[v])]
+    strata = Patterns(sample.strata.rows, sample.strata.sums(sample.patterns.counts))
+    thinned = _thinned(kernels, strata, count * len(levels))
+    if not _affordable(kernels, len(strata), len(thinned)):
+        return None
+    alone = [((-1, -1), (0, 0)), *(((hidden, -1), (c, 0)) for c in range(count))]
+    pairs = [((hidden, v), (c, state)) for c in range(count) for v, state in levels]
+    shares = _shares(record, sample, _Events(kernels, strata, *np.array(alone).swapaxes(0, 1)))
+    profiles = _profiles(record, kernels, _Events(kernels, thinned, *np.array(alone + pairs).swapaxes(0, 1)), thinned)
+    states = np.argsort(-shares.estimate.round(9), kind="stable")
+    effects = np.flatnonzero(kernels.anatomy.degrees(kernels.given))
+    effects = effects[np.argsort(kernels.anatomy.degrees(kernels.visible)[effects], kind="stable")]
+    return ClassTable(
+        tuple(states.tolist()),
+        Probabilities(*(figure[states] for figure in vars(shares).values())),
+        Probabilities(*(figure.reshape(count, -1)[states] for figure in vars(profiles).values())),
+        separation(kernels, record.theta, patterns, states) if patterns else None,
+        tuple(kernels.structure.free[effects].tolist()),
+        _has_direct_effects(kernels),
+    )
+
+
+def _shares(record: FitRecord, sample: Sample, events: _Events) -> Probabilities:
+    by_stratum, gradient = events.in_detail(record.theta)
+    by_pattern = by_stratum[sample.strata.of_row]
+    shares = sample.shares @ by_pattern
+    # The covariates are a sample too.
+    sampling = sample.shares @ (by_pattern - shares) ** 2 / sample.n if len(by_stratum) > 1 else 0.0
+    return with_errors(sample.kernels, record, shares.clip(0, 1), gradient, events.at, more_variance=sampling)
+
+
+def _profiles(record: FitRecord, kernels: Kernels, events: _Events, strata: Patterns) -> Probabilities:
+    count = int(kernels.sizes[kernels.hidden[0]])
+    by_stratum, slopes = events.in_detail(record.theta)
+    chances = strata.counts @ by_stratum / strata.total
+    owner = np.repeat(np.arange(count), (len(chances) - count) // count)
+
+    def within(joint: Floats) -> Floats:
+        return (joint[..., count:] / np.maximum(joint[..., owner], 1e-300)).clip(0, 1)
+
+    profiles = within(chances)
+    gradient = (slopes[:, count:] - profiles * slopes[:, owner]) / np.maximum(chances[owner], 1e-300)
+    return with_errors(kernels, record, profiles, gradient, lambda thetas: within(events.at(thetas)))
+
+
+def separation(kernels: Kernels, theta: Floats, patterns: Patterns, states: Ints) -> Separation:
+    """For the classes in the order of `states`."""
+    chances, shares = hidden_posteriors(kernels, theta, patterns.rows)[0][states], patterns.counts / patterns.total
+    doubt = -float(shares @ (chances * np.log(np.maximum(chances, 1e-300))).sum(axis=0))
+    joint = ((chances.argmax(axis=0) == np.arange(len(states))[:, None]) * shares) @ chances.T
+    assigned = joint.sum(axis=1)
+    entropy = max(0.0, 1 - doubt / float(np.log(len(states)))) if len(states) > 1 else None
+    return Separation(entropy, assigned, joint / np.where(assigned > 0, assigned, np.nan)[:, None])

@@ -1,0 +1,1 @@
+"""Fitting with hidden variables: their order, what the data can identify, and the warnings of a class model."""

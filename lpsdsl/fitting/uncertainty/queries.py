@@ -1,0 +1,67 @@
+"""`query --intervals`: the sampling error of each probability in a table."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl import progress
+from lpsdsl.arrays import Floats, chunks
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import FitError
+from lpsdsl.fitting.derived import Probabilities
+from lpsdsl.fitting.record import FitRecord
+from lpsdsl.fitting.uncertainty.probabilities import with_errors
+from lpsdsl.inference import evidence as known
+from lpsdsl.inference.queries import Table
+from lpsdsl.inference.sampling import Sampler
+from lpsdsl.schema import Rows
+
+MOST_GRADIENT_ENTRIES = 1 << 25
+_DRAWS = 32_000
+# Beyond this many terms in all, the replicates go through the gradient instead of being summed one by one.
+_MOST_REPLICATE_TERMS = float(1 << 28)
+
+
+def query_intervals(
+    kernels: Kernels, record: FitRecord, table: Table, evidence: Rows, rng: np.random.Generator
+) -> Probabilities:
+    """For the table that `query` gave on this row of evidence."""
+    chances, cells = table.probability, len(table.probability)
+    if cells * kernels.size > MOST_GRADIENT_ENTRIES:
+        most = MOST_GRADIENT_ENTRIES // kernels.size
+        raise FitError(f"with {kernels.size:,} weights, --intervals takes up to {most:,} cells; ask for fewer")
+    if not table.exact:
+        sampler = Sampler(kernels, record.theta, evidence, rng, watched=table.variables)
+        first, second = (_sampled_gradient(sampler, record.theta, table) for _ in range(2))
+        return with_errors(kernels, record, chances, first, twin=second)
+    rest = known.summing(kernels, np.setdiff1d(known.open_variables(evidence), table.variables))
+    parts = list(chunks(cells, len(kernels.variables), 1 << 22))
+    slopes = np.hstack([rest.on(table.rows.take(part)).at(record.theta).whole_jacobian() for part in parts])
+
+    def at(thetas: Floats) -> Floats:
+        batch, found = rest.on(table.rows), np.empty((len(thetas), cells))
+        with progress.task("Summing the replicates", len(thetas)) as advance:
+            for row, theta in zip(found, thetas, strict=True):
+                logs = batch.at(theta).values
+                row[:] = np.exp(logs - np.logaddexp.reduce(logs))
+                advance(1)
+        return found
+
+    replicates = record.bootstrap.requested if record.bootstrap else 0
+    terms = (rest.summation.cost + len(kernels.variables)) * cells * replicates
+    gradient = chances * (slopes - (slopes @ chances)[:, None])
+    return with_errors(kernels, record, chances, gradient, at if terms <= _MOST_REPLICATE_TERMS else None)
+
+
+def _sampled_gradient(sampler: Sampler, theta: Floats, table: Table) -> Floats:
+    """The covariance of ϕ with each cell's indicator."""
+    kernels, cells = sampler.kernels, len(table.probability)
+    sums, shares = np.zeros((kernels.size, cells)), np.zeros(cells)
+    for rows in sampler.draw(_DRAWS, np.zeros(1, np.intp)):
+        cell = np.ravel_multi_index(tuple(rows.states[:, table.variables].T), tuple(kernels.sizes[table.variables]))
+        shares += np.bincount(cell, minlength=cells) / _DRAWS
+        for present in np.unique(cell):
+            own = rows.take(cell == present)
+            sums[:, present] += kernels.joint.on(own).at(theta).pull(np.full(len(own), 1 / _DRAWS))
+    # A cell that no draw fell in has a gradient, but nothing is known of it.
+    return np.where(shares > 0, sums - np.outer(sums.sum(axis=1), shares), np.nan)

@@ -1,0 +1,41 @@
+"""The covariance of a saved fit that lacks one, computed again from the fitted rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.methods import method_class, method_named
+from lpsdsl.fitting.methods.minimising import Minimising, minimising
+from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, FitRecord
+from lpsdsl.fitting.simulation import TRUTH
+from lpsdsl.solvers.problem import Solution
+
+
+def can_reassess(record: FitRecord) -> bool:
+    """Whether the fit is the minimum of a risk, which a formula may give errors for."""
+    if record.method == TRUTH or record.selection or not record.converged:
+        return False
+    unbiased = not method_named(record.method, record.options).bias(record.warnings)
+    return unbiased and issubclass(method_class(record.method), Minimising)
+
+
+def reassessed(sample: Sample, record: FitRecord) -> FitRecord:
+    """The weights and their labels stay as they are."""
+    method, solution = minimising(record.method, record.options), Solution.exact(record.theta)
+    found = method.uncertainty(Estimate(method, sample, solution, Penalty.of(sample), method.objective(sample)), None)
+    if found.covariance is None:
+        return replace(record, se_note=found.note)
+    return replace(
+        record,
+        status=np.select([found.flatness.aliased, found.flatness.infinite], [ALIASED, INFINITE], ESTIMATED),
+        se=np.sqrt(np.abs(found.covariance.diagonal())),
+        covariance=found.covariance,
+        se_note=found.note,
+        undetermined=found.undetermined,
+        bootstrap=None,
+    )

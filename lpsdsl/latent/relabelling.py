@@ -1,0 +1,100 @@
+"""The same distribution of the visible variables, with the hidden states or units renamed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.schema import Rows
+from lpsdsl.symbolic.basis import Basis, canonical_basis
+
+# For some hidden variables: the one whose part each takes, and for each of its states the state that it stands for.
+Relabelling = Mapping[int, tuple[int, Ints]]
+
+_PROBES = 32
+
+
+def relabelled(kernels: Kernels, theta: Floats, relabelling: Relabelling) -> Floats | None:
+    """θ under the new labels, or None if the model cannot state that, as with `fix` or tied weights."""
+    moves = {v: (old, states) for v, (old, states) in relabelling.items() if v != old or (np.diff(states) < 0).any()}
+    if not moves:
+        return theta
+    structure = kernels.structure
+    expansion, known = structure.expansion, len(structure.expansion.monomials)
+    values = expansion.coefficient * structure.all_weights(theta)[expansion.weight]
+    before = sums_by(expansion.monomial, values, known)
+    monomials, coefficients = _substituted(structure.basis, expansion.monomials, before, moves)
+    first, rank = distinct_rows(np.concatenate([expansion.monomials, monomials]))
+    change = sums_by(rank[known:], coefficients, len(first))[rank[:known]] - before
+    # What depends on no visible or hidden variable cancels against log Z.
+    matters = np.append(np.isin(structure.basis.owners, kernels.modelled), False)[expansion.monomials].any(axis=1)
+    new = theta + _weights_for(kernels, change * matters, matters)
+    return new if _agree(kernels, theta, new, moves) else None
+
+
+def _substituted(basis: Basis, monomials: Ints, coefficients: Floats, moves: Relabelling) -> tuple[Ints, Floats]:
+    """The polynomial with each old column written in the new variable's columns, where -1 is the constant."""
+    sums: dict[int, tuple[Ints, Floats]] = {}
+    for v, (old, states) in moves.items():
+        table = canonical_basis(basis.variables[v].domain)
+        # With a column for every level, the constant is not needed.
+        constant = np.full(len(table), float(table.shape[1] < len(table)))
+        factors = np.linalg.pinv(np.column_stack([constant, table])) @ table[states]
+        columns = np.append(-1, np.arange(basis.offsets[v], basis.offsets[v + 1]))
+        for j, own in enumerate(factors.T):
+            sums[basis.offsets[old] + j] = columns[np.abs(own) > 1e-12], own[np.abs(own) > 1e-12]
+    every = [sums.get(c, (np.array([c]), np.ones(1))) for c in (*range(len(basis.owners)), -1)]
+    lengths = np.array([len(columns) for columns, _ in every])
+    columns, factors = (np.concatenate(parts) for parts in zip(*every, strict=True))
+    for place in range(monomials.shape[1]):
+        counts = lengths[monomials[:, place]]
+        origin = np.repeat(np.arange(len(counts)), counts)
+        chosen = np.arange(len(origin)) + (np.cumsum(lengths)[monomials[:, place]] - np.cumsum(counts))[origin]
+        monomials, coefficients = monomials[origin], coefficients[origin] * factors[chosen]
+        monomials[:, place] = columns[chosen]
+    last = len(basis.owners)
+    monomials = np.sort(np.where(monomials < 0, last, monomials), axis=1)
+    return np.where(monomials == last, -1, monomials), coefficients
+
+
+def _weights_for(kernels: Kernels, change: Floats, matters: np.ndarray) -> Floats:
+    """The step in θ that comes nearest to this change in the coefficients of the monomials."""
+    structure = kernels.structure
+    expansion = structure.expansion
+    own = np.isnan(structure.fixed[expansion.weight]) & matters[expansion.monomial]
+    weight, monomial = np.searchsorted(structure.free, expansion.weight[own]), expansion.monomial[own]
+    coefficient = expansion.coefficient[own]
+    if np.bincount(monomial, minlength=1).max() <= 1:
+        squares = sums_by(weight, coefficient**2, kernels.size)
+        return sums_by(weight, coefficient * change[monomial], kernels.size) / np.where(squares > 0, squares, 1.0)
+    from scipy.sparse import csr_array
+    from scipy.sparse.linalg import lsqr
+
+    return lsqr(
+        csr_array((coefficient, (monomial, weight)), (len(change), kernels.size)), change, atol=1e-15, btol=1e-15
+    )[0]
+
+
+def _agree(kernels: Kernels, theta: Floats, new: Floats, moves: Relabelling) -> bool:
+    """Whether both give the same odds between two random rows, at each of some random values of the given ones."""
+    rng, sizes = np.random.default_rng(0), np.where(kernels.sizes > 0, kernels.sizes, _PROBES)
+    count = _PROBES * int(kernels.sizes[kernels.hidden].max())
+    states = rng.integers(sizes, size=(2, count, len(sizes)))
+    states[1][:, kernels.given] = states[0][:, kernels.given]
+    states = states.reshape(-1, len(sizes))
+    reals = {v: np.sort(rng.standard_normal(_PROBES)) for v in np.flatnonzero(kernels.sizes == 0).tolist()}
+    renamed = states.copy()
+    for v, (old, order) in moves.items():
+        renamed[:, old] = order[states[:, v]]
+    rows = Rows(states, reals), Rows(renamed, reals)
+    possible = kernels.possible(rows[0])
+    if (possible != kernels.possible(rows[1])).any():
+        return False
+    after, before = (
+        np.diff(np.where(possible, kernels.joint.on(own).at(at).values, np.nan).reshape(2, -1), axis=0)
+        for own, at in zip(rows, (new, theta), strict=True)
+    )
+    return bool(np.allclose(after, before, rtol=1e-9, atol=1e-7, equal_nan=True))

@@ -1,0 +1,157 @@
+"""The tables of a class model: as columns of figures, and laid out for reading."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.fitting.derived import ClassTable, Probabilities
+from lpsdsl.fitting.record import ESTIMATED, STATUSES, FitRecord
+from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.text import Listing, number
+from lpsdsl.schema import Variable, with_role
+from lpsdsl.symbolic.structure import Structure
+
+
+def _figures(found: Probabilities) -> dict[str, Floats]:
+    figures = {"estimate": found.estimate, "se": found.se, "ci_low": found.low, "ci_high": found.high}
+    return {name: values.T.ravel() for name, values in figures.items()}
+
+
+def _chance(estimate: float) -> str:
+    """Only a probability on the boundary is written without decimals."""
+    return f"{estimate:.0f}" if estimate in (0, 1) else f"{estimate:.4f}"
+
+
+def _error(value: float) -> str:
+    return "" if np.isnan(value) else f"{value:.4f}"
+
+
+@dataclass(frozen=True, eq=False)
+class ClassReport:
+    """`variables` name the states. Without them, those of the Structure do."""
+
+    structure: Structure
+    record: FitRecord
+    found: ClassTable
+    variables: Sequence[Variable] = ()
+
+    def _having(self, role: Any) -> list[Variable]:
+        variables = self.variables or self.structure.variables
+        return [variables[v] for v in with_role(variables, role)]
+
+    @property
+    def _classes(self) -> list[str]:
+        return [self._having("hidden")[0].state_names[state] for state in self.found.states]
+
+    @property
+    def entropy(self) -> float | None:
+        return self.found.separation.entropy if self.found.separation else None
+
+    def shares(self) -> dict[str, Any]:
+        return {"class": self._classes, **_figures(self.found.shares)}
+
+    def profiles(self) -> dict[str, Any]:
+        keys = [(v.label, level, c) for v in self._having("visible") for level in v.state_names for c in self._classes]
+        names = zip(("variable", "level", "class"), map(list, zip(*keys, strict=True)), strict=True)
+        return dict(names) | _figures(self.found.profiles)
+
+    def effects(self) -> dict[str, Any]:
+        weights, own = ParameterTable.of(self.structure, self.record), list(self.found.effects)
+        return {name: [column[weight] for weight in own] for name, column in weights.columns().items()}
+
+    def classification(self) -> dict[str, Any]:
+        """For the rows assigned to each class: their share, and their mean posterior of each class."""
+        separation, classes = self.found.separation, self._classes
+        count = len(classes) if separation else 0
+        return {
+            "assigned": [c for c in classes for _ in range(count)],
+            "share": np.repeat(separation.assigned, count) if separation else [],
+            "class": classes * count,
+            "posterior": separation.posteriors.ravel() if separation else [],
+        }
+
+    def listings(self) -> Iterator[Listing]:
+        yield self._share_listing()
+        yield self._profile_listing()
+        if self.found.effects:
+            yield self._effect_listing()
+        if self.entropy is not None:
+            yield self._classification_listing()
+
+    def text(self) -> str:
+        return "\n\n".join(f"{listing.title}\n\n{listing}" for listing in self.listings())
+
+    def _share_listing(self) -> Listing:
+        rows = [
+            [name, _chance(share), *map(_error, errors)]
+            for name, share, *errors in zip(*self.shares().values(), strict=True)
+        ]
+        header = [self._having("hidden")[0].label, "share", "std err", "[2.5%", "97.5%]"]
+        note = "Shares are averages over the rows' given variables." if self._having("given") else ""
+        return Listing("Class shares", header, rows, "<>>>>", note)
+
+    def _profile_listing(self) -> Listing:
+        found, label, rows = self.found.profiles, self._having("hidden")[0].label, []
+        has_errors, columns = np.isfinite(found.se).any(), zip(found.estimate.T, found.se.T, strict=True)
+        for variable in self._having("visible"):
+            # One state says all about a yes-or-no variable.
+            first = int(variable.domain.kind in ("spin", "binary"))
+            for state, (level, (chances, errors)) in enumerate(zip(variable.state_names, columns, strict=False)):
+                cells = [
+                    f"{_chance(chance):<6}" + (f" ({_error(se)})" if _error(se) else " " * 9 * bool(has_errors))
+                    for chance, se in zip(chances, errors, strict=True)
+                ]
+                rows += [[variable.label * (state == first), level, *cells]] * (state >= first)
+        on_boundary, notes = np.isin(found.estimate, (0, 1)), []
+        if has_errors:
+            notes.append("Standard errors are in brackets.")
+        if on_boundary.any():
+            notes.append("A bare 0 or 1 is on the boundary; it is held there, and has no error.")
+        if has_errors and (np.isnan(found.se) & ~on_boundary).any():
+            notes.append("Any other figure without an error is not identified: other values fit as well.")
+        header = ["variable", "level", *(f"{label} {name}" for name in self._classes)]
+        return Listing(f"Profiles: P(level | {label})", header, rows, "<" * len(header), " ".join(notes))
+
+    def _effect_listing(self) -> Listing:
+        effects, hidden = self.effects(), self._having("hidden")[0]
+        figures = zip(*(effects[key] for key in ("name", "status", "estimate", "se", "ci_low", "ci_high")), strict=True)
+        rows = [
+            [name, *map(number, values), "" if status == STATUSES[ESTIMATED] else status]
+            for name, status, *values in figures
+        ]
+        note = "Each is a change in log odds"
+        if hidden.domain.kind == "categorical" and hidden.domain.has_reference:
+            note += f", for a class against {hidden.label} {hidden.state_names[0]}"
+        note += "."
+        if self.found.direct:
+            note += (
+                " Given variables act on items too: so a class's effect is that among rows with the same answers, "
+                "and the profiles are averages over the rows."
+            )
+        header = ["weight", "estimate", "std err", "[2.5%", "97.5%]", "status"]
+        return Listing("Covariate effects", header, rows, "<>>>><", note)
+
+    def _classification_listing(self) -> Listing:
+        separation, label = self.found.separation, self._having("hidden")[0].label
+        assert separation
+        rows = [
+            [f"{label} {name}", f"{share:.4f}", *map(_error, chances)]
+            for name, share, chances in zip(self._classes, separation.assigned, separation.posteriors, strict=True)
+        ]
+        right = float(np.nansum(separation.assigned * separation.posteriors.diagonal()))
+        note = (
+            f"Entropy {separation.entropy:.4f}, where 1 means that every row's class is certain. "
+            f"Assigning each row to its likeliest class is right for an expected {right:.1%}."
+        )
+        header = ["assigned to", "share", *(f"P({label} {name})" for name in self._classes)]
+        return Listing("Classification", header, rows, "<" + ">" * (len(header) - 1), note)
+
+
+def class_listings(structure: Structure, record: FitRecord) -> list[Listing]:
+    """Empty unless the fit holds the tables of a class model."""
+    return list(ClassReport(structure, record, record.classes).listings()) if record.classes else []
