@@ -25,7 +25,10 @@ def numbered(name, count, values):
 
 @dataclass
 class Case:
-    """`features(x, h, g)` lists ϕ for tuples of visible, hidden and given values. `offset` holds the fixed weights."""
+    """`features(x, h, g)` lists ϕ for tuples of visible, hidden and given values. `offset` holds the fixed weights.
+
+    `possible(x, g)` is what the model's `require` statements say.
+    """
 
     source: str
     visible: dict
@@ -34,6 +37,7 @@ class Case:
     given: dict = field(default_factory=dict)
     offset: object = lambda x, h, g: 0.0
     real: bool = False
+    possible: object = lambda x, g: True
 
     def __post_init__(self):
         self.cells, self.hiddens, self.strata = (
@@ -42,6 +46,8 @@ class Case:
         grid = [[[(x, h, g) for h in self.hiddens] for x in self.cells] for g in self.strata]
         self.phi = np.array([[[self.features(*point) for point in cell] for cell in row] for row in grid], float)
         self.base = np.array([[[self.offset(*point) for point in cell] for cell in row] for row in grid], float)
+        self.allowed = np.array([[self.possible(x, g) for x in self.cells] for g in self.strata], bool)
+        self.base[~self.allowed] = -np.inf
         self.size = self.phi.shape[-1]
         place = {x: i for i, x in enumerate(self.cells)}
         # For each cell and variable, the cells that agree with it on the other variables.
@@ -78,6 +84,19 @@ class Case:
         rows = [x + g for g in self.strata for x in self.cells]
         return {name: [row[i] for row in rows] for i, name in enumerate([*self.visible, *self.given])}
 
+    def possible_table(self):
+        return {name: list(itertools.compress(column, self.allowed.ravel())) for name, column in self.table().items()}
+
+    def is_connected(self):
+        """Whether changes of one variable lead from any possible cell of a stratum to any other."""
+        for allowed in self.allowed:
+            reached = np.flatnonzero(allowed)[:1].tolist()
+            for x in reached:
+                reached += {y for line in self.lines[x] for y in line if allowed[y]} - set(reached)
+            if len(reached) < allowed.sum():
+                return False
+        return True
+
     def fisher(self, theta):
         scores = np.stack([slope(self.log_p, theta, j) for j in range(self.size)], axis=-1)
         return np.einsum("gx,gxi,gxj->ij", np.exp(self.log_p(theta)), scores, scores) / len(self.strata)
@@ -93,7 +112,7 @@ def derivative(function, theta):
 
 
 def mle(case, theta, counts):
-    return -(counts * case.log_p(theta)).sum() / counts.sum()
+    return -(counts[counts > 0] @ case.log_p(theta)[counts > 0]) / counts.sum()
 
 
 def lps(case, theta, counts, alpha=1.01, alpha_prime=0.01, gamma=None):
@@ -114,7 +133,7 @@ def halo(case, theta, counts):
     total = 0.0
     for psi, own in zip(case.psi(theta), counts, strict=True):
         seen = set(np.flatnonzero(own))
-        near = sorted({y for x in seen for line in case.lines[x] for y in line if y != x})
+        near = sorted({y for x in seen for line in case.lines[x] for y in line if y != x and psi[y] > -np.inf})
         lone = sorted(seen - set(near))
         if own.sum() == len(lone):
             continue
@@ -124,7 +143,7 @@ def halo(case, theta, counts):
             return rates[near].sum() + (rates[lone] / -np.expm1(-rates[lone])).sum() - own.sum()
 
         logs = brentq(excess, -30, 30, xtol=1e-14) + psi - psi[near + lone].max()
-        total += np.exp(logs[near]).sum() + np.log(np.expm1(np.exp(logs[lone]))).sum() - own @ logs
+        total += np.exp(logs[near]).sum() + np.log(np.expm1(np.exp(logs[lone]))).sum() - own[own > 0] @ logs[own > 0]
     return total / counts.sum()
 
 
@@ -267,5 +286,60 @@ CASES = {
         lambda x, h, g: [*x, *pairs(x), *_outer(x, g), x[0] * g[0] ** 2, x[0] * x[1] * (g[0] > 1)],
         given={"age": (-1.5, 0.25, 1.0, 2.0, 3.5)},
         real=True,
+    ),
+}
+
+JOBS = ("farm", "trade", "office")
+
+# Functions of totals, and impossible rows.
+TOTALS = {
+    "k-pairwise": Case(
+        "visible x[6] : binary\nterm b = each(x)\nterm J = pairs(x)\nterm V[k] = sum(x) == k for k in 3..size(x)",
+        numbered("x", 6, BIT),
+        lambda x, h, g: [*x, *pairs(x), *(sum(x) == k for k in range(3, 7))],
+    ),
+    "two totals and a covariate": Case(
+        "visible s[5] : spin\nvisible t[2] : 1..3\ngiven age : real\nterm b = each(s)\nterm P = sum(s)^3 / 20\n"
+        "term V = (sum(t) >= 4) * age\nterm W = (sum(t) == 3) * (sum(s) > 0) + s[1] * t[1]\nterm F = sum(s) == 1\n"
+        "fix F = 0.6",
+        {**numbered("s", 5, SPIN), **numbered("t", 2, (1, 2, 3))},
+        lambda x, h, g: [
+            *x[:5],
+            sum(x[:5]) ** 3 / 20,
+            (sum(x[5:]) >= 4) * g[0],
+            (sum(x[5:]) == 3) * (sum(x[:5]) > 0) + x[0] * x[5],
+        ],
+        offset=lambda x, h, g: 0.6 * (sum(x[:5]) == 1),
+        given={"age": (-1.5, 2.0)},
+        real=True,
+    ),
+    "totals and hidden": Case(
+        "visible x[4] : binary\nhidden h[2] : binary\nterm b = each(x)\nterm W = cross(x, h)\n"
+        "term V = sum(x) + sum(h) == 3\nterm H = sum(h) == 1\nterm U = sum(x) == 2\nrequire sum(x) >= 1",
+        numbered("x", 4, BIT),
+        lambda x, h, g: [*x, *_outer(x, h), sum(x) + sum(h) == 3, sum(h) == 1, sum(x) == 2],
+        hidden=numbered("h", 2, BIT),
+        possible=lambda x, g: sum(x) >= 1,
+    ),
+    "structural zeros": Case(
+        "visible son, father : {farm, trade, office}\nvisible y : binary\ngiven z : binary\n"
+        "term b = each(son, father, y)\nterm g = (son == farm) * z\nterm A = (father == trade) * y\n"
+        "require son != father\nrequire not (z == 1 and y == 1 and son == office)",
+        {"son": JOBS, "father": JOBS, "y": BIT},
+        lambda x, h, g: [
+            *_levels(x[0], JOBS),
+            *_levels(x[1], JOBS),
+            x[2],
+            (x[0] == "farm") * g[0],
+            (x[1] == "trade") * x[2],
+        ],
+        given={"z": BIT},
+        possible=lambda x, g: x[0] != x[1] and not (g[0] == x[2] == 1 and x[0] == "office"),
+    ),
+    "islands": Case(
+        "visible x[6] : binary\nterm b[i] = x[i] for i in 2..6\nterm J = grid(x)\nrequire sum(x) == 3",
+        numbered("x", 6, BIT),
+        lambda x, h, g: [*x[1:], *(x[i] * x[i + 1] for i in range(5))],
+        possible=lambda x, g: sum(x) == 3,
     ),
 }

@@ -2,27 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.columns import Columns, left_packed
+from lpsdsl.compiler.tallies import Tally, stacked
 from lpsdsl.compiler.weights import WeightMap
 from lpsdsl.elimination.ordering import connected_groups, edges_of, graph_of
 from lpsdsl.schema import with_role
 
 
 class Anatomy:
-    """Arrays are by entry of θ, unless they say otherwise."""
+    """Arrays are by entry of θ, unless they say otherwise. A table's row counts as a product of all its variables."""
 
-    def __init__(self, columns: Columns, weights: WeightMap) -> None:
+    def __init__(self, columns: Columns, weights: WeightMap, tallies: Sequence[Tally]) -> None:
+        self._tallies = tallies
         self._columns, self._weights, self._variables = columns, weights, columns.basis.variables
         self._hidden = with_role(self._variables, "hidden")
         self._modelled = with_role(self._variables, "visible", "hidden")
 
     def _factors_of(self, variables: Ints) -> Flags:
         return self._columns.of(variables)[self._columns.monomials]
+
+    def _counts(self, variables: Ints) -> Ints:
+        """How many of these variables each monomial holds, and then each row of a table."""
+        own = self._columns.of(variables)
+        tabled = (own[t.cofactors].sum(axis=1) + np.isin(t.total.variables, variables).sum() for t in self._tallies)
+        return np.concatenate([own[self._columns.monomials].sum(axis=1), *tabled])
 
     def _most(self, by_monomial: Ints) -> Ints:
         most = np.zeros(self._weights.size, np.intp)
@@ -31,16 +40,22 @@ class Anatomy:
 
     def degrees(self, variables: Ints) -> Ints:
         """The most of these variables that one product of the statistic has."""
-        return self._most(self._factors_of(variables).sum(axis=1))
+        return self._most(self._counts(variables))
 
     @cached_property
     def orders(self) -> Ints:
         """The degree in the visible and hidden variables: 1 for a main effect, 2 for a coupling."""
         return self.degrees(self._modelled)
 
+    @cached_property
+    def tabled(self) -> Flags:
+        """Whether the statistic holds a function of a total."""
+        return self._most((np.arange(self._weights.monomial_count) >= len(self._columns.monomials)).astype(int)) > 0
+
     def scopes(self, flagged: Flags) -> Ints:
-        """The distinct sets of variables that the flagged statistics multiply, as rows padded with -1."""
-        scopes = self._columns.scopes[self._weights.monomial[flagged[self._weights.weight]]]
+        """The distinct sets of variables that the flagged statistics multiply, totals aside, as rows padded with -1."""
+        monomials = stacked([self._columns.monomials, *(tally.cofactors for tally in self._tallies)])
+        scopes = np.append(self._columns.owners, -1)[monomials[self._weights.monomial[flagged[self._weights.weight]]]]
         return scopes[distinct_rows(scopes)[0]]
 
     @property
@@ -57,7 +72,7 @@ class Anatomy:
         """Whether the graph that joins the variables of each product has no cycle."""
         edges = edges_of(self._columns.scopes)
         graph = graph_of(range(len(self._variables)), edges)
-        return len(edges) + len(list(connected_groups(graph))) == len(graph)
+        return not self._tallies and len(edges) + len(list(connected_groups(graph))) == len(graph)
 
     @cached_property
     def main_effects(self) -> tuple[Ints, Floats]:
@@ -75,7 +90,7 @@ class Anatomy:
             return flags
         from scipy.sparse.linalg import lsqr
 
-        varying = np.flatnonzero(self._factors_of(self._modelled).any(axis=1))
+        varying = np.flatnonzero(self._counts(self._modelled))
         matrix = self._weights.matrix[:, varying].tocsr()[np.flatnonzero(among)]
         probe = np.random.default_rng(0).standard_normal(matrix.shape[0])
         solution, stop = lsqr(matrix, probe, atol=1e-13, btol=1e-13, iter_lim=2_000)[:2]
@@ -98,7 +113,15 @@ class Anatomy:
             rests[:, : packed.shape[1]] = packed
             rank = distinct_rows(np.concatenate([monomials, rests]))[1]
             moved |= np.isin(rank[: len(monomials)], rank[len(monomials) :]) & (monomials[:, 0] >= 0)
-        return self._most(moved.astype(np.intp)) == 0
+        # A relabelling can move any part of a table over a hidden total into the weights of its other variables.
+        tabled = self._counts(self._hidden)[len(monomials) :] > 0
+        moved |= self._factors_of(self._mixed_by_totals).any(axis=1)
+        return self._most(np.append(moved, tabled).astype(np.intp)) == 0
+
+    @property
+    def _mixed_by_totals(self) -> Ints:
+        mixed = (t.total.variables for t in self._tallies if np.isin(t.total.variables, self._hidden).any())
+        return np.concatenate([np.zeros(0, np.intp), *mixed])
 
     @cached_property
     def label_free_nodes(self) -> Flags:
@@ -106,5 +129,6 @@ class Anatomy:
         monomials = self._columns.monomials
         mixing = monomials[self._factors_of(self._hidden).any(axis=1) & ((monomials >= 0).sum(axis=1) > 2)]
         free = np.ones(len(self._variables), bool)
+        free[self._mixed_by_totals] = False
         free[self._hidden] = free[self._columns.owners[mixing[mixing >= 0]]] = False
         return free

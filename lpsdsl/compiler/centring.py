@@ -1,14 +1,20 @@
-"""Statistics with their variables centred and scaled, which no coding of the variables changes."""
+"""Statistics with their variables centred and scaled, which no coding of the variables changes.
+
+Each row of a table counts as a further column, of a variable of its own. It is scaled, but has no parts to centre.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
+from lpsdsl.compiler.columns import left_packed
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.tallies import stacked
 from lpsdsl.schema import Rows
 from lpsdsl.solvers.groups import Groups
 from lpsdsl.symbolic.ragged import fan_out
@@ -20,6 +26,16 @@ def _sparse(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -
     return csr_array((values, (rows, columns)), shape)
 
 
+def _table_variances(kernels: Kernels, rows: Rows, row_shares: Floats, smoothing: float) -> Iterator[Floats]:
+    tabled = [tally for tally in kernels.tallies if tally.tables]
+    rows = kernels.unrestricted.space.filled(rows, np.random.default_rng(0)) if tabled else rows
+    for tally in tabled:
+        total = tally.total
+        shares = np.bincount(total.positions(rows), row_shares, total.size) / row_shares.sum()
+        variances = (tally.values - (tally.values @ shares)[:, None]) ** 2 @ shares + smoothing * tally.ranges**2
+        yield np.where(variances > 0, variances, 1.0)
+
+
 class ColumnMoments:
     """Each basis column's mean, and the covariances of one variable's columns. Hidden states are equally likely.
 
@@ -28,9 +44,10 @@ class ColumnMoments:
 
     def __init__(self, kernels: Kernels, rows: Rows, row_shares: Floats, smoothing: float) -> None:
         columns = kernels.columns
-        self.means = np.zeros(columns.count + 1)
+        count = columns.count + sum(len(tally.terms) for tally in kernels.tallies)
+        self.means = np.zeros(count + 1)
         # The last entries serve the -1 that pads a monomial.
-        self._row, self._place = np.zeros((2, columns.count + 1), np.intp)
+        self._row, self._place = np.zeros((2, count + 1), np.intp)
         blocks, used = [np.ones(1)], 1
         for variable in np.unique(columns.owners).tolist():
             own = np.flatnonzero(columns.owners == variable)
@@ -52,7 +69,8 @@ class ColumnMoments:
             self._row[own], self._place[own] = used + len(own) * np.arange(len(own)), np.arange(len(own))
             blocks.append(covariance.ravel())
             used += covariance.size
-        self._covariances = np.concatenate(blocks)
+        self._row[columns.count : count] = used + np.arange(count - columns.count)
+        self._covariances = np.concatenate([*blocks, *_table_variances(kernels, rows, row_shares, smoothing)])
 
     def covariances(self, first: Ints, second: Ints) -> Floats:
         """Between centred monomials of the same variables."""
@@ -65,8 +83,13 @@ class LeadingTerms:
     def __init__(self, kernels: Kernels) -> None:
         weights, columns = kernels.weights, kernels.columns
         self._all, self._monomials = weights.matrix.tocsr(), columns.monomials
-        modelled = columns.of(kernels.modelled)[columns.monomials].any(axis=1)
-        self._lengths = (columns.monomials >= 0).sum(axis=1)
+        further = np.arange(weights.monomial_count - len(columns.monomials))
+        if len(further):
+            tabled = np.c_[stacked([tally.cofactors for tally in kernels.tallies]), columns.count + further]
+            self._monomials = stacked([columns.monomials, left_packed(tabled, tabled >= 0)])
+        scopes = np.concatenate([columns.owners, len(kernels.variables) + further, [-1]])[self._monomials]
+        modelled = ((scopes >= 0) & ~np.isin(scopes, kernels.given)).any(axis=1)
+        self._lengths = (self._monomials >= 0).sum(axis=1)
         order = (self._lengths * modelled)[weights.monomial]
         self.order = np.zeros(kernels.size, np.intp)
         np.maximum.at(self.order, weights.weight, order)
@@ -74,7 +97,7 @@ class LeadingTerms:
         self.weight, self.monomial, self.coefficient = (
             array[top] for array in (weights.weight, weights.monomial, weights.coefficient)
         )
-        self.scope = distinct_rows(columns.scopes)[1][self.monomial]
+        self.scope = distinct_rows(scopes)[1][self.monomial]
 
     def groups(self, flags: Flags, tied_apart: bool = True) -> Groups:
         """One group for each set of variables. Weights that are tied across several sets get one each, or share one."""

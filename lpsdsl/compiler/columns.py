@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import DataError
@@ -34,15 +35,17 @@ class Kindred:
 
 
 class Columns:
-    """The basis columns that a model uses, numbered afresh in the order of the Basis.
+    """The basis columns in `monomials` or among the `further` ones, numbered afresh in the order of the Basis.
 
     `evaluate` appends a row of ones, so that the -1 that pads a monomial picks the constant.
     """
 
-    def __init__(self, basis: Basis, monomials: Ints) -> None:
+    def __init__(self, basis: Basis, monomials: Ints, further: Ints | None = None) -> None:
         self.basis = basis
         in_use = np.zeros(len(basis.owners) + 1, bool)
         in_use[monomials] = True
+        if further is not None:
+            in_use[further] = True
         self.ids = np.flatnonzero(in_use[:-1])
         self.owners = basis.owners[self.ids]
         self.count = len(self.ids)
@@ -90,13 +93,13 @@ class Columns:
         chosen = [(kin, np.isin(kin.variables, variables)) for kin in self.kindred]
         return [kin.take(keep) for kin, keep in chosen if keep.any()]
 
-    def evaluate(self, rows: Rows) -> Floats:
+    def evaluate(self, rows: Rows, dtype: DTypeLike = float) -> Floats:
         """(columns + 1, rows). The columns of a MISSING state hold the last state's values, and mean nothing."""
-        values = np.empty((self.count + 1, len(rows)))
+        values = np.empty((self.count + 1, len(rows)), dtype)
         values[-1] = 1.0
         by_variable = np.ascontiguousarray(rows.states.T)
         for kin in self.kindred:
-            for columns, table in zip(kin.columns.T, kin.table.T, strict=True):
+            for columns, table in zip(kin.columns.T, kin.table.T.astype(dtype), strict=True):
                 for variable, column in zip(kin.variables, columns, strict=True):
                     table.take(by_variable[variable], out=values[column], mode="wrap")
         for column in range(self.discrete_count, self.count):
@@ -114,6 +117,13 @@ class Columns:
                 "Use larger units"
             )
         return values
+
+
+def as_slice(indices: Ints) -> Ints | slice:
+    """A slice gives a view where an index array would give a copy."""
+    if len(indices) and np.array_equal(indices, np.arange(indices[0], indices[0] + len(indices))):
+        return slice(int(indices[0]), int(indices[0]) + len(indices))
+    return indices
 
 
 def products(values: Floats, monomials: Ints) -> Floats:

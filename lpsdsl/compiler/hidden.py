@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -10,21 +10,28 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows
 from lpsdsl.compiler.columns import left_packed
 from lpsdsl.compiler.polynomial import Polynomial
+from lpsdsl.compiler.tallies import Tally, stacked
 from lpsdsl.elimination import JointPosterior, Summation
 
 _KEPT_CELLS = 1 << 25
 
 
 class FieldMap:
-    """log q = Σ_k field_k(observed) · summed monomial k. Each field is a polynomial, and most are linear."""
+    """log q = Σ_k field_k(observed) · summed monomial k. Each field is a polynomial, and most are linear.
 
-    def __init__(self, monomials: Ints, summed: Flags, positions: Ints, ones: int) -> None:
-        self.positions = positions
+    Each term of the `tallies`, whose totals hold summed variables, has a further field: its cofactor.
+    """
+
+    def __init__(self, monomials: Ints, summed: Flags, positions: Ints, ones: int, tallies: Sequence[Tally]) -> None:
         summed_parts = left_packed(monomials, summed)
-        first, self.field = distinct_rows(summed_parts)
+        first, rank = distinct_rows(summed_parts)
         self.summed_monomials = summed_parts[first]
         self.observed = left_packed(monomials, ~summed & (monomials >= 0))
-        self.count = len(first)
+        if tallies:
+            positions = np.concatenate([positions, *(tally.terms for tally in tallies)])
+            self.observed = stacked([self.observed, *(tally.cofactors for tally in tallies)])
+        self.positions, self.count = positions, len(first) + len(positions) - len(rank)
+        self.field = np.concatenate([rank, np.arange(len(first), self.count)])
         orders = (self.observed >= 0).sum(axis=1)
         self._bias = (positions[orders == 0], self.field[orders == 0])
         columns = self.observed[orders == 1, 0]
@@ -42,8 +49,8 @@ class FieldMap:
         return slopes
 
     def value(self, values: Floats, coefficients: Floats) -> Floats:
-        fields = self._slopes(coefficients) @ values[self._span]
-        bias = np.zeros((self.count, 1))
+        fields = self._slopes(coefficients).astype(values.dtype, copy=False) @ values[self._span]
+        bias = np.zeros((self.count, 1), values.dtype)
         bias[self._bias[1], 0] = coefficients[self._bias[0]]
         fields += bias
         for field, polynomial in self._higher:
@@ -51,6 +58,7 @@ class FieldMap:
         return fields
 
     def add_moments(self, values: Floats, by_field: Floats, total: Floats) -> None:
+        by_field = by_field.astype(values.dtype, copy=False)
         total[self._bias[0]] += by_field.sum(axis=1)[self._bias[1]]
         positions, fields, columns = self._slope
         total[positions] += (by_field @ values[self._span].T)[fields, columns]
@@ -83,6 +91,9 @@ class FieldSource(Protocol):
     def add_moments(self, by_field: Floats, part: slice, total: Floats) -> None:
         """The transpose of `fields`."""
 
+    def offsets(self, part: slice) -> Ints | None:
+        """What the observed cells add to each summed total, as (totals, layers × rows of the part)."""
+
 
 class SumOut:
     """log Σ over the summed variables, for every configuration of a FieldSource.
@@ -93,7 +104,7 @@ class SumOut:
     def __init__(self, summation: Summation, source: FieldSource, coefficients: Floats) -> None:
         self._summation, self._source, self._coefficients = summation, source, coefficients
         layers, rows = source.shape
-        width = int(summation.cost) * layers
+        width = int(summation.width) * layers
         steps = sum(len(part.variables) if part.way == "elimination" else 1 for part in summation.parts)
         self._parts = list(chunks(rows, width, min(steps << 17, 1 << 22)))
         self._kept: list[tuple[slice, JointPosterior]] | None = None
@@ -110,7 +121,8 @@ class SumOut:
             if self._kept is not None:
                 return iter(self._kept)
             parts = self._parts
-        return ((p, self._summation.solve(self._source.fields(self._coefficients, p))) for p in parts)
+        source = self._source
+        return ((p, self._summation.solve(source.fields(self._coefficients, p), source.offsets(p))) for p in parts)
 
     def push(self, direction: Floats) -> Floats:
         change = np.empty(self._source.shape)
@@ -121,7 +133,8 @@ class SumOut:
 
     def add_gradient(self, weights: Floats, total: Floats) -> None:
         for part, posterior in self.posteriors():
-            self._source.add_moments(posterior.means * weights[:, part].ravel(), part, total)
+            by_row = weights[:, part].ravel().astype(posterior.means.dtype, copy=False)
+            self._source.add_moments(posterior.means * by_row, part, total)
 
     def add_curvature(self, weights: Floats, direction: Floats, total: Floats) -> None:
         for part, posterior in self.posteriors():

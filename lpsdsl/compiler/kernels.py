@@ -11,10 +11,11 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.anatomy import Anatomy
-from lpsdsl.compiler.columns import Columns
 from lpsdsl.compiler.conditionals import Step, colours, plan_sweep
 from lpsdsl.compiler.marginal import Marginal
+from lpsdsl.compiler.space import Space
 from lpsdsl.compiler.stars import Splits, Star
+from lpsdsl.compiler.tallies import columns_with_totals, tallies_of
 from lpsdsl.compiler.weights import WeightMap
 from lpsdsl.elimination import MAX_COST, Summation
 from lpsdsl.errors import Mistake, ModelError
@@ -31,12 +32,11 @@ class Kernels:
     θ has `size` entries. `visible`, `hidden`, `given` and `modelled` (the first two together) are positions in
     `variables`, and so columns of `Rows.states`. A model is `linear` in θ if it has no hidden variables.
     Numbers come from a Marginal: `marginal.on(rows).at(theta)` gives LogWeights. `anatomy` tells what each
-    statistic is made of, so that other packages need not read `columns` or `weights`.
+    statistic is made of, so that other packages need not read `columns` or `weights`. Where there are `tallies`,
+    that is tables over totals or rules, the monomials are not the whole model. `space` tells which rows are possible.
     """
 
     def __init__(self, structure: Structure) -> None:
-        if structure.tables or structure.rules:
-            raise ModelError("functions of a total, and `require`, cannot be computed with yet")
         self.structure = structure
         self.variables = structure.variables
         self.visible = with_role(self.variables, "visible")
@@ -44,19 +44,22 @@ class Kernels:
         self.given = with_role(self.variables, "given")
         self.modelled = with_role(self.variables, "visible", "hidden")
         self.sizes: Ints = np.array([variable.domain.size for variable in self.variables])
-        self.columns = Columns(structure.basis, structure.expansion.monomials)
-        self.weights = WeightMap(structure)
-        self.anatomy = Anatomy(self.columns, self.weights)
+        self.columns = columns_with_totals(structure)
+        self.tallies = tallies_of(structure, self.columns)
+        self.weights = WeightMap(structure, self.tallies)
+        self.anatomy = Anatomy(self.columns, self.weights, self.tallies)
+        self.space = Space(structure, self.tallies, self.sizes)
         self.size = self.weights.size
         self.linear = len(self.hidden) == 0
         self._sweeps: dict[bytes, list[Step]] = {}
+        self._single_steps: dict[int, Step] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernels, (self.structure,)
 
     def summing(self, variables: Ints) -> Marginal:
         """The log weight with these variables summed out. Check `.summation.affordable` before using it."""
-        return Marginal(self.columns, self.weights, variables)
+        return Marginal(self.columns, self.weights, self.tallies, variables)
 
     @cached_property
     def joint(self) -> Marginal:
@@ -96,10 +99,21 @@ class Kernels:
         return Kernels(replace(self.structure, basis=replace(self.structure.basis, variables=variables)))
 
     @cached_property
+    def unrestricted(self) -> Kernels:
+        """The same model without its rules."""
+        return Kernels(replace(self.structure, rules=())) if self.structure.rules else self
+
+    @cached_property
     def cells(self) -> float:
-        """The number of states of the visible variables."""
+        """The number of states of the visible variables, impossible ones included."""
         sizes = self.sizes[self.visible].tolist()
         return float(math.prod(sizes)) if sum(map(math.log2, sizes)) < 1000 else math.inf
+
+    def possible_cells(self, rows: Rows) -> Floats:
+        """How many of the `cells` are possible with each row's given values. It needs `space.can_count`."""
+        states = rows.widened(self.sizes)
+        states[:, self.visible], states[:, self.hidden] = MISSING, 0
+        return self.space.counts(Rows(states, rows.reals))
 
     def incomplete(self, rows: Rows) -> Flags:
         """Which rows lack a visible cell."""
@@ -107,8 +121,8 @@ class Kernels:
         return (rows.states if all_visible else rows.states[:, self.visible]).min(axis=1) == MISSING
 
     def possible(self, rows: Rows) -> Flags:
-        """Which rows the model allows. They must hold every variable, hidden ones too."""
-        return np.ones(len(rows), bool)
+        """Which rows the model allows. They must hold every visible and given variable."""
+        return self.space.possible(rows)
 
     @cached_property
     def splits(self) -> Splits:
@@ -116,13 +130,16 @@ class Kernels:
 
     @cached_property
     def stars(self) -> dict[int, Star]:
-        return {v: Star(v, self.columns, self.splits, self.weights) for v in self.visible.tolist()}
+        return {v: Star(v, self.columns, self.splits, self.weights, self.tallies) for v in self.visible.tolist()}
 
     @cached_property
     def star_sizes(self) -> Ints:
-        """The number of monomials that touch each visible variable."""
+        """The number of monomials and rows of tables that touch each visible variable."""
         owners = np.append(self.columns.owners, len(self.variables))[self.columns.monomials]
-        return np.bincount(owners.ravel(), minlength=len(self.variables))[self.visible]
+        sizes = np.bincount(owners.ravel(), minlength=len(self.variables))
+        for tally in self.tallies:
+            sizes[tally.total.variables] += len(tally.terms)
+        return sizes[self.visible]
 
     @cached_property
     def _colours(self) -> Ints:
@@ -134,6 +151,13 @@ class Kernels:
             self._sweeps[key] = plan_sweep(self.columns, self.splits, self._colours, variables)
         return self._sweeps[key]
 
+    def single_step(self, variable: int) -> Step:
+        """The step for one variable alone."""
+        if variable not in self._single_steps:
+            [kin] = self.columns.kindred_among(np.array([variable]))
+            self._single_steps[variable] = Step(kin, self.splits, run=False)
+        return self._single_steps[variable]
+
     def ranges(self, rows: Rows) -> Floats:
         """About how far each weight's statistic can vary. `rows` tell the size of the real variables."""
         reach = np.ones(self.columns.count + 1)
@@ -142,7 +166,8 @@ class Kernels:
         real = slice(self.columns.discrete_count, self.columns.count)
         if real.stop > real.start:
             reach[real] = np.sqrt((self.columns.evaluate(rows)[real] ** 2).mean(axis=1))
-        by_monomial = reach[self.columns.monomials].prod(axis=1)[self.weights.monomial]
+        tabled = (tally.ranges * reach[tally.cofactors].prod(axis=1) for tally in self.tallies)
+        by_monomial = np.concatenate([reach[self.columns.monomials].prod(axis=1), *tabled])[self.weights.monomial]
         squares = np.bincount(self.weights.weight, (self.weights.coefficient * by_monomial) ** 2, self.size)
         return np.sqrt(np.where(squares > 0, squares, 1.0))
 

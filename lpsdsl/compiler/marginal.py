@@ -5,7 +5,7 @@ With the hidden variables summed it is ψ; with the visible ones too, log Z; wit
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,7 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.columns import Columns, left_packed, products
 from lpsdsl.compiler.hidden import FieldMap, SumOut
 from lpsdsl.compiler.polynomial import Polynomial
+from lpsdsl.compiler.tallies import Tally, stacked
 from lpsdsl.compiler.weights import Restriction, WeightMap
 from lpsdsl.elimination import JointPosterior, Problem, Summation
 from lpsdsl.schema import Rows
@@ -27,18 +28,26 @@ class Marginal:
     """log Σ q over the variables `summed`, as a function of the other cells of a row and of θ.
 
     `on(rows)` ignores the summed cells and needs all others. `summation.cost` is the work for one row.
+    The `outer` tallies hold no summed variable and the `inner` ones do. `totals` has for each of `tallies` the part
+    of its total that a row shows. A row with no possible state has a log weight of -∞.
     """
 
-    def __init__(self, columns: Columns, weights: WeightMap, summed: Ints) -> None:
-        self.columns, self.weights, self.summed = columns, weights, summed
+    def __init__(self, columns: Columns, weights: WeightMap, tallies: Sequence[Tally], summed: Ints) -> None:
+        self.columns, self.weights, self.tallies, self.summed = columns, weights, tallies, summed
+        splits = [tally.split(summed) for tally in tallies]
+        self.totals = [total for total, _ in splits]
+        self.outer = [number for number, (_, lookup) in enumerate(splits) if lookup is None]
+        self.inner = [number for number, (_, lookup) in enumerate(splits) if lookup]
         monomials = columns.monomials
         is_summed = columns.of(summed)[monomials]
         touched = is_summed.any(axis=1) if len(summed) else np.zeros(len(monomials), bool)
         self.base = Polynomial(monomials[~touched], np.flatnonzero(~touched), columns.count)
-        self.field_map = FieldMap(monomials[touched], is_summed[touched], np.flatnonzero(touched), columns.count)
+        inner = [tallies[number] for number in self.inner]
+        self.field_map = FieldMap(monomials[touched], is_summed[touched], np.flatnonzero(touched), columns.count, inner)
         sizes = {variable: columns.basis.variables[variable].domain.size for variable in summed.tolist()}
         tables = columns.tables if sizes else {}
-        self.summation = Summation(Problem(sizes, columns.owners, tables, self.field_map.summed_monomials))
+        lookups = tuple(lookup for _, lookup in splits if lookup)
+        self.summation = Summation(Problem(sizes, columns.owners, tables, self.field_map.summed_monomials, lookups))
         self.linear = not sizes
 
     @cached_property
@@ -51,10 +60,13 @@ class Marginal:
 
     @cached_property
     def feature_factors(self) -> Ints:
-        """The monomials of `all_weights`, each summed part replaced by a column that follows the basis columns."""
+        """The monomials of `all_weights`, in the basis columns, then the fields' means, then the outer tables' rows."""
         field_map, monomials = self.field_map, self.columns.monomials
-        if not self.linear:
+        if self.tallies or not self.linear:
+            monomials = stacked([monomials, *(tally.cofactors for tally in self.tallies)])
             monomials = np.pad(monomials, ((0, 0), (0, 1)), constant_values=-1)
+            outer = np.concatenate([np.zeros(0, np.intp), *(self.tallies[number].terms for number in self.outer)])
+            monomials[outer, -1] = self.columns.count + field_map.count + np.arange(len(outer))
             monomials[field_map.positions] = -1
             factors = np.c_[self.columns.count + field_map.field, field_map.observed]
             monomials[field_map.positions, : factors.shape[1]] = factors
@@ -77,8 +89,14 @@ class Marginal:
 class Batch:
     """Rows, with their basis columns evaluated once for all θ."""
 
-    def __init__(self, marginal: Marginal, rows: Rows, values: Floats | None = None) -> None:
+    def __init__(
+        self, marginal: Marginal, rows: Rows, values: Floats | None = None, positions: Ints | None = None
+    ) -> None:
         self.marginal, self.rows = marginal, rows
+        if positions is None:
+            positions = np.array([total.positions(rows) for total in marginal.totals], np.intp)
+        # Of each of the marginal's totals, as (tallies, rows).
+        self.positions: Ints = positions
         self.values = marginal.columns.evaluate(rows) if values is None else values
         self.shape = (1, len(rows))
 
@@ -92,9 +110,24 @@ class Batch:
     def features(self, part: slice, means: Floats | None = None) -> Floats:
         """∇ψ on some rows, as (θ, rows): ϕ, or its expectation under the posterior `means`."""
         marginal, values = self.marginal, self.values[:, part]
-        if means is not None:
-            values = np.concatenate([values[:-1], means, values[-1:]])
+        further = [] if means is None else [means]
+        further += [tally.values[:, positions[part]] for tally, positions in self.outer_tallies()]
+        if further:
+            values = np.concatenate(
+                [values[:-1], *further, values[-1:]], dtype=None if means is not None else values.dtype
+            )
         return marginal.by_weight(products(values, marginal.feature_factors))
+
+    def outer_tallies(self) -> Iterator[tuple[Tally, Ints]]:
+        return ((self.marginal.tallies[number], self.positions[number]) for number in self.marginal.outer)
+
+    def outer_value(self, coefficients: Floats, values: Floats) -> Floats:
+        """The terms that hold no summed variable. `values` are the basis columns, in the precision wanted."""
+        total = self.marginal.base.value(values, coefficients)
+        for tally, positions in self.outer_tallies():
+            if tally.tables:
+                total += tally.energies(tally.potentials(coefficients), positions, values)
+        return total
 
     @cached_property
     def kept_features(self) -> list[tuple[slice, Floats]] | None:
@@ -112,6 +145,9 @@ class Batch:
 
     def add_moments(self, by_field: Floats, part: slice, total: Floats) -> None:
         self.marginal.field_map.add_moments(self.values[:, part], by_field, total)
+
+    def offsets(self, part: slice) -> Ints | None:
+        return self.positions[self.marginal.inner, part] if self.marginal.inner else None
 
     def at(self, theta: Floats, power: float = 1.0) -> LogWeights:
         """With a power, the log weight is log Σ q^power / power."""
@@ -132,7 +168,10 @@ class LogWeights:
 
     @cached_property
     def values(self) -> Floats:
-        values = self._marginal.base.value(self._batch.values, self._coefficients)
+        values = self._batch.outer_value(self._coefficients, self._batch.values)
+        for tally, positions in self._batch.outer_tallies():
+            if tally.allowed is not None:
+                values[~tally.allowed[positions]] = -np.inf
         return values + self._sum.log_z[0] / self._power if self._sum else values
 
     def posteriors(self) -> Iterator[tuple[slice, JointPosterior]]:
@@ -150,13 +189,15 @@ class LogWeights:
     def push(self, direction: Floats) -> Floats:
         """∇ψ · direction, for each row."""
         along = self._weights.push(direction)
-        change = self._marginal.base.value(self._batch.values_as(direction.dtype), along)
+        change = self._batch.outer_value(along, self._batch.values_as(direction.dtype))
         return change + self._sum.push(along)[0] if self._sum else change
 
     def pull(self, weights: Floats) -> Floats:
         """Σ weight · ∇ψ."""
         total = np.zeros(self._weights.monomial_count)
         self._marginal.base.add_moments(self._batch.values_as(weights.dtype), weights, total)
+        for tally, positions in self._batch.outer_tallies():
+            tally.add_moments(positions, weights, self._batch.values, total)
         if self._sum:
             self._sum.add_gradient(weights[None], total)
         return self._weights.pull(total)

@@ -11,22 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
-from lpsdsl.compiler.columns import Kindred
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.compiler.columns import Kindred, as_slice
 from lpsdsl.compiler.hidden import SumOut
 from lpsdsl.compiler.marginal import Batch
+from lpsdsl.compiler.shifts import Shifts
 from lpsdsl.schema import Rows, with_role
 
 _ALL = slice(None)
 # Beyond this, memory matters more than the time that it takes to cast bytes.
 _MOST_TYPED_STEPS = 1 << 22
-
-
-def _as_slice(indices: Ints) -> Ints | slice:
-    """A slice gives a view where an index array would give a copy."""
-    if len(indices) and np.array_equal(indices, np.arange(indices[0], indices[0] + len(indices))):
-        return slice(int(indices[0]), int(indices[0]) + len(indices))
-    return indices
 
 
 class MoveGroup:
@@ -37,7 +31,7 @@ class MoveGroup:
         self.states = np.ascontiguousarray(states[:, kin.variables].T)
         self.count, self.each = len(kin.variables), len(kin.table) - 1
         self.span = slice(first, first + self.count * self.each)
-        self.columns = _as_slice(kin.columns.ravel())
+        self.columns = as_slice(kin.columns.ravel())
         self.flips = kin.flips
 
     @cached_property
@@ -120,6 +114,29 @@ class Moves:
         none = np.zeros((0, self.shape[1]), np.int16)
         return np.concatenate([none, *(group.targets().reshape(-1, self.shape[1]) for group in self.groups)])
 
+    @cached_property
+    def shifts(self) -> list[Shifts]:
+        """One for each of the marginal's tallies."""
+        tallies, states = self.batch.marginal.tallies, self.batch.rows.states
+        targets = self.targets() if tallies else states
+        own = zip(tallies, self.batch.positions, strict=True)
+        return [Shifts(tally, before, self.variables, targets, states) for tally, before in own]
+
+    @cached_property
+    def tabled(self) -> list[Shifts]:
+        """The shifts of the totals that have tables, and no summed variable."""
+        return [self.shifts[number] for number in self.batch.marginal.outer if self.shifts[number].tally.tables]
+
+    @cached_property
+    def possible(self) -> Flags | None:
+        """Which moves lead to a possible row; None if there are no rules."""
+        if all(tally.allowed is None for tally in self.batch.marginal.tallies):
+            return None
+        possible = np.ones((self.count, self.shape[1]), bool)
+        for shifts in self.shifts:
+            shifts.forbid(possible)
+        return possible
+
     def destinations(self, move: Ints, row: Ints) -> Rows:
         """The rows that these moves from these rows lead to."""
         rows = self.batch.rows
@@ -177,6 +194,14 @@ class Moves:
         field_map.add_moments(values, by_field.sum(axis=1), total)
         field_map.add_derivative_moments(values, self.spread(by_field[:, 1:], part), total)
 
+    def offsets(self, part: slice) -> Ints | None:
+        if (own := self.batch.offsets(part)) is None:
+            return None
+        offsets = np.repeat(own[:, None], self.count + 1, axis=1)
+        for layers, number in zip(offsets, self.batch.marginal.inner, strict=True):
+            layers[1:][self.shifts[number].moves] = self.shifts[number].reached(slice(0, self.count), part)
+        return offsets.reshape(len(own), -1)
+
     def at(self, theta: Floats) -> Changes:
         return Changes(self, self.batch.marginal.weights.coefficients(theta))
 
@@ -193,13 +218,19 @@ class Changes:
         self._sum = None if self._marginal.linear else SumOut(self._marginal.summation, moves, coefficients)
 
     def _visible_part(self, coefficients: Floats, dtype: Any) -> Floats:
-        return self._moves.changes(self._marginal.base.fields(self._moves.batch.values_as(dtype), coefficients))
+        values = self._moves.batch.values_as(dtype)
+        changes = self._moves.changes(self._marginal.base.fields(values, coefficients))
+        for shifts in self._moves.tabled:
+            shifts.add_changes(coefficients, values, changes)
+        return changes
 
     def compute(self) -> Floats:
-        """Δ, as a new array that the caller may overwrite."""
+        """Δ, as a new array that the caller may overwrite. It is -∞ for a move to an impossible row."""
         changes = self._visible_part(self._coefficients, np.float64)
         if self._sum:
             changes += self._sum.log_z[1:] - self._sum.log_z[0]
+        if self._moves.possible is not None:
+            np.copyto(changes, -np.inf, where=~self._moves.possible)
         return changes
 
     def push(self, direction: Floats) -> Floats:
@@ -214,6 +245,8 @@ class Changes:
         total = np.zeros(self._weights.monomial_count)
         values = self._moves.batch.values_as(weights.dtype)
         self._marginal.base.add_field_moments(values, self._moves.spread(weights), total)
+        for shifts in self._moves.tabled:
+            shifts.add_moments(weights, values, total)
         if self._sum:
             self._sum.add_gradient(_with_origin(weights), total)
         return self._weights.pull(total)

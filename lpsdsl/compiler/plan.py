@@ -17,12 +17,18 @@ def describe_plan(kernels: Kernels) -> str:
     tying = "one monomial each" if weights.plain else f"through {len(weights.weight):,} coefficients"
     steps = [
         ("basis columns", f"{kernels.columns.count:,}"),
-        ("monomials", f"{weights.monomial_count:,}"),
+        ("monomials", f"{len(kernels.columns.monomials):,}"),
         ("free weights", f"{kernels.size:,}, {tying}"),
     ]
     if linear := len(marginal.base.linear_positions):
         steps.append(("linear block", f"{linear:,} monomials, as a vector product"))
     steps += [(f"order {block.order} block", _describe_block(block)) for block in marginal.base.blocks]
+    if tabled := [tally for tally in kernels.tallies if tally.tables]:
+        rows, cells = sum(len(t.terms) for t in tabled), sum(t.values.size for t in tabled)
+        steps.append(("totals", f"{len(tabled):,}, with {rows:,} statistics as tables of {cells:,} cells in all"))
+    if kernels.space.restricted:
+        connect = "connect" if kernels.space.connected else "may not connect"
+        steps.append(("rules", f"{len(kernels.structure.rules):,}, as masks; single changes {connect} the rows"))
     if not kernels.linear:
         field_map = marginal.field_map
         steps.append(("hidden fields", f"{field_map.count:,}, from {len(field_map.positions):,} monomials"))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.columns import Columns, products
 from lpsdsl.compiler.moves import MoveGroup, Moves
+from lpsdsl.compiler.tallies import Tally
 from lpsdsl.compiler.weights import WeightMap
 
 
@@ -39,13 +40,22 @@ class Splits:
 
 
 class Star:
-    def __init__(self, variable: int, columns: Columns, splits: Splits, weights: WeightMap) -> None:
+    """The monomials that free weights move, and after them such terms of the tables over the variable's totals.
+
+    `tabled` lists each such tally's number, with the places of those terms among its own.
+    """
+
+    def __init__(
+        self, variable: int, columns: Columns, splits: Splits, weights: WeightMap, tallies: Sequence[Tally]
+    ) -> None:
         first = columns.starts[variable]
         start, stop = np.searchsorted(splits.column, [first, columns.starts[variable + 1]])
-        self.restriction = weights.restricted(splits.monomial[start:stop])
-        self.weights = self.restriction.weights
-        self.own_column = splits.column[start + self.restriction.kept] - first
-        self.cofactors = splits.cofactor[start + self.restriction.kept]
+        own = {i: tally.terms for i, tally in enumerate(tallies) if tally.tables and variable in tally.total.addends}
+        self.restriction = weights.restricted(np.concatenate([splits.monomial[start:stop], *own.values()]))
+        self.weights, kept = self.restriction.weights, start + self.restriction.kept
+        self.own_column, self.cofactors = splits.column[kept[kept < stop]] - first, splits.cofactor[kept[kept < stop]]
+        moved = ((number, np.flatnonzero(np.isin(terms, self.restriction.monomials))) for number, terms in own.items())
+        self.tabled = [(number, places) for number, places in moved if len(places)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +95,18 @@ def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) 
     for group in moves.groups:
         own = [stars[variable] for variable in group.kin.variables.tolist()]
         pairwise = group.flips and curvature.chances is None and own[0].cofactors.shape[1] == 1
+        pairwise = pairwise and not any(star.tabled for star in own)
         if pairwise and 4 * sum(len(star.cofactors) ** 2 for star in own) >= len(own) * len(values) ** 2:
             yield from zip(group.kin.variables.tolist(), _pairwise_blocks(group, own, values, curvature), strict=True)
             continue
         for member, variable in enumerate(group.kin.variables.tolist()):
             star = stars[variable]
             block = np.zeros((len(star.weights), len(star.weights)))
-            width = len(star.cofactors) * group.each
+            width = len(star.restriction.kept) * group.each
             for part in chunks(values.shape[1], width, max(1 << 18, 256 * width)) if width else ():
-                block += _block(group, member, star, products(values[:, part], star.cofactors), curvature, part)
+                block += _block(
+                    group, member, star, _jacobian(moves, group, member, star, values, part), curvature, part
+                )
             yield variable, block
 
 
@@ -116,17 +129,26 @@ def _pairwise_blocks(group: MoveGroup, stars: list[Star], values: Floats, curvat
         yield star.restriction.pull_symmetric(own[place[star.cofactors, star.cofactors.T]])
 
 
-def _block(
-    group: MoveGroup, member: int, star: Star, cofactors: Floats, curvature: MoveCurvature, part: slice
-) -> Floats:
+def _jacobian(moves: Moves, group: MoveGroup, member: int, star: Star, values: Floats, part: slice) -> Floats:
+    """How the terms of one variable's star change under its moves, as (terms, moves of the variable, rows)."""
+    jacobian = products(values[:, part], star.cofactors)[:, None]
+    if group.flips:
+        jacobian *= group.steps[member, part]
+    else:
+        table = group.kin.table.astype(values.dtype)
+        targets = np.arange(group.each)[:, None] + group.upward[member, :, part]
+        jacobian = (table.T[:, targets] - table.T[:, None, group.states[member, part]])[star.own_column] * jacobian
+    first, parts = group.span.start + member * group.each, [jacobian]
+    for number, places in star.tabled:
+        shifts = moves.shifts[number]
+        after = shifts.reached(slice(first, first + group.each), part)
+        parts.append(shifts.tally.differences(shifts.before[part], after, values[:, part])[places])
+    return np.concatenate(parts, dtype=values.dtype) if star.tabled else jacobian
+
+
+def _block(group: MoveGroup, member: int, star: Star, by_term: Floats, curvature: MoveCurvature, part: slice) -> Floats:
     diagonal = group.split(curvature.diagonal)[member, :, part]
-    table = group.kin.table.astype(cofactors.dtype)
-    if group.flips and curvature.chances is None:
-        jacobian = star.restriction.pull(cofactors)
-        return (jacobian * diagonal) @ jacobian.T * (table[1, 0] - table[0, 0]) ** 2
-    targets = np.arange(group.each)[:, None] + group.upward[member, :, part]
-    steps = table.T[:, targets] - table.T[:, None, group.states[member, part]]
-    jacobian = star.restriction.pull((steps[star.own_column] * cofactors[:, None]).reshape(len(cofactors), -1))
+    jacobian = star.restriction.pull(by_term.reshape(len(by_term), -1))
     block = (jacobian * diagonal.ravel()) @ jacobian.T
     if curvature.chances is not None:
         by_move = jacobian.reshape(len(jacobian), group.each, -1)
@@ -153,9 +175,14 @@ def row_scores(moves: Moves, weights: Floats, part: slice) -> Floats:
     marginal = moves.batch.marginal
     by_column = moves.spread(weights[:, part], part)
     values = moves.batch.values[:, part]
-    monomials = marginal.columns.monomials[marginal.all_weights.monomials]
+    moved, count = marginal.all_weights.monomials, len(marginal.columns.monomials)
+    monomials = marginal.columns.monomials[moved[moved < count]]
     terms = (_split_term(values, by_column, monomials, place) for place in range(monomials.shape[1]))
-    return marginal.by_weight(functools.reduce(operator.iadd, terms))
+    scores = functools.reduce(operator.iadd, terms)
+    if moves.tabled:
+        tabled = np.concatenate([shifts.row_sums(weights, moves.batch.values, part) for shifts in moves.tabled])
+        scores = np.concatenate([scores, tabled[moved[moved >= count] - count]], dtype=scores.dtype)
+    return marginal.by_weight(scores)
 
 
 def _split_term(values: Floats, by_column: Floats, monomials: Ints, place: int) -> Floats:

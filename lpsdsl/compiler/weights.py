@@ -1,28 +1,39 @@
-"""The linear map from the free weights θ to the coefficients of the monomials."""
+"""The linear map from the free weights θ to the coefficients of the monomials, and then of the tables' rows."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
+from lpsdsl.compiler.tallies import Tally
 from lpsdsl.symbolic.structure import Structure
 
 
 class WeightMap:
-    """coefficients = offset + Aᵀθ, where A holds `coefficient` at (`weight`, `monomial`)."""
+    """coefficients = offset + Aᵀθ, where A holds `coefficient` at (`weight`, `monomial`).
 
-    def __init__(self, structure: Structure) -> None:
+    Here the rows of the tables count as monomials too, after those of `Columns.monomials`.
+    """
+
+    def __init__(self, structure: Structure, tallies: Sequence[Tally]) -> None:
         expansion = structure.expansion
         self.size = len(structure.free)
-        self.monomial_count = len(expansion.monomials)
+        self.monomial_count = len(expansion.monomials) + sum(len(tally.terms) for tally in tallies)
         self.weight, self.monomial = expansion.weight, expansion.monomial
         self.coefficient = expansion.coefficient
+        if structure.tables:
+            weight = np.concatenate([self.weight, *(tally.weights for tally in tallies)])
+            order = np.argsort(weight, kind="stable")
+            self.weight = weight[order]
+            self.monomial = np.concatenate([self.monomial, *(tally.terms for tally in tallies)])[order]
+            self.coefficient = np.append(self.coefficient, np.ones(len(weight) - len(self.coefficient)))[order]
         self.offset: Floats | float = 0.0
         if self.size < len(structure.fixed):
-            values = structure.fixed[expansion.weight]
+            values = structure.fixed[self.weight]
             free = np.isnan(values)
             fixed_part = (self.coefficient * values)[~free]
             self.offset = sums_by(self.monomial[~free], fixed_part, self.monomial_count)

@@ -13,9 +13,11 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
+from lpsdsl.elimination.lookups import PlacedLookup
 from lpsdsl.elimination.problem import Posterior, Problem
 
 _LARGEST_FACTOR = 1 << 12
+_LOWEST = np.finfo(float).min
 
 
 @dataclass
@@ -32,6 +34,7 @@ class _Bucket:
     scope: list[int]
     shape: tuple[int, ...]
     factors: list[_Factor]
+    lookups: list[PlacedLookup]
     children: list[tuple[int, tuple[int, ...]]] = field(default_factory=list)
 
 
@@ -41,19 +44,24 @@ class BucketTree:
     def __init__(self, problem: Problem, order: list[int]) -> None:
         place = {variable: i for i, variable in enumerate(order)}
         self.places = [place[variable] for variable in problem.sizes]
-        self.count = len(problem.monomials)
+        self.count = problem.field_starts[-1]
         self._sizes = [problem.sizes[variable] for variable in order]
         self._designs: dict[tuple[object, ...], Floats] = {}
         own: list[dict[int, dict[int, Floats]]] = [{} for _ in order]
         for monomial, columns in enumerate(problem.monomials.tolist()):
             tables = {place[problem.owners[c]]: problem.tables[c] for c in columns if c >= 0}
             own[min(tables)][monomial] = tables
+        members: list[dict[int, list[int]]] = [{} for _ in order]
+        for number, lookup in enumerate(problem.lookups):
+            used = [place[variable] for variable in lookup.steps]
+            members[min(used)][number] = used
         waiting: list[list[int]] = [[] for _ in order]
         self.buckets: list[_Bucket] = []
         for variable, monomials in enumerate(own):
             messages = {child: self.buckets[child].scope[1:] for child in waiting[variable]}
-            scope = sorted({variable}.union(*monomials.values(), *messages.values()))
-            bucket = _Bucket(scope, self._shape(scope, set(scope)), self._factors(scope, monomials))
+            scope = sorted({variable}.union(*monomials.values(), *members[variable].values(), *messages.values()))
+            lookups = [problem.placed(number, [order[v] for v in scope]) for number in members[variable]]
+            bucket = _Bucket(scope, self._shape(scope, set(scope)), self._factors(scope, monomials), lookups)
             bucket.children = [(child, self._shape(scope, set(used))) for child, used in messages.items()]
             self.buckets.append(bucket)
             if len(scope) > 1:
@@ -88,21 +96,24 @@ class BucketTree:
             self._designs[key] = design.reshape(len(monomials), -1)
         return self._designs[key]
 
-    def solve(self, fields: Floats) -> Posterior:
-        return _BucketPosterior(self, fields)
+    def solve(self, fields: Floats, offsets: Ints) -> Posterior:
+        return _BucketPosterior(self, fields, offsets)
 
 
-def _gather(bucket: _Bucket, fields: Floats, messages: list[Floats]) -> Floats:
+def _gather(bucket: _Bucket, fields: Floats, offsets: Ints, messages: list[Floats]) -> Floats:
     rows = fields.shape[1]
     table = np.zeros((*bucket.shape, rows))
     for factor in bucket.factors:
         table += (factor.design.T @ fields[factor.monomials]).reshape(*factor.shape, rows)
+    for lookup in bucket.lookups:
+        if lookup.weighs:
+            table += np.moveaxis(lookup.energies(fields, offsets), 0, -1)
     for child, shape in bucket.children:
         table += messages[child].reshape(*shape, rows)
     return table
 
 
-def _scatter(bucket: _Bucket, table: Floats, means: Floats, separators: dict[int, Floats]) -> None:
+def _scatter(bucket: _Bucket, table: Floats, offsets: Ints, means: Floats, separators: dict[int, Floats]) -> None:
     """The transpose of `_gather`."""
     rows = table.shape[-1]
     margins: dict[tuple[int, ...], Floats] = {bucket.shape: table}
@@ -114,23 +125,30 @@ def _scatter(bucket: _Bucket, table: Floats, means: Floats, separators: dict[int
 
     for factor in bucket.factors:
         means[factor.monomials] = factor.design @ margin(factor.shape)
+    for lookup in bucket.lookups:
+        if lookup.weighs:
+            means[lookup.fields] = lookup.moments(np.moveaxis(table, -1, 0), offsets)
     for child, shape in bucket.children:
         separators[child] = margin(shape)
 
 
 class _BucketPosterior(Posterior):
-    def __init__(self, tree: BucketTree, fields: Floats) -> None:
-        self._tree = tree
+    def __init__(self, tree: BucketTree, fields: Floats, offsets: Ints) -> None:
+        self._tree, self._offsets = tree, offsets
         self._rows = fields.shape[1]
         self._conditionals: list[Floats] = []
         self.log_z = np.zeros(self._rows)
         messages: list[Floats] = []
         for bucket in tree.buckets:
-            table = _gather(bucket, fields, messages)
+            table = _gather(bucket, fields, offsets, messages)
+            for lookup in bucket.lookups:
+                if lookup.masks:
+                    np.copyto(table, -np.inf, where=np.moveaxis(lookup.forbidden(offsets), 0, -1))
             top = table.max(axis=0)
-            table -= top
+            # Where no state is allowed the top is -∞, which the message keeps; the conditional is then all 0.
+            table -= np.maximum(top, _LOWEST)
             np.exp(table, out=table)
-            total = table.sum(axis=0)
+            total = np.maximum(table.sum(axis=0), 1.0)
             table /= total
             self._conditionals.append(table)
             messages.append(top + np.log(total))
@@ -145,7 +163,7 @@ class _BucketPosterior(Posterior):
         for i, bucket in reversed(list(enumerate(self._tree.buckets))):
             if i in separators:
                 joints[i] = joints[i] * separators.pop(i).reshape(*bucket.shape[1:], -1)
-            _scatter(bucket, joints[i], means, separators)
+            _scatter(bucket, joints[i], self._offsets, means, separators)
         return means, joints
 
     @property
@@ -156,7 +174,7 @@ class _BucketPosterior(Posterior):
         messages: list[Floats] = []
         centred = []
         for bucket, conditional in zip(self._tree.buckets, self._conditionals, strict=True):
-            table = _gather(bucket, directions, messages)
+            table = _gather(bucket, directions, self._offsets, messages)
             messages.append((conditional * table).sum(axis=0))
             centred.append(table - messages[-1])
         product = np.empty(directions.shape)
@@ -165,12 +183,12 @@ class _BucketPosterior(Posterior):
             change = centred.pop() * self._marginals[1][i]
             if i in separators:
                 change += self._conditionals[i] * separators.pop(i).reshape(*bucket.shape[1:], -1)
-            _scatter(bucket, change, product, separators)
+            _scatter(bucket, change, self._offsets, product, separators)
         return product
 
     def sample(self, rng: np.random.Generator, rows: Ints) -> Ints:
         states = np.empty((len(self._conditionals), len(rows)), np.int16)
         for i, bucket in reversed(list(enumerate(self._tree.buckets))):
-            chances = self._conditionals[i][(slice(-1), *states[bucket.scope[1:]], rows)]
-            states[i] = (chances.cumsum(axis=0) <= rng.random(len(rows))).sum(axis=0)
+            chances = self._conditionals[i][(slice(None), *states[bucket.scope[1:]], rows)].cumsum(axis=0)
+            states[i] = (chances[:-1] <= rng.random(len(rows)) * chances[-1]).sum(axis=0)
         return states[self._tree.places]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 from typing import Literal
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.elimination.buckets import BucketTree
+from lpsdsl.elimination.lookups import running_sums
 from lpsdsl.elimination.ordering import cheapest_order, connected_groups, edges_of, graph_of
 from lpsdsl.elimination.problem import Engine, Posterior, Problem
 from lpsdsl.elimination.transform import Transform
@@ -18,6 +20,8 @@ from lpsdsl.elimination.units import LoneUnits
 
 MAX_COST = float(1 << 26)
 _FEWEST_STATES_TO_TRANSFORM = 64
+# A lookup over fewer states than this is cheaper as one table than as running sums.
+_FEWEST_STATES_TO_CHAIN = 1 << 12
 
 Way = Literal["closed form", "enumeration", "elimination"]
 
@@ -39,12 +43,18 @@ def _state_count(problem: Problem, variables: list[int]) -> float:
 def _plan(problem: Problem) -> list[Part]:
     edges = edges_of(problem.scopes)
     count, states = len(problem.sizes), _state_count(problem, list(problem.sizes))
+    if any(_state_count(problem, list(lookup.steps)) > MAX_COST for lookup in problem.lookups):
+        return [Part("enumeration", list(problem.sizes), states)]
+    if joined := [pair for lookup in problem.lookups for pair in combinations(sorted(lookup.steps), 2)]:
+        edges = np.unique(np.concatenate([np.sort(edges, axis=1), joined]), axis=0)
     complete = count > 1 and 2 * len(edges) == count * (count - 1) and states >= _FEWEST_STATES_TO_TRANSFORM
     # A graph's width is at least its edges per vertex, so beyond that no order can be affordable.
     if complete or len(edges) > math.log2(MAX_COST) * count:
         return [Part("enumeration", list(problem.sizes), states)]
     graph = graph_of(problem.sizes, edges)
-    used = set(np.unique(problem.scopes).tolist())
+    # The closed form takes exactly one monomial for each variable.
+    used = set(np.flatnonzero(np.bincount(problem.scopes[:, 0]) == 1).tolist())
+    used -= {variable for lookup in problem.lookups for variable in lookup.steps}
     parts, lone, eliminated, elimination_cost = [], [], [], 0.0
     for group in connected_groups(graph):
         if len(group) == 1 and problem.sizes[group[0]] == 2 and group[0] in used:
@@ -64,69 +74,97 @@ def _plan(problem: Problem) -> list[Part]:
     return parts
 
 
+def _with_running_sums(problem: Problem) -> Problem | None:
+    """The same sum with each large lookup unrolled into a chain of new variables; None where that cannot help."""
+    sizes, lookups, links, least = dict(problem.sizes), [], [], 0
+    for lookup in problem.lookups:
+        if _state_count(problem, list(lookup.steps)) < _FEWEST_STATES_TO_CHAIN:
+            lookups.append(lookup)
+            continue
+        partial = np.cumsum([steps.max() for steps in lookup.steps.values()], dtype=float)
+        if (least := least + 2 * (partial**2).sum()) > MAX_COST:
+            return None
+        short, own, added = running_sums(lookup, max(sizes) + 1)
+        lookups.append(short)
+        links += own
+        sizes |= added
+    # The links come last and have no fields, so fields and offsets keep their numbers.
+    return replace(problem, sizes=sizes, lookups=(*lookups, *links)) if links else None
+
+
 class Summation:
-    """A plan, with its cost known before any table exists. Solve it only if `affordable`."""
+    """A plan, with its cost known before any table exists. Solve it only if `affordable`.
+
+    `cost` is the table entries for one row, and `width` also counts the room for its lookups.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.parts = _plan(problem)
+        plans = [(own, _plan(own)) for own in (problem, _with_running_sums(problem)) if own]
+        self._solved, self.parts = min(plans, key=lambda plan: sum(part.cost for part in plan[1]))
         self.cost = sum(part.cost for part in self.parts)
+        self.width = self.cost + sum(lookup.width for lookup in problem.lookups)
         self.affordable = self.cost <= MAX_COST
 
     @cached_property
-    def engines(self) -> list[tuple[Engine, Ints]]:
-        """Each part's engine, and the monomials that it takes."""
-        first = self.problem.scopes[:, 0]
-        engines: list[tuple[Engine, Ints]] = []
+    def engines(self) -> list[tuple[Engine, Ints, Ints]]:
+        """Each part's engine, and the fields and lookups that it takes."""
+        engines: list[tuple[Engine, Ints, Ints]] = []
         for part in self.parts:
-            monomials = np.flatnonzero(np.isin(first, part.variables))
-            monomials = monomials[np.argsort(first[monomials], kind="stable")]
-            problem = self.problem.part(part.variables, monomials)
+            problem, fields, lookups = self._solved.part(part.variables)
             if part.way == "closed form":
-                engines.append((LoneUnits(problem), monomials))
-            elif part.way == "enumeration" and len(monomials):
-                engines.append((Transform(problem), monomials))
+                engines.append((LoneUnits(problem), fields, lookups))
+            elif part.way == "enumeration":
+                engines.append((Transform(problem), fields, lookups))
             else:
-                engines.append((BucketTree(problem, part.variables), monomials))
+                engines.append((BucketTree(problem, part.variables), fields, lookups))
         return engines
 
-    def solve(self, fields: Floats) -> JointPosterior:
-        return JointPosterior(self, fields)
+    def solve(self, fields: Floats, offsets: Ints | None = None) -> JointPosterior:
+        padded = np.zeros((len(self._solved.lookups), fields.shape[1]), np.intp)
+        if offsets is not None:
+            padded[: len(offsets)] = offsets
+        return JointPosterior(self, fields, padded)
 
 
 class JointPosterior:
-    """The parts' posteriors side by side. They are independent, given the fields."""
+    """The parts' posteriors side by side. They are independent, given the fields.
 
-    def __init__(self, summation: Summation, fields: Floats) -> None:
+    Results have the precision of the fields, though only the closed form works in single precision.
+    """
+
+    def __init__(self, summation: Summation, fields: Floats, offsets: Ints) -> None:
         self._summation = summation
-        self._shape = fields.shape
-        self._parts: list[tuple[Posterior, Ints]] = [
-            (engine.solve(fields[monomials]), monomials) for engine, monomials in summation.engines
-        ]
+        self._shape, self._dtype = fields.shape, fields.dtype
+        self._parts: list[tuple[Posterior, Ints]] = []
+        for engine, own, lookups in summation.engines:
+            typed = fields[own] if isinstance(engine, LoneUnits) else fields[own].astype(float, copy=False)
+            self._parts.append((engine.solve(typed, offsets[lookups]), own))
         self.log_z: Floats = sum((part.log_z for part, _ in self._parts), np.zeros(fields.shape[1]))
 
     @cached_property
     def means(self) -> Floats:
-        means = np.empty(self._shape)
-        for part, monomials in self._parts:
-            means[monomials] = part.means
+        means = np.empty(self._shape, self._dtype)
+        for part, own in self._parts:
+            means[own] = part.means
         return means
 
     def covariance_product(self, directions: Floats) -> Floats:
-        product = np.empty(directions.shape)
-        for part, monomials in self._parts:
-            product[monomials] = part.covariance_product(directions[monomials])
+        product = np.empty(directions.shape, self._dtype)
+        for part, own in self._parts:
+            product[own] = part.covariance_product(directions[own])
         return product
 
     def covariance(self) -> Floats:
-        """(monomials, monomials, rows)."""
+        """(fields, fields, rows)."""
         covariance = np.zeros((self._shape[0], *self._shape))
-        for (part, monomials), plan in zip(self._parts, self._summation.parts, strict=True):
-            if len(monomials):
-                covariance[np.ix_(monomials, monomials)] = part.covariance(plan.cost)
+        for (part, own), plan in zip(self._parts, self._summation.parts, strict=True):
+            if len(own):
+                covariance[np.ix_(own, own)] = part.covariance(plan.cost)
         return covariance
 
     def sample(self, rng: np.random.Generator, rows: Ints, states: Ints) -> None:
         """Write a draw for each entry of `rows` into the summed variables' columns of `states`."""
         for (part, _), plan in zip(self._parts, self._summation.parts, strict=True):
-            states[:, plan.variables] = part.sample(rng, rows).T
+            own = [i for i, variable in enumerate(plan.variables) if variable in self._summation.problem.sizes]
+            states[:, np.take(plan.variables, own)] = part.sample(rng, rows)[own].T

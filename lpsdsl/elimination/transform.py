@@ -2,7 +2,7 @@
 
 For spins this is the Walsh–Hadamard transform. One transform takes the fields to the
 energy of every state, and its transpose takes the probabilities to every moment. A
-product of two monomials is again a monomial, so the moments hold all covariances too.
+product of two monomials is again a monomial, so such a transform gives all covariances too.
 """
 
 from __future__ import annotations
@@ -12,14 +12,16 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.elimination.lookups import PlacedLookup
 from lpsdsl.elimination.problem import Posterior, Problem
 
 _BLOCK = 32
+_CACHED_CELLS = 1 << 15
 
 
 def _in_blocks(tables: list[Floats]) -> list[Floats]:
-    """Join the variables' tables into matrices of about 32 × 32, the size at which BLAS is quickest."""
+    """Join the variables' tables into matrices of about 32 rows, the size at which BLAS is quickest."""
     blocks = [tables[0]]
     for table in tables[1:]:
         if len(blocks[-1]) * len(table) <= _BLOCK:
@@ -30,20 +32,46 @@ def _in_blocks(tables: list[Floats]) -> list[Floats]:
     return blocks
 
 
-def _to_states(blocks: list[Floats], tensor: Floats) -> Floats:
-    """(terms, rows) → (rows, states). Each product turns the leading axis into the last."""
-    rows = tensor.shape[1]
-    for block in blocks:
-        tensor = tensor.reshape(block.shape[1], -1).T @ block.T
-    return tensor.reshape(rows, -1)
+class _Stages:
+    """The transform for some monomials only. A monomial's code has a digit for each variable: a column of its table.
 
+    Each stage turns the digits of one block of variables into their states, from the last block to the first.
+    It keeps only the rests of codes that occur, which for a model of low order are few.
+    """
 
-def _to_moments(blocks: list[Floats], tensor: Floats) -> Floats:
-    """(rows, states) → (terms, rows)."""
-    rows = len(tensor)
-    for block in reversed(blocks):
-        tensor = block.T @ tensor.reshape(-1, len(block)).T
-    return tensor.reshape(-1, rows)
+    def __init__(self, tables: list[Floats], codes: Ints) -> None:
+        self._stages: list[tuple[Floats, int, Ints]] = []
+        self.largest, done = 0, 1
+        for block in reversed(_in_blocks(tables)):
+            rest, own = np.divmod(codes, block.shape[1])
+            used, column = np.unique(own, return_inverse=True)
+            codes, row = np.unique(rest, return_inverse=True)
+            self._stages.append((np.ascontiguousarray(block[:, used]), len(codes), row * len(used) + column))
+            self.largest = max(self.largest, len(codes) * len(used) * done)
+            done *= len(block)
+
+    def to_states(self, fields: Floats) -> Floats:
+        """(monomials, rows) → (rows, states)."""
+        rows, tensor = fields.shape[1], fields.T[:, :, None]
+        for block, count, places in self._stages:
+            width, done = block.shape[1], tensor.shape[2]
+            if count * width > len(places) or done == 1:
+                tensor, sparse = np.zeros((rows, count * width, done)), tensor
+                tensor[:, places] = sparse
+            tensor = tensor.reshape(-1, width) @ block.T if done == 1 else block @ tensor.reshape(-1, width, done)
+            tensor = tensor.reshape(rows, count, -1)
+        return tensor[:, 0]
+
+    def to_moments(self, tensor: Floats) -> Floats:
+        """(rows, states) → (monomials, rows)."""
+        rows = len(tensor)
+        for block, count, places in reversed(self._stages):
+            tensor = tensor.reshape(rows * count, len(block), -1)
+            tensor = tensor[:, :, 0] @ block if tensor.shape[2] == 1 else block.T @ tensor
+            tensor = tensor.reshape(rows, count * block.shape[1], -1)
+            if tensor.shape[1] > len(places) or tensor.shape[2] == 1:
+                tensor = tensor[:, places]
+        return tensor[:, :, 0].T
 
 
 def _closed_under_products(table: Floats) -> tuple[Floats, Ints, Floats]:
@@ -65,82 +93,107 @@ def _closed_under_products(table: Floats) -> tuple[Floats, Ints, Floats]:
 
 class Transform:
     def __init__(self, problem: Problem) -> None:
-        self.sizes = list(problem.sizes.values())
+        self.sizes, self.count = list(problem.sizes.values()), len(problem.monomials)
+        self.lookups = [problem.placed(number, list(problem.sizes)) for number in range(len(problem.lookups))]
         self._tables: list[Floats] = []
-        self._digits = np.zeros((len(self.sizes), len(problem.monomials)), np.intp)
+        self._digits = np.zeros((len(self.sizes), self.count), np.intp)
         for digits, (variable, size) in zip(self._digits, problem.sizes.items(), strict=True):
             monomials, slots = np.nonzero(problem.scopes == variable)
             columns, rank = np.unique(problem.monomials[monomials, slots], return_inverse=True)
             digits[monomials] = rank + 1
             self._tables.append(np.stack([np.ones(size), *(problem.tables[c] for c in columns)], axis=1))
-        widths = [table.shape[1] for table in self._tables]
-        self.blocks = _in_blocks(self._tables)
-        self.terms = math.prod(widths)
-        self.positions = np.ravel_multi_index(tuple(self._digits), widths)
+        codes = np.ravel_multi_index(tuple(self._digits), [table.shape[1] for table in self._tables])
+        self._stages = _Stages(self._tables, np.asarray(codes)) if self.count else None
 
     @cached_property
-    def products(self) -> tuple[list[Floats] | None, Ints, Floats] | None:
-        """The blocks (None if they are `blocks`), positions and multiples of all second moments."""
+    def products(self) -> tuple[_Stages, Ints, Floats] | None:
+        """The transform for the products of two monomials, and the place and multiple of each pair in it."""
         distinct = {table.tobytes(): table for table in self._tables}
         closures = {key: _closed_under_products(table) for key, table in distinct.items()}
         closed = [closures[table.tobytes()] for table in self._tables]
-        terms = math.prod(table.shape[1] for table, _, _ in closed)
-        if terms > max(2 * math.prod(self.sizes), 1 << 22):
+        if not self.count or math.prod(table.shape[1] for table, _, _ in closed) >= 1 << 63:
             return None
-        count = self._digits.shape[1]
-        positions, multiples = np.zeros((count, count), np.intp), np.ones((count, count))
+        codes, multiples = np.zeros((self.count, self.count), np.int64), np.ones((self.count, self.count))
         for digits, (table, which, multiple) in zip(self._digits, closed, strict=True):
-            positions *= table.shape[1]
-            positions += which[digits][:, digits]
+            codes *= table.shape[1]
+            codes += which[digits][:, digits]
             if (multiple != 1).any():
                 multiples *= multiple[digits][:, digits]
-        return None if terms == self.terms else _in_blocks([c[0] for c in closed]), positions, multiples
+        codes, places = np.unique(codes, return_inverse=True)
+        stages = _Stages([table for table, _, _ in closed], codes)
+        fits = stages.largest <= max(2 * math.prod(self.sizes), 1 << 22)
+        return (stages, places.reshape(multiples.shape), multiples) if fits else None
 
-    def energies(self, fields: Floats) -> Floats:
-        tensor = np.zeros((self.terms, fields.shape[1]))
-        tensor[self.positions] = fields
-        return _to_states(self.blocks, tensor)
+    def energies(self, fields: Floats, offsets: Ints) -> Floats:
+        """(rows, states), with no regard to what is allowed."""
+        rows = fields.shape[1]
+        if self._stages:
+            energies = self._stages.to_states(fields[: self.count]).reshape(rows, *self.sizes)
+        else:
+            energies = np.zeros((rows, *self.sizes))
+        for lookup in self._weighing:
+            energies += lookup.energies(fields, offsets)
+        return energies.reshape(rows, -1)
 
-    def solve(self, fields: Floats) -> Posterior:
-        return _TransformPosterior(self, fields)
+    def moments(self, weights: Floats, offsets: Ints) -> Floats:
+        """The transpose of `energies`."""
+        plain = self._stages.to_moments(weights) if self._stages else np.zeros((0, len(weights)))
+        table = weights.reshape(len(weights), *self.sizes)
+        return np.concatenate([plain, *(lookup.moments(table, offsets) for lookup in self._weighing)])
+
+    @property
+    def _weighing(self) -> list[PlacedLookup]:
+        return [lookup for lookup in self.lookups if lookup.weighs]
+
+    def solve(self, fields: Floats, offsets: Ints) -> Posterior:
+        return _TransformPosterior(self, fields, offsets)
 
 
 class _TransformPosterior(Posterior):
-    def __init__(self, transform: Transform, fields: Floats) -> None:
-        self._transform = transform
-        self._weights = transform.energies(fields)
-        top = self._weights.max(axis=1)
-        self._weights -= top[:, None]
-        # Denormal numbers would slow the products a hundredfold.
-        np.maximum(self._weights, -300.0, out=self._weights)
-        np.exp(self._weights, out=self._weights)
-        self._total = self._weights.sum(axis=1)
+    def __init__(self, transform: Transform, fields: Floats, offsets: Ints) -> None:
+        self._transform, self._offsets = transform, offsets
+        self._weights = weights = transform.energies(fields, offsets)
+        masks = [lookup for lookup in transform.lookups if lookup.masks]
+        for lookup in masks:
+            np.copyto(weights.reshape(-1, *transform.sizes), -np.inf, where=lookup.forbidden(offsets))
+        top = weights.max(axis=1)
+        shift, total = np.where(top > -np.inf, top, 0.0)[:, None], np.zeros(len(top))
+        for part in chunks(weights.shape[1], 1, _CACHED_CELLS):
+            own = weights[:, part]
+            own -= shift
+            # Denormal numbers would slow the products a hundredfold.
+            np.maximum(own, -300.0, out=own, where=own > -np.inf if masks else True)
+            total += np.exp(own, out=own).sum(axis=1)
+        self._total = np.maximum(total, 1.0)
         self.log_z = top + np.log(self._total)
 
     @cached_property
-    def _moments(self) -> Floats:
-        return _to_moments(self._transform.blocks, self._weights)
-
-    @cached_property
     def means(self) -> Floats:
-        return self._moments[self._transform.positions] / self._total
+        return self._transform.moments(self._weights, self._offsets) / self._total
 
     def covariance_product(self, directions: Floats) -> Floats:
-        change = self._transform.energies(directions)
+        change = self._transform.energies(directions, self._offsets)
         change -= (self.means * directions).sum(axis=0)[:, None]
         change *= self._weights
-        return _to_moments(self._transform.blocks, change)[self._transform.positions] / self._total
+        return self._transform.moments(change, self._offsets) / self._total
 
     def covariance(self, cost: float) -> Floats:
         if self._transform.products is None:
             return super().covariance(cost)
-        blocks, positions, multiples = self._transform.products
-        moments = self._moments if blocks is None else _to_moments(blocks, self._weights)
-        second = moments[positions] * (multiples[:, :, None] / self._total)
-        return second - self.means[:, None] * self.means
+        stages, places, multiples = self._transform.products
+        means, count = self.means[: len(places)], len(places)
+        plain = stages.to_moments(self._weights)[places] * (multiples[:, :, None] / self._total)
+        plain -= means[:, None] * means
+        if count == len(self.means):
+            return plain
+        tabled = self.covariance_rows(count, cost)
+        return np.concatenate([np.concatenate([plain, tabled[:, :count].swapaxes(0, 1)], axis=1), tabled])
 
     def sample(self, rng: np.random.Generator, rows: Ints) -> Ints:
         states = self._weights.shape[1]
         cumulative = np.cumsum(self._weights / self._total[:, None])
-        cells = np.searchsorted(cumulative, rows + rng.random(len(rows))) - rows * states
+        ends = np.append(0.0, cumulative[states - 1 :: states])
+        # A target below its row's end falls in a cell of that row that has some weight.
+        targets = np.minimum(rng.uniform(ends[rows], ends[rows + 1]), np.nextafter(ends[rows + 1], 0))
+        cells = np.searchsorted(cumulative, targets, side="right") - rows * states
         return np.array(np.unravel_index(cells.clip(0, states - 1), self._transform.sizes), np.int16)

@@ -18,18 +18,18 @@ class LoneUnits:
         self.low = values[:, :1]
         self.gap = values[:, 1:] - self.low
 
-    def solve(self, fields: Floats) -> Posterior:
+    def solve(self, fields: Floats, offsets: Ints) -> Posterior:
         return _UnitPosterior(self, fields)
 
 
 class _UnitPosterior(Posterior):
     def __init__(self, units: LoneUnits, fields: Floats) -> None:
-        self._units = units
-        self._logit = fields * units.gap
+        self._low, self._gap = units.low.astype(fields.dtype), units.gap.astype(fields.dtype)
+        self._logit = fields * self._gap
         self._lesser_odds = np.exp(-np.abs(self._logit))
         softplus = np.log1p(self._lesser_odds)
         softplus += np.maximum(self._logit, 0.0)
-        self.log_z = softplus.sum(axis=0) + units.low[:, 0] @ fields
+        self.log_z = softplus.sum(axis=0) + self._low[:, 0] @ fields
 
     @cached_property
     def _high(self) -> Floats:
@@ -37,11 +37,11 @@ class _UnitPosterior(Posterior):
 
     @cached_property
     def _variance(self) -> Floats:
-        return self._lesser_odds * (self._units.gap / (1.0 + self._lesser_odds)) ** 2
+        return self._lesser_odds * (self._gap / (1.0 + self._lesser_odds)) ** 2
 
     @cached_property
     def means(self) -> Floats:
-        return self._units.low + self._units.gap * self._high
+        return self._low + self._gap * self._high
 
     def covariance_product(self, directions: Floats) -> Floats:
         return self._variance * directions

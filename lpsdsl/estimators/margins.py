@@ -10,6 +10,8 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.inference.evidence import blank
+from lpsdsl.schema import MISSING
 from lpsdsl.symbolic.basis import canonical_basis
 
 MAX_SLOTS = 5_000
@@ -75,11 +77,25 @@ class Margins:
         empty = self.joint == 0
         singles = empty.diagonal() & (reach.T @ lacking[:, -1] == 0)
         pairs = empty & (self.variable[:, None] < self.variable) & (reach.T @ (reach.T @ lacking).T == 0)
+        if self.kernels.space.restricted:
+            # A cell that the rules keep empty holds no mass to be rid of.
+            singles[singles] = self._can_occur(np.argwhere(singles).repeat(2, axis=1))
+            pairs[pairs] = self._can_occur(np.argwhere(pairs))
         flags, direction = np.zeros(len(loose), bool), np.zeros(len(loose))
         flags[owner[usable & (self._by_monomial(reach, singles, pairs) > 0)]] = True
         lowered = self._by_monomial(self._indicators, singles, pairs & ~singles & ~singles[:, None])
         direction[owner[usable]] = -lowered[usable] / coefficient[usable]
         return flags, direction
+
+    def _can_occur(self, slots: Ints) -> Flags:
+        """For each pair of slots, whether some possible row is in both."""
+        state = np.arange(len(self.variable)) - np.repeat(self.starts[:-1], np.diff(self.starts))
+        found = np.empty(len(slots), bool)
+        for part in chunks(len(slots), len(self.kernels.variables), 1 << 22):
+            rows = blank(self.kernels, part.stop - part.start)
+            np.put_along_axis(rows.states, self.variable[slots[part]], state[slots[part]], axis=1)
+            found[part] = self.kernels.space.can_fill(rows)
+        return found
 
     def _by_monomial(self, indicators: Any, singles: np.ndarray, pairs: np.ndarray) -> Floats:
         """Σ singles[slot] + Σ pairs[slot, later slot], as coefficients of the monomials in `_places`."""
@@ -95,6 +111,8 @@ class Margins:
         obstacles = {
             "hidden variables": len(kernels.hidden) > 0,
             "given variables": len(kernels.given) > 0,
+            "functions of a total": len(structure.tables) > 0,
+            "impossible rows": kernels.space.restricted,
             "terms of three or more variables": orders.max(initial=0) > 2,
             "fixed weights": kernels.size < len(structure.fixed),
             "priors": any(family.prior for family in structure.families),
@@ -103,7 +121,8 @@ class Margins:
         for obstacle, present in obstacles.items():
             if present:
                 raise FitError(
-                    f"`{method}` is a closed form for plain pairwise models, and this one has {obstacle}. Use `pl`"
+                    f"`{method}` is a closed form for plain pairwise models, and this one has {obstacle}. "
+                    f"Use `{'pl' if kernels.space.connected else 'auto'}`"
                 )
         coupled = np.zeros((len(kernels.variables),) * 2, bool)
         coupled[tuple(scopes[orders == 2, :2].reshape(-1, 2).T)] = True
@@ -134,6 +153,29 @@ class Margins:
 
 
 def empty_cells(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
+    """The `loose` weights that run to infinity for want of rows, and a direction in which they do."""
+    (in_margins, lowering), (in_tables, more) = _empty_margins(sample, loose), _empty_totals(sample, loose)
+    return in_margins | in_tables, lowering + more
+
+
+def _empty_totals(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
+    """The weights of tables whose statistic is at its least on every row, or at its greatest."""
+    kernels, direction = sample.kernels, np.zeros(len(loose))
+    for tally in kernels.tallies:
+        if tally.tables and (sample.patterns.rows.states[:, tally.total.variables] != MISSING).all():
+            owner, coefficient = kernels.weights.own_weight[0][tally.terms], kernels.weights.own_weight[1][tally.terms]
+            can_occur = tally.total.reachable & (True if tally.allowed is None else tally.allowed)
+            values, seen = (
+                tally.values[:, can_occur],
+                tally.values[:, np.unique(tally.total.positions(sample.patterns.rows))],
+            )
+            side = (seen.min(axis=1) == values.max(axis=1)) * 1.0 - (seen.max(axis=1) == values.min(axis=1))
+            own = np.append(loose, False)[owner] & (tally.cofactors < 0).all(axis=1) & (side != 0)
+            direction[owner[own]] = side[own] / (coefficient[own] * np.ptp(values[own], axis=1))
+    return direction != 0, direction
+
+
+def _empty_margins(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     """`Margins.empty_cells`, skipped where it can find nothing or would not fit in memory."""
     kernels, states = sample.kernels, sample.patterns.rows.states
     sizes = kernels.sizes[kernels.visible]

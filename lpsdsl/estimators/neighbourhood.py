@@ -67,6 +67,9 @@ class Neighbourhood:
         moves, states = self.sample.moves, self.sample.patterns.rows.states
         keys = self.keys.codes(moves.variables, moves.targets())
         keys += self.observed - self.keys.codes(moves.variables, states[:, moves.variables].T)
+        if moves.possible is not None:
+            # An impossible move counts as one to an observed pattern, which adds nothing to the halo.
+            np.copyto(keys, self.observed, where=~moves.possible)
         everything = np.concatenate([self.observed, keys.ravel()])
         order = np.argsort(everything)
         ordered = everything[order]
@@ -84,7 +87,7 @@ class Neighbourhood:
 
     @property
     def shares(self) -> Floats:
-        """For each move, 0 if it leads to an observed pattern, else 1 / the number of moves that lead there."""
+        """For each move, 1 / the number of moves that lead there; 0 if that pattern is observed or impossible."""
         return self._reached[2]
 
     @property

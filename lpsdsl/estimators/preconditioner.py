@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, sums_by
+from lpsdsl.arrays import Floats, Ints, chunks, sums_by
 from lpsdsl.compiler.stars import star_blocks
+from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.solvers.problem import Operator
 
@@ -38,6 +39,9 @@ def preconditioner(point: PseudoLikelihoodPoint, precision: Floats, rough: bool)
     """`precision` is the prior's curvature."""
     sample = point.sample
     kernels = sample.kernels
+    if not kernels.space.connected:
+        # Single changes then see too little, and the same model without its rules has a like curvature.
+        point = PseudoLikelihoodPoint(Sample(kernels.unrestricted, sample.patterns), point.theta, point.shares)
     squares = kernels.star_sizes.astype(float) ** 2
     work = float(squares @ (kernels.sizes[kernels.visible] - 1)) * len(sample.patterns)
     ridge = precision + 1e-12 * sample.scale**2
@@ -101,6 +105,11 @@ def _by_diagonal(point: PseudoLikelihoodPoint, ridge: Floats) -> Operator:
     totals = variances.sum(axis=1, dtype=float)
     diagonal = np.zeros(weights.monomial_count)
     diagonal[base.linear_positions] = totals[base.linear_columns]
+    for shifts in point.moves.tabled:
+        # For a variable with several moves this is an upper bound.
+        bends = point.rough_curvature.diagonal
+        for part in chunks(len(batch.rows), len(shifts.tally.terms)):
+            diagonal[shifts.tally.terms] += shifts.row_sums(bends, batch.values, part, power=2).sum(axis=1)
     monomials = batch.marginal.columns.monomials
     single = np.count_nonzero(monomials >= 0, axis=1) <= 1
     main, main_coefficient = point.sample.kernels.anatomy.main_effects

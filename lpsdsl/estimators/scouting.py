@@ -43,7 +43,7 @@ def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | N
     """
     kernels, neighbourhood = halo.kernels, halo.neighbourhood
     known = neighbourhood.covered
-    if len(known) >= kernels.cells * halo.strata_count:
+    if kernels.space.can_count and len(known) >= kernels.possible_cells(halo.sample.strata.rows).sum():
         return None, 0.0
     rows, stratum = wander(halo.sample, theta, rng)
     keys, first = np.unique(neighbourhood.keys.of(rows, stratum), return_index=True)

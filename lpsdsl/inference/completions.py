@@ -19,7 +19,7 @@ _MOST_COMPLETIONS = 1 << 8
 
 
 def completed(kernels: Kernels, rows: Rows) -> tuple[Rows, Ints]:
-    """Every way to fill each row's missing visible cells, and the row that each came from."""
+    """Every possible way to fill each row's missing visible cells, and the row that each came from."""
     states = rows.widened(kernels.sizes)
     choices = np.where(states[:, kernels.visible] == MISSING, kernels.sizes[kernels.visible], 1)
     counts = choices.prod(axis=1)
@@ -30,7 +30,9 @@ def completed(kernels: Kernels, rows: Rows) -> tuple[Rows, Ints]:
         if (states[:, variable] == MISSING).any():
             number, state = np.divmod(number, sizes[origin])
             states[:, variable] = np.where(states[:, variable] == MISSING, state, states[:, variable])
-    return Rows(states, rows.reals), origin
+    filled = Rows(states, rows.reals)
+    possible = kernels.possible(filled) if kernels.space.restricted else slice(None)
+    return filled.take(possible), origin[possible]
 
 
 class Completions:

@@ -42,18 +42,22 @@ def divergence(p: Side, q: Side, rng: np.random.Generator) -> tuple[float, float
     hidden_terms = cells * max(side.kernels.psi.summation.cost for side in (p, q))
     listable = cells <= _MOST_LISTED and hidden_terms <= _MOST_HIDDEN_TERMS
     exact = None
-    if p.kernels.linear and q.kernels.linear and cells > _QUICKLY_LISTED:
+    if _is_polynomial(p.kernels) and _is_polynomial(q.kernels) and cells > _QUICKLY_LISTED:
         exact = _by_moments(p, q, matching)
     if exact is None and listable:
         exact = _by_listing(p, q, matching)
     return _by_drawing(p, q, matching, rng) if exact is None else (max(exact, 0.0), 0.0, ())
 
 
+def _is_polynomial(kernels: Kernels) -> bool:
+    return kernels.linear and not kernels.tallies
+
+
 def _log_weights(side: Side) -> Floats:
     """ψ, up to a constant and at most 0, with one axis for each visible variable."""
     kernels = side.kernels
-    if kernels.linear and kernels.partition.field_map.count:
-        logs = Transform(kernels.partition.summation.problem).energies(side.fields())[0]
+    if _is_polynomial(kernels) and kernels.partition.field_map.count:
+        logs = Transform(kernels.partition.summation.problem).energies(side.fields(), np.zeros((0, 1), np.intp))[0]
     else:
         parts = chunks(int(kernels.cells), len(kernels.variables), 1 << 18)
         tables = (known.table_rows(kernels, side.evidence, kernels.visible, part) for part in parts)
@@ -68,9 +72,14 @@ def _by_listing(p: Side, q: Side, matching: Matching) -> float:
         if (np.diff(matching.states[v]) != 1).any():
             theirs = theirs.take(matching.states[v], axis)
     theirs = theirs.transpose(np.argsort([matching.partner[v] for v in q.kernels.visible.tolist()])).ravel()
+    their_total = np.exp(theirs).sum()
+    if p.kernels.space.restricted:
+        mine, theirs = mine[mine > -np.inf], theirs[mine > -np.inf]
+    if theirs.min() == -np.inf:
+        return math.inf
     weights = np.exp(mine)
     total = float(weights.sum())
-    return float(weights @ (mine - theirs)) / total + math.log(np.exp(theirs).sum() / total)
+    return float(weights @ (mine - theirs)) / total + math.log(their_total / total)
 
 
 def _by_moments(p: Side, q: Side, matching: Matching) -> float | None:
@@ -98,11 +107,15 @@ def _by_drawing(
     p: Side, q: Side, matching: Matching, rng: np.random.Generator
 ) -> tuple[float, float, tuple[LpsdslWarning, ...]]:
     def log_ratio(rows: Rows) -> Floats:
+        """And whether q rules the row out."""
         theirs = q.kernels.psi.on(matching.rows(rows, q.evidence)).at(q.theta).values
-        return (p.kernels.psi.on(rows).at(p.theta).values - theirs)[None]
+        barred = theirs == -np.inf
+        return np.stack([np.where(barred, 0.0, p.kernels.psi.on(rows).at(p.theta).values - theirs), barred])
 
     sampler = Sampler(p.kernels, p.theta, p.evidence, rng, watched=p.kernels.visible)
-    [(_, found)] = sampler.averages(log_ratio, 1, _DRAWS)
+    [(_, found)] = sampler.averages(log_ratio, 2, _DRAWS)
+    if found.mean[1, 0] > 0:
+        return math.inf, 0.0, ()
     own, other = (log_sums(side.kernels, side.theta, side.evidence, rng) for side in (p, q))
     value = float(found.mean[0, 0] - own.values[0] + other.values[0])
     error = float(found.error[0, 0] + own.se[0] ** 2 + other.se[0] ** 2)

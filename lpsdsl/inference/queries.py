@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Marginal
-from lpsdsl.elimination import Problem, Summation
+from lpsdsl.elimination import Summation
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import completed
@@ -58,6 +58,7 @@ def query(kernels: Kernels, theta: Floats, variables: Ints, evidence: Rows, rng:
     cells = known.cell_count(kernels, variables)
     if cells > MAX_CELLS:
         raise FitError(f"that table is over the limit of {MAX_CELLS:,} cells; ask for fewer variables")
+    kernels.space.require_possible(evidence)
     rest = known.summing(kernels, np.setdiff1d(known.open_variables(evidence), variables))
     exact = known.is_exact(rest, cells)
     if not exact and cells > MAX_SAMPLED_CELLS:
@@ -78,8 +79,8 @@ def query(kernels: Kernels, theta: Floats, variables: Ints, evidence: Rows, rng:
 
     sampler = Sampler(kernels, theta, evidence, rng, watched=variables)
     [(_, found)] = sampler.averages(indicators, cells, _DRAWS)
-    # A cell that no draw fell in is not known to be empty.
-    se = np.maximum(np.sqrt(found.error[:, 0]), 1 / _DRAWS)
+    # A cell that no draw fell in is not known to be empty, unless it is impossible.
+    se = np.maximum(np.sqrt(found.error[:, 0]), 1 / _DRAWS) * kernels.space.can_fill(rows)
     return Table(variables, rows, found.mean[:, 0], se, sampler.warnings)
 
 
@@ -87,6 +88,7 @@ def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Gener
     """Each row's distribution of every variable that some row leaves open. Rows must hold the given ones."""
     first, rank = distinct_rows(rows.states)
     rows, variables = rows.take(first), known.open_variables(rows)
+    kernels.space.require_possible(rows)
     slots = _Slots(kernels, variables)
     chances, se = np.zeros((slots.count, len(rows))), np.zeros(len(rows))
     missing = rows.states[:, kernels.visible] == MISSING
@@ -174,23 +176,25 @@ class _Margins:
         monomials = np.concatenate([np.append(marginal.columns.ids, -1)[own], singles])
         first, rank = distinct_rows(monomials)
         tables = {column: basis.table(column) for column in columns}
-        problem = Problem(marginal.summation.problem.sizes, basis.owners, tables, monomials[first])
+        problem = replace(marginal.summation.problem, owners=basis.owners, tables=tables, monomials=monomials[first])
         self._marginal, self._slots, self._summation = marginal, slots, Summation(problem)
-        self._own, self._singles = rank[: len(own)], rank[len(own) :]
+        self._own = np.concatenate([rank[: len(own)], np.arange(len(first), problem.field_starts[-1])])
+        self._singles = rank[len(own) :]
 
     def on(self, rows: Rows, theta: Floats) -> Iterator[tuple[slice, Floats]]:
         marginal, summation = self._marginal, self._summation
         coefficients = marginal.weights.coefficients(theta)
-        for part in chunks(len(rows), int(summation.cost) + self._slots.count, 1 << 21):
+        for part in chunks(len(rows), int(summation.width) + self._slots.count, 1 << 21):
             piece = rows.take(part)
             chances = self._slots.indicators(piece)
-            fields = np.zeros((len(summation.problem.monomials), len(piece)))
-            fields[self._own] = marginal.on(piece).fields(coefficients, slice(None))
-            means, start = summation.solve(fields).means[self._singles], 0
+            batch, fields = marginal.on(piece), np.zeros((summation.problem.field_starts[-1], len(piece)))
+            fields[self._own] = batch.fields(coefficients, slice(None))
+            means, start = summation.solve(fields, batch.offsets(slice(None))).means[self._singles], 0
             for variable in marginal.summed.tolist():
                 table = canonical_basis(marginal.columns.basis.variables[variable].domain)
                 moments = np.vstack([np.ones(len(piece)), means[start : start + table.shape[1]]])
-                design = np.vstack([np.ones(len(table)), table.T])
-                chances[self._slots.owners == variable] = np.linalg.solve(design, moments)
+                # A variable with a column for every level has no need of the constant.
+                design = np.vstack([np.ones(len(table)), table.T])[-len(table) :]
+                chances[self._slots.owners == variable] = np.linalg.solve(design, moments[-len(table) :])
                 start += table.shape[1]
             yield part, chances

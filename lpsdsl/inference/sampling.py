@@ -52,6 +52,7 @@ class Sampler:
     ) -> None:
         self.kernels, self.evidence = kernels, evidence
         self._theta, self._rng = theta, rng
+        kernels.space.require_possible(evidence)
         options, variables = options or GibbsOptions(), known.open_variables(evidence)
         self._marginal = known.summing(kernels, variables)
         alike = bool((evidence.states[:, variables] == MISSING).all())
