@@ -10,7 +10,7 @@ from lpsdsl.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from lpsdsl.api.comparing import compare
-    from lpsdsl.api.compiling import compile_model, load_fit
+    from lpsdsl.api.compiling import compile_model, load_fit, starter_model
     from lpsdsl.api.model import Distribution, Fit, Model
     from lpsdsl.api.plotting import plot
 
@@ -27,12 +27,14 @@ __all__ = [
     "compile_model",
     "load_fit",
     "plot",
+    "starter_model",
 ]
 
 _HOMES = {
     "compare": "comparing",
     "compile_model": "compiling",
     "load_fit": "compiling",
+    "starter_model": "compiling",
     "plot": "plotting",
     "Distribution": "model",
     "Fit": "model",

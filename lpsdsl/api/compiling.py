@@ -10,6 +10,7 @@ from lpsdsl.api.core.compiled import compile_program, is_in_parts, parsed
 from lpsdsl.api.core.fitted import open_fitted
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.model import Fit, Model
+from lpsdsl.data import starter_model as proposed_model
 from lpsdsl.errors import FitError
 from lpsdsl.parallel.workers import Workers
 
@@ -36,6 +37,13 @@ def compile_model(
         model = Model(compile_program(program, data, options, workers))
     issue(workers.warnings)
     return model
+
+
+def starter_model(data: Any, counts: Any = None, **reading: Any) -> str:
+    """The text of a first model, as `lpsdsl init` writes it. Its comments name the options to read the data with."""
+    starter = proposed_model(data, read_options(counts, reading))
+    issue(starter.warnings)
+    return starter.text
 
 
 def load_fit(path: str | os.PathLike[str]) -> Fit:

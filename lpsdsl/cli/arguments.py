@@ -16,11 +16,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lpsdsl.errors import LpsdslError
-from lpsdsl.read_options import ReadOptions
+from lpsdsl.read_options import ReadOptions, split_assignment
 
 if TYPE_CHECKING:
     from lpsdsl.api.core.fitted import Fitted
     from lpsdsl.language import Program
+    from lpsdsl.schema import Variable
 
 Reading = ReadOptions
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A .bm file.", show_default=False)]
@@ -84,9 +85,12 @@ def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str
     return pairs
 
 
-def given_values(items: list[str] | None) -> dict[str, str]:
+def given_values(items: list[str] | None, variables: Iterable[Variable] = ()) -> dict[str, str]:
+    """The variables tell where to split an item whose label holds `=`."""
+    names = {name for variable in variables for name in (variable.label, variable.column)}
     values: dict[str, str] = {}
-    for label, value in assignments("--given", items):
+    for item in items or ():
+        label, value = split_assignment(item, names.__contains__) or assignments("--given", [item])[0]
         if values.setdefault(label, value) != value:
             raise LpsdslError(f"--given {label} has two values, `{values[label]}` and `{value}`")
     return values

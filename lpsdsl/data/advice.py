@@ -3,28 +3,35 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Collection, Sequence
 
-from lpsdsl.data.cells import fold, is_number, key, shown
+from lpsdsl.data.amounts import doubt_about_counts, judge_by_name
+from lpsdsl.data.cells import fold, shown
+from lpsdsl.data.column_names import COUNTS, IDENTIFIER, TOTAL
 from lpsdsl.data.request import Request
-from lpsdsl.data.table import IDENTIFIER_NAME, Remarks, Table
+from lpsdsl.data.table import Remarks
 from lpsdsl.errors import some_of
 from lpsdsl.schema import MISSING, Patterns, Variable
 
-_COUNTS_NAME = re.compile(
-    r"n|nn|(.*[ ._])?(counts?|cnt|freq|frequency|frequencies|weights?|wt|wgt)"
-    r"|num|number|anzahl|häufigkeit|effectifs?|frecuencia"
-)
-_TOTAL_NAME = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt")
+
+def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]:
+    """Those of the columns that may be meant for an option which is not given, each with "counts" or "weights"."""
+    if request.counts is not None:
+        return {}
+    found = {}
+    for j, verdict in judge_by_name(request.table, columns).items():
+        if verdict.kind == "counts" or (not verdict.sure and COUNTS.fullmatch(fold(request.table.header.names[j]))):
+            found[j] = "counts"
+        elif verdict.kind == "weights" and request.weights is None:
+            found[j] = "weights"
+    return found
 
 
-def looks_like_counts(table: Table, column: int) -> bool:
-    if not (table.header.named and _COUNTS_NAME.fullmatch(fold(table.header.names[column]))):
-        return False
-    cells = {cell for cell in table.first_cells(column) if cell and cell.strip()}
-    numbers = all(is_number(cell.replace(" ", "")) and not cell.strip().startswith("-") for cell in cells)
-    return numbers and not {key(cell) for cell in cells} <= {0, 1}
+def remark_on_counts(request: Request, patterns: Patterns, remarks: Remarks) -> None:
+    if isinstance(request.counts, int):
+        counts = patterns.design.rows if patterns.design else patterns.counts
+        if doubt := doubt_about_counts(request.table, request.counts, counts):
+            remarks.warn("not-counts", f"column {shown(request.table.header.names[request.counts])} {doubt}")
 
 
 def remark_on_unread(requests: Sequence[Request], remarks: Remarks) -> None:
@@ -39,8 +46,8 @@ def remark_on_unread(requests: Sequence[Request], remarks: Remarks) -> None:
             shown(names[j], 30) if table.header.named and names[j] else f"column {j + 1} (no name)" for j in unread
         )
         remarks.note(f"not read: {some_of(listed, 6)}")
-        if request.counts is None and (found := next((j for j in unread if looks_like_counts(table, j)), -1)) >= 0:
-            remarks.warn("unread-counts", _counts_advice(names[found], "is not read, so every row counts once"))
+        for j, kind in list(mistaken_columns(request, unread).items())[:1] if request.compact else ():
+            remarks.warn(f"unread-{kind}", _option_advice(names[j], kind, "is not read, so every row counts once"))
 
 
 def remark_on_taken(
@@ -48,21 +55,24 @@ def remark_on_taken(
 ) -> None:
     """`grouped` are the positions of the variables that a `[*]` group took."""
     observed = [i for i, variable in enumerate(variables) if variable.role != "hidden"]
-    for i, column in zip(observed, request.columns, strict=True):
+    pairs = zip(observed, request.columns, strict=True)
+    columns = {i: column for i, column in pairs if variables[i].domain.kind not in ("spin", "binary")}
+    mistaken = mistaken_columns(request, [column for i, column in columns.items() if i in grouped])
+    for i, column in columns.items():
         variable = variables[i]
-        if variable.domain.kind in ("spin", "binary"):
-            continue
         name, levels = shown(variable.label), variable.domain.levels
-        if totals := [level for level in levels if _TOTAL_NAME.fullmatch(fold(level))]:
+        if totals := [level for level in levels if TOTAL.fullmatch(fold(level))]:
             message = f"column {name} has the level {shown(totals[0])}. If that row sums the others, delete it."
             remarks.warn("total-row", message)
         if i not in grouped:
             continue
         values = len(patterns.rows.reals.get(i, levels))
-        by_name = IDENTIFIER_NAME.fullmatch(fold(variable.label)) and values > 2
+        by_name = IDENTIFIER.fullmatch(fold(variable.label)) and values > 2
         by_values = variable.domain.kind == "categorical" and values >= max(10, 0.8 * patterns.total)
-        if request.counts is None and looks_like_counts(request.table, column):
-            remarks.warn("counts-as-variable", _counts_advice(variable.label, "was read as a variable"))
+        if column in mistaken:
+            remarks.warn(
+                "counts-as-variable", _option_advice(variable.label, mistaken[column], "was read as a variable")
+            )
         elif by_name or by_values:
             remarks.warn(
                 "identifier-column",
@@ -79,5 +89,6 @@ def remark_on_taken(
         remarks.warn("repeated-header", message)
 
 
-def _counts_advice(name: str, fate: str) -> str:
-    return f"column {shown(name)} looks like counts, but {fate}. If it holds counts, name it with --counts."
+def _option_advice(name: str, kind: str, fate: str) -> str:
+    what = "sampling weights" if kind == "weights" else kind
+    return f"column {shown(name)} looks like {what}, but {fate}. If it holds {what}, name it with --{kind}."

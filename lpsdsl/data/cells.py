@@ -106,12 +106,12 @@ def is_among(cell: Cell, keys: Collection[Key]) -> bool:
 
 
 def plain(cell: str) -> str:
-    """1.0 and +1 as 1; any other cell as it is."""
+    """1.0 and +1 as 1, and midnight as its date; any other cell as it is."""
     number = key(cell)
     if isinstance(number, Decimal) and abs(number) < 10**15 and number == int(number):
         padded = cell.isdigit() or ("," in cell and EITHER_WAY.fullmatch(cell)) or "e" in cell.lower()[:2]
         return cell if padded else str(int(number))
-    return cell
+    return min(cell, short_moment(cell), key=len)
 
 
 def cell_of(value: object) -> Cell:

@@ -31,3 +31,4 @@ NOMINAL = re.compile(
     r"|type|group|arm|dept|department|language|brand|species)([ ._-]?(code|status|\d))?"
 )
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum|summe|gesamt")
+TOTAL_SCORE = re.compile(rf"{_WORD_START}(total|sum|sumscore|summe)([ ._-]?score)?")

@@ -17,7 +17,7 @@ from lpsdsl.data.packing import merge_rows, merge_weighted
 from lpsdsl.data.places import describe
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
-from lpsdsl.data.table import Remarks
+from lpsdsl.data.table import Places, Remarks
 from lpsdsl.errors import DataError
 from lpsdsl.schema import MAX_LEVELS
 
@@ -46,7 +46,7 @@ class Tally:
 
 
 def count_rows(request: Request) -> Tally:
-    return merge(_tallies(request), request)
+    return merge((tally for tally, _ in block_tallies(request)), request)
 
 
 def count_to_send(request: Request) -> Tally:
@@ -131,12 +131,13 @@ class Pile:
         return Block(codes, [dict(enumerate(numbering)) for numbering in self.numberings]), counts
 
 
-def _tallies(request: Request) -> Iterator[Tally]:
+def block_tallies(request: Request) -> Iterator[tuple[Tally, Places]]:
+    """Each block's selected rows, not merged, with their places."""
     table, read = request.table, 0
     design = {"weights": request.weights, **request.groups} if request.has_design else {}
     wanted = {option: given for option, given in {"counts": request.counts, **design}.items() if given is not None}
     own = {option: column for option, column in wanted.items() if isinstance(column, int)}
-    for block, _, kept in selected(request, [*request.columns, *own.values()]):
+    for block, places, kept in selected(request, [*request.columns, *own.values()]):
         rows = np.arange(read, read + (len(block) if kept is None else len(kept))) if len(own) < len(wanted) else None
         read += len(block) if kept is None else len(kept)
         remarks, width = Remarks(), len(request.columns)
@@ -153,7 +154,7 @@ def _tallies(request: Request) -> Iterator[Tally]:
             counts, weights = np.ones(len(block)) if counts is None else counts, found.get("weights", 1.0)
             counts = np.column_stack([counts, counts * weights, counts * weights**2])
             block = block.beside([found[role] for role in request.groups])
-        yield Tally(block, counts, len(block) if kept is None else len(kept), len(block), remarks)
+        yield Tally(block, counts, len(block) if kept is None else len(kept), len(block), remarks), places
     for option in sorted(wanted.keys() - own.keys()):
         given: Any = wanted[option]
         size, noun = (len(given[0]), "values") if isinstance(given, tuple) else (len(given), "numbers")

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lpsdsl.data.advice import remark_on_taken, remark_on_unread
+from lpsdsl.data.advice import remark_on_counts, remark_on_taken, remark_on_unread
 from lpsdsl.data.alignments.table import AlignmentTable
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
 from lpsdsl.data.counting import Tally, count_rows, count_to_send, merge
 from lpsdsl.data.design import surveyed
+from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.request import Request, base_requests, continues
 from lpsdsl.data.row_filter import nothing_selected
@@ -39,6 +40,7 @@ class Dataset:
     warnings: tuple[LpsdslWarning, ...] = ()
     # Of rows that are read in their order, if they have names, as sequences do.
     row_names: Sequence[str] = ()
+    origin: Origin | None = None
 
 
 def read_data(
@@ -93,15 +95,17 @@ def read_in_order(
     shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
     rows = Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
     patterns, names = Patterns(rows, np.ones(len(rows))), reader.requests[0].table.row_names
-    return Dataset(completed, patterns, tuple(remarks.notes), tuple(remarks.warnings), names)
+    return Dataset(
+        completed, patterns, tuple(remarks.notes), tuple(remarks.warnings), names, reader.origin(bindings, completed)
+    )
 
 
 def count_columns(
     tables: Sequence[Table], options: ReadOptions, variables: Sequence[Variable], columns: Sequence[int]
-) -> Patterns:
+) -> Dataset:
     """The patterns of tables that are open already, in columns chosen by position in the first."""
     bindings = list(zip(variables, columns, strict=True))
-    return _Reader(tables, options).dataset(bindings, _families(variables), map).patterns
+    return _Reader(tables, options).dataset(bindings, _families(variables), map)
 
 
 def _columns_of(variables: Sequence[Variable]) -> list[str]:
@@ -115,9 +119,9 @@ def _families(variables: Sequence[Variable]) -> list[str]:
 class _Reader:
     def __init__(self, tables: Sequence[Table], options: ReadOptions) -> None:
         self.remarks = Remarks()
+        self.requests = base_requests(tables, options)
         for table in tables:
             self.remarks.extend(table.remarks)
-        self.requests = base_requests(tables, options)
 
     def find(self, variables: Sequence[Variable], absent: Collection[Role]) -> list[Binding]:
         return _find(self.requests[0], variables, absent)
@@ -132,7 +136,12 @@ class _Reader:
             patterns = patterns if merged.all() else patterns.take(merged > 0)
         if not len(patterns):
             raise DataError(f"every count in {self._names()} is 0")
-        return Dataset(variables, patterns, tuple(self.remarks.notes), tuple(self.remarks.warnings))
+        remark_on_counts(self.requests[0], patterns, self.remarks)
+        remarks = tuple(self.remarks.notes), tuple(self.remarks.warnings)
+        return Dataset(variables, patterns, *remarks, origin=self.origin(bindings, variables))
+
+    def origin(self, bindings: Sequence[Binding], completed: Sequence[Variable]) -> Origin:
+        return Origin(self.requests, [(v, column) for v, (_, column) in zip(completed, bindings, strict=True)])
 
     def rows(
         self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, compact: bool

@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Column
-from lpsdsl.data.cells import MISSING_KEYS, Key, cell_of, key
+from lpsdsl.data.cells import MISSING_KEYS, Key, cell_of, is_number, key, shown
 from lpsdsl.data.columns import Names
 from lpsdsl.data.sources.memory import encode_column, is_column
 from lpsdsl.data.table import Table
@@ -112,6 +112,9 @@ def _missing(names: Names, options: ReadOptions) -> tuple[frozenset[Key], dict[i
                 own[column].add(key(pair[1]))
         else:
             everywhere.add(key(text))
+            if "=" in text and is_number(text.rpartition("=")[2]):
+                slip = names.absent([text.rpartition("=")[0].strip()], None, f" for --na {shown(text)} to act on")
+                names.table.remarks.warn("unknown-column", str(slip).replace("\n  ", "; "))
     return frozenset(everywhere), {column: frozenset(keys) for column, keys in own.items()}
 
 

@@ -9,15 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.data.advice import looks_like_counts
+from lpsdsl.data.advice import mistaken_columns
 from lpsdsl.data.blocks import recode
 from lpsdsl.data.cells import Marked, fold, key, shown, tidy
+from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.data.columns import declared_at
 from lpsdsl.data.counting import Tally
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.places import describe
 from lpsdsl.data.request import Request
-from lpsdsl.data.table import IDENTIFIER_NAME, Remarks
+from lpsdsl.data.table import Remarks
 from lpsdsl.data.values import (
     Coding,
     discover_levels,
@@ -100,9 +101,9 @@ class StateReader:
         columns = [(request, request.columns[j]) for request in self.requests]
         first, column = columns[0]
         name = first.table.header.names[column]
-        if first.counts is None and looks_like_counts(first.table, column):
-            bad.mend = f"if the column holds counts, name it with --counts; otherwise {shown('except ' + quoted(name))}"
-        elif IDENTIFIER_NAME.fullmatch(fold(name)):
+        if kind := mistaken_columns(first, [column]).get(column):
+            bad.mend = f"if the column holds {kind}, name it with --{kind}; otherwise {shown('except ' + quoted(name))}"
+        elif IDENTIFIER.fullmatch(fold(name)):
             bad.mend = f"the column looks like an identifier; leave it out with {shown('except ' + quoted(name))}"
         return DataError(describe(bad, columns, declared_at(self.variables[self.read[j]].span)))
 

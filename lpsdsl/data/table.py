@@ -11,16 +11,14 @@ from dataclasses import dataclass, field
 from lpsdsl.arrays import Ints
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import Cell, fold, key, tidy
+from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.errors import DataError, LpsdslWarning, printable
 
 MAX_COLUMNS = 100_000
+TOP_ROWS = 200
 
 Places = Sequence[int] | Ints
 
-IDENTIFIER_NAME = re.compile(
-    r"(.*[ ._-])?(id|uuid|index)|#|no\.?|nr\.?|idx|obs|row|row[ ._]?(n[or]|num|number)|serial"
-    r"|(case|subject|subj|participant|respondent|response|person|patient|user|record|sample)[ ._]?(id|no|nr)?"
-)
 # What R, pandas and polars call the column in which they save row numbers.
 _ROW_NUMBER_NAME = re.compile(r"row[._ ]?names?|unnamed: 0(\.\d+)?|\.\.\.1|__index_level_\d+__")
 
@@ -88,11 +86,12 @@ class Table(ABC):
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         """These columns of every row, in order, with each row's line or row number from 1."""
 
-    def first_cells(self, column: int) -> list[Cell]:
-        """The top of a column, for guesses about what it holds."""
-        for block, _ in self.blocks([column]):
-            return [block.legends[0][code] for code in block.codes[:200, 0].tolist()]
-        return []
+    def top(self, columns: Sequence[int]) -> list[list[Cell]]:
+        """The first cells of each of these columns, for guesses about what they hold."""
+        for block, _ in self.blocks(columns):
+            pairs = zip(block.legends, block.codes[:TOP_ROWS].T.tolist(), strict=True)
+            return [[legend[code] for code in codes] for legend, codes in pairs]
+        return [[] for _ in columns]
 
     def level_order(self, column: int) -> LevelOrder | None:
         return None
@@ -102,10 +101,10 @@ class Table(ABC):
         spare = set(self.header.row_numbers)
         for j, name in enumerate(self.header.names if self.header.named else ()):
             if not name:
-                if not any(cell and cell.strip() for cell in self.first_cells(j)):
+                if not any(cell and cell.strip() for cell in self.top([j])[0]):
                     spare.add(j)
-            elif j <= len(spare) and (name == "X" or IDENTIFIER_NAME.fullmatch(fold(name))):
-                cells = self.first_cells(j)
+            elif j <= len(spare) and (name == "X" or IDENTIFIER.fullmatch(fold(name))):
+                cells = self.top([j])[0]
                 if len(cells) >= (20 if name == "X" else 3) and counts_up(cells):
                     spare.add(j)
         return spare

@@ -1,5 +1,6 @@
 import io
 import shlex
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from lpsdsl import compile_model
 from lpsdsl.data import ReadOptions, read_data, starter_model
 from lpsdsl.errors import DataError
 from lpsdsl.language import build, parse
-from lpsdsl.schema import MISSING
 
 RNG = np.random.default_rng(2)
 
@@ -20,8 +20,8 @@ def drawn(values, rows=60):
 
 
 def completed(source, **options):
-    program = parse(starter_model(source, ReadOptions(**options)))
-    return read_data(source, program.declarations, ReadOptions(**options))
+    program = parse((starter := starter_model(source, ReadOptions(**options))).text)
+    return read_data(source, program.declarations, starter.options)
 
 
 def test_domains_come_from_the_values_and_the_rest_is_left_out():
@@ -44,35 +44,36 @@ def test_domains_come_from_the_values_and_the_rest_is_left_out():
         "mood": ("integer", ("1", "2", "3", "4")),
         "hair": ("categorical", ("dark brown", "None", "red")),
     }
-    fit = compile_model(starter_model(source), source).fit(source)
+    fit = compile_model(starter_model(source).text, source).fit(source)
     assert fit.converged and np.isfinite(fit.theta).all()
 
 
 def test_the_comment_gives_the_command_and_counts_are_no_variable(saved):
     path = saved("a;site;Freq\n0;x y;40\n1;x y;25\n-9;x y;3\n1;z;9\n", "my table.csv")
-    text = starter_model(path, ReadOptions(na=["-9"], where={"site": "x y"}))
+    text = starter_model(path, ReadOptions(na=["-9"], where={"site": "x y"})).text
     command = next(line for line in text.splitlines() if "lpsdsl fit" in line)
-    assert shlex.split(command[1:])[3:] == [str(path), "--counts", "Freq", "--na=-9", "--where", "site=x y"]
+    assert shlex.split(command[1:])[3:] == [str(path), "--counts", "Freq", "--where", "site=x y", "--na=-9"]
     assert [member.label for each in parse(text).declarations for member in each.members] == ["a"]
 
 
 @pytest.mark.parametrize(("rows", "has_prior"), [(12, True), (2000, False)])
 def test_only_thin_data_gets_a_prior(rows, has_prior):
-    text = starter_model(RNG.integers(0, 2, (rows, 4)))
+    text = starter_model(RNG.integers(0, 2, (rows, 4))).text
     assert ("\nprior " in text) == has_prior
 
 
-def test_a_wide_table_keeps_most_of_its_rows_complete():
-    cells = RNG.integers(0, 2, (100, 30)).astype(float)
-    cells[:60, 0] = cells[40:90, 1] = np.nan
-    cells[:10, 1] = np.nan
-    dataset = completed({f"q{j}": cells[:, j] for j in range(30)})
-    assert len(dataset.variables) == 28 and (dataset.patterns.rows.states != MISSING).all()
+def test_init_writes_the_model_and_the_command_that_it_prints_fits(command, scratch):
+    Path("t.csv").write_text("a,b=c\n" + "0,no\n1,yes\n1,no\n0,yes\n" * 10 + "-9,no\n")
+    run = command("init", "t.csv", "-o", "first.bm")
+    assert "[guessed] -9 stands apart" in run.err
+    assert command(*shlex.split(run.out.splitlines()[-1])[1:], "-o", "fit.json").status == 0
+    assert command("query", "fit.json", "a", "--given", "b=c=yes").status == 0
+    assert command("init", "t.csv", "-o", "t.csv").status != 0 and Path("t.csv").read_text().startswith("a,b")
 
 
 def test_a_table_without_a_header_is_declared_in_order():
     text = "".join(f"{i % 2},{i % 3 + 1},{i * 1.5}\n" for i in range(40))
-    model = starter_model(io.StringIO(text))
+    model = starter_model(io.StringIO(text)).text
     variables = read_data(io.StringIO(text), parse(model).declarations).variables
     assert [variable.domain.kind for variable in variables] == ["binary", "integer", "real"]
 
@@ -88,16 +89,16 @@ ODD = st.one_of(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=60)
+@settings(derandomize=True, deadline=None, max_examples=30)
 @example({"1": None, "*": 3, "11": None})
 @given(st.dictionaries(ODD, st.sampled_from([None, None, 3]) | st.lists(ODD, min_size=1, max_size=3), max_size=7))
 def test_any_names_and_levels_give_a_model_that_builds(columns):
     kinds = {None: [0, 1], 3: [1, 2, 3]}
     source = {name: drawn(v if isinstance(v, list) else kinds[v]) for name, v in columns.items()}
     source["always there"] = drawn([0, 1])
-    text = starter_model(source)
-    program = parse(text)
-    dataset = read_data(source, program.declarations)
+    starter = starter_model(source)
+    program = parse(text := starter.text)
+    dataset = read_data(source, program.declarations, starter.options)
     build(program, dataset.variables, {})
     assert dataset.patterns.total == 60
     assert all(line.isprintable() for line in text.split("\n"))

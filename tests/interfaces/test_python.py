@@ -24,7 +24,15 @@ def fit():
 
 def test_the_public_names_are_these_and_each_is_documented():
     errors = {"LpsdslError", "ModelError", "DataError", "FitError", "LpsdslWarning"}
-    assert set(lpsdsl.__all__) == errors | {"compile_model", "load_fit", "compare", "Model", "Fit", "Distribution"}
+    assert set(lpsdsl.__all__) == errors | {
+        "starter_model",
+        "compile_model",
+        "load_fit",
+        "compare",
+        "Model",
+        "Fit",
+        "Distribution",
+    }
     assert all(inspect.getdoc(getattr(lpsdsl, name)) for name in lpsdsl.__all__)
 
 

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset, ReadOptions, library_of, read_data, read_in_order, reread_data
-from lpsdsl.errors import DataError, ModelError
+from lpsdsl.errors import DataError, ModelError, printable, some_of
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
 from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.schema import MISSING, Rows, Variable, with_role
+from lpsdsl.symbolic.possible import broken_rules
 from lpsdsl.symbolic.structure import Structure
 
 
@@ -55,8 +56,12 @@ class Compiled:
                 raise DataError("options for reading go with the data: pass both, or pass them to compile_model")
             return self.dataset
         if any(variable.column is None and variable.role != "hidden" for variable in self.variables):
-            return read_data(data, self.program.declarations, options, mapper=mapper)
-        return reread_data(data, self.variables, options, mapper=mapper)
+            return _possible(read_data(data, self.program.declarations, options, mapper=mapper), self.structure)
+        return _possible(reread_data(data, self.variables, options, mapper=mapper), self.structure)
+
+    def rows_to_complete(self, data: Any, options: ReadOptions) -> Dataset:
+        """Every row in its order. Visible variables may lack their columns."""
+        return _possible(read_in_order(data, self.variables, options, absent=["visible"]), self.structure)
 
     def complete_rows(self, data: Any, options: ReadOptions) -> Rows:
         rows = read_in_order(data, self.variables, options).patterns.rows
@@ -72,7 +77,25 @@ def compile_program(program: Program, data: Any, options: ReadOptions, mapper: M
     variables = dataset.variables if dataset else declared_variables(program)
     edges = read_edges(program)
     structure = build(program, variables, edges)
-    return Compiled(program, edges, Kernels(structure), structure.variables, dataset)
+    return Compiled(program, edges, Kernels(structure), structure.variables, dataset and _possible(dataset, structure))
+
+
+def _possible(dataset: Dataset, structure: Structure) -> Dataset:
+    """Refuse a row that breaks a `require`. The dataset lets go of its origin, which may hold the caller's frame."""
+    rules, patterns, origin = structure.rules, dataset.patterns, dataset.origin
+    broken = broken_rules(rules, patterns.rows) >= 0
+    if broken.any() and origin and (found := origin.first_where(lambda rows: broken_rules(rules, rows) >= 0)):
+        place, row = found
+        rule = rules[broken_rules(rules, row)[0]]
+        cells = ((dataset.variables[v], row.states[0, v]) for v in rule.total.variables)
+        values = some_of(f"{v.label}={'?' if state == MISSING else v.state_names[state]}" for v, state in cells)
+        share = f"{patterns.counts @ broken:,.6g} of {patterns.total:,.10g} rows"
+        raise DataError(
+            f"{place}: this row ({printable(values)}) is impossible under the rule at {rule.span}\n"
+            f"{rule.span.excerpt()}\n"
+            f"  the rules exclude {share}; loosen them, or remove those rows. In a table, a count of 0 is allowed"
+        )
+    return replace(dataset, origin=None)
 
 
 def parsed(source: str | os.PathLike[str], constants: Mapping[str, float] | None) -> Program:

@@ -12,7 +12,7 @@ from lpsdsl.api.core import conditions
 from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.api.core.frames import prediction_frame
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data import Dataset, ReadOptions, read_in_order, rows_to_frame
+from lpsdsl.data import Dataset, ReadOptions, rows_to_frame
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
@@ -105,7 +105,7 @@ class ModelAt:
         return replace(found, warnings=found.warnings + self.doubts_given(row))
 
     def rows_to_predict(self, data: Any, options: ReadOptions) -> Dataset:
-        return read_in_order(data, self.compiled.variables, options, absent=["visible"])
+        return self.compiled.rows_to_complete(data, options)
 
     def predict(self, dataset: Dataset, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
         """The frame, whether it is exact, and any doubts."""

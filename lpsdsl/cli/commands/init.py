@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
+from typer import Option
+
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
 
@@ -9,18 +13,32 @@ from lpsdsl.cli import console
 @shared.reads_data
 def init(
     data: shared.DataFiles,
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="Write the model here, not to standard output.")
+    ] = None,
     missing: shared.Missing = None,
     json: shared.Json = False,
     *,
     reading: shared.Reading,
 ) -> None:
-    """Print a starter model for a data file."""
+    """Write a starter model for a data file."""
     from lpsdsl.data import starter_model
     from lpsdsl.fitting.options import FitOptions
+    from lpsdsl.outputs.files import replacing
 
     FitOptions.of(missing=missing)
-    text = starter_model(shared.one_or_many(data), reading)
+    output = None if output == "-" else output
+    shared.check_output(output, *data)
+    starter = starter_model(shared.one_or_many(data), reading, output)
+    if output is not None:
+        with replacing(output) as stream:
+            stream.write(starter.text)
     if json:
-        console.document({"model": text})
+        warnings = [{"code": warning.code, "message": warning.message} for warning in starter.warnings]
+        console.document({"model": starter.text, "command": starter.command, "warnings": warnings})
+    elif output is None:
+        console.result(starter.text.rstrip("\n"))
     else:
-        console.result(text.rstrip("\n"))
+        console.result(f"Wrote {output}. Read it, and then fit it with\n  {starter.command}")
+    for warning in starter.warnings:
+        console.warning(warning)

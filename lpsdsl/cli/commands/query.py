@@ -29,8 +29,9 @@ def query(
     from lpsdsl.api.core.derived import queried
     from lpsdsl.outputs.answers import query_document, query_text
 
-    fitted, values = shared.open_fit(fit), shared.given_values(given)
+    fitted = shared.open_fit(fit)
     variables = fitted.compiled.variables
+    values = shared.given_values(given, variables)
     if stray := [label for label in labels if "=" in label and all(v.label != label for v in variables)]:
         raise LpsdslError(f"each condition takes its own option: --given {stray[0]}")
     found, errors = queried(fitted, labels, values, seed, intervals, shared.one_or_many(data), reading)

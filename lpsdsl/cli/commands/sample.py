@@ -53,7 +53,7 @@ def sample(
     from lpsdsl.errors import counted
     from lpsdsl.outputs.answers import sampler_document, sampler_text
 
-    table, values = shared.one_or_many(data), shared.given_values(given)
+    table = shared.one_or_many(data)
     for file in (output, save_truth):
         shared.check_output(file, source, *(data or ()))
     if save_truth == "-" or (save_truth and output and os.path.realpath(save_truth) == os.path.realpath(output)):
@@ -73,6 +73,7 @@ def sample(
         raise LpsdslError(f"{'--set' if constants else '--save-truth'} goes with a model, and {source} is a fit")
     else:
         fit = shared.open_fit(source)
+    values = shared.given_values(given, fit.compiled.variables)
     model, row, dataset = fit.compiled, conditions.held(fit.compiled, values), fit.compiled.dataset
     doubts = dataset.warnings if dataset else ()
     if dataset is not None and conditions.lacking_given(model, row):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from lpsdsl.data.blocks import Block, Column, encode_array, encode_values, encode_whole_numbers
 from lpsdsl.data.cells import Cell, cell_of, shown
-from lpsdsl.data.table import Header, LevelOrder, Places, Table, faults_as, named_header
+from lpsdsl.data.table import TOP_ROWS, Header, LevelOrder, Places, Table, faults_as, named_header
 from lpsdsl.errors import DataError
 
 _FEW_VALUES = 8
@@ -69,9 +70,16 @@ class ColumnTable(Table):
         rows = len(self.columns[0]) if self.columns else 0
         yield Block.of_columns([self._encoded(j) for j in columns], rows), range(1, rows + 1)
 
-    def _encoded(self, column: int) -> Column:
+    def top(self, columns: Sequence[int]) -> list[list[Cell]]:
+        encoded = (self._encoded(j, TOP_ROWS) for j in columns)
+        return [[legend[code] for code in codes.tolist()] for codes, legend in encoded]
+
+    def _encoded(self, column: int, rows: int | None = None) -> Column:
         with faults_as(f"{self.name}: column {shown(self.header.names[column])}", "values"):
-            return encode_column(self.columns[column])
+            values = self.columns[column]
+            if rows is not None:
+                values = values.head(rows) if hasattr(values, "head") else list(islice(values, rows))
+            return encode_column(values)
 
     def level_order(self, column: int) -> LevelOrder | None:
         return order_of(getattr(self.columns[column], "dtype", None))

@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 
 import numpy as np
 
-from lpsdsl.data.cells import Cell, Key, fold, is_number, key
-from lpsdsl.data.numbers import BadCell
+from lpsdsl.data import column_names as named
+from lpsdsl.data.amounts import MOST_LEVELS
+from lpsdsl.data.cells import Cell, Key, code_of, fold, is_among, is_number, key
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
-from lpsdsl.data.table import IDENTIFIER_NAME
-from lpsdsl.data.values import discover_levels, read_two_states
+from lpsdsl.data.starter.domains import propose, scores, sentinels, tick_box, whole_numbers
+from lpsdsl.data.values import discover_levels
 from lpsdsl.schema import Domain
 
-MOST_LEVELS = 20
+EMPTY = "is empty"
 _SPELLINGS_KEPT = 200
 
 
 @dataclass(frozen=True)
 class Finding:
-    """The domain that suits a column, and the reason if it is better left out."""
+    """The domain that suits a column, and the reason if it is better left out.
+
+    `remark` says what was guessed. `sentinels` are the codes that the domain takes for missing cells, and `values`
+    are the keys of all the others.
+    """
 
     column: int
     name: str
     domain: Domain | None
     objection: str | None = None
+    remark: str | None = None
+    sentinels: tuple[int, ...] = ()
+    values: frozenset[Key] = frozenset()
 
 
 def survey(requests: Sequence[Request]) -> list[Finding]:
@@ -43,38 +51,52 @@ def survey(requests: Sequence[Request]) -> list[Finding]:
                     cells.update(legend.values())
     # In a table of counts, a level may well have one row only.
     most = MOST_LEVELS if first.counts is not None or rows < 8 else min(MOST_LEVELS, rows * 3 // 4)
-    names = first.table.header.names
-    return [_finding(j, names[j], cells, first.missing, most) for j, cells in zip(first.columns, seen, strict=True)]
+    return _with_holes_filled([_finding(first, j, cells, most) for j, cells in zip(first.columns, seen, strict=True)])
 
 
-def _finding(column: int, name: str, cells: Collection[Cell], missing: Collection[Key], most: int) -> Finding:
-    legend = dict(enumerate(sorted(cell for cell in cells if cell is not None and key(cell) not in missing)))
-    keys = {key(cell) for cell in legend.values()}
-    found = Finding(column, name, None)
-    if not keys:
-        return replace(found, domain=Domain("binary"), objection="is empty")
-    if IDENTIFIER_NAME.fullmatch(fold(name)) and len(keys) > 2:
+def _finding(request: Request, column: int, cells: Collection[Cell], most: int) -> Finding:
+    name = request.table.header.names[column]
+    present = sorted(cell for cell in cells if cell is not None and not is_among(cell, request.missing))
+    found = Finding(column, name, None, values=frozenset(key(code_of(cell)) for cell in present))
+    if not present:
+        return replace(found, domain=Domain("binary"), objection=EMPTY)
+    if named.IDENTIFIER.fullmatch(fold(name)) and len(found.values) > 2:
         return replace(found, objection="is an identifier")
-    if len(keys) > most or len(cells) > _SPELLINGS_KEPT:
-        if all(map(is_number, legend.values())):
+    codes = sentinels(present)
+    kept = [cell for cell in present if key(code_of(cell)) not in codes]
+    values = frozenset(key(code_of(cell)) for cell in kept)
+    numeric = all(is_number(code_of(cell)) for cell in kept)
+    fractional = numeric and not whole_numbers(kept) and request.counts is None
+    if len(values) > (min(most, 4) if fractional else most) or len(cells) > _SPELLINGS_KEPT:
+        if numeric:
             return replace(found, domain=Domain("real"), objection="holds many different numbers")
         return replace(found, objection="is free text or an identifier")
-    levels = discover_levels(legend, missing, lambda: np.ones(len(legend))).domain.levels
-    domain = Domain("spin" if Decimal(-1) in keys else "binary")
-    try:
-        read_two_states(legend, domain, missing)
-    except BadCell:
-        domain = _domain_of(levels)
-    if len(levels) == 1:
-        return replace(found, domain=None if domain.levels else domain, objection="never varies")
-    return replace(found, domain=domain)
+    if numeric and len(values) > 2 and named.TOTAL_SCORE.fullmatch(fold(name)):
+        return replace(found, domain=Domain("real"), objection="looks like a sum of other columns")
+    levels = discover_levels(dict(enumerate(kept)), (), lambda: np.ones(len(kept))).domain.levels
+    if len(levels) > 1:
+        proposal = propose(name, levels, kept, request.table.level_order(column))
+    elif (ticks := tick_box(levels[0], set(cells) - set(present))) is not None:
+        proposal = ticks
+    else:
+        lone = Domain("binary") if key(levels[0]) in (0, 1) else Domain("categorical", levels)
+        return replace(found, domain=lone, objection="never varies")
+    return replace(found, domain=proposal.domain, remark=proposal.remark, sentinels=tuple(codes), values=values)
 
 
-def _domain_of(levels: tuple[str, ...]) -> Domain:
-    if len(levels) == 2:
-        return Domain("binary", levels)
-    if all(level.isascii() and level.removeprefix("-").isdigit() and len(level) < 4 for level in levels):
-        run = tuple(map(str, range(int(levels[0]), int(levels[-1]) + 1)))
-        if levels == run:
-            return Domain("integer", run)
-    return Domain("categorical", levels)
+def _with_holes_filled(findings: list[Finding]) -> list[Finding]:
+    """A column that holds 1, 2 and 4 is a score too, if other columns are scored on a range that covers these."""
+    ranges = Counter(
+        f.domain.values for f in findings if f.domain and f.domain.kind == "integer" and not f.domain.words
+    )
+
+    def filled(finding: Finding) -> Finding:
+        domain = finding.domain
+        if not domain or domain.kind != "categorical" or finding.remark or finding.objection:
+            return finding
+        numbers = whole_numbers(domain.levels)
+        if numbers and sum(count for run, count in ranges.items() if set(numbers) <= set(run)) > 1:
+            return replace(finding, domain=scores(numbers[0], numbers[-1]))
+        return finding
+
+    return list(map(filled, findings))

@@ -54,8 +54,9 @@ class TextTable(Table):
                     return b"".join(lines)
         return b"".join(lines)
 
-    def first_cells(self, column: int) -> list[Cell]:
-        return [row[column] for row in self.layout.sample if column < len(row)]
+    def top(self, columns: Sequence[int]) -> list[list[Cell]]:
+        rows = [row for row in self.layout.sample if len(row) >= len(self.header.names)]
+        return [[row[j] for row in rows] for j in columns]
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         line, held, records = self.layout.first_line, b"", None
