@@ -4,7 +4,7 @@ import re
 import subprocess
 import sys
 from functools import cache
-from itertools import combinations, product
+from itertools import combinations
 
 import matplotlib
 import numpy as np
@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 
 from lpsdsl import LpsdslError, LpsdslWarning, compile_model
 from lpsdsl.cli.main import main
-from lpsdsl.outputs.pictures.classes import class_profiles
 
 AWKWARD = ["<script>alert(1)</script>", r"$\frac{1}$ & $x$", '"><img src=x>', "{{7*7}} 睡眠\x1b]"]
 
@@ -146,15 +145,24 @@ def test_a_model_without_pairs_has_a_report_and_other_data_are_told_apart(tmp_pa
     assert "Network" not in page.pictures
 
 
-def test_class_profiles_follow_from_the_weights():
-    model = compile_model("visible x[2] : binary\nhidden c : categorical(3)\nterm b = each(x, c)\nterm W = cross(x, c)")
-    theta = np.random.default_rng(0).normal(size=8)
-    fields = theta[:2] + np.vstack([[0, 0], theta[4:].reshape(2, 2).T])
-    totals = np.exp([0, *theta[2:4]]) * sum(np.exp(fields @ x) for x in product((0, 1), repeat=2))
-    profiles = class_profiles(model._kernels, theta)
-    assert profiles.states == ["x1 = 1", "x2 = 1"]
-    assert profiles.shares == pytest.approx(totals / totals.sum())
-    assert profiles.chances == pytest.approx(1 / (1 + np.exp(-fields)))
+@pytest.mark.filterwarnings("ignore::lpsdsl.LpsdslWarning")
+def test_a_class_model_with_a_covariate_leads_with_its_shares_and_profiles(tmp_path):
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=2_000)
+    rare = rng.random(2_000) < 0.2 + 0.2 * group
+    answers = rng.random((4, 2_000)) < np.where(rare, 0.9, 0.15)
+    data = {"g": group, **{f"x{k + 1}": column.astype(int) for k, column in enumerate(answers)}}
+    source = "visible x[4] : binary\ngiven g : binary\nhidden c : categorical(2)\n"
+    fit = compile_model(source + "term b = each(x, c)\nterm W = cross(x, c)\nterm E = cross(g, c)", data).fit()
+    marks = [line for line in fit.plot().axes[0].lines if line.get_linestyle() == "None"]
+    assert np.array([line.get_xdata() for line in marks]) == pytest.approx(np.tile([[0.15], [0.9]], 4), abs=0.04)
+    assert [float(line.get_label()[-4:-2]) for line in marks] == pytest.approx([70, 30], abs=3)
+    fit.report(None, tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert page.sections[:2] == ["fit", "classes"] and next(iter(page.pictures)) == "Classes"
+    assert "2-class latent class model to 4 two-state variables, conditional on g" in page.text
+    for text in (page.text, fit.summary()):
+        assert text.index("Class shares") < text.index("Profiles") < text.index("Covariate") < text.index("W[x1")
 
 
 def test_the_formula_has_subscripts_but_a_label_keeps_its_brackets():

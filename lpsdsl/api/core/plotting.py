@@ -87,14 +87,14 @@ def _subject(
     """With the warnings from reading the data."""
     from lpsdsl.outputs.pictures.subject import Subject
 
-    kernels, record = fitted.compiled.kernels, fitted.record
+    fit = fitted.compiled.kernels, fitted.record, fitted.compiled.variables
     if data is None:
-        return Subject(name, kernels, record), ()
+        return Subject(name, *fit), ()
     dataset = fitted.compiled.read(data, reading)
     kept = fitted.kept(dataset, missing)
     residuals = cache(lambda: fitted.residuals(dataset, missing, seed))
     same_data = fitted.was_fitted_to(dataset.variables, kept.patterns)
-    return Subject(name, kernels, record, kept.patterns, residuals, same_data), kept.warnings
+    return Subject(name, *fit, kept.patterns, residuals, same_data), kept.warnings
 
 
 def _panels(

@@ -2,117 +2,62 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 from matplotlib.axes import Axes
 
-from lpsdsl.arrays import Floats
-from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.inference import evidence
-from lpsdsl.inference.queries import query
-from lpsdsl.outputs.pictures.canvas import (
-    ACCENT,
-    FAINT,
-    FONT_SIZE,
-    INK,
-    LITERAL,
-    NEGATIVE,
-    POSITIVE,
-    Picture,
-    Undrawable,
-    short_labels,
-    shortened,
-    tidy,
-)
+from lpsdsl.fitting.classes import is_class_model
+from lpsdsl.outputs.pictures.canvas import FAINT, Picture, Undrawable, legend, named_rows, note, series, tidy
 from lpsdsl.outputs.pictures.subject import Look, Subject
+from lpsdsl.schema import with_role
 
-_MOST_ROWS = 60
-_LOOKS = [
-    (POSITIVE, "o"),
-    (NEGATIVE, "s"),
-    ("#009E73", "^"),
-    (INK, "D"),
-    ("#CC79A7", "v"),
-    (ACCENT, "P"),
-    ("#56B4E9", "X"),
-]
-
-
-@dataclass(frozen=True, eq=False)
-class Profiles:
-    """`chances` is (classes, states): the probability of each of `states` within each class."""
-
-    classes: list[str]
-    shares: Floats
-    states: list[str]
-    chances: Floats
-
-
-def class_profiles(kernels: Kernels, theta: Floats) -> Profiles | None:
-    """For a small model with one hidden variable and no given ones, where the sums are exact."""
-    hidden, sizes = kernels.hidden, kernels.sizes[kernels.visible]
-    if len(hidden) != 1 or len(kernels.given) or kernels.sizes[hidden[0]] > len(_LOOKS):
-        return None
-    count = int(kernels.sizes[hidden[0]])
-    # One state says all about a variable that has two.
-    shown = np.concatenate([np.arange(size) >= (size == 2) for size in sizes])
-    if shown.sum() > _MOST_ROWS or not evidence.is_exact(evidence.summing(kernels, kernels.visible), count):
-        return None
-    rng = np.random.default_rng(0)
-    classes = query(kernels, theta, hidden, evidence.blank(kernels), rng)
-    within = _within_classes(kernels, theta, rng)
-    states = [f"{v.label} = {name}" for v in kernels.variables if v.role == "visible" for name in v.state_names]
-    variable = kernels.variables[hidden[0]]
-    names = [f"{variable.label} = {name}" for name in variable.state_names]
-    return Profiles(names, classes.probability, [states[i] for i in np.flatnonzero(shown)], within[:, shown])
-
-
-def _within_classes(kernels: Kernels, theta: Floats, rng: np.random.Generator) -> Floats:
-    """Every visible variable's distribution within each class, as (classes, states)."""
-    count, parts = int(kernels.sizes[kernels.hidden[0]]), []
-    for variable in kernels.visible:
-        joint = query(kernels, theta, np.array([kernels.hidden[0], variable]), evidence.blank(kernels), rng)
-        table = joint.probability.reshape(count, -1)
-        totals = table.sum(axis=1, keepdims=True)
-        parts.append(table / np.where(totals > 0, totals, np.nan))
-    return np.hstack(parts)
+MOST_ROWS = 64
 
 
 def classes_picture(subject: Subject, look: Look) -> Picture:
-    if (profiles := class_profiles(subject.kernels, subject.record.theta)) is None:
-        raise Undrawable("the picture `classes` needs a model with one hidden variable")
-    return _picture(profiles)
-
-
-def _picture(profiles: Profiles) -> Picture:
-    labels = short_labels(profiles.states, 36)
+    if not is_class_model(subject.kernels):
+        raise Undrawable("the picture `classes` needs a model with exactly one hidden variable")
+    table = subject.classes
+    if table is None:
+        raise Undrawable("this fit holds no profiles of its classes; `lpsdsl classes FIT` says why")
+    variables = subject.variables
+    hidden = variables[with_role(variables, "hidden")[0]]
+    visible = [variables[v] for v in with_role(variables, "visible")]
+    names = [f"{variable.label} = {state}" for variable in visible for state in variable.state_names]
+    sizes = np.array([len(variable.state_names) for variable in visible])
+    owner = np.repeat(np.arange(len(visible)), sizes)
+    # One state says all about a variable that has two.
+    telling = np.concatenate([np.arange(size) >= (size == 2) for size in sizes])
+    profiles = table.profiles
+    spread = np.zeros(len(visible))
+    np.maximum.at(spread, owner, np.ptp(np.nan_to_num(profiles.estimate), axis=0))
+    ranked = np.argsort(-spread, kind="stable")
+    kept = ranked[: max(np.searchsorted(np.cumsum(np.bincount(owner, telling)[ranked]), MOST_ROWS, "right"), 1)]
+    shown = np.flatnonzero(telling & np.isin(owner, kept))
+    # A line runs through the levels of one variable or, if each has a single row, through all of them.
+    breaks = np.flatnonzero(np.diff(owner[shown])) + 1 if len(shown) > len(kept) else np.zeros(0, int)
+    count = len(table.states)
 
     def draw(ax: Axes) -> None:
-        rows, count = np.arange(len(labels)), len(profiles.classes)
-        for k, (colour, marker) in enumerate(_LOOKS[:count]):
-            name = f"{shortened(profiles.classes[k])} ({profiles.shares[k]:.0%})"
-            apart = 0.35 * (k / (count - 1 or 1) - 0.5)
-            ax.plot(
-                profiles.chances[k], rows + apart, color=colour, marker=marker, markersize=5, linewidth=0.7, label=name
-            )
+        for k, state in enumerate(table.states):
+            (colour, marker), x = series(k), profiles.estimate[k, shown]
+            y = np.arange(len(shown)) + 0.6 * ((k + 0.5) / count - 0.5)
+            ax.plot(np.insert(x, breaks, np.nan), np.insert(y, breaks, np.nan), color=colour, linewidth=0.7, alpha=0.45)
+            ax.hlines(y, profiles.low[k, shown], profiles.high[k, shown], colour, linewidth=1.2)
+            label = f"{hidden.label} {hidden.state_names[state]} ({table.shares.estimate[k]:.0%})"
+            ax.plot(x, y, color=colour, marker=marker, markersize=4.2, linestyle="", label=label)
         tidy(ax, "probability within the class")
-        ax.set_yticks(rows, labels, fontsize=FONT_SIZE - 1, **LITERAL)
-        ax.set(xlim=(-0.03, 1.03), ylim=(len(labels) - 0.4, -0.6))
-        ax.tick_params(axis="y", length=0)
-        ax.spines["left"].set_visible(False)
+        named_rows(ax, [names[row] for row in shown])
+        ax.grid(False)
         ax.grid(axis="x", color=FAINT, linewidth=0.4)
-        legend = ax.legend(
-            loc="lower center",
-            bbox_to_anchor=(0.5, 1),
-            ncols=min(count, 3),
-            frameon=False,
-            fontsize=FONT_SIZE - 1,
-            columnspacing=1,
-            handletextpad=0.2,
-        )
-        for text in legend.get_texts():
-            text.set(**LITERAL)
+        ax.hlines(breaks - 0.5, -0.03, 1.03, FAINT, linewidth=0.6)
+        ax.set_xlim(-0.03, 1.03)
+        legend(ax, above=count)
+        if len(kept) < len(visible):
+            note(ax, f"the {len(kept)} of {len(visible):,} variables that differ most")
 
-    size = 4.3 + 0.065 * max(map(len, labels)), max(3.4, 1.3 + 0.2 * len(labels))
-    return Picture("Classes", "Each line is one state of the hidden variable, with its share of the rows.", size, draw)
+    caption = "Each colour is one class, with its share of the rows."
+    if np.isfinite(profiles.low).any():
+        caption += " Bars are 95% intervals; a probability on the boundary, at 0 or 1, has none."
+    width = 4.0 + 0.065 * min(max(len(names[row]) for row in shown), 36)
+    height = 1.0 + 0.18 * -(-count // 3) + len(shown) * min(0.14 + 0.04 * count, max(8.5 / len(shown), 0.14))
+    return Picture("Classes", caption, (width, max(height, 2.8)), draw)

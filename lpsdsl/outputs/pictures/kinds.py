@@ -56,4 +56,6 @@ def kind_name(asked: str | None, subjects: Sequence[Subject], options: Sequence[
 def _suited(subject: Subject) -> str:
     if subject.is_alignment:
         return "contacts"
+    if subject.record.classes:
+        return "classes"
     return "network" if (subject.links.network.order > 1).any() else "weights"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.outputs import markup
+from lpsdsl.outputs.classes import ClassReport
 from lpsdsl.outputs.pictures.agreement import agreement_pictures, misfit_warnings
 from lpsdsl.outputs.pictures.canvas import Picture, Undrawable
 from lpsdsl.outputs.pictures.intervals import family_pictures
@@ -56,8 +57,10 @@ def _drawn(subject: Subject, *kinds: str, look: Look | None = None) -> list[Pict
 
 
 def _classes(subject: Subject) -> Iterator[Section]:
-    if pictures := _drawn(subject, "classes"):
-        yield Section("classes", "Classes", "", pictures)
+    if found := subject.classes:
+        listings = ClassReport(subject.kernels.structure, subject.record, found, subject.variables).listings()
+        shares, *others = map(markup.listing_html, listings)
+        yield Section("classes", "Classes", "", _drawn(subject, "classes"), before=[shares], after=others)
 
 
 def _contacts(subject: Subject) -> Iterator[Section]:

@@ -32,7 +32,8 @@ def summary_listings(structure: Structure, record: FitRecord, most: int = 300) -
 
 
 def summary(structure: Structure, record: FitRecord, with_warnings: bool = True) -> str:
-    titled = (f"{one.title}\n\n{one}" if record.classes else str(one) for one in summary_listings(structure, record))
+    listings = summary_listings(structure, record)
+    titled = (f"{one.title}\n\n{one}" if len(listings) > 1 else str(one) for one in listings)
     sections = [labelled(summary_facts(structure, record)), *titled]
     if with_warnings:
         sections += [wrapped(f"Warning {warning}", rest="  ") for warning in record.warnings]
