@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.api.core import conditions
-from lpsdsl.api.core.frames import ResidualTables, query_frame
+from lpsdsl.api.core.frames import EntropyFigures, ResidualTables, query_frame
 from lpsdsl.api.core.model_at import ModelAt, gibbs_options
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.number import NumberWithError
@@ -93,13 +93,22 @@ class Answers:
         return frame
 
     def residuals(
-        self, data: Any, counts: Any = None, missing: str | None = None, seed: int = 0, **reading: Any
+        self, data: Any, counts: Any = None, missing: str | None = None, seed: int = 0, order: int = 2, **reading: Any
     ) -> ResidualTables:
-        """Observed against fitted: the statistics, the number of active variables, and a small table's cells."""
+        """Observed against fitted: the statistics, the number of active variables, and a small table's cells.
+
+        `order=3` adds the connected correlation of every three variables.
+        """
         dataset = self._core.compiled.read(data, read_options(counts, reading))
-        found = self._core.residuals(dataset, missing, seed)
+        found = self._core.residuals(dataset, missing, seed, order)
         issue(found.warnings)
         return ResidualTables(self._core.compiled, found, self._core.weights_spent_on(dataset, missing))
+
+    def entropy(self, temperatures: Any = 1.0, given: Any = None, seed: int = 0) -> EntropyFigures:
+        """The entropy of the visible variables, that of independent ones, and the heat capacity at each temperature."""
+        found = self._core.entropy(temperatures, given, seed)
+        issue(found.warnings)
+        return EntropyFigures(found)
 
     def kl(self, other: Answers, given: Any = None, seed: int = 0) -> NumberWithError:
         """KL(self ‖ other) of the visible variables, which are matched by label, in nats."""

@@ -23,6 +23,7 @@ COMMANDS = {
         "query": "fit.json sleep --given worry=1",
         "classes": "fit.json",
         "predict": "fit.json gaps.csv -o filled.csv",
+        "entropy": "fit.json --temperatures 0.5,1,2",
         "sample": "fit.json -n 1000 -o rows.csv",
     },
     "Publish it": {

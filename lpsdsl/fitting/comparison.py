@@ -14,7 +14,7 @@ from lpsdsl.fitting.methods import method_class
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.record import INFINITE, FitRecord
 from lpsdsl.fitting.simulation import TRUTH
-from lpsdsl.inference.matching import is_nested
+from lpsdsl.inference.nesting import is_nested
 from lpsdsl.inference.tails import chi_squared_tail
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -13,7 +15,8 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, some_of
 from lpsdsl.schema import Rows, Variable
-from lpsdsl.symbolic.basis import canonical_basis
+from lpsdsl.symbolic.algebra import in_basis
+from lpsdsl.symbolic.totals import Addend, Total
 
 # A polynomial, by the ascending Basis columns of each monomial.
 Terms = dict[tuple[int, ...], float]
@@ -34,6 +37,7 @@ class Matching:
         found = {i: places.get((v.role, name(v))) for i, v in enumerate(other.variables)}
         self.partner = {v: partner for v, partner in found.items() if partner is not None}
         self.states = {v: _states(own.variables[p], other.variables[v]) for v, p in self.partner.items()}
+        self._sum_of = cache(self._column)
 
     def rows(self, rows: Rows, evidence: Rows) -> Rows:
         """Rows of `own` as rows of `other`, whose given values are in `evidence`."""
@@ -44,13 +48,36 @@ class Matching:
 
     def terms(self, monomials: Ints, coefficients: Floats) -> Terms:
         """A polynomial in `other`'s columns, in the Basis of `own`. A column that `own` lacks is numbered after."""
-        sums = [self._column(column) for column in self.other.columns.ids.tolist()]
+        ids = self.other.columns.ids.tolist()
         terms: Terms = defaultdict(float)
         for monomial, coefficient in zip(monomials.tolist(), coefficients.tolist(), strict=True):
-            for choice in product(*(sums[column] for column in monomial if column >= 0)):
-                columns = tuple(sorted(column for column, _ in choice if column >= 0))
-                terms[columns] += coefficient * math.prod(factor for _, factor in choice)
+            for columns, factor in self.monomial([ids[column] for column in monomial if column >= 0]):
+                terms[columns] += coefficient * factor
         return terms
+
+    def monomial(self, columns: Sequence[int]) -> Iterator[tuple[tuple[int, ...], float]]:
+        """A product of `other`'s Basis columns as a sum of products of `own`'s."""
+        for choice in product(*(self._sum_of(column) for column in columns if column >= 0)):
+            yield tuple(sorted(column for column, _ in choice if column >= 0)), math.prod(f for _, f in choice)
+
+    def total(self, total: Total) -> tuple[Total, Ints]:
+        """One of `other`'s totals over the variables of `own`, and the position that each of its own had there.
+
+        Of a total and its mirror image, which is what recoding makes of it, the same one is always given.
+        """
+        addends: dict[Addend, Ints] = {}
+        for addend, steps in total.addends.items():
+            variable = addend if isinstance(addend, int) else addend.variable
+            partner = self.partner.get(variable, len(self.own.variables) + variable)
+            if isinstance(addend, int):
+                addends[partner] = steps[self.states[variable]] if variable in self.states else steps
+            else:
+                addends[replace(addend, variable=partner)] = steps
+        own = Total.of(addends)
+        first = own.addends[int(own.variables[0])]
+        if own.cuts or first.tolist() <= (first.max() - first).tolist():
+            return own, np.arange(own.size)
+        return Total.of({key: steps.max() - steps for key, steps in addends.items()}), np.arange(own.size)[::-1]
 
     def _column(self, column: int) -> list[tuple[int, float]]:
         """One of `other`'s Basis columns as a sum of `own`'s; -1 is the constant."""
@@ -64,9 +91,8 @@ class Matching:
             if same not in mine.real_columns:
                 return foreign
             return [(int(mine.offsets[-1]) + mine.real_columns.index(same), 1.0)]
-        table, first = canonical_basis(mine.variables[partner].domain), int(mine.offsets[partner])
-        design = np.column_stack([np.ones(len(table)), table])
-        factors = np.linalg.solve(design, theirs.table(column)[self.states[variable]]).tolist()
+        first, by_state = int(mine.offsets[partner]), theirs.table(column)[self.states[variable]]
+        factors = in_basis(mine.variables[partner].domain, by_state[None])[0].tolist()
         return [(first + i - 1 if i else -1, factor) for i, factor in enumerate(factors) if abs(factor) > 1e-12]
 
 
@@ -92,30 +118,3 @@ def _states(own: Variable, other: Variable) -> Ints:
 
 def _namings(variable: Variable) -> list[tuple[str, ...]]:
     return [variable.state_names, *([variable.domain.levels] if variable.domain.levels else [])]
-
-
-def is_nested(small: Kernels, large: Kernels) -> bool:
-    """Whether `large` can state every distribution that `small` can. Neither may have hidden variables.
-
-    A random member of `small` lies in the span of `large`'s statistics only if all do.
-    """
-    from scipy.sparse import csc_array
-    from scipy.sparse.linalg import lsqr
-
-    try:
-        matching = Matching(large, small, lambda variable: variable.column or variable.label)
-    except FitError:
-        return False
-    theta = np.random.default_rng(0).uniform(1, 2, small.size)
-    terms = matching.terms(small.columns.monomials, small.weights.coefficients(theta))
-    visible = set(np.flatnonzero(np.isin(large.columns.basis.owners, large.visible)).tolist())
-    keys = own_terms(large, large.columns.monomials)
-    # What depends on no visible variable cancels against log Z.
-    matters = np.array([not visible.isdisjoint(key) for key in keys])
-    target = (np.array([terms.pop(key, 0.0) for key in keys]) - large.weights.offset)[matters]
-    if any(abs(value) > 1e-9 and not visible.isdisjoint(key) for key, value in terms.items()):
-        return False
-    design = csc_array(large.weights.matrix.T.tocsr()[np.flatnonzero(matters)])
-    design = design.multiply(1 / np.sqrt(np.maximum(design.multiply(design).sum(axis=0), 1e-300))).tocsr()
-    solution = lsqr(design, target, atol=1e-13, btol=1e-13, conlim=0, iter_lim=20 * large.size + 100)[0]
-    return bool(np.abs(design @ solution - target).max(initial=0) <= 1e-7 * max(1, np.abs(target).max(initial=0)))

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Marginal
-from lpsdsl.errors import LpsdslWarning
+from lpsdsl.errors import DataError, LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.likelihood import exact_parts
+from lpsdsl.inference.listing import can_list, possible_rows, psi_is_cheap, unfixed, whole_table
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.inference.strata import Strata, add_segment_sums
+from lpsdsl.inference.triplets import Triplets, require_triplets, triplets
 from lpsdsl.schema import Patterns, Rows
 
 MAX_CELLS = 1 << 10
-_MOST_LISTED, _MOST_LISTED_ENTRIES = 1 << 20, 1 << 28
 _FEWEST_DRAWS, _MOST_DRAWS, _MOST_DRAWN_ENTRIES = 20_000, 100_000, 1 << 28
 
 
@@ -32,7 +33,7 @@ class Activity:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Counts of the complete rows in every cell of the table, for each stratum of the given variables."""
+    """Counts of the complete rows in every possible cell of the table, for each stratum of the given variables."""
 
     rows: Rows
     observed: Floats
@@ -69,6 +70,7 @@ class Residuals:
     cells: Cells | None
     exact: bool
     warnings: tuple[LpsdslWarning, ...] = ()
+    triplets: Triplets | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,20 +86,22 @@ class _Expected:
     warnings: tuple[LpsdslWarning, ...] = ()
 
 
-def residuals(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Residuals:
+def residuals(
+    kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator, with_triplets: bool = False
+) -> Residuals:
     """Every row of `patterns` must hold the given variables."""
-    structure = kernels.structure
-    if kernels.size < len(structure.fixed):
-        theta = structure.all_weights(theta)
-        kernels = Kernels(replace(structure, fixed=np.full(len(theta), np.nan)))
+    if with_triplets:
+        require_triplets(kernels)
+    kernels, theta = unfixed(kernels, theta)
     n, strata = patterns.total, Strata(kernels, patterns.rows)
     is_complete = ~kernels.incomplete(patterns.rows)
     complete, evidence = patterns.counts * is_complete, known.given_only(kernels, strata.rows)
     shares, complete_counts = strata.sums(patterns.counts) / n, strata.sums(complete)
     complete_shares = complete_counts / (complete.sum() or 1.0)
+    if with_triplets and not complete.any():
+        raise DataError("--order 3 needs rows without missing cells, and there is none")
 
-    listed = kernels.cells * strata.count
-    if listed <= _MOST_LISTED and listed * kernels.size <= _MOST_LISTED_ENTRIES and _psi_is_cheap(kernels, listed):
+    if can_list(kernels, strata.count):
         expected = _by_listing(kernels, theta, evidence, shares, complete_shares)
     else:
         expected = _by_drawing(kernels, theta, evidence, shares, complete_shares, n, rng)
@@ -105,18 +109,17 @@ def residuals(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rando
     error = expected.error + observed_error
     spread = np.sqrt(expected.variance / n + error)
 
-    activity = cells = None
+    activity = cells = third = None
     if complete.any() and (kernels.sizes[kernels.visible] == 2).all():
         active = _active(kernels, patterns.rows)[is_complete]
         seen = np.bincount(active, complete[is_complete], len(kernels.visible) + 1) / complete.sum()
         activity = Activity(seen, expected.activity, np.sqrt(expected.activity_error))
-    if complete.any() and listed <= MAX_CELLS and expected.chances is not None and not evidence.reals:
-        states = patterns.rows.states[is_complete][:, kernels.visible]
-        shape = (strata.count, *kernels.sizes[kernels.visible])
-        place = np.ravel_multi_index((strata.of_row[is_complete], *states.T), shape)
-        counts = np.bincount(place, complete[is_complete], int(listed)).astype(float)
-        fitted = expected.chances * np.repeat(complete_counts, int(kernels.cells))
-        cells = Cells(known.table_rows(kernels, evidence, kernels.visible), counts, fitted)
+    if complete.any() and expected.chances is not None and not evidence.reals:
+        cells = _cells(kernels, patterns.take(is_complete), strata.of_row[is_complete], evidence, expected.chances)
+    if with_triplets:
+        whole = patterns.take(is_complete)
+        third = triplets(kernels, theta, whole, whole.total, (evidence, complete_shares), rng)
+        warnings += third.warnings
     return Residuals(
         n=n,
         complete=float(complete.sum()),
@@ -126,13 +129,21 @@ def residuals(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rando
         standardized=(observed - expected.mean) / np.where(spread > 0, spread, np.nan),
         activity=activity,
         cells=cells,
-        exact=not error.any(),
+        triplets=third,
+        exact=not (error.any() or (third and third.fitted_se.any())),
         warnings=tuple(dict.fromkeys(expected.warnings + warnings)),
     )
 
 
-def _psi_is_cheap(kernels: Kernels, rows: float) -> bool:
-    return kernels.has_psi and kernels.hidden_sum.summation.cost * rows <= _MOST_LISTED_ENTRIES
+def _cells(kernels: Kernels, complete: Patterns, stratum_of_row: Ints, evidence: Rows, chances: Floats) -> Cells | None:
+    """`chances` are those of the possible cells."""
+    if len(chances) > MAX_CELLS:
+        return None
+    rows, stratum, places = whole_table(kernels, evidence)
+    shape = (len(evidence), *kernels.sizes[kernels.visible])
+    own = np.ravel_multi_index((stratum_of_row, *complete.rows.states[:, kernels.visible].T), shape)
+    counts = sums_by(np.searchsorted(places, own), complete.counts, len(places))
+    return Cells(rows, counts, chances * sums_by(stratum_of_row, complete.counts, len(evidence))[stratum])
 
 
 def _active(kernels: Kernels, rows: Rows) -> Ints:
@@ -144,20 +155,19 @@ def _statistics(marginal: Marginal, theta: Floats, rows: Rows) -> Floats:
 
 
 def _by_listing(kernels: Kernels, theta: Floats, evidence: Rows, shares: Floats, complete_shares: Floats) -> _Expected:
-    cells, log_z = int(kernels.cells), kernels.partition.on(evidence).at(theta).values
-    chances, activity = np.empty(cells * len(evidence)), np.zeros(len(kernels.visible) + 1)
+    log_z = kernels.partition.on(evidence).at(theta).values
+    chances, activity = [], np.zeros(len(kernels.visible) + 1)
     means, squares = np.zeros((kernels.size, len(evidence))), np.zeros(kernels.size)
-    for part in chunks(len(chances), len(kernels.variables)):
-        rows = known.table_rows(kernels, evidence, kernels.visible, part)
-        stratum, weights = np.arange(part.start, part.stop) // cells, kernels.psi.on(rows).at(theta)
-        chances[part] = own = np.exp(weights.values - log_z[stratum])
+    for rows, stratum, _ in possible_rows(kernels, evidence):
+        weights = kernels.psi.on(rows).at(theta)
+        chances.append(own := np.exp(weights.values - log_z[stratum]))
         activity += np.bincount(_active(kernels, rows), own * complete_shares[stratum], len(activity))
         for piece, jacobian in weights.jacobian():
             add_segment_sums(jacobian, own[piece], stratum[piece], means)
             squares += jacobian**2 @ (own * shares[stratum])[piece]
     # The difference cannot resolve less than this.
     variance = np.maximum(squares - means**2 @ shares, 1e-13 * squares)
-    return _Expected(means @ shares, np.zeros(kernels.size), variance, activity, 0 * activity, chances)
+    return _Expected(means @ shares, np.zeros(kernels.size), variance, activity, 0 * activity, np.concatenate(chances))
 
 
 def _by_drawing(
@@ -172,7 +182,7 @@ def _by_drawing(
     """Variances and the activity come from draws; so do the means, unless they can be summed exactly."""
     size, levels = kernels.size, np.arange(len(kernels.visible) + 1)[:, None]
     draws = max(2_000, int(min(max(4 * n, _FEWEST_DRAWS), _MOST_DRAWS, _MOST_DRAWN_ENTRIES / size)))
-    marginal = kernels.psi if _psi_is_cheap(kernels, draws) else kernels.joint
+    marginal = kernels.psi if psi_is_cheap(kernels, draws) else kernels.joint
 
     def functions(rows: Rows) -> Floats:
         return np.vstack([_statistics(marginal, theta, rows), _active(kernels, rows) == levels])

@@ -46,6 +46,10 @@ class Ladders:
         """The chain of each ladder that now follows the model itself."""
         return self._chain_at[:, -1]
 
+    def on_rungs(self, rungs: Ints) -> Ints:
+        """The chains that now follow these of the betas, as (rungs, ladders)."""
+        return self._chain_at[:, rungs].T
+
     def advance(self) -> None:
         """A sweep of every chain, then trades. Even and odd pairs alternate, so states travel far."""
         chain_at, beta = self._chain_at, np.empty(self._chain_at.size)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import Mistake, some_of
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import MistakeLog, rejection, shortened
@@ -95,7 +95,7 @@ def report_loose_hidden(basis: Basis, expansion: Expansion, tables: Sequence[Tot
     roles = np.array([*(variable.role for variable in variables), "given"])
     if not (roles == "hidden").any():
         return
-    links = np.append(basis.owners, PAD).astype(np.int32)[expansion.monomials]
+    links: Ints = np.append(basis.owners, PAD).astype(np.int32)[expansion.monomials]
     chains = (table.total.variables[roles[table.total.variables] != "given"] for table in tables)
     links = stacked([links, *(np.column_stack([chain[:-1], chain[1:]]) for chain in chains)])
     links = links[(roles == "hidden")[links].any(axis=1)]

@@ -77,6 +77,9 @@ class _Comparer:
         return name.text in self._passes.indices or self._scope.names.visible_at(name) is not None
 
     def _check_unambiguous(self, name: syntax.Node, domain: Domain, variable: int) -> None:
+        # An index over levels was made for this very comparison, whatever the levels are called.
+        if self._passes.level_index(name):
+            return
         if isinstance(name, syntax.Name) and name.text in level_names(domain) and self._is_declared(name):
             cause = f"`{name.text}` is a level of `{self._scope.label(variable)}`, and also a name in the model"
             raise rejection(cause, name, f"write {quoted(name.text)} for the level, or rename the other")

@@ -75,8 +75,8 @@ def _unspelled(node: syntax.Node, names: Namespace, least: int) -> Domain:
             if not (has_reference and count == least):
                 _check_size(count, size)
             return Domain("categorical", tuple(map(str, range(1, count + 1))), has_reference=has_reference)
-    word = node.name.text if isinstance(node, syntax.Call) else syntax.literal(node) or ""
-    near = None if word in _KINDS else nearest(word, _KINDS)
+    written = node.name.text if isinstance(node, syntax.Call) else syntax.literal(node) or ""
+    near = None if written in _KINDS else nearest(written, _KINDS)
     raise rejection(f"unknown domain `{names.source.quote(node)}`", node, near or _ALL_DOMAINS)
 
 

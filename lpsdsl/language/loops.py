@@ -124,8 +124,7 @@ def _bind_range(
 def _bind_levels(
     binder: syntax.Binder, call: syntax.Call, gaps: list[int], scope: Scope, passes: Passes
 ) -> tuple[Ints, list[Index]]:
-    kinds = scope.algebra.domain_of[_with_levels(call, scope, passes)]
-    used, kinds = np.unique(kinds, return_inverse=True)
+    used, kinds = np.unique(scope.algebra.domain_of[_with_levels(call, scope, passes)], return_inverse=True)
     domains = [scope.algebra.domains[kind] for kind in used]
     sizes = np.array([domain.size for domain in domains], np.intp)
     parent, ranks = _rising_between(binder, np.zeros(passes.count, np.intp), sizes[kinds] - 1, gaps, passes)

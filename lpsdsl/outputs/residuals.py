@@ -9,10 +9,12 @@ import numpy as np
 
 from lpsdsl.fitting.missing import amount, rows_counted
 from lpsdsl.inference.residuals import Activity, Cells, Residuals
+from lpsdsl.inference.triplets import Triplets
 from lpsdsl.outputs.answers import records
 from lpsdsl.outputs.saved import warning_entries
 from lpsdsl.outputs.text import number, table, wrapped
 from lpsdsl.schema import Variable, with_role
+from lpsdsl.symbolic.names import spelled
 
 _MOST_STATISTICS, _MOST_CELLS, _WORST = 60, 64, 20
 
@@ -40,6 +42,17 @@ def cell_columns(cells: Cells) -> dict[str, Any]:
     return {"observed": cells.observed, "fitted": cells.fitted, "residual": cells.residual}
 
 
+def triplet_columns(variables: Sequence[Variable], found: Triplets) -> dict[str, Any]:
+    labels = np.array([variable.label for variable in variables], object)[found.variables]
+    return {
+        **{name: column.tolist() for name, column in zip(("first", "second", "third"), labels.T, strict=True)},
+        "observed": found.observed,
+        "fitted": found.fitted,
+        "fitted_se": found.fitted_se,
+        "residual": found.standardized,
+    }
+
+
 def _cell_states(variables: Sequence[Variable], cells: Cells) -> list[dict[str, str]]:
     which = [*with_role(variables, "given"), *with_role(variables, "visible")]
     return [{variables[v].label: variables[v].state_names[row[v]] for v in which} for row in cells.rows.states]
@@ -62,6 +75,7 @@ def residuals_document(
         "exact": found.exact,
         "statistics": records(statistic_columns(names, found)),
         "active": records(activity_columns(found.activity)) if found.activity else None,
+        "triplets": records(triplet_columns(variables, found.triplets)) if found.triplets else None,
         "cells": records({"cell": _cell_states(variables, cells), **cell_columns(cells)}) if cells else None,
         "pearson": cells.pearson if cells else None,
         "df_resid": _degrees_of_freedom(variables, found, df_model),
@@ -75,6 +89,8 @@ def residuals_text(names: Sequence[str], variables: Sequence[Variable], found: R
         sections.append(_activity(found.activity, found.complete))
     if found.cells:
         sections.append(_cells(variables, found.cells, _degrees_of_freedom(variables, found, df_model)))
+    if found.triplets:
+        sections.append(_triplets(variables, found.triplets, found.complete))
     return "\n\n".join(sections)
 
 
@@ -121,6 +137,31 @@ def _activity(activity: Activity, complete: float) -> str:
     ]
     title = f"The number of variables in their high state, in {amount(complete)} complete rows"
     return _section(title, table(("active", "observed", "fitted", "± se"), rows, ">>>>"))
+
+
+def _triplets(variables: Sequence[Variable], found: Triplets, complete: float) -> str:
+    which, cut = _shown(found.standardized, _WORST)
+    rows = [
+        (
+            ",".join(spelled(variables[v].label) for v in found.variables[i]),
+            _fixed(found.observed[i], 6),
+            _fixed(found.fitted[i], 6),
+            number(max(found.fitted_se[i], 1e-6), 6) if found.fitted_se[i] else "",
+            _fixed(found.standardized[i], 2),
+        )
+        for i in which
+    ]
+    observed, missed, residual = (
+        np.sqrt(np.mean(np.nan_to_num(values) ** 2))
+        for values in (found.observed, found.observed - found.fitted, found.standardized)
+    )
+    note = (
+        f"Root mean squares over all triplets: observed {observed:.3g}, observed - fitted {missed:.3g}, residual "
+        f"{residual:.2f}, where chance alone gives at most about 1. "
+        f"{int((np.abs(found.standardized) > 3).sum()):,} of {len(found.observed):,} residuals are beyond 3."
+    )
+    title = f"Connected correlations of three variables, in {amount(complete)} complete rows{cut}"
+    return _section(title, table(("triplet", "observed", "fitted", "± se", "residual"), rows, "<>>>>"), note)
 
 
 def _cells(variables: Sequence[Variable], cells: Cells, df: int | None) -> str:

@@ -33,7 +33,11 @@ def multiplied_out(structure: Structure, most: int = MAX_PRODUCTS) -> Structure:
 
     @cache
     def raised(total: ScaledTotal, power: int) -> Polynomials:
-        return algebra.product([raised(total, power - 1), raised(total, 1)]) if power > 1 else _linear(algebra, total)
+        return (
+            algebra.product([raised(total, power - 1), raised(total, 1)])
+            if power > 1
+            else linear_polynomial(algebra, total)
+        )
 
     kept = []
     try:
@@ -79,7 +83,7 @@ def linear_form(algebra: Algebra, scaled: ScaledTotal) -> tuple[np.ndarray, np.n
     return np.concatenate(columns).astype(np.int32), np.concatenate(coefficients)
 
 
-def _linear(algebra: Algebra, scaled: ScaledTotal) -> Polynomials:
+def linear_polynomial(algebra: Algebra, scaled: ScaledTotal) -> Polynomials:
     columns, coefficients = linear_form(algebra, scaled)
     count = len(columns)
     return Polynomials(1, np.zeros(count, np.intp), coefficients, columns[:, None], no_entries(count)).merged()

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.api.core.compiled import Compiled
-from lpsdsl.arrays import Ints, distinct_rows
+from lpsdsl.arrays import Floats, Ints, distinct_rows
 from lpsdsl.data import ReadOptions, read_in_order, reread_data
 from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, did_you_mean, some_of
 from lpsdsl.inference.evidence import blank
 from lpsdsl.schema import MISSING, Patterns, Rows, Variable
+
+_MOST_TEMPERATURES, _COLDEST = 100, 0.01
 
 
 def whole_number(name: str, value: Any, least: int) -> int:
@@ -28,6 +30,28 @@ def generator(seed: Any) -> np.random.Generator:
     if isinstance(seed, np.random.Generator):
         return seed
     return np.random.default_rng(None if seed is None else whole_number("the seed", seed, 0))
+
+
+def temperatures(values: Any) -> Floats:
+    """From one number or several, or their texts."""
+    listed = [values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)
+    if not 1 <= len(listed) <= _MOST_TEMPERATURES:
+        raise FitError(f"--temperatures takes 1 to {_MOST_TEMPERATURES} numbers, not {len(listed):,}")
+    for value in listed:
+        if not _COLDEST <= _number(value) <= 1 / _COLDEST:
+            raise FitError(
+                f"a temperature is a number from {_COLDEST:g} to {1 / _COLDEST:g}, as in --temperatures 0.5,1,2, "
+                f"not {shown(str(value))}"
+            )
+    return np.array(listed, float)
+
+
+def _number(value: Any) -> float:
+    """NaN for what is none."""
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
 
 def variable_named(variables: Sequence[Variable], name: Any) -> int:
@@ -63,11 +87,7 @@ def _state(variable: Variable, value: Any) -> int:
 
 
 def _real(variable: Variable, value: Any) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    if not math.isfinite(number):
+    if not math.isfinite(number := _number(value)):
         raise FitError(f"{shown(variable.label)} takes a finite number, not {shown(str(value))}")
     return number
 

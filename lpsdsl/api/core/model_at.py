@@ -17,6 +17,7 @@ from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.inference import queries
+from lpsdsl.inference.entropy import Entropy, entropy
 from lpsdsl.inference.likelihood import Likelihood, likelihood
 from lpsdsl.inference.residuals import Residuals, residuals
 from lpsdsl.inference.sampling import GibbsOptions, Sampler
@@ -67,10 +68,19 @@ class ModelAt:
         doubts = self.doubts_on(dataset.variables, kept.patterns)
         return kept, replace(found, warnings=kept.warnings + found.warnings + doubts)
 
-    def residuals(self, dataset: Dataset, missing: str | None = None, seed: int = 0) -> Residuals:
+    def residuals(self, dataset: Dataset, missing: str | None = None, seed: int = 0, order: int = 2) -> Residuals:
+        if order not in (2, 3):
+            raise FitError(f"--order is 2, or 3 to add the correlations of triplets, not {order!r}")
         kept = self.kept(dataset, missing)
-        found = residuals(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed))
+        found = residuals(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed), order == 3)
         return replace(found, warnings=kept.warnings + found.warnings)
+
+    def entropy(self, temperatures: Any, given: Any, seed: int) -> Entropy:
+        row, chosen = conditions.only_given(self.compiled, given, "entropy"), conditions.temperatures(temperatures)
+        found = entropy(self.compiled.kernels, self.theta, row, chosen, conditions.generator(seed))
+        # Heating a model fills the cells that its data left empty.
+        doubts = self.doubts(beyond_data=True) if chosen.max() > 1 else self.doubts_given(row)
+        return replace(found, warnings=found.warnings + doubts)
 
     def draw(
         self, n: Any, evidence: Rows, order: Ints, with_hidden: bool, options: GibbsOptions, rng: np.random.Generator

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
+from typer import Option
+
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
 from lpsdsl.cli.showing import show_notes
@@ -11,6 +15,7 @@ from lpsdsl.cli.showing import show_notes
 def residuals(
     fit: shared.FitFile,
     data: shared.DataFiles,
+    order: Annotated[int, Option(metavar="2|3", help="3 adds the connected correlations of triplets.")] = 2,
     seed: shared.Seed = 0,
     missing: shared.Missing = None,
     json: shared.Json = False,
@@ -23,7 +28,7 @@ def residuals(
     fitted = shared.open_fit(fit)
     dataset = fitted.compiled.read(shared.one_or_many(data), reading)
     show_notes(dataset)
-    found, spent = fitted.residuals(dataset, missing, seed), fitted.weights_spent_on(dataset, missing)
+    found, spent = fitted.residuals(dataset, missing, seed, order), fitted.weights_spent_on(dataset, missing)
     names, variables = fitted.compiled.structure.weight_names, fitted.compiled.variables
     if json:
         console.document(residuals_document(names, variables, found, spent))

@@ -1,0 +1,29 @@
+"""lpsdsl entropy."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from typer import Option
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+
+
+def entropy(
+    fit: shared.FitFile,
+    temperatures: Annotated[str, Option(metavar="T,...", help="Where to give the heat capacity.")] = "1",
+    given: shared.Given = None,
+    seed: shared.Seed = 0,
+    json: shared.Json = False,
+) -> None:
+    """Print a fit's entropy and heat capacity. Also gives the entropy that independent variables would have."""
+    from lpsdsl.outputs.entropy import entropy_document, entropy_text
+
+    found = shared.open_fit(fit).entropy(temperatures.split(","), shared.given_values(given), seed)
+    if json:
+        console.document(entropy_document(found))
+    else:
+        console.result(entropy_text(found))
+    for warning in found.warnings:
+        console.warning(warning)
