@@ -11,6 +11,7 @@ from lpsdsl.version import __version__ as __version__
 if TYPE_CHECKING:
     from lpsdsl.api.comparing import compare
     from lpsdsl.api.compiling import compile_model, load_fit, starter_model
+    from lpsdsl.api.contrasting import contrast
     from lpsdsl.api.model import Distribution, Fit, Model
     from lpsdsl.api.plotting import plot
 
@@ -25,6 +26,7 @@ __all__ = [
     "ModelError",
     "compare",
     "compile_model",
+    "contrast",
     "load_fit",
     "plot",
     "starter_model",
@@ -33,6 +35,7 @@ __all__ = [
 _HOMES = {
     "compare": "comparing",
     "compile_model": "compiling",
+    "contrast": "contrasting",
     "load_fit": "compiling",
     "starter_model": "compiling",
     "plot": "plotting",

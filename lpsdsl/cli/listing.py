@@ -26,6 +26,10 @@ COMMANDS = {
         "entropy": "fit.json --temperatures 0.5,1,2",
         "sample": "fit.json -n 1000 -o rows.csv",
     },
+    "Study a network": {
+        "centrality": "fit.json data.csv",
+        "contrast": "model.bm data.csv --by group --permutations 1000",
+    },
     "Publish it": {
         "plot": "fit.json -o network.pdf --data data.csv",
         "report": "fit.json data.csv -o report.html",

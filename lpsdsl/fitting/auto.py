@@ -164,8 +164,6 @@ def selecting_method(options: FitOptions) -> str:
 def replicating_method(options: FitOptions, fitted: Estimate) -> str:
     """The method of the bootstrap's replicates. Where `auto` chose a costly one, they keep a cheaper."""
     sample = fitted.sample
-    if options.select:
-        return selecting_method(options)
     if options.method == "auto" and fitted.method.name == "mcmle" and sample.kernels.linear:
         return "mcmle" if sample.incomplete.any() else "pl"
     return fitted.method.name

@@ -12,22 +12,24 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning, counted
 from lpsdsl.estimators.mle import CHEAP_COST
-from lpsdsl.fitting.auto import Runner, replicating_method, selecting_method
+from lpsdsl.fitting.auto import Runner, replicating_method
 from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.hidden.doubts import class_doubts
 from lpsdsl.fitting.methods import method_class, method_named
-from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.missing import Kept, rows_counted
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
+from lpsdsl.fitting.refitting import Refitter
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
-from lpsdsl.fitting.selection.selectors import Selected, selector
+from lpsdsl.fitting.selection.rules import rule_class
+from lpsdsl.fitting.selection.rules.base import Selected
 from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.uncertainty.causes import aliased_warning, infinite_warning
 from lpsdsl.fitting.uncertainty.few_rows import with_few_rows
 from lpsdsl.fitting.uncertainty.flatness import Flatness
+from lpsdsl.fitting.uncertainty.subsamples import require_stability, subsampled
 from lpsdsl.parallel.tasks import Mapper, in_turn
 from lpsdsl.schema import Patterns
 
@@ -41,15 +43,20 @@ def fit_dataset(
         raise FitError(f"method `{options.method}` is a closed form, and does not take --start")
     if options.bootstrap:
         require_bootstrap(kernels, patterns, options.bootstrap)
+    if options.stability:
+        require_stability(kernels, patterns, options.stability)
     runner, chooser = Runner(kernels, patterns, options, start, mapper), None
     if options.select:
-        method = minimising(selecting_method(options), options)
-        (kept, sample), folds = runner.rows_for(method.name), None
-        if options.select == "cv":
-            require_rows(sample.patterns, "--select cv", 2 * FOLDS)
+        rule = rule_class(options.select)
+        (kept, sample), folds = runner.rows_for(rule.method_for(options)), None
+        if rule.folded:
+            require_rows(sample.patterns, f"--select {options.select}", 2 * FOLDS)
             folds = split(sample.patterns, np.random.default_rng(options.seed))
-        chooser = selector(sample, method, start, mapper)
-        fitted, record = _selected(chooser.choose(sample, folds, mapper), patterns, options, mapper)
+        chooser = rule.of(sample, options, start, mapper)
+        chosen = chooser.choose(sample, folds, mapper)
+        own = chooser.own_estimate(chosen, sample)
+        fitted, record = (own, _record(own, kept, options)) if own else _last_fit(chosen, patterns, options, mapper)
+        record = _with_zeros(chosen, record)
         if kept.rows_dropped > record.rows_dropped:
             message = (
                 f"The selection saw only the {rows_counted(sample.n)} without missing cells; the last fit has all."
@@ -57,9 +64,13 @@ def fit_dataset(
             record = replace(record, warnings=(*record.warnings, LpsdslWarning("rows-dropped", message)))
     else:
         fitted, record = _fitted(runner, options)
-    if options.bootstrap:
-        name = replicating_method(options, fitted)
-        record = bootstrapped(record, runner.rows_for(name)[1], name, chooser, mapper)
+    if options.bootstrap or options.stability:
+        name = chooser.method.name if chooser else replicating_method(options, fitted)
+        refitter = Refitter(
+            runner.rows_for(name)[1], replace(options, method=name, restarts=None), record.theta, chooser
+        )
+        record = bootstrapped(record, refitter, mapper) if options.bootstrap else record
+        record = subsampled(record, refitter, mapper) if options.stability else record
     record = replace(record, classes=class_table(kernels, record, fitted.sample.patterns))
     visible, given = digests(dataset.variables, fitted.sample.patterns)
     warnings = record.warnings + dataset.warnings
@@ -72,14 +83,18 @@ def has_tasks(kernels: Kernels, options: FitOptions, started: bool) -> bool:
     if name == "auto":
         name = "mle" if kernels.partition.summation.cost <= CHEAP_COST else "mcmle"
     method = method_named(name, options)
-    return bool(options.bootstrap or options.select == "cv" or method.has_tasks(kernels, started))
+    folded = options.select and rule_class(options.select).folded
+    return bool(options.bootstrap or options.stability or folded or method.has_tasks(kernels, started))
 
 
-def _selected(chosen: Selected, patterns: Patterns, options: FitOptions, mapper: Mapper) -> tuple[Estimate, FitRecord]:
-    """The chosen model's own fit, with the weights that it lacks put back as zeros."""
+def _last_fit(chosen: Selected, patterns: Patterns, options: FitOptions, mapper: Mapper) -> tuple[Estimate, FitRecord]:
     # With hidden variables the restarts were spent before the path.
     last = options if chosen.kernels.linear else replace(options, restarts=None)
-    fitted, record = _fitted(Runner(chosen.kernels, patterns, last, chosen.start, mapper), options)
+    return _fitted(Runner(chosen.kernels, patterns, last, chosen.start, mapper), options)
+
+
+def _with_zeros(chosen: Selected, record: FitRecord) -> FitRecord:
+    """The record of the chosen model's fit, with the weights that it lacks put back."""
     size = len(chosen.kept)
     theta, status = np.zeros(size), np.full(size, ZEROED, np.int8)
     theta[chosen.kept], status[chosen.kept] = record.theta, record.status
@@ -87,7 +102,7 @@ def _selected(chosen: Selected, patterns: Patterns, options: FitOptions, mapper:
         message = "Some fits on the path stopped short of a minimum, so the choice may be wrong. Raise --max-iter."
         record = replace(record, converged=False, warnings=(LpsdslWarning("not-converged", message), *record.warnings))
     record = replace(record, undetermined=record.undetermined and record.undetermined.among(chosen.kept))
-    return fitted, replace(record, theta=theta, status=status, se=np.full(size, np.nan), selection=chosen.selection)
+    return replace(record, theta=theta, status=status, se=np.full(size, np.nan), selection=chosen.selection)
 
 
 def _fitted(runner: Runner, options: FitOptions) -> tuple[Estimate, FitRecord]:

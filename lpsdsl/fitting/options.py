@@ -12,6 +12,7 @@ from typing import Any
 
 from lpsdsl.errors import FitError, did_you_mean
 from lpsdsl.fitting.methods import NAMES, method_class
+from lpsdsl.fitting.selection.rules import RULES
 
 # From an option's flag and the value given, to the value to keep; or a FitError.
 Check = Callable[[str, Any], Any]
@@ -106,9 +107,15 @@ class FitOptions:
     )
     se: bool = _option(bool, lambda _, value: bool(value), "Leave out the standard errors.", default=True)
     seed: int = _option(int, _whole(0), "The same seed gives the same fit.", default=0)
-    select: str | None = _option(str, _one_of("ebic", "cv"), "Choose which interactions to keep.", "ebic|cv")
+    select: str | None = _option(str, _one_of(*RULES), "Choose which interactions to keep.", "|".join(RULES))
+    rule: str | None = _option(
+        str, _one_of("and", "or"), "nodewise: both ends must keep an edge, or one.", "and|or", with_select=("nodewise",)
+    )
     ebic_gamma: float | None = _option(
-        float, _number("0 or more", lambda g: g >= 0), "ebic: larger values keep fewer (0.25).", with_select=("ebic",)
+        float,
+        _number("0 or more", lambda g: g >= 0),
+        "EBIC: larger values keep fewer (0.25).",
+        with_select=("ebic", "nodewise"),
     )
     penalize: tuple[str, ...] | None = _option(
         list[str], _terms, "Select among these terms' weights instead.", "TERM,...", with_select=("ebic", "cv")
@@ -117,6 +124,7 @@ class FitOptions:
         bool, _switch, "cv: keep every weight, and choose the width of a normal prior.", with_select=("cv",)
     )
     bootstrap: int | None = _option(int, _replicates, "Intervals from B refits to resampled rows.", "B")
+    stability: int | None = _option(int, _whole(10), "CS coefficients from B refits that drop 5% to 75% of rows.", "B")
 
     @classmethod
     def of(cls, **given: Any) -> FitOptions:

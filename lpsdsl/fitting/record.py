@@ -30,6 +30,9 @@ class Selection:
     candidate weights in play at each point, and `weights` is the penalised θ there, as (points, θ), or
     None if that would be too large. `ebic` ends with single additions and removals, so its fit can
     differ from the chosen point; `final_criterion` is the fit's own.
+
+    The rule `nodewise` has a path for each variable, and records none. Its estimates are shrunken, so for a
+    bootstrap's intervals it also keeps the `unshrunken` θ of the chosen model.
     """
 
     rule: str
@@ -47,6 +50,7 @@ class Selection:
     groups: int
     groups_kept: int
     weights: Floats | None
+    unshrunken: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +80,19 @@ class Bootstrap:
     @property
     def failed(self) -> int:
         return self.requested - len(self.replicates)
+
+
+@dataclass(frozen=True, eq=False)
+class Stability:
+    """The fits of subsamples. Refit i left out the share `dropped[i]` of the rows.
+
+    `refits` is (refits, θ), marked like a bootstrap's replicates. One that failed is NaN throughout, and `failures`
+    counts those by cause.
+    """
+
+    dropped: Floats
+    refits: Floats
+    failures: Mapping[str, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +133,7 @@ class FitRecord:
     classes: ClassTable | None = None
     selection: Selection | None = None
     bootstrap: Bootstrap | None = None
+    stability: Stability | None = None
 
     @property
     def has_errors(self) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.api.core.model_at import ModelAt
+from lpsdsl.api.core.networks import at_level
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
@@ -17,7 +18,9 @@ from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.driver import fit_dataset, has_tasks
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
+from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.language import build, parse
+from lpsdsl.networks.strength import with_strengths
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of, save, to_document
 from lpsdsl.parallel.workers import Workers
@@ -29,6 +32,11 @@ if TYPE_CHECKING:
 
 # These warnings of a fit spoil every answer, and whoever opens the saved file may never have seen them.
 _SPOILING = ("not-converged", "misplaced-mass", "distribution-unchecked", "sparse-patterns", "poor-approximation")
+_SHRUNKEN = LpsdslWarning(
+    "distribution-unchecked",
+    "These weights are shrunken and averaged to describe edges, so their samples, queries and likelihood may be far "
+    "from the data's. For those, use --select ebic.",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +51,10 @@ class Fitted(ModelAt):
     def nobs(self) -> float:
         return int(self.record.n) if self.record.n % 1 == 0 else self.record.n
 
+    def at(self, given: Mapping[str, Any] | None) -> Fitted:
+        """The network at these values of given variables, to export, draw or measure. It cannot be saved."""
+        return Fitted.of(*at_level(self.compiled, self.record, given)) if given else self
+
     def was_fitted_to(self, variables: tuple[Variable, ...], patterns: Patterns) -> bool:
         return digests(variables, patterns) == (self.record.data_digest, self.record.given_digests)
 
@@ -50,6 +62,8 @@ class Fitted(ModelAt):
         """Infinite and aliased weights are harmless on the fitted rows, but can decide an answer about others."""
         structure = self.compiled.structure
         doubts = [warning for warning in self.record.warnings if warning.code in _SPOILING]
+        if (selection := self.record.selection) and rule_class(selection.rule).shrinks:
+            doubts.append(_SHRUNKEN)
         for status, code, trouble in (
             (INFINITE, "no-finite-estimate", "No finite estimate exists for"),
             (ALIASED, "not-identified", "The fitted data do not determine"),
@@ -95,7 +109,7 @@ def fit_compiled(
             f"{workers.option} spreads replicates, folds, restarts and data files over workers, and this fit has "
             "none to spread. Add --bootstrap or --select cv, or leave it out"
         )
-    record = fit_dataset(compiled.kernels, dataset, options, start, workers)
+    record = with_strengths(compiled.structure, fit_dataset(compiled.kernels, dataset, options, start, workers))
     record = replace(record, warnings=(*record.warnings, *workers.warnings))
     return Fitted.of(replace(compiled, variables=dataset.variables, dataset=None), record)
 

@@ -24,6 +24,7 @@ def export(
         str | None, Option(metavar="spin|binary", help="Convert two-state variables to -1/+1 or to 0/1.")
     ] = None,
     diagonal: Annotated[bool, Option("--diagonal", help="matrix: put the biases on the diagonal.")] = False,
+    given: shared.Given = None,
     json: shared.Json = False,
 ) -> None:
     """Write a fit in a format that other tools read."""
@@ -33,7 +34,7 @@ def export(
 
     path = None if output == "-" else output
     shared.check_output(path, fit)
-    exported = shared.open_fit(fit).export(to, coding, diagonal)
+    exported = shared.open_fit(fit).at(shared.given_values(given)).export(to, coding, diagonal)
     beside = None if path is None else exported.names_path(path)
     if path is not None:
         shared.check_output(beside, fit)

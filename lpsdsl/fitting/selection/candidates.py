@@ -11,26 +11,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
+from lpsdsl.arrays import Flags, Floats, distinct_rows
 from lpsdsl.compiler.centring import ColumnMoments, LeadingTerms
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, did_you_mean, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.solvers.groups import Groups
+from lpsdsl.symbolic.structure import Structure
 
 # Beyond this many pairs of weights within groups, each weight is scaled on its own.
 _MOST_GRAM_ENTRIES = 2e7
 
 
-def restricted(kernels: Kernels, kept: Flags) -> Kernels:
+def restricted(structure: Structure, kept: Flags) -> Kernels:
     """The model with the other entries of θ fixed at zero."""
-    fixed = kernels.structure.fixed.copy()
-    fixed[kernels.structure.free[~kept]] = 0.0
-    return Kernels(replace(kernels.structure, fixed=fixed))
-
-
-def orders(kernels: Kernels) -> Ints:
-    return kernels.anatomy.orders
+    fixed = structure.fixed.copy()
+    fixed[structure.free[~kept]] = 0.0
+    return Kernels(replace(structure, fixed=fixed))
 
 
 def _in_families(kernels: Kernels, names: Sequence[str]) -> Flags:
@@ -69,6 +66,7 @@ class Candidates:
         self.flags = _penalised(kernels, names)
         leading = LeadingTerms(kernels)
         moments = ColumnMoments(kernels, sample.patterns.rows, sample.shares, 0.5 / sample.resolution)
+        self.means = moments.means
         self.groups = leading.groups(self.flags)
         self.mean_orders = self.groups.sums(kernels.anatomy.orders.astype(float)) / np.maximum(self.groups.sizes, 1)
         # A main effect that may itself be zeroed cannot absorb what centring moves into it.

@@ -17,7 +17,8 @@ from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.resampling import with_counts
 from lpsdsl.fitting.selection.candidates import Candidates
-from lpsdsl.fitting.selection.path import GUARD_WIDTH, LassoPath
+from lpsdsl.fitting.selection.path import LassoPath
+from lpsdsl.fitting.selection.standardised import GUARD_WIDTH
 from lpsdsl.parallel.tasks import Mapper
 
 # The θ at each setting of a penalty, from the rows to fit.

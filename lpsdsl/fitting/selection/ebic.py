@@ -9,6 +9,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Flags
+from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
 from lpsdsl.solvers.groups import MOST_DENSE
 from lpsdsl.solvers.stepwise import stepwise
@@ -16,6 +17,10 @@ from lpsdsl.solvers.stepwise import stepwise
 DEFAULT_GAMMA = 0.25
 _PATIENCE = 2
 _MOST_ROUNDS = 8
+
+
+def gamma_of(options: FitOptions) -> float:
+    return DEFAULT_GAMMA if options.ebic_gamma is None else options.ebic_gamma
 
 
 class Ebic:

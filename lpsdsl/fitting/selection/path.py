@@ -5,16 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
-from lpsdsl.fitting.selection.candidates import Candidates, restricted
+from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.standardised import Standardised, StandardisedPoint
 from lpsdsl.solvers.groups import GroupSolver
 from lpsdsl.solvers.problem import Point
 
@@ -22,68 +21,6 @@ RATIO = 0.8
 _MOST_POINTS = 60
 # In units of log-likelihood: a criterion is compared in steps of log n, so finer solutions would be wasted.
 _TOLERANCE = 0.05
-# A normal prior this wide on every η keeps separated weights finite, and barely moves the others.
-GUARD_WIDTH = 3.0
-# A Laplace prior's kink is rounded over this much of a weight's effect. The final fit has the true one.
-_ROUNDED_OVER = 0.05
-_FEWEST_TO_SCREEN = 250
-
-
-class Standardised:
-    """A method's risk and the model's priors, as a function of η."""
-
-    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
-        self.sample, self.method, self.candidates = sample, method, candidates
-        self.objective, self.penalty = method.objective(sample), Penalty.of(sample)
-        self.convex, self.has_prior = self.objective.convex, bool(self.penalty.covers.any())
-        self.guard = 1 / (GUARD_WIDTH**2 * sample.resolution)
-
-    def at(self, theta: Floats) -> StandardisedPoint:
-        return StandardisedPoint(self, theta)
-
-    def prior(self, theta: Floats) -> tuple[float, Floats | float, Floats]:
-        """Its value, gradient and curvature."""
-        if not self.has_prior:
-            return 0.0, 0.0, self.penalty.precision
-        precision, rate, offset = self.penalty.precision, self.penalty.rate, theta - self.penalty.centre
-        width = _ROUNDED_OVER / self.sample.scale
-        size = np.hypot(offset, width)
-        value = float(precision @ offset**2 / 2 + rate @ size)
-        return value, (precision + rate / size) * offset, precision + rate * width**2 / size**3
-
-    def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats]:
-        assert isinstance(point, StandardisedPoint)
-        candidates, risk, transform = self.candidates, point.risk, self.candidates.from_gradient
-        held = np.ones(len(wanted), bool)
-        if len(wanted) >= _FEWEST_TO_SCREEN and wanted.mean() < 0.9:
-            held = candidates.support(wanted | (point.theta != 0))[candidates.groups.of]
-            smaller = Sample(restricted(self.sample.kernels, held), self.sample.patterns)
-            risk, transform = self.method.objective(smaller).at(risk.theta[held]), transform[held][:, held]
-        hessian = risk.hessian()
-        hessian.flat[:: len(hessian) + 1] += point.prior_curvature[held]
-        hessian = transform @ (transform @ hessian).T
-        hessian.flat[:: len(hessian) + 1] += self.guard
-        return held, hessian
-
-
-class StandardisedPoint(Point):
-    """`theta` is η, and `risk` is the method's own point at the model's θ."""
-
-    def __init__(self, problem: Standardised, eta: Floats) -> None:
-        self.theta, self._problem = eta, problem
-        self.risk = problem.objective.at(problem.candidates.to_theta @ eta)
-        prior, self._prior_gradient, self.prior_curvature = problem.prior(self.risk.theta)
-        self.value = self.risk.value + prior + problem.guard * float(eta @ eta) / 2
-
-    @cached_property
-    def gradient(self) -> Floats:
-        gradient = self._problem.candidates.from_gradient @ (self.risk.gradient + self._prior_gradient)
-        return gradient + self._problem.guard * self.theta
-
-    def product(self, direction: Floats) -> Floats:
-        along = self._problem.candidates.to_theta @ direction
-        image = self.risk.product(along) + self.prior_curvature * along
-        return self._problem.candidates.from_gradient @ image + self._problem.guard * direction
 
 
 @dataclass(frozen=True, eq=False)

@@ -24,6 +24,7 @@ _ARRAYS = {
     "covariance": ("f", 2),
     "selection.weights": ("f", 2),
     "bootstrap.replicates": ("f", 2),
+    "stability.refits": ("f", 2),
 }
 
 

@@ -79,7 +79,7 @@ class PathPoint(Struct):
 
 
 class SelectionEntry(Struct, kw_only=True):
-    rule: Literal["ebic", "cv"]
+    rule: Literal["ebic", "cv", "nodewise"]
     kind: Literal["lasso", "ridge"]
     loss: Text
     gamma: Amount | None
@@ -91,6 +91,7 @@ class SelectionEntry(Struct, kw_only=True):
     candidates: list[Count]
     path: list[PathPoint]
     weights: list[list[Single]] | None
+    unshrunken: list[Number] | None = None
 
 
 class StrengthEntry(Struct):
@@ -108,6 +109,12 @@ class BootstrapEntry(Struct, kw_only=True):
     strength: list[StrengthEntry]
     replicates: list[list[Single | Literal["inf", "-inf"] | None]]
     stopped_at: list[Single] | None = None
+
+
+class StabilityEntry(Struct, kw_only=True):
+    dropped: list[Share]
+    failures: dict[Text, Count]
+    refits: list[list[Single | Literal["inf", "-inf"] | None]]
 
 
 class ModelPart(Struct):
@@ -157,3 +164,4 @@ class TablesPart(Struct):
     covariance: list[list[Number | None]] | None
     selection: SelectionEntry | None
     bootstrap: BootstrapEntry | None
+    stability: StabilityEntry | None = None

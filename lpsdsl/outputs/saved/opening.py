@@ -19,7 +19,8 @@ from lpsdsl.estimators.lps import Exponents
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods import NAMES
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, Bootstrap, FitRecord, Selection
+from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, Bootstrap, FitRecord, Selection, Stability
+from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.outputs.saved import layout
 from lpsdsl.outputs.saved.archive import named_weights, read_archive
 from lpsdsl.outputs.saved.layout import FORMAT, VERSION, Blueprint
@@ -86,7 +87,7 @@ def _variable_of(entry: layout.VariableEntry, place: str) -> Variable:
 
 def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
     saved = convert(document, layout.RecordPart, dec_hook=lambda _, numbers: np.array(numbers, float))
-    _expect(saved.method in (*NAMES, "truth"), "the name of a method", "method")
+    _expect(saved.method in (*NAMES, "nodewise", "truth"), "the name of a method", "method")
     _expect(saved.n > 0 or saved.log_likelihood is None, "a positive number", "n")
     _expect((saved.aic is None) == (saved.bic is None), "both `aic` and `bic`, or neither", "aic")
     tables, size = convert(document, layout.TablesPart), len(structure.free)
@@ -110,6 +111,7 @@ def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
         warnings=tuple(LpsdslWarning(entry.code, entry.message) for entry in saved.warnings),
         selection=tables.selection and _selection_of(tables.selection, arrays, size),
         bootstrap=tables.bootstrap and _bootstrap_of(tables.bootstrap, arrays, structure, inclusion),
+        stability=tables.stability and _stability_of(tables.stability, arrays, size),
     )
 
 
@@ -164,7 +166,8 @@ def _selection_of(entry: layout.SelectionEntry, arrays: Mapping[str, Any], size:
         _expect(entry.folds and all(point.se is not None for point in path), "`folds`, and each `se`", "selection")
     else:
         _expect(entry.gamma is not None and entry.kind == "lasso", "a lasso with its `gamma`", "selection")
-    _expect(entry.chosen < len(path), "a position in the path", "selection.chosen")
+    _expect(entry.unshrunken is None or len(entry.unshrunken) == size, f"{size:,} numbers", "selection.unshrunken")
+    _expect(entry.chosen < len(path) or rule_class(entry.rule).shrinks, "a position in the path", "selection.chosen")
     return _built(
         Selection,
         entry,
@@ -174,6 +177,7 @@ def _selection_of(entry: layout.SelectionEntry, arrays: Mapping[str, Any], size:
         criterion_se=_column(path, "se") if by_folds else None,
         candidates=_flags(entry.candidates, size, "selection.candidates"),
         weights=None if weights is None else _singles(weights, len(path), size, "selection.weights"),
+        unshrunken=None if entry.unshrunken is None else np.array(entry.unshrunken),
     )
 
 
@@ -197,6 +201,12 @@ def _bootstrap_of(
         strength_low=_column(entry.strength, "ci_low"),
         strength_high=_column(entry.strength, "ci_high"),
     )
+
+
+def _stability_of(entry: layout.StabilityEntry, arrays: Mapping[str, Any], size: int) -> Stability:
+    _expect(entry.dropped, "a share for each refit", "stability.dropped")
+    refits = _singles(arrays.get("stability.refits", entry.refits), len(entry.dropped), size, "stability.refits")
+    return Stability(np.array(entry.dropped), refits, entry.failures)
 
 
 def _expect(holds: object, expected: str, place: str) -> None:

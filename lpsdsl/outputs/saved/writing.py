@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.fitting.record import Bootstrap, FitRecord, Selection
+from lpsdsl.fitting.record import Bootstrap, FitRecord, Selection, Stability
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable, strength_columns
 from lpsdsl.outputs.saved import layout
@@ -73,6 +73,7 @@ def to_document(
         "covariance": _triangle(record.covariance) if long_lists else None,
         "selection": record.selection and _selection_entry(record.selection, long_lists),
         "bootstrap": record.bootstrap and _bootstrap_entry(record.bootstrap, structure, long_lists),
+        "stability": record.stability and _stability_entry(record.stability, long_lists),
     }
     for name in ("n", "rows_dropped", "rows_incomplete"):
         document[name] = int(document[name]) if document[name] % 1 == 0 else document[name]
@@ -109,6 +110,7 @@ def _arrays(structure: Structure, record: FitRecord) -> dict[str, np.ndarray]:
         "covariance": None if covariance is None or len(covariance) > MAX_SAVED_COVARIANCE else covariance,
         "selection.weights": selection.weights if selection else None,
         "bootstrap.replicates": bootstrap.replicates if bootstrap else None,
+        "stability.refits": record.stability.refits if record.stability else None,
     }
     return {name: array for name, array in arrays.items() if array is not None}
 
@@ -152,6 +154,10 @@ def _bootstrap_entry(bootstrap: Bootstrap, structure: Structure, long_lists: boo
         strength=_records(strength_columns(structure, bootstrap)),
         replicates=_singles(bootstrap.replicates) if long_lists else [],
     )
+
+
+def _stability_entry(stability: Stability, long_lists: bool) -> dict[str, Any]:
+    return _entry(layout.StabilityEntry, stability, refits=_singles(stability.refits) if long_lists else [])
 
 
 def dumps(document: Mapping[str, Any]) -> str:

@@ -11,6 +11,7 @@ from lpsdsl.errors import counted
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import rows_counted
 from lpsdsl.fitting.record import ESTIMATED, Bootstrap, FitRecord, Selection
+from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.inference.tails import chi_squared_tail
 from lpsdsl.outputs.text import p_value
@@ -84,13 +85,9 @@ def _priors(structure: Structure, selection: Selection | None) -> Iterator[str]:
             yield f"{family.name} ~ {prior.kind}({prior.centre:g}, {prior.scale:g})"
 
 
-def _selection(structure: Structure, selection: Selection) -> str:
-    chosen, points = selection.chosen, len(selection.penalties)
-    if selection.rule == "ebic":
-        rule = f"EBIC (γ = {selection.gamma:g}) of {selection.final_criterion:.2f}"
-    else:
-        rule = f"{selection.folds}-fold cross-validation (held-out log-{selection.loss} "
-        rule += f"{-selection.final_criterion:.4f} per row)"
+def _selection(structure: Structure, record: FitRecord, selection: Selection) -> str:
+    chosen, points, selector = selection.chosen, len(selection.penalties), rule_class(selection.rule)
+    rule = selector.grounds(selection, record.options)
     if selection.kind == "ridge":
         edge = {0: "; it is the narrowest tried", points - 1: "; it is the widest tried"}.get(chosen, "")
         terms = ", ".join(_shrunk_terms(structure, selection))
@@ -101,7 +98,7 @@ def _selection(structure: Structure, selection: Selection) -> str:
     orders = network.order[network.touched_by(flags)]
     noun = "edge" if (orders == 2).all() and len(orders) == selection.groups else "candidate"
     kept = f"{selection.groups_kept:,} of {counted(selection.groups, noun)} kept"
-    return f"{kept}, by {'an ' * (selection.rule == 'ebic')}{rule}; the estimates are refitted without the lasso"
+    return f"{kept}, by {rule}; the estimates are {'shrunken by' if selector.shrinks else 'refitted without'} the lasso"
 
 
 def _bootstrap(record: FitRecord, bootstrap: Bootstrap) -> str:
@@ -127,9 +124,13 @@ def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str
     yield "Data", data
     yield from (("", note) for note in record.notes)
     if record.selection:
-        yield "Selection", _selection(structure, record.selection)
-    yield "Solver", _solver(record)
+        yield "Selection", _selection(structure, record, record.selection)
+    if not (record.selection and rule_class(record.selection.rule).shrinks):
+        yield "Solver", _solver(record)
     yield from _likelihood(structure, record)
     if record.bootstrap:
         yield "Bootstrap", _bootstrap(record, record.bootstrap)
+    if stability := record.stability:
+        failed = f"{sum(stability.failures.values()):,} FAILED" if stability.failures else "none failed"
+        yield "Stability", f"{len(stability.refits):,} refits that drop 5% to 75% of the rows; {failed}"
     yield "Standard errors", record.se_note

@@ -6,8 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import some_of
-from lpsdsl.fitting.record import FitRecord
+from lpsdsl.fitting.record import Bootstrap, FitRecord
+from lpsdsl.networks.centrality import centralities, is_network
+from lpsdsl.outputs.centrality import centrality_listings
 from lpsdsl.outputs.text import Listing, bounds, number
 from lpsdsl.symbolic.network import Network
 from lpsdsl.symbolic.structure import Structure
@@ -16,8 +19,17 @@ _MOST_NODES, _OF_MANY = 100, 20
 
 
 def node_listings(structure: Structure, record: FitRecord) -> Iterator[Listing]:
+    """For a fit with replicates or subsamples: its centralities if it is one network, and otherwise its strengths."""
+    if not (record.bootstrap or record.stability):
+        return
+    if is_network(structure) and (record.stability or len(structure.variables) <= _MOST_NODES):
+        yield from centrality_listings(centralities(Kernels(structure), record))
+    else:
+        yield from _strengths(structure, record.bootstrap)
+
+
+def _strengths(structure: Structure, bootstrap: Bootstrap | None) -> Iterator[Listing]:
     """The strongest nodes first."""
-    bootstrap = record.bootstrap
     if bootstrap is None or np.isnan(bootstrap.strength).all():
         return
     known = np.flatnonzero(~np.isnan(bootstrap.strength))

@@ -1,0 +1,77 @@
+"""The network of a fit at given values, and its centralities."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.api.core import conditions
+from lpsdsl.api.core.compiled import Compiled
+from lpsdsl.api.core.model_at import ModelAt
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.data import Dataset
+from lpsdsl.errors import DataError, FitError, LpsdslError, LpsdslWarning
+from lpsdsl.fitting.record import FitRecord
+from lpsdsl.networks.centrality import Centralities, centralities
+from lpsdsl.networks.graph import Graph
+from lpsdsl.networks.moderation import at_given, rows_at
+from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.read_options import ReadOptions
+from lpsdsl.schema import MISSING, Rows, Variable
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _AtLevel(Compiled):
+    """The model `whole` without the variables that `row` holds. It reads only the rows that have those values."""
+
+    whole: Compiled
+    row: Rows
+    named: str
+
+    def read(self, data: Any, options: ReadOptions, mapper: Mapper = map) -> Dataset:
+        dataset = self.whole.read(data, options, mapper)
+        patterns = rows_at(dataset.patterns, self.row)
+        if not len(patterns):
+            raise DataError(f"no row of the data has {self.named}. Leave the data out to get the network alone")
+        return replace(dataset, variables=_not_held(dataset.variables, self.row), patterns=patterns)
+
+
+def _not_held(variables: tuple[Variable, ...], row: Rows) -> tuple[Variable, ...]:
+    return tuple(variable for variable, state in zip(variables, row.states[0], strict=True) if state == MISSING)
+
+
+def at_level(whole: Compiled, record: FitRecord, given: Mapping[str, Any]) -> tuple[Compiled, FitRecord]:
+    if not isinstance(given, Mapping):
+        raise FitError('`given` maps each label to one value, as in {"group": 1}')
+    row = conditions.held(whole, given)
+    for v in np.flatnonzero(row.states[0] != MISSING).tolist():
+        if (variable := whole.variables[v]).role != "given":
+            raise FitError(
+                f"--given chooses a network by a variable declared `given`, and {variable.label} is {variable.role}"
+            )
+    structure, record = at_given(whole.structure, record, row)
+    named = " and ".join(f"{label} = {value}" for label, value in given.items())
+    parts = whole.program, whole.edges, Kernels(structure), _not_held(whole.variables, row)
+    return _AtLevel(*parts, whole=whole, row=row, named=named), record
+
+
+def centralities_of(
+    fit: ModelAt, record: FitRecord, data: Any, reading: ReadOptions
+) -> tuple[Centralities, tuple[LpsdslWarning, ...]]:
+    """With what spoils them: the warnings from reading, and those of the fit that bear on its edges."""
+    Graph(fit.compiled.structure).require_network("centrality")
+    if data is None and reading.any_given:
+        raise LpsdslError("options for reading go with the data, and none is given")
+    kept = None if data is None else fit.kept(fit.compiled.read(data, reading), "drop")
+    doubts = tuple(warning for warning in record.warnings if warning.code in _BEARING_ON_EDGES)
+    found = centralities(fit.compiled.kernels, record, kept.patterns if kept else None)
+    return found, (kept.warnings if kept else ()) + doubts
+
+
+_BEARING_ON_EDGES = (
+    *("not-converged", "sparse-patterns", "poor-approximation", "no-finite-estimate", "not-identified"),
+    *("few-replicates", "replicates-failed", "few-subsamples", "subsamples-failed"),
+)

@@ -1,0 +1,36 @@
+"""lpsdsl centrality."""
+
+from __future__ import annotations
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+
+
+@shared.reads_data
+def centrality(
+    fit: shared.FitFile,
+    data: shared.OptionalDataFiles = None,
+    given: shared.Given = None,
+    json: shared.Json = False,
+    *,
+    reading: shared.Reading,
+) -> None:
+    """Measure how central each node of a network is.
+
+    Predictability needs DATA. A fit made with --bootstrap adds intervals and difference tests, and one made with
+    --stability adds CS coefficients.
+    """
+    from lpsdsl.api.core.networks import centralities_of
+    from lpsdsl.networks.centrality import edge_figures
+    from lpsdsl.outputs.centrality import centrality_document, centrality_text
+    from lpsdsl.outputs.saved import warning_entries
+
+    fitted = shared.open_fit(fit).at(shared.given_values(given))
+    found, warnings = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading)
+    edges = edge_figures(fitted.compiled.structure, fitted.record)
+    if json:
+        console.document(centrality_document(found, edges) | {"warnings": warning_entries(warnings)})
+    else:
+        console.result(centrality_text(found, edges))
+    for warning in warnings:
+        console.warning(warning)

@@ -1,0 +1,82 @@
+"""lpsdsl contrast."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Annotated
+
+from typer import Exit, Option
+
+from lpsdsl.cli import arguments as shared
+from lpsdsl.cli import console
+from lpsdsl.cli.commands.fit import NOT_CONVERGED
+from lpsdsl.cli.fit_options import fits
+from lpsdsl.errors import FitError
+from lpsdsl.fitting.options import FitOptions
+
+
+def _files(output: str, groups: list[str]) -> list[str]:
+    """A group's name goes into its file's, unless little of it would be left; then the groups are numbered."""
+    names = [re.sub(r"[^\w.-]+", "_", group)[:40] for group in groups]
+    if len({name.casefold() for name in names}) < len(names):
+        names = ["1", "2"]
+    stem, suffix = os.path.splitext(output)
+    return [f"{stem}-{name}{suffix or '.json'}" for name in names]
+
+
+@shared.reads_data
+@fits
+def contrast(
+    model: shared.ModelFile,
+    data: shared.DataFiles,
+    by: Annotated[str, Option(metavar="COLUMN", help="The column that holds the two groups.", show_default=False)],
+    permutations: Annotated[int, Option(metavar="N", help="How often to deal the rows out anew.")] = 1000,
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="NAME.json", help="Save each group's fit, as NAME-GROUP.json.")
+    ] = None,
+    jobs: Annotated[int | None, Option(metavar="N", help="Spread the permutations over N processes.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Spread them over this Dask cluster.")] = None,
+    constants: shared.Constants = None,
+    json: shared.Json = False,
+    *,
+    options: FitOptions,
+    reading: shared.Reading,
+) -> None:
+    """Test whether two groups share a network."""
+    with shared.loading():
+        from lpsdsl.api.core.contrasting import contrast_groups, fit_groups, fit_warnings, read_groups
+        from lpsdsl.outputs.contrast import contrast_document, contrast_text
+        from lpsdsl.outputs.saved import warning_entries
+        from lpsdsl.parallel.workers import Workers
+
+    if output == "-":
+        raise FitError("-o saves two fits, so it takes a file's name; --json prints the contrast")
+    if output is None and (options.bootstrap or options.stability):
+        raise FitError("--bootstrap and --stability go into each group's fit; add -o NAME.json to save those")
+    program = shared.open_program(model, constants)
+    with Workers(jobs, scheduler) as workers:
+        groups = read_groups(program, shared.one_or_many(data), by, reading, workers)
+        files = [] if output is None else _files(output, list(groups.datasets))
+        for file in files:
+            shared.check_output(file, model, *data)
+        report = contrast_groups(groups, options, permutations, workers)
+        fitted = fit_groups(groups, report, options, workers) if files else {}
+    warnings = [*report.warnings, *fit_warnings(by, fitted)]
+    try:
+        for file, own in zip(files, fitted.values(), strict=True):
+            own.save(file)
+    finally:
+        for note in groups.notes:
+            console.notice(note)
+        if json:
+            console.document(contrast_document(report) | {"files": files, "warnings": warning_entries(warnings)})
+        else:
+            console.result(contrast_text(report))
+    if files:
+        how = f", made by --select {options.select}," if options.select else ""
+        console.notice(f"The groups' fits{how} are in {' and '.join(files)}.")
+    for warning in warnings:
+        console.warning(warning)
+    if not all(own.record.converged for own in fitted.values()):
+        raise Exit(NOT_CONVERGED)

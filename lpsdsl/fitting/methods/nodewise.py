@@ -1,0 +1,66 @@
+"""The method behind `--select nodewise`. It comes with that selection alone, so --method does not list it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats
+from lpsdsl.errors import LpsdslWarning, Refusal, some_of
+from lpsdsl.estimators.ising import Ising, ising_obstacle
+from lpsdsl.estimators.nodewise import FEWEST_IN_A_STATE, regressions, rows_in_rarer_state
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.methods.base import Method
+from lpsdsl.fitting.selection.ebic import gamma_of
+from lpsdsl.fitting.uncertainty.covariance import Uncertainty
+from lpsdsl.fitting.uncertainty.flatness import Flatness
+from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.solvers.problem import Solution
+
+
+def _table(sample: Sample) -> Flags:
+    return sample.patterns.rows.states.T > 0
+
+
+class Nodewise(Method):
+    name, title = "nodewise", "a lasso logistic regression of each variable on the others"
+    iterates = follows_empty_cells = False
+
+    def cost(self, sample: Sample) -> tuple[float, str]:
+        if obstacle := ising_obstacle(sample.kernels):
+            raise Refusal(self.name, f"needs a plain Ising network, and this model {obstacle}", "Use --select ebic")
+        if Penalty.of(sample).covers.any():
+            raise Refusal(self.name, "has a penalty of its own, and takes no prior", "Remove it, or use --select ebic")
+        if not Ising.of(sample.kernels).is_pair.any():
+            raise Refusal(self.name, "has no edges to choose from", "Add a term such as `pairs(…)`")
+        return len(sample.patterns) * len(sample.kernels.variables), "one regression per variable"
+
+    def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
+        """The solution's value is the sum of the variables' criteria."""
+        ising, options = Ising.of(sample.kernels), self.options
+        allowed = ising.matrix(ising.is_pair)[:, :-1]
+        found = regressions(_table(sample), sample.patterns.counts, allowed, gamma_of(options), sample.n)
+        # A constant variable's threshold is infinite, and is shown as if half a row had the other state.
+        far = math.log(2 * sample.resolution)
+        thresholds = np.nan_to_num(found.intercepts, posinf=far, neginf=-far)
+        solution = Solution.exact(ising.theta_of(thresholds, found.edges(both=options.rule != "or")))
+        return Estimate(self, sample, replace(solution, value=found.criterion, converged=found.converged), penalty)
+
+    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+        rarer = rows_in_rarer_state(_table(fitted.sample), fitted.sample.patterns.counts)
+        if not len(rare := np.flatnonzero((rarer > 0) & (rarer < FEWEST_IN_A_STATE))):
+            return None
+        labels = some_of(fitted.sample.kernels.variables[v].label for v in rare)
+        return LpsdslWarning("rare-state", f"A variable with a state in one row alone can have no edges: {labels}.")
+
+    def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
+        ising, table = Ising.of(fitted.sample.kernels), _table(fitted.sample)
+        infinite = ~ising.is_pair & (rows_in_rarer_state(table, fitted.sample.patterns.counts)[ising.first] == 0)
+        return Uncertainty.none(Flatness(infinite, np.zeros_like(infinite)), withheld)
+
+
+METHOD = Nodewise

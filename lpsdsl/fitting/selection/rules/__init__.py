@@ -1,0 +1,16 @@
+"""One file per value of --select, which declares all that the rest of the package knows of it: see `base.Selector`."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lpsdsl.fitting.selection.rules.base import Selector
+
+# Each is a module of this package that names its class `RULE`. They load on first use, to keep --help quick.
+RULES = ("ebic", "cv", "nodewise")
+
+
+def rule_class(name: str) -> type[Selector]:
+    return import_module(f"{__name__}.{name}").RULE

@@ -1,0 +1,56 @@
+"""What the rules that choose a point on a lasso path share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.errors import FitError
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.methods.minimising import Minimising, minimising
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.record import Selection
+from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
+from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, origin
+from lpsdsl.parallel.tasks import Mapper
+
+
+def require_some_rows(sample: Sample, options: FitOptions) -> None:
+    if sample.n < 2:
+        raise FitError(
+            f"--select {options.select} needs at least 2 rows, and there are {sample.n:g}. "
+            "If the counts are proportions, multiply them by the number of observations"
+        )
+
+
+def falling(sample: Sample) -> slice:
+    """From the order in which a path is followed to that of falling penalties."""
+    return slice(None, None, 1 if sample.kernels.linear else -1)
+
+
+class LassoSelector(Selector):
+    def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
+        require_some_rows(sample, options)
+        self.method: Minimising = minimising(self.method_for(options), options)
+        self.candidates = Candidates(sample, options.penalize)
+        self.start = self.candidates.to_eta(origin(sample, self.method, start, mapper))
+
+    def selected(self, path: LassoPath, stops: list[Stop], best: Refit, judge: Minimising, **figures: Any) -> Selected:
+        """`figures` are the fields of the Selection that depend on the rule."""
+        candidates, groups = self.candidates, self.candidates.groups
+        selection = Selection(
+            rule=str(self.method.options.select),
+            kind="lasso",
+            loss=judge.likelihood or f"`{judge.name}` risk",
+            sizes=np.array([groups.sizes[:-1] @ stop.refit.kept[:-1] for stop in stops]),
+            candidates=candidates.flags,
+            groups=groups.count,
+            groups_kept=int(best.kept[:-1].sum()),
+            weights=kept_if_small([candidates.to_theta @ stop.eta for stop in stops]),
+            **figures,
+        )
+        kept, theta = best.kept[groups.of], candidates.to_theta @ best.eta
+        return Selected(path.sample.kernels.structure, kept, theta[kept], selection, path.converged)

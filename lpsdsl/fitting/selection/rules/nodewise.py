@@ -1,0 +1,92 @@
+"""`--select nodewise`: IsingFit's networks. The method of that name both selects and estimates."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.errors import FitError
+from lpsdsl.estimators.ising import Ising
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.methods.base import Method, pl_start
+from lpsdsl.fitting.methods.nodewise import Nodewise
+from lpsdsl.fitting.options import FitOptions, flag
+from lpsdsl.fitting.record import Selection
+from lpsdsl.fitting.refitting import Refitted, refitted
+from lpsdsl.fitting.selection.candidates import restricted
+from lpsdsl.fitting.selection.ebic import gamma_of
+from lpsdsl.fitting.selection.rules.base import Selected, Selector
+from lpsdsl.fitting.selection.rules.lasso import require_some_rows
+from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.solvers.problem import Solution
+
+
+class ByNodewise(Selector):
+    shrinks = True
+
+    def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
+        if start is not None:
+            raise FitError("--select nodewise is an estimator of its own, and does not take --start")
+        require_some_rows(sample, options)
+        self.method = Nodewise(options)
+        self.method.cost(sample)
+
+    @classmethod
+    def method_for(cls, options: FitOptions) -> str:
+        refused = [flag(name) for name in ("restarts", "tol", "max_iter") if getattr(options, name) is not None]
+        refused += ["--method"] * (options.method != "auto")
+        refused += ["--missing marginalize"] * (options.missing == "marginalize")
+        if refused:
+            raise FitError(
+                f"--select nodewise is an estimator of its own, and does not take {refused[0]}; --select ebic does"
+            )
+        return Nodewise.name
+
+    @classmethod
+    def grounds(cls, selection: Selection, options: FitOptions) -> str:
+        return f"each variable's own EBIC (γ = {selection.gamma:g}) and the {(options.rule or 'and').upper()} rule"
+
+    def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
+        solution, pairs = self.method.fit(sample, Penalty.of(sample)).solution, Ising.of(sample.kernels).is_pair
+        kept, no_path = ~pairs | (solution.theta != 0), np.zeros(0)
+        selection = Selection(
+            rule="nodewise",
+            kind="lasso",
+            loss="likelihood of each variable given the others",
+            gamma=gamma_of(self.method.options),
+            folds=None,
+            penalties=no_path,
+            sizes=no_path.astype(np.intp),
+            criterion=no_path,
+            criterion_se=None,
+            chosen=0,
+            final_criterion=solution.value,
+            candidates=pairs,
+            groups=int(pairs.sum()),
+            groups_kept=int(kept[pairs].sum()),
+            weights=None,
+            unshrunken=_unshrunken(sample, kept) if self.method.options.bootstrap else None,
+        )
+        return Selected(sample.kernels.structure, kept, solution.theta[kept], selection, solution.converged)
+
+    def own_estimate(self, chosen: Selected, sample: Sample) -> Estimate:
+        own = Sample(chosen.kernels, sample.patterns)
+        solution = replace(Solution.exact(chosen.start), converged=chosen.converged)
+        fitted = Estimate(self.method, own, solution, Penalty.of(own))
+        return replace(fitted, doubt=self.method.doubt(fitted))
+
+    def refit(self, sample: Sample, folds: Ints | None, method: Method) -> Refitted | None:
+        return refitted(method, sample, None)
+
+
+def _unshrunken(sample: Sample, kept: Flags) -> Floats:
+    own, theta = Sample(restricted(sample.kernels.structure, kept), sample.patterns), np.zeros(len(kept))
+    theta[kept] = pl_start(own, Penalty.of(own))
+    return theta
+
+
+RULE = ByNodewise

@@ -1,0 +1,116 @@
+"""What a lasso path minimises: a method's risk and the model's priors, in the candidates' coordinates η."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats
+from lpsdsl.estimators.ising import Ising, ising_obstacle
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.methods.minimising import Minimising
+from lpsdsl.fitting.selection.candidates import Candidates, restricted
+from lpsdsl.fitting.selection.ising_risk import IsingRisk
+from lpsdsl.solvers.problem import Point
+
+# A normal prior this wide on every η keeps separated weights finite, and barely moves the others.
+GUARD_WIDTH = 3.0
+# A Laplace prior's kink is rounded over this much of a weight's effect. The final fit has the true one.
+_ROUNDED_OVER = 0.05
+_FEWEST_TO_SCREEN = 250
+
+
+class _AnyRisk:
+    """A method's own objective, as a function of η."""
+
+    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
+        self._sample, self._method, self._candidates = sample, method, candidates
+        self._objective = method.objective(sample)
+        self.convex = self._objective.convex
+
+    def at(self, eta: Floats) -> _AnyPoint:
+        return _AnyPoint(self._candidates, eta, self._objective.at(self._candidates.to_theta @ eta))
+
+    def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats]:
+        assert isinstance(point, _AnyPoint)
+        candidates, own, transform = self._candidates, point.own, self._candidates.from_gradient
+        held = np.ones(len(wanted), bool)
+        if len(wanted) >= _FEWEST_TO_SCREEN and wanted.mean() < 0.9:
+            held = candidates.support(wanted | (point.theta != 0))[candidates.groups.of]
+            smaller = Sample(restricted(self._sample.kernels.structure, held), self._sample.patterns)
+            own, transform = self._method.objective(smaller).at(own.theta[held]), transform[held][:, held]
+        return held, transform @ (transform @ own.hessian()).T
+
+
+class _AnyPoint(Point):
+    """`own` is the objective's point at the model's θ."""
+
+    def __init__(self, candidates: Candidates, eta: Floats, own: Point) -> None:
+        self.theta, self.own, self.value, self._candidates = eta, own, own.value, candidates
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self._candidates.from_gradient @ self.own.gradient
+
+    def product(self, direction: Floats) -> Floats:
+        return self._candidates.from_gradient @ self.own.product(self._candidates.to_theta @ direction)
+
+
+def _risk(sample: Sample, method: Minimising, candidates: Candidates) -> IsingRisk | _AnyRisk:
+    if method.conditional and method.likelihood and not ising_obstacle(sample.kernels):
+        ising = Ising.of(sample.kernels)
+        if ising.is_pair[candidates.flags].all():
+            return IsingRisk(sample, ising, candidates)
+    return _AnyRisk(sample, method, candidates)
+
+
+class Standardised:
+    """The risk, the priors and the guard together."""
+
+    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
+        self.sample, self.method, self.candidates = sample, method, candidates
+        self.risk, self.penalty = _risk(sample, method, candidates), Penalty.of(sample)
+        self.convex, self.has_prior = self.risk.convex, bool(self.penalty.covers.any())
+        self.guard = 1 / (GUARD_WIDTH**2 * sample.resolution)
+
+    def at(self, theta: Floats) -> StandardisedPoint:
+        return StandardisedPoint(self, theta)
+
+    def prior(self, eta: Floats) -> tuple[float, Floats, Floats]:
+        """Its value, its gradient by η, and its curvature by θ."""
+        precision, rate = self.penalty.precision, self.penalty.rate
+        offset, width = self.candidates.to_theta @ eta - self.penalty.centre, _ROUNDED_OVER / self.sample.scale
+        size = np.hypot(offset, width)
+        gradient = self.candidates.from_gradient @ ((precision + rate / size) * offset)
+        return float(precision @ offset**2 / 2 + rate @ size), gradient, precision + rate * width**2 / size**3
+
+    def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats]:
+        assert isinstance(point, StandardisedPoint)
+        held, hessian = self.risk.hessian(point.risk, wanted)
+        if point.prior_curvature is not None:
+            transform = self.candidates.from_gradient[np.flatnonzero(held)]
+            hessian += (transform.multiply(point.prior_curvature) @ transform.T).toarray()
+        hessian.flat[:: len(hessian) + 1] += self.guard
+        return held, hessian
+
+
+class StandardisedPoint(Point):
+    """`theta` is η, and `risk` is the point of the method's risk alone."""
+
+    def __init__(self, problem: Standardised, eta: Floats) -> None:
+        self.theta, self._problem, self.risk = eta, problem, problem.risk.at(eta)
+        found: tuple[float, Floats | float, Floats | None] = problem.prior(eta) if problem.has_prior else (0, 0, None)
+        prior, self._prior_gradient, self.prior_curvature = found
+        self.value = self.risk.value + prior + problem.guard * float(eta @ eta) / 2
+
+    @cached_property
+    def gradient(self) -> Floats:
+        return self.risk.gradient + self._prior_gradient + self._problem.guard * self.theta
+
+    def product(self, direction: Floats) -> Floats:
+        image, candidates = self.risk.product(direction) + self._problem.guard * direction, self._problem.candidates
+        if self.prior_curvature is not None:
+            image += candidates.from_gradient @ (self.prior_curvature * (candidates.to_theta @ direction))
+        return image

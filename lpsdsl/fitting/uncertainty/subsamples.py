@@ -1,0 +1,58 @@
+"""--stability: the whole fit again on fewer and fewer of the rows."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.fitting.record import FitRecord, Stability
+from lpsdsl.fitting.refitting import Refitter, listed_causes, require_room, run_jobs
+from lpsdsl.fitting.resampling import require_rows, split
+from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.schema import Patterns
+
+DROPPED = np.linspace(0.05, 0.75, 10)
+# With fewer than 20 at each share, "95% of the refits" means all of them.
+FEWEST_FOR_95 = 200
+# The last share leaves 10 of these, the fewest that cross-validation takes.
+_FEWEST_ROWS = 40
+_MOST_ROWS = 10**9 - 1
+
+
+def require_stability(kernels: Kernels, patterns: Patterns, refits: int) -> None:
+    if patterns.design:
+        raise FitError("--stability drops single rows of equal weight, and cannot follow a survey's design")
+    require_rows(patterns, "--stability", _FEWEST_ROWS)
+    if patterns.total > _MOST_ROWS:
+        raise FitError(f"--stability takes at most {_MOST_ROWS:,} rows")
+    require_room(kernels, "--stability", refits)
+
+
+def _subsample(refitter: Refitter, number: int, rng: np.random.Generator) -> Floats | None:
+    patterns = refitter.sample.patterns
+    rows = round((1 - DROPPED[number % len(DROPPED)]) * patterns.total)
+    counts = rng.multivariate_hypergeometric(patterns.counts.astype(np.int64), rows)
+    folds = split(Patterns(patterns.rows, counts.astype(float)), rng) if refitter.folded else None
+    found = refitter(counts, folds, rng)
+    return None if found is None else found.marked
+
+
+def subsampled(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRecord:
+    """The record with its refits."""
+    count, size, seeds = record.options.stability or 0, len(record.theta), (record.options.seed, 3)
+    found = run_jobs("Dropping rows", partial(_subsample, refitter), count, (size,), seeds, mapper)
+    refits, warnings = np.full((count, size), np.nan, np.float32), list(record.warnings)
+    refits[~np.isin(np.arange(count), list(found.failed))] = found.figures
+    if found.failed:
+        message = f"{len(found.failed):,} of {count:,} refits of --stability failed, and count as unstable: "
+        warnings.append(LpsdslWarning("subsamples-failed", message + listed_causes(found.causes)))
+    if count < FEWEST_FOR_95:
+        message = f"{count} refits over ten shares are too few for a CS coefficient. Use --stability 1000."
+        warnings.append(LpsdslWarning("few-subsamples", message))
+    stability = Stability(np.resize(DROPPED, count), refits, found.causes)
+    return replace(record, stability=stability, warnings=tuple(warnings))

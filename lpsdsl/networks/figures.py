@@ -1,0 +1,58 @@
+"""Values of a fit's edges or nodes, with what its bootstrap says of them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
+from lpsdsl.fitting.refitting import marked
+from lpsdsl.fitting.uncertainty.intervals import quantile
+
+
+@dataclass(frozen=True, eq=False)
+class Figures:
+    """One value per label, NaN where it is unknown. The rest is None without a bootstrap that can be trusted.
+
+    `low` and `high` are 95% bounds, NaN on a side that is open. `draws` is (replicates, labels).
+    """
+
+    labels: list[str]
+    values: Floats
+    low: Floats | None = None
+    high: Floats | None = None
+    draws: Floats | None = None
+
+    def exceeds(self, which: Ints | Flags | None = None) -> Flags:
+        """[i, j] tells whether the 95% percentile interval of i's value less j's lies above 0."""
+        assert self.draws is not None
+        draws = self.draws if which is None else self.draws[:, which]
+        against = np.array([(~(own[:, None] > draws)).sum(axis=0) for own in draws.T]).reshape((draws.shape[1],) * 2)
+        return against < math.floor(round(0.025 * (len(draws) + 1), 9))
+
+    def differs(self, which: Ints | Flags | None = None) -> Flags:
+        """The bootstrapped difference test of every two, or of every two of `which`."""
+        above = self.exceeds(which)
+        return above | above.T
+
+
+def estimate_of(record: FitRecord) -> Floats:
+    """θ as (1, θ), marked like a replicate."""
+    return marked(record.theta, record.status == INFINITE, record.status == ALIASED)[None]
+
+
+def trusted_draws(record: FitRecord) -> Floats | None:
+    """The replicates, unless the fit gives no intervals from them."""
+    bootstrap = record.bootstrap
+    return bootstrap.replicates if bootstrap and bootstrap.with_interval.any() else None
+
+
+def known(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def percentiles(draws: Floats) -> tuple[Floats, Floats]:
+    return quantile(draws, 0.025), quantile(draws, 0.975)

@@ -1,0 +1,86 @@
+"""A model as a weighted graph, at one θ or at many."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.errors import FitError, some_of
+from lpsdsl.schema import with_role
+from lpsdsl.symbolic.network import Network
+from lpsdsl.symbolic.structure import Structure
+
+
+class Graph:
+    """`nodes` are the variables that are not given. Edge k joins the nodes at the positions `ends[k]`.
+
+    An edge that is not `signed`, such as that of a categorical pair, has only a magnitude: see `Network`.
+    """
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure, self.network = structure, Network(structure)
+        self.nodes: Ints = with_role(structure.variables, "visible", "hidden")
+        inside = np.isin(self.network.scopes, self.nodes)
+        self.links = self.network.edges[inside[self.network.edges, :2].all(axis=1)]
+        self.ends: Ints = np.searchsorted(self.nodes, self.network.scopes[self.links, :2])
+        self.signed = self.network.signed[self.links]
+        self.has_larger_terms = bool((inside.sum(axis=1) > 2).any())
+        beside_edges = self.network.scopes[inside.sum(axis=1) == 2]
+        self.moderators: Ints = np.intersect1d(beside_edges, with_role(structure.variables, "given"))
+
+    @property
+    def node_labels(self) -> list[str]:
+        return [self.structure.variables[v].label for v in self.nodes.tolist()]
+
+    @property
+    def edge_labels(self) -> list[tuple[str, str]]:
+        labels = self.node_labels
+        return [(labels[first], labels[second]) for first, second in self.ends.tolist()]
+
+    def weights(self, thetas: Floats) -> Floats:
+        """(fits, θ) → (fits, edges). An edge is ±inf or NaN where one of its weights is."""
+        edges = [self._edges(self.structure.all_weights(theta)) for theta in thetas]
+        return np.array(edges).reshape(len(thetas), len(self.links))
+
+    def differences(self, first: Floats, second: Floats) -> Floats:
+        """Each edge at one θ less that at another; without a sign, the magnitude of the difference of its tables."""
+        with np.errstate(invalid="ignore"):
+            return self._edges(self.structure.all_weights(first) - self.structure.all_weights(second))
+
+    def _edges(self, weights: Floats) -> Floats:
+        network = self.network
+        if np.isfinite(weights).all():
+            return network.weigh(weights)[self.links]
+        links = network.weigh(np.nan_to_num(weights, posinf=1e30, neginf=-1e30))
+        links = np.where(network.touched_by(np.isinf(weights)), np.copysign(np.inf, links), links)
+        return np.where(network.touched_by(np.isnan(weights)), np.nan, links)[self.links]
+
+    def node_sums(self, by_edge: Floats) -> Floats:
+        """(fits, edges) → (fits, nodes)."""
+        sums = [np.bincount(self.ends.ravel(), own.repeat(2), len(self.nodes)) for own in by_edge]
+        return np.array(sums, float).reshape(len(by_edge), len(self.nodes))
+
+    def matrices(self, by_edge: Floats) -> Floats:
+        """(fits, edges) → (fits, nodes, nodes)."""
+        matrices = np.zeros((len(by_edge), len(self.nodes), len(self.nodes)))
+        first, second = self.ends.T
+        matrices[:, first, second] = matrices[:, second, first] = by_edge
+        return matrices
+
+    @property
+    def obstacle(self) -> str | None:
+        """Why the model is not one network of observed variables."""
+        variables = self.structure.variables
+        if len(hidden := with_role(variables, "hidden")):
+            return f"the model has hidden variables ({some_of((variables[v].label for v in hidden), 3)})"
+        if len(self.moderators):
+            first = variables[self.moderators[0]]
+            return (
+                f"the edges depend on {some_of(variables[v].label for v in self.moderators)}. Choose one network, "
+                f"as with --given {first.label}={(*first.state_names, '0')[0]}"
+            )
+        return None if len(self.links) else "the model has no edges. Add a term such as `pairs(…)`"
+
+    def require_network(self, purpose: str) -> None:
+        if obstacle := self.obstacle:
+            raise FitError(f"{purpose} needs one network of observed variables, but {obstacle}")

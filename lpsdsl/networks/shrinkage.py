@@ -1,0 +1,86 @@
+"""The shrunken fits that a contrast compares. Without shrinkage a rare item's edges swing so far that nothing shows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.auto import selecting_method
+from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER
+from lpsdsl.fitting.methods import method_class
+from lpsdsl.fitting.methods.minimising import Minimising, minimising
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.resampling import split, with_counts
+from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.rules import rule_class
+from lpsdsl.fitting.selection.rules.base import Selector
+from lpsdsl.fitting.selection.rules.ridge import RidgeSelector
+from lpsdsl.fitting.selection.standardised import Standardised
+from lpsdsl.fitting.starts import independent_start
+from lpsdsl.networks.contrast import Weigh
+from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.solvers.groups import GroupSolver
+
+# In units of log-likelihood.
+_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Shrinkage:
+    """`words` tell the user how `weigh` fits. `prior` is the statement that it adds to the model, or empty."""
+
+    weigh: Weigh
+    words: str
+    prior: str = ""
+
+
+def contrasting_method(options: FitOptions) -> str:
+    """One that minimises a risk stands in for one that does not."""
+    if options.select:
+        return rule_class(options.select).method_for(options)
+    takes_part = options.method == "auto" or issubclass(method_class(options.method), Minimising)
+    return selecting_method(options if takes_part else replace(options, method="auto"))
+
+
+def shrinkage(pooled: Sample, options: FitOptions, mapper: Mapper) -> Shrinkage:
+    """All that is tuned is tuned on the pooled rows, which no permutation changes."""
+    if options.select and rule_class(options.select).shrinks:
+        selector = rule_class(options.select).of(pooled, options, None, mapper)
+        return Shrinkage(partial(_by_selector, selector, pooled), f"those of --select {options.select}")
+    method, structure, prior = minimising(contrasting_method(options), options), pooled.kernels.structure, ""
+    words = f"`{method.name}` fits under the model's prior"
+    loose = (pooled.kernels.anatomy.orders >= 2) & ~Penalty.of(pooled).covers
+    if terms := tuple(structure.families_of(structure.free[loose])):
+        tuning = replace(options, method=method.name, select="cv", ridge=True, penalize=terms)
+        folds = split(pooled.patterns, np.random.default_rng(options.seed))
+        chosen = RidgeSelector(pooled, tuning, None, mapper).choose(pooled, folds, mapper)
+        pooled = Sample(chosen.kernels, pooled.patterns)
+        prior = f"prior {', '.join(terms)} ~ normal(0, {chosen.selection.penalties[chosen.selection.chosen]:g})"
+        words = f"`{method.name}` fits under `{prior}`, a width cross-validated on the pooled rows"
+    candidates = Candidates(pooled, None)
+    rough = _under_prior(pooled, method, candidates, candidates.to_eta(independent_start(pooled)))
+    start = candidates.to_eta(independent_start(pooled)) if rough is None else rough
+    return Shrinkage(partial(_by_prior, pooled, method, candidates, start), words, prior)
+
+
+def _by_selector(selector: Selector, pooled: Sample, counts: Ints) -> Floats | None:
+    found = selector.refit(with_counts(pooled, counts), None, selector.method)
+    return None if found is None else found.theta
+
+
+def _by_prior(pooled: Sample, method: Minimising, candidates: Candidates, start: Floats, counts: Ints) -> Floats | None:
+    eta = _under_prior(with_counts(pooled, counts), method, candidates, start)
+    return None if eta is None else candidates.to_theta @ eta
+
+
+def _under_prior(sample: Sample, method: Minimising, candidates: Candidates, start: Floats) -> Floats | None:
+    """η. A selection's wide guard keeps the threshold finite of an item that one group never has."""
+    problem, groups = Standardised(sample, method, candidates), candidates.groups
+    solver = GroupSolver(problem, groups, _TOLERANCE / sample.n, method.options.max_iter or DEFAULT_MAX_ITER)
+    eta = solver.refit(problem.at(start), np.ones(groups.count + 1, bool)).theta
+    return eta if solver.converged else None
