@@ -4,7 +4,7 @@ import argparse
 import importlib
 from pathlib import Path
 
-BENCHMARKS = ("speed", "scale", "reading", "selection", "accuracy", "wide", "recovery", "quality", "paper")
+BENCHMARKS = ("speed", "scale", "reading", "selection", "accuracy", "wide", "recovery", "quality", "surveys", "paper")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows, sums_by
 from lpsdsl.errors import Span
 
 Role = Literal["visible", "hidden", "given"]
@@ -153,14 +153,21 @@ class Design:
     square: Floats
     sizes: Ints
 
+    @property
+    def df(self) -> int:
+        """The degrees of freedom of a variance: the clusters less the strata."""
+        return int(self.sizes.sum()) - len(self.sizes)
+
+    def entries(self, which: Flags) -> Design:
+        cluster = None if self.cluster is None else self.cluster[which]
+        sums = self.rows[which], self.weight[which], self.square[which]
+        return Design(self.pattern[which], self.stratum[which], cluster, *sums, self.sizes)
+
     def take(self, which: Ints | Flags, patterns: int) -> Design:
         """The entries of some of the patterns, which are numbered anew."""
         kept, place = np.arange(patterns)[which], np.full(patterns, -1)
         place[kept] = np.arange(len(kept))
-        own = place[self.pattern] >= 0
-        cluster = None if self.cluster is None else self.cluster[own]
-        sums = self.rows[own], self.weight[own], self.square[own]
-        return Design(place[self.pattern[own]], self.stratum[own], cluster, *sums, self.sizes)
+        return replace(self, pattern=place[self.pattern]).entries(place[self.pattern] >= 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,6 +187,16 @@ class Patterns:
         # Weights that were scaled to sum to the number of rows miss it by rounding.
         return float(round(total)) if self.design and abs(total - round(total)) < 1e-9 * total else total
 
+    @property
+    def effective_total(self) -> float:
+        """Kish's: as many rows of equal weight would give a mean the same variance."""
+        return self.total**2 / float(self.design.square.sum()) if self.design else self.total
+
+    @property
+    def repeats(self) -> Floats:
+        """The number of rows of each pattern, whatever their weights."""
+        return sums_by(self.design.pattern, self.design.rows, len(self)) if self.design else self.counts
+
     @classmethod
     def of(cls, rows: Rows, counts: Floats | None = None) -> Patterns:
         """Merge equal rows, and leave out those with a count of zero."""
@@ -192,7 +209,7 @@ class Patterns:
         """`rows` are the distinct ones that the design numbers. The weights are scaled to a mean of 1."""
         factor = design.rows.sum() / design.weight.sum()
         design = replace(design, weight=design.weight * factor, square=design.square * factor**2)
-        return cls(rows, np.bincount(design.pattern, design.weight, len(rows)).astype(float), design)
+        return cls(rows, sums_by(design.pattern, design.weight, len(rows)), design)
 
     def take(self, which: Ints | Flags) -> Patterns:
         return Patterns(self.rows.take(which), self.counts[which], self.design and self.design.take(which, len(self)))

@@ -25,3 +25,7 @@ def bursts(n, d, low=0.01, high=0.12):
 
 def codes(fit):
     return [warning.code for warning in fit.warnings]
+
+
+def listed(by_weight):
+    return np.array(list(by_weight.values()))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -57,6 +57,13 @@ class Anatomy:
         monomials = stacked([self._columns.monomials, *(tally.cofactors for tally in self._tallies)])
         scopes = np.append(self._columns.owners, -1)[monomials[self._weights.monomial[flagged[self._weights.weight]]]]
         return scopes[distinct_rows(scopes)[0]]
+
+    def every_product(self, holds: Callable[[Ints], Flags]) -> Flags:
+        """The weights whose products all pass a test, which takes their variables as rows padded with -1."""
+        scopes, tabled = self._columns.scopes, (0, self._weights.monomial_count - len(self._columns.scopes))
+        passed = holds(scopes)
+        passed, failed = np.pad(passed, tabled), np.pad((scopes[:, 0] >= 0) & ~passed, tabled, constant_values=True)
+        return (self._most(passed.astype(np.intp)) > 0) & (self._most(failed.astype(np.intp)) == 0)
 
     @property
     def links(self) -> Ints:

@@ -2,7 +2,8 @@
 
 A pattern with an observed neighbour is in the halo whatever its own count, so its Poisson
 score is unbiased. An observed pattern without one is there only because it was seen, and
-gets the zero-truncated score. Each stratum's intercept is profiled out.
+gets the zero-truncated score; or none if the rows have sampling weights, since a sum of weights
+does not tell how often it was seen. Each stratum's intercept is profiled out.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.compiler.stars import MoveCurvature, move_gram, row_scores
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective
+from lpsdsl.inference.design import Parts
 from lpsdsl.inference.strata import add_segment_sums, segment_maxima
 from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Point
@@ -42,8 +44,11 @@ class Halo(Objective):
             self.stratum = np.concatenate([self.stratum, *(stratum for _, stratum in unobserved)])
         self.counts = np.pad(sample.patterns.counts, (0, len(self.stratum) - len(rows)))
         self.strata_count = sample.strata.count
+        self.truncated = self.lone
+        if sample.patterns.design:
+            self.counts[self.lone], self.truncated = 0.0, self.lone[:0]
         # A lone pattern's first sighting says nothing about the intercept.
-        lone_counts = np.bincount(self.stratum[self.lone], minlength=self.strata_count)
+        lone_counts = np.bincount(self.stratum[self.truncated], minlength=self.strata_count)
         self.excess = self.sums(self.counts) - lone_counts
         self.convex = kernels.linear
         if kernels.linear:
@@ -60,6 +65,11 @@ class Halo(Objective):
     def at(self, theta: Floats) -> HaloPoint:
         return HaloPoint(self, theta)
 
+    def scores(self, theta: Floats) -> Parts:
+        means, counted = self.at(theta).stratum_means(), self.neighbourhood.has_neighbour
+        for part, jacobian in self.sample.batch.at(theta).jacobian():
+            yield part, (jacobian - means[:, self.stratum[part]]) * counted[part]
+
     def leverage(self, point: Point) -> Floats:
         assert isinstance(point, HaloPoint)
         return point.variances[: len(self.sample.patterns)] / self.sample.n
@@ -74,8 +84,8 @@ def _multipliers(halo: Halo, masses: Floats, lone_weights: Floats) -> Floats:
 
     The left side is convex in t, so Newton's method falls to the root from an upper bound.
     """
-    stratum, count = halo.stratum[halo.lone], halo.strata_count
-    informed = halo.excess > 0.5
+    stratum, count = halo.stratum[halo.truncated], halo.strata_count
+    informed = halo.excess > 0
     multipliers = np.where(informed, halo.excess, 1e-30) / (masses + np.bincount(stratum, lone_weights, count) / 2)
     for _ in range(100 if len(stratum) else 0):
         rates = multipliers[stratum] * lone_weights
@@ -92,7 +102,7 @@ def _multipliers(halo: Halo, masses: Floats, lone_weights: Floats) -> Floats:
 class HaloPoint(Point):
     def __init__(self, halo: Halo, theta: Floats) -> None:
         self.theta, self._halo = theta, halo
-        sample, stratum, lone = halo.sample, halo.stratum, halo.lone
+        sample, stratum, lone = halo.sample, halo.stratum, halo.truncated
         self._observed = observed = slice(len(sample.patterns))
         self._psi = halo.batch.at(theta)
         self._changes = sample.moves.at(theta) if halo.by_moves else None
@@ -110,7 +120,7 @@ class HaloPoint(Point):
         around = np.zeros(len(psi))
         around[observed] = reached.sum(axis=0)
         in_halo = weights + around
-        in_halo[lone] = around[lone]
+        in_halo[halo.lone] = around[halo.lone]
         multipliers = _multipliers(halo, halo.sums(in_halo), weights[lone])
         self.intercepts = np.log(multipliers) - top
         by_row = multipliers[stratum]
@@ -119,7 +129,9 @@ class HaloPoint(Point):
         truncation = (log_rates[lone] + rates[lone] - np.log(lone_means)).sum()
         self.value = float(by_row @ in_halo + truncation - halo.counts @ log_rates) / sample.n
         means, variances = rates, rates.copy()
-        variances[lone] = lone_means * (1 + rates[lone] - lone_means)
+        lone_variances = lone_means * (1 + rates[lone] - lone_means)
+        means[halo.lone] = variances[halo.lone] = 0.0
+        variances[lone] = lone_variances
         means[lone], self.variances = lone_means, variances
         # Derivatives by each row's ψ, which moves its neighbours too, and by each Δ.
         self._slopes = (means + by_row * around - halo.counts) / sample.n
@@ -138,6 +150,16 @@ class HaloPoint(Point):
     @cached_property
     def _intercept_bends(self) -> Floats:
         return np.maximum(self._halo.sums(self._bends), 1e-300)
+
+    def stratum_means(self) -> Floats:
+        """Of ∇ψ over each stratum's halo, as (θ, strata)."""
+        means = np.zeros((len(self.theta), self._halo.strata_count))
+        for stratum, mean in enumerate(means.T):
+            own = self._halo.stratum == stratum
+            mean += self._psi.pull(self._bends * own)
+            if self._changes:
+                mean += self._changes.pull(self._reached * own[self._observed])
+        return means / self._intercept_bends
 
     def product(self, direction: Floats) -> Floats:
         halo, observed, dtype = self._halo, self._observed, direction.dtype

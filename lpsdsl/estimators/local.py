@@ -11,6 +11,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.moves import Moves
 from lpsdsl.compiler.stars import MoveCurvature, move_gram, row_scores
 from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.inference.design import Parts
 from lpsdsl.solvers.problem import Point
 
 # exp of this is negligible beside 1, and its products with small numbers are still normal in float32.
@@ -55,12 +56,16 @@ class LocalObjective(Objective):
     @abstractmethod
     def at(self, theta: Floats) -> LocalPoint: ...
 
-    def score_covariance(self, theta: Floats) -> Floats:
+    def scores(self, theta: Floats) -> Parts:
         slopes, sample = self.at(theta).slopes(), self.sample
-        slopes /= np.sqrt(sample.shares)
-        total = np.zeros((len(theta), len(theta)))
+        slopes /= sample.shares
         for part in sample.batch.feature_parts(len(sample.patterns)):
-            scores = row_scores(sample.moves, slopes, part)
+            yield part, row_scores(sample.moves, slopes, part)
+
+    def score_covariance(self, theta: Floats) -> Floats:
+        total = np.zeros((len(theta), len(theta)))
+        for part, scores in self.scores(theta):
+            scores *= np.sqrt(self.sample.shares[part])
             total += scores @ scores.T
         return total
 

@@ -11,6 +11,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.inference.design import Parts
 from lpsdsl.solvers.problem import Point
 
 _LARGEST_DENSE = 2_500
@@ -70,6 +71,9 @@ class LocalizedPS(Objective):
         assert isinstance(point, _LpsPoint)
         return np.abs(point.bends)
 
+    def scores(self, theta: Floats) -> Parts:
+        return self.at(theta).scores()
+
     def localized_log_z(self, theta: Floats) -> float:
         """Equation 10. It sees only the observed patterns, so it is too low on sparse data."""
         first, second = self.at(theta).logs[:2]
@@ -110,14 +114,32 @@ class _LpsPoint(Point):
     def bends(self) -> Floats:
         return self._by_row * sum(factor * softmax for factor, softmax in self._spreads)
 
+    def _mean(self, softmax: Floats) -> Floats:
+        """Of ∇ψ in each stratum, as (θ, strata)."""
+        if self._strata.count == 1:
+            return self._psi.pull(softmax)[:, None]
+        mean = np.zeros((len(self.theta), self._strata.count))
+        for part, jacobian in self._psi.jacobian():
+            self._strata.add_column_sums(jacobian, softmax[part], part, mean)
+        return mean
+
     def hessian(self) -> Floats:
         hessian = self._psi.gram(self.bends)
-        means = np.zeros((len(self._spreads), len(self.theta), self._strata.count))
-        for mean, (factor, softmax) in zip(means, self._spreads, strict=True):
-            if self._strata.count == 1:
-                mean[:, 0] = self._psi.pull(softmax)
-            else:
-                for part, jacobian in self._psi.jacobian():
-                    self._strata.add_column_sums(jacobian, softmax[part], part, mean)
+        for factor, softmax in self._spreads:
+            mean = self._mean(softmax)
             hessian -= (factor * self._objective.stratum_shares * mean) @ mean.T
         return hessian + self._psi.curvature_matrix(self._slopes)
+
+    def scores(self) -> Parts:
+        """A pattern's share moves its stratum's, and moves r_a by a · r_a / share."""
+        objective = self._objective
+        terms = [
+            (factor / (1 - a), a * softmax / np.exp(objective.log_frequencies), self._mean(softmax))
+            for (a, _), (factor, softmax) in zip(objective.exponents.terms, self._spreads, strict=True)
+        ]
+        for part, jacobian in self._psi.jacobian():
+            scores = np.zeros(jacobian.shape)
+            for factor, ratios, means in terms:
+                mean = means[:, self._strata.of_row[part]]
+                scores += factor * (mean + ratios[part] * (jacobian - mean))
+            yield part, scores

@@ -12,6 +12,7 @@ from lpsdsl.elimination import MAX_COST
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.inference.completions import Source
+from lpsdsl.inference.design import Parts
 from lpsdsl.solvers.problem import Point
 
 # Strata are summed one after another, so together they may take longer than one may, but no more memory.
@@ -70,6 +71,12 @@ class MaximumLikelihood(Objective):
 
     def at(self, theta: Floats) -> Point:
         return _LikelihoodPoint(self.parts, theta)
+
+    def scores(self, theta: Floats) -> Parts:
+        sample, means = self.sample, self.sample.partition.at(theta).whole_jacobian()
+        for rows, source in sample.observed:
+            for part, jacobian in source.at(theta).jacobian():
+                yield rows[part], jacobian - means[:, sample.strata.of_row[rows[part]]]
 
     def reference_hessian(self) -> Floats:
         return _LikelihoodPoint(self.parts[:1], np.zeros(self.kernels.size)).hessian()

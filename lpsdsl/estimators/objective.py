@@ -13,6 +13,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.compiler.moves import Moves
 from lpsdsl.inference.completions import Source, observed_parts
+from lpsdsl.inference.design import Parts
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.strata import Strata
 from lpsdsl.latent.mixture import Mixture
@@ -70,6 +71,11 @@ class Sample:
         """The number of rows, counted in units of the rarest pattern if that is a fraction."""
         return self.n / min(1.0, float(self.patterns.counts.min()))
 
+    @property
+    def effective_rows(self) -> float:
+        """The number of rows that says how noisy a share is."""
+        return self.patterns.effective_total if self.patterns.design else self.resolution
+
     @cached_property
     def incomplete(self) -> Flags:
         return self.kernels.incomplete(self.patterns.rows)
@@ -102,6 +108,10 @@ class Objective(ABC):
     def leverage(self, point: Point) -> Floats:
         """Each pattern's share in the curvature at `point`, for a preconditioner."""
         return self.sample.shares
+
+    def scores(self, theta: Floats) -> Parts:
+        """How the gradient changes with each pattern's share, up to a common sign and shift. A survey needs it."""
+        raise NotImplementedError
 
     def score_covariance(self, theta: Floats) -> Floats | None:
         """The middle of the sandwich; None where the inverse Hessian is the covariance."""

@@ -7,13 +7,14 @@ from functools import cached_property
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import Refusal
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.coverage import Coverage, localization_obstacle, percent
 from lpsdsl.fitting.distribution_check import distribution_doubt
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
-from lpsdsl.fitting.methods import method_class, method_named
+from lpsdsl.fitting.methods import NAMES, method_class, method_named
 from lpsdsl.fitting.methods.lps import measured_bias
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
@@ -54,6 +55,9 @@ class Runner:
         self._fits: dict[str, Estimate] = {}
 
     def rows_for(self, method: str) -> tuple[Kept, Sample]:
+        if self.patterns.design and not method_class(method).honours_design:
+            able = ", ".join(f"`{name}`" for name in NAMES if method_class(name).honours_design)
+            raise Refusal(method, "cannot honour --weights, --cluster or --strata", f"These can: {able}")
         missing = self.options.missing or ("marginalize" if method_class(method).sums_missing else "drop")
         if missing not in self._kept:
             self._kept[missing] = keep_rows(self.kernels, self.patterns, missing)
@@ -94,6 +98,9 @@ class Runner:
         if cheap and not kernels.linear:
             # One estimator for any number of hidden states keeps a series of such models comparable.
             return Plan(("mle",), "the exact likelihood is cheap, and there are hidden variables")
+        if cheap and self.patterns.design:
+            # How near `lps` must come to the maximum is known only for independent rows of equal weight.
+            return Plan(("mle",), "the exact likelihood is cheap, and the rows have a survey's design")
         if not kernels.has_psi:
             return Plan(("mcmle",), "the hidden variables are too entangled to sum out")
         if len(kernels.hidden) > MOST_HIDDEN_FOR_LOCAL and not sampling_obstacle(sample):

@@ -14,7 +14,10 @@ from lpsdsl.fitting.methods import method_class
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.record import INFINITE, FitRecord
 from lpsdsl.fitting.simulation import TRUTH
-from lpsdsl.inference.nesting import is_nested
+from lpsdsl.fitting.survey.figures import MOST_WEIGHTS_TO_TEST
+from lpsdsl.fitting.survey.rao_scott import ratio_test
+from lpsdsl.fitting.survey.record import FTest
+from lpsdsl.inference.nesting import is_nested, restated
 from lpsdsl.inference.tails import chi_squared_tail
 
 
@@ -32,12 +35,16 @@ class Entry:
 
 @dataclass(frozen=True)
 class RatioTest:
-    """Against the fit named `against`, which is nested in the one that holds this."""
+    """Against the fit named `against`, which is nested in the one that holds this.
+
+    Under a survey's design the p-value is that of `corrected`.
+    """
 
     against: str
     statistic: float
     df: int
     p_value: float
+    corrected: FTest | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +71,8 @@ def require_comparable(entries: Sequence[Entry]) -> None:
 
 def _difference(first: Entry, second: Entry) -> str | None:
     if first.record.data_digest == second.record.data_digest:
+        if first.record.design_df != second.record.design_df:
+            return "they have other clusters or strata; give both the same --weights, --cluster and --strata"
         others = second.record.given_digests
         unlike = [f"`{name}`" for name, own in first.record.given_digests.items() if others.get(name, own) != own]
         return f"they have other values in the given column {some_of(unlike)}" if unlike else None
@@ -71,7 +80,7 @@ def _difference(first: Entry, second: Entry) -> str | None:
     if mine != theirs:
         return f"only one of them models the column {some_of(f'`{name}`' for name in sorted(mine ^ theirs))}"
     if first.record.n == second.record.n:
-        return "they have as many rows, but other values or levels"
+        return "they have as many rows, but other values, levels or weights"
     counts = f"they have {amount(first.record.n)} and {amount(second.record.n)} rows"
     if first.record.rows_dropped != second.record.rows_dropped:
         return f"{counts}, since rows with missing cells were dropped; fit both with the same --missing"
@@ -98,7 +107,11 @@ def _untestable(entry: Entry) -> str | None:
         return "with a prior"
     if not entry.kernels.linear:
         return "with hidden variables. --bootstrap 99 gives one that does"
-    return None if record.converged and entry.log_likelihood is not None else "short of convergence"
+    if not record.converged or entry.log_likelihood is None:
+        return "short of convergence"
+    if record.survey and (record.survey.information is None or not np.isfinite(record.se).all()):
+        return f"for a survey, unless it has at most {MOST_WEIGHTS_TO_TEST} weights and each has a standard error"
+    return None
 
 
 def _test(large: Entry, candidates: Sequence[Entry]) -> RatioTest | None:
@@ -106,8 +119,22 @@ def _test(large: Entry, candidates: Sequence[Entry]) -> RatioTest | None:
         df = large.record.goodness.df_model - small.record.goodness.df_model
         if df > 0 and is_nested(small.kernels, large.kernels):
             statistic = max(0.0, 2 * ((large.log_likelihood or 0.0) - (small.log_likelihood or 0.0)))
-            return RatioTest(small.name, statistic, df, chi_squared_tail(statistic, df))
+            if large.record.survey:
+                corrected = _corrected(statistic, df, small.kernels, large)
+                return corrected and RatioTest(small.name, statistic, df, corrected.p_value, corrected)
+            # Sampled likelihoods add noise. Each further degree of freedom adds 2 to the variance, and 1 to the mean.
+            more = 2 * (large.se**2 + small.se**2)
+            return RatioTest(small.name, statistic, df, chi_squared_tail(statistic + more, df + more))
     return None
+
+
+def _corrected(statistic: float, df: int, small: Kernels, large: Entry) -> FTest | None:
+    record = large.record
+    assert record.survey and record.survey.information is not None and record.covariance is not None
+    # θ = 0 and each unit vector of the smaller model, as weights of the larger.
+    corners = np.array([restated(small, large.kernels, theta) for theta in np.eye(small.size + 1, small.size, -1)])
+    within = (corners[1:] - corners[0]).T
+    return ratio_test(statistic, record.survey.information, record.covariance, within, df, record.survey.df)
 
 
 def likelihood_notes(entries: Sequence[Entry]) -> Iterator[str]:
@@ -118,6 +145,8 @@ def likelihood_notes(entries: Sequence[Entry]) -> Iterator[str]:
         )
     if short := [e.name for e in entries if e.log_likelihood is not None and e.record.goodness.aic is None]:
         yield f"AIC and BIC presume the maximum of the likelihood, which was not sought or reached in {some_of(short)}."
+        if entries[0].record.survey:
+            yield "For a survey they also need the formula's standard errors, which give the design effect."
     inexact = [e for e in entries if not (method_class(e.record.method).maximises_likelihood or e.record.near_maximum)]
     if inexact and len({entry.record.method for entry in entries}) > 1:
         yield "The methods differ, so a gap in log-likelihood may be due to them and not to the models."
@@ -132,6 +161,11 @@ def _notes(entries: Sequence[Entry]) -> Iterator[str]:
     tests = [(entry.name, entry.test.against) for entry in entries if entry.test]
     if not tests and len(entries) - len(reasons) > 1:
         yield "There is no likelihood-ratio test, since no model is a smaller case of another."
+    for entry in entries:
+        if entry.test and entry.test.corrected:
+            yield f"The p-value of {entry.name} has Rao and Scott's correction for the design: {entry.test.corrected}."
+    if tests and any(entry.se for entry in entries):
+        yield "The p-values allow for the Monte Carlo errors of the likelihoods."
     involved = {name for pair in tests for name in pair}
     if edge := [e.name for e in entries if e.name in involved and (e.record.status == INFINITE).any()]:
         yield (

@@ -32,7 +32,7 @@ class Coverage:
 
     @classmethod
     def of(cls, sample: Sample) -> Coverage:
-        near, counts = Neighbourhood(sample).has_neighbour, sample.patterns.counts
+        near, counts = Neighbourhood(sample).has_neighbour, sample.patterns.repeats
         space = len(counts) / (sample.kernels.cells * sample.strata.count)
         once, rows = float(sample.shares @ (counts == 1)), float(sample.shares @ near)
         return cls(len(counts), sample.kernels.size, space, once, rows, float(near.mean()))
@@ -66,7 +66,7 @@ def localization_obstacle(sample: Sample) -> str | None:
     kernels = sample.kernels
     if reals := [variable.label for variable in kernels.variables if variable.domain.kind == "real"]:
         return f"compares rows that agree on the given variables, which a real one ({some_of(reals)}) rules out"
-    if (sample.patterns.counts % 1 != 0).any():
+    if not sample.patterns.design and (sample.patterns.counts % 1 != 0).any():
         return "reads counts as repeats, so they must be whole numbers"
     return None
 

@@ -9,8 +9,15 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.reliability import likelihood_method
 from lpsdsl.inference import modes
+from lpsdsl.inference.evidence import given_only
+from lpsdsl.inference.modes.fresh import Shares
+from lpsdsl.inference.modes.population import joined
+from lpsdsl.inference.sampling import Sampler
+from lpsdsl.inference.strata import Strata
+from lpsdsl.schema import Patterns
 
 MISPLACED, UNCHECKED = "misplaced-mass", "distribution-unchecked"
 # Enough for a Monte Carlo error of 0.004 in a share. Small data is judged more loosely, and needs fewer.
@@ -28,11 +35,14 @@ _STANDARD_ERRORS_IF_TIED = 4.0
 def distribution_doubt(fitted: Estimate) -> LpsdslWarning | None:
     """None only if the check ran, and the fit has the data's margins and the spread of its total."""
     sample, name = fitted.sample, fitted.method.name
-    draws = int(np.clip(_DRAWS_PER_ROW * sample.resolution, _FEWEST_DRAWS, _MOST_DRAWS))
-    if modes.cost(sample.kernels, sample.patterns, draws) > _MOST_UPDATES:
+    draws = int(np.clip(_DRAWS_PER_ROW * sample.effective_rows, _FEWEST_DRAWS, _MOST_DRAWS))
+    exact = exact_is_cheap(sample)
+    if not exact and modes.cost(sample.kernels, sample.patterns, draws) > _MOST_UPDATES:
         return _unchecked(sample, name, "drawing enough rows from a model this large would take too long")
     rng = np.random.default_rng([fitted.method.options.seed, 2])
-    fresh = modes.fresh_rows(sample.kernels, fitted.solution.theta, sample.patterns, rng, draws)
+    fresh = (_exact_rows if exact else modes.fresh_rows)(
+        sample.kernels, fitted.solution.theta, sample.patterns, rng, draws
+    )
     if miss := _worst_miss(sample, fresh):
         message = (
             f"This `{name}` fit is wrong about whole rows: {miss}. Its samples, queries and likelihood will be "
@@ -40,6 +50,17 @@ def distribution_doubt(fitted: Estimate) -> LpsdslWarning | None:
         )
         return LpsdslWarning(MISPLACED, message)
     return None if fresh.mixed else _unchecked(sample, name, "the chains that draw rows from it did not mix")
+
+
+def _exact_rows(
+    kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator, draws: int
+) -> modes.Fresh:
+    """Independent draws, each a chain of its own."""
+    strata = Strata(kernels, patterns.rows)
+    shares = Shares.of(strata.sums(patterns.counts) / patterns.total, draws)
+    sampler, count = Sampler(kernels, theta, given_only(kernels, strata.rows), rng), len(shares.group)
+    rows = joined(list(sampler.draw(count, shares.group)))
+    return modes.Fresh(rows, shares.weights, np.arange(count), strata.first[shares.group], not sampler.warnings)
 
 
 def _unchecked(sample: Sample, name: str, cause: str) -> LpsdslWarning:
@@ -59,14 +80,14 @@ def _worst_miss(sample: Sample, fresh: modes.Fresh) -> str | None:
     kernels, states = sample.kernels, sample.patterns.rows.states
     sizes = kernels.sizes[kernels.visible]
     reach = _STANDARD_ERRORS if kernels.size >= (sizes - 1).sum() else _STANDARD_ERRORS_IF_TIED
-    reach /= np.sqrt(sample.resolution)
+    reach /= np.sqrt(sample.effective_rows)
     batch, one = fresh.chain % _BATCHES, np.zeros(len(states), np.intp)
 
     seen = _state_sums(kernels, states, sample.shares, one)[0]
     drawn, noise = _mean_of_batches(_state_sums(kernels, fresh.rows.states, fresh.weights, batch), fresh, batch)
     rarer = np.minimum(seen, 1 - seen)
     # A state that was never seen may still be as common as one row in n.
-    allowed = reach * np.sqrt(np.maximum(seen * (1 - seen), 4 / sample.resolution))
+    allowed = reach * np.sqrt(np.maximum(seen * (1 - seen), 4 / sample.effective_rows))
     allowed = np.maximum(allowed, np.clip(_RARE_SHARE_TOLERANCE * rarer, 0.002, _SHARE_TOLERANCE)) + 2.5 * noise
     if (failed := np.abs(drawn - seen) > allowed).any():
         # Of a variable's two states, name the second.
@@ -84,7 +105,7 @@ def _worst_miss(sample: Sample, fresh: modes.Fresh) -> str | None:
     # Not every model has the weights to match the spread, so chance is given more room here.
     allowed = 2 * reach * np.sqrt(sample.shares @ (squares - variance) ** 2)
     allowed = max(allowed, 2 * _SPREAD_TOLERANCE * variance) + 3 * noise
-    if sample.resolution >= 10 and abs(drawn_variance - variance) > allowed:
+    if sample.effective_rows >= 10 and abs(drawn_variance - variance) > allowed:
         spreads = f"{np.sqrt(drawn_variance):.3g} in its rows, and {np.sqrt(variance):.3g} in the data"
         return f"the total of the variables has a standard deviation of {spreads}"
     return None

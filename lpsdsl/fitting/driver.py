@@ -25,6 +25,7 @@ from lpsdsl.fitting.refitting import Refitter
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
 from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.fitting.selection.rules.base import Selected
+from lpsdsl.fitting.survey.figures import survey_warnings, surveyed
 from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.uncertainty.causes import aliased_warning, infinite_warning
 from lpsdsl.fitting.uncertainty.few_rows import with_few_rows
@@ -122,6 +123,8 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
     status[(penalty.rate > 0) & (theta == penalty.centre)] = ZEROED
     status[flatness.infinite], status[flatness.aliased] = INFINITE, ALIASED
     note, crowding = with_few_rows(fitted, uncertainty)
+    goodness = method.goodness(fitted, len(theta) - flatness.lost_rank - int((status == ZEROED).sum()))
+    survey, goodness = surveyed(fitted, uncertainty, goodness)
     return FitRecord(
         method=method.name,
         reason=fitted.reason,
@@ -134,16 +137,17 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         n=sample.n,
         patterns=len(sample.patterns),
         rows_dropped=kept.rows_dropped,
-        rows_incomplete=float(sample.patterns.counts @ sample.incomplete),
+        rows_incomplete=float(sample.patterns.repeats @ sample.incomplete),
         theta=theta,
         status=status,
         se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),
         covariance=covariance,
         se_note=note,
-        goodness=method.goodness(fitted, len(theta) - flatness.lost_rank - int((status == ZEROED).sum())),
+        goodness=goodness,
+        survey=survey,
         risk=objective.kappa * (fitted.solution.value - penalty.value(theta)) if objective else None,
         localized_log_z=method.localized_log_z(fitted),
-        warnings=(*_warnings(fitted, flatness), *crowding, *kept.warnings),
+        warnings=(*_warnings(fitted, flatness), *crowding, *survey_warnings(fitted), *kept.warnings),
         near_maximum=fitted.near_maximum,
     )
 
@@ -156,7 +160,7 @@ def _warnings(fitted: Estimate, flatness: Flatness) -> Iterator[LpsdslWarning]:
         mend = "Raise --max-iter" + ("" if fitted.penalty.covers.all() else ", or add a prior")
         yield LpsdslWarning("not-converged", f"The solver stopped after {steps}, short of a minimum. {mend}.")
     if flatness.infinite.any():
-        yield infinite_warning(fitted.sample, flatness.infinite, fitted.method.name)
+        yield infinite_warning(fitted.sample, flatness.infinite, fitted.method)
     yield from (doubts := list(class_doubts(fitted)))
     if flatness.aliased.any() and all(doubt.code != "not-identified" for doubt in doubts):
-        yield aliased_warning(fitted.sample, flatness.aliased, fitted.method.name)
+        yield aliased_warning(fitted.sample, flatness.aliased, fitted.method)

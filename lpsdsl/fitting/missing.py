@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lpsdsl.arrays import Flags
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import DataError, LpsdslWarning, some_of
 from lpsdsl.schema import MISSING, Patterns, with_role
@@ -38,7 +39,7 @@ def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     if missing == "marginalize" and blank.any():
         if blank.all():
             raise DataError("no row has a value in any visible column")
-        kept, rows = keep_rows(kernels, patterns.take(~blank), missing), float(patterns.counts @ blank)
+        kept, rows = keep_rows(kernels, _without(patterns, blank), missing), float(patterns.repeats @ blank)
         message = (
             f"{amount(rows)} of {amount(patterns.total)} rows have no value in any visible column, and are left out."
         )
@@ -47,7 +48,7 @@ def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     lost = absent.any(axis=1)
     if not lost.any():
         return Kept(patterns)
-    rows, by_column = float(patterns.counts @ lost), patterns.counts @ absent
+    rows, by_column = float(patterns.repeats @ lost), patterns.repeats @ absent
     worst = np.argsort(-by_column, kind="stable")[: np.count_nonzero(by_column)]
     columns = some_of((f"{kernels.variables[needed[c]].label} ({amount(by_column[c])})" for c in worst), 5)
     count = f"{amount(rows)} of {amount(patterns.total)} rows"
@@ -59,4 +60,10 @@ def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     message = f"{count} were dropped for missing cells, in {columns}."
     if missing == "marginalize":
         message += " A given variable cannot be summed out."
-    return Kept(patterns.take(~lost), rows, (LpsdslWarning("rows-dropped", message),))
+    return Kept(_without(patterns, lost), rows, (LpsdslWarning("rows-dropped", message),))
+
+
+def _without(patterns: Patterns, lost: Flags) -> Patterns:
+    """Sampling weights are scaled anew, so that n stays the number of rows."""
+    kept = patterns.take(~lost)
+    return Patterns.surveyed(kept.rows, kept.design) if kept.design else kept

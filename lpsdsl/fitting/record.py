@@ -12,6 +12,7 @@ from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.derived import ClassTable, Undetermined
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.survey.record import Survey
 
 STATUSES = ("estimated", "fixed", "zeroed", "infinite", "aliased")
 ESTIMATED, FIXED, ZEROED, INFINITE, ALIASED = range(len(STATUSES))
@@ -127,6 +128,7 @@ class FitRecord:
     data_digest: str = ""
     given_digests: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    survey: Survey | None = None
     # How many of the starts came to the best value.
     reached: int | None = None
     undetermined: Undetermined | None = None
@@ -134,6 +136,11 @@ class FitRecord:
     selection: Selection | None = None
     bootstrap: Bootstrap | None = None
     stability: Stability | None = None
+
+    @property
+    def design_df(self) -> int | None:
+        """The degrees of freedom of Student's t, which takes the normal law's place under a survey's design."""
+        return self.survey.df if self.survey else None
 
     @property
     def has_errors(self) -> bool:

@@ -27,7 +27,7 @@ def squared_distance(objective: Objective, fitted: Estimate) -> float:
     else:
         system = IterativeSystem(point, sample.scale, problem.preconditioner(point, True), True, 0.0)
     step = system.solve(slope, lasso.free(theta, slope) if lasso else None, 0.0)
-    return abs(sample.n * float(slope @ step)) / len(theta)
+    return abs(sample.patterns.effective_total * float(slope @ step)) / len(theta)
 
 
 def approximation_doubt(fitted: Estimate) -> LpsdslWarning | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -78,6 +79,9 @@ class CompletedWeights:
         for part, jacobian in self._psi.jacobian():
             add_segment_sums(jacobian, self._shares[part], self._origin[part], means)
         return means
+
+    def jacobian(self) -> Iterator[tuple[slice, Floats]]:
+        yield slice(0, self._count), self._means
 
     def whole_jacobian(self) -> Floats:
         return self._means

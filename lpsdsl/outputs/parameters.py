@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import FitError
 from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord
-from lpsdsl.fitting.uncertainty.intervals import weight_intervals
+from lpsdsl.fitting.uncertainty.intervals import normal_alpha_of, normal_reach, weight_intervals
 from lpsdsl.symbolic.structure import NO_COLUMN, Family, Structure
 
 _FEW_THRESHOLDS = 10
@@ -39,10 +38,11 @@ class ParameterTable:
         estimate = structure.all_weights(record.theta)
         se, status = np.full(len(estimate), np.nan), np.full(len(estimate), FIXED)
         se[structure.free], status[structure.free] = record.se, record.status
-        reach = NormalDist().inv_cdf(1 - alpha / 2) * se
+        reach = normal_reach(record, alpha) * se
         low, high, inclusion = estimate - reach, estimate + reach, None
         if bootstrap := record.bootstrap:
-            low[structure.free], high[structure.free] = weight_intervals(bootstrap, record.theta, alpha)
+            level = normal_alpha_of(record, alpha)
+            low[structure.free], high[structure.free] = weight_intervals(bootstrap, record.theta, level)
             if bootstrap.inclusion is not None:
                 inclusion = np.full(len(estimate), np.nan)
                 inclusion[structure.free] = bootstrap.inclusion

@@ -78,9 +78,9 @@ def test_the_spread_of_the_total_is_checked_where_the_margins_are_right():
 
 def test_a_check_that_is_too_costly_has_not_passed(monkeypatch):
     monkeypatch.setattr(distribution_check, "_MOST_UPDATES", 0)
-    fit = pairwise(5).fit(coins(500, 5), "pl")
+    fit = pairwise(24).fit(coins(500, 24), "pl", se=False)
     assert codes(fit) == ["distribution-unchecked"]
-    for ask in (lambda: fit.sample(5), lambda: fit.query("x1")):
+    for ask in (lambda: fit.sample(5), lambda: fit.query("x1", given={f"x{i}": 0 for i in range(9, 25)})):
         with pytest.warns(LpsdslWarning, match="distribution-unchecked"):
             ask()
 
@@ -120,6 +120,14 @@ def test_a_question_that_is_skipped_leaves_its_coupling_open():
     assert np.isnan(fit.bse["J[x1,x2]"])
     assert fit.params["J[x2,x3]"] == pytest.approx(np.log(440 * 692 / (460 * 330)))
     assert fit.bse["J[x2,x3]"] == pytest.approx(np.sqrt(1 / 440 + 1 / 460 + 1 / 330 + 1 / 692), rel=1e-3)
+
+
+def test_a_coupling_that_only_the_form_of_the_model_would_settle_is_open_too():
+    rows = bursts(1_500, 6, 0.2, 0.8).astype(float)
+    rows[rows[:, 0] == 0, 1] = np.nan
+    fit = pairwise(6).fit(rows)
+    assert (codes(fit), fit.df_model) == (["not-identified"], 20)
+    assert [name for name, se in fit.bse.items() if np.isnan(se)] == ["b[x1]", "b[x2]", "J[x1,x2]"]
 
 
 def test_few_rows_per_weight_are_pointed_out():

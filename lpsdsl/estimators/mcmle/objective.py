@@ -13,6 +13,7 @@ from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.information import drawn_pairs, outer_sum, pairs_drawn
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.inference.design import Parts
 from lpsdsl.inference.gibbs import filled_at_random
 from lpsdsl.inference.likelihood import Likelihood, bridged_likelihood
 from lpsdsl.inference.modes.fresh import Twins
@@ -44,9 +45,8 @@ class SampledLikelihood(Objective):
             self._settled = self.target.settled(theta, self._rng)
         return SampledPoint(self.target, self._settled, self._rng)
 
-    def scores(self, theta: Floats) -> Floats:
-        """The gradient of each pattern's log-likelihood, as (θ, patterns)."""
-        return self.at(theta).scores()
+    def scores(self, theta: Floats) -> Parts:
+        yield slice(None), self.at(theta).scores()
 
     def reference_hessian(self) -> Floats:
         target, rng, zeros = self.target, self._rng, np.zeros(self.kernels.size)

@@ -32,6 +32,8 @@ class Method(ABC):
     # Its own among the options that not every method takes.
     takes: ClassVar[tuple[str, ...]] = ()
     sums_missing: ClassVar[bool] = False
+    # Whether its objective gives the scores that a survey's errors need.
+    honours_design: ClassVar[bool] = False
     maximises_likelihood: ClassVar[bool] = False
     # A closed form has no solver, and so no start.
     iterates: ClassVar[bool] = True

@@ -40,7 +40,7 @@ class _Run:
 class Mcmle(Method):
     name, title = "mcmle", "maximum likelihood by sampling"
     takes = ("restarts", "max_iter")
-    sums_missing = maximises_likelihood = True
+    sums_missing = maximises_likelihood = honours_design = True
 
     def cost(self, sample: Sample) -> tuple[float, str]:
         updates = work(sample)

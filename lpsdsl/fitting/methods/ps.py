@@ -11,7 +11,7 @@ from lpsdsl.fitting.methods.minimising import Minimising, terms_per_state
 class Ps(Minimising):
     name, title = "ps", "pseudo-spherical divergence"
     takes = (*Minimising.takes, "gamma")
-    sandwich = True
+    sandwich, honours_design = True, False
 
     @property
     def gamma(self) -> float:

@@ -15,7 +15,7 @@ from lpsdsl.fitting.estimation import solve
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.resampling import with_counts
+from lpsdsl.fitting.resampling import entry_rows, with_counts
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.path import LassoPath
 from lpsdsl.fitting.selection.standardised import GUARD_WIDTH
@@ -57,7 +57,7 @@ def ridge_fits(
 
 
 def _fold_losses(fits: Fits, sample: Sample, method: Minimising, held_out: Ints) -> list[float]:
-    training = with_counts(sample, sample.patterns.counts.astype(np.int64) - held_out)
+    training = with_counts(sample, np.maximum(entry_rows(sample.patterns) - held_out, 0.0))
     score = method.objective(with_counts(sample, held_out))
     return [score.at(theta).value for theta in fits(training)]
 

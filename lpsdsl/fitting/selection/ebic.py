@@ -32,7 +32,7 @@ class Ebic:
 
     def __init__(self, path: LassoPath, gamma: float, per_weight: float | None = None) -> None:
         self._path, self._candidates = path, path.candidates
-        groups, n = path.candidates.groups, path.sample.n
+        groups, n = path.candidates.groups, path.sample.patterns.effective_total
         self.costs = groups.sizes * (per_weight or math.log(n))
         self.scale = 2 * n
         if path.judge.method.conditional:

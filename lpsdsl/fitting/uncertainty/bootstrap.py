@@ -33,9 +33,8 @@ def require_bootstrap(kernels: Kernels, patterns: Patterns, replicates: int) -> 
 def _replicate(refitter: Refitter, number: int, rng: np.random.Generator) -> Floats | None:
     """θ marked, and then as the solver left it."""
     patterns = refitter.sample.patterns
-    # Rows are drawn within folds, or copies of one row would be both fitted and held out.
-    folds = np.array([resampled(fold, rng) for fold in split(patterns, rng)]) if refitter.folded else None
-    found = refitter(resampled(patterns.counts, rng) if folds is None else folds.sum(axis=0), folds, rng)
+    folds = resampled(patterns, rng, split(patterns, rng) if refitter.folded else None)
+    found = refitter(folds.sum(axis=0), folds if refitter.folded else None, rng)
     return None if found is None else np.array([found.marked, found.theta])
 
 

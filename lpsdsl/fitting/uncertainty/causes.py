@@ -9,6 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Flags
 from lpsdsl.errors import LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.methods.base import Method
 
 _MOST_SCOPES = 3_000
 _MOST_CELLS = 1 << 16
@@ -54,13 +55,13 @@ def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
         explained.append(set(scope))
 
 
-def infinite_warning(sample: Sample, infinite: Flags, method: str) -> LpsdslWarning:
+def infinite_warning(sample: Sample, infinite: Flags, method: Method) -> LpsdslWarning:
     names, families = _names(sample, infinite)
     causes = list(_empty_margins(sample, infinite))
     if causes:
         cause = "; ".join(causes[:5]) + (f"; and {len(causes) - 5:,} more empty margins" if len(causes) > 5 else "")
-    elif sample.kernels.linear and method == "halo":
-        cause = "separation, or a cell that only patterns without a neighbour fill, which tell `halo` too little"
+    elif sample.kernels.linear and method.localized:
+        cause = f"separation, or a cell that only a few lone patterns fill, which tell `{method.name}` too little"
     elif sample.kernels.linear:
         cause = "some variables predict another perfectly (separation), or a combination of cells is empty"
     else:
@@ -73,7 +74,7 @@ def infinite_warning(sample: Sample, infinite: Flags, method: str) -> LpsdslWarn
     )
 
 
-def aliased_warning(sample: Sample, aliased: Flags, method: str) -> LpsdslWarning:
+def aliased_warning(sample: Sample, aliased: Flags, method: Method) -> LpsdslWarning:
     names, families = _names(sample, aliased)
     kernels, states = sample.kernels, sample.patterns.rows.states
     involved = np.intersect1d(kernels.anatomy.scopes(aliased), kernels.given)
@@ -82,9 +83,9 @@ def aliased_warning(sample: Sample, aliased: Flags, method: str) -> LpsdslWarnin
     elif not kernels.linear:
         cause = "other values of them give the same distribution of the visible variables"
     elif sample.incomplete.any():
-        cause = "their statistics are linearly dependent, or their variables are never observed together"
-    elif method in ("lps", "halo"):
-        cause = f"their statistics are linearly dependent on the patterns that `{method}` sees"
+        cause = "their statistics are linearly dependent, or missing cells hide how their variables vary together"
+    elif method.localized:
+        cause = f"their statistics are linearly dependent on the patterns that `{method.name}` sees"
     else:
         cause = "their statistics are linearly dependent"
     return LpsdslWarning(

@@ -12,6 +12,8 @@ from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.fitting.derived import Undetermined
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.uncertainty.flatness import Flatness, from_hessian, without_hessian
+from lpsdsl.fitting.uncertainty.unobserved import with_unobserved
+from lpsdsl.inference.design import design_covariance
 
 MAX_COVARIANCE_WEIGHTS = 6_000
 _MAX_COVARIANCE_WORK = 1e12
@@ -20,11 +22,15 @@ _FEWEST_ROWS_FOR_SANDWICH = 30
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """`covariance` has NaN for weights without a standard error. `note` gives its kind, or why there is none."""
+    """`covariance` has NaN for weights without a standard error. `note` gives its kind, or why there is none.
+
+    Under a survey's design, `design_effect` is the mean ratio of the variances to those of the inverse Hessian.
+    """
 
     flatness: Flatness
     covariance: Floats | None
     note: str
+    design_effect: float | None = None
     # The rows of the weights without a standard error, as a generalised inverse gives them.
     flagged_rows: Floats | None = None
 
@@ -44,7 +50,7 @@ def _reason_for_none(fitted: Estimate, objective: Objective, sandwich: bool, wor
         return "a Laplace prior selects weights; use --bootstrap"
     if not fitted.solution.converged:
         return "the fit did not converge"
-    if sandwich and sample.resolution < _FEWEST_ROWS_FOR_SANDWICH:
+    if (sandwich or sample.patterns.design) and sample.resolution < _FEWEST_ROWS_FOR_SANDWICH:
         return f"the sandwich measures the spread between rows, and needs {_FEWEST_ROWS_FOR_SANDWICH} of them"
     if size > MAX_COVARIANCE_WEIGHTS or (work > _MAX_COVARIANCE_WORK and not objective.dense):
         return f"the covariance of {size:,} weights would take too much memory or time"
@@ -57,23 +63,32 @@ def assess(fitted: Estimate, withheld: str | None, sandwich: bool, work: float) 
     assert objective
     reason = withheld or _reason_for_none(fitted, objective, sandwich, work)
     if not solution.converged or (reason and solution.hessian is None):
-        return Uncertainty.none(without_hessian(fitted), reason)
+        return Uncertainty.none(with_unobserved(fitted, without_hessian(fitted)), reason)
     # The solver's last Hessian is a short step behind the estimate, which only a loose tolerance would show.
     # Or a curved ridge, which is flat only on its very crest.
     hessian, moved = solution.hessian, np.abs(solution.step * sample.scale).max(initial=0.0) > 1e-5
     if hessian is None or not objective.convex or (moved and not reason):
         hessian = Penalised(objective, fitted.penalty).at(solution.theta).hessian()
-    flatness = from_hessian(fitted, objective, hessian)
-    del hessian
+    flatness = with_unobserved(fitted, from_hessian(fitted, objective, hessian))
     if reason or flatness.inverse is None:
         return Uncertainty.none(flatness, reason)
-    covariance, note = flatness.inverse, "inverse Hessian"
-    if (middle := objective.score_covariance(solution.theta)) is not None:
+    covariance, note, effect, middle = flatness.inverse, "inverse Hessian", None, None
+    if design := sample.patterns.design:
+        middle = design_covariance(design, objective.scores(solution.theta), len(covariance)) / sample.n
+        spent = np.sum(covariance * hessian) - covariance.diagonal() @ fitted.penalty.precision
+        note = f"sandwich for the survey's design, with t on {design.df:,} df"
+        effect = float(np.sum(covariance * middle) / spent) if spent > 0 else None
+    elif (middle := objective.score_covariance(solution.theta)) is not None:
+        note = "sandwich"
+    del hessian
+    if middle is not None:
         # The prior is a source of information too, as it is in the inverse Hessian.
         middle.flat[:: len(middle) + 1] += fitted.penalty.precision
-        covariance, note = covariance @ middle @ covariance, "sandwich"
+        covariance = covariance @ middle @ covariance
     covariance = covariance / sample.n
     undetermined = flatness.infinite | flatness.aliased
     rows = covariance[undetermined]
     covariance[undetermined] = covariance[:, undetermined] = np.nan
-    return Uncertainty(flatness, covariance, note + (", with the prior" if fitted.penalty.covers.any() else ""), rows)
+    return Uncertainty(
+        flatness, covariance, note + ", with the prior" * bool(fitted.penalty.covers.any()), effect, rows
+    )

@@ -23,10 +23,13 @@ def with_few_rows(fitted: Estimate, uncertainty: Uncertainty) -> tuple[str, tupl
     spent = np.nan_to_num(1 - sample.n * penalty.precision * uncertainty.covariance.diagonal()).clip(0, 1)
     # A weight enters the conditional of each of its variables.
     per_variable = float(spent @ kernels.anatomy.orders) / max(1, (kernels.sizes[kernels.visible] - 1).sum())
-    if sample.resolution >= _FEWEST_ROWS * per_variable:
+    if sample.effective_rows >= _FEWEST_ROWS * per_variable:
         return uncertainty.note, ()
-    rows = f"only {sample.resolution / per_variable:.1f} rows for each weight of a variable"
-    if penalty.covers[kernels.anatomy.orders > 1].all() and sample.resolution >= _FEWEST_ROWS_WITH_PRIOR * per_variable:
+    rows = f"only {sample.effective_rows / per_variable:.1f} rows for each weight of a variable"
+    if (
+        penalty.covers[kernels.anatomy.orders > 1].all()
+        and sample.effective_rows >= _FEWEST_ROWS_WITH_PRIOR * per_variable
+    ):
         return f"{uncertainty.note}; with {rows}, the p-values are somewhat too small", ()
     mend = "Write fewer terms"
     if (kernels.anatomy.orders > 1).any():

@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.fitting.record import Bootstrap
+from lpsdsl.fitting.record import Bootstrap, FitRecord
+from lpsdsl.inference.tails import normal_alpha
+
+
+def normal_alpha_of(record: FitRecord, alpha: float) -> float:
+    """The α for normal or percentile intervals of this fit. It is smaller where a survey has few clusters."""
+    return normal_alpha(alpha, record.design_df)
+
+
+def normal_reach(record: FitRecord, alpha: float) -> float:
+    """Half the width of an interval, in standard errors."""
+    return -NormalDist().inv_cdf(normal_alpha_of(record, alpha) / 2)
 
 
 def quantile(draws: Floats, level: float) -> Floats:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable, Sequence
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, chunks
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, FIXED, INFINITE, STATUSES, ZEROED, FitRecord
+from lpsdsl.fitting.uncertainty.intervals import normal_reach
 from lpsdsl.outputs.exports.refusals import general_formats, link_name, refusal, require_pairwise
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.spreadsheet import write_csv
@@ -92,7 +92,7 @@ def _uncertainty(
         for part in chunks(len(estimate), len(covariance)):
             variance[part] = spread[part].multiply(spread[part] @ covariance).sum(axis=1)
     se = np.sqrt(np.maximum(variance, 0.0))
-    reach = NormalDist().inv_cdf(0.975) * se
+    reach = normal_reach(record, 0.05) * se
     low, high = estimate - reach, estimate + reach
     alone = np.bincount(expansion.monomial)[expansion.monomial] == 1
     monomial, weight, factor = expansion.monomial[alone], expansion.weight[alone], expansion.coefficient[alone]

@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from lpsdsl.fitting.derived import ClassTable, Undetermined
+from lpsdsl.fitting.survey.record import Survey
 from lpsdsl.schema import Kind, Role, Site, Variable
 
 FORMAT = "lpsdsl-fit"
@@ -149,6 +150,7 @@ class RecordPart(Struct, kw_only=True):
     log_likelihood_se: Amount | None = None
     log_z_se: Amount | None = None
     near_maximum: bool = False
+    survey: Survey | None = None
     reached: Count | None = None
     undetermined: Undetermined | None = None
     classes: ClassTable | None = None

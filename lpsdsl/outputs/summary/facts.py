@@ -41,8 +41,13 @@ def _solver(record: FitRecord) -> str:
     return f"{outcome} {counted(record.iterations, 'iteration')}{starts}"
 
 
+def _p(value: float) -> str:
+    text = p_value(value)
+    return "p " + (text.replace("<", "< ") if text.startswith("<") else f"= {text}")
+
+
 def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, str]]:
-    goodness = record.goodness
+    goodness, survey = record.goodness, record.survey
     if goodness.log_likelihood is None:
         yield "Log-likelihood", "not computed, since the exact log Z is costly; `lpsdsl score` gives it"
     else:
@@ -54,15 +59,19 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         text = f"{goodness.deviance:.3f} on {goodness.df_resid:,} df"
         # The χ² law needs a few rows in each cell, and an unpenalised estimate inside the parameter space.
         regular = (record.status == ESTIMATED).all() and not any(family.prior for family in structure.families)
-        if regular and goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1):
-            p = p_value(chi_squared_tail(goodness.deviance, goodness.df_resid))
-            text += ", p " + (p.replace("<", "< ") if p.startswith("<") else f"= {p}")
-        yield (
-            "Deviance",
-            text + "; `--method mle` gives the exact minimum" * (not method_class(record.method).maximises_likelihood),
-        )
+        regular &= goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1)
+        if regular and not survey:
+            text += ", " + _p(chi_squared_tail(goodness.deviance, goodness.df_resid))
+        least = method_class(record.method).maximises_likelihood
+        yield "Deviance", text + "; `--method mle` gives the exact minimum" * (not least)
+        if regular and survey and survey.deviance_test and survey.pearson_test:
+            yield "Rao–Scott test", f"{survey.deviance_test}, {_p(survey.deviance_test.p_value)}, from the deviance"
+            yield "", f"{survey.pearson_test}, {_p(survey.pearson_test.p_value)}, from Pearson's X²"
     if goodness.aic is not None:
-        yield "AIC, BIC", f"{goodness.aic:.2f}, {goodness.bic:.2f} ({counted(goodness.df_model, 'weight')})"
+        weights = counted(goodness.df_model, "weight")
+        if survey and survey.design_effect:
+            weights += f", with a mean design effect of {survey.design_effect:.2f}"
+        yield "AIC, BIC", f"{goodness.aic:.2f}, {goodness.bic:.2f} ({weights})"
     if record.localized_log_z is not None:
         exact = "" if goodness.log_z is None else f"; the exact log Z is {goodness.log_z:.4f}"
         yield "Localized log Z", f"{record.localized_log_z:.4f}, from the observed patterns alone{exact}"
@@ -121,6 +130,8 @@ def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str
         data += f"; missing cells are summed out in {rows_counted(record.rows_incomplete)}"
     if record.rows_dropped:
         data += f"; {rows_counted(record.rows_dropped)} dropped for missing cells"
+    if record.survey and record.survey.effective_n < 0.9995 * record.n:
+        data += f"; as good as {record.survey.effective_n:,.0f} of equal weight"
     yield "Data", data
     yield from (("", note) for note in record.notes)
     if record.selection:

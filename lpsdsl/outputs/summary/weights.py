@@ -9,6 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Ints
 from lpsdsl.errors import counted
 from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
+from lpsdsl.inference.tails import two_sided_tail
 from lpsdsl.outputs.parameters import ParameterTable, in_listed_order
 from lpsdsl.outputs.text import Listing, bounds, number, p_value
 
@@ -19,9 +20,9 @@ _OFTEN = 0.25
 def weights_listing(parameters: ParameterTable, record: FitRecord, most: int = 300, of_each_term: int = 20) -> Listing:
     """Of more than `most` weights, the largest of each term."""
     weights, notes = _shown(parameters, most, of_each_term)
-    header = ["weight", "estimate", "std err", "z", "P>|z|", "[2.5%", "97.5%]", "chosen", "status"]
-    # A bootstrap's draws need not be normal, so their standard error gives no test.
-    rows = [_row(parameters, weight, record.bootstrap is None) for weight in weights]
+    ratio = "t" if record.survey else "z"
+    header = ["weight", "estimate", "std err", ratio, f"P>|{ratio}|", "[2.5%", "97.5%]", "chosen", "status"]
+    rows = [_row(parameters, weight, record) for weight in weights]
     return Listing("Weights", header, rows, "<>>>>>>><", " ".join(notes))
 
 
@@ -50,15 +51,16 @@ def _share(value: float) -> str:
     return "" if math.isnan(value) else f"{min(max(value, 0.01), 0.99) if 0 < value < 1 else value:.0%}"
 
 
-def _row(parameters: ParameterTable, weight: int, with_tests: bool) -> list[str]:
+def _row(parameters: ParameterTable, weight: int, record: FitRecord) -> list[str]:
     estimate, se, status = parameters.estimate[weight], parameters.se[weight], parameters.status[weight]
-    tested = with_tests and se > 0
+    # A bootstrap's draws need not be normal, so their standard error gives no test.
+    tested = record.bootstrap is None and se > 0
     return [
         parameters.structure.weight_name(weight),
         number(estimate),
         number(se),
         f"{estimate / se:.2f}" if tested else "",
-        p_value(math.erfc(abs(estimate / se) / math.sqrt(2))) if tested else "",
+        p_value(two_sided_tail(estimate / se, record.design_df)) if tested else "",
         *bounds(parameters.ci_low[weight], parameters.ci_high[weight]),
         "" if parameters.inclusion is None else _share(parameters.inclusion[weight]),
         "" if status == ESTIMATED else STATUSES[status],

@@ -1,0 +1,1 @@
+"""What a survey's design changes in the figures and tests of a fit."""

@@ -1,0 +1,56 @@
+"""A survey fit's design effect, tests of fit and information criteria."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.goodness import Goodness
+from lpsdsl.fitting.survey.rao_scott import table_tests
+from lpsdsl.fitting.survey.record import Survey
+from lpsdsl.fitting.uncertainty.covariance import Uncertainty
+
+MOST_WEIGHTS_TO_TEST = 500
+_FEWEST_DF = 8
+
+
+def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> tuple[Survey | None, Goodness]:
+    """Under a design a weight costs its design effect in AIC and BIC (Lumley and Scott 2015), or they are left out."""
+    sample = fitted.sample
+    if (design := sample.patterns.design) is None:
+        return None, goodness
+    survey, effect = Survey(design.df, sample.patterns.effective_total), uncertainty.design_effect
+    if goodness.aic is None or goodness.log_likelihood is None:
+        return survey, goodness
+    if goodness.deviance is not None and goodness.df_resid and not goodness.log_likelihood_se:
+        tests = table_tests(sample, fitted.solution.theta, goodness.deviance, goodness.df_resid)
+        survey = replace(survey, deviance_test=tests[0], pearson_test=tests[1])
+    if not effect:
+        return survey, replace(goodness, aic=None, bic=None)
+    inverse, information = uncertainty.flatness.inverse, None
+    if inverse is not None and len(inverse) <= MOST_WEIGHTS_TO_TEST:
+        scale = np.outer(sample.scale, sample.scale)
+        information = sample.n * np.linalg.pinv(inverse * scale, 1e-14, hermitian=True) * scale
+    spent, loss = effect * goodness.df_model, -2 * goodness.log_likelihood
+    goodness = replace(goodness, aic=loss + 2 * spent, bic=loss + spent * math.log(max(sample.n / effect, 1.0)))
+    return replace(survey, design_effect=effect, information=information), goodness
+
+
+def survey_warnings(fitted: Estimate) -> Iterator[LpsdslWarning]:
+    design, size = fitted.sample.patterns.design, fitted.sample.kernels.size
+    if design is None or design.cluster is None or design.df >= max(size, _FEWEST_DF):
+        return
+    cause = f"The clusters give {counted(design.df, 'degree')} of freedom"
+    if design.df < size:
+        harm = (
+            f"{cause}, too few for {size:,} weights. Each interval holds on its own, but tests of several weights at "
+            "once, AIC and BIC are unreliable. Write fewer terms"
+        )
+    else:
+        harm = f"{cause}, so the standard errors are themselves rough, and the intervals may be too narrow"
+    yield LpsdslWarning("few-clusters", harm + ".")

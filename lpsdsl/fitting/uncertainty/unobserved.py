@@ -1,0 +1,46 @@
+"""Finds the couplings that the pattern of missing cells leaves open, as a skipped question does.
+
+The Hessian misses them where it is sampled, or where the model's form ties them loosely to other weights.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Ints, chunks
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.uncertainty.flatness import Flatness
+from lpsdsl.schema import MISSING
+
+
+def with_unobserved(fitted: Estimate, flatness: Flatness) -> Flatness:
+    """Marks those couplings, and the main effects that follow them, as not identified."""
+    sample, loose = fitted.sample, ~fitted.penalty.covers
+    if not (loose.any() and sample.incomplete.any() and (unseen := _never_varied_together(sample)).any()):
+        return flatness
+    anatomy = sample.kernels.anatomy
+
+    def has_unseen_pair(scopes: Ints) -> Flags:
+        return unseen[scopes[:, :, None], scopes[:, None, :]].any(axis=(1, 2))
+
+    couplings = loose & anatomy.every_product(has_unseen_pair)
+    ends = np.setdiff1d(anatomy.scopes(couplings), -1)
+    mains = loose & anatomy.every_product(lambda scopes: np.isin(scopes[:, 0], ends) & (scopes[:, 1:] < 0).all(axis=1))
+    opened, lost = couplings | mains, max(flatness.lost_rank, int(couplings.sum()))
+    return replace(flatness, aliased=flatness.aliased | opened, infinite=flatness.infinite & ~opened, lost_rank=lost)
+
+
+def _never_varied_together(sample: Sample) -> Flags:
+    """By pair of variables, with a last row and column for -1: one varies, but not where the other is known."""
+    states, count = sample.patterns.rows.states, len(sample.kernels.variables)
+    rows, sums, squares = np.zeros((3, count, count))
+    for part in chunks(len(states), count):
+        known = (states[part] != MISSING).astype(float)
+        values = states[part] * known
+        rows, sums, squares = rows + known.T @ known, sums + values.T @ known, squares + (values**2).T @ known
+    constant = rows * squares - sums**2 < 0.5
+    varies = ~constant.diagonal()
+    return np.pad((constant | constant.T) & np.outer(varies, varies), (0, 1))
