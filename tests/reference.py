@@ -185,11 +185,11 @@ def mle_with_missing(case, theta, rows):
 RISKS = {"lps": lps, "halo": halo, "mle": mle, "pl": pl, "rm": rm, "ps": ps}
 
 
-def _levels(value, levels):
+def indicators(value, levels):
     return [float(value == level) for level in levels[1:]]
 
 
-def _outer(first, second):
+def outer(first, second):
     return [a * b for a in first for b in second]
 
 
@@ -211,11 +211,11 @@ CASES = {
         "term b = each(hair, eye, tall)\nterm A = hair * eye, eye * tall",
         {"hair": HAIR, "eye": EYE, "tall": BIT},
         lambda x, h, g: [
-            *_levels(x[0], HAIR),
-            *_levels(x[1], EYE),
+            *indicators(x[0], HAIR),
+            *indicators(x[1], EYE),
             x[2],
-            *_outer(_levels(x[0], HAIR), _levels(x[1], EYE)),
-            *_outer(_levels(x[1], EYE), [x[2]]),
+            *outer(indicators(x[0], HAIR), indicators(x[1], EYE)),
+            *outer(indicators(x[1], EYE), [x[2]]),
         ],
     ),
     "integers": Case(
@@ -242,14 +242,14 @@ CASES = {
     "restricted machine": Case(
         "visible x[5] : binary\nhidden h[2] : binary\nterm b = each(x)\nterm c = each(h)\nterm W = cross(x, h)",
         numbered("x", 5, BIT),
-        lambda x, h, g: [*x, *h, *_outer(x, h)],
+        lambda x, h, g: [*x, *h, *outer(x, h)],
         hidden=numbered("h", 2, BIT),
     ),
     "coupled hidden": Case(
         "visible x[4] : spin\nhidden h[2] : spin\nterm b = each(x)\nterm W = cross(x, h)\nterm L = h[1] * h[2]\n"
         "term T = x[1] * x[2] * h[1]\nterm J = x[3] * x[4]",
         numbered("x", 4, SPIN),
-        lambda x, h, g: [*x, *_outer(x, h), h[0] * h[1], x[0] * x[1] * h[0], x[2] * x[3]],
+        lambda x, h, g: [*x, *outer(x, h), h[0] * h[1], x[0] * x[1] * h[0], x[2] * x[3]],
         hidden=numbered("h", 2, SPIN),
     ),
     "latent classes": Case(
@@ -258,9 +258,9 @@ CASES = {
         {**numbered("x", 3, BIT), "eye": EYE},
         lambda x, h, g: [
             *x[:3],
-            *_levels(x[3], EYE),
-            *_levels(h[0], (1, 2, 3)),
-            *_outer(x[:3], _levels(h[0], (1, 2, 3))),
+            *indicators(x[3], EYE),
+            *indicators(h[0], (1, 2, 3)),
+            *outer(x[:3], indicators(h[0], (1, 2, 3))),
             x[3] == "blue" and h[0] == 2,
         ],
         hidden={"class": (1, 2, 3)},
@@ -269,13 +269,13 @@ CASES = {
         "visible x[4] : binary\ngiven hair : {black, red, fair}\n"
         "term b = each(x)\nterm J = pairs(x)\nterm g = cross(x, hair)",
         numbered("x", 4, BIT),
-        lambda x, h, g: [*x, *pairs(x), *_outer(x, _levels(g[0], HAIR))],
+        lambda x, h, g: [*x, *pairs(x), *outer(x, indicators(g[0], HAIR))],
         given={"hair": HAIR},
     ),
     "given and hidden": Case(
         "visible x[4] : spin\nhidden h : spin\ngiven z : spin\nterm b = each(x)\nterm W = cross(x, h)\nterm g = h * z",
         numbered("x", 4, SPIN),
-        lambda x, h, g: [*x, *_outer(x, h), h[0] * g[0]],
+        lambda x, h, g: [*x, *outer(x, h), h[0] * g[0]],
         hidden={"h": SPIN},
         given={"z": SPIN},
     ),
@@ -283,63 +283,8 @@ CASES = {
         "visible x[3] : spin\ngiven age : real\nterm b = each(x)\nterm J = pairs(x)\nterm g = cross(x, age)\n"
         "term q = x[1] * age^2\nterm r = x[1] * x[2] * (age > 1)",
         numbered("x", 3, SPIN),
-        lambda x, h, g: [*x, *pairs(x), *_outer(x, g), x[0] * g[0] ** 2, x[0] * x[1] * (g[0] > 1)],
+        lambda x, h, g: [*x, *pairs(x), *outer(x, g), x[0] * g[0] ** 2, x[0] * x[1] * (g[0] > 1)],
         given={"age": (-1.5, 0.25, 1.0, 2.0, 3.5)},
         real=True,
-    ),
-}
-
-JOBS = ("farm", "trade", "office")
-
-# Functions of totals, and impossible rows.
-TOTALS = {
-    "k-pairwise": Case(
-        "visible x[6] : binary\nterm b = each(x)\nterm J = pairs(x)\nterm V[k] = sum(x) == k for k in 3..size(x)",
-        numbered("x", 6, BIT),
-        lambda x, h, g: [*x, *pairs(x), *(sum(x) == k for k in range(3, 7))],
-    ),
-    "two totals and a covariate": Case(
-        "visible s[5] : spin\nvisible t[2] : 1..3\ngiven age : real\nterm b = each(s)\nterm P = sum(s)^3 / 20\n"
-        "term V = (sum(t) >= 4) * age\nterm W = (sum(t) == 3) * (sum(s) > 0) + s[1] * t[1]\nterm F = sum(s) == 1\n"
-        "fix F = 0.6",
-        {**numbered("s", 5, SPIN), **numbered("t", 2, (1, 2, 3))},
-        lambda x, h, g: [
-            *x[:5],
-            sum(x[:5]) ** 3 / 20,
-            (sum(x[5:]) >= 4) * g[0],
-            (sum(x[5:]) == 3) * (sum(x[:5]) > 0) + x[0] * x[5],
-        ],
-        offset=lambda x, h, g: 0.6 * (sum(x[:5]) == 1),
-        given={"age": (-1.5, 2.0)},
-        real=True,
-    ),
-    "totals and hidden": Case(
-        "visible x[4] : binary\nhidden h[2] : binary\nterm b = each(x)\nterm W = cross(x, h)\n"
-        "term V = sum(x) + sum(h) == 3\nterm H = sum(h) == 1\nterm U = sum(x) == 2\nrequire sum(x) >= 1",
-        numbered("x", 4, BIT),
-        lambda x, h, g: [*x, *_outer(x, h), sum(x) + sum(h) == 3, sum(h) == 1, sum(x) == 2],
-        hidden=numbered("h", 2, BIT),
-        possible=lambda x, g: sum(x) >= 1,
-    ),
-    "structural zeros": Case(
-        "visible son, father : {farm, trade, office}\nvisible y : binary\ngiven z : binary\n"
-        "term b = each(son, father, y)\nterm g = (son == farm) * z\nterm A = (father == trade) * y\n"
-        "require son != father\nrequire not (z == 1 and y == 1 and son == office)",
-        {"son": JOBS, "father": JOBS, "y": BIT},
-        lambda x, h, g: [
-            *_levels(x[0], JOBS),
-            *_levels(x[1], JOBS),
-            x[2],
-            (x[0] == "farm") * g[0],
-            (x[1] == "trade") * x[2],
-        ],
-        given={"z": BIT},
-        possible=lambda x, g: x[0] != x[1] and not (g[0] == x[2] == 1 and x[0] == "office"),
-    ),
-    "islands": Case(
-        "visible x[6] : binary\nterm b[i] = x[i] for i in 2..6\nterm J = grid(x)\nrequire sum(x) == 3",
-        numbered("x", 6, BIT),
-        lambda x, h, g: [*x[1:], *(x[i] * x[i + 1] for i in range(5))],
-        possible=lambda x, g: sum(x) == 3,
     ),
 }

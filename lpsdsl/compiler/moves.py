@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.columns import Kindred, as_slice
 from lpsdsl.compiler.hidden import SumOut
 from lpsdsl.compiler.marginal import Batch
@@ -126,6 +126,13 @@ class Moves:
     def tabled(self) -> list[Shifts]:
         """The shifts of the totals that have tables, and no summed variable."""
         return [self.shifts[number] for number in self.batch.marginal.outer if self.shifts[number].tally.tables]
+
+    @cached_property
+    def kinds_of_rows(self) -> tuple[Ints, Ints]:
+        """`distinct_rows` by what the tables see of a row: its totals, and the variables of their cofactors."""
+        columns = np.concatenate([table.cofactor for shifts in self.tabled for table in shifts.tally.tables])
+        given = self.batch.rows.states[:, np.unique(self.batch.marginal.columns.owners[columns])]
+        return distinct_rows(np.column_stack([*(shifts.before for shifts in self.tabled), given]))
 
     @cached_property
     def possible(self) -> Flags | None:

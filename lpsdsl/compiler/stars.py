@@ -19,6 +19,9 @@ from lpsdsl.compiler.moves import MoveGroup, Moves
 from lpsdsl.compiler.tallies import Tally
 from lpsdsl.compiler.weights import WeightMap
 
+# With fewer rows to each kind, summing them first saves nothing.
+_ROWS_PER_KIND = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Splits:
@@ -95,9 +98,12 @@ def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) 
     for group in moves.groups:
         own = [stars[variable] for variable in group.kin.variables.tolist()]
         pairwise = group.flips and curvature.chances is None and own[0].cofactors.shape[1] == 1
-        pairwise = pairwise and not any(star.tabled for star in own)
+        pairwise = pairwise and (not moves.tabled or _ROWS_PER_KIND * len(moves.kinds_of_rows[0]) <= values.shape[1])
         if pairwise and 4 * sum(len(star.cofactors) ** 2 for star in own) >= len(own) * len(values) ** 2:
-            yield from zip(group.kin.variables.tolist(), _pairwise_blocks(group, own, values, curvature), strict=True)
+            blocks = _pairwise_blocks(group, own, values, curvature)
+            blocks = _with_tables(moves, group, own, values, curvature, blocks) if moves.tabled else blocks
+            for variable, star, block in zip(group.kin.variables.tolist(), own, blocks, strict=True):
+                yield variable, star.restriction.pull_symmetric(block)
             continue
         for member, variable in enumerate(group.kin.variables.tolist()):
             star = stars[variable]
@@ -126,7 +132,34 @@ def _pairwise_blocks(group: MoveGroup, stars: list[Star], values: Floats, curvat
     columns = np.arange(width)
     place = starts[np.minimum(columns, columns[:, None])] + np.abs(columns - columns[:, None])
     for star, own in zip(stars, np.ascontiguousarray(sums.T), strict=True):
-        yield star.restriction.pull_symmetric(own[place[star.cofactors, star.cofactors.T]])
+        yield own[place[star.cofactors, star.cofactors.T]]
+
+
+def _with_tables(
+    moves: Moves,
+    group: MoveGroup,
+    stars: list[Star],
+    values: Floats,
+    curvature: MoveCurvature,
+    blocks: Iterator[Floats],
+) -> Iterator[Floats]:
+    """The blocks, bordered by the tables' terms. Those change alike in all rows of a kind, which are summed first."""
+    first, kind = moves.kinds_of_rows
+    sums = np.empty((2, len(first), len(stars), len(values)))
+    for number, rows in enumerate(np.split(np.argsort(kind, kind="stable"), np.cumsum(np.bincount(kind))[:-1])):
+        bends, columns = curvature.diagonal[group.span][:, rows], values[:, rows].T
+        falling = bends * group.states[:, rows]
+        sums[0, number], sums[1, number] = (bends - falling) @ columns, falling @ columns
+    signs, gap = np.array([1, -1])[:, None], group.kin.table[1, 0] - group.kin.table[0, 0]
+    for member, (variable, star, block) in enumerate(zip(group.kin.variables.tolist(), stars, blocks, strict=True)):
+        parts = [np.zeros((0, 2, len(first)))]
+        for number, places in star.tabled:
+            tally, before = moves.shifts[number].tally, moves.shifts[number].before[first]
+            after = np.clip(before + signs * np.diff(tally.total.addends[variable]), 0, tally.total.size - 1)
+            parts.append(tally.differences(before, after, values[:, first])[places])
+        changes, own = np.concatenate(parts).reshape(-1, 2 * len(first)), sums[:, :, member]
+        across = changes @ (own[:, :, star.cofactors[:, 0]] * (gap * signs)[:, None]).reshape(2 * len(first), -1)
+        yield np.block([[block, across.T], [across, (changes * own[:, :, -1].ravel()) @ changes.T]])
 
 
 def _jacobian(moves: Moves, group: MoveGroup, member: int, star: Star, values: Floats, part: slice) -> Floats:

@@ -8,6 +8,7 @@ from functools import cached_property
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import Refusal
+from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.coverage import Coverage, localization_obstacle, percent
@@ -132,6 +133,9 @@ class Runner:
         sample, coverage, reason = self.rows_for("lps")[1], self.coverage, "the exact likelihood is costly"
         if exact_is_cheap(sample):
             methods, reason = ["mle"], "the exact likelihood is cheap"
+        elif not sample.kernels.space.connected:
+            methods = ["mle" if exact_is_affordable(sample) else "mcmle"]
+            reason = "changes of one variable may not connect the possible rows"
         elif coverage and not coverage.against_halo:
             methods = ["halo", "pl"]
             reason += f", and {percent(coverage.rows_with_neighbour)} of the rows have an observed neighbour"
@@ -172,7 +176,7 @@ def replicating_method(options: FitOptions, fitted: Estimate) -> str:
     """The method of the bootstrap's replicates. Where `auto` chose a costly one, they keep a cheaper."""
     sample = fitted.sample
     if options.method == "auto" and fitted.method.name == "mcmle" and sample.kernels.linear:
-        return "mcmle" if sample.incomplete.any() else "pl"
+        return "mcmle" if sample.incomplete.any() or not sample.kernels.space.connected else "pl"
     return fitted.method.name
 
 

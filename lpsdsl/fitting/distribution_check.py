@@ -37,6 +37,8 @@ def distribution_doubt(fitted: Estimate) -> LpsdslWarning | None:
     sample, name = fitted.sample, fitted.method.name
     draws = int(np.clip(_DRAWS_PER_ROW * sample.effective_rows, _FEWEST_DRAWS, _MOST_DRAWS))
     exact = exact_is_cheap(sample)
+    if not (exact or sample.kernels.space.can_draw):
+        return _unchecked(sample, name, "its rules are too tangled for rows to be drawn from it")
     if not exact and modes.cost(sample.kernels, sample.patterns, draws) > _MOST_UPDATES:
         return _unchecked(sample, name, "drawing enough rows from a model this large would take too long")
     rng = np.random.default_rng([fitted.method.options.seed, 2])

@@ -28,7 +28,7 @@ class Chains:
 
     A chain begins at its row of `start`, and at random where that is None or MISSING. No chain is ever in an
     impossible row: such a start is changed as little as the rules need.
-    `states` is (variables, chains); read it, and change it only through `restart`.
+    `states` is (variables, chains); read it, and change it only through `restart` and `flip`.
     """
 
     def __init__(
@@ -93,6 +93,12 @@ class Chains:
         for conditional, held in zip(self._conditionals, self._held, strict=True):
             draw = self._draw_bits if conditional.step.kin.flips else self._draw_levels
             draw(conditional, held, betas)
+
+    def flip(self, variables: Ints, which: Flags) -> None:
+        """Change some two-state variables, as (variables, chains), of a model without totals."""
+        self.states[variables] ^= which
+        for kin in self.kernels.columns.kindred_among(variables):
+            self._values[kin.columns[:, 0]] = kin.table[:, 0].astype(self._dtype).take(self.states[kin.variables])
 
     def _leap(self, variables: Ints, new: Ints, beta: Floats | float) -> None:
         """Metropolis's test. The monomials' gain is that of one change after another."""

@@ -2,6 +2,7 @@
 
 A ladder is one chain at each of several temperatures. Neighbours trade temperatures, so a
 state can melt, and freeze again in another mode. Ladders are independent of each other.
+Where cluster moves apply, a ladder of one chain often does.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
+from lpsdsl.inference.clusters import Clusters
 from lpsdsl.inference.evidence import open_variables, repeated
 from lpsdsl.inference.gibbs import Chains, dispersed_starts, starting_rows
 from lpsdsl.inference.temperatures import find_path, representatives
@@ -37,6 +39,7 @@ class Ladders:
         starts = np.repeat(np.resize(dispersed_starts(kernels, evidence), len(evidence)), len(betas))
         rows = repeated(evidence, len(betas))
         self.chains = Chains(kernels, theta, rows, rng, starting_rows(kernels, rows, starts))
+        self._clusters = Clusters.of(kernels, theta, rows)
         self._betas, self._rng, self._parity = betas, rng, 0
         self._chain_at = np.arange(len(starts)).reshape(len(evidence), len(betas))
         self.log_q: Floats = np.zeros(len(starts))
@@ -54,6 +57,8 @@ class Ladders:
         """A sweep of every chain, then trades. Even and odd pairs alternate, so states travel far."""
         chain_at, beta = self._chain_at, np.empty(self._chain_at.size)
         beta[chain_at] = self._betas
+        if self._clusters:
+            self.chains.flip(self._clusters.variables, self._clusters.flips(self.chains.states, beta, self._rng))
         self.chains.sweep(beta)
         self.log_q = self.chains.log_q()
         low = np.arange(self._parity, len(self._betas) - 1, 2)
@@ -109,8 +114,24 @@ class Mixing:
 
 def tune(kernels: Kernels, theta: Floats, evidence: Rows, watched: Ints, rng: np.random.Generator) -> Mixing:
     """Run ladders from dispersed starts, in rounds of doubling length, until they agree on `watched`."""
+    if Clusters.of(kernels, theta, representatives(evidence)):
+        alone = _pilot(kernels, theta, evidence, watched, np.ones(1), _LONGEST_ROUND // 4, rng)
+        if alone.sweeps >= _AMPLE * alone.time:
+            return alone
     path = find_path(kernels, theta, evidence, rng)
     betas = path.spaced(min(math.ceil(path.length), _MOST_TEMPERATURES - 1))
+    return _pilot(kernels, theta, evidence, watched, betas, _LONGEST_ROUND, rng)
+
+
+def _pilot(
+    kernels: Kernels,
+    theta: Floats,
+    evidence: Rows,
+    watched: Ints,
+    betas: Floats,
+    longest: int,
+    rng: np.random.Generator,
+) -> Mixing:
     rows, updates = representatives(evidence), len(betas) * len(open_variables(evidence))
     each = max(_FEWEST_PILOT_LADDERS, min(_PILOT_LADDERS, _PILOT_CELLS // updates) // len(rows))
     ladders = Ladders(kernels, theta, repeated(rows, each), betas, rng)
@@ -127,7 +148,7 @@ def tune(kernels: Kernels, theta: Floats, evidence: Rows, watched: Ints, rng: np
                 moments.add(np.vstack([values, values.sum(axis=0), ladders.log_q[ladders.cold]]))
                 advance(1)
             mixing = Mixing(betas, sweeps, sweeps * moments.share_between_ladders(len(rows)))
-            spent = sweeps >= _LONGEST_ROUND or 2 * sweeps * updates * each * len(rows) > _ROUND_UPDATES
+            spent = sweeps >= longest or 2 * sweeps * updates * each * len(rows) > _ROUND_UPDATES
             stuck = sweeps >= _LONGEST_ROUND // 8 and mixing.time > 0.95 * sweeps
             if spent or stuck or sweeps >= _AMPLE * mixing.time:
                 return mixing

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
@@ -17,7 +18,12 @@ class Pl(Minimising):
     sandwich = conditional = True
     likelihood = "pseudo-likelihood"
 
+    def cost(self, sample: Sample) -> tuple[float, str]:
+        require_connected(sample, self.name)
+        return super().cost(sample)
+
     def objective(self, sample: Sample) -> PseudoLikelihood:
+        require_connected(sample, self.name)
         return PseudoLikelihood(sample)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:

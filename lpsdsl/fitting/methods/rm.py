@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.rm import RatioMatching
@@ -14,7 +15,12 @@ class Rm(Minimising):
     name, title = "rm", "ratio matching"
     sandwich = conditional = True
 
+    def cost(self, sample: Sample) -> tuple[float, str]:
+        require_connected(sample, self.name)
+        return super().cost(sample)
+
     def objective(self, sample: Sample) -> RatioMatching:
+        require_connected(sample, self.name)
         return RatioMatching(sample)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:

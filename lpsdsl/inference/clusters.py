@@ -1,0 +1,90 @@
+"""Cluster moves (Swendsen and Wang 1987), for sparse pairwise models of two-state variables.
+
+Each coupling that a chain satisfies becomes a bond by chance, and each bonded cluster flips as one. Near a critical
+point that crosses in one step what single changes take thousands of sweeps for.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats, Ints, sums_by
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.inference.evidence import open_variables
+from lpsdsl.schema import MISSING, Rows
+
+_MOST_COUPLINGS_EACH = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters:
+    """log q = Σ couplings · s[first] · s[second] + Σ fields · s, in spins s = ±1 of `variables`.
+
+    `first` and `second` are places among `variables`. `fields` and `held` are (chains, variables).
+    """
+
+    variables: Ints
+    first: Ints
+    second: Ints
+    couplings: Floats
+    fields: Floats
+    held: Flags
+
+    @classmethod
+    def of(cls, kernels: Kernels, theta: Floats, evidence: Rows) -> Clusters | None:
+        """None where they do not apply, or would not help: with frustration a cluster takes in everything."""
+        columns, variables = kernels.columns, open_variables(evidence)
+        kindred, monomials = columns.kindred_among(variables), columns.monomials
+        if kernels.tallies or monomials.shape[1] != 2 or not all(kin.flips for kin in kindred):
+            return None
+        # A column is its middle + its radius · s.
+        middle, radius = np.zeros((2, columns.count + 1))
+        for kin in kindred:
+            middle[kin.columns], radius[kin.columns] = kin.table.mean(), np.diff(kin.table[:, 0]) / 2
+        coefficients = kernels.weights.coefficients(theta)
+        couplings = coefficients * radius[monomials].prod(axis=1)
+        pairs = np.flatnonzero(couplings)
+        if not 0 < len(pairs) <= _MOST_COUPLINGS_EACH * len(variables):
+            return None
+        first, second = np.searchsorted(variables, columns.owners[monomials[pairs]]).T
+        if _is_frustrated(len(variables), first, second, couplings[pairs] > 0):
+            return None
+        values, own = columns.evaluate(evidence), columns.starts[variables]
+        values[own] = middle[own, None]
+        fields = kernels.joint.base.fields(values, coefficients)[own].T * radius[own]
+        order = np.argsort(first, kind="stable")
+        held = evidence.states[:, variables] != MISSING
+        return cls(variables, first[order], second[order], couplings[pairs[order]], fields, held)
+
+    def flips(self, states: Ints, beta: Floats, rng: np.random.Generator) -> Flags:
+        """Which of `variables` to flip, as (variables, chains). `states` is (all variables, chains)."""
+        spins = np.ascontiguousarray(2 * states[self.variables].T - 1)
+        strengths = (spins[:, self.first] * spins[:, self.second]) * (2 * beta[:, None] * self.couplings)
+        chain, pair = np.nonzero(strengths > rng.standard_exponential(strengths.shape))
+        chain *= spins.shape[1]
+        count, cluster = _components(spins.size, chain + self.first[pair], chain + self.second[pair])
+        gains = sums_by(cluster, (-2 * beta[:, None] * self.fields * spins).ravel(), count)
+        flipped = gains > rng.logistic(size=count)
+        flipped[cluster[self.held.ravel()]] = False
+        return flipped[cluster].reshape(spins.shape).T
+
+
+def _components(nodes: int, first: Ints, second: Ints) -> tuple[int, Ints]:
+    """The number of connected groups, and each node's group. The edges must be sorted by `first`."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    starts = np.append(0, np.cumsum(np.bincount(first, minlength=nodes)))
+    graph = csr_array((np.ones(len(first)), second, starts), (nodes, nodes))
+    return connected_components(graph, directed=False)
+
+
+def _is_frustrated(count: int, first: Ints, second: Ints, agree: Flags) -> bool:
+    """Whether no state satisfies every coupling: then a path leads from some spin's one state to its other."""
+    sources = np.concatenate([first, first + count])
+    targets = np.concatenate([second + count * ~agree, second + count * agree])
+    order = np.argsort(sources, kind="stable")
+    group = _components(2 * count, sources[order], targets[order])[1]
+    return bool((group[:count] == group[count:]).any())
