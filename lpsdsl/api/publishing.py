@@ -22,13 +22,20 @@ class Publishing:
     _core: Fitted
 
     def export(
-        self, to: str, path: str | os.PathLike[str] | None = None, *, coding: str | None = None, diagonal: bool = False
+        self,
+        to: str,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        coding: str | None = None,
+        diagonal: bool = False,
+        given: Mapping[str, Any] | None = None,
     ) -> str | None:
         """Write the fit as `csv`, `matrix`, `graphml`, `uai` or `dimod`; without a path, return the text.
 
         `coding` converts two-state variables to `spin` or `binary`. `diagonal` puts the biases in the matrix.
+        `given` takes the network at these values of moderators.
         """
-        exported = self._core.export(to, coding, diagonal)
+        exported = self._core.at(given).export(to, coding, diagonal)
         issue(exported.warnings)
         if path is None:
             return exported.text
@@ -39,7 +46,7 @@ class Publishing:
         """Draw the network or another `kind` of picture, on `ax` or on a new matplotlib Figure, which is returned.
 
         The options are those of `lpsdsl plot`: `groups`, `layout`, `save_layout`, `minimum`, `maximum`, `given`,
-        `title`, `measure`, `temperatures`, `seed`, and `data` with the options for reading it.
+        `title`, `by`, `measure`, `temperatures`, `seed`, and `data` with the options for reading it.
         """
         figure, warnings = figure_of([("", self._core)], kind, ax, options)
         issue(warnings)

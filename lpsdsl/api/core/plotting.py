@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -85,16 +85,16 @@ def _subject(
     name: str, fitted: Fitted, data: Any, reading: ReadOptions, missing: str | None, seed: int
 ) -> tuple[Subject, tuple[LpsdslWarning, ...]]:
     """With the warnings from reading the data."""
-    from lpsdsl.outputs.pictures.subject import Subject
+    from lpsdsl.outputs.pictures.subject import Data, Subject
 
-    fit = fitted.compiled.kernels, fitted.record, fitted.compiled.variables
+    model, entropy = fitted.compiled, partial(fitted.entropy, given=None, seed=seed)
+    subject = Subject(name, model.kernels, fitted.record, model.variables, entropy)
     if data is None:
-        return Subject(name, *fit), ()
-    dataset = fitted.compiled.read(data, reading)
-    kept = fitted.kept(dataset, missing)
-    residuals = cache(lambda: fitted.residuals(dataset, missing, seed))
-    same_data = fitted.was_fitted_to(dataset.variables, kept.patterns)
-    return Subject(name, *fit, kept.patterns, residuals, same_data), kept.warnings
+        return subject, ()
+    dataset = model.read(data, reading)
+    kept, residuals = fitted.kept(dataset, missing), cache(partial(fitted.residuals, dataset, missing, seed))
+    rows = Data(kept.patterns, residuals, fitted.was_fitted_to(dataset.variables, kept.patterns))
+    return replace(subject, data=rows), kept.warnings
 
 
 def _panels(
@@ -114,7 +114,7 @@ def _panels(
         parts = [name] * (len(fits) > 1) + [f"{label} = {value}" for label, value in held]
         where = {**reading.where, **{column: str(values[place]) for column, values in rows.items()}}
         name = str(titles[place]) if titles else ", ".join(parts)
-        yield name, fitted.at(dict(held)) if held else fitted, replace(reading, where=where)
+        yield name, fitted.at(dict(held)), replace(reading, where=where)
 
 
 def _listed(given: Any) -> list[Any]:
@@ -142,7 +142,6 @@ def _look(options: PlotOptions, subjects: Sequence[Subject]) -> Look:
         maximum=None if options.maximum is None else _positive("--maximum", options.maximum),
         measures=tuple(dict.fromkeys(str(name).replace("-", "_") for name in _listed(options.measure))),
         temperatures=tuple(sorted({_positive("--temperatures", value) for value in _listed(options.temperatures)})),
-        seed=options.seed,
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def agreement_pictures(structure: Structure, found: Residuals) -> list[Picture]:
     return pictures
 
 
-def misfit_warnings(found: Residuals) -> tuple[LpsdslWarning, ...]:
+def misfit_warnings(found: Residuals, shrunken: bool) -> tuple[LpsdslWarning, ...]:
     """The weights of a fit can look sound while its distribution lies far from the data."""
     sizes = np.abs(np.nan_to_num(found.standardized))
     far = int((sizes > FAR).sum())
@@ -53,6 +54,7 @@ def misfit_warnings(found: Residuals) -> tuple[LpsdslWarning, ...]:
         f"The model does not reproduce these data: the means of {far:,} of its {len(sizes):,} statistics are more "
         f"than {FAR:g} standard errors from the observed ones. Do not rely on its samples or probabilities for them."
     )
+    message += " That is usual for shrunken weights, which are meant to describe the edges alone." * shrunken
     return (LpsdslWarning("poor-agreement", message),)
 
 
@@ -91,15 +93,35 @@ def statistics_picture(structure: Structure, found: Residuals) -> Picture:
     return Picture("Statistics", caption, _SIZE, draw)
 
 
+def _residuals(subject: Subject, kind: str, order: int = 2) -> Residuals:
+    if subject.data is None:
+        raise Undrawable(f"the picture `{kind}` compares the model with data; add --data")
+    return subject.data.residuals(order)
+
+
 def activity_picture(subjects: Sequence[Subject], look: Look) -> Picture:
-    curves = []
+    curves, warnings = [], list[LpsdslWarning]()
     for subject in subjects:
-        if subject.residuals is None:
-            raise Undrawable("the picture `activity` compares the model with data; add --data")
-        if (found := subject.residuals()).activity is None:
+        if (found := _residuals(subject, "activity")).activity is None:
             raise Undrawable("the picture `activity` counts variables in their second state, so each must have two")
         curves.append((subject.name, found.activity, found.complete))
-    return _activity_picture(curves)
+        warnings += found.warnings
+    return replace(_activity_picture(curves), warnings=tuple(warnings))
+
+
+def triplets_picture(subject: Subject, look: Look) -> Picture:
+    residuals = _residuals(subject, "triplets", 3)
+    found = residuals.triplets
+    assert found
+
+    def draw(ax: Axes) -> None:
+        _against(ax, found.fitted, found.observed, found.standardized, f"over {FAR:g} standard errors apart")
+        tidy(ax, "triplet correlation under the model", "triplet correlation in the data")
+        ax.locator_params(nbins=5)
+        note(ax, "the model's are estimated by sampling" * bool(found.fitted_se.any()))
+
+    caption = "Each point is the mean product of three variables' deviations from their means."
+    return Picture("Triplets", caption, _SIZE, draw, warnings=residuals.warnings)
 
 
 def _activity_picture(curves: Sequence[tuple[str, Activity, float]]) -> Picture:

@@ -142,7 +142,7 @@ def note(ax: Axes, text: str) -> None:
 def named_rows(ax: Axes, names: Sequence[str], shown: bool = True) -> None:
     """A row for each name, from the top, at y = 0, 1, …"""
     labels = short_labels(names, 36) if shown else [""] * len(names)
-    ax.set_yticks(range(len(labels)), labels, fontsize=FONT_SIZE - 1, **LITERAL)
+    ax.set_yticks(range(len(labels)), labels, fontsize=min(FONT_SIZE - 1, 500 / max(len(labels), 1)), **LITERAL)
     ax.set_ylim(len(labels) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)

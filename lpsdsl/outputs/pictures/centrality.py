@@ -2,11 +2,91 @@
 
 from __future__ import annotations
 
-import numpy as np
+from collections.abc import Iterable, Sequence
 
-from lpsdsl.outputs.pictures.canvas import Picture, Undrawable
+import numpy as np
+from matplotlib.axes import Axes
+
+from lpsdsl.arrays import Floats
+from lpsdsl.errors import did_you_mean, printable
+from lpsdsl.networks.centrality import TITLES, edge_figures
+from lpsdsl.outputs.pictures.canvas import FONT_SIZE, Picture, Undrawable, legend, named_rows, note, series, tidy
 from lpsdsl.outputs.pictures.intervals import MOST_ROWS, Rows, rows_picture
+from lpsdsl.outputs.pictures.panels import split
 from lpsdsl.outputs.pictures.subject import Look, Subject
+
+MOST_NAMED = 80
+
+
+def chosen_measures(look: Look, present: Iterable[str]) -> list[str]:
+    known = list(present)
+    for measure in look.measures:
+        if measure not in known:
+            hint = did_you_mean(measure, known) or f"there are {', '.join(known)}"
+            needs_data = measure == "predictability"
+            raise Undrawable(
+                f"this picture has no measure `{printable(measure)}`; {hint}"
+                + needs_data * ". The picture `centrality` shows it, given --data"
+            )
+    return list(look.measures) or known
+
+
+def centrality_picture(subjects: Sequence[Subject], look: Look) -> Picture:
+    """A column for each measure, and in it a mark for each fit. The rows follow the first measure."""
+    found = [subject.centralities.measures for subject in subjects]
+    measures = chosen_measures(look, found[0])
+    labels = list(dict.fromkeys(label for own in found for label in own[measures[0]].labels))
+
+    def by_label(own: Sequence[str], values: Floats | None) -> Floats:
+        known = {} if values is None else dict(zip(own, values, strict=True))
+        return np.array([known.get(label, np.nan) for label in labels])
+
+    first = [np.nan_to_num(by_label(own[measures[0]].labels, own[measures[0]].values), posinf=0) for own in found]
+    ranked = np.argsort(-np.sum(first, axis=0), kind="stable")[:MOST_NAMED]
+    omissions = f"the first {len(ranked)} of {len(labels):,} variables" if len(ranked) < len(labels) else ""
+
+    def draw(ax: Axes) -> None:
+        panels = split(ax, len(measures), len(measures))
+        for panel, measure in zip(panels, measures, strict=True):
+            for place, (subject, own) in enumerate(zip(subjects, found, strict=True)):
+                figures, (colour, marker) = own[measure], series(place)
+                x, low, high = (
+                    by_label(figures.labels, v)[ranked] for v in (figures.values, figures.low, figures.high)
+                )
+                y = np.arange(len(ranked)) + 0.6 * ((place + 0.5) / len(subjects) - 0.5)
+                panel.hlines(y, low, high, colour, linewidth=1.1, alpha=0.55)
+                panel.plot(x, y, color=colour, marker=marker, markersize=4, linestyle="", label=subject.name)
+            tidy(panel, TITLES[measure])
+            named_rows(panel, [labels[row] for row in ranked], shown=panel is panels[0])
+            panel.update_datalim([(0, 0)])
+            panel.autoscale_view(scaley=False)
+            panel.locator_params(axis="x", nbins=3)
+            panel.tick_params(axis="x", labelsize=FONT_SIZE - 1)
+        note(panels[-1], omissions)
+        if any(subject.name for subject in subjects):
+            legend(panels[len(panels) // 2], above=len(subjects))
+
+    with_bars = any(own[measures[0]].low is not None for own in found)
+    caption = "Values are on their own scales, not standardised." + with_bars * " Bars are 95% bootstrap intervals."
+    margin = 0.4 + 0.065 * min(max(map(len, labels)), 36)
+    size = margin + max(1.45 * len(measures), 3.2), min(0.9 + (0.15 + 0.04 * len(subjects)) * max(len(ranked), 4), 10)
+    return Picture("Centrality", caption, size, draw)
+
+
+def edges_picture(subject: Subject, look: Look) -> Picture:
+    figures = edge_figures(subject.kernels.structure, subject.record)
+    if figures.low is None or figures.high is None:
+        raise Undrawable("the picture `edges` needs a fit made with --bootstrap; `weights` needs none")
+    present = np.flatnonzero(figures.values != 0)
+    shown = present[np.argsort(-np.abs(figures.values[present]), kind="stable")[:MOST_NAMED]]
+    shown = shown[np.argsort(-figures.values[shown], kind="stable")]
+    values = figures.values[shown]
+    remarks = ["" if np.isfinite(value) else "no finite estimate" for value in values]
+    rows = Rows([figures.labels[edge] for edge in shown], values, figures.low[shown], figures.high[shown], remarks)
+    omissions = f"the {len(shown)} strongest of {len(present):,} edges" if len(shown) < len(present) else ""
+    caption = "Under selection an interval shows how well a weight is known, and is no test of whether it is 0."
+    caption *= subject.record.selection is not None
+    return rows_picture("Edge weights", caption, rows, "weight, with its 95% bootstrap interval", omissions)
 
 
 def strength_picture(subject: Subject, look: Look) -> Picture:

@@ -44,7 +44,7 @@ class Rows:
 
 def rows_picture(title: str, caption: str, rows: Rows, axis: str, omissions: str = "") -> Picture:
     labels = short_labels(rows.labels, 36)
-    size = max(4.6, 3.0 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * max(len(labels), 2)
+    size = max(4.6, 3.0 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * np.clip(len(labels), 2, MOST_ROWS)
 
     def draw(ax: Axes) -> None:
         remarks = rows.remarks or [""] * len(labels)

@@ -6,15 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lpsdsl.errors import LpsdslError, did_you_mean, printable
-from lpsdsl.outputs.pictures.agreement import activity_picture
-from lpsdsl.outputs.pictures.centrality import strength_picture
+from lpsdsl.outputs.pictures.agreement import activity_picture, triplets_picture
+from lpsdsl.outputs.pictures.centrality import centrality_picture, edges_picture, strength_picture
 from lpsdsl.outputs.pictures.classes import classes_picture
 from lpsdsl.outputs.pictures.contacts import contacts_picture
+from lpsdsl.outputs.pictures.differences import differences_picture
+from lpsdsl.outputs.pictures.heat_capacity import heat_capacity_picture
 from lpsdsl.outputs.pictures.heatmap import heatmap_picture
 from lpsdsl.outputs.pictures.intervals import weights_picture
 from lpsdsl.outputs.pictures.network import network_picture
 from lpsdsl.outputs.pictures.panels import Maker, for_each
 from lpsdsl.outputs.pictures.selection import criterion_picture, inclusion_picture, path_picture
+from lpsdsl.outputs.pictures.stability import stability_picture
 from lpsdsl.outputs.pictures.subject import Subject
 
 
@@ -27,16 +30,22 @@ class Kind:
 
 
 KINDS = {
-    "network": Kind(network_picture, ("groups", "layout", "save_layout", "minimum", "maximum")),
+    "network": Kind(network_picture, ("data", "groups", "layout", "save_layout", "minimum", "maximum")),
     "heatmap": Kind(heatmap_picture, ("maximum",)),
     "weights": Kind(for_each(weights_picture)),
+    "edges": Kind(for_each(edges_picture)),
+    "centrality": Kind(centrality_picture, ("data", "measure")),
     "strength": Kind(for_each(strength_picture)),
+    "stability": Kind(for_each(stability_picture, "xy"), ("data", "measure")),
+    "differences": Kind(for_each(differences_picture, ""), ("measure",)),
     "path": Kind(for_each(path_picture, "xy")),
     "criterion": Kind(for_each(criterion_picture)),
     "inclusion": Kind(for_each(inclusion_picture)),
     "classes": Kind(for_each(classes_picture), ("data",)),
     "contacts": Kind(for_each(contacts_picture, "xy")),
     "activity": Kind(activity_picture, ("data",)),
+    "triplets": Kind(for_each(triplets_picture, "xy"), ("data",)),
+    "heat-capacity": Kind(heat_capacity_picture, ("temperatures",)),
 }
 
 

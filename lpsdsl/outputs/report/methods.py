@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -9,8 +10,10 @@ from lpsdsl.errors import counted
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.missing import rows_counted
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
+from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.inference.contacts import has_contacts
+from lpsdsl.networks.centrality import TITLES
 from lpsdsl.outputs.pictures.subject import Subject
 from lpsdsl.version import __version__
 
@@ -23,7 +26,8 @@ def methods_paragraph(subject: Subject) -> str:
     if record.method == TRUTH:
         return ""
     parts = (_model(subject), _rows(record), _estimation(subject), _selection(record), _uncertainty(record))
-    return " ".join(sentence for part in (*parts, _caveats(record)) for sentence in part)
+    later = (_network_study(subject), _caveats(record))
+    return " ".join(sentence for part in (*parts, *later) for sentence in part)
 
 
 def _joined(items: Sequence[str]) -> str:
@@ -56,6 +60,11 @@ def _model(subject: Subject) -> Iterator[str]:
 
 def _rows(record: FitRecord) -> Iterator[str]:
     yield f"The data were {rows_counted(record.n)}."
+    if survey := record.survey:
+        yield (
+            "Sampling weights and the survey's clusters and strata were used as far as given "
+            f"(effective sample size {survey.effective_n:,.0f}; {survey.df:,} design degrees of freedom)."
+        )
     if record.rows_incomplete:
         yield (
             f"Missing values in {rows_counted(record.rows_incomplete)} were summed out of the likelihood, "
@@ -70,6 +79,8 @@ def _estimation(subject: Subject) -> Iterator[str]:
     method = method_named(record.method, record.options)
     settings = f" ({method.settings})" if method.settings else ""
     starts = f", as the best of {record.starts} starts" if record.starts > 1 else ""
+    if starts and record.reached:
+        starts += f", of which {record.reached} reached that value"
     yield f"The weights were estimated by {method.title}{settings}{starts}."
     chosen = record.selection is not None and record.selection.kind == "ridge"
     priors = [
@@ -92,7 +103,14 @@ def _selection(record: FitRecord) -> Iterator[str]:
         width = selection.penalties[selection.chosen]
         yield f"Interactions had a normal prior, whose standard deviation ({width:.3g}) was chosen by {rule}."
         return
-    yield f"Interactions were selected along one lasso path for the whole model by {rule}, and refitted without it."
+    if rule_class(selection.rule).shrinks:
+        grounds = rule_class(selection.rule).grounds(selection, record.options)
+        yield (
+            f"Edges were chosen by {grounds} (van Borkulo et al., 2014). "
+            "An edge's weight is the mean of its two shrunken coefficients."
+        )
+    else:
+        yield f"Interactions were selected along one lasso path by {rule}, and then refitted without the lasso."
     yield f"This kept {selection.groups_kept:,} of {selection.groups:,} candidates."
 
 
@@ -103,6 +121,25 @@ def _uncertainty(record: FitRecord) -> Iterator[str]:
         yield f"Intervals come from {bootstrap.requested:,} nonparametric bootstrap replicates{again}{failed}."
     elif record.has_errors:
         yield f"Intervals are 95% Wald intervals (standard errors: {record.se_note})."
+
+
+def _network_study(subject: Subject) -> Iterator[str]:
+    record = subject.record
+    if not (record.bootstrap or record.stability) or not subject.is_studied:
+        return
+    found = subject.centralities
+    yield f"For each node we computed {_joined([TITLES[name] for name in found.measures])}."
+    if found.measures["strength"].draws is not None:
+        yield (
+            "Two edges or nodes were taken to differ if the 95% bootstrap interval of their difference excluded 0, "
+            "without correction for multiple testing."
+        )
+    if record.stability and found.stability:
+        known = [f"{own.cs:.2f} for {TITLES[name]}" for name, own in found.stability.items() if math.isfinite(own.cs)]
+        yield (
+            f"Stability was assessed with {len(record.stability.refits):,} case-dropping subsamples (Epskamp, Borsboom "
+            "and Fried, 2018)" + (f"; the correlation-stability coefficient was {_joined(known)}." if known else ".")
+        )
 
 
 def _caveats(record: FitRecord) -> Iterator[str]:

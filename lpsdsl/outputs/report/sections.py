@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.fitting.selection.rules import rule_class
+from lpsdsl.networks.centrality import edge_figures
 from lpsdsl.outputs import markup
+from lpsdsl.outputs.centrality import centrality_listings, edge_listings
 from lpsdsl.outputs.classes import ClassReport
 from lpsdsl.outputs.pictures.agreement import agreement_pictures, misfit_warnings
 from lpsdsl.outputs.pictures.canvas import Picture, Undrawable
@@ -38,7 +41,7 @@ class Section:
 def sections(blueprint: Blueprint, subject: Subject) -> list[Section]:
     structure, record = subject.kernels.structure, subject.record
     found = [Section("fit", "Fit", before=[markup.facts_html(structure, record)])]
-    for make in (_classes, _contacts, _network, _weights, _selection, _bootstrap, _agreement):
+    for make in (_classes, _contacts, _network, _centrality, _stability, _weights, _selection, _bootstrap, _agreement):
         found += make(subject)
     found.append(_model(blueprint, subject))
     if paragraph := methods_paragraph(subject):
@@ -84,7 +87,35 @@ def _network(subject: Subject) -> Iterator[Section]:
         text += " Another numbering or sign of the hidden variables can give the same fit."
     edges = links.network.edges
     has_pairs = bool(links.values[edges[~links.unsettled[edges]]].any())
-    yield Section("network", "Network", text, _drawn(subject, "network", *["heatmap"] * has_pairs))
+    # Where there can be no rings, the network is drawn as if there were no data.
+    network = _drawn(subject, "network") or _drawn(replace(subject, data=None), "network")
+    yield Section("network", "Network", text, network + _drawn(subject, *["heatmap"] * has_pairs))
+
+
+def _centrality(subject: Subject) -> Iterator[Section]:
+    if not subject.is_studied:
+        return
+    text = (
+        "Strength adds up the absolute weights of a node's edges, and expected influence their signed weights. "
+        "Closeness and betweenness come from shortest paths, on which a strong edge is short."
+    )
+    if "predictability" in subject.centralities.measures:
+        text += " Predictability is how much of a variable the others explain, from 0 to 1."
+    listings = centrality_listings(replace(subject.centralities, stability=None))
+    tables = [markup.folded(listing.title, markup.listing_html(listing, titled=False)) for listing in listings]
+    yield Section("centrality", "Centrality", text, _drawn(subject, "centrality", "differences"), after=tables)
+
+
+def _stability(subject: Subject) -> Iterator[Section]:
+    if (stability := subject.record.stability) and subject.is_studied:
+        text = f"The model was fitted to {counted(len(stability.refits), 'subsample')} of the rows"
+        table = markup.listing_html(centrality_listings(subject.centralities)[-1], titled=False)
+        text += _failed(sum(stability.failures.values()))
+        yield Section("stability", "Stability", text, _drawn(subject, "stability"), after=[table])
+
+
+def _failed(count: int) -> str:
+    return f"; {count:,} of these fits failed." if count else "."
 
 
 def _weights(subject: Subject) -> Iterator[Section]:
@@ -104,17 +135,26 @@ def _selection(subject: Subject) -> Iterator[Section]:
 def _bootstrap(subject: Subject) -> Iterator[Section]:
     if bootstrap := subject.record.bootstrap:
         text = f"The model was fitted to {counted(bootstrap.requested, 'resample')} of the rows"
-        text += f"; {bootstrap.failed:,} of these fits failed." if bootstrap.failed else "."
-        yield Section("bootstrap", "Bootstrap", text, _drawn(subject, "inclusion", "strength"))
+        text += _failed(bootstrap.failed)
+        if not subject.is_studied:
+            yield Section("bootstrap", "Bootstrap", text, _drawn(subject, "inclusion", "strength"))
+            return
+        pictures = _drawn(subject, "edges", "inclusion") + _drawn(
+            subject, "differences", look=Look(measures=("edges",))
+        )
+        listings = edge_listings(edge_figures(subject.kernels.structure, subject.record))
+        tables = [markup.folded(listing.title, markup.listing_html(listing, titled=False)) for listing in listings]
+        yield Section("bootstrap", "Bootstrap", text, pictures, after=tables)
 
 
 def _agreement(subject: Subject) -> Iterator[Section]:
-    if subject.residuals is not None:
-        found = subject.residuals()
-        which = "that were fitted" if subject.same_data else "given for this report"
+    if data := subject.data:
+        found = data.residuals(2)
+        which = "that were fitted" if data.were_fitted else "given for this report"
         text = f"The model is compared with the {found.n:,.10g} rows {which}."
         pictures = agreement_pictures(subject.kernels.structure, found)
-        warnings = found.warnings + misfit_warnings(found)
+        selection = subject.record.selection
+        warnings = found.warnings + misfit_warnings(found, bool(selection and rule_class(selection.rule).shrinks))
         yield Section("agreement", "Observed against fitted", text, pictures, warnings=warnings)
 
 
