@@ -10,7 +10,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
-from lpsdsl.errors import FitError, LpsdslWarning, counted
+from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.estimators.mle import CHEAP_COST
 from lpsdsl.fitting.auto import Runner, replicating_method
 from lpsdsl.fitting.classes import class_table
@@ -156,9 +156,7 @@ def _warnings(fitted: Estimate, flatness: Flatness) -> Iterator[LpsdslWarning]:
     if fitted.doubt:
         yield fitted.doubt
     if not fitted.solution.converged:
-        steps = counted(fitted.solution.iterations, "iteration")
-        mend = "Raise --max-iter" + ("" if fitted.penalty.covers.all() else ", or add a prior")
-        yield LpsdslWarning("not-converged", f"The solver stopped after {steps}, short of a minimum. {mend}.")
+        yield LpsdslWarning("not-converged", fitted.method.shortfall(fitted))
     if flatness.infinite.any():
         yield infinite_warning(fitted.sample, flatness.infinite, fitted.method)
     yield from (doubts := list(class_doubts(fitted)))

@@ -9,18 +9,15 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.marginal import Batch
 from lpsdsl.estimators.mcmle.draws import Layers
 from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
-from lpsdsl.inference.modes.population import Population, joined
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.inference.modes.population import Population, joined, quick_batch
+from lpsdsl.schema import Patterns
 from lpsdsl.solvers.problem import Operator
 
-# A larger covariate's term cancels against its intercept beyond what single precision resolves.
-_LARGEST_REAL_IN_SINGLE = 30.0
 _MOST_MISSING_INFORMATION = 0.95
 _LOCAL_WORK, _LOCAL_ROWS = 2e9, (512, 4_096)
 
@@ -40,11 +37,8 @@ class Cloud:
             self._log_weights += np.log1p(-np.exp(log_share))
             self._log_weights = np.vstack([self._log_weights, np.log(layers.weights) + log_share])
             rows = [*rows, layers.proposed]
-        whole = joined(rows)
-        self.values = kernels.columns.evaluate(whole).astype(
-            np.float32 if single_suffices(whole) else float, copy=False
-        )
-        self.logs, self._count = Batch(kernels.psi, whole, self.values).at(theta), len(layers)
+        batch = quick_batch(kernels, joined(rows))
+        self.values, self.logs, self._count = batch.values, batch.at(theta), len(layers)
         self.group, weights = np.unique(layers.group, return_inverse=True)[1], np.exp(self._log_weights.clip(-40))
         self.within = weights / self._by_group(weights)
         # A mean taken from few draws lies too near them.
@@ -85,10 +79,6 @@ class Cloud:
         deviations = self.deviations(direction)
         size = float(np.abs(deviations).max()) or 1.0
         return self.logs.pull((deviations / size).astype(self.values.dtype)) * size
-
-
-def single_suffices(rows: Rows) -> bool:
-    return all(np.abs(reals).max(initial=0) <= _LARGEST_REAL_IN_SINGLE for reals in rows.reals.values())
 
 
 def local_inverse(

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.mcmle.draws import Meter
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.search import AVERAGED_STEPS, Search
 from lpsdsl.estimators.mcmle.verdict import Verdict, judge
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.progress import task
 
 _DRAWS_PER_ROW = 4
-_MOST_ROUNDS = 4
+# Each round draws twice as much as the last, up to a limit, so the allowed steps also limit the rounds.
+_STEPS_PER_ROUND, _FEWEST_ROUNDS, _MOST_DOUBLINGS = 50, 2, 4
 MOST_WORK = 2e11
 
 
@@ -26,18 +31,23 @@ def work(sample: Sample) -> float:
 
 
 def maximise(
-    target: Target, start: Floats, rng: np.random.Generator, most_steps: int
+    target: Target,
+    start: Floats,
+    ordered: Callable[[Floats], Floats],
+    most_steps: int,
+    rng: np.random.Generator,
+    mapper: Mapper = map,
 ) -> tuple[Verdict, Equilibrium, int]:
-    """The verdict on the last θ, the chains that gave it, and the steps taken."""
-    search = Search(target, start, rng)
+    """The verdict on the last θ, the chains that gave it, and the steps taken. `ordered` relabels hidden states."""
+    meter = Meter(target.sample, rng, mapper)
+    search, rounds = Search(target, start, meter, rng), max(_FEWEST_ROUNDS, most_steps // _STEPS_PER_ROUND)
     draws = max(_DRAWS_PER_ROW * target.sample.n, 2 * search.draws)
-    for round_ in range(_MOST_ROUNDS):
+    for round_ in range(rounds):
         with task("Fitting") as advance:
-            theta = search.run(draws, most_steps, advance)
-        chains = target.settled(theta, rng)
-        verdict = judge(target, chains, rng)
-        if verdict.passed or search.steps > most_steps - AVERAGED_STEPS or round_ == _MOST_ROUNDS - 1:
+            theta = search.run(draws * 2 ** min(round_, _MOST_DOUBLINGS), most_steps, advance)
+        chains = target.settled(ordered(theta), rng)
+        verdict = judge(target, chains, meter, rng)
+        if verdict.passed or search.steps > most_steps - AVERAGED_STEPS or round_ == rounds - 1:
             break
-        search.take_over(chains.model.far, chains.gaps.far if chains.gaps else None)
-        draws *= 2
+        search.take_over(chains)
     return verdict, chains, search.steps

@@ -7,16 +7,19 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.marginal import Batch
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.modes.fresh import Shares, Twins, chain_count, members
-from lpsdsl.inference.modes.population import Population, samplable
+from lpsdsl.inference.modes.population import Population, quick_batch, samplable
 from lpsdsl.schema import MISSING, Rows
 
 # With fewer open cells than this in every row, Gibbs sweeps alone impute well.
 _FEWEST_CELLS_TO_JUMP = 6
+# Large data gets more chains, which workers can share, while each still makes many sweeps in a step.
+_ROWS_PER_CHAIN, _MOST_LANES = 10, 16
 
 
 class Target:
@@ -28,12 +31,13 @@ class Target:
     def __init__(self, sample: Sample, penalty: Penalty) -> None:
         self.kernels = kernels = samplable(sample.kernels)
         self.sample = sample if kernels is sample.kernels else Sample(kernels, sample.patterns)
-        self.penalty, chains = penalty, chain_count(kernels)
+        self.penalty, few = penalty, chain_count(kernels)
+        chains = few * int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_LANES))
         strata, rows, shares = self.sample.strata, sample.patterns.rows, sample.shares
         self.model = Shares.of(strata.sums(shares), chains)
         self.evidence = given_only(kernels, strata.rows.take(self.model.group))
         self.whole, self.partial = np.flatnonzero(~self.sample.incomplete), np.flatnonzero(self.sample.incomplete)
-        self._batch = kernels.psi.on(rows.take(self.whole)) if len(self.whole) else None
+        self._whole_rows = rows.take(self.whole)
         self.gaps = Shares.of(shares[self.partial], chains) if len(self.partial) else None
         self.gap_evidence = rows.take(self.partial[self.gaps.group] if self.gaps else self.partial)
         open_cells = (self.gap_evidence.states[:, kernels.visible] == MISSING).sum(axis=1)
@@ -41,32 +45,22 @@ class Target:
 
     def gradient(self, theta: Floats, model: Floats, gaps: Floats | float) -> Floats:
         """From the means of ∇ψ over the model's chains and over the imputed rows. It holds the normal priors."""
-        data = self._fixed_moments if self.kernels.linear else self._whole_moments(theta)
+        data: Floats | float = 0.0
+        if len(self.whole):
+            data = self._moments if self.kernels.linear else self._batch.at(theta).pull(self.sample.shares[self.whole])
         return model - gaps - data + self.penalty.precision * (theta - self.penalty.centre)
 
     @cached_property
-    def _fixed_moments(self) -> Floats | float:
-        return self._whole_moments(np.zeros(self.kernels.size))
-
-    def _whole_moments(self, theta: Floats) -> Floats | float:
-        return self._batch.at(theta).pull(self.sample.shares[self.whole]) if self._batch else 0.0
+    def _moments(self) -> Floats:
+        """Without hidden variables the complete rows' part is the same at every θ."""
+        total, zeros, shares = np.zeros(self.kernels.size), np.zeros(self.kernels.size), self.sample.shares[self.whole]
+        for part in chunks(len(shares), self.kernels.columns.count):
+            total += self.kernels.psi.on(self._whole_rows.take(part)).at(zeros).pull(shares[part])
+        return total
 
     @cached_property
-    def _rarities(self) -> tuple[Floats, Ints]:
-        """The data's odds against each state of each visible variable, and where each variable's states begin."""
-        sample, sizes = self.sample, self.kernels.sizes[self.kernels.visible]
-        states = sample.patterns.rows.states
-        counts = [
-            np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] + 1 / (size + sample.resolution) + 1e-3
-            for v, size in zip(self.kernels.visible, sizes, strict=True)
-        ]
-        odds = np.concatenate([own.sum() / own - 1 for own in counts]).astype(np.float32)
-        return odds, (np.cumsum(sizes) - sizes)[:, None]
-
-    def leverage(self, population: Population) -> Floats:
-        """About how much each chain's row adds to the curvature: its products of rare states."""
-        odds, starts = self._rarities
-        return odds.take(population.chains.states[self.kernels.visible] + starts).sum(axis=0, dtype=float) ** 2
+    def _batch(self) -> Batch:
+        return quick_batch(self.kernels, self._whole_rows)
 
     def completed(self, which: Ints, imputed: Population | None, rng: np.random.Generator) -> Rows:
         """These patterns, with their missing cells as `imputed` has them."""

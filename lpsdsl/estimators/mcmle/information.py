@@ -7,32 +7,83 @@ however many strata or patterns of missing cells there are.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, chunks
+from lpsdsl.arrays import Flags, Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
+from lpsdsl.estimators.mcmle.draws import Meter
+from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.inference.modes.fresh import Shares, Twins
+from lpsdsl.inference.modes.population import single_suffices
 from lpsdsl.progress import task
-from lpsdsl.schema import Rows
+from lpsdsl.schema import MISSING, Rows
 
 _WORK, _FEWEST_PAIRS_PER_WEIGHT = 1e11, 5
 _PAIRS_PER_ROW, _PAIRS_PER_WEIGHT, _FEWEST_PAIRS, _MOST_UPDATES = 5, 20, 1 << 14, 1e8
-# The part of the kept pairs that is chosen blindly.
-_BLIND = 0.3
+# What missing cells leave of the information counts only if it exceeds the noise by this factor.
+_STANDARD_ERRORS = 4.0
 
 
-def pairs_kept(size: int) -> float:
-    """The most outer products to take."""
-    return max(_WORK / max(size, 1) ** 2, _FEWEST_PAIRS_PER_WEIGHT * size)
+@dataclass(frozen=True, eq=False)
+class Information:
+    """Per row, without the prior. Missing cells hide `lost` directions, which rule the `unresolved` weights."""
+
+    matrix: Floats
+    unresolved: Flags
+    lost: int = 0
 
 
-def pairs_drawn(kernels: Kernels, rows: float) -> float:
-    """A cell that one row of the data fills must be seen several times."""
-    for_rare_cells = min(_PAIRS_PER_ROW * rows, _MOST_UPDATES / len(kernels.variables))
-    return max(for_rare_cells, _FEWEST_PAIRS, min(_PAIRS_PER_WEIGHT * kernels.size, 2 * pairs_kept(kernels.size)))
+def information(target: Target, chains: Equilibrium, meter: Meter) -> Information:
+    """The model's covariance of ∇ψ, less its covariance given what each row shows."""
+    kernels, sample, precision = target.kernels, target.sample, target.penalty.precision
+    # Only double precision tells a flat direction from a rare statistic, and priors leave none flat.
+    dtype = np.float32 if precision.all() and single_suffices(sample.patterns.rows) else np.float64
+    kept = max(_WORK / max(kernels.size, 1) ** 2, _FEWEST_PAIRS_PER_WEIGHT * kernels.size)
+    drawn = _pairs_wanted(target, kept)
+
+    def covariance(twins: Twins, shares: Shares) -> tuple[Floats, int]:
+        with task("drawing rows for the standard errors"):
+            pairs = meter([twins.near, twins.far], shares, drawn, twins.jumps, kept * shares.weights.sum())[1]
+        near, far = pairs.rows
+        return outer_sum(kernels, chains.theta, near, far, pairs.weights, dtype), len(near)
+
+    whole, count = covariance(chains.model, target.model)
+    # The inverse of a sampled covariance is too large, by the share of the draws that the weights use up.
+    used = float(np.sum(whole.diagonal() / (whole.diagonal() + precision + 1e-300)))
+    whole /= max(1 - used / count, 0.5)
+    if not (chains.gaps and target.gaps):
+        return Information(whole, np.zeros(len(whole), bool))
+    return _difference(whole, covariance(chains.gaps, target.gaps)[0], precision, _STANDARD_ERRORS / math.sqrt(count))
+
+
+def _pairs_wanted(target: Target, kept: float) -> float:
+    """A cell that one row of the data fills must be seen several times, and a difference needs more than a sum."""
+    kernels, sample = target.kernels, target.sample
+    for_rare_cells = min(_PAIRS_PER_ROW * sample.n, _MOST_UPDATES / len(kernels.variables))
+    shown = float(sample.shares @ (sample.patterns.rows.states[:, kernels.visible] != MISSING).mean(axis=1))
+    for_weights = max(_FEWEST_PAIRS, _PAIRS_PER_WEIGHT * kernels.size) / max(shown, 0.5) ** 4
+    return max(for_rare_cells, _FEWEST_PAIRS, min(for_weights, 2 * kept))
+
+
+def _difference(whole: Floats, hidden: Floats, precision: Floats, noise: float) -> Information:
+    """`whole` less `hidden`, but in no direction below `noise` times `whole`: less than that cannot be measured."""
+    values, vectors = np.linalg.eigh((whole + np.diag(precision)) / np.outer(*[scale := _sizes(whole, precision)] * 2))
+    curved = values > 1e-10
+    whitening = vectors[:, curved] / np.sqrt(values[curved]) / scale[:, None]
+    hiddens, turned = np.linalg.eigh(whitening.T @ hidden @ whitening)
+    directions, lost = whitening @ turned, 1 - hiddens < noise
+    variances = directions**2 / np.maximum(1 - hiddens, noise)
+    unresolved = variances[:, lost].sum(axis=1) > variances.sum(axis=1) / 2
+    duals = (whole + np.diag(precision)) @ directions[:, lost]
+    return Information(whole - hidden + (duals * (hiddens[lost] + noise - 1)) @ duals.T, unresolved, int(lost.sum()))
+
+
+def _sizes(whole: Floats, precision: Floats) -> Floats:
+    squares = whole.diagonal() + precision
+    return np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
 def outer_sum(kernels: Kernels, theta: Floats, near: Rows, far: Rows, weights: Floats, dtype: type) -> Floats:
@@ -49,35 +100,5 @@ def outer_sum(kernels: Kernels, theta: Floats, near: Rows, far: Rows, weights: F
 
 
 def _features(kernels: Kernels, theta: Floats, rows: Rows, dtype: type) -> Floats:
-    batch = Batch(kernels.psi, rows, kernels.columns.evaluate(rows).astype(dtype, copy=False))
+    batch = Batch(kernels.psi, rows, kernels.columns.evaluate(rows, dtype))
     return batch.at(theta).whole_jacobian().astype(dtype, copy=False)
-
-
-def _pairs(
-    twins: Twins, shares: Shares, drawn: float, probes: Floats, rng: np.random.Generator
-) -> Iterator[tuple[Rows, Rows, Floats]]:
-    """Draws of both twins, with weights. Where not all can be kept, those that the `probes` find unusual are."""
-    sweeps = math.ceil(drawn * shares.weights.sum() ** 2 / shares.effective)
-    kept = pairs_kept(twins.near.kernels.size) / sweeps
-    runs = (one.run(sweeps, twins.proposal, twins.period) for one in (twins.near, twins.far))
-    for _ in zip(*runs, strict=True):
-        chances = np.ones(len(shares.weights))
-        if kept < len(chances):
-            near, far = twins.near.logs(), twins.far.logs()
-            leverage = sum((near.push(probe) - far.push(probe)) ** 2 for probe in probes) * shares.weights + 1e-30
-            blind = shares.weights / shares.weights.sum()
-            chances = np.minimum(1, kept * (_BLIND * blind + (1 - _BLIND) * leverage / np.sum(leverage)))
-        which = np.flatnonzero(rng.random(len(chances)) < chances)
-        yield twins.near.rows(which), twins.far.rows(which), (shares.weights / chances)[which] / sweeps
-
-
-def drawn_pairs(
-    twins: Twins, shares: Shares, drawn: float, probes: Floats, rng: np.random.Generator
-) -> tuple[Rows, Rows, Floats]:
-    near, far, weights = zip(*_pairs(twins, shares, drawn, probes, rng), strict=True)
-    reals = near[0].reals
-    return (
-        Rows(np.concatenate([rows.states for rows in near]), reals),
-        Rows(np.concatenate([rows.states for rows in far]), reals),
-        np.concatenate(weights),
-    )

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.estimators.mcmle.curvature import local_inverse, single_suffices
+from lpsdsl.estimators.mcmle.draws import Meter
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
-from lpsdsl.estimators.mcmle.information import drawn_pairs, outer_sum, pairs_drawn
+from lpsdsl.estimators.mcmle.information import Information, information, outer_sum
+from lpsdsl.estimators.mcmle.verdict import Verdict
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.design import Parts
@@ -20,30 +21,26 @@ from lpsdsl.inference.modes.fresh import Twins
 from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.solvers.problem import Point
 
-_PROBES = 6
 _SCORE_SWEEPS = 16
 
 
 class SampledLikelihood(Objective):
-    """The mean negative log-likelihood. `settled` are chains that may be used where θ is theirs.
-
-    `noise` is the variance that sampling left in the estimate, over the variance that the data leaves in it.
-    """
+    """The mean negative log-likelihood, at the θ of a `verdict` or any other. `settled` are chains at that θ."""
 
     dense = False
 
     def __init__(
-        self, sample: Sample, penalty: Penalty, seed: int, noise: float, settled: Equilibrium | None = None
+        self, sample: Sample, penalty: Penalty, verdict: Verdict, seed: int, settled: Equilibrium | None
     ) -> None:
         super().__init__(sample)
-        self.convex = self.kernels.linear and not sample.incomplete.any()
-        self.target, self.noise, self._settled = Target(sample, penalty), noise, settled
-        self._rng = np.random.default_rng([seed, 1])
+        self.convex = self.kernels.linear and not self.sample.incomplete.any()
+        self.target, self.verdict, self._rng = Target(sample, penalty), verdict, np.random.default_rng([seed, 1])
+        self._point = SampledPoint(self.target, settled, self._rng) if settled else None
 
     def at(self, theta: Floats) -> SampledPoint:
-        if self._settled is None or not np.array_equal(theta, self._settled.theta):
-            self._settled = self.target.settled(theta, self._rng)
-        return SampledPoint(self.target, self._settled, self._rng)
+        if self._point is None or not np.array_equal(theta, self._point.theta):
+            self._point = SampledPoint(self.target, self.target.settled(theta, self._rng), self._rng)
+        return self._point
 
     def scores(self, theta: Floats) -> Parts:
         yield slice(None), self.at(theta).scores()
@@ -71,50 +68,14 @@ class SampledPoint(Point):
         return -self.scores() @ self._target.sample.shares
 
     def product(self, direction: Floats) -> Floats:
-        return self._information @ direction
+        return self.information.matrix @ direction
 
     def hessian(self) -> Floats:
-        return self._information.copy()
+        return self.information.matrix.copy()
 
     @cached_property
-    def _probes(self) -> Floats:
-        """Random directions, each with about the covariance of the estimate. A row that moves them much is rare."""
-        target, rng = self._target, self._rng
-        sample, ridge = target.sample, target.penalty.precision + target.sample.scale**2 / (10 * target.sample.n)
-        imputed = self._chains.gaps.near if self._chains.gaps else None
-        rows = target.completed(np.arange(len(sample.patterns)), imputed, rng)
-        inverse, logs = (
-            local_inverse(target, self.theta, ridge, imputed, rng),
-            target.kernels.psi.on(rows).at(self.theta),
-        )
-        signs = rng.standard_normal((_PROBES, len(rows))) * np.sqrt(sample.shares)
-        probes = np.array([inverse(logs.pull(own - own.sum() * sample.shares)) for own in signs])
-        return probes.astype(np.float32) if single_suffices(rows) else probes
-
-    @cached_property
-    def _information(self) -> Floats:
-        """Per row: the model's covariance of ϕ, less its covariance given what each row shows."""
-        target, chains, theta, rng = self._target, self._chains, self.theta, self._rng
-        kernels, sample, precision = target.kernels, target.sample, target.penalty.precision
-        # Only double precision tells a flat direction from a rare statistic, and priors leave none flat.
-        dtype = np.float32 if precision.all() and single_suffices(sample.patterns.rows) else np.float64
-        drawn = pairs_drawn(kernels, sample.n)
-        near, far, weights = drawn_pairs(chains.model, target.model, drawn, self._probes, rng)
-        information = outer_sum(kernels, theta, near, far, weights, dtype)
-        # The inverse of a sampled covariance is too large, by the share of the draws that the weights use up.
-        used = np.sum(information.diagonal() / (information.diagonal() + precision + 1e-300))
-        information /= 1 - used / len(weights)
-        if not kernels.linear:
-            information += kernels.psi.on(near).at(theta).curvature_matrix(weights)
-            whole = sample.patterns.rows.take(target.whole)
-            if len(whole):
-                information -= kernels.psi.on(whole).at(theta).curvature_matrix(sample.shares[target.whole])
-        if chains.gaps and target.gaps:
-            near, far, weights = drawn_pairs(chains.gaps, target.gaps, drawn, self._probes, rng)
-            information -= outer_sum(kernels, theta, near, far, weights, dtype)
-            if not kernels.linear:
-                information -= kernels.psi.on(near).at(theta).curvature_matrix(weights)
-        return information
+    def information(self) -> Information:
+        return information(self._target, self._chains, Meter(self._target.sample, self._rng, map))
 
     def scores(self) -> Floats:
         target, chains = self._target, self._chains
@@ -134,7 +95,7 @@ class SampledPoint(Point):
         counts = np.bincount(group)
         means, weights = np.zeros((len(self.theta), len(counts))), 1 / (2 * _SCORE_SWEEPS * counts[group])
         for population in (twins.near, twins.far):
-            for _ in population.run(_SCORE_SWEEPS, twins.proposal, twins.period):
+            for _ in population.run(_SCORE_SWEEPS, twins.jumps):
                 for part, jacobian in population.logs().jacobian():
                     add_segment_sums(jacobian, weights[part], group[part], means)
         return means

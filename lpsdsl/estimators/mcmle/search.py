@@ -8,10 +8,10 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.mcmle.curvature import Cloud, Curvature, local_inverse
-from lpsdsl.estimators.mcmle.draws import Layers, measure
-from lpsdsl.estimators.mcmle.gradient import Target
+from lpsdsl.estimators.mcmle.draws import Layers, Meter
+from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.inference.modes.fresh import Shares
-from lpsdsl.inference.modes.population import Population, joined, scouts
+from lpsdsl.inference.modes.population import Jumps, Population, joined, scouts
 from lpsdsl.inference.modes.proposal import Proposal, training_size
 from lpsdsl.progress import Advance
 from lpsdsl.solvers.problem import Operator
@@ -22,7 +22,7 @@ _RATE = 0.6
 _RADIUS, _STALE = 1.5, 3.0
 _GROWTH = 1.6
 _WORN, _WORK_PER_PROPOSAL = 0.7, 16
-_CLOUD_ROWS = 1 << 13
+_CLOUD_ROWS, _SWEEPS_PER_JUMP = 1 << 13, 4
 
 
 def free_slopes(target: Target, theta: Floats, gradient: Floats) -> tuple[Flags | bool, Floats | float]:
@@ -34,25 +34,26 @@ def free_slopes(target: Target, theta: Floats, gradient: Floats) -> tuple[Flags 
 
 
 class Search:
-    def __init__(self, target: Target, theta: Floats, rng: np.random.Generator) -> None:
-        self.target, self.theta, self._rng, self.steps = target, theta, rng, 0
+    def __init__(self, target: Target, theta: Floats, meter: Meter, rng: np.random.Generator) -> None:
+        self.target, self.theta, self._meter, self._rng, self.steps = target, theta, meter, rng, 0
         kernels = target.kernels
         self.gaps = Population(kernels, theta, target.gap_evidence, rng) if target.gaps else None
-        for _ in self.gaps.run(3, None, 1) if self.gaps else ():
+        for _ in self.gaps.run(3) if self.gaps else ():
             pass
         start = target.data_rows(target.model.group, self.gaps, rng)
         self.model = Population(kernels, theta, target.evidence, rng, start)
-        self._recent = joined([self.model.rows() for _ in self.model.run(3, None, 1)])
+        self._recent = joined([self.model.rows() for _ in self.model.run(3)])
         self.draws = 2 * target.model.effective
         self._moved, self._last = math.inf, np.zeros(len(theta))
-        self._proposal: Proposal | None = None
+        self._jumps: Jumps
         self._inverse: Operator
         self._work = 0.0
         self._refit_proposal()
 
-    def take_over(self, model: Population, gaps: Population | None) -> None:
-        """Go on with other chains, which may have found modes that these lack."""
-        self.model, self.gaps, self._recent, self._moved = model, gaps, model.rows(), math.inf
+    def take_over(self, chains: Equilibrium) -> None:
+        """Go on with fresh chains, which may have found modes that these lack."""
+        self.theta, self.model, self.gaps = chains.theta, chains.model.far, chains.gaps.far if chains.gaps else None
+        self._recent, self._moved = joined([chains.model.near.rows(), self.model.rows()]), math.inf
         self._refit_proposal()
 
     @property
@@ -66,7 +67,8 @@ class Search:
         few = min(len(self._recent), training_size(target.kernels)) // 8
         far = scouts(target.kernels, self.theta, target.evidence.take(rng.integers(len(self.model), size=few)), rng)
         own = self._recent.take(rng.permutation(len(self._recent))[: 8 * few])
-        self._proposal = Proposal(target.kernels, joined([own, far, target.random_rows(few, self.gaps, rng)]), rng)
+        proposal = Proposal(target.kernels, joined([own, far, target.random_rows(few, self.gaps, rng)]), rng)
+        self._jumps = Jumps(proposal, _SWEEPS_PER_JUMP)
         self._best_accepted, self._fitted_at = 0.0, (self.steps, self._work)
 
     def _refresh(self) -> None:
@@ -82,14 +84,14 @@ class Search:
         target, theta, rng = self.target, self.theta, self._rng
         rows = int(np.clip(self.draws, _CLOUD_ROWS, max(_CLOUD_ROWS, min(4 * len(theta), 4 * _CLOUD_ROWS))))
 
-        def run(population: Population, shares: Shares, proposal: Proposal | None) -> tuple[Floats, Layers]:
+        def run(population: Population, shares: Shares, jumps: Jumps | None) -> tuple[Floats, Layers]:
             population.follow(theta)
-            means, layers = measure([population], shares, self.draws, (proposal, 4), target.leverage, rows / 2, rng)
+            means, layers = self._meter([population], shares, self.draws, jumps, rows / 2)
             return means[0], layers
 
-        (model, layers), imputed, gaps = run(self.model, target.model, self._proposal), 0.0, None
+        (model, layers), imputed, gaps = run(self.model, target.model, self._jumps), 0.0, None
         if self.gaps and target.gaps:
-            imputed, filled = run(self.gaps, target.gaps, self._proposal if target.gaps_jump else None)
+            imputed, filled = run(self.gaps, target.gaps, self._jumps if target.gaps_jump else None)
             gaps = Cloud(target.kernels, theta, filled)
         self._recent = joined(layers.rows)
         # The data's rows show what a step would do to modes that the chains have yet to reach.

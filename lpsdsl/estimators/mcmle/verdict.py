@@ -13,7 +13,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.mcmle.curvature import Cloud, Curvature, local_inverse
-from lpsdsl.estimators.mcmle.draws import Layers, measure
+from lpsdsl.estimators.mcmle.draws import Layers, Meter
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.search import free_slopes
 from lpsdsl.inference.modes.fresh import Shares, Twins
@@ -22,19 +22,25 @@ from lpsdsl.progress import task
 TOLERANCE = 0.3
 # An average over many weights can hide one large error, such as a mode with the wrong mass. So the margins too
 # must be right: to within one of their standard errors, or this part of their standard deviation.
-_MARGIN_TOLERANCE = 0.02
+_MARGIN_TOLERANCE = 0.03
 _CLOUD_ROWS, _CLOUD_CELLS = 1 << 14, 1 << 23
 _DOUBLINGS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """`squared` is the distance, with the standard error `error`. `margins` is over 1 if those are off."""
+    """`squared` is the distance, and `margins` is over 1 if those are off. Each has a standard error.
+
+    So has the `gain`: the total log-likelihood at the maximum, less that at θ.
+    """
 
     theta: Floats
     squared: float
     error: float
     margins: float
+    margins_error: float
+    gain: float
+    gain_error: float
     mixed: bool
 
     @property
@@ -43,26 +49,28 @@ class Verdict:
 
     @property
     def passed(self) -> bool:
-        return self.mixed and self.squared + 1.5 * self.error <= TOLERANCE**2 and self.margins <= 1
+        near = self.squared + 1.5 * self.error <= TOLERANCE**2
+        return self.mixed and near and self.margins + self.margins_error / 2 <= 1
 
     @property
     def undecided(self) -> bool:
-        return self.mixed and not self.passed and self.squared - self.error <= TOLERANCE**2 and self.margins <= 4
+        """Whether more draws may well let it pass."""
+        near = self.squared - self.error <= TOLERANCE**2
+        return self.mixed and not self.passed and near and self.margins - self.margins_error / 2 <= 1
 
 
-def judge(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Verdict:
+def judge(target: Target, chains: Equilibrium, meter: Meter, rng: np.random.Generator) -> Verdict:
     kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
     size = max(len(theta), 1)
-    rows = max(_CLOUD_ROWS, min(8 * size, _CLOUD_CELLS // kernels.columns.count))
+    rows = max(_CLOUD_ROWS, min(8 * size, 8 * int(sample.n), _CLOUD_CELLS // kernels.columns.count))
     # Few weights make the distance noisy, and so call for more draws.
-    draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2, 2 * size)
+    draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2)
     ridge = target.penalty.precision + sample.scale**2 / (4 * max(rows, 10 * sample.n))
     inverse = local_inverse(target, theta, ridge, gaps.near if gaps else None, rng)
     gradients, spent, curvature = np.zeros((2, len(theta))), 0.0, None
 
     def both(twins: Twins, shares: Shares, draws: float, jumps: bool) -> tuple[Floats, Layers]:
-        proposal = twins.proposal if jumps else None
-        return measure([twins.near, twins.far], shares, draws, (proposal, twins.period), target.leverage, rows / 2, rng)
+        return meter([twins.near, twins.far], shares, draws, twins.jumps if jumps else None, rows / 2)
 
     with task("checking the fit") as advance:
         for _ in range(_DOUBLINGS + 1):
@@ -87,17 +95,29 @@ def _weigh(target: Target, chains: Equilibrium, gradients: Floats, draws: float,
     theta, n, size = chains.theta, target.sample.n, max(len(chains.theta), 1)
     free, kink = free_slopes(target, theta, gradients.mean(axis=0))
     slopes = (gradients + kink) * free
-    steps = np.array([curvature.solve(slope, free, 0.01, 100) for slope in slopes])
-    (first, cross), (back, second) = n * slopes @ steps.T / size
-    squared = (cross + back) / 2
-    noise = max((first + second) / 2 - squared, n / draws)
-    error = math.sqrt((noise**2 + 2 * noise * max(squared, 0.0)) / size)
-    margins = _margin_shift(target, curvature.model, steps) / max(1 / n, _MARGIN_TOLERANCE**2)
-    return Verdict(theta, squared, error, margins, chains.mixed)
+    steps = np.array([curvature.solve(slope, free, 0.02, 60) for slope in slopes])
+    squared, error = _unbiased(n * slopes @ steps.T / size, n / draws, size)
+    shifts = _margin_shifts(target, curvature.model, steps) / max(1 / math.sqrt(n), _MARGIN_TOLERANCE)
+    # At worst all margins move together, and so count as one.
+    margins = _unbiased(shifts @ shifts.T / max(shifts.shape[1], 1), 0.0, 1)
+    # The posterior rises by half the squared distance. The likelihood also gains whatever the prior loses.
+    penalty = target.penalty
+    by_prior = -n * steps @ (penalty.precision * (theta - penalty.centre) + kink * free)
+    gain = squared * size / 2 + by_prior.mean() + n * (steps[0] * penalty.precision) @ steps[1] / 2
+    gain_error = math.hypot(error * size / 2, (by_prior[0] - by_prior[1]) / 2)
+    return Verdict(theta, squared, error, *margins, float(gain), gain_error, chains.mixed)
 
 
-def _margin_shift(target: Target, cloud: Cloud, steps: Floats) -> float:
-    """The mean square of how far the remaining step would move each visible column, in its standard deviations."""
+def _unbiased(products: Floats, least_noise: float, dimension: int) -> tuple[float, float]:
+    """A mean square and its standard error, from the 2 × 2 products of two noisy copies of a vector."""
+    square = float(products[0, 1] + products[1, 0]) / 2
+    noise = max(float(products.trace()) / 2 - square, least_noise)
+    return square, math.sqrt((noise**2 + 2 * noise * max(square, 0.0)) / dimension)
+
+
+def _margin_shifts(target: Target, cloud: Cloud, steps: Floats) -> Floats:
+    """How far each remaining step would move each visible column, in its standard deviations."""
     columns = cloud.values[target.kernels.columns.of(target.kernels.visible)]
-    first, second = (columns @ cloud.deviations(step).astype(columns.dtype) for step in steps)
-    return float(np.mean(first * second / (columns.var(axis=1) + 1e-3))) if len(columns) else 0.0
+    weights = (cloud.weights / cloud.weights.sum()).ravel().astype(columns.dtype)
+    spreads = np.sqrt((columns - (columns @ weights)[:, None]) ** 2 @ weights + 1e-3)
+    return np.array([columns @ cloud.deviations(step).astype(columns.dtype) for step in steps]) / spreads

@@ -30,7 +30,7 @@ def _rank(sample: Sample, first: Floats, second: Floats) -> int:
 def generic_rank(sample: Sample) -> int:
     """The dimension of a model with hidden variables: the rank of ∇ψ's differences at a random θ."""
     kernels, size = sample.kernels, sample.kernels.size
-    if not 0 < size <= _MOST_WEIGHTS_TO_RANK:
+    if not (0 < size <= _MOST_WEIGHTS_TO_RANK and kernels.has_psi):
         return size
     # A few rows can show that the rank is full, but it takes many to show that it is not.
     for count in (2 * size + 50, 20 * size + 200):

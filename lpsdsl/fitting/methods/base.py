@@ -11,7 +11,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import LpsdslWarning
+from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
@@ -70,6 +70,12 @@ class Method(ABC):
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         """A reason of its own not to trust this fit. The check by sampling comes after it."""
         return None
+
+    def shortfall(self, fitted: Estimate) -> str:
+        """What to tell the user of a fit that did not converge."""
+        mend = "Raise --max-iter" + ("" if fitted.penalty.covers.all() else ", or add a prior")
+        steps = counted(fitted.solution.iterations, "iteration")
+        return f"The solver stopped after {steps}, short of a minimum. {mend}."
 
     def bias(self, warnings: Iterable[LpsdslWarning]) -> str | None:
         """Why no interval around a fit with these warnings would be right, be it a formula's or the bootstrap's."""

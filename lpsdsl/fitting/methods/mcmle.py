@@ -10,15 +10,16 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import Refusal
+from lpsdsl.errors import Refusal, counted
 from lpsdsl.estimators.mcmle.fit import MOST_WORK, maximise, work
 from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.mcmle.objective import SampledLikelihood
-from lpsdsl.estimators.mcmle.verdict import Verdict
+from lpsdsl.estimators.mcmle.verdict import TOLERANCE, Verdict
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER, Estimate
 from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, with_criteria
+from lpsdsl.fitting.hidden.order import in_order
 from lpsdsl.fitting.methods.base import Method
 from lpsdsl.fitting.starts import independent_start, past_empty_cells, random_start
 from lpsdsl.fitting.uncertainty.covariance import Uncertainty, assess
@@ -30,11 +31,12 @@ _UPDATES_PER_SECOND = 5e7
 
 @dataclass(frozen=True, eq=False)
 class _Run:
-    """One start's result, without its chains. `loss` is the negative log posterior per row."""
+    """One start's result, without its chains. `loss` is the negative log posterior per row, with its `error`."""
 
     verdict: Verdict
     steps: int
     loss: float
+    error: float
 
 
 class Mcmle(Method):
@@ -52,7 +54,7 @@ class Mcmle(Method):
         return updates, "sampled; about " + (time if seconds > 90 else f"{math.ceil(seconds)} s")
 
     def has_tasks(self, kernels: Kernels, started: bool) -> bool:
-        return (self.options.restarts or 1) > 1
+        return True
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         self.cost(sample)
@@ -65,21 +67,49 @@ class Mcmle(Method):
         starts += [random_start(sample, rng) for _ in range(count - len(starts))]
         most, settled = self.options.max_iter or DEFAULT_MAX_ITER, None
         if count == 1:
-            verdict, settled, steps = maximise(Target(sample, penalty), starts[0], rng, most)
+            ordered = partial(in_order, sample, penalty)
+            verdict, settled, steps = maximise(Target(sample, penalty), starts[0], ordered, most, rng, mapper)
         else:
             runs = mapper(partial(_restart, sample, penalty, seed, most), list(enumerate(starts)))
-            best = min(runs, key=lambda run: (not run.verdict.mixed, run.loss))
+            best = _best(list(runs))
             verdict, steps = best.verdict, best.steps
-        objective = SampledLikelihood(sample, penalty, seed, verdict.distance**2, settled)
+        objective = SampledLikelihood(sample, penalty, verdict, seed, settled)
         solution = Solution(verdict.theta, math.nan, verdict.passed, steps, np.zeros(sample.kernels.size))
         return Estimate(self, sample, solution, penalty, objective, count)
 
+    def shortfall(self, fitted: Estimate) -> str:
+        verdict, steps = _sampled(fitted).verdict, counted(fitted.solution.iterations, "step")
+        prior = "a narrower prior" if fitted.penalty.covers.all() else "a prior"
+        if not verdict.mixed:
+            return (
+                f"After {steps}, chains that start at the data and chains that start far away do not agree, so the "
+                f"fit cannot be checked. Weaker couplings are easier to sample: use {prior}, such as normal(0, 0.5)."
+            )
+        if verdict.distance > TOLERANCE:
+            miss = f"put this fit {verdict.distance:.2g} standard errors per weight from the maximum"
+        elif verdict.margins > 1:
+            miss = "show that the maximum has other margins than this fit"
+        else:
+            miss = f"cannot show that this fit is within {TOLERANCE} standard errors per weight of the maximum"
+        more = 2 * (self.options.max_iter or DEFAULT_MAX_ITER)
+        return f"After {steps}, fresh chains {miss}. Go on for longer with `--max-iter {more}`, or use {prior}."
+
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
+        objective = _sampled(fitted)
+        if objective.target.kernels is not fitted.sample.kernels:
+            withheld = withheld or "the hidden variables are too entangled to measure the information; use --bootstrap"
         found = assess(fitted, withheld, False, 0.0)
         if found.covariance is None:
             return found
-        covariance = found.covariance * (1 + _sampled(fitted).noise)
-        return replace(found, covariance=covariance, note=f"{found.note}; sampled, and with that noise")
+        # Sampling left the estimate this far from the maximum, in the units of the variance itself.
+        covariance = found.covariance * (1 + objective.verdict.distance**2)
+        measured, flatness = objective.at(fitted.solution.theta).information, found.flatness
+        unresolved = measured.unresolved & ~flatness.infinite
+        covariance[unresolved] = covariance[:, unresolved] = np.nan
+        lost = max(flatness.lost_rank, measured.lost)
+        flatness = replace(flatness, aliased=flatness.aliased | unresolved, lost_rank=lost)
+        note = f"{found.note}; sampled, and with that noise"
+        return replace(found, flatness=flatness, covariance=covariance, note=note)
 
     def goodness(self, fitted: Estimate, df_model: int) -> Goodness:
         sample = fitted.sample
@@ -90,6 +120,9 @@ class Mcmle(Method):
             return Goodness(df_model)
         log_z, log_z_se = (None, None) if len(sample.kernels.given) else (found.log_z, found.log_z_se)
         total, error = found.mean * sample.n, found.se * sample.n
+        if (verdict := _sampled(fitted).verdict).passed:
+            # Many weights, each a little off, add up to enough to upset a comparison of two models.
+            total, error = total + verdict.gain, math.hypot(error, verdict.gain_error)
         figures = Goodness(df_model, total, log_z, log_likelihood_se=error, log_z_se=log_z_se)
         return with_criteria(sample, figures) if self.at_maximum(fitted) else figures
 
@@ -100,10 +133,17 @@ def _sampled(fitted: Estimate) -> SampledLikelihood:
 
 
 def _restart(sample: Sample, penalty: Penalty, seed: int, most_steps: int, start: tuple[int, Floats]) -> _Run:
-    rng = np.random.default_rng([seed, 2, start[0]])
-    verdict, settled, steps = maximise(Target(sample, penalty), start[1], rng, most_steps)
-    found = SampledLikelihood(sample, penalty, seed, 0.0, settled).at(verdict.theta).likelihood()
-    return _Run(verdict, steps, penalty.value(verdict.theta) - found.mean)
+    rng, ordered = np.random.default_rng([seed, 2, start[0]]), partial(in_order, sample, penalty)
+    verdict, settled, steps = maximise(Target(sample, penalty), start[1], ordered, most_steps, rng)
+    found = SampledLikelihood(sample, penalty, verdict, seed, settled).at(verdict.theta).likelihood()
+    return _Run(verdict, steps, penalty.value(verdict.theta) - found.mean, found.se)
+
+
+def _best(runs: list[_Run]) -> _Run:
+    """The least loss; but a run that converged, if sampling cannot tell its loss from that."""
+    lowest = min(runs, key=lambda run: (not run.verdict.mixed, run.loss))
+    equals = [run for run in runs if run.loss - lowest.loss <= 3 * math.hypot(run.error, lowest.error)]
+    return min((run for run in equals if run.verdict.passed), key=lambda run: run.loss, default=lowest)
 
 
 METHOD = Mcmle

@@ -13,6 +13,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.inference.modes.fresh import Twins
+from lpsdsl.inference.modes.population import Jumps
 from lpsdsl.progress import task
 
 # A group needs about this many jumps' worth of overlap, or its estimate leans one way.
@@ -38,7 +39,7 @@ def bridge(twins: Twins, group: Ints, draws: float) -> Bridge:
     present, proposed = np.empty((2, rounds, 2, len(group)), np.float32)
     with task("estimating the likelihood", 2 * rounds) as advance:
         for side, population in enumerate(both):
-            for i, jump in enumerate(population.run(rounds, twins.proposal, 1)):
+            for i, jump in enumerate(population.run(rounds, Jumps(twins.proposal, 1))):
                 assert jump
                 present[i, side], proposed[i, side] = jump.present, jump.proposed
                 advance(1)

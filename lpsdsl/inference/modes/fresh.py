@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.inference.evidence import given_only
-from lpsdsl.inference.modes.population import Population, joined, samplable, scouts
+from lpsdsl.inference.modes.population import Jumps, Population, joined, samplable, scouts
 from lpsdsl.inference.modes.proposal import Proposal, training_size
 from lpsdsl.inference.strata import Strata
 from lpsdsl.progress import task
@@ -22,7 +22,10 @@ _FIRST_ROUND, _LONGEST_ROUND, _MOST_UPDATES = 4, 256, 1.5e9
 _MEMORY, _STANDARD_ERRORS = 0.08, 4.0
 # A mode with less than about this share of the chains cannot move a margin, and so need not mix.
 _NEGLIGIBLE_VARIANCE = 0.01
-SWEEPS_PER_JUMP_COST = 3
+SWEEPS_PER_JUMP_COST = 4
+_LONGEST_PLAIN_ROUND = 16
+# Where fewer jumps than this are accepted, as on a large lattice, the time is better spent on sweeps.
+_USELESS_JUMPS, _RARE_JUMPS = 0.02, 8
 
 
 def chain_count(kernels: Kernels) -> int:
@@ -59,58 +62,77 @@ def members(group_of_row: Ints, weights: Floats, groups: Ints, rng: np.random.Ge
 
 @dataclass(frozen=True, eq=False)
 class Twins:
-    """Two independent populations on the same evidence. `time` is their memory, in rounds of a jump and a sweep."""
+    """Two independent populations on the same evidence. `time` is their memory, in sweeps.
+
+    They settled with a jump every `period` sweeps, or with none if that is 0.
+    """
 
     near: Population
     far: Population
     proposal: Proposal
+    period: int
     time: float
     mixed: bool
 
     @property
-    def period(self) -> int:
-        """Sweeps per jump. Slow chains need all the jumps that they can get."""
-        return 4 if self.time < 1.5 else 2
+    def jumps(self) -> Jumps | None:
+        """To go on with. Quick chains need fewer, and slow ones all that they can get."""
+        return Jumps(self.proposal, max(self.period, 4 if self.time < 1.5 else 2)) if self.period else None
 
     @classmethod
-    def settled(cls, kernels: Kernels, theta: Floats, evidence: Rows, start: Rows, rng: np.random.Generator) -> Twins:
-        """`kernels` are `samplable`. `near` begins at `start`. Many chains are tuned on a few of them."""
+    def settled(
+        cls, kernels: Kernels, theta: Floats, evidence: Rows, start: Rows, rng: np.random.Generator, plain: bool = False
+    ) -> Twins:
+        """`kernels` are `samplable`, and `near` begins at `start`. Many chains are tuned on a few of them.
+
+        `plain` tries without jumps first. That serves margins, but not a gradient, which a very light mode can rule.
+        """
         few = chain_count(kernels)
-        if len(evidence) <= 2 * few:
-            return _settle(kernels, theta, evidence, start, rng)
+        if len(evidence) <= 1.5 * few:
+            return _settle(kernels, theta, evidence, start, rng, plain)
         which = rng.permutation(len(evidence))[:few]
-        pilot = _settle(kernels, theta, evidence.take(which), start.take(which), rng)
-        both = [Population(kernels, theta, evidence, rng, begin) for begin in (start, None)]
-        with task("settling fresh chains", 2 * (sweeps := 3 + math.ceil(5 * min(pilot.time, 20)))) as advance:
-            for population in both:
-                for _ in population.run(sweeps, pilot.proposal, 1):
+        pilot = _settle(kernels, theta, evidence.take(which), start.take(which), rng, plain)
+        near, far = (Population(kernels, theta, evidence, rng, begin) for begin in (start, None))
+        sweeps = 1 + math.ceil(5 * min(pilot.time, 40))
+        with task("settling fresh chains", 2 * sweeps) as advance:
+            for population in (near, far):
+                for _ in population.run(sweeps, Jumps(pilot.proposal, pilot.period) if pilot.period else None):
                     advance(1)
-        return cls(both[0], both[1], pilot.proposal, pilot.time, pilot.mixed)
+        return replace(pilot, near=near, far=far)
 
 
-def _settle(kernels: Kernels, theta: Floats, evidence: Rows, start: Rows, rng: np.random.Generator) -> Twins:
+def _settle(
+    kernels: Kernels, theta: Floats, evidence: Rows, start: Rows, rng: np.random.Generator, plain: bool
+) -> Twins:
     """Rounds of doubling length. The proposal is fitted afresh before each, so it covers any mode found so far."""
     both = Population(kernels, theta, evidence, rng, start), Population.from_afar(kernels, theta, evidence, rng)
     kept = max(1, round(training_size(kernels) / (2 * len(evidence))))
-    seen = [one.rows() for one in both for i, _ in enumerate(one.run(kept + 3, None, 1)) if i >= 3]
-    length, updates = _FIRST_ROUND, 2 * len(evidence) * len(kernels.variables) * (1 + SWEEPS_PER_JUMP_COST)
+    seen = [one.rows() for one in both for i, _ in enumerate(one.run(kept + 3)) if i >= 3]
+    length, period, updates = _FIRST_ROUND, 0 if plain else 1, 2 * len(evidence) * len(kernels.variables)
     with task("settling fresh chains") as advance:
         while True:
-            own = joined(seen)
-            far = scouts(kernels, theta, evidence.take(rng.integers(len(evidence), size=len(own) // 8)), rng)
-            proposal = Proposal(kernels, joined([own, far]), rng)
+            if period:
+                few = evidence.take(rng.integers(len(evidence), size=sum(map(len, seen)) // 8))
+                seen.append(scouts(kernels, theta, few, rng))
+            proposal = Proposal(kernels, joined(seen), rng)
             before, seen = _differences(both, proposal), []
             for one in both:
-                for i, _ in enumerate(one.run(length, proposal, 1)):
-                    seen += [one.rows()] * (i >= length - kept)
+                for i, _ in enumerate(one.run(length, Jumps(proposal, period) if period else None)):
+                    seen += [one.rows()] if i >= length - kept else []
                     advance(1)
             memory, agree = _compare(before, _differences(both, proposal))
             noise = _STANDARD_ERRORS / math.sqrt(len(evidence))
             time = length / -math.log(min(max(memory - noise / 2, 0.01), 0.999))
             mixed = agree and memory < _MEMORY + noise
-            if mixed or length >= _LONGEST_ROUND or 2 * length * updates > _MOST_UPDATES:
-                return Twins(*both, proposal, time, mixed)
-            length *= 2
+            spent = 2 * length * updates * (1 + SWEEPS_PER_JUMP_COST / period if period else 1)
+            if mixed or (period and (length >= _LONGEST_ROUND * period or spent > _MOST_UPDATES)):
+                return Twins(*both, proposal, period, time, mixed)
+            if not period and (length >= _LONGEST_PLAIN_ROUND or 2 * time > _LONGEST_PLAIN_ROUND):
+                length, period = _FIRST_ROUND, 1
+            elif period == 1 and length > _FIRST_ROUND and max(one.accepted for one in both) < _USELESS_JUMPS:
+                length, period = 4 * length, _RARE_JUMPS
+            else:
+                length *= 2
 
 
 def _differences(both: tuple[Population, Population], proposal: Proposal) -> Floats:
@@ -150,9 +172,9 @@ def fresh_rows(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rand
     shares = Shares.of(strata.sums(patterns.counts) / patterns.total, chain_count(kernels))
     source = members(strata.of_row, patterns.counts, shares.group, rng)
     start = patterns.rows.take(source)
-    twins = Twins.settled(kernels, theta, given_only(kernels, start), start, rng)
+    twins = Twins.settled(kernels, theta, given_only(kernels, start), start, rng, plain=True)
     sweeps, count = max(1, round(draws / (2 * len(source)))), len(source)
-    rows = [one.rows() for one in (twins.near, twins.far) for _ in one.run(sweeps, twins.proposal, twins.period)]
+    rows = [one.rows() for one in (twins.near, twins.far) for _ in one.run(sweeps, twins.jumps)]
     chain = np.tile(np.arange(2 * count).reshape(2, 1, count), (1, sweeps, 1)).ravel()
     return Fresh(joined(rows), shares.weights[chain % count] / (2 * sweeps), chain, source[chain % count], twins.mixed)
 

@@ -9,19 +9,39 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.marginal import LogWeights
+from lpsdsl.compiler.marginal import Batch, LogWeights
 from lpsdsl.inference.gibbs import Chains, dispersed_starts, starting_rows
 from lpsdsl.inference.modes.proposal import Proposal, covariates
 from lpsdsl.schema import MISSING, Rows
 
 _CHEAP_TERMS_PER_HIDDEN = 64
 _COOLING_SWEEPS = 12
+# A larger covariate's term cancels against its intercept beyond what single precision resolves.
+_LARGEST_REAL_IN_SINGLE = 30.0
 
 
 def samplable(kernels: Kernels) -> Kernels:
     """Jumps sum out the hidden variables. Where that is costly, they count as visible ones that no row holds."""
     cheap = kernels.linear or kernels.hidden_sum.summation.cost <= _CHEAP_TERMS_PER_HIDDEN * len(kernels.hidden)
     return kernels if cheap else kernels.all_visible
+
+
+def single_suffices(rows: Rows) -> bool:
+    return all(np.abs(reals).max(initial=0) <= _LARGEST_REAL_IN_SINGLE for reals in rows.reals.values())
+
+
+def quick_batch(kernels: Kernels, rows: Rows) -> Batch:
+    """For ψ in single precision, where that is enough."""
+    dtype = np.float32 if single_suffices(rows) else np.float64
+    return Batch(kernels.psi, rows, kernels.columns.evaluate(rows, dtype))
+
+
+@dataclass(frozen=True, eq=False)
+class Jumps:
+    """Chains jump to rows of the `proposal` before their first sweep, and before every `period`-th."""
+
+    proposal: Proposal
+    period: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +94,7 @@ class Population:
         return self.chains.joint() if self.kernels.linear else self._logs_of(self.chains.states)
 
     def _logs_of(self, states: Ints) -> LogWeights:
-        return self.kernels.psi.on(Rows(states.T, self.evidence.reals)).at(self.theta)
+        return quick_batch(self.kernels, Rows(states.T, self.evidence.reals)).at(self.theta)
 
     def jump(self, proposal: Proposal) -> Jump:
         states, rng = self.chains.states, self._rng
@@ -90,10 +110,10 @@ class Population:
         self.accepted = float(moves.mean())
         return Jump(present, proposed, rows)
 
-    def run(self, sweeps: int, proposal: Proposal | None, period: int) -> Iterator[Jump | None]:
-        """Pauses after each sweep, with the jump that went before it: before the first and every `period`-th."""
+    def run(self, sweeps: int, jumps: Jumps | None = None) -> Iterator[Jump | None]:
+        """Pauses after each sweep, with the jump that went before it, if any."""
         for sweep in range(sweeps):
-            jump = self.jump(proposal) if proposal and sweep % period == 0 else None
+            jump = self.jump(jumps.proposal) if jumps and sweep % jumps.period == 0 else None
             self.chains.sweep()
             yield jump
 
@@ -109,7 +129,7 @@ def scouts(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Gener
     start.states[rng.random(start.states.shape) < rng.random((len(start), 1)) ** 2] = MISSING
     population = Population(kernels, theta, evidence, rng, start)
     first = population.rows()
-    return joined([first, first, *(population.rows() for i, _ in enumerate(population.run(6, None, 1)) if i in (0, 5))])
+    return joined([first, first, *(population.rows() for i, _ in enumerate(population.run(6)) if i in (0, 5))])
 
 
 def joined(parts: Sequence[Rows]) -> Rows:

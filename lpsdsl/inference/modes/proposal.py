@@ -10,6 +10,8 @@ row is log stand-in(class, row) - log r(class | row), and q / density has the me
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
@@ -21,7 +23,7 @@ _CLASSES, _BITS_PER_CLASS = 8, 3
 # With more bits than this the regressions would be costly and mostly noise, so bits depend on the class alone.
 _MOST_PREDICTING_BITS = 400
 _TRAINING_CELLS, _TRAINING_ROWS_PER_BIT, _FEWEST_TRAINING_ROWS = 1 << 21, 128, 1_024
-_BLOCK, _CELLS = 16, 1 << 18
+_BLOCK, _CELLS, _REGRESSION_STEPS = 16, 1 << 18, 10
 
 
 def covariates(kernels: Kernels, rows: Rows) -> Floats:
@@ -43,7 +45,7 @@ class Proposal:
     A held cell keeps its state and adds nothing to the density. `held` is None if only given variables are.
     """
 
-    def __init__(self, kernels: Kernels, draws: Rows, rng: np.random.Generator, steps: int = 10) -> None:
+    def __init__(self, kernels: Kernels, draws: Rows, rng: np.random.Generator) -> None:
         draws = draws.take(rng.permutation(len(draws))[: training_size(kernels)])
         self._visible, widths = kernels.visible, kernels.sizes[kernels.visible] - 1
         self._variable, self._starts = np.repeat(kernels.visible, widths), np.cumsum(widths) - widths
@@ -61,10 +63,20 @@ class Proposal:
         self._lead = 1 + len(given)
         self._head = self._lead + self.classes - 1
         self._width = self._head + len(bits) * (len(bits) <= _MOST_PREDICTING_BITS)
-        values = self._values(bits, _pick(self._posterior(bits), rng), given)
+        self._training = self._values(bits, _pick(self._posterior(bits), rng), given)
+
+    @cached_property
+    def _slopes(self) -> Floats:
+        """Fitted when first needed: chains that mix without jumps only ask for `membership`."""
+        values = self._training
+        del self._training
         reach = np.minimum(np.arange(self._lead, len(values)), self._width)
         asked = self._asked(values, None)
-        self._slopes = regressions(values[: self._width], values[self._lead :], asked, reach, steps)
+        return regressions(values[: self._width], values[self._lead :], asked, reach, _REGRESSION_STEPS)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Workers get the slopes, and not the draws behind them."""
+        return {"_slopes": self._slopes} | vars(self)
 
     def _bits(self, states: Ints) -> Floats:
         return (states[self._variable] > self._level).astype(np.float32)
