@@ -30,7 +30,7 @@ from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.uncertainty.causes import aliased_warning, infinite_warning
 from lpsdsl.fitting.uncertainty.few_rows import with_few_rows
 from lpsdsl.fitting.uncertainty.flatness import Flatness
-from lpsdsl.fitting.uncertainty.subsamples import require_stability, subsampled
+from lpsdsl.fitting.uncertainty.subsamples import require_stability, with_stability
 from lpsdsl.parallel.tasks import Mapper, in_turn
 from lpsdsl.schema import Patterns
 
@@ -71,7 +71,7 @@ def fit_dataset(
             runner.rows_for(name)[1], replace(options, method=name, restarts=None), record.theta, chooser
         )
         record = bootstrapped(record, refitter, mapper) if options.bootstrap else record
-        record = subsampled(record, refitter, mapper) if options.stability else record
+        record = with_stability(record, refitter, mapper) if options.stability else record
     record = replace(record, classes=class_table(kernels, record, fitted.sample.patterns))
     visible, given = digests(dataset.variables, fitted.sample.patterns)
     warnings = record.warnings + dataset.warnings

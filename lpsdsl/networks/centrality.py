@@ -14,7 +14,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.missing import keep_rows
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.intervals import quantile
-from lpsdsl.networks.figures import Figures, estimate_of, known, percentiles, trusted_draws
+from lpsdsl.networks.figures import Figures, estimate_of, known, percentiles, tail_of, trusted_draws
 from lpsdsl.networks.graph import Graph
 from lpsdsl.networks.paths import closeness_and_betweenness
 from lpsdsl.networks.predictability import predictability
@@ -72,11 +72,11 @@ def centralities(kernels: Kernels, record: FitRecord, patterns: Patterns | None 
     values = {name: known(own[0]) for name, own in _measured(graph, estimate_of(record)).items()}
     measures = {name: Figures(graph.node_labels, own) for name, own in values.items()}
     if (replicates := trusted_draws(record)) is not None:
-        draws = _measured(graph, replicates)
-        bounds = {name: percentiles(own) for name, own in draws.items()}
+        draws, tail = _measured(graph, replicates), tail_of(record)
+        bounds = {name: percentiles(own, tail) for name, own in draws.items()}
         bounds["strength"] = strength_interval(graph, record, draws["strength"])
         bounds["expected_influence"] = interval(record, partial(_influences_at, graph), draws["expected_influence"])
-        measures = {name: Figures(graph.node_labels, values[name], *bounds[name], draws[name]) for name in values}
+        measures = {name: Figures(graph.node_labels, values[name], *bounds[name], draws[name], tail) for name in values}
     stability = stabilities(graph, record)
     if patterns is not None:
         sample = Sample(kernels, keep_rows(kernels, patterns, "drop").patterns)
@@ -113,7 +113,7 @@ def edge_figures(structure: Structure, record: FitRecord) -> Figures:
     values = known(graph.weights(estimate_of(record))[0])
     if (replicates := trusted_draws(record)) is None:
         return Figures(labels, values)
-    draws = graph.weights(replicates)
+    draws, tail = graph.weights(replicates), tail_of(record)
     shift = values - (values if record.bootstrap and record.bootstrap.inclusion is not None else quantile(draws, 0.5))
-    low, high = (bound + shift for bound in percentiles(draws))
-    return Figures(labels, values, np.where(graph.signed, low, np.maximum(low, 0.0)), high, draws)
+    low, high = (bound + shift for bound in percentiles(draws, tail))
+    return Figures(labels, values, np.where(graph.signed, low, np.maximum(low, 0.0)), high, draws, tail)

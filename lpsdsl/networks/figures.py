@@ -10,14 +10,15 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.fitting.refitting import marked
-from lpsdsl.fitting.uncertainty.intervals import quantile
+from lpsdsl.fitting.uncertainty.intervals import normal_alpha_of, quantile
 
 
 @dataclass(frozen=True, eq=False)
 class Figures:
     """One value per label, NaN where it is unknown. The rest is None without a bootstrap that can be trusted.
 
-    `low` and `high` are 95% bounds, NaN on a side that is open. `draws` is (replicates, labels).
+    `low` and `high` are 95% bounds, NaN on a side that is open. `draws` is (replicates, labels), and
+    `tail` the share of them that such an interval leaves out on each side.
     """
 
     labels: list[str]
@@ -25,13 +26,14 @@ class Figures:
     low: Floats | None = None
     high: Floats | None = None
     draws: Floats | None = None
+    tail: float = 0.025
 
     def exceeds(self, which: Ints | Flags | None = None) -> Flags:
         """[i, j] tells whether the 95% percentile interval of i's value less j's lies above 0."""
         assert self.draws is not None
         draws = self.draws if which is None else self.draws[:, which]
         against = np.array([(~(own[:, None] > draws)).sum(axis=0) for own in draws.T]).reshape((draws.shape[1],) * 2)
-        return against < math.floor(round(0.025 * (len(draws) + 1), 9))
+        return against < max(1, math.floor(round(self.tail * (len(draws) + 1), 9)))
 
     def differs(self, which: Ints | Flags | None = None) -> Flags:
         """The bootstrapped difference test of every two, or of every two of `which`."""
@@ -54,5 +56,10 @@ def known(values: Floats) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def percentiles(draws: Floats) -> tuple[Floats, Floats]:
-    return quantile(draws, 0.025), quantile(draws, 0.975)
+def tail_of(record: FitRecord) -> float:
+    """2.5%, or less where a survey has few clusters."""
+    return normal_alpha_of(record, 0.05) / 2
+
+
+def percentiles(draws: Floats, tail: float) -> tuple[Floats, Floats]:
+    return quantile(draws, tail), quantile(draws, 1 - tail)

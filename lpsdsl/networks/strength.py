@@ -13,7 +13,7 @@ from lpsdsl.errors import some_of
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.bootstrap import open_interval, reason_for_no_intervals
 from lpsdsl.fitting.uncertainty.intervals import quantile
-from lpsdsl.networks.figures import estimate_of, known
+from lpsdsl.networks.figures import estimate_of, known, percentiles, tail_of
 from lpsdsl.networks.graph import Graph
 from lpsdsl.symbolic.structure import Structure
 
@@ -37,7 +37,7 @@ def interval(record: FitRecord, measure: Callable[[Floats], Floats], draws: Floa
     centres = known(measure(estimate_of(record)))
     if record.selection and record.selection.unshrunken is not None:
         centres = np.vstack([centres, measure(record.selection.unshrunken[None])])
-    least, middle, most = (quantile(draws, level) for level in (0.025, 0.5, 0.975))
+    (least, most), middle = percentiles(draws, tail_of(record)), quantile(draws, 0.5)
     return centres.min(axis=0) - (middle - least), centres.max(axis=0) + (most - middle)
 
 

@@ -18,6 +18,11 @@ _MOST_CG_STEPS = 200
 _SLOW = 0.2
 # Groups whose gradient is this near to entering are worth a place in the next Hessian.
 _NEAR = 0.75
+# A decrement of so many tolerances is gone after one more step.
+NEGLIGIBLE = 10
+_NEARLY_ON_PATH, _NEARLY_REFITTED = 0.1, 0.03
+# Over a longer step the curvature changes too much for its gain to be foreseen.
+_SHORT_STEP = 0.5
 
 
 class Groups:
@@ -65,15 +70,23 @@ class GroupSolver:
         self._hessian: Floats = np.zeros((0, 0))
 
     def lasso(self, start: Point, rates: Floats) -> Point:
-        return self._run(start, rates, rates == 0)
+        """A convex run ends after a step that gained little, without the solve that would confirm it."""
+        return self._run(start, rates, rates == 0, _NEARLY_ON_PATH)[0]
 
     def refit(self, start: Point, kept: Flags) -> Point:
         """Without a penalty, on the kept groups. The others must be zero at the start."""
-        return self._run(start, np.zeros(len(kept)), kept)
+        return self._run(start, np.zeros(len(kept)), kept, 0.0)[0]
 
-    def _run(self, point: Point, rates: Floats, loose: Flags) -> Point:
+    def foreseen_refit(self, start: Point, kept: Flags, roughly: bool) -> tuple[Point, Floats]:
+        """A point near that minimum, and the small Newton step that is left, which spares the last evaluations."""
+        # A Hessian from the last support would understate what is left to gain.
+        self._held = np.zeros_like(self._held)
+        return self._run(start, np.zeros(len(kept)), kept, _NEARLY_REFITTED if roughly else 1e-9)
+
+    def _run(self, point: Point, rates: Floats, loose: Flags, nearly: float) -> tuple[Point, Floats]:
+        """A decrement is small below the share `nearly` of the first one, or if it is NEGLIGIBLE."""
         groups, of = self.groups, self.groups.of
-        previous, stale = math.inf, False
+        previous, stale, small, still = math.inf, False, 0.0, np.zeros(len(of))
         for _ in range(self.max_iter):
             theta, gradient = point.theta, point.gradient
             norms, pulls = groups.norms(theta), groups.norms(gradient)
@@ -82,7 +95,7 @@ class GroupSolver:
             moving = active | entering
             free = (moving | loose)[of]
             if not free.any():
-                return point
+                return point, still
             unit = np.where(active[of], theta, -gradient) * (moving / _floored(np.where(active, norms, pulls)))[of]
             slope = gradient + rates[of] * unit
             # The norm bends across its radius; an entering group's radius is guessed from a gradient step.
@@ -95,15 +108,21 @@ class GroupSolver:
             system = _System(self, point, np.flatnonzero(free), unit, bend)
             step = system.step(slope)
             decrement = -float(slope @ step)
+            if previous == math.inf and nearly and self.problem.convex:
+                small = max(NEGLIGIBLE * self.tol, nearly * decrement)
+            if 0 <= decrement < small and not rates.any() and np.abs(step).max() < _SHORT_STEP:
+                return point, step
             if abs(decrement) < self.tol:
-                return point
+                return point, still
             found, whole = self._search(point, rates, system.up_to_kinks(slope, step, moving), slope, unit)
             if found is None and fresh:
                 break
+            if found and whole and decrement < small and rates.any():
+                return found, still
             stale = not whole or (not fresh and decrement > _SLOW * previous)
             point, previous = found or point, decrement
         self.converged = False
-        return point
+        return point, still
 
     def _search(
         self, point: Point, rates: Floats, step: Floats, slope: Floats, unit: Floats

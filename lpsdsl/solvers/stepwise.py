@@ -60,7 +60,7 @@ def stepwise(
             return kept
         place: Ints = np.flatnonzero(groups.of == best)
         rows = matrix[place] - left[:rank, place].T @ right[:rank]
-        scaled = np.linalg.solve(rows[:, place], rows)
+        scaled = rows / rows[:, place] if len(place) == 1 else np.linalg.solve(rows[:, place], rows)
         vector = vector - vector[place] @ scaled
         for (_, at), block in zip(groups.by_size, blocks, strict=True):
             block -= np.einsum("kga,kgb->gab", rows[:, at], scaled[:, at])

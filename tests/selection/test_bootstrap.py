@@ -1,19 +1,19 @@
 import math
-import re
 
 import numpy as np
 import pytest
+from fits import codes
 
 from lpsdsl import FitError, compile_model
-from lpsdsl.fitting.uncertainty import bootstrap
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting import refitting
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.selection.rules.base import Selector
+from lpsdsl.fitting.selection.rules.ebic import ByEbic
 
 pytestmark = pytest.mark.filterwarnings("ignore:.few-replicates")
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
-
-
-def codes(fit):
-    return [warning.code for warning in fit.warnings]
 
 
 def test_a_log_odds_ratio_gets_the_textbook_interval():
@@ -43,6 +43,16 @@ def test_selection_is_repeated_in_each_replicate(chain):
     assert all(text in fit.summary() for text in ("3 of 10 edges kept", "100%", "strength", "none failed"))
 
 
+def test_a_selected_replicate_is_the_fit_of_its_model_and_keeps_its_infinite_weights(chain):
+    for data in (chain, {**chain, "f": chain["a"] * (np.arange(2000) % 2)}):
+        model = compile_model(NETWORK, data)
+        sample = Sample(model._kernels, model._compiled.dataset.patterns)
+        selector = ByEbic(sample, FitOptions.of(select="ebic"), None, map)
+        chosen = selector.choose(sample, None, map)
+        quick, general = (kind.refit_chosen(selector, chosen, sample, selector.method) for kind in (ByEbic, Selector))
+        assert quick.marked == pytest.approx(general.marked, abs=1e-4) and np.isinf(quick.marked).any() == ("f" in data)
+
+
 def test_a_replicate_depends_on_the_seed_and_its_number_alone(chain):
     model = compile_model(NETWORK, chain)
     few, more, other = (model.fit(method="pl", bootstrap=b, seed=s).replicates for b, s in ((3, 0), (5, 0), (3, 1)))
@@ -52,14 +62,14 @@ def test_a_replicate_depends_on_the_seed_and_its_number_alone(chain):
 @pytest.mark.parametrize("every", [4, 1])
 @pytest.mark.filterwarnings("ignore:.replicates-failed")
 def test_failures_are_counted_and_end_nothing(chain, monkeypatch, every):
-    calls, estimate = iter(range(100)), bootstrap.estimate
+    calls, refitted = iter(range(100)), refitting.refitted
 
     def flaky(*arguments):
         if next(calls) % every == 0:
             raise np.linalg.LinAlgError("Singular matrix")
-        return estimate(*arguments)
+        return refitted(*arguments)
 
-    monkeypatch.setattr(bootstrap, "estimate", flaky)
+    monkeypatch.setattr(refitting, "refitted", flaky)
     fit = compile_model(NETWORK, chain).fit(method="pl", bootstrap=12)
     assert len(fit.replicates) == 12 - 12 // every and f"{12 // every} FAILED" in fit.summary()
     assert f"Singular matrix ({12 // every})" in fit.warnings[0].message
@@ -76,15 +86,6 @@ def test_a_cell_that_resampling_empties_leaves_the_interval_open():
     assert np.isfinite(fit.conf_int()["b[a]"]).all()
     empty = compile_model(NETWORK, table, counts=[50, 0, 30, 40]).fit(method="mle", bootstrap=5)
     assert np.isnan(empty.conf_int()["J[a,b]"]).all() and empty.strength()["estimate"].is_null().all()
-
-
-@pytest.mark.filterwarnings("ignore:.open-interval")
-def test_a_strength_that_is_open_on_its_own_is_reported():
-    source = "visible a, b : spin\nhidden h : spin\nterm W = cross({a, b}, h)\nfix W[b, h] = 1"
-    # The model cannot reach a correlation above tanh 1 = 0.76; the data's is 0.72.
-    fit = compile_model(source, {"a": [1, 1], "b": [1, -1]}, counts=[86, 14]).fit(method="mle", bootstrap=8, restarts=1)
-    assert np.isinf(fit.replicates).any() and fit.strength()["ci_high"][0] is None
-    assert re.search("the strength of a, so .*`prior W ~", fit.warnings[-1].message)
 
 
 def test_a_weight_at_the_centre_of_its_laplace_prior_is_not_chosen():

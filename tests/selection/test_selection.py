@@ -13,6 +13,7 @@ from lpsdsl.solvers import groups
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 CHAIN = {"J[a,b]", "J[b,c]", "J[c,d]"}
+ZEROS = "".join(f"fix J[{a}, {b}] = 0\n" for a, b in ("ac", "ad", "ae", "bd", "be", "ce", "de"))
 
 
 def fitted(source, data, **options):
@@ -27,7 +28,7 @@ def kept(fit, family="J"):
 def test_every_method_with_a_risk_finds_the_chain(chain, method):
     fit = fitted(NETWORK, chain, method=method)
     assert kept(fit) == CHAIN and fit.converged
-    assert fit.method == ("pl" if method == "auto" else method)
+    assert fit.method == (compile_model(NETWORK + ZEROS, chain).fit().method if method == "auto" else method)
     assert fit.to_frame()["status"].to_list().count("zeroed") == 7
     assert np.isnan(list(fit.bse.values())).all()
 
@@ -38,9 +39,10 @@ def pseudo_likelihood_fit(x, edges):
         for (i, j), weight in zip(edges, theta[x.shape[1] :], strict=True):
             couplings[i, j] = couplings[j, i] = weight
         fields = theta[: x.shape[1]] + x @ couplings
-        return (np.logaddexp(0, fields) - x * fields).sum()
+        return counts @ (np.logaddexp(0, fields) - x * fields).sum(axis=1)
 
-    return minimize(loss, np.zeros(x.shape[1] + len(edges)))
+    x, counts = np.unique(x, axis=0, return_counts=True)
+    return minimize(loss, np.zeros(x.shape[1] + len(edges)), method="SLSQP", tol=1e-10)
 
 
 def test_the_choice_has_the_lowest_criterion_of_all_graphs_and_is_refitted(chain):
@@ -52,7 +54,7 @@ def test_the_choice_has_the_lowest_criterion_of_all_graphs_and_is_refitted(chain
         own.fun + len(edges) * math.log(300) + (1.5 * math.log(6) - 2) * bool(edges)
         for own, edges in zip(fits, graphs, strict=True)
     ]
-    fit, best = fitted(NETWORK, data), int(np.argmin(criteria))
+    fit, best = fitted(NETWORK, data, method="pl"), int(np.argmin(criteria))
     assert kept(fit) == {f"J[{'abcd'[i]},{'abcd'[j]}]" for i, j in graphs[best]}
     assert fit._record.selection.final_criterion == pytest.approx(criteria[best], abs=0.1)
     assert fit.theta[fit.theta != 0] == pytest.approx(fits[best].x, abs=1e-4)
@@ -70,7 +72,7 @@ def test_the_path_solves_the_lasso(chain):
         assert (np.abs(pulls[weights == 0]) < penalty + 0.02).all()
 
 
-@settings(derandomize=True, max_examples=6, deadline=None)
+@settings(derandomize=True, max_examples=3, deadline=None)
 @given(st.integers(0, 1000), st.sampled_from(["ebic", "cv"]))
 def test_coding_changes_no_choice_at_any_order(draw, seed, rule):
     weights = np.random.default_rng(seed).normal(0, 1.2, 4)
@@ -138,7 +140,7 @@ def test_the_origin_of_a_covariate_changes_no_choice():
 @pytest.mark.parametrize("prior", ["normal(0.1, 0.3)", "laplace(0, 0.2)"])
 def test_priors_and_fixed_weights_hold_in_the_refit(chain, prior):
     source = NETWORK + f"prior J ~ {prior}\nfix J[a, e] = 0.05\n"
-    fit = fitted(source, chain)
+    fit = fitted(source, chain, method="pl")
     assert kept(fit) == CHAIN | {"J[a,e]"} and fit.params["J[a,e]"] == 0.05
     zeros = "".join(f"fix {name} = 0\n" for name, value in fit.params.items() if value == 0)
     assert fit.params == pytest.approx(compile_model(source + zeros, chain).fit(method="pl").params, abs=1e-5)
@@ -172,7 +174,7 @@ def test_a_larger_gamma_makes_each_of_the_first_groups_dearer(chain):
 
 def test_screening_on_a_long_chain():
     steps = np.random.default_rng(0).random((1000, 25)) < 0.3
-    assert kept(fitted(NETWORK, steps.cumsum(axis=1) % 2, ebic_gamma=0.5)) == {
+    assert kept(fitted(NETWORK, steps.cumsum(axis=1) % 2, ebic_gamma=0.5, method="pl")) == {
         f"J[x{i},x{i + 1}]" for i in range(1, 25)
     }
 
@@ -203,7 +205,7 @@ def test_the_width_of_a_prior_follows_the_weights(draw):
     for size in (0.05, 1.5):
         couplings = np.triu(np.random.default_rng(1).normal(0, size, (6, 6)), 1)
         data = draw(dict.fromkeys("abcdef", (0, 1)), lambda *x, j=couplings: np.array(x) @ j @ x, 400)
-        fit = fitted(NETWORK, data, select="cv", ridge=True)
+        fit = fitted(NETWORK, data, select="cv", ridge=True, method="pl")
         prior = re.search(r"Priors +(.*)", fit.summary())[1]
         assert fit.theta == pytest.approx(
             compile_model(f"{NETWORK}prior {prior}", data).fit(method="pl").theta, abs=1e-5

@@ -13,18 +13,23 @@ import pandas as pd
 import pytest
 import threadpoolctl
 
-from lpsdsl import FitError, LpsdslWarning, compile_model, progress
+from lpsdsl import FitError, LpsdslWarning, compile_model, contrast, progress
 from lpsdsl.parallel import cluster, tasks, workers
 
-pytestmark = pytest.mark.filterwarnings("ignore:.few-replicates")
+pytestmark = pytest.mark.filterwarnings("ignore:.few-replicates", "ignore:.few-subsamples")
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
-OPTIONS = {"select": "ebic", "bootstrap": 16, "seed": 3}
+OPTIONS = {"select": "ebic", "bootstrap": 16, "stability": 10, "seed": 3}
 
 
 @pytest.fixture(scope="module")
 def alone(chain):
     return compile_model(NETWORK, chain).fit(**OPTIONS)._document()
+
+
+def contrasted(chain, **workers):
+    source, data = NETWORK + "prior J ~ normal(0, 1)", {**chain, "g": np.arange(2000) % 2}
+    return contrast(source, data, "g", 19, **workers).edges.rows()
 
 
 def on_replicate(number, action):
@@ -40,6 +45,7 @@ def on_replicate(number, action):
 
 def test_two_jobs_give_the_same_fit(chain, alone):
     assert compile_model(NETWORK, chain).fit(**OPTIONS, jobs=2)._document() == alone
+    assert contrasted(chain, jobs=2) == contrasted(chain)
 
 
 def test_without_a_scheduler_no_socket_is_made(chain, monkeypatch):
@@ -109,6 +115,7 @@ def test_a_cluster_gives_the_same_fit_also_when_it_loses_a_worker(chain, alone, 
         assert np.array_equal(latent.fit(restarts=2, scheduler=address).theta, latent.fit(restarts=2).theta)
         parts = dask.dataframe.from_pandas(frame, npartitions=3)
         assert np.array_equal(model.fit(parts, scheduler=address).theta, model.fit().theta)
+        assert contrasted(chain, scheduler=address) == contrasted(chain)
         victim = local.workers[0].pid
         with on_replicate(2, lambda: os.kill(victim, signal.SIGKILL)):
             assert compile_model(NETWORK, chain).fit(**OPTIONS, scheduler=address)._document() == alone

@@ -43,7 +43,8 @@ class Nodewise(Method):
         """The solution's value is the sum of the variables' criteria."""
         ising, options = Ising.of(sample.kernels), self.options
         allowed = ising.matrix(ising.is_pair)[:, :-1]
-        found = regressions(_table(sample), sample.patterns.counts, allowed, gamma_of(options), sample.n)
+        patterns = sample.patterns
+        found = regressions(_table(sample), patterns.counts, allowed, gamma_of(options), patterns.effective_total)
         # A constant variable's threshold is infinite, and is shown as if half a row had the other state.
         far = math.log(2 * sample.resolution)
         thresholds = np.nan_to_num(found.intercepts, posinf=far, neginf=-far)

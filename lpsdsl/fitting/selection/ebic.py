@@ -67,7 +67,7 @@ class Ebic:
 
         Wald's test can drop a strong edge that is nearly separated, so a group that comes back stays.
         """
-        best = current = start
+        best = current = self._path.settled(start)
         dropped = np.zeros(len(start.kept), bool)
         for _ in range(_MOST_ROUNDS):
             kept = self._proposal(current, dropped & current.kept)

@@ -17,6 +17,8 @@ from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.solvers.logistic import Logistic
 from lpsdsl.solvers.problem import Point
 
+_LAST_STEPS, _SETTLED = 6, 3e-3
+
 
 class IsingRisk:
     """The candidates must leave the thresholds alone, so that those absorb all that centring moves."""
@@ -46,6 +48,21 @@ class IsingRisk:
         blocks *= factors[:, :, None] * factors[:, None]
         cells = places[:, :, None] * size + places[:, None]
         return held, sums_by(cells.ravel(), blocks.ravel(), size * size).reshape(size, size)
+
+    def minimum(self, eta: Floats, kept: Flags) -> Floats | None:
+        """On the entries `kept`, from nearby. None if the steps do not die down, as where a weight is infinite."""
+        eta = eta.copy()
+        for _ in range(_LAST_STEPS):
+            point = self.at(eta)
+            held, hessian = self.hessian(point, kept)
+            try:
+                step = np.linalg.solve(hessian[kept[held]][:, kept[held]], point.gradient[kept])
+            except np.linalg.LinAlgError:
+                return None
+            eta[kept] -= step
+            if np.abs(step).max() < _SETTLED:
+                return eta
+        return None
 
 
 class IsingPoint(Point):

@@ -14,7 +14,7 @@ from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.standardised import Standardised, StandardisedPoint
-from lpsdsl.solvers.groups import GroupSolver
+from lpsdsl.solvers.groups import NEGLIGIBLE, GroupSolver
 from lpsdsl.solvers.problem import Point
 
 RATIO = 0.8
@@ -25,11 +25,12 @@ _TOLERANCE = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """The fit without the lasso on the groups `kept`, and its risk."""
+    """The fit without the lasso on the groups `kept`, and its risk; only roughly, unless it is `settled`."""
 
     kept: Flags
     eta: Floats
     risk: float
+    settled: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,18 +54,23 @@ class LassoPath:
         self._lasso = GroupSolver(self.problem, groups, tol, options.max_iter or DEFAULT_MAX_ITER)
         self._refitter = GroupSolver(self.judge, groups, tol, options.max_iter or DEFAULT_MAX_ITER)
         self._rates = np.append(np.sqrt(groups.sizes[:-1]), 0.0)
-        self._refits: dict[bytes, Refit] = {}
 
     @property
     def converged(self) -> bool:
         return self._lasso.converged and self._refitter.converged
 
-    def refit(self, kept: Flags, start: Floats) -> Refit:
-        if kept.tobytes() not in self._refits:
-            point = self._refitter.refit(self.judge.at(start * kept[self.candidates.groups.of]), kept)
-            assert isinstance(point, StandardisedPoint)
-            self._refits[kept.tobytes()] = Refit(kept, point.theta, point.risk.value)
-        return self._refits[kept.tobytes()]
+    def refit(self, kept: Flags, start: Floats, roughly: bool = False) -> Refit:
+        """`roughly` allows an error of about a hundredth of what the refit gains on its start."""
+        first = self.judge.at(start * kept[self.candidates.groups.of])
+        point, step = self._refitter.foreseen_refit(first, kept, roughly)
+        assert isinstance(point, StandardisedPoint)
+        # The risk's mean slope along the step, over which the whole function's falls to 0.
+        slope = point.risk.gradient - point.gradient / 2
+        settled = -float(point.gradient @ step) < NEGLIGIBLE * self._refitter.tol
+        return Refit(kept, point.theta + step, point.risk.value + float(slope @ step), settled)
+
+    def settled(self, refit: Refit) -> Refit:
+        return refit if refit.settled else self.refit(refit.kept, refit.eta)
 
     def grid(self, start: Floats) -> tuple[Floats, Floats]:
         """The λs in the order in which to follow them, and the η to follow them from.
@@ -86,5 +92,9 @@ class LassoPath:
         last: Refit | None = None
         for penalty in penalties.tolist():
             point = self._lasso.lasso(point, penalty * self._rates)
-            last = self.refit(self.candidates.support(point.theta), point.theta if last is None else last.eta)
+            kept = self.candidates.support(point.theta)
+            if last is not None and np.array_equal(kept, last.kept):
+                last = self.settled(last)
+            else:
+                last = self.refit(kept, point.theta if last is None else last.eta, roughly=True)
             yield Stop(point.theta, last)

@@ -9,10 +9,10 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.record import FitRecord, Stability
 from lpsdsl.fitting.refitting import Refitter, listed_causes, require_room, run_jobs
-from lpsdsl.fitting.resampling import require_rows, split
+from lpsdsl.fitting.resampling import require_rows, split, subsampled
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
 
@@ -21,29 +21,21 @@ DROPPED = np.linspace(0.05, 0.75, 10)
 FEWEST_FOR_95 = 200
 # The last share leaves 10 of these, the fewest that cross-validation takes.
 _FEWEST_ROWS = 40
-_MOST_ROWS = 10**9 - 1
 
 
 def require_stability(kernels: Kernels, patterns: Patterns, refits: int) -> None:
-    if patterns.design:
-        raise FitError("--stability drops single rows of equal weight, and cannot follow a survey's design")
     require_rows(patterns, "--stability", _FEWEST_ROWS)
-    if patterns.total > _MOST_ROWS:
-        raise FitError(f"--stability takes at most {_MOST_ROWS:,} rows")
     require_room(kernels, "--stability", refits)
 
 
 def _subsample(refitter: Refitter, number: int, rng: np.random.Generator) -> Floats | None:
     patterns = refitter.sample.patterns
-    rows = round((1 - DROPPED[number % len(DROPPED)]) * patterns.total)
-    counts = rng.multivariate_hypergeometric(patterns.counts.astype(np.int64), rows)
-    folds = split(Patterns(patterns.rows, counts.astype(float)), rng) if refitter.folded else None
-    found = refitter(counts, folds, rng)
+    counts = subsampled(patterns, 1 - DROPPED[number % len(DROPPED)], rng)
+    found = refitter(counts, split(patterns, rng, counts) if refitter.folded else None, rng)
     return None if found is None else found.marked
 
 
-def subsampled(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRecord:
-    """The record with its refits."""
+def with_stability(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRecord:
     count, size, seeds = record.options.stability or 0, len(record.theta), (record.options.seed, 3)
     found = run_jobs("Dropping rows", partial(_subsample, refitter), count, (size,), seeds, mapper)
     refits, warnings = np.full((count, size), np.nan, np.float32), list(record.warnings)

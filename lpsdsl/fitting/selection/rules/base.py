@@ -81,7 +81,10 @@ class Selector(ABC):
     def refit(self, sample: Sample, folds: Ints | None, method: Method) -> Refitted | None:
         """The whole model's fit after a selection on other rows; None if a solver did not converge."""
         chosen = self.choose(sample, folds, map)
-        own = refitted(method, Sample(chosen.kernels, sample.patterns), chosen.start) if chosen.converged else None
+        return self.refit_chosen(chosen, sample, method) if chosen.converged else None
+
+    def refit_chosen(self, chosen: Selected, sample: Sample, method: Method) -> Refitted | None:
+        own = refitted(method, Sample(chosen.kernels, sample.patterns), chosen.start)
         return own and own.among(chosen.kept)
 
 

@@ -9,13 +9,18 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.methods.base import Method
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection
+from lpsdsl.fitting.refitting import Refitted
 from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.ising_risk import IsingRisk
 from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
 from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, origin
+from lpsdsl.fitting.selection.standardised import Standardised
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.solvers.groups import MOST_DENSE
 
 
 def require_some_rows(sample: Sample, options: FitOptions) -> None:
@@ -37,6 +42,16 @@ class LassoSelector(Selector):
         self.method: Minimising = minimising(self.method_for(options), options)
         self.candidates = Candidates(sample, options.penalize)
         self.start = self.candidates.to_eta(origin(sample, self.method, start, mapper))
+
+    def refit_chosen(self, chosen: Selected, sample: Sample, method: Method) -> Refitted | None:
+        """A plain Ising network with finite weights needs no model of its own to be compiled."""
+        problem, theta = Standardised(sample, self.method, self.candidates), np.zeros(len(chosen.kept))
+        theta[chosen.kept] = chosen.start
+        if isinstance(problem.risk, IsingRisk) and not problem.has_prior and chosen.kept.sum() <= MOST_DENSE:
+            eta = problem.risk.minimum(self.candidates.to_eta(theta), chosen.kept)
+            if eta is not None:
+                return Refitted(self.candidates.to_theta @ eta, np.zeros((2, len(eta)), bool))
+        return super().refit_chosen(chosen, sample, method)
 
     def selected(self, path: LassoPath, stops: list[Stop], best: Refit, judge: Minimising, **figures: Any) -> Selected:
         """`figures` are the fields of the Selection that depend on the rule."""
