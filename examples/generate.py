@@ -87,8 +87,24 @@ def latent_classes(rng):
     return numbered("item", 6), draw(rng, items, np.log(within_class @ shares), 3000)
 
 
+def health_survey(rng):
+    """Six towns of 25 people in each of eight regions. The four rural regions are small, and so oversampled."""
+    states, rows = all_states(BIT, 4), []
+    smokes, drinks, exercises, sleeps_badly = states.T
+    for region, town in product(range(1, 9), range(1, 7)):
+        rural = region > 4
+        link = (1.8 if rural else 0.6) + rng.normal(0, 1)
+        log_weights = link * (smokes - 0.5) * (drinks - 0.5) - (0.2 if rural else 0.9) * smokes
+        log_weights += rng.normal(0.3, 0.5) * exercises - 0.7 * smokes * exercises + (0.8 * smokes - 0.6) * sleeps_badly
+        for answers in draw(rng, states, log_weights, 25):
+            weight = round((150 if rural else 900) * rng.uniform(0.8, 1.25), 1)
+            rows.append([region, town, weight, *(("no", "yes")[answer] for answer in answers)])
+    return ["region", "town", "weight", "smokes", "drinks", "exercises", "sleeps_badly"], np.array(rows, object)
+
+
 def main():
     examples = [bernoulli, second_order, third_order, hidden_units, indicators, symptoms, latent_classes]
+    examples += [health_survey]
     for seed, example in enumerate(examples):
         names, rows = example(np.random.default_rng(seed))
         with Path(__file__).with_name(f"{example.__name__}.csv").open("w", newline="") as file:
