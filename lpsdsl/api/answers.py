@@ -9,10 +9,11 @@ import numpy as np
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.frames import EntropyFigures, ResidualTables, query_frame
 from lpsdsl.api.core.model_at import ModelAt, gibbs_options
+from lpsdsl.api.core.row_scores import row_scores
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.number import NumberWithError
 from lpsdsl.arrays import Floats
-from lpsdsl.data import ReadOptions
+from lpsdsl.data import ReadOptions, read_in_order
 from lpsdsl.errors import FitError
 from lpsdsl.inference.annealing import log_sums
 from lpsdsl.inference.divergence import Side, divergence
@@ -39,6 +40,13 @@ class Answers:
         _, found = self._core.likelihood(self._core.compiled.read(data, read_options(counts, reading)), missing, seed)
         issue(found.warnings)
         return NumberWithError(found.mean, found.se)
+
+    def score_rows(self, data: Any, **reading: Any) -> Any:
+        """Each row's log weight ψ as a polars frame; for an alignment with a focus, also its `effect` against that."""
+        dataset = read_in_order(data, self._core.compiled.variables, read_options(None, reading))
+        frame, warnings = row_scores(self._core, dataset)
+        issue(warnings)
+        return frame
 
     def log_z(self, given: Any = None, seed: int = 0) -> NumberWithError:
         """The log of the partition function, at these values of the model's given variables."""

@@ -46,10 +46,12 @@ class LocalObjective(Objective):
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
         kernels = self.kernels
-        if kernels.linear:
+        if kernels.linear and kernels.size > 700:
+            self.dense = False
+        elif kernels.linear:
             each = kernels.sizes[kernels.visible] - 1
             work = float(kernels.star_sizes.astype(float) ** 2 @ each) * len(sample.patterns)
-            self.dense = kernels.size <= 50 or (kernels.size <= 700 and work <= 2e9)
+            self.dense = kernels.size <= 50 or work <= 2e9
         else:
             self.dense = kernels.size <= 60 or _can_list_moves(sample)
 

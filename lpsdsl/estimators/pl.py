@@ -6,6 +6,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.stars import MoveCurvature
+from lpsdsl.errors import FitError
 from lpsdsl.estimators.local import LocalObjective, LocalPoint
 from lpsdsl.estimators.objective import Sample
 
@@ -16,6 +17,8 @@ class PseudoLikelihood(LocalObjective):
         self.convex = self.kernels.linear
 
     def at(self, theta: Floats) -> PseudoLikelihoodPoint:
+        if self.sample.incomplete.any():
+            raise FitError("only a plain fit by `pl` can ignore gaps")
         return PseudoLikelihoodPoint(self.sample, theta)
 
 

@@ -12,6 +12,7 @@ from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.coverage import Coverage, localization_obstacle, percent
+from lpsdsl.fitting.descent import ignores_gaps, only_pl_serves, require_skipping
 from lpsdsl.fitting.distribution_check import distribution_doubt
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
@@ -21,6 +22,7 @@ from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.reliability import sampling_obstacle
 from lpsdsl.fitting.uncertainty.flatness import from_hessian
+from lpsdsl.parallel.memory import shortage
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
 
@@ -60,6 +62,9 @@ class Runner:
             able = ", ".join(f"`{name}`" for name in NAMES if method_class(name).honours_design)
             raise Refusal(method, "cannot honour --weights, --cluster or --strata", f"These can: {able}")
         missing = self.options.missing or ("marginalize" if method_class(method).sums_missing else "drop")
+        if ignores_gaps(self.kernels):
+            require_skipping(method_class(method), self.options)
+            missing = "marginalize"
         if missing not in self._kept:
             self._kept[missing] = keep_rows(self.kernels, self.patterns, missing)
         kept = self._kept[missing]
@@ -89,6 +94,8 @@ class Runner:
 
     def plan(self) -> Plan:
         """A plan that begins with `lps` goes on with `beyond_lps`."""
+        if reason := only_pl_serves(self.kernels):
+            return Plan(("pl",), reason)
         kernels, sample = self.kernels, self.rows_for("mle")[1]
         cheap = exact_is_cheap(sample)
         if share := float(sample.shares @ sample.incomplete):
@@ -153,7 +160,10 @@ class Runner:
     def _run(self, name: str) -> Estimate:
         if name not in self._fits:
             method, sample = method_named(name, self.options), self.rows_for(name)[1]
-            self._fits[name] = method.relabelled(method.fit(sample, Penalty.of(sample), self._start, self._mapper))
+            penalty = Penalty.of(sample)
+            if lack := shortage(method.memory(sample, penalty)):
+                raise Refusal(name, f"would need {lack}", "Take fewer variables, levels or rows, or a larger machine")
+            self._fits[name] = method.relabelled(method.fit(sample, penalty, self._start, self._mapper))
         return self._fits[name]
 
     def _judged(self, name: str) -> Estimate:

@@ -6,6 +6,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.estimation import Estimate
@@ -35,11 +36,13 @@ _STANDARD_ERRORS_IF_TIED = 4.0
 def distribution_doubt(fitted: Estimate) -> LpsdslWarning | None:
     """None only if the check ran, and the fit has the data's margins and the spread of its total."""
     sample, name = fitted.sample, fitted.method.name
+    if any(variable.ignores_gaps for variable in sample.kernels.variables):
+        return _unchecked(sample, name, "its rows have no gaps, and so cannot be compared with the data's")
     draws = int(np.clip(_DRAWS_PER_ROW * sample.effective_rows, _FEWEST_DRAWS, _MOST_DRAWS))
     exact = exact_is_cheap(sample)
     if not (exact or sample.kernels.space.can_draw):
         return _unchecked(sample, name, "its rules are too tangled for rows to be drawn from it")
-    if not exact and modes.cost(sample.kernels, sample.patterns, draws) > _MOST_UPDATES:
+    if is_vast(sample.kernels) or (not exact and modes.cost(sample.kernels, sample.patterns, draws) > _MOST_UPDATES):
         return _unchecked(sample, name, "drawing enough rows from a model this large would take too long")
     rng = np.random.default_rng([fitted.method.options.seed, 2])
     fresh = (_exact_rows if exact else modes.fresh_rows)(

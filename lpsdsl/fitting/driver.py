@@ -137,7 +137,7 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         n=sample.n,
         patterns=len(sample.patterns),
         rows_dropped=kept.rows_dropped,
-        rows_incomplete=float(sample.patterns.repeats @ sample.incomplete),
+        rows_incomplete=float(sample.patterns.repeats @ sample.incomplete) * method.sums_missing,
         theta=theta,
         status=status,
         se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.estimators.mle import CHEAP_COST, exact_cost, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.hidden.identification import generic_rank
@@ -32,7 +33,7 @@ class Goodness:
 
 def exact_is_cheap(sample: Sample) -> bool:
     """Cheap in all, or no dearer for each stratum than any other method is for a row."""
-    if not sample.kernels.has_psi:
+    if is_vast(sample.kernels) or not sample.kernels.has_psi:
         return False
     cost = exact_cost(sample)
     return cost <= CHEAP_COST or (cost <= _CHEAP_PER_STRATUM * sample.strata.count and exact_is_affordable(sample))

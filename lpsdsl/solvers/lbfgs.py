@@ -1,55 +1,88 @@
-"""L-BFGS, for the long first stretch of a non-convex problem, where curvature is not yet worth its cost."""
+"""L-BFGS: for the long first stretch of a non-convex problem, and for problems too large for Newton steps.
+
+It works in the precision of its start, and keeps no vector that it can do without, since one may hold millions.
+"""
 
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
+
+import numpy as np
 
 from lpsdsl import progress
-from lpsdsl.arrays import Floats
-from lpsdsl.solvers.problem import Operator, Point, Smooth
+from lpsdsl.arrays import Floats, chunks
+from lpsdsl.solvers.problem import Operator, Point, Smooth, Solution
 
-_MEMORY = 30
 _REFRESH = 25
 
+# A step, the change of the gradient along it, and their product.
+History = deque[tuple[Floats, Floats, float]]
+# Whether a point is near enough to the minimum, given the decrease that the next step promises.
+Enough = Callable[[Point, float], bool]
 
-def descend(problem: Smooth, start: Floats, scale: Floats, steps: int, tol: float) -> Point:
-    """Take up to `steps` steps, or stop once a step promises less than `tol`."""
-    point = problem.at(start)
-    history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
-    with progress.task("Descending", steps) as advance:
-        for count in range(steps):
+
+def descend(
+    problem: Smooth, start: Floats, scale: Floats | float, steps: int, tol: float | Enough, memory: int = 30
+) -> Solution:
+    """Take up to `steps` steps, or stop once one promises less than `tol`, which may be a rule instead.
+
+    `scale` is the effect of a unit of each coordinate. The last `memory` steps shape the next.
+    """
+    point, history = problem.at(start), History()
+    count, converged = 0, False
+    enough = tol if callable(tol) else lambda _, promised: promised < tol
+    with progress.task("Fitting") as advance:
+        while count < steps:
             advance(1)
             if count % _REFRESH == 0:
                 precondition = problem.preconditioner(point, True) or (lambda gradient: gradient / scale**2)
-            step = -_inverse_times(history, point.gradient, precondition)
-            longest = max(1.0, float(abs(point.theta * scale).max(initial=0.0)))
-            step /= max(1.0, float(abs(step * scale).max(initial=0.0)) / longest)
+            step = _downhill(history, point.gradient, precondition)
+            if (excess := _length(step, scale) / max(1.0, _length(point.theta, scale))) > 1:
+                step /= excess
             promised = -float(point.gradient @ step)
-            if history and promised < tol:
+            if converged := bool(history or promised <= 0) and enough(point, promised):
                 break
-            for halving in range(30):
-                trial = problem.at(point.theta + step / 2**halving)
-                if trial.value <= point.value - 1e-4 * promised / 2**halving:
+            if len(history) == memory:
+                history.popleft()
+            for _ in range(30):
+                trial = problem.at(point.theta + step)
+                if trial.value <= point.value - 1e-4 * promised:
                     break
+                step /= 2
+                promised /= 2
             else:
+                converged = enough(point, promised * 2**30)
                 break
-            moved, turned = trial.theta - point.theta, trial.gradient - point.gradient
-            if (curvature := float(moved @ turned)) > 0:
-                history.append((moved, turned, curvature))
-            point = trial
-    return point
+            turned = trial.gradient - point.gradient
+            if (curvature := float(step @ turned)) > 0:
+                history.append((step, turned, curvature))
+            point, count = trial, count + 1
+    return Solution(point.theta, point.value, converged, count, np.zeros(len(start)))
 
 
-def _inverse_times(history: deque[tuple[Floats, Floats, float]], gradient: Floats, precondition: Operator) -> Floats:
-    result = gradient.copy()
-    shares = []
+def _length(vector: Floats, scale: Floats | float) -> float:
+    if isinstance(scale, float):
+        return scale * float(max(vector.max(initial=0.0), -vector.min(initial=0.0)))
+    return _length(vector * scale, 1.0)
+
+
+def _downhill(history: History, gradient: Floats, precondition: Operator) -> Floats:
+    """Minus the estimated inverse Hessian times the gradient."""
+    result, shares = -gradient, []
     for moved, turned, curvature in reversed(history):
-        shares.append(moved @ result / curvature)
-        result -= shares[-1] * turned
+        shares.append(float(moved @ result) / curvature)
+        add_multiple(result, -shares[-1], turned)
     result = precondition(result)
     if history:
         _, turned, curvature = history[-1]
-        result *= curvature / (turned @ precondition(turned))
+        result *= curvature / float(turned @ precondition(turned))
     for moved, turned, curvature in history:
-        result += (shares.pop() - turned @ result / curvature) * moved
+        add_multiple(result, shares.pop() - float(turned @ result) / curvature, moved)
     return result
+
+
+def add_multiple(total: Floats, factor: float, vector: Floats) -> None:
+    """total += factor · vector, in pieces that stay in the cache."""
+    for part in chunks(len(total), 1, 1 << 16):
+        total[part] += factor * vector[part]

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Annotated
+
+from typer import Option
+
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
-from lpsdsl.cli.showing import show_notes
+from lpsdsl.cli.showing import show_notes, write_rows
+from lpsdsl.errors import LpsdslError
 
 
 @shared.reads_data
@@ -13,11 +18,16 @@ def score(
     data: shared.DataFiles,
     seed: shared.Seed = 0,
     missing: shared.Missing = None,
+    rows: Annotated[bool, Option("--rows", help="Give each row's or sequence's log weight, as CSV.")] = False,
     json: shared.Json = False,
     *,
     reading: shared.Reading,
 ) -> None:
     """Print how likely some data is. Gives the mean log-likelihood and pseudo-log-likelihood."""
+    if rows and missing:
+        raise LpsdslError(f"--rows answers every row, so it has no --missing {missing}")
+    if rows:
+        return _score_rows(fit, data, reading, json)
     from lpsdsl.fitting import scoring
     from lpsdsl.outputs.answers import score_document, score_text
 
@@ -33,3 +43,17 @@ def score(
         console.result(score_text(found, conditional=len(kernels.given) > 0))
     for warning in likelihood.warnings:
         console.warning(warning)
+
+
+def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) -> None:
+    from lpsdsl.api.core.row_scores import row_scores
+    from lpsdsl.data import read_in_order
+    from lpsdsl.outputs.saved import warning_entries
+
+    fitted = shared.open_fit(fit)
+    dataset = read_in_order(shared.one_or_many(data), fitted.compiled.variables, reading)
+    show_notes(dataset)
+    frame, warnings = row_scores(fitted, dataset)
+    for warning in warnings:
+        console.warning(warning)
+    write_rows([frame], None, {"n": len(frame), "warnings": warning_entries(warnings)} if json else None)

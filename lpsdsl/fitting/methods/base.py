@@ -34,6 +34,8 @@ class Method(ABC):
     sums_missing: ClassVar[bool] = False
     # Whether its objective gives the scores that a survey's errors need.
     honours_design: ClassVar[bool] = False
+    # Whether it can leave out an alignment's gaps, as neither predicted nor predictors.
+    skips_gaps: ClassVar[bool] = False
     maximises_likelihood: ClassVar[bool] = False
     # A closed form has no solver, and so no start.
     iterates: ClassVar[bool] = True
@@ -62,6 +64,10 @@ class Method(ABC):
         """The same fit with its hidden states in their fixed order. Replicates and folds do not ask."""
         theta = in_order(fitted.sample, fitted.penalty, fitted.solution.theta)
         return replace(fitted, solution=replace(fitted.solution, theta=theta))
+
+    def memory(self, sample: Sample, penalty: Penalty) -> float:
+        """About how many bytes `fit` needs, or at least those that grow with the weights."""
+        return 250.0 * sample.kernels.size
 
     def has_tasks(self, kernels: Kernels, started: bool) -> bool:
         """Whether `fit` has work for several workers. `started` tells whether it is given a start."""

@@ -5,17 +5,29 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.tiles import VAST
+from lpsdsl.errors import Refusal
 from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.fitting.descent import can_descend, descended, descent_memory, stays_rough
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.starts import past_empty_cells
+from lpsdsl.fitting.uncertainty.covariance import Uncertainty
+from lpsdsl.fitting.uncertainty.flatness import Flatness
+from lpsdsl.parallel.tasks import Mapper
+
+# From this size, tiles are quicker than Newton steps for variables of many levels.
+_FEWEST_WEIGHTS_FOR_TILES = 500
 
 
 class Pl(Minimising):
     name, title = "pl", "pseudo-likelihood"
-    sandwich = conditional = True
+    sandwich = conditional = skips_gaps = True
     likelihood = "pseudo-likelihood"
 
     def cost(self, sample: Sample) -> tuple[float, str]:
@@ -29,6 +41,47 @@ class Pl(Minimising):
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
         # A logistic loss is at its most curved at 0, so steps from there do not overshoot.
         return past_empty_cells(sample, penalty, np.zeros(sample.kernels.size))
+
+    def memory(self, sample: Sample, penalty: Penalty) -> float:
+        if _descends(sample, penalty):
+            return descent_memory(sample, self.options)
+        # Newton steps hold several arrays of all moves from all rows.
+        return super().memory(sample, penalty) + 50.0 * sample.kernels.columns.count * len(sample.patterns)
+
+    def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
+        if not _descends(sample, penalty) or (self.options.restarts or 0) > 1:
+            return super().fit(sample, penalty, start, mapper)
+        return Estimate(self, sample, descended(sample, penalty, start, self.options), penalty, self.objective(sample))
+
+    def goodness(self, fitted: Estimate, df_model: int) -> Goodness:
+        # The likelihood would take an ignored gap for an unknown letter.
+        return Goodness(df_model) if fitted.sample.incomplete.any() else super().goodness(fitted, df_model)
+
+    def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
+        kernels = fitted.sample.kernels
+        if fitted.sample.incomplete.any():
+            reason = "there is no formula for them where gaps are ignored"
+        elif stays_rough(kernels, self.options) and fitted.penalty.covers.all():
+            reason = f"the covariance of {kernels.size:,} weights would take too much memory"
+        else:
+            return super().uncertainty(fitted, withheld)
+        # Under their priors all weights are finite and determined.
+        return Uncertainty.none(Flatness(*np.zeros((2, kernels.size), bool)), withheld or reason)
+
+
+def _descends(sample: Sample, penalty: Penalty) -> bool:
+    """Whether L-BFGS over tiles fits this model, rather than Newton's method."""
+    if not sample.incomplete.any():
+        return _gains_by_tiles(sample.kernels) and can_descend(sample, penalty)
+    if not can_descend(sample, penalty):
+        cause = "ignores gaps only in a model of `each` and `pairs` over most sites, with normal priors"
+        raise Refusal(Pl.name, cause, "Leave out --ignore-gaps")
+    return True
+
+
+def _gains_by_tiles(kernels: Kernels) -> bool:
+    many_levelled = kernels.columns.count > 2 * len(kernels.variables)
+    return kernels.size > (_FEWEST_WEIGHTS_FOR_TILES if many_levelled else VAST)
 
 
 METHOD = Pl

@@ -9,15 +9,18 @@ from dataclasses import dataclass
 from typing import cast
 
 from lpsdsl.errors import LpsdslError, LpsdslWarning, did_you_mean, some_of
+from lpsdsl.fitting.distribution_check import MISPLACED, UNCHECKED
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.outputs.exports.bqm import bqm_json
 from lpsdsl.outputs.exports.coding import Coding, recoded
 from lpsdsl.outputs.exports.graphml import graphml_text
+from lpsdsl.outputs.exports.refusals import left_out
 from lpsdsl.outputs.exports.sequences import contacts_lines, mutations_csv
 from lpsdsl.outputs.exports.tables import matrix_csv, products_csv, weights_csv
 from lpsdsl.outputs.exports.uai import uai_names, uai_text
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.symbolic.powers import multiplied_out
 from lpsdsl.symbolic.structure import Structure
 
 FORMATS = ("csv", "matrix", "graphml", "uai", "dimod", "contacts", "mutations")
@@ -51,8 +54,14 @@ def export(
     _check_options(to, coding, diagonal)
     warnings = tuple(_doubts(structure, record))
     if to in _OF_ALIGNMENTS:
+        # Both describe each site given the others, which is what `pl` gets right.
+        warnings = tuple(warning for warning in warnings if warning.code not in (MISPLACED, UNCHECKED))
         return Export(_OF_ALIGNMENTS[to](structure, record.theta), warnings)
     table, wanted = ParameterTable.of(structure, record), cast(Coding | None, coding)
+    if to == "csv" and not wanted:
+        return Export(weights_csv(table), warnings)
+    structure = multiplied_out(structure)
+    warnings += left_out(to, structure, whole=to in ("uai", "dimod"))
     if to == "uai":
         text, more = uai_text(structure, table.estimate)
         return Export(text, (*warnings, *more), uai_names(structure))
@@ -63,7 +72,7 @@ def export(
         return Export(graphml_text(coded, table.estimate), warnings)
     if to == "matrix":
         return Export(matrix_csv(coded, table.estimate, diagonal), warnings)
-    return Export(products_csv(coded, record, table) if wanted else weights_csv(table), warnings)
+    return Export(products_csv(coded, record, table), warnings)
 
 
 def _check_options(to: str, coding: str | None, diagonal: bool) -> None:

@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
-from lpsdsl.errors import LpsdslError, some_of
+from lpsdsl.errors import LpsdslError, LpsdslWarning, some_of
 from lpsdsl.symbolic.names import spelled
 from lpsdsl.symbolic.network import Network
+from lpsdsl.symbolic.structure import Structure
 
 
 def refusal(to: str, reason: str, instead: str) -> LpsdslError:
     return LpsdslError(f"{to} cannot hold this model: {reason}. Export it to {instead}")
+
+
+def left_out(to: str, structure: Structure, whole: bool) -> tuple[LpsdslWarning, ...]:
+    """No format holds a function of a total or a `require`. One that states the `whole` distribution must refuse."""
+    parts = [f"the function of a total in `{name}`" for name in structure.tabled_families]
+    parts += [f"`{requirement.text}`" for requirement in structure.requirements]
+    if parts and whole:
+        raise refusal(to, f"the format has no place for {some_of(parts)}", "csv")
+    message = f"the export has no place for {some_of(parts)}, so it is only a part of the model"
+    return (LpsdslWarning("partial-export", message),) if parts else ()
 
 
 def link_name(network: Network, link: int) -> str:

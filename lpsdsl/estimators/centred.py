@@ -1,0 +1,144 @@
+"""Pseudo-likelihood with normal priors, in coordinates that suit L-BFGS.
+
+A coupling moves its variables' mean fields as a main effect does, and that is what makes the problem stiff. So here
+the coordinate of a main effect is its variable's field at the *mean* of the predictors. The couplings are themselves.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.tiles import Tile, Tiles
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.tiled import TileLoss, tile_losses
+from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.solvers.problem import Operator, Point
+
+# Correlated predictors make the curvature larger than its diagonal, so a whole first step would overshoot.
+_FIRST_STEP = 0.3
+
+
+class _Evaluated(Point):
+    def __init__(self, theta: Floats, value: float, gradient: Floats) -> None:
+        self.theta, self.value, self._gradient = theta, value, gradient
+
+    @property
+    def gradient(self) -> Floats:
+        return self._gradient
+
+    def product(self, direction: Floats) -> Floats:
+        raise TypeError("only values and gradients are known in these coordinates")
+
+
+class CentredProblem:
+    """The penalised risk of a model that `has_tiles`, in `dtype`. `mapper` runs the tiles."""
+
+    def __init__(self, sample: Sample, penalty: Penalty, dtype: Any, mapper: Mapper = map) -> None:
+        self._sample, self._penalty, self._dtype, self._mapper = sample, penalty, dtype, mapper
+        self._tiles, self._size = Tiles(sample.kernels), sample.kernels.size
+        self._losses = tile_losses(sample, self._tiles, dtype)
+        self._shares = _state_shares(sample)
+        means, self._squares = self._column_moments(1), self._column_moments(2)
+        self._variances = np.maximum(self._squares - means**2, 1e-12 * self._squares)
+        self._means = np.append(means[:-1], 0).astype(dtype)
+        # The prior of the main effects is taken tile by tile, where their own values are known.
+        self._precision = penalty.precision.astype(dtype)
+        self._precision[np.concatenate([self._mains(tile)[1] for tile in self._tiles.all])] = 0
+        self._centre = penalty.centre.astype(dtype) if penalty.centre.any() else None
+
+    def _mains(self, tile: Tile) -> tuple[Ints, Ints]:
+        """The tile's columns that have a free main effect, and where in θ those stand."""
+        own = np.flatnonzero(tile.slots[-1] < self._size)
+        return own, tile.slots[-1, own]
+
+    def _column_moments(self, power: int) -> Floats:
+        columns, sample = self._sample.kernels.columns, self._sample
+        moments = np.ones(columns.count + 1)
+        for kin in columns.kindred:
+            moments[kin.columns] = np.array([self._shares[v] for v in kin.variables]) @ kin.table**power
+        if columns.discrete_count < columns.count:
+            real = slice(columns.discrete_count, columns.count)
+            parts = chunks(len(sample.patterns), columns.count)
+            values = ((columns.evaluate(sample.patterns.rows.take(part))[real], sample.shares[part]) for part in parts)
+            moments[real] = sum(each**power @ shares for each, shares in values)
+        return moments
+
+    def start(self) -> Floats:
+        """The fit of the one-way margins."""
+        start = self._penalty.centre.astype(self._dtype)
+        for tile in self._tiles.all:
+            effects = []
+            for kin, _ in tile.groups:
+                logs = np.log([self._shares[v] for v in kin.variables])
+                effects.append(logs @ np.linalg.pinv(kin.table - kin.table.mean(axis=0), 1e-10).T)
+            own, mains = self._mains(tile)
+            start[mains] = np.concatenate(effects, axis=None)[own]
+        return start
+
+    def shifted(self, coordinates: Floats, sign: int) -> Floats:
+        """From θ to these coordinates with `sign` 1, and back with -1."""
+        result = coordinates.astype(self._dtype)
+        padded = self._tiles.padded(result)
+        for tile in self._tiles.all:
+            own, mains = self._mains(tile)
+            result[mains] += sign * (self._means @ padded.take(tile.slots))[own]
+        return result
+
+    def at(self, theta: Floats) -> Point:
+        results = self._mapper(partial(self._tile_at, self._tiles.padded(theta)), self._losses)
+        gradient, value = np.zeros(self._tiles.slot_count, self._dtype), 0.0
+        for part in chunks(self._size, 1, 1 << 16):
+            offset = theta[part] if self._centre is None else theta[part] - self._centre[part]
+            value += float(np.multiply(self._precision[part], offset, out=gradient[part]) @ offset) / 2
+        # The tiles are added in their order, so the sum does not depend on the threads.
+        for tile, (loss, slopes) in zip(self._tiles.all, results, strict=True):
+            np.add.at(gradient, tile.slots.ravel(), slopes.ravel())
+            value += loss
+        return _Evaluated(theta, value, gradient[: self._size])
+
+    def _tile_at(self, padded: Floats, risk: TileLoss) -> tuple[float, Floats]:
+        matrix, (own, mains) = padded.take(risk.tile.slots), self._mains(risk.tile)
+        matrix[-1, own] -= (self._means @ matrix)[own]
+        loss, slopes = risk.at(matrix)
+        offset = matrix[-1, own] - self._penalty.centre[mains]
+        pull = self._penalty.precision[mains] * offset
+        slopes[-1, own] += pull
+        by_main = np.zeros(slopes.shape[1], self._dtype)
+        by_main[own] = slopes[-1, own]
+        slopes -= np.multiply(self._means[:, None], by_main, out=matrix)
+        return loss + float(pull @ offset) / 2, slopes
+
+    def gap(self, point: Point) -> float:
+        """The most that the couplings can still lower the value, since their prior alone curves it this much."""
+        total = 0.0
+        for part in chunks(self._size, 1, 1 << 16):
+            own = self._precision[part] > 0
+            total += float((point.gradient[part][own] ** 2 / self._precision[part][own]).sum()) / 2
+        return total
+
+    def preconditioner(self, point: Point, rough: bool) -> Operator:
+        """The inverse of the diagonal that the Hessian has where the variables are independent."""
+        diagonal = np.zeros(self._tiles.slot_count, self._dtype)
+        diagonal[: self._size] = self._penalty.precision
+        spreads = np.append(self._variances[:-1], 1.0).astype(self._dtype)
+        for tile in self._tiles.all:
+            by_predictor = np.where(tile.slots[-1] < self._size, spreads[:, None], self._squares[:, None])
+            cells = (by_predictor * self._variances[tile.columns]).astype(self._dtype)
+            np.add.at(diagonal, tile.slots.ravel(), cells.ravel())
+        inverse = np.divide(_FIRST_STEP, diagonal[: self._size], out=diagonal[: self._size])
+        return lambda gradient: gradient * inverse
+
+
+def _state_shares(sample: Sample) -> dict[int, Floats]:
+    """How common each state of each discrete variable is, with half a row added so that none is impossible."""
+    shares = {}
+    for variable, size in enumerate(sample.kernels.sizes.tolist()):
+        if size:
+            counts = np.bincount(sample.patterns.rows.states[:, variable] + 1, sample.patterns.counts, size + 1)
+            shares[variable] = (counts[1:] + 0.5) / (sample.n + 0.5 * size)
+    return shares

@@ -1,0 +1,110 @@
+"""Fits a pairwise model of many-levelled variables by pseudo-likelihood, without the large arrays of Newton steps."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.tiles import VAST, has_tiles, is_vast
+from lpsdsl.errors import FitError, Refusal
+from lpsdsl.estimators.centred import CentredProblem
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.estimation import DEFAULT_TOL
+from lpsdsl.fitting.methods.base import Method
+from lpsdsl.fitting.options import FitOptions, flag
+from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
+from lpsdsl.parallel.threads import side_by_side
+from lpsdsl.solvers.lbfgs import descend
+from lpsdsl.solvers.problem import Point, Solution
+
+_MOST_STEPS = 2_000
+# A rough fit stops once all further steps can gain at most this share of its value. A smaller model can afford less.
+_GAP_SHARE, _GAP_SHARE_PER_WEIGHT = 5e-4, 5e-10
+# Where double precision follows, single precision goes on until its rounding shows.
+_ROUNDING_SHARE = 1e-7
+# The steps that L-BFGS remembers.
+_VAST_HISTORY, _USUAL_HISTORY = 4, 20
+
+
+def ignores_gaps(kernels: Kernels) -> bool:
+    return any(variable.ignores_gaps for variable in kernels.variables)
+
+
+def require_skipping(method: type[Method], options: FitOptions) -> None:
+    """Anything else would drop the sequences with gaps, or take a gap for an unknown letter."""
+    if not method.skips_gaps:
+        raise Refusal(method.name, "cannot ignore gaps", "Use `pl`, or leave out --ignore-gaps")
+    if given := [flag(name) for name in ("select", "missing", "restarts") if getattr(options, name)]:
+        raise FitError(f"--ignore-gaps does not go with {given[0]}")
+
+
+def only_pl_serves(kernels: Kernels) -> str | None:
+    """Why `auto` need look at no other method, if it need not."""
+    if ignores_gaps(kernels):
+        return "gaps are ignored"
+    if is_vast(kernels):
+        return f"with {kernels.size:,} weights, no other method is quick enough"
+    if kernels.linear and kernels.variables[0].site:
+        return "it is the usual method for an alignment, and the usual priors are tuned to it"
+    return None
+
+
+def can_descend(sample: Sample, penalty: Penalty) -> bool:
+    """Whether the model has tiles, and its minimum is sure to be finite and single.
+
+    That takes a normal prior on every coupling, and on the main effects too unless every state occurs.
+    """
+    kernels, structure = sample.kernels, sample.kernels.structure
+    if not has_tiles(kernels) or penalty.rate.any():
+        return False
+    loose = structure.free[penalty.precision == 0]
+    if (structure.expansion.monomials[structure.expansion.monomial[loose], 1] >= 0).any():
+        return False
+    states = sample.patterns.rows.states
+    seen = (np.bincount(states[:, v] + 1, minlength=kernels.sizes[v] + 1)[1:].all() for v in kernels.visible.tolist())
+    return not len(loose) or all(seen)
+
+
+def stays_rough(kernels: Kernels, options: FitOptions) -> bool:
+    """Whether the fit may stop early: a Potts model too large for standard errors does, unless --tol is given."""
+    potts = not any(variable.domain.has_reference for variable in kernels.variables)
+    return potts and kernels.size > MAX_COVARIANCE_WEIGHTS and options.tol is None
+
+
+def descent_memory(sample: Sample, options: FitOptions) -> float:
+    """In bytes: the solver's vectors, the tiles' places, and the predictors and targets of each cell of the data."""
+    kernels = sample.kernels
+    vectors = 2 * (_VAST_HISTORY if kernels.size > VAST else _USUAL_HISTORY) + 10
+    each = 4 if stays_rough(kernels, options) else 8
+    cells = len(sample.patterns) * len(kernels.variables)
+    return each * vectors * kernels.size + 8 * kernels.columns.count**2 + (20 + 4 * each) * cells
+
+
+def descended(sample: Sample, penalty: Penalty, start: Floats | None, options: FitOptions) -> Solution:
+    """L-BFGS in single precision and then, unless that is enough for a fit that `stays_rough`, in double."""
+    size, rough = sample.kernels.size, stays_rough(sample.kernels, options)
+    steps, history = options.max_iter or _MOST_STEPS, _VAST_HISTORY if size > VAST else _USUAL_HISTORY
+    gap_share = min(_GAP_SHARE, _GAP_SHARE_PER_WEIGHT * size)
+
+    def near(point: Point, promised: float) -> bool:
+        allowed = gap_share * point.value
+        return promised <= allowed / 2 and problem.gap(point) <= allowed
+
+    def at_rounding(point: Point, promised: float) -> bool:
+        return promised <= _ROUNDING_SHARE * point.value
+
+    with side_by_side() as mapper:
+        problem = CentredProblem(sample, penalty, np.float32, mapper)
+        first = problem.start() if start is None else problem.shifted(start, 1)
+        solution = descend(problem, first, 1.0, steps, near if rough else at_rounding, history)
+        if not (rough and solution.converged) and (spent := solution.iterations) < steps:
+            problem = CentredProblem(sample, penalty, np.float64, mapper)
+            # A quasi-Newton step promises less than is left to gain.
+            tol = near if rough else (options.tol or DEFAULT_TOL) / 100
+            solution = descend(problem, solution.theta.astype(float), 1.0, steps - spent, tol, history)
+            solution = replace(solution, iterations=spent + solution.iterations)
+    return replace(solution, theta=problem.shifted(solution.theta, -1).astype(float))
