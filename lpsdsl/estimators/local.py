@@ -42,6 +42,17 @@ def _can_list_moves(sample: Sample) -> bool:
     return 0 < size <= 400 and 0 < size * sample.moves.count * len(sample.patterns) <= 1 << 23
 
 
+def _scores_with_hidden(sample: Sample, theta: Floats, slopes: Floats, part: slice) -> Floats:
+    """A move changes the posterior of the hidden variables, so ∇ψ is taken anew where each move leads."""
+    psi, rows = sample.kernels.psi, np.arange(part.start, part.stop)
+    scores = psi.on(sample.patterns.rows.take(part)).at(theta).whole_jacobian() * -slopes[:, part].sum(axis=0)
+    for move, own in enumerate(slopes[:, part]):
+        if len(felt := np.flatnonzero(own)):
+            after = psi.on(sample.moves.destinations(np.full(len(felt), move), rows[felt]))
+            scores[:, felt] += after.at(theta).whole_jacobian() * own[felt]
+    return scores
+
+
 class LocalObjective(Objective):
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
@@ -62,7 +73,10 @@ class LocalObjective(Objective):
         slopes, sample = self.at(theta).slopes(), self.sample
         slopes /= sample.shares
         for part in sample.batch.feature_parts(len(sample.patterns)):
-            yield part, row_scores(sample.moves, slopes, part)
+            if self.kernels.linear:
+                yield part, row_scores(sample.moves, slopes, part)
+            else:
+                yield part, _scores_with_hidden(sample, theta, slopes, part)
 
     def score_covariance(self, theta: Floats) -> Floats:
         total = np.zeros((len(theta), len(theta)))

@@ -15,6 +15,7 @@ from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import Completions, Source
+from lpsdsl.inference.design import design_variance
 from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.latent.blocks import blocks_of
 from lpsdsl.latent.mixture import Mixture
@@ -140,7 +141,9 @@ def _shares(record: FitRecord, sample: Sample, events: _Events) -> Probabilities
     by_pattern = by_stratum[sample.strata.of_row]
     shares = sample.shares @ by_pattern
     # The covariates are a sample too.
-    sampling = sample.shares @ (by_pattern - shares) ** 2 / sample.n if len(by_stratum) > 1 else 0.0
+    sampling = sample.shares @ (by_pattern - shares) ** 2 / sample.n
+    if design := sample.patterns.design:
+        sampling = design_variance(design, [(slice(None), (by_pattern - shares).T)], len(shares)) / sample.n**2
     return with_errors(sample.kernels, record, shares.clip(0, 1), gradient, events.at, more_variance=sampling)
 
 

@@ -106,7 +106,7 @@ def _untestable(entry: Entry) -> str | None:
     ):
         return "with a prior"
     if not entry.kernels.linear:
-        return "with hidden variables. --bootstrap 99 gives one that does"
+        return "with hidden variables" + ("" if record.survey else ". --bootstrap 99 gives one that does")
     if not record.converged or entry.log_likelihood is None:
         return "short of convergence"
     if record.survey and (record.survey.information is None or not np.isfinite(record.se).all()):

@@ -135,6 +135,11 @@ def with_bootstrap_tests(
 ) -> tuple[Comparison, list[LpsdslWarning]]:
     """Each fit is tested against the next smaller one, which need not be nested in it. `rows` are each fit's own."""
     for entry in entries:
+        if entry.record.survey:
+            raise FitError(
+                "--bootstrap draws independent rows of equal weight, so its test does not hold for a survey's design; "
+                "leave it out, and go by AIC and BIC, which allow for the design"
+            )
         if entry.record.selection:
             raise FitError(f"--bootstrap cannot test {entry.name}, whose model was selected on the same data")
     pairs = []

@@ -24,6 +24,8 @@ _MOST_JOINT_STATES = 256
 # A mixture's Hessian is formed whole.
 _MOST_WEIGHTS = 3_000
 _MOST_CELLS = 1 << 23
+# Up to this size a design is an array, since each operation on a sparse matrix has a large fixed cost.
+_MOST_DENSE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,4 +126,5 @@ def _tabulated(kernels: Kernels, blocks: list[Block], strata: Rows) -> Tables | 
     own, base = len(probes[0]), np.concatenate(bases[1:])
     design = vstack([design[:own], design[own:] - design[base]], format="csr")
     offset[own:] -= offset[base]
+    design = design.toarray() if math.prod(design.shape) <= _MOST_DENSE else design
     return Tables(blocks, classes, [rank for _, rank in distinct], starts, design, offset)

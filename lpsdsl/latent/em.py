@@ -47,10 +47,11 @@ class FreeMixture:
         cell, state = np.divmod(np.arange(tables.design.shape[0]), tables.classes)
         self._kept = np.flatnonzero(np.where(cell == 0, state > 0, cell != tables.starts[self._block[cell]]))
         first = (cell[self._kept] == 0).astype(float)
-        self._design = tables.design[self._kept] - csr_array(first[:, None]) @ tables.design[[0]]
-        self._design = self._design.multiply(moving).tocsr()
+        design = tables.design * moving
+        design = design if isinstance(design, np.ndarray) else design.tocsr()
+        self._design = design[self._kept] - csr_array(first[:, None]) @ design[[0]]
         self._offset = tables.offset[self._kept] - first * tables.offset[0]
-        gram = (self._design.T @ self._design).toarray()
+        gram = _dense_if_small(self._design.T @ self._design)
         self._inverse = np.linalg.inv(gram + 1e-9 * np.diag(np.maximum(gram.diagonal(), 1.0)))
 
     @classmethod
@@ -150,4 +151,5 @@ class FreeMixture:
 
 
 def _dense_if_small(matrix: Any) -> Any:
-    return matrix.toarray() if matrix.shape[0] * matrix.shape[1] <= _MOST_DENSE else matrix
+    small = matrix.shape[0] * matrix.shape[1] <= _MOST_DENSE
+    return matrix.toarray() if small and not isinstance(matrix, np.ndarray) else matrix

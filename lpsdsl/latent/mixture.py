@@ -118,12 +118,16 @@ class MixtureWeights:
 
     @cached_property
     def _slopes(self) -> list[tuple[Ints, Any]]:
-        """For each class: the weights that act in it, and the sparse gradient of each answer's log weight in those."""
+        """For each class: the weights that act in it, and the gradient of each answer's log weight in those."""
         from scipy.sparse import csr_array
 
         mixture, count, slopes = self._mixture, len(self.classes), []
         design, ends = mixture.tables.design, np.append(mixture.starts, len(mixture.cell))
         for c in range(count):
+            if isinstance(design, np.ndarray):
+                slope = np.add.reduceat(self._within[:, c, None] * design[mixture.cell * count + c], mixture.starts)
+                slopes.append((acting := np.flatnonzero(slope.any(axis=0)), slope[:, acting]))
+                continue
             shape = len(mixture.starts), design.shape[0]
             slope = csr_array((self._within[:, c], mixture.cell * count + c, ends), shape) @ design
             acting, places = np.unique(slope.indices, return_inverse=True)
@@ -133,9 +137,11 @@ class MixtureWeights:
     def _gradients(self) -> Iterator[tuple[slice, list[tuple[Ints, Floats]], Floats]]:
         """By chunk of rows: the gradient within each class, in the weights that act there, and their posterior mean."""
         for part in chunks(len(self.values), self._size, 1 << 19):
-            answers, mean, within = self._mixture.answers[part], np.zeros((self._size, part.stop - part.start)), []
+            answers, mean, within = self._mixture.answers, np.zeros((self._size, part.stop - part.start)), []
+            answers = answers if mean.shape[1] == len(self.values) else answers[part]
             for (acting, slope), chances in zip(self._slopes, self.classes[:, part], strict=True):
-                gradient = np.ascontiguousarray((answers @ slope).toarray().T)
+                gradient = answers @ slope
+                gradient = np.ascontiguousarray((gradient if isinstance(slope, np.ndarray) else gradient.toarray()).T)
                 mean[acting] += gradient * chances
                 within.append((acting, gradient))
             yield part, within, mean
@@ -150,9 +156,9 @@ class MixtureWeights:
         """The covariance of ϕ: between the cells of an answer, and between the classes of a row."""
         mixture, counts = self._mixture, self._by_answer(self.classes * weights)
         by_cell = mixture.to_cells @ (self._within * counts[mixture.answer])
-        total = _sparse_gram(mixture.tables.design, by_cell.ravel())
+        total = _row_gram(mixture.tables.design, by_cell.ravel())
         for (acting, slope), own in zip(self._slopes, counts.T, strict=True):
-            total[np.ix_(acting, acting)] -= _sparse_gram(slope, own)
+            total[np.ix_(acting, acting)] -= _row_gram(slope, own)
         for part, within, mean in self._gradients():
             total -= _gram(mean, weights[part])
             for (acting, gradient), chances in zip(within, self.classes[:, part], strict=True):
@@ -160,7 +166,9 @@ class MixtureWeights:
         return total
 
 
-def _sparse_gram(matrix: Any, weights: Floats) -> Floats:
+def _row_gram(matrix: Any, weights: Floats) -> Floats:
+    if isinstance(matrix, np.ndarray):
+        return _gram(matrix.T, weights)
     weighted = matrix.copy()
     weighted.data *= np.repeat(weights, np.diff(matrix.indptr))
     return (matrix.T @ weighted).toarray()

@@ -22,7 +22,7 @@ from lpsdsl.fitting.uncertainty.queries import query_intervals
 from lpsdsl.fitting.uncertainty.reassessing import can_reassess, reassessed
 from lpsdsl.inference.queries import Table
 from lpsdsl.outputs.classes import ClassReport
-from lpsdsl.schema import Patterns
+from lpsdsl.schema import MISSING, Patterns
 
 # These warnings of a fit bear on its probabilities or their errors too.
 _BEARING = ("not-identified", "local-maximum", "few-replicates", "replicates-failed", "few-rows")
@@ -52,9 +52,10 @@ def _with_errors(fitted: Fitted, rows: Patterns | None) -> Fitted:
     return replace(fitted, record=replace(reassessed(Sample(kernels, rows), record), classes=None))
 
 
-def _no_errors(fitted: Fitted) -> str:
-    mend = "; the fitted data would give them, so name it too" if can_reassess(fitted.record) else ""
-    return why_no_errors(fitted.record) + mend
+def _no_errors(fitted: Fitted, rows: Patterns | None) -> str:
+    if rows is None and can_reassess(fitted.record):
+        return "the fit holds no covariance; name the fitted data too, and it is computed"
+    return why_no_errors(fitted.record)
 
 
 def _doubts(fitted: Fitted) -> list[LpsdslWarning]:
@@ -87,9 +88,17 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> tuple[ClassRe
     if found is None:
         raise FitError("the sums behind these profiles are out of reach; `query --intervals` samples them one by one")
     if not (np.isfinite(found.profiles.se).any() or has_errors(kernels, record) or record.method == TRUTH):
-        cause = why_no_errors(record) if own else _no_errors(fitted)
-        warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {cause}."))
+        warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, own)}."))
     return ClassReport(kernels.structure, record, found, fitted.compiled.variables), warnings
+
+
+def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> Table:
+    """Infinite weights can decide an answer given unseen values, but a profile within a class is safe from them."""
+    table, kernels = fitted.query(labels, given, seed), fitted.compiled.kernels
+    held = np.flatnonzero(conditions.held(fitted.compiled, given).states[0] != MISSING)
+    if is_class_model(kernels) and np.isin(held, kernels.hidden).all():
+        return replace(table, warnings=tuple(doubt for doubt in table.warnings if doubt.code != "no-finite-estimate"))
+    return table
 
 
 def queried(
@@ -99,15 +108,15 @@ def queried(
     if not intervals:
         if data is not None or options.any_given:
             raise FitError("a query reads data only for --intervals")
-        return fitted.query(labels, given, seed), None
+        return _query(fitted, labels, given, seed), None
     compiled, dataset = fitted.compiled, _read(fitted, data, options)
     own = dataset and fitted_rows(fitted, dataset)
     if dataset and not own:
         raise DataError("the fit was made from other rows than these, so they cannot give its errors")
     fitted = _with_errors(fitted, own)
     if not has_errors(compiled.kernels, fitted.record):
-        raise FitError(f"there are no intervals, since {why_no_errors(fitted.record) if own else _no_errors(fitted)}")
-    table, row = fitted.query(labels, given, seed), conditions.one_row(compiled, given)
+        raise FitError(f"there are no intervals, since {_no_errors(fitted, own)}")
+    table, row = _query(fitted, labels, given, seed), conditions.one_row(compiled, given)
     errors = query_intervals(compiled.kernels, fitted.record, table, row, conditions.generator(seed))
     codes = {warning.code for warning in table.warnings}
     warnings = (*table.warnings, *(doubt for doubt in _doubts(fitted) if doubt.code not in codes))

@@ -10,7 +10,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
-from lpsdsl.fitting.uncertainty.intervals import quantile
+from lpsdsl.fitting.uncertainty.intervals import normal_alpha_of, normal_reach, quantile
 
 # A probability is not determined if its log odds move this fast along a flat direction.
 _MOVING = 1e-3
@@ -86,10 +86,11 @@ def with_errors(
         if draws is not None and at:
             # As for the weights, the percentiles are centred on the estimate.
             middle, widening = quantile(moved, 0.5), np.where(variance > 0, se / np.sqrt(variance), 1.0)
-            low, high = ((estimate + widening * (quantile(moved, q) - middle)).clip(0, 1) for q in (0.025, 0.975))
+            tail = normal_alpha_of(record, 0.05) / 2
+            low, high = ((estimate + widening * (quantile(moved, q) - middle)).clip(0, 1) for q in (tail, 1 - tail))
         else:
             # Symmetric in the log odds, so that it stays between 0 and 1.
-            factor = np.exp(np.minimum(1.959964 * se / np.maximum(spread, 1e-300), 600.0))
+            factor = np.exp(np.minimum(normal_reach(record, 0.05) * se / np.maximum(spread, 1e-300), 600.0))
             low, high = (estimate / (estimate + (1 - estimate) * odds) for odds in (factor, 1 / factor))
     boundary = loose & (spread * record.n < _NO_ROWS)
     errors = (np.where(loose, np.nan, figure) for figure in (se, low, high))

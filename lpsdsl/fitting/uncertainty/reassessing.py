@@ -11,14 +11,17 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
-from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, FitRecord
+from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
 from lpsdsl.fitting.simulation import TRUTH
+from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.solvers.problem import Solution
 
 
 def can_reassess(record: FitRecord) -> bool:
     """Whether the fit is the minimum of a risk, which a formula may give errors for."""
     if record.method == TRUTH or record.selection or not record.converged:
+        return False
+    if len(record.theta) > MAX_COVARIANCE_WEIGHTS or (record.status == ZEROED).any():
         return False
     unbiased = not method_named(record.method, record.options).bias(record.warnings)
     return unbiased and issubclass(method_class(record.method), Minimising)
