@@ -10,6 +10,31 @@ Advance = Callable[[float], None]
 Display = Callable[[str, float | None], AbstractContextManager[Advance]]
 
 _display: ContextVar[Display | None] = ContextVar("progress_display", default=None)
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("progress_listener", default=None)
+
+
+@contextmanager
+def announced_to(listener: Callable[[str], None] | None) -> Iterator[None]:
+    """Send what is announced inside this block to `listener`."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def announce(text: str) -> None:
+    """Tell of a long wait that the user may prefer to avoid. Unlike a bar, this also reaches a log."""
+    if listener := _listener.get():
+        listener(text)
+
+
+def duration(seconds: float) -> str:
+    """To two digits at most, as befits an estimate."""
+    unit, length = ("s", 1) if seconds < 100 else ("min", 60) if seconds < 6_000 else ("h", 3_600)
+    amount = max(seconds / length, 0.1)
+    rounded = float(format(amount, ".2g" if amount >= 10 else ".1g"))
+    return f"{rounded:g} {unit}"
 
 
 @contextmanager

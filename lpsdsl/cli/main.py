@@ -12,6 +12,7 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
+from lpsdsl import progress
 from lpsdsl.cli import console
 from lpsdsl.cli.bars import showing_progress
 from lpsdsl.cli.listing import COMMANDS, Grouped
@@ -66,7 +67,7 @@ def _prepare_streams() -> None:
 
 
 def _run(arguments: list[str] | None) -> None:
-    with warnings.catch_warnings(), showing_progress():
+    with warnings.catch_warnings(), showing_progress(), progress.announced_to(console.notice):
         warnings.simplefilter("always", LpsdslWarning)
         warnings.showwarning = _show_warning
         try:

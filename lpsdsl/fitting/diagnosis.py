@@ -8,6 +8,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslError, LpsdslWarning
 from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.coverage import Coverage
+from lpsdsl.fitting.forecast import Forecast, forecast
 from lpsdsl.fitting.methods import NAMES, method_named
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.schema import Patterns
@@ -35,9 +36,10 @@ class Diagnosis:
     reason: str
     outlooks: tuple[Outlook, ...]
     warnings: tuple[LpsdslWarning, ...]
+    time: Forecast | None
 
 
-def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions) -> Diagnosis:
+def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions, timed: bool = True) -> Diagnosis:
     runner = Runner(kernels, patterns, replace(options, restarts=1))
     plan, against_lps = runner.plan(), None
     if plan.methods[0] == "lps" and kernels.size**2 * len(patterns) <= _QUICK_LPS_WORK:
@@ -54,7 +56,9 @@ def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions) -> Diagn
         coverage = None
     doubts = {"lps": coverage.against_lps or against_lps, "halo": coverage.against_halo} if coverage else {}
     outlooks = tuple(_outlook(runner, name, doubts.get(name)) for name in NAMES)
-    return Diagnosis(sample.n, len(sample.patterns), kernels.cells, coverage, method, reason, outlooks, kept.warnings)
+    time = forecast(Runner(kernels, patterns, options), plan.methods) if timed else None
+    sizes = sample.n, len(sample.patterns), kernels.cells
+    return Diagnosis(*sizes, coverage, method, reason, outlooks, kept.warnings, time)
 
 
 def _outlook(runner: Runner, method: str, doubt: str | None) -> Outlook:

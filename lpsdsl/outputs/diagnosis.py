@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -9,10 +10,12 @@ from typing import Any
 from lpsdsl.compiler.kernels import describe_cost
 from lpsdsl.errors import counted
 from lpsdsl.fitting.diagnosis import Diagnosis
+from lpsdsl.fitting.forecast import Forecast
 from lpsdsl.fitting.missing import rows_counted
 from lpsdsl.outputs.saved import plain
 from lpsdsl.outputs.summary import describe_model
 from lpsdsl.outputs.text import facts, table
+from lpsdsl.progress import duration
 from lpsdsl.symbolic.structure import Structure
 
 
@@ -30,6 +33,20 @@ def _facts(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> 
             f"{coverage.rows_seen_once:.1%} of the rows occur once; {near} have an observed neighbour",
         )
     yield "auto runs", f"{diagnosis.auto}, because {diagnosis.reason}"
+    if diagnosis.time:
+        yield "Time", _time(diagnosis.time)
+
+
+def _time(found: Forecast) -> str:
+    if found.measured:
+        text = f"about {duration(found.low)} for the estimates, as measured just now"
+    elif math.isinf(found.high):
+        text = f"more than {duration(found.low)} for the estimates; a trial of that length was too short to say more"
+    else:
+        text = f"{duration(found.low)} to {duration(found.high)} for the estimates, judging by a short trial"
+    if found.errors >= 0.5:
+        text += f"; about {duration(found.errors)} more for standard errors, which --no-se leaves out"
+    return text
 
 
 def diagnosis_text(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> str:
@@ -46,5 +63,6 @@ def diagnosis_document(notes: Sequence[str], diagnosis: Diagnosis) -> dict[str, 
         "coverage": asdict(diagnosis.coverage) if diagnosis.coverage else None,
         "auto": diagnosis.auto,
         "reason": diagnosis.reason,
+        "seconds": plain(diagnosis.time),
         "methods": [asdict(outlook) for outlook in diagnosis.outlooks],
     }

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
@@ -14,11 +16,12 @@ def check(
     data: shared.OptionalDataFiles = None,
     constants: shared.Constants = None,
     missing: shared.Missing = None,
+    time: Annotated[bool, Option(help="Forecast the time of the fit, by a trial of a few seconds.")] = True,
     json: shared.Json = False,
     *,
     reading: shared.Reading,
 ) -> None:
-    """Find a model's mistakes. With data, show how it is read and what each method would cost."""
+    """Find a model's mistakes. With data, show how it is read what each method would cost, and the time."""
     from lpsdsl.api.core.compiled import compile_program
     from lpsdsl.fitting.diagnosis import diagnose
     from lpsdsl.fitting.options import FitOptions
@@ -39,7 +42,7 @@ def check(
             f"No mistakes: {describe_model(compiled.structure)}.",
         )
         if dataset := compiled.dataset:
-            diagnosis = diagnose(compiled.kernels, dataset.patterns, FitOptions.of(missing=missing))
+            diagnosis = diagnose(compiled.kernels, dataset.patterns, FitOptions.of(missing=missing), time)
             text = diagnosis_text(compiled.structure, dataset.notes, diagnosis)
             content |= diagnosis_document(dataset.notes, diagnosis)
             found = dataset.warnings + diagnosis.warnings

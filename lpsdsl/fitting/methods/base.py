@@ -43,6 +43,8 @@ class Method(ABC):
     follows_empty_cells: ClassVar[bool] = True
     # Whether it sees only the observed patterns and perhaps their neighbours. Its doubt is then one of bias.
     localized: ClassVar[bool] = False
+    # The range of its whole time, as a multiple of that of one of its first steps. `check` forecasts by it.
+    usual_steps: ClassVar[tuple[int, int]] = (6, 40)
 
     def __init__(self, options: FitOptions) -> None:
         self.options = options

@@ -41,6 +41,7 @@ class _Run:
 
 class Mcmle(Method):
     name, title = "mcmle", "maximum likelihood by sampling"
+    usual_steps = (25, 250)
     takes = ("restarts", "max_iter")
     sums_missing = maximises_likelihood = honours_design = True
 

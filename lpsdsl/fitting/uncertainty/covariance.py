@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.local import LocalObjective
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.fitting.derived import Undetermined
 from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.uncertainty.dense import LARGE, error_seconds, give_notice, sandwich_of_roots
 from lpsdsl.fitting.uncertainty.flatness import Flatness, from_hessian, without_hessian
 from lpsdsl.fitting.uncertainty.unobserved import with_unobserved
 from lpsdsl.inference.design import design_covariance
@@ -64,6 +66,9 @@ def assess(fitted: Estimate, withheld: str | None, sandwich: bool, work: float) 
     reason = withheld or _reason_for_none(fitted, objective, sandwich, work)
     if not solution.converged or (reason and solution.hessian is None):
         return Uncertainty.none(with_unobserved(fitted, without_hessian(fitted)), reason)
+    size, columns = sample.kernels.size, len(sample.patterns) * sandwich
+    if size >= LARGE and not reason:
+        give_notice(f"Standard errors for {size:,} weights", error_seconds(size, columns))
     # The solver's last Hessian is a short step behind the estimate, which only a loose tolerance would show.
     # Or a curved ridge, which is flat only on its very crest.
     hessian, moved = solution.hessian, np.abs(solution.step * sample.scale).max(initial=0.0) > 1e-5
@@ -78,6 +83,10 @@ def assess(fitted: Estimate, withheld: str | None, sandwich: bool, work: float) 
         spent = np.sum(covariance * hessian) - covariance.diagonal() @ fitted.penalty.precision
         note = f"sandwich for the survey's design, with t on {design.df:,} df"
         effect = float(np.sum(covariance * middle) / spent) if spent > 0 else None
+    elif size >= LARGE and isinstance(objective, LocalObjective):
+        hessian, note = None, "sandwich"
+        roots = (scores * np.sqrt(sample.shares[part]) for part, scores in objective.scores(solution.theta))
+        covariance = sandwich_of_roots(covariance, roots, columns, fitted.penalty.precision)
     elif (middle := objective.score_covariance(solution.theta)) is not None:
         note = "sandwich"
     del hessian
@@ -85,7 +94,7 @@ def assess(fitted: Estimate, withheld: str | None, sandwich: bool, work: float) 
         # The prior is a source of information too, as it is in the inverse Hessian.
         middle.flat[:: len(middle) + 1] += fitted.penalty.precision
         covariance = covariance @ middle @ covariance
-    covariance = covariance / sample.n
+    covariance = np.divide(covariance, sample.n, dtype=float)
     undetermined = flatness.infinite | flatness.aliased
     rows = covariance[undetermined]
     covariance[undetermined] = covariance[:, undetermined] = np.nan

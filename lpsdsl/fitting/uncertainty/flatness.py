@@ -11,6 +11,7 @@ from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.hidden.identification import on_the_boundary
+from lpsdsl.fitting.uncertainty.dense import LARGE, eigen_seconds, give_notice, positive_inverse
 
 _LOADING = 1e-3
 _STILL_MOVING = 0.05
@@ -33,15 +34,12 @@ def _loaded(directions: Floats) -> Flags:
     return np.linalg.norm(np.linalg.qr(directions)[0], axis=1) > _LOADING
 
 
-def _plain_inverse(scaled: Floats, resolution: float) -> Floats | None:
+def _plain_inverse(hessian: Floats, scale: Floats, resolution: float) -> Floats | None:
     """The inverse, if no variance is too large for one row's worth of information."""
-    try:
-        np.linalg.cholesky(scaled)
-        inverse = np.linalg.inv(scaled)
-    except np.linalg.LinAlgError:
+    if (inverse := positive_inverse(hessian, scale)) is None:
         return None
     # Rounding can give a singular matrix a Cholesky factor, and its inverse huge entries of either sign.
-    return inverse if np.abs(inverse.diagonal()).max(initial=0.0) < min(100 * resolution, 1e9) else None
+    return inverse if np.abs(inverse.diagonal() * scale**2).max(initial=0.0) < min(100 * resolution, 1e9) else None
 
 
 def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Flatness:
@@ -51,11 +49,14 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
     """
     sample, theta = objective.sample, fitted.solution.theta
     own = np.flatnonzero(fitted.penalty.rate == 0)
-    scale = np.outer(sample.scale[own], sample.scale[own])
-    scaled = (hessian if len(own) == len(theta) else hessian[np.ix_(own, own)]) / scale
+    hessian = hessian if len(own) == len(theta) else hessian[np.ix_(own, own)]
     infinite, aliased = np.zeros((2, len(theta)), bool)
-    if (inverse := _plain_inverse(scaled, sample.resolution)) is not None:
-        return Flatness(infinite, aliased, 0, inverse / scale)
+    if (inverse := _plain_inverse(hessian, sample.scale[own], sample.resolution)) is not None:
+        return Flatness(infinite, aliased, 0, inverse)
+    if len(own) >= LARGE:
+        give_notice("Finding which weights the data leave open", eigen_seconds(len(own)))
+    scale = np.outer(sample.scale[own], sample.scale[own])
+    scaled = hessian / scale
     whitening, redundant, lost = np.eye(len(own)), np.zeros((len(own), 0)), 0
     if sample.kernels.linear:
         reference = objective.reference_hessian() + np.diag(fitted.penalty.precision)
