@@ -102,9 +102,18 @@ def health_survey(rng):
     return ["region", "town", "weight", "smokes", "drinks", "exercises", "sleeps_badly"], np.array(rows, object)
 
 
+def neurons(rng):
+    """Neighbours on a ring fire together, and all follow the network, which is silent, ordinary or bursting."""
+    states = all_states(BIT, 14)
+    log_weights = states @ rng.normal(-2.4, 0.4, 14) + 0.8 * (states * np.roll(states, 1, axis=1)).sum(axis=1)
+    by_gain = np.exp(log_weights + np.outer([-2.5, 0, 1.1], states.sum(axis=1)))
+    chances = [0.3, 0.45, 0.25] @ (by_gain / by_gain.sum(axis=1, keepdims=True))
+    return numbered("cell", 14), draw(rng, states, np.log(chances), 8000)
+
+
 def main():
     examples = [bernoulli, second_order, third_order, hidden_units, indicators, symptoms, latent_classes]
-    examples += [health_survey]
+    examples += [health_survey, neurons]
     for seed, example in enumerate(examples):
         names, rows = example(np.random.default_rng(seed))
         with Path(__file__).with_name(f"{example.__name__}.csv").open("w", newline="") as file:

@@ -31,6 +31,7 @@ class Results:
         self.deviance: float | None = record.goodness.deviance
         self.df_model: int = record.goodness.df_model
         self.df_resid: int | None = record.goodness.df_resid
+        self.df_resid_adjusted: int | None = record.goodness.df_resid_adjusted
         self.localized_log_z: float | None = record.localized_log_z
 
     def __repr__(self) -> str:

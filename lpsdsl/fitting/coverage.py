@@ -21,6 +21,14 @@ def percent(share: float) -> str:
     return f"{np.floor(share * 1000 + 1e-9) / 10:g}%"
 
 
+def cells_in_all(sample: Sample) -> float | None:
+    """The possible cells of all strata together; None if the rules are too tangled to count them."""
+    kernels = sample.kernels
+    if not kernels.space.restricted:
+        return kernels.cells * sample.strata.count
+    return float(kernels.possible_cells(sample.strata.rows).sum()) if kernels.space.can_count else None
+
+
 @dataclass(frozen=True)
 class Coverage:
     patterns: int
@@ -33,7 +41,7 @@ class Coverage:
     @classmethod
     def of(cls, sample: Sample) -> Coverage:
         near, counts = Neighbourhood(sample).has_neighbour, sample.patterns.repeats
-        space = len(counts) / (sample.kernels.cells * sample.strata.count)
+        space = len(counts) / (cells_in_all(sample) or sample.kernels.cells * sample.strata.count)
         once, rows = float(sample.shares @ (counts == 1)), float(sample.shares @ near)
         return cls(len(counts), sample.kernels.size, space, once, rows, float(near.mean()))
 

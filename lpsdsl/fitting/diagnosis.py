@@ -57,7 +57,8 @@ def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions, timed: b
     doubts = {"lps": coverage.against_lps or against_lps, "halo": coverage.against_halo} if coverage else {}
     outlooks = tuple(_outlook(runner, name, doubts.get(name)) for name in NAMES)
     time = forecast(Runner(kernels, patterns, options), plan.methods) if timed else None
-    sizes = sample.n, len(sample.patterns), kernels.cells
+    cells = kernels.possible_cells(sample.strata.rows).max() if kernels.space.can_count else kernels.cells
+    sizes = sample.n, len(sample.patterns), float(cells)
     return Diagnosis(*sizes, coverage, method, reason, outlooks, kept.warnings, time)
 
 

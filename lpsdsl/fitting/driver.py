@@ -16,6 +16,7 @@ from lpsdsl.fitting.auto import Runner, replicating_method
 from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.goodness import with_adjusted_df
 from lpsdsl.fitting.hidden.doubts import class_doubts
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import Kept, rows_counted
@@ -124,6 +125,7 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
     status[flatness.infinite], status[flatness.aliased] = INFINITE, ALIASED
     note, crowding = with_few_rows(fitted, uncertainty)
     goodness = method.goodness(fitted, len(theta) - flatness.lost_rank - int((status == ZEROED).sum()))
+    goodness = with_adjusted_df(sample, goodness, flatness.infinite, ~penalty.covers)
     survey, goodness = surveyed(fitted, uncertainty, goodness)
     return FitRecord(
         method=method.name,

@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.estimators.mle import CHEAP_COST, exact_cost, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.boundary import lost_degrees
+from lpsdsl.fitting.coverage import cells_in_all
 from lpsdsl.fitting.hidden.identification import generic_rank
 
 _CHEAP_PER_STRATUM = 1 << 11
@@ -18,7 +20,10 @@ _CHEAP_PER_STRATUM = 1 << 11
 
 @dataclass(frozen=True)
 class Goodness:
-    """`log_z` is given only for a model without given variables. The errors are those of a sampled log Z."""
+    """`log_z` is given only for a model without given variables. The errors are those of a sampled log Z.
+
+    `df_resid_adjusted` leaves out the cells that weights at infinity empty; it is None where that is not known.
+    """
 
     df_model: int
     log_likelihood: float | None = None
@@ -29,6 +34,7 @@ class Goodness:
     bic: float | None = None
     log_likelihood_se: float | None = None
     log_z_se: float | None = None
+    df_resid_adjusted: int | None = None
 
 
 def exact_is_cheap(sample: Sample) -> bool:
@@ -63,11 +69,19 @@ def with_criteria(sample: Sample, found: Goodness) -> Goodness:
     if not sample.kernels.linear:
         df_model = min(df_model, generic_rank(sample))
     deviance = df_resid = None
-    cells, counts = sample.kernels.cells, sample.patterns.counts
+    cells, counts = cells_in_all(sample), sample.patterns.counts
     has_real = any(variable.domain.kind == "real" for variable in sample.kernels.variables)
-    if not (sample.incomplete.any() or has_real or cells > 1 << 53):
+    if not (sample.incomplete.any() or has_real or cells is None or cells > 1 << 53):
         saturated = float(counts @ np.log(counts / sample.strata.spread(sample.strata.sums(counts))))
         deviance = max(0.0, 2 * (saturated - total))
-        df_resid = (int(cells) - 1) * sample.strata.count - df_model
+        df_resid = round(cells) - sample.strata.count - df_model
     aic, bic = 2 * df_model - 2 * total, math.log(sample.n) * df_model - 2 * total
     return replace(found, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic)
+
+
+def with_adjusted_df(sample: Sample, found: Goodness, infinite: Flags, loose: Flags) -> Goodness:
+    """`infinite` weights have no finite estimate, and `loose` ones no prior."""
+    if found.df_resid is None or (infinite.any() and not sample.kernels.linear):
+        return found
+    lost = lost_degrees(sample, loose) if infinite.any() else 0
+    return found if lost is None else replace(found, df_resid_adjusted=found.df_resid - lost)

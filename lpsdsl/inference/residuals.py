@@ -11,6 +11,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.errors import DataError, LpsdslWarning
 from lpsdsl.inference import evidence as known
+from lpsdsl.inference.design import design_variance
 from lpsdsl.inference.likelihood import exact_parts
 from lpsdsl.inference.listing import can_list, possible_rows, psi_is_cheap, unfixed, whole_table
 from lpsdsl.inference.sampling import Sampler
@@ -19,6 +20,7 @@ from lpsdsl.inference.triplets import Triplets, require_triplets, triplets
 from lpsdsl.schema import Patterns, Rows
 
 MAX_CELLS = 1 << 10
+_MOST_DESIGN_ENTRIES = 1 << 24
 _FEWEST_DRAWS, _MOST_DRAWS, _MOST_DRAWN_ENTRIES = 20_000, 100_000, 1 << 28
 
 
@@ -56,7 +58,8 @@ class Residuals:
 
     In `observed`, hidden variables and missing cells are averaged over their posterior.
     `standardized` is observed - fitted over the standard deviation that the model gives a mean of
-    n rows, widened by any sampling error. `exact` says that `observed` and `fitted` have none.
+    n rows, widened by any sampling error and by a survey's design.
+    `exact` says that `observed` and `fitted` have none.
     `activity` is None unless every visible variable has two states, and `cells` unless the table is small.
     """
 
@@ -71,17 +74,22 @@ class Residuals:
     exact: bool
     warnings: tuple[LpsdslWarning, ...] = ()
     triplets: Triplets | None = None
+    surveyed: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class _Expected:
-    """Under the model: the statistics' means, errors (as variances) and variances, and the activity's."""
+    """Under the model: the statistics' means, errors (as variances) and variances, and the activity's.
+
+    `by_stratum` holds the means in each stratum, unless those are very many. `chances` are the possible cells'.
+    """
 
     mean: Floats
     error: Floats
     variance: Floats
     activity: Floats
     activity_error: Floats
+    by_stratum: Floats | None
     chances: Floats | None = None
     warnings: tuple[LpsdslWarning, ...] = ()
 
@@ -107,7 +115,7 @@ def residuals(
         expected = _by_drawing(kernels, theta, evidence, shares, complete_shares, n, rng)
     observed, observed_error, warnings = _observed(kernels, theta, patterns, rng)
     error = expected.error + observed_error
-    spread = np.sqrt(expected.variance / n + error)
+    spread = np.sqrt(expected.variance * _design_effects(kernels, theta, patterns, strata, expected) / n + error)
 
     activity = cells = third = None
     if complete.any() and (kernels.sizes[kernels.visible] == 2).all():
@@ -118,7 +126,7 @@ def residuals(
         cells = _cells(kernels, patterns.take(is_complete), strata.of_row[is_complete], evidence, expected.chances)
     if with_triplets:
         whole = patterns.take(is_complete)
-        third = triplets(kernels, theta, whole, whole.total, (evidence, complete_shares), rng)
+        third = triplets(kernels, theta, whole, whole.effective_total, (evidence, complete_shares), rng)
         warnings += third.warnings
     return Residuals(
         n=n,
@@ -130,6 +138,7 @@ def residuals(
         activity=activity,
         cells=cells,
         triplets=third,
+        surveyed=patterns.design is not None,
         exact=not (error.any() or (third and third.fitted_se.any())),
         warnings=tuple(dict.fromkeys(expected.warnings + warnings)),
     )
@@ -144,6 +153,26 @@ def _cells(kernels: Kernels, complete: Patterns, stratum_of_row: Ints, evidence:
     own = np.ravel_multi_index((stratum_of_row, *complete.rows.states[:, kernels.visible].T), shape)
     counts = sums_by(np.searchsorted(places, own), complete.counts, len(places))
     return Cells(rows, counts, chances * sums_by(stratum_of_row, complete.counts, len(evidence))[stratum])
+
+
+def _design_effects(kernels: Kernels, theta: Floats, patterns: Patterns, strata: Strata, expected: _Expected) -> Floats:
+    """How many times a survey's design multiplies the variance of each statistic's mean.
+
+    Where the rows cannot tell, it is Kish's figure, which knows only the weights.
+    """
+    effects = np.full(kernels.size, patterns.total / patterns.effective_total)
+    if patterns.design is None or expected.by_stratum is None or not kernels.has_psi:
+        return effects
+    sources, pending = exact_parts(kernels, patterns.rows)
+    if pending.any() or kernels.size * len(patterns) > _MOST_DESIGN_ENTRIES:
+        return effects
+    parts = [(own, s.at(theta).whole_jacobian() - expected.by_stratum[:, strata.of_row[own]]) for own, s in sources]
+    # The gap that is to be judged must not count as spread.
+    gap = sum(values @ patterns.counts[own] for own, values in parts) / patterns.total
+    parts = [(own, values - np.reshape(gap, (-1, 1))) for own, values in parts]
+    squares = np.sum([values**2 @ patterns.counts[own] for own, values in parts], axis=0)
+    varies = squares > 1e-9 * expected.variance * patterns.total
+    return np.divide(design_variance(patterns.design, parts, kernels.size), squares, out=effects, where=varies)
 
 
 def _active(kernels: Kernels, rows: Rows) -> Ints:
@@ -167,7 +196,9 @@ def _by_listing(kernels: Kernels, theta: Floats, evidence: Rows, shares: Floats,
             squares += jacobian**2 @ (own * shares[stratum])[piece]
     # The difference cannot resolve less than this.
     variance = np.maximum(squares - means**2 @ shares, 1e-13 * squares)
-    return _Expected(means @ shares, np.zeros(kernels.size), variance, activity, 0 * activity, np.concatenate(chances))
+    return _Expected(
+        means @ shares, np.zeros(kernels.size), variance, activity, 0 * activity, means, np.concatenate(chances)
+    )
 
 
 def _by_drawing(
@@ -189,7 +220,10 @@ def _by_drawing(
 
     sampler = Sampler(kernels, theta, evidence, rng)
     mean, error, variance = np.zeros((3, size + len(levels)))
+    by_stratum = np.empty((size, len(evidence))) if size * len(evidence) <= _MOST_DESIGN_ENTRIES else None
     for part, found in sampler.averages(functions, len(mean), draws, fewest_chains=2):
+        if by_stratum is not None:
+            by_stratum[:, part] = found.mean[:size]
         for own, weights in ((slice(size), shares[part]), (slice(size, None), complete_shares[part])):
             mean[own] += found.mean[own] @ weights
             error[own] += found.error[own] @ weights**2
@@ -199,7 +233,9 @@ def _by_drawing(
     variance, error = np.maximum(variance, reach**2 / draws), np.maximum(error, (reach / draws) ** 2)
     if sampler.mixing is None:
         mean[:size], error[:size] = kernels.partition.on(evidence).at(theta).pull(shares), 0.0
-    return _Expected(mean[:size], error[:size], variance[:size], mean[size:], error[size:], warnings=sampler.warnings)
+    return _Expected(
+        mean[:size], error[:size], variance[:size], mean[size:], error[size:], by_stratum, None, sampler.warnings
+    )
 
 
 def _observed(

@@ -120,7 +120,8 @@ def _not_a_total(sums: Sums, node: syntax.Comparison, scope: Scope) -> Rejection
         return rejection(f"`{label}` is `real`, and cannot be part of a compared sum", node, "compare it alone")
     mend = "comparisons bind loosest, so one that is a factor needs parentheses: a * (b == 1)"
     cause = "only a variable, or a sum of functions of single variables, can be compared"
-    return rejection(cause, node, None if sums.holds_derived else mend)
+    is_factor = any(isinstance(side, syntax.Product) for side in (node.left, node.right)) and not sums.holds_derived
+    return rejection(cause, node, mend if is_factor else None)
 
 
 def _check_reached(

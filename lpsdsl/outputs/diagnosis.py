@@ -21,7 +21,7 @@ from lpsdsl.symbolic.structure import Structure
 
 def _facts(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> Iterator[tuple[str, str]]:
     yield "Model", describe_model(structure)
-    space = f"{describe_cost(diagnosis.cells)} states of the visible variables"
+    space = f"{describe_cost(diagnosis.cells)} {'possible ' * bool(structure.rules)}states of the visible variables"
     yield "Data", f"{rows_counted(diagnosis.n)} in {counted(diagnosis.patterns, 'pattern')}; {space}"
     yield from (("", note) for note in notes)
     if coverage := diagnosis.coverage:

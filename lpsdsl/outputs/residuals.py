@@ -17,6 +17,10 @@ from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.names import spelled
 
 _MOST_STATISTICS, _MOST_CELLS, _WORST = 60, 64, 20
+_SURVEY_NOTE = (
+    "The statistics' residuals allow for the survey's design. Those of triplets allow for its weights alone, and "
+    "those of cells, like X², for neither: the fit's summary has Rao and Scott's test."
+)
 
 
 def statistic_columns(names: Sequence[str], found: Residuals) -> dict[str, Any]:
@@ -60,7 +64,7 @@ def _cell_states(variables: Sequence[Variable], cells: Cells) -> list[dict[str, 
 
 def _degrees_of_freedom(variables: Sequence[Variable], found: Residuals, df_model: int | None) -> int | None:
     """Known only for a maximum of the likelihood of these very rows, for which `df_model` is given."""
-    if found.cells is None or df_model is None or found.complete < found.n:
+    if found.cells is None or df_model is None or found.complete < found.n or found.surveyed:
         return None
     strata = len(np.unique(found.cells.rows.states[:, with_role(variables, "given")], axis=0))
     return len(found.cells.observed) - strata - df_model
@@ -91,6 +95,8 @@ def residuals_text(names: Sequence[str], variables: Sequence[Variable], found: R
         sections.append(_cells(variables, found.cells, _degrees_of_freedom(variables, found, df_model)))
     if found.triplets:
         sections.append(_triplets(variables, found.triplets, found.complete))
+    if found.surveyed:
+        sections.append(wrapped(_SURVEY_NOTE))
     return "\n\n".join(sections)
 
 

@@ -33,7 +33,7 @@ def strict_json(text):
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_every_example_fits_checks_and_shows(name, command):
-    files = [f"examples/{name}.bm", f"examples/{name}.csv"]
+    files = [f"examples/{name}.bm", f"examples/{name.partition('.')[0]}.csv"]
     if "count" in Path(files[1]).read_text().splitlines()[0].split(","):
         files += ["--counts", "count"]
     fit, check = command("fit", *files, "--json"), command("check", *files, "--json")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.language import build, declared_variables, parse, read_edges
-from lpsdsl.schema import Domain, Variable
+from lpsdsl.schema import Domain, Rows, Variable
 
 REALS = (-1.5, 0.0, 2.0, 3.25)
 
@@ -47,7 +47,14 @@ def phi(structure, states):
     monomials = np.array([*columns, np.ones(len(states))])[expansion.monomials].prod(axis=1)
     result = np.zeros((len(structure.fixed), len(states)))
     np.add.at(result, expansion.weight, expansion.coefficient[:, None] * monomials[expansion.monomial])
+    for table in structure.tables:
+        cofactor = np.prod([np.ones(len(states)), *(columns[column] for column in table.cofactor)], axis=0)
+        result[table.weights] += table.values[:, table.total.positions(as_rows(structure, states))] * cofactor
     return result.T
+
+
+def as_rows(structure, states):
+    return Rows(states, {at: np.array(REALS) for at, v in enumerate(structure.variables) if v.domain.kind == "real"})
 
 
 def labelled(structure, row):

@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import sympy
 from language.building import assignments, built, completed, phi, values_of
-from language.test_statistics import CASES
+from language.test_statistics import CASES as PLAIN
+from language.test_totals import CASES as TABLED
 from scipy.special import logsumexp
 
 from lpsdsl.errors import ModelError
 from lpsdsl.symbolic.display import show
 from lpsdsl.symbolic.formulas import log_weight, statistics, variable_symbols, weight_symbols
 
+CASES = PLAIN | TABLED
 HIDDEN = {
     "none": "term J = pairs(x), x[1] == 1\nfix J[x1, x2] = 0.3",
     "spins": "hidden h[3] : spin\nterm b = each(x, h)\nterm W = cross(x, h)",
@@ -20,6 +22,8 @@ HIDDEN = {
     "two layers": "hidden h[3], g[2] : binary\nterm W = cross(x, h), cross(h, g), each(g)",
     "a chain": "hidden h[5] : spin\nterm K = sum(grid(h))\nterm W = x[1] * h[1], x[2] * h[5] * h[4]",
     "mixed": "hidden c : {a, b, d}\nhidden h : spin\ngiven z : real\nterm u = all(x[1], c, h), h*z*(z>=2)",
+    "a total of both": "hidden h[2] : binary\nterm V[k] = sum(x) + sum(h) >= k for k in 0..2\nterm W = x[1] * h[1]",
+    "a unit times a total": "visible y : spin\nhidden h : {a, b, c}\nterm W = h * (sum(x) + y == 1)",
     "cut off by fix": "hidden h : spin\nterm W = cross(x, h)\nterm b = each(x)\nfix W = 0",
 }
 

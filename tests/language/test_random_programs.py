@@ -8,7 +8,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from language.building import assert_well_formed, assignments, built, labelled, phi
+from language.test_rules import RULES, START
 from language.test_statistics import CASES
+from language.test_totals import CASES as TABLED
 
 from lpsdsl.errors import ModelError
 from lpsdsl.language import check_without_data, declared_variables, parse
@@ -43,7 +45,13 @@ def joined(left, operators, right):
 
 
 real, position = st.just(("z", lambda v, i: v["z"])), st.just(("i", lambda v, i: i))
+addend = st.one_of(*map(member, "sbk"), joined(member("c"), EQUALITIES, literals(*"pqr")))
+signs = {sign: OPERATORS[sign] for sign in "+-"}
+short_total = joined(addend, signs, addend)
+long_total = joined(joined(short_total, signs, short_total), signs, short_total)
 leaves = st.one_of(
+    long_total,
+    joined(short_total | long_total, ORDERINGS, literals(-1, 0, 1.5) | position | addend),
     *map(member, "sbk"),
     real,
     position,
@@ -84,6 +92,7 @@ def test_an_expression_means_what_it_does_in_python(expression):
 
 
 PROGRAMS = [text + "\nprior J ~ normal(0, 1)\nfix J[x1, x2] = 0" * ("term J" in text) for text, _ in CASES.values()]
+PROGRAMS += [text for text, _ in TABLED.values()] + [START + text for text, _ in RULES.values()]
 TOKEN = re.compile(r'\w+|"[^"]*"|\.\.|[=!<>]=|\S|\n')
 ODDITIES = [
     "0",

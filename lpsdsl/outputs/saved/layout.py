@@ -149,6 +149,7 @@ class RecordPart(Struct, kw_only=True):
     bic: Number | None
     log_likelihood_se: Amount | None = None
     log_z_se: Amount | None = None
+    df_resid_adjusted: Whole | None = None
     near_maximum: bool = False
     survey: Survey | None = None
     reached: Count | None = None

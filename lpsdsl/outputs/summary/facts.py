@@ -57,6 +57,8 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         yield "Log-likelihood", text
     if goodness.deviance is not None and goodness.df_resid is not None and not goodness.log_likelihood_se:
         text = f"{goodness.deviance:.3f} on {goodness.df_resid:,} df"
+        if goodness.df_resid_adjusted not in (None, goodness.df_resid):
+            text += f", or {goodness.df_resid_adjusted:,} adjusted for the weights at infinity"
         # The χ² law needs a few rows in each cell, and an unpenalised estimate inside the parameter space.
         regular = (record.status == ESTIMATED).all() and not any(family.prior for family in structure.families)
         regular &= goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1)
@@ -121,6 +123,7 @@ def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str
     if record.reason and not truth:
         yield "Chosen because", record.reason
     yield "Model", describe_model(structure)
+    yield from (("" if at else "Possible rows", each.text) for at, each in enumerate(structure.requirements))
     if priors := "; ".join(_priors(structure, record.selection)):
         yield "Priors", priors
     if truth:
