@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from harness import best_seconds
 
-from lpsdsl.data import read_data
+from lpsdsl.data import ReadOptions, read_data
 from lpsdsl.language import parse
 
 ROWS, COLUMNS = 5_000_000, 20
@@ -45,9 +45,9 @@ def write_table(path: Path, rows: int, spelling: tuple[str, str], patterns: int)
             file.write("".join(lines[rng.integers(patterns, size=min(250_000, rows - start))]))
 
 
-def compare(label: str, path: Path) -> None:
-    found = read_data(path, DECLARATIONS).patterns
-    ours, theirs = best_seconds(lambda: read_data(path, DECLARATIONS), lambda: pd.read_csv(path), rounds=4)
+def compare(label: str, path: Path, options: ReadOptions | None = None) -> None:
+    found = read_data(path, DECLARATIONS, options).patterns
+    ours, theirs = best_seconds(lambda: read_data(path, DECLARATIONS, options), lambda: pd.read_csv(path), rounds=3)
     print(f"| {label} | {found.total:,.0f} | {len(found):,} | {ours:.3f} | {theirs:.3f} | {ours / theirs:.2f} |")
 
 
@@ -60,6 +60,19 @@ def scaling(path: Path, rows: int) -> None:
     tracemalloc.stop()
     process = float(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, str(path)]))
     print(f"| {rows:,} | {seconds:.3f} | {working:.0f} | {process:.0f} |")
+
+
+def survey(path: Path, rows: int) -> None:
+    """Five answers, in 40 clusters, with weights that nearly all differ."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2, size=(rows, 5)), columns=list("abcde"))
+    design = {
+        "w": rng.uniform(100, 9000, rows).round(2),
+        "s": rng.integers(10, size=rows),
+        "c": rng.integers(4, size=rows),
+    }
+    frame.assign(**design).to_csv(path, index=False)
+    compare("a survey with weights, strata and clusters", path, ReadOptions(weights="w", strata="s", cluster="c"))
 
 
 def run(data_folder: Path | None) -> None:
@@ -75,6 +88,7 @@ def run(data_folder: Path | None) -> None:
         ]:
             write_table(path, ROWS, spelling, patterns)
             compare(f"{COLUMNS} columns of {'/'.join(spelling)}", path)
+        survey(path, ROWS // 10)
         for name in ["nltcs.train.csv.gz", "spikes50.csv.gz", "baudio.train.csv.gz"] if data_folder else []:
             compare(name, data_folder / "clean" / name)
         print("\nTen times the rows, with 10,000 patterns\n")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from lpsdsl.data.amounts import doubt_about_counts, judge_by_name
 from lpsdsl.data.cells import fold, shown
-from lpsdsl.data.column_names import COUNTS, IDENTIFIER, TOTAL
+from lpsdsl.data.column_names import COUNTS, IDENTIFIER, TOTAL, WEIGHTS
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import some_of
@@ -20,10 +20,12 @@ def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]
         return {}
     found = {}
     for j, verdict in judge_by_name(request.table, columns).items():
-        if verdict.kind == "counts" or (not verdict.sure and COUNTS.fullmatch(fold(request.table.header.names[j]))):
-            found[j] = "counts"
-        elif verdict.kind == "weights" and request.weights is None:
-            found[j] = "weights"
+        kind: str = verdict.kind
+        if kind == "measurement" and not verdict.sure:
+            name = fold(request.table.header.names[j])
+            kind = "counts" if COUNTS.fullmatch(name) else "weights" if WEIGHTS.fullmatch(name) else kind
+        if kind == "counts" or (kind == "weights" and request.weights is None):
+            found[j] = kind
     return found
 
 

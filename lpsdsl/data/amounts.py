@@ -7,6 +7,7 @@ combination of its other columns once, whereas observations repeat one another.
 from __future__ import annotations
 
 import math
+import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
@@ -16,8 +17,8 @@ from typing import Literal
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data import column_names as named
-from lpsdsl.data.cells import MISSING_KEYS, Cell, Key, fold, is_among, key
-from lpsdsl.data.numbers import BadCell, read_numbers
+from lpsdsl.data.cells import MISSING_KEYS, Cell, Key, code_of, fold, is_among, key
+from lpsdsl.data.numbers import BadCell, looks_numeric, read_numbers
 from lpsdsl.data.table import Remarks, Table, counts_up
 
 MOST_LEVELS = 20
@@ -26,6 +27,7 @@ _COLUMNS_JUDGED = 64
 _TELLING_PAIRS = 5
 # People's weights in kilograms or pounds vary less than this share of their mean; sampling weights mostly vary more.
 _SPREAD_OF_BODIES = 0.3
+_HEAVIEST_BODY = 700
 
 
 @dataclass(frozen=True)
@@ -61,19 +63,19 @@ class Shape:
 
     @cached_property
     def numbers(self) -> dict[int, list[float]]:
-        """The columns that hold numbers only, without their missing cells."""
+        """The columns of numbers. A few other cells are passed over, so that the reading can report them."""
         return {j: found for j, cells in self.cells.items() if (found := self._numbers(cells))}
 
     def _numbers(self, cells: list[Cell]) -> list[float]:
-        legend = dict(enumerate(cell for cell in cells if not is_among(cell, MISSING_KEYS)))
-        # Whether 1,234 is whole is for the reading proper to settle; here it must only count as a number.
-        for attempt in (legend, {row: (cell or "").replace(",", "").replace(".", "") for row, cell in legend.items()}):
-            try:
-                return list(read_numbers(attempt, MISSING_KEYS, self.table.header.separator, "", Remarks()).values())
-            except BadCell as bad:
-                if not bad.mend:
-                    break
-        return []
+        present = [cell or "" for cell in cells if not is_among(cell, MISSING_KEYS)]
+        legend = {row: cell for row, cell in enumerate(present) if looks_numeric(cell)}
+        if len(legend) < 0.8 * len(present):
+            return []
+        try:
+            return list(read_numbers(legend, MISSING_KEYS, self.table.header.separator, "", Remarks()).values())
+        except BadCell:
+            # Whether 1.234 is whole is for the reading proper to ask; here it must only count as a number.
+            return [float(re.sub("[^0-9]", "", code_of(cell))[:15] or 0) for cell in legend.values()]
 
     def name(self, column: int) -> str:
         return fold(self.table.header.names[column])
@@ -144,12 +146,12 @@ class Shape:
         mean = statistics.fmean(values)
         if not whole and 0.8 < mean < 1.25:
             return Verdict("weights", sure=True)
-        varies_widely = statistics.pstdev(values) > _SPREAD_OF_BODIES * mean
-        if any(map(named.BODY.fullmatch, names)) and max(values) < 700:
+        unlike_bodies = statistics.pstdev(values) > _SPREAD_OF_BODIES * mean or max(values) > _HEAVIEST_BODY
+        if any(map(named.BODY.fullmatch, names)) and max(values) <= _HEAVIEST_BODY:
             return Verdict("measurement", sure=True)
         if any(named.STRATA.fullmatch(name) or named.CLUSTERS.fullmatch(name) for name in names):
-            return Verdict("weights", sure=varies_widely)
-        return Verdict("weights" if varies_widely else "measurement", sure=False)
+            return Verdict("weights", sure=unlike_bodies)
+        return Verdict("weights" if unlike_bodies else "measurement", sure=False)
 
 
 def _is_even(values: list[float]) -> bool:

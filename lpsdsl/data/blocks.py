@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,24 @@ Column = tuple[Ints, Legend]
 
 # Whole numbers in a range of this width, and a code for a gap, fit into a signed byte.
 _NARROW = 126
+
+
+class NumberLegend(Mapping[int, Cell]):
+    """The legend of an array's distinct numbers. It spells them on demand, as weights are only wanted as numbers."""
+
+    def __init__(self, numbers: NDArray[Any]) -> None:
+        self.numbers = numbers
+
+    def __getitem__(self, code: int) -> Cell:
+        if not 0 <= code < len(self.numbers):
+            raise KeyError(code)
+        return cell_of(self.numbers[code])
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(len(self.numbers)))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +152,8 @@ def encode_array(column: NDArray[Any]) -> Column:
     if column.dtype.kind not in "mM" and (block := encode_whole_numbers(column[:, None])) is not None:
         return block.codes[:, 0], block.legends[0]
     values, codes = np.unique(column, return_inverse=True)
+    if values.dtype == np.float64 or values.dtype.kind in "iu":
+        return codes, NumberLegend(values)
     return codes, dict(enumerate(map(cell_of, values)))
 
 

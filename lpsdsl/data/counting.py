@@ -12,7 +12,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.data.blocks import Block, Column, recode
 from lpsdsl.data.cells import Cell
-from lpsdsl.data.numbers import BadCell, read_numbers
+from lpsdsl.data.numbers import BadCell, plain_numbers, read_numbers
 from lpsdsl.data.packing import merge_rows, merge_weighted
 from lpsdsl.data.places import describe
 from lpsdsl.data.request import Request
@@ -175,12 +175,17 @@ def amounts_in(column: Column, option: str, request: Request, remarks: Remarks) 
     """The number in each row of the column that `option`, "counts" or "weights", names."""
     (codes, legend), header, place = column, request.table.header, getattr(request, option)
     try:
-        numbers = read_numbers(legend, request.missing, header.separator, header.names[place], remarks)
-        if wrong := [legend[code] for code, number in numbers.items() if not 0 <= number < 1e150]:
+        numbers = plain_numbers(legend, request.missing, header.separator)
+        if numbers is None:
+            read = read_numbers(legend, request.missing, header.separator, header.names[place], remarks)
+            numbers = np.array([read[code] for code in legend])
+        known = np.fromiter(legend, np.intp, len(legend))
+        if len(wrong := known[~((numbers >= 0) & (numbers < 1e150))]):
             mend = "to leave a row out, give it the weight 0" if option == "weights" else None
-            raise BadCell(wrong, f"is not a {option.removesuffix('s')}; expected a number that is 0 or more", mend)
+            problem = f"is not a {option.removesuffix('s')}; expected a number that is 0 or more"
+            raise BadCell([legend[code] for code in wrong.tolist()], problem, mend)
     except BadCell as bad:
         raise DataError(describe(bad, [(request, place)])) from None
-    table = np.zeros(max(numbers, default=0) + 1)
-    table[list(numbers)] = list(numbers.values())
+    table = np.zeros(known.max(initial=0) + 1)
+    table[known] = numbers
     return table[codes]

@@ -7,15 +7,18 @@ import re
 from collections.abc import Collection
 from decimal import Decimal
 
-from lpsdsl.data.blocks import Legend
-from lpsdsl.data.cells import EITHER_WAY, Cell, Exact, Key, code_of, fold, is_among, key, shown
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.data.blocks import Legend, NumberLegend
+from lpsdsl.data.cells import EITHER_WAY, Cell, Exact, Key, Labelled, code_of, fold, is_among, key, shown
 from lpsdsl.data.table import Remarks
 
 _GROUPED = {
     mark: re.compile(rf"[+-]?[1-9][0-9]{{0,2}}({re.escape(mark)}[0-9]{{3}})+({decimal}[0-9]+)?")
     for mark, decimal in {",": r"\.", ".": ",", " ": "[.,]", "'": "[.,]"}.items()
 }
-_ORDINARY = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?")
+_ORDINARY_LINES = re.compile(r"(?:(?:-?[0-9]{1,20}(?:\.[0-9]+)?|nan)\n)*+")
 
 
 class BadCell(Exception):
@@ -32,16 +35,26 @@ def read_numbers(
     legend: Legend, missing: Collection[Key], separator: str | None, name: str, remarks: Remarks
 ) -> dict[int, float]:
     """The number of each code; NaN for a missing cell. `separator` is a text file's, and None for other sources."""
-    gaps = {float(each) for each in missing if isinstance(each, Decimal)}
-    quick = {
-        code: math.nan if (number := float(cell)) in gaps else number
-        for code, cell in legend.items()
-        if isinstance(cell, Exact) or (cell and _ORDINARY.fullmatch(cell) and _points_are_decimal(separator))
-    }
-    others = {code: cell for code, cell in legend.items() if code not in quick and not is_among(cell, missing)}
-    if not others and not any(map(math.isinf, quick.values())):
-        return dict.fromkeys(legend, math.nan) | quick
-    return _weighed_together(legend, missing, separator, name, remarks)
+    numbers = plain_numbers(legend, missing, separator)
+    if numbers is None:
+        return _weighed_together(legend, missing, separator, name, remarks)
+    return dict(zip(legend, numbers.tolist(), strict=True))
+
+
+def plain_numbers(legend: Legend, missing: Collection[Key], separator: str | None) -> Floats | None:
+    """The numbers in the legend's order, all at once, or None if some cell needs a closer look."""
+    if isinstance(legend, NumberLegend):
+        numbers = legend.numbers.astype(float)
+    else:
+        texts = ["nan" if cell is None or cell in ("", "NA") else cell for cell in legend.values()]
+        lines = "\n".join([*texts, ""])
+        if lines.count("\n") != len(texts) or not _ORDINARY_LINES.fullmatch(lines) or Labelled in set(map(type, texts)):
+            return None
+        if "." in lines and not _points_are_decimal(separator):
+            return None
+        numbers = np.array(texts, float)
+    numbers[np.isin(numbers, [float(each) for each in missing if isinstance(each, Decimal)])] = np.nan
+    return None if np.isinf(numbers).any() else numbers
 
 
 def _points_are_decimal(separator: str | None) -> bool:
@@ -77,6 +90,10 @@ def _weighed_together(
     if bad := [legend[code] for code in cells if not math.isfinite(numbers[code])]:
         raise BadCell(bad, "is not a finite number")
     return numbers
+
+
+def looks_numeric(cell: str) -> bool:
+    return math.isfinite(_number(fold(code_of(cell))))
 
 
 def _number(text: str) -> float:

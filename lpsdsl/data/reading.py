@@ -105,7 +105,10 @@ def count_columns(
 ) -> Dataset:
     """The patterns of tables that are open already, in columns chosen by position in the first."""
     bindings = list(zip(variables, columns, strict=True))
-    return _Reader(tables, options).dataset(bindings, _families(variables), map)
+    reader = _Reader(tables, options)
+    dataset = reader.dataset(bindings, _families(variables), map)
+    remark_on_taken(reader.requests[0], dataset.variables, (), dataset.patterns, reader.remarks)
+    return replace(dataset, warnings=tuple(reader.remarks.warnings))
 
 
 def _columns_of(variables: Sequence[Variable]) -> list[str]:

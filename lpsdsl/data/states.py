@@ -150,7 +150,7 @@ class StateReader:
         for (spelling, kind), labels in mappings.items():
             if (tuple(spelling), kind) == (("0", "1"), "binary"):
                 continue
-            low, high = (shown(text, 30)[1:-1] for text in spelling)
+            low, high = (shown(text, 30)[1:-1] or "empty" for text in spelling)
             which = some_of((shown(label, 30) for label in labels[:4]), 4)
             which = which if len(labels) <= 4 else f"{len(labels):,} columns ({shown(labels[0], 30)}, …)"
             self.remarks.note(f"{low}/{high} read as {'-1/+1' if kind == 'spin' else '0/1'} in {which}")

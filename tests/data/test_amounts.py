@@ -65,6 +65,7 @@ def test_init_finds_a_survey_design_and_doubts_repeated_people():
 def test_a_fit_does_not_call_kilograms_counts():
     table = PEOPLE.assign(height=KILOGRAMS + 100, weight=KILOGRAMS)
     assert not codes(read(table, scalars("a b")))
+    assert codes(read(table.drop(columns="height"), scalars("a b"))) == ["unread-weights"]
     assert codes(read(CELLS.assign(weight=COUNTS), scalars("a b", "categorical"))) == ["unread-counts"]
 
 
@@ -102,3 +103,8 @@ def test_counts_that_are_something_else_are_pointed_out_and_still_counted(table,
 def test_results_are_not_taken_for_data(saved, table, kind):
     with pytest.raises(DataError, match=f"is not raw data: it looks like .*{kind}"):
         starter_model(saved(table))
+
+
+def test_a_stray_word_does_not_hide_the_counts():
+    with pytest.raises(DataError, match="row 12, column `Freq`: `about 5` is not a finite number"):
+        starter_model(CELLS.assign(Freq=[*COUNTS[:-1], "about 5"]))

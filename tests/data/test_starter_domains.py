@@ -105,3 +105,15 @@ def test_a_score_that_one_item_never_takes_gets_a_finite_weight():
     assert "x[*] : 1..4" in text
     fit = lpsdsl.compile_model(text, table).fit(method="mle")
     assert fit.converged and np.isfinite(fit.theta).all()
+
+
+@pytest.mark.parametrize(
+    ("cells", "doubt"),
+    [
+        (["1", "2", "-"], "holds numbers and `-`"),
+        (["Oslo", "Oslo.", "Rome"], "kept apart"),
+        (["p", "q", "Total"], "sums"),
+    ],
+)
+def test_levels_that_may_be_slips_are_pointed_out(cells, doubt):
+    assert doubt in proposed(cells)[2].warnings[0].message

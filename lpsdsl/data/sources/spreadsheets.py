@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from lpsdsl.data.blocks import Block
-from lpsdsl.data.cells import EITHER_WAY, Cell, Exact, fold, short_moment, shown
+from lpsdsl.data.cells import EITHER_WAY, Cell, Exact, fold, shown
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.sources.text.layout import Hints
 from lpsdsl.data.sources.text.table import TextTable
@@ -26,33 +24,31 @@ class SheetTable(TextTable):
         with faults_as(content.name, "a spreadsheet"), content.unpacked().raw() as file:
             book = fastexcel.read_excel(file.read())
             name, texts = _chosen(book, sheet, content.name)
-            # Only cells that are stored as numbers have a truth value.
-            numbers, truths = (_load(book, name, kind).to_polars().rows() for kind in ("float", "boolean"))
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(
-            map(_cell, *row) for row in zip(texts, numbers, truths, strict=True)
-        )
-        super().__init__(Content(content.name, text.getvalue().encode()), "utf-8", replace(hints, separator=","))
+            text = _as_csv(texts, _load(book, name, "float").to_polars())
+            self.exact = _exact(book, name, texts)
+        # Every message then tells which sheet was read.
+        title = f"{content.name} (sheet {shown(name)})" if len(book.sheet_names) > 1 else content.name
+        super().__init__(Content(title, text.encode()), "utf-8", replace(hints, separator=","))
         self.header = replace(self.header, separator=None)
-        cells = (pair for row in zip(texts, truths, strict=True) for pair in zip(*row, strict=True))
-        self.typed_as_text = {cell for cell, truth in cells if truth is None}
         if len(book.sheet_names) > 1:
-            self.remarks.note(f"{self.name}: read the sheet {shown(name)}, one of {len(book.sheet_names)}")
+            self.remarks.note(
+                f"{content.name}: read the sheet {shown(name)}, one of {len(book.sheet_names)} (see --sheet)"
+            )
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         for block, places in super().blocks(columns):
-            legends = [{code: self._typed(cell) for code, cell in legend.items()} for legend in block.legends]
-            yield Block(block.codes, legends), places
-
-    def _typed(self, cell: Cell) -> Cell:
-        return Exact(cell) if cell and cell not in self.typed_as_text and EITHER_WAY.fullmatch(cell) else cell
+            if self.exact:
+                legends = [{code: self.exact.get(cell, cell) for code, cell in each.items()} for each in block.legends]
+                yield Block(block.codes, legends), places
+            else:
+                yield block, places
 
 
 def _load(book: Any, sheet: str, kind: str) -> Any:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind)
 
 
-def _chosen(book: Any, asked: str | int | None, file: str) -> tuple[str, list[tuple[str | None, ...]]]:
+def _chosen(book: Any, asked: str | int | None, file: str) -> tuple[str, Any]:
     """The sheet that was asked for, or else the first visible one that holds anything, with its cells as text."""
     names: list[str] = book.sheet_names
     listed = f"its sheets are {some_of(map(shown, names), 12)}"
@@ -63,7 +59,7 @@ def _chosen(book: Any, asked: str | int | None, file: str) -> tuple[str, list[tu
             raise DataError(f"{file} has no sheet {shown(str(asked))}\n  {listed}")
     for name in names:
         sheet = _load(book, name, "string")
-        if (asked is not None or sheet.visible == "visible") and (texts := sheet.to_polars().rows()):
+        if (asked is not None or sheet.visible == "visible") and len(texts := sheet.to_polars()):
             return name, texts
     if len(book.sheet_names) == 1:
         raise DataError(f"{file} is empty")
@@ -71,8 +67,27 @@ def _chosen(book: Any, asked: str | int | None, file: str) -> tuple[str, list[tu
     raise DataError(f"{file}: {empty} is empty\n  {listed}; name one with --sheet")
 
 
-def _cell(text: str | None, number: float | None, truth: bool | None) -> str:
-    # As text, fastexcel rounds a number to nine decimals.
-    if truth is not None and number is not None and number % 1:
-        return repr(number)
-    return short_moment(" ".join((text or "").splitlines()))
+def _as_csv(texts: Any, numbers: Any) -> str:
+    """As text, fastexcel rounds a number to nine decimals; such cells are taken from `numbers`."""
+    import polars as pl
+
+    columns = []
+    for text, number in zip(texts.get_columns(), numbers.get_columns(), strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+        cells = number.cast(pl.String).zip_with(rounded, text).alias(text.name)
+        columns.append(cells.str.replace_all("\r\n|[\r\n]", " "))
+    return pl.DataFrame(columns).write_csv(include_header=False)
+
+
+def _exact(book: Any, sheet: str, texts: Any) -> dict[Cell, Exact]:
+    """The cells such as 3.175 that are stored as numbers, and nowhere as text that could mean 3,175."""
+    unclear = [column.str.contains(f"^{EITHER_WAY.pattern}$") for column in texts.get_columns()]
+    if not any(flags.any() for flags in unclear):
+        return {}
+    # Only cells that are stored as numbers have a truth value.
+    truths = _load(book, sheet, "boolean").to_polars().get_columns()
+    numbers, typed = set[str](), set[str]()
+    for column, flags, truth in zip(texts.get_columns(), unclear, truths, strict=True):
+        numbers.update(column.filter(flags & truth.is_not_null()))
+        typed.update(column.filter(flags & truth.is_null()))
+    return {cell: Exact(cell) for cell in numbers - typed}

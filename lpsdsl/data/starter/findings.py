@@ -10,11 +10,12 @@ import numpy as np
 
 from lpsdsl.data import column_names as named
 from lpsdsl.data.amounts import MOST_LEVELS
-from lpsdsl.data.cells import Cell, Key, code_of, fold, is_among, is_number, key
+from lpsdsl.data.cells import Cell, Key, code_of, fold, is_among, is_number, key, shown
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.starter.domains import propose, scores, sentinels, tick_box, whole_numbers
 from lpsdsl.data.values import discover_levels
+from lpsdsl.errors import some_of
 from lpsdsl.schema import Domain
 
 EMPTY = "is empty"
@@ -25,8 +26,8 @@ _SPELLINGS_KEPT = 200
 class Finding:
     """The domain that suits a column, and the reason if it is better left out.
 
-    `remark` says what was guessed. `sentinels` are the codes that the domain takes for missing cells, and `values`
-    are the keys of all the others.
+    `remark` says what was guessed, and `doubt` what may be wrong. `sentinels` are the codes that the domain takes for
+    missing cells, and `values` are the keys of all the others.
     """
 
     column: int
@@ -34,6 +35,7 @@ class Finding:
     domain: Domain | None
     objection: str | None = None
     remark: str | None = None
+    doubt: str | None = None
     sentinels: tuple[int, ...] = ()
     values: frozenset[Key] = frozenset()
 
@@ -73,7 +75,14 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
         return replace(found, objection="is free text or an identifier")
     if numeric and len(values) > 2 and named.TOTAL_SCORE.fullmatch(fold(name)):
         return replace(found, domain=Domain("real"), objection="looks like a sum of other columns")
-    levels = discover_levels(dict(enumerate(kept)), (), lambda: np.ones(len(kept))).domain.levels
+    coding = discover_levels(dict(enumerate(kept)), (), lambda: np.ones(len(kept)))
+    levels = coding.domain.levels
+    words = [level for level in levels if not is_number(level)]
+    if not numeric and len(words) <= 2 <= len(levels) - len(words):
+        doubt = f"holds numbers and {some_of(map(shown, words))}. If that marks a missing cell, run init with --na."
+        found = replace(found, doubt=doubt)
+    elif coding.doubt and len(levels) == len(kept):
+        found = replace(found, doubt=f"{coding.doubt[1]}.")
     if len(levels) > 1:
         proposal = propose(name, levels, kept, request.table.level_order(column))
     elif (ticks := tick_box(levels[0], set(cells) - set(present))) is not None:

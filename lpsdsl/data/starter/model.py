@@ -30,6 +30,7 @@ from lpsdsl.schema import Domain, Variable
 from lpsdsl.symbolic.names import quoted
 
 _USUAL_IDENTITY = 0.8
+_MOST_DOUBTS = 5
 _ROLES = {
     "counts": "Each row is counted as often as {} says.",
     "weights": "{} holds sampling weights, which change no count of rows.",
@@ -67,6 +68,7 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
     options, doubts = _with_sentinels(tables, options, findings)
     kept = [finding for finding in findings if finding.objection is None]
     dataset = _counted(tables, options, kept, roles)
+    doubts += [f"Column {shown(finding.name)} {finding.doubt}" for finding in kept if finding.doubt][:_MOST_DOUBTS]
     warnings = [LpsdslWarning("guessed", doubt) for doubt in (*roles.doubts, *doubts)]
     warnings += [warning for warning in dataset.warnings if not warning.code.startswith("unread-")]
     findings += [roles.guessed] if roles.guessed and table.header.named else []

@@ -36,7 +36,7 @@ def find_roles(request: Request, shape: Shape) -> Roles:
     for j in (j for j in verdicts if verdicts[j].kind == "measurement"):
         name = request.table.header.names[j]
         if shape.is_amount(j):
-            roles.aside[j] = "is a measurement"
+            roles.aside[j] = "looks like a measurement"
         if not verdicts[j].sure and not roles.options and request.counts is None and request.weights is None:
             option = "weights" if named.WEIGHTS.fullmatch(shape.name(j)) else "counts"
             roles.doubts.append(
@@ -57,7 +57,7 @@ def _take(roles: Roles, kind: str, found: list[int], verdict: Verdict, shape: Sh
     if not verdict.sure:
         # The model names the column in `except`, so that it still works without the option.
         roles.guessed = Finding(found[0], name, None, f"is read by --{kind}")
-        reason = "each row is a different combination of the other columns" if kind == "counts" else "it varies widely"
+        reason = "each row is a different combination of the other columns" if kind == "counts" else "its values suit that"
         roles.doubts.append(
             f"It is a guess that {column} holds {_MEANINGS[kind]}, as {reason}. If it is a measurement, "
             f"leave out --{kind}" + ("." if shape.table.header.named else " and remove the column.")

@@ -18,6 +18,8 @@ SLOT_BITS = 20
 _MOST_BYTES = 1 << 24
 # Every line is padded to the longest, which must not be many times the usual one.
 _MOST_PADDING = 4
+# If so many first lines nearly all differ, as with a survey's weights, the rest need not be looked at.
+_SAMPLED = 20_000
 
 Words = NDArray[np.uint64]
 
@@ -47,6 +49,10 @@ class KnownLines:
 
     def _positions_in(self, text: bytes) -> Ints | None:
         ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
+        if not self.positions and len(ends) > _SAMPLED:
+            first = text[: ends[_SAMPLED]].split(b"\n")
+            if len(set(first)) > 0.98 * len(first):
+                return None
         lengths = np.diff(ends, prepend=0)
         width = max(self.words.shape[1], -(-int(lengths.max()) // 8))
         if 8 * width * len(ends) > _MOST_PADDING * len(text) or 8 * width * len(self.words) > _MOST_BYTES:

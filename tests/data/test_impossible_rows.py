@@ -1,0 +1,30 @@
+"""A row that breaks a `require` is an error that names its line and the rule's."""
+
+import pickle
+
+import pytest
+
+from lpsdsl import DataError, compile_model
+from lpsdsl.data.sources.text import table as text
+
+MODEL = "visible a, b, c : binary\nterm h = each(a, b, c)\nrequire a + b + c <= 2\nrequire a + b >= 1"
+GOOD = "1,0,0,2,x\n0,1,1,3,x\n" * 20
+
+
+@pytest.mark.parametrize("option", ["counts", "weights"])
+def test_the_first_row_that_counts_is_named(saved, monkeypatch, option):
+    monkeypatch.setattr(text, "BLOCK_BYTES", 64)
+    head = "a,b,c,n,site\n"
+    files = [saved(head + GOOD, "one.csv"), saved(f"{head}1,1,1,0,x\n1,1,1,4,y\n{GOOD}0,0,NA,1,x\n", "two.csv")]
+    with pytest.raises(
+        DataError, match=r"two.csv, line 44: this row \(a=0, b=0\) is impossible .*:4:\d+\n +require a \+ b"
+    ):
+        compile_model(MODEL, files, where={"site": "x"}, **{option: "n"})
+
+
+def test_later_data_is_checked_too_and_the_source_is_not_kept():
+    good = {"a": [1, 0, 1, None], "b": [0, 1, 1, 0], "c": [0, 1, 1, 1], "unused": [lambda: 0] * 4}
+    model = compile_model(MODEL, good, counts=[1, 1, 0, 1])
+    pickle.dumps(model)
+    with pytest.raises(DataError, match=r"the data, row 3: this row \(a=1, b=1, c=1\)"):
+        model.fit(good)
