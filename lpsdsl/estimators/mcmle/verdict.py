@@ -23,7 +23,7 @@ TOLERANCE = 0.3
 # An average over many weights can hide one large error, such as a mode with the wrong mass. So the margins too
 # must be right: to within one of their standard errors, or this part of their standard deviation.
 _MARGIN_TOLERANCE = 0.03
-_CLOUD_ROWS, _CLOUD_CELLS = 1 << 14, 1 << 23
+_CLOUD_ROWS, _CLOUD_CELLS = 1 << 13, 1 << 23
 _DOUBLINGS = 3
 
 
