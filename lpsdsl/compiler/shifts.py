@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, sums_by
+from lpsdsl.arrays import Flags, Floats, Ints, chunks, sums_by
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.tallies import Tally
+
+_CACHED_CELLS = 1 << 15
 
 
 class Shifts:
@@ -35,6 +37,11 @@ class Shifts:
     def _flat(self) -> Ints:
         return self.kind.astype(np.intp) * len(self.before) + np.arange(len(self.before))
 
+    @cached_property
+    def _second(self) -> Floats:
+        """`kind` where there are two, in a type that multiplies quickly."""
+        return self.kind.astype(np.float32)
+
     def reached(self, moves: slice, part: slice) -> Ints:
         """The positions that a run of moves of the total's variables leads to."""
         first, last = np.searchsorted(self._moves, [moves.start, moves.stop])
@@ -50,9 +57,11 @@ class Shifts:
         by_shift = by_shift.astype(changes.dtype, copy=False)
         if len(by_shift) == 2:
             # For a count of two-state variables, a product is several times faster than a look-up.
-            own = self.kind * (by_shift[1] - by_shift[0])
-            own += by_shift[0]
-            changes[self.moves] += own
+            rise = by_shift[1] - by_shift[0]
+            for part in chunks(len(self._moves), len(rise), _CACHED_CELLS):
+                own = self._second[part] * rise
+                own += by_shift[0]
+                changes[as_slice(self._moves[part])] += own
         else:
             changes[self.moves] += by_shift.take(self._flat)
 
@@ -60,7 +69,7 @@ class Shifts:
         """(all moves, rows) → the sum over the moves of each shift, as (shifts, rows of the part)."""
         own, kind = by_move[self.moves, part], self.kind[:, part]
         if len(self.after) == 2:
-            second = np.einsum("mr,mr->r", own, kind)
+            second = np.einsum("mr,mr->r", own, self._second[:, part])
             return np.stack([own.sum(axis=0) - second, second])
         rows = own.shape[1]
         flat = self._flat if rows == len(self.before) else kind.astype(np.intp) * rows + np.arange(rows)

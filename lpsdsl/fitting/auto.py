@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import Refusal
 from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.fitting.coverage import Coverage, localization_obstacle, percent
 from lpsdsl.fitting.descent import ignores_gaps, only_pl_serves, require_skipping
 from lpsdsl.fitting.distribution_check import distribution_doubt
@@ -18,6 +20,7 @@ from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
 from lpsdsl.fitting.methods import NAMES, method_class, method_named
 from lpsdsl.fitting.methods.lps import measured_bias
+from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.reliability import sampling_obstacle
@@ -28,6 +31,8 @@ from lpsdsl.schema import Patterns
 
 # `lps` stands in for the maximum of the likelihood if its total log-likelihood is this close.
 TOLERATED_GAP = 0.05
+# The expected gap is rough, so only one this large saves the fit.
+_HOPELESS_GAP = 50.0
 # With more, a local risk takes longer than sampling does, and its fit rarely passes the check.
 MOST_HIDDEN_FOR_LOCAL = 4
 
@@ -121,7 +126,7 @@ class Runner:
         return Plan(("lps",), "the patterns look dense enough")
 
     def try_lps(self) -> tuple[Estimate, str | None]:
-        """The `lps` fit, and what speaks against it."""
+        """The `lps` fit, and what speaks against it. Where it would plainly fail, the `mle` fit comes in its place."""
         sample = self.rows_for("lps")[1]
         if not exact_is_cheap(sample):
             fitted = replace(self._run("lps"), reason="the patterns are dense enough for its bias to be negligible")
@@ -130,6 +135,8 @@ class Runner:
                 against = "the fit did not pass the check of its distribution"
             return fitted, against
         best = self._run("mle")
+        if _expected_gap(best) > _HOPELESS_GAP:
+            return best, "the log-likelihood would be far below the maximum"
         reason = f"the patterns are dense enough: its log-likelihood is within {TOLERATED_GAP} of the maximum"
         fitted = replace(self._run("lps"), reason=reason, near_maximum=best.solution.converged)
         if (gap := _log_posterior(best) - _log_posterior(fitted)) > TOLERATED_GAP:
@@ -193,6 +200,18 @@ def replicating_method(options: FitOptions, fitted: Estimate) -> str:
 def _log_posterior(fitted: Estimate) -> float:
     theta = fitted.solution.theta
     return log_likelihood(fitted.sample, theta)[0] - fitted.sample.n * fitted.penalty.value(theta)
+
+
+def _expected_gap(best: Estimate) -> float:
+    """What a Newton step on the risk of `lps` would lose from the maximum, if both had the same curvature."""
+    solution, penalty = best.solution, best.penalty
+    if solution.hessian is None or not (solution.converged and penalty.lasso is None):
+        return 0.0
+    slope = (
+        Penalised(minimising("lps", best.method.options).objective(best.sample), penalty).at(solution.theta).gradient
+    )
+    ridge = np.diag(best.sample.scale**2 / best.sample.n)
+    return best.sample.n * float(slope @ np.linalg.solve(solution.hessian + ridge, slope)) / 2
 
 
 def _against_lps(fitted: Estimate) -> str | None:

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 DEFAULT_TOL = 1e-10
 DEFAULT_MAX_ITER = 200
+# A table has weights for totals that few rows have, whose curvature vanishes after one step too far.
+_CAUTION_WITH_TABLES = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +58,7 @@ def solve(
         dense=objective.dense,
         reuse=objective.convex and objective.products_are_cheap and not penalty.rate.any(),
         convex=objective.convex,
+        caution=_CAUTION_WITH_TABLES if sample.kernels.structure.tables else 0.0,
         lasso=penalty.lasso,
     )
     return minimize(Penalised(objective, penalty), start, settings)

@@ -56,7 +56,7 @@ class _Newton:
         # Conjugate-gradient steps in the last solve, and how often they have run out.
         self.last_steps, self.stalls = 1, 0
         # Levenberg-Marquardt damping, as a multiple of the slope's size so that it fades near the minimum.
-        self.caution = 0.0 if settings.convex else 1.0
+        self.caution = settings.caution if settings.convex else 1.0
 
     def total(self, point: Point) -> float:
         value = point.value + (self.lasso.value(point.theta) if self.lasso else 0.0)

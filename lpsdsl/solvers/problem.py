@@ -69,6 +69,7 @@ class NewtonSettings:
     The solver stops when the squared Newton decrement is below `tol` and the step is small.
     On the way to a minimum at infinity the step stays large, so there it goes on to `flat`.
     `dense` forms Hessians; with `reuse`, the last one preconditions conjugate gradients while θ stays near.
+    `caution` is the damping with which a convex problem begins, for weights that a full step would throw far.
     """
 
     scale: Floats
@@ -78,6 +79,7 @@ class NewtonSettings:
     dense: bool = True
     reuse: bool = False
     convex: bool = True
+    caution: float = 0.0
     lasso: Lasso | None = None
 
 

@@ -57,7 +57,9 @@ def _take(roles: Roles, kind: str, found: list[int], verdict: Verdict, shape: Sh
     if not verdict.sure:
         # The model names the column in `except`, so that it still works without the option.
         roles.guessed = Finding(found[0], name, None, f"is read by --{kind}")
-        reason = "each row is a different combination of the other columns" if kind == "counts" else "its values suit that"
+        reason = (
+            "each row is a different combination of the other columns" if kind == "counts" else "its values suit that"
+        )
         roles.doubts.append(
             f"It is a guess that {column} holds {_MEANINGS[kind]}, as {reason}. If it is a measurement, "
             f"leave out --{kind}" + ("." if shape.table.header.named else " and remove the column.")
