@@ -69,13 +69,17 @@ class MoveGroup:
             out[..., self.columns, :] = by_move[..., self.span, :] * self.steps[:, part]
             return
         own = self.split(by_move)
+        by_column = self.kin.table.T.astype(own.dtype) @ self.by_state(own, -1, part)
+        out[..., self.columns, :] = by_column.reshape(*own.shape[:-3], -1, own.shape[-1])
+
+    def by_state(self, own: Floats, staying: int, part: slice = _ALL) -> Floats:
+        """Each move's number at its target state, and at the row's own state `staying` times their sum."""
         by_state = np.zeros((*own.shape[:-2], self.each + 1, own.shape[-1]), own.dtype)
         by_state[..., :-1, :] = own
         np.copyto(by_state[..., 1:, :], own, where=self.upward[..., part])
         states = self.states[:, None, part].reshape(*(1,) * (own.ndim - 3), self.count, 1, -1)
-        np.put_along_axis(by_state, states, -own.sum(axis=-2, keepdims=True), axis=-2)
-        by_column = self.kin.table.T.astype(own.dtype) @ by_state
-        out[..., self.columns, :] = by_column.reshape(*own.shape[:-3], -1, own.shape[-1])
+        np.put_along_axis(by_state, states, staying * own.sum(axis=-2, keepdims=True), axis=-2)
+        return by_state
 
 
 class Moves:

@@ -16,6 +16,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.columns import Columns, products
 from lpsdsl.compiler.moves import MoveGroup, Moves
+from lpsdsl.compiler.pair_sums import pair_places, pair_sums
 from lpsdsl.compiler.tallies import Tally
 from lpsdsl.compiler.weights import WeightMap
 
@@ -97,9 +98,12 @@ def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) 
     values = moves.batch.values_as(curvature.diagonal.dtype)
     for group in moves.groups:
         own = [stars[variable] for variable in group.kin.variables.tolist()]
-        pairwise = group.flips and curvature.chances is None and own[0].cofactors.shape[1] == 1
-        pairwise = pairwise and (not moves.tabled or _ROWS_PER_KIND * len(moves.kinds_of_rows[0]) <= values.shape[1])
-        if pairwise and 4 * sum(len(star.cofactors) ** 2 for star in own) >= len(own) * len(values) ** 2:
+        pairwise = own[0].cofactors.shape[1] == 1
+        if moves.tabled:
+            pairwise &= group.flips and curvature.chances is None
+            pairwise &= _ROWS_PER_KIND * len(moves.kinds_of_rows[0]) <= values.shape[1]
+        whole = group.kin.columns.size * group.kin.table.shape[1] * len(values) ** 2
+        if pairwise and 0 < whole <= 4 * sum(len(star.cofactors) ** 2 for star in own):
             blocks = _pairwise_blocks(group, own, values, curvature)
             blocks = _with_tables(moves, group, own, values, curvature, blocks) if moves.tabled else blocks
             for variable, star, block in zip(group.kin.variables.tolist(), own, blocks, strict=True):
@@ -118,21 +122,32 @@ def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) 
 
 def _pairwise_blocks(group: MoveGroup, stars: list[Star], values: Floats, curvature: MoveCurvature) -> Iterator[Floats]:
     """Where the stars share their cofactors, all blocks are one product with the pairs of columns."""
-    width, diagonal = len(values), curvature.diagonal[group.span]
-    starts = np.cumsum([0, *range(width, 0, -1)])
-    sums = np.zeros((starts[-1], len(stars)))
-    parts = list(chunks(values.shape[1], starts[-1], max(1 << 16, 256 * starts[-1])))
-    buffer = np.empty((starts[-1], parts[0].stop), values.dtype)
-    for part in parts:
-        piece, pairs = np.ascontiguousarray(values[:, part]), buffer[:, : part.stop - part.start]
-        for first in range(width):
-            np.multiply(piece[first:], piece[first], out=pairs[starts[first] : starts[first + 1]])
-        sums += pairs @ diagonal[:, part].T
-    sums *= (group.kin.table[1, 0] - group.kin.table[0, 0]) ** 2
-    columns = np.arange(width)
-    place = starts[np.minimum(columns, columns[:, None])] + np.abs(columns - columns[:, None])
-    for star, own in zip(stars, np.ascontiguousarray(sums.T), strict=True):
-        yield own[place[star.cofactors, star.cofactors.T]]
+    place, own_place = pair_places(len(values)), pair_places(group.kin.table.shape[1])
+    bends = _bends(group, curvature)
+    sums = pair_sums(values, bends.reshape(-1, values.shape[1])).reshape(*bends.shape[:2], -1)
+    for star, own in zip(stars, sums, strict=True):
+        pairs = place[star.cofactors, star.cofactors.T]
+        yield own[0][pairs] if group.flips else own[own_place[star.own_column[:, None], star.own_column], pairs]
+
+
+def _bends(group: MoveGroup, curvature: MoveCurvature) -> Floats:
+    """The second derivatives by the fields on a variable's own columns, as (variables, pairs of those, rows)."""
+    diagonal = group.split(curvature.diagonal)
+    table = group.kin.table.astype(diagonal.dtype)
+    if curvature.chances is None and group.flips:
+        return diagonal * (table[1, 0] - table[0, 0]) ** 2
+    first, second = np.triu_indices(table.shape[1])
+    bends = (table[:, first] * table[:, second]).T @ group.by_state(diagonal, 1)
+    # A move's step is its target's columns less the row's own.
+    own, pulled = table[group.states].mT, table.T @ group.by_state(diagonal, 0)
+    crossed = [(own, pulled)]
+    if curvature.chances is not None:
+        partner = diagonal / 2 if curvature.partner is None else group.split(curvature.partner)
+        left, right = (table.T @ group.by_state(side, -1) for side in (partner, group.split(curvature.chances)))
+        crossed.append((left, right))
+    for left, right in crossed:
+        bends -= left[:, first] * right[:, second] + left[:, second] * right[:, first]
+    return bends
 
 
 def _with_tables(

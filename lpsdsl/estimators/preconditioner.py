@@ -6,11 +6,13 @@ statistics. The rest get one block per variable or, where blocks are too large, 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, sums_by
+from lpsdsl.compiler.pair_sums import pair_work
 from lpsdsl.compiler.stars import star_blocks
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
@@ -44,8 +46,11 @@ def preconditioner(point: PseudoLikelihoodPoint, precision: Floats, rough: bool)
         point = PseudoLikelihoodPoint(Sample(kernels.unrestricted, sample.patterns), point.theta, point.shares)
     squares = kernels.star_sizes.astype(float) ** 2
     work = float(squares @ (kernels.sizes[kernels.visible] - 1)) * len(sample.patterns)
+    if kernels.columns.monomials.shape[1] == 2 and squares.sum() <= _MOST_BLOCK_ENTRIES:
+        own = np.diff(kernels.columns.starts)[kernels.visible]
+        work = min(work, pair_work(sample.batch.values) * float(own @ (own + 1)))
     ridge = precision + 1e-12 * sample.scale**2
-    if squares.max() * len(squares) <= _MOST_BLOCK_ENTRIES and work <= _MOST_BLOCK_WORK:
+    if squares.sum() <= _MOST_BLOCK_ENTRIES and work <= _MOST_BLOCK_WORK:
         return _by_blocks(point, ridge, rough)
     return _by_diagonal(point, ridge)
 
@@ -53,12 +58,9 @@ def preconditioner(point: PseudoLikelihoodPoint, precision: Floats, rough: bool)
 def _by_blocks(point: PseudoLikelihoodPoint, ridge: Floats, rough: bool) -> Operator:
     stars, size = point.sample.kernels.stars, len(ridge)
     sharers = np.bincount(np.concatenate([star.weights for star in stars.values()]), minlength=size)
-    width = max(len(star.weights) for star in stars.values())
-    # Blocks are padded to one size, with the spare position `size`, so that one product applies them all.
-    places, blocks = np.full((len(stars), width), size), np.tile(np.eye(width), (len(stars), 1, 1))
-    links = []
+    by_width, links = defaultdict(list), []
     curvature = point.rough_curvature if rough else point.exact_curvature
-    for i, (variable, block) in enumerate(star_blocks(point.moves, stars, curvature)):
+    for variable, block in star_blocks(point.moves, stars, curvature):
         weights = stars[variable].weights
         block.flat[:: len(block) + 1] *= 1 + (1e-5 if rough else 1e-12)
         block.flat[:: len(block) + 1] += ridge[weights] / sharers[weights]
@@ -66,15 +68,20 @@ def _by_blocks(point: PseudoLikelihoodPoint, ridge: Floats, rough: bool) -> Oper
         means = np.linalg.solve(block[own][:, own], block[own] * ~own)
         block -= block[:, own] @ means
         block[:, own] *= own[:, None]
-        places[i, : len(block)], blocks[i, : len(block), : len(block)] = weights, block
+        by_width[len(block)].append((weights, block))
         links.append((np.tile(weights, len(means)), np.repeat(weights[own], len(block)), means.ravel()))
-    diagonals = np.abs(np.einsum("vii->vi", blocks))
-    parts = diagonals / np.bincount(places.ravel(), diagonals.ravel(), size + 1)[places]
-    inverses = np.linalg.inv(blocks) * parts[:, :, None] * parts[:, None]
+    # Blocks of one size are stacked, so that one product applies them all.
+    places, blocks = zip(*(map(np.array, zip(*alike, strict=True)) for alike in by_width.values()), strict=True)
+    diagonals, every = [np.abs(np.einsum("vii->vi", each)) for each in blocks], np.concatenate(places, axis=None)
+    totals = sums_by(every, np.concatenate(diagonals, axis=None), size)
+    inverses = []
+    for place, stack, diagonal in zip(places, blocks, diagonals, strict=True):
+        parts = diagonal / totals[place]
+        inverses.append(np.linalg.inv(stack) * parts[:, :, None] * parts[:, None])
 
     def inner(residual: Floats) -> Floats:
-        steps = inverses @ np.append(residual, 0.0)[places][:, :, None]
-        return sums_by(places.ravel(), steps.ravel(), size + 1)[:size]
+        steps = [inverse @ residual[place][:, :, None] for inverse, place in zip(inverses, places, strict=True)]
+        return sums_by(every, np.concatenate(steps, axis=None), size)
 
     shared, main, mean = (np.concatenate(column) for column in zip(*links, strict=True))
     return _Centred(shared, main, mean, inner)
