@@ -139,12 +139,11 @@ def _bends(group: MoveGroup, curvature: MoveCurvature) -> Floats:
     first, second = np.triu_indices(table.shape[1])
     bends = (table[:, first] * table[:, second]).T @ group.by_state(diagonal, 1)
     # A move's step is its target's columns less the row's own.
-    own, pulled = table[group.states].mT, table.T @ group.by_state(diagonal, 0)
-    crossed = [(own, pulled)]
+    crossed: list[tuple[Floats, Floats]] = [(table[group.states].mT, table.T @ group.by_state(diagonal, 0))]
     if curvature.chances is not None:
         partner = diagonal / 2 if curvature.partner is None else group.split(curvature.partner)
-        left, right = (table.T @ group.by_state(side, -1) for side in (partner, group.split(curvature.chances)))
-        crossed.append((left, right))
+        chances = group.split(curvature.chances)
+        crossed.append((table.T @ group.by_state(partner, -1), table.T @ group.by_state(chances, -1)))
     for left, right in crossed:
         bends -= left[:, first] * right[:, second] + left[:, second] * right[:, first]
     return bends
@@ -167,7 +166,7 @@ def _with_tables(
         sums[0, number], sums[1, number] = (bends - falling) @ columns, falling @ columns
     signs, gap = np.array([1, -1])[:, None], group.kin.table[1, 0] - group.kin.table[0, 0]
     for member, (variable, star, block) in enumerate(zip(group.kin.variables.tolist(), stars, blocks, strict=True)):
-        parts = [np.zeros((0, 2, len(first)))]
+        parts: list[Floats] = [np.zeros((0, 2, len(first)))]
         for number, places in star.tabled:
             tally, before = moves.shifts[number].tally, moves.shifts[number].before[first]
             after = np.clip(before + signs * np.diff(tally.total.addends[variable]), 0, tally.total.size - 1)

@@ -24,7 +24,8 @@ def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]
         if kind == "measurement" and not verdict.sure:
             name = fold(request.table.header.names[j])
             kind = "counts" if COUNTS.fullmatch(name) else "weights" if WEIGHTS.fullmatch(name) else kind
-        if kind == "counts" or (kind == "weights" and request.weights is None):
+        # Rows that keep their order get one answer each, so weights have nothing to do there.
+        if kind == "counts" or (kind == "weights" and request.weights is None and request.compact):
             found[j] = kind
     return found
 
@@ -48,7 +49,7 @@ def remark_on_unread(requests: Sequence[Request], remarks: Remarks) -> None:
             shown(names[j], 30) if table.header.named and names[j] else f"column {j + 1} (no name)" for j in unread
         )
         remarks.note(f"not read: {some_of(listed, 6)}")
-        for j, kind in list(mistaken_columns(request, unread).items())[:1] if request.compact else ():
+        for j, kind in list(mistaken_columns(request, unread).items())[:1]:
             remarks.warn(f"unread-{kind}", _option_advice(names[j], kind, "is not read, so every row counts once"))
 
 

@@ -143,6 +143,11 @@ def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> C
     return Coding(states, domain)
 
 
+def _as_cp1252(text: str) -> str:
+    """How UTF-8 reads in a file that a second program added to in Windows's encoding."""
+    return text.encode(errors="replace").decode("cp1252", "replace")
+
+
 def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callable[[], Floats]) -> Coding:
     """A bare `categorical`. `rows_with()[code]` says how common a code is."""
     present = _present(legend, missing)
@@ -169,6 +174,8 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
         doubt = "similar-levels", f"was read with {alike}; to keep them apart, list the levels in braces"
     elif dotted := sorted(x for x in names.values() if x.endswith(".") and key(x[:-1]) in groups and not is_number(x)):
         doubt = "similar-levels", f"has the levels {_listed([dotted[0][:-1], dotted[0]])}, which were kept apart"
+    elif garbled := sorted((x, y) for x in names.values() if (y := _as_cp1252(x)) != x and key(y) in groups):
+        doubt = "similar-levels", f"has the levels {_listed(garbled[0])}: the file seems to mix two encodings"
     frequency = rows_with() if variants else np.zeros(max(legend) + 1)
     ordered = [groups[each] for each in _in_order(groups)]
     if any(isinstance(cell, Labelled) for cell in present.values()):

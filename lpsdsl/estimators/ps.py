@@ -12,10 +12,11 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import describe_cost
+from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.mle import require_exact
 from lpsdsl.estimators.objective import Objective, Sample
-from lpsdsl.inference.completions import Completions, Source
+from lpsdsl.inference.completions import Completions
 from lpsdsl.inference.strata import segment_softmax
 from lpsdsl.schema import MISSING, Rows
 from lpsdsl.solvers.problem import Point
@@ -45,7 +46,7 @@ class PseudoSpherical(Objective):
         self.gamma, self.dense = gamma, self.kernels.size <= 1_000
         self.normaliser = self._normaliser()
 
-    def _normaliser(self) -> Source:
+    def _normaliser(self) -> Batch | Completions:
         kernels, strata = self.kernels, self.sample.strata
         require_normaliser(self.sample)
         if kernels.linear:

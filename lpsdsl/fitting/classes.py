@@ -90,7 +90,7 @@ def _has_direct_effects(kernels: Kernels) -> bool:
 def _thinned(kernels: Kernels, strata: Patterns, events: int) -> Patterns:
     """The strata that the profiles are averaged over."""
     if not _has_direct_effects(kernels):
-        return strata.take(strata.counts.argmax(keepdims=True))
+        return strata.take(np.array([strata.counts.argmax()]))
     if len(strata) <= (most := max(_MOST_PROFILE_ROWS // events, 100)):
         return strata
     evenly = np.searchsorted(np.cumsum(strata.counts), (np.arange(most) + 0.5) / most * strata.total)
@@ -141,7 +141,7 @@ def _shares(record: FitRecord, sample: Sample, events: _Events) -> Probabilities
     by_pattern = by_stratum[sample.strata.of_row]
     shares = sample.shares @ by_pattern
     # The covariates are a sample too.
-    sampling = sample.shares @ (by_pattern - shares) ** 2 / sample.n
+    sampling: Floats = sample.shares @ (by_pattern - shares) ** 2 / sample.n
     if design := sample.patterns.design:
         sampling = design_variance(design, [(slice(None), (by_pattern - shares).T)], len(shares)) / sample.n**2
     return with_errors(sample.kernels, record, shares.clip(0, 1), gradient, events.at, more_variance=sampling)

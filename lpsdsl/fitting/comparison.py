@@ -121,7 +121,7 @@ def _test(large: Entry, candidates: Sequence[Entry]) -> RatioTest | None:
             statistic = max(0.0, 2 * ((large.log_likelihood or 0.0) - (small.log_likelihood or 0.0)))
             if large.record.survey:
                 corrected = _corrected(statistic, df, small.kernels, large)
-                return corrected and RatioTest(small.name, statistic, df, corrected.p_value, corrected)
+                return RatioTest(small.name, statistic, df, corrected.p_value, corrected) if corrected else None
             # Sampled likelihoods add noise. Each further degree of freedom adds 2 to the variance, and 1 to the mean.
             more = 2 * (large.se**2 + small.se**2)
             return RatioTest(small.name, statistic, df, chi_squared_tail(statistic + more, df + more))

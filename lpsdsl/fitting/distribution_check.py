@@ -29,6 +29,8 @@ _BATCHES = 32
 # A figure passes if it is within this many of the data's standard errors, or within the tolerance for its kind.
 _STANDARD_ERRORS = 1.3
 _SHARE_TOLERANCE, _RARE_SHARE_TOLERANCE, _SPREAD_TOLERANCE = 0.015, 0.3, 0.05
+# A rule can fix the total, whose variance is then 0 but for rounding.
+_ROUNDING = 1e-12
 # Where tied weights serve many variables, even the maximum of the likelihood misses some margins by chance.
 _STANDARD_ERRORS_IF_TIED = 4.0
 
@@ -109,7 +111,7 @@ def _worst_miss(sample: Sample, fresh: modes.Fresh) -> str | None:
     (drawn_variance,), (noise,) = _mean_of_batches(by_batch, fresh, batch)
     # Not every model has the weights to match the spread, so chance is given more room here.
     allowed = 2 * reach * np.sqrt(sample.shares @ (squares - variance) ** 2)
-    allowed = max(allowed, 2 * _SPREAD_TOLERANCE * variance) + 3 * noise
+    allowed = max(allowed, 2 * _SPREAD_TOLERANCE * variance, _ROUNDING) + 3 * noise
     if sample.effective_rows >= 10 and abs(drawn_variance - variance) > allowed:
         spreads = f"{np.sqrt(drawn_variance):.3g} in its rows, and {np.sqrt(variance):.3g} in the data"
         return f"the total of the variables has a standard deviation of {spreads}"

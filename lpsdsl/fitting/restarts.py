@@ -128,7 +128,8 @@ class Search:
     @property
     def _labels_matter(self) -> bool:
         """A prior on weights that are measured from the first class changes with the labels, and moves the minimum."""
-        return len(self.objective.kernels.hidden) == 1 and self.penalty.covers.any() and not self.penalty.rate.any()
+        smooth = bool(self.penalty.covers.any()) and not self.penalty.rate.any()
+        return smooth and len(self.objective.kernels.hidden) == 1
 
     def _climbed(self, start: Floats) -> Solution:
         """Nearly a minimum of a class model's risk, from θ or from EM's table of probabilities."""

@@ -50,7 +50,7 @@ class Mixture:
             return None
         first, stratum = distinct_rows(rows.states[:, kernels.given])
         tables = tables_of(kernels, rows.take(first))
-        return tables and cls(tables, rows, stratum, rows.states[:, kernels.hidden[0]])
+        return cls(tables, rows, stratum, rows.states[:, kernels.hidden[0]]) if tables else None
 
     def at(self, theta: Floats) -> MixtureWeights:
         return MixtureWeights(self, theta)
@@ -121,7 +121,8 @@ class MixtureWeights:
         """For each class: the weights that act in it, and the gradient of each answer's log weight in those."""
         from scipy.sparse import csr_array
 
-        mixture, count, slopes = self._mixture, len(self.classes), []
+        mixture, count = self._mixture, len(self.classes)
+        slopes: list[tuple[Ints, Any]] = []
         design, ends = mixture.tables.design, np.append(mixture.starts, len(mixture.cell))
         for c in range(count):
             if isinstance(design, np.ndarray):

@@ -30,7 +30,8 @@ def relabelled(kernels: Kernels, theta: Floats, relabelling: Relabelling) -> Flo
     first, rank = distinct_rows(np.concatenate([expansion.monomials, monomials]))
     change = sums_by(rank[known:], coefficients, len(first))[rank[:known]] - before
     # What depends on no visible or hidden variable cancels against log Z.
-    matters = np.append(np.isin(structure.basis.owners, kernels.modelled), False)[expansion.monomials].any(axis=1)
+    modelled = np.append(np.isin(structure.basis.owners, kernels.modelled), False)
+    matters = np.asarray(modelled[expansion.monomials].any(axis=1))
     new = theta + _weights_for(kernels, change * matters, matters)
     return new if _agree(kernels, theta, new, moves) else None
 

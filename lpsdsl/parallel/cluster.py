@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from lpsdsl.errors import FitError, LpsdslError
+from lpsdsl.errors import DataError, FitError, LpsdslError
 from lpsdsl.parallel.tasks import WorkersLostError, run_pickled
 from lpsdsl.version import __version__
 
@@ -70,7 +70,9 @@ def connected(address: str) -> Iterator[Cluster]:
         cluster.check_workers()
         yield cluster
     except Exception as error:
-        if isinstance(error, LpsdslError) or not cluster.lost_in(error):
+        # The reader reports whatever stopped it as a fault of the data.
+        cause = error.__context__ if isinstance(error, DataError) else error
+        if cause is None or isinstance(cause, LpsdslError) or not cluster.lost_in(cause):
             raise
         # Tasks can be done here instead, but the partitions of a Dask frame may have lived on the cluster.
         raise FitError(f"the Dask scheduler at {address} was lost before the data was read. Start it again") from None
@@ -86,7 +88,7 @@ class Cluster:
     address: str
     client: Any
 
-    def lost_in(self, error: Exception) -> bool:
+    def lost_in(self, error: BaseException) -> bool:
         """Whether the error comes from a lost scheduler, and not from a task."""
         from distributed.comm import CommClosedError
 

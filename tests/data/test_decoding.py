@@ -3,6 +3,7 @@ import io
 import pytest
 from data.declaring import group, labels, read
 
+from lpsdsl import DataError
 from lpsdsl.data import numbered_rows
 from lpsdsl.decoding import NotTextError, decode
 
@@ -43,3 +44,11 @@ def test_a_dos_file_ends_in_ctrl_z():
 @pytest.mark.parametrize("separator", [",", ", ", ";", "\t", " ", "|"])
 def test_a_short_list_is_split_at_any_separator(separator):
     assert numbered_rows(f'a{separator}b\r\n\r\n"c, d"{separator}e') == [(1, ["a", "b"]), (3, ["c, d", "e"])]
+
+
+def test_a_file_in_two_encodings_is_not_read_in_silence():
+    """Some versions of chardet call it UTF-8 with a fault, and others cp1252."""
+    content = "drink,b\ncafé,0\nthé,1\n".encode() + "café,1\n".encode("cp1252")
+    with pytest.raises(DataError, match="line 4: the text is not valid utf-8"):
+        read(io.BytesIO(content), encoding="utf-8")
+    assert "mix two encodings" in read(io.BytesIO(content), group("categorical"), encoding="cp1252").warnings[0].message

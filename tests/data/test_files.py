@@ -148,7 +148,6 @@ def test_memory_follows_patterns_and_progress_is_reported(saved, monkeypatch):
         (b"$FL2@(#) SPSS", "cannot be read as an SPSS file"),
         (b'[{"a": 1}]', "is JSON"),
         (b"\x7fELF\x02\x01\x01" + bytes(40), "line 1: this is not text"),
-        ("a,é\n0,1\n".encode() + b"1,\xe9\n", "line 3: the text is not valid utf-8"),
         (b"a\n" + b"x" * 4_100_000, "line 2: a line may have at most 4,000,000 bytes"),
         (b"0," * 100_001 + b"0\n", "the limit is 100,000"),
     ],

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import reference
+from fits import quiet
 from reference import CASES, RISKS, derivative
 
 from lpsdsl import compile_model
@@ -59,6 +60,7 @@ def test_huge_weights_do_not_overflow(name, method):
 
 
 @pytest.mark.parametrize(("name", "method"), WITH_RISK)
+@quiet
 def test_exact_frequencies_give_back_the_truth(name, method):
     case = CASES[name]
     truth = case.theta(5, spread=0.8 if case.hidden else 0.4)
@@ -73,6 +75,7 @@ def test_exact_frequencies_give_back_the_truth(name, method):
 
 
 @pytest.mark.parametrize(("name", "method"), ALL)
+@quiet
 def test_counts_row_order_and_repetition_change_nothing(name, method):
     case = CASES[name]
     counts = case.draw(case.theta(0), 400, 7).ravel()
@@ -91,6 +94,7 @@ def test_counts_row_order_and_repetition_change_nothing(name, method):
 
 @pytest.mark.parametrize("options", [{}, {"sweeps": 3}, {"persistent": True}], ids=str)
 @pytest.mark.parametrize("name", ["spins", "tied and fixed", "restricted machine", "real given"])
+@quiet
 def test_contrastive_divergence_comes_near_the_truth(name, options):
     case = CASES[name]
     truth = case.theta(5, spread=1.5 if case.hidden else 0.4)

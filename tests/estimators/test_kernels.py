@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reference import CASES, RISKS, Case, derivative
 from scipy.special import logsumexp
 
-from lpsdsl import FitError, ModelError, compile_model
+from lpsdsl import FitError, LpsdslWarning, ModelError, compile_model
 from lpsdsl.compiler import hidden, marginal
 from lpsdsl.estimators import halo
 from lpsdsl.read_options import ReadOptions
@@ -126,14 +126,16 @@ def test_a_two_layer_machine_is_summed_over_its_smaller_layer():
     np.testing.assert_allclose(model.psi(theta, rows), logsumexp(np.logaddexp(0, fields).sum(axis=2), axis=1))
 
 
-def test_entangled_hidden_variables_are_refused_with_the_cost_but_cd_runs():
+def test_entangled_hidden_variables_are_refused_with_the_cost_but_sampling_runs():
     model = compile_model("visible x[3] : spin\nhidden h[40] : spin\nterm W = cross(x, h)\nterm L = pairs(h)")
     rows = np.random.default_rng(0).choice([-1, 1], (30, 3))
     for method in RISKS:
         with pytest.raises(ModelError, match=r"too entangled.*2\^40"):
             model.fit(rows, method)
-    fit = model.fit(rows, max_iter=3)
-    assert (fit.method, fit.llf, fit.converged) == ("cd", None, False)
+    with pytest.warns(LpsdslWarning, match="not-converged"):
+        fit = model.fit(rows, "cd", max_iter=3)
+    assert fit.llf is None
+    assert model.fit(rows).method == "mcmle"
 
 
 def test_the_likelihood_of_a_long_chain_is_its_closed_form():

@@ -18,13 +18,13 @@ def slopes(method, theta):
 
 
 def force_solver(monkeypatch, dense):
-    starts = Minimising.starts
+    first_start = Minimising.first_start
 
     def forced(method, objective, *rest):
         objective.dense = dense
-        return starts(method, objective, *rest)
+        return first_start(method, objective, *rest)
 
-    monkeypatch.setattr(Minimising, "starts", forced)
+    monkeypatch.setattr(Minimising, "first_start", forced)
 
 
 @pytest.fixture(params=["dense", "conjugate gradients"])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fits import quiet
 
 from lpsdsl import compile_model
 
@@ -52,6 +53,7 @@ def test_law_school_items():
 
 
 @pytest.mark.parametrize(("classes", "log_likelihood", "df"), [(2, -317.2568, 112), (3, -293.705, 104)])
+@quiet
 def test_latent_classes_of_carcinoma_ratings(classes, log_likelihood, df):
     """Agresti 2002: seven pathologists' ratings of 118 slides."""
     ratings = {

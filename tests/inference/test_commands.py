@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fits import quiet
 
 from lpsdsl import DataError, FitError, compare, compile_model, load_fit
 from lpsdsl.outputs.spreadsheet import append_columns, write_csv
@@ -94,6 +95,7 @@ def test_predict_leaves_rows_without_given_values_empty(run, files):
     assert "1 of 3 rows lack a given variable (age)" in errors
 
 
+@quiet
 def test_the_readers_remarks_are_passed_on(run):
     rows = {"sleep": [0, 1, 0, 1, 1], "mood": [0, 0, 1, 1, 1], "age": [1, 2, 2, 1, 3]}
     source = "visible sleep, mood : binary\ngiven age : real\nterm t = sleep * mood, age * mood"
@@ -109,6 +111,7 @@ def test_the_readers_remarks_are_passed_on(run):
         assert "[mixed-spellings]" in errors and "note: not read: `note`" in errors
 
 
+@quiet
 def test_answers_that_may_rest_on_where_the_solver_stopped_warn():
     def codes(ask):
         with warnings.catch_warnings(record=True) as caught:
@@ -130,6 +133,7 @@ def test_answers_that_may_rest_on_where_the_solver_stopped_warn():
     assert codes(lambda: aliased.query("a", given={"g": 1})) == ["not-identified"]
 
 
+@quiet
 def test_a_saved_fit_repeats_that_it_did_not_converge(run):
     admissions("term u = all(Dept, Gender)", max_iter=1).save("fit.json")
     Path("row.csv").write_text("Dept,Gender,Admit\nA,,Admitted\nB,Male,Rejected\n")

@@ -16,7 +16,7 @@ each_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 AS_IF_LARGE = {
     "completions._MOST_COMPLETIONS": 1,
     "queries._MOST_COMPLETIONS": 0,
-    "residuals._MOST_LISTED": 0,
+    "listing._MOST_ROWS": 0,
     "divergence._MOST_LISTED": 0,
     "annealing._CHAINS": 256,
     "divergence._DRAWS": 3200,

@@ -29,6 +29,8 @@ def test_the_public_names_are_these_and_each_is_documented():
         "compile_model",
         "load_fit",
         "compare",
+        "contrast",
+        "plot",
         "Model",
         "Fit",
         "Distribution",

@@ -195,7 +195,7 @@ def test_recoding_keeps_log_q_in_every_state(kinds, terms, coding):
 @cache
 def conditional():
     source = "given age : real\nvisible x, y : binary\nterm t = x*y, age*x"
-    return compile_model(source, {"age": np.arange(300) / 100, "x": BITS[:, 0], "y": BITS[:, 1]}).fit(method="pl")
+    return compile_model(source, {"age": np.arange(300) / 100, "x": BITS[:, 0], "y": BITS[:, 1]}).fit(method="mle")
 
 
 def test_covariates_are_nodes_of_the_matrix_and_the_graph():

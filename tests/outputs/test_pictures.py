@@ -10,6 +10,7 @@ import matplotlib
 import numpy as np
 import pytest
 from drawn import ISING, Page, chain, texts
+from fits import quiet
 from matplotlib.figure import Figure
 
 from lpsdsl import LpsdslError, LpsdslWarning, compile_model
@@ -50,6 +51,7 @@ def test_an_infinite_weight_is_marked_and_sets_no_scale():
     assert fit.plot("heatmap").axes[0].images[0].norm.vmax < 5 < -fit.params["J[x1,x4]"]
 
 
+@quiet
 def test_a_large_model_says_what_is_left_out():
     fit = compile_model(ISING, chain(40)).fit(method="mf")
     assert "drawn: 280 of 780 pairs" in texts(fit.plot())
@@ -117,7 +119,15 @@ def test_the_report_is_offline_puts_warnings_first_and_keeps_awkward_names_as_te
         assert not re.search(r"url\(|@import|\$[^<]*\$", html)
     page = Page(report)
     assert page.text.index("no-finite-estimate") < page.text.index("Solver") < page.text.index(source)
-    assert list(page.pictures) == ["Network", "Pair weights", "All terms", "Statistics", "Active variables", "Cells"]
+    assert list(page.pictures) == [
+        "Network",
+        "Pair weights",
+        "Centrality",
+        "All terms",
+        "Statistics",
+        "Active variables",
+        "Cells",
+    ]
     assert {AWKWARD[1], AWKWARD[2]} <= set(page.pictures["Network"]) & set(page.pictures["Pair weights"])
     assert "400 rows that were fitted" in page.text
 
@@ -127,7 +137,7 @@ def test_the_report_draws_the_selection_and_the_bootstrap(tmp_path):
     with pytest.raises(SystemExit, match="0"):
         main(["report", str(tmp_path / "fit.json"), "-o", str(tmp_path / "report.html")])
     pictures = Page((tmp_path / "report.html").read_text(encoding="utf-8")).pictures
-    assert {"Lasso path", "EBIC", "How often each edge is chosen", "Node strength"} <= pictures.keys()
+    assert {"Lasso path", "EBIC", "How often each edge is chosen", "Centrality"} <= pictures.keys()
     assert "Statistics" not in pictures
     (ax,) = selected().plot("inclusion").axes
     labels = [label.get_text() for label in ax.get_yticklabels()]

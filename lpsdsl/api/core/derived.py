@@ -71,7 +71,7 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> tuple[ClassRe
             f"{counted(len(kernels.hidden), 'hidden variable')}; `query --intervals` gives any probability"
         )
     dataset = _read(fitted, data, options)
-    own = dataset and fitted_rows(fitted, dataset)
+    own = fitted_rows(fitted, dataset) if dataset else None
     fitted = _with_errors(fitted, own)
     record, warnings = fitted.record, [*fitted.doubts(beyond_data=False), *_doubts(fitted)]
     found = record.classes or class_table(kernels, record, own)
@@ -110,7 +110,7 @@ def queried(
             raise FitError("a query reads data only for --intervals")
         return _query(fitted, labels, given, seed), None
     compiled, dataset = fitted.compiled, _read(fitted, data, options)
-    own = dataset and fitted_rows(fitted, dataset)
+    own = fitted_rows(fitted, dataset) if dataset else None
     if dataset and not own:
         raise DataError("the fit was made from other rows than these, so they cannot give its errors")
     fitted = _with_errors(fitted, own)

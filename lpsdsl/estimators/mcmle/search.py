@@ -44,7 +44,8 @@ class Search:
         self.model = Population(kernels, theta, target.evidence, rng, start)
         self._recent = joined([self.model.rows() for _ in self.model.run(3)])
         self.draws = 2 * target.model.effective
-        self._moved, self._last = math.inf, np.zeros(len(theta))
+        self._moved = math.inf
+        self._last: Floats = np.zeros(len(theta))
         self._jumps: Jumps
         self._inverse: Operator
         self._work = 0.0
@@ -89,7 +90,8 @@ class Search:
             means, layers = self._meter([population], shares, self.draws, jumps, rows / 2)
             return means[0], layers
 
-        (model, layers), imputed, gaps = run(self.model, target.model, self._jumps), 0.0, None
+        (model, layers), gaps = run(self.model, target.model, self._jumps), None
+        imputed: Floats | float = 0.0
         if self.gaps and target.gaps:
             imputed, filled = run(self.gaps, target.gaps, self._jumps if target.gaps_jump else None)
             gaps = Cloud(target.kernels, theta, filled)

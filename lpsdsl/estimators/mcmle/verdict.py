@@ -76,7 +76,8 @@ def judge(target: Target, chains: Equilibrium, meter: Meter, rng: np.random.Gene
         for _ in range(_DOUBLINGS + 1):
             more = max(draws, spent)
             means, layers = both(model, target.model, more, True)
-            fills, filled = np.zeros(2), None
+            fills: Floats = np.zeros(2)
+            filled = None
             if gaps and target.gaps:
                 fills, filled = both(gaps, target.gaps, more, target.gaps_jump)
             gradients += (target.gradient(theta, means, fills.reshape(2, -1)) - gradients) * more / (spent + more)

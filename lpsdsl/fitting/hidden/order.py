@@ -57,7 +57,7 @@ def in_order(sample: Sample, penalty: Penalty | None, theta: Floats) -> Floats:
     # Unequal factors break the ties of a symmetric table.
     height = patterns.rows.states[:, kernels.visible] @ np.linspace(1.1, 1.0, len(kernels.visible))
     height -= shares @ height
-    orders = {
+    orders: dict[int, Ints] = {
         v: np.argsort(
             table @ (shares * height if kernels.variables[v].domain.kind == "spin" else -shares), kind="stable"
         )

@@ -39,7 +39,7 @@ class IsingRisk:
     def at(self, eta: Floats) -> IsingPoint:
         return IsingPoint(self, eta)
 
-    def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats, sums_by]:
+    def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats]:
         assert isinstance(point, IsingPoint)
         held = np.ones(len(wanted), bool) if self.logistic.is_small else wanted
         working, size = held[self.places] & (self.factors != 0), int(held.sum())

@@ -24,7 +24,7 @@ def with_unobserved(fitted: Estimate, flatness: Flatness) -> Flatness:
     anatomy = sample.kernels.anatomy
 
     def has_unseen_pair(scopes: Ints) -> Flags:
-        return unseen[scopes[:, :, None], scopes[:, None, :]].any(axis=(1, 2))
+        return np.asarray(unseen[scopes[:, :, None], scopes[:, None, :]].any(axis=(1, 2)))
 
     couplings = loose & anatomy.every_product(has_unseen_pair)
     ends = np.setdiff1d(anatomy.scopes(couplings), -1)

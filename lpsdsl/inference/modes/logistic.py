@@ -55,7 +55,8 @@ def regressions(predictors: Floats, bits: Floats, asked: Floats | None, reach: n
     slopes = np.zeros(usable.shape, np.float32)
     slopes[:, 0] = np.log((ones + 0.5) / (rows - ones + 0.5))
     logits = slopes @ predictors
-    direction, previous = np.zeros_like(slopes), np.zeros_like(slopes)
+    direction: Floats = np.zeros_like(slopes)
+    previous: Floats = np.zeros_like(slopes)
     for _ in range(steps):
         chances = np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT)
         np.exp(chances, out=chances)

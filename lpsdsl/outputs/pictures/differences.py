@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
@@ -63,8 +65,8 @@ def _grid(figures: Figures, title: str, without_zeros: bool) -> Picture:
         ax.grid(False)
         ax.spines[:].set_visible(False)
         key = [Patch(color=_DIFFERENT, label=f"differ in {title}"), Patch(color=_SAME, label="no difference shown")]
-        place_of_key = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": 2, "borderaxespad": 0.1}
-        ax.legend(handles=key, frameon=False, fontsize=FONT_SIZE - 1, handlelength=0.8, **place_of_key)
+        look: dict[str, Any] = {"frameon": False, "fontsize": FONT_SIZE - 1, "handlelength": 0.8, "borderaxespad": 0.1}
+        ax.legend(handles=key, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, **look)
         note(ax, f"the {count} largest of {len(present):,}" if count < len(present) else "")
 
     caption = "A dark cell marks two whose difference has a 95% bootstrap interval without 0, uncorrected for the "
