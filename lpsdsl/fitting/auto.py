@@ -10,7 +10,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import Refusal
-from lpsdsl.estimators.mle import exact_is_affordable
+from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.fitting.coverage import Coverage, localization_obstacle, percent
@@ -35,6 +35,8 @@ TOLERATED_GAP = 0.05
 _HOPELESS_GAP = 50.0
 # With more, a local risk takes longer than sampling does, and its fit rarely passes the check.
 MOST_HIDDEN_FOR_LOCAL = 4
+# `check` tries `lps`, to measure its bias, only where that takes a moment.
+_QUICK_LPS_WORK = 2e9
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,18 @@ class Runner:
             return self.beyond_lps(against)
         return Plan(("lps",), "the patterns look dense enough")
 
+    def preview(self) -> tuple[Plan, dict[str, str]]:
+        """The whole plan, for `check`, and what a trial showed against a method."""
+        plan = self.plan()
+        if plan.methods[0] != "lps":
+            return plan, {}
+        if self.kernels.size**2 * len(self.patterns) > _QUICK_LPS_WORK:
+            return replace(plan, methods=("lps", *self.beyond_lps(None).methods)), {}
+        fitted, against = self.try_lps()
+        if against:
+            return self.beyond_lps(against), {"lps": against}
+        return replace(plan, reason=str(fitted.reason)), {}
+
     def try_lps(self) -> tuple[Estimate, str | None]:
         """The `lps` fit, and what speaks against it. Where it would plainly fail, the `mle` fit comes in its place."""
         sample = self.rows_for("lps")[1]
@@ -180,6 +194,13 @@ class Runner:
         if fitted.doubt or fitted.method.maximises_likelihood or not fitted.solution.converged:
             return fitted
         return replace(fitted, doubt=distribution_doubt(fitted))
+
+
+def likely_method(kernels: Kernels, options: FitOptions) -> str:
+    """Before the data is read: the method that may well end up fitting it."""
+    if options.method != "auto":
+        return options.method
+    return "mle" if kernels.partition.summation.cost <= CHEAP_COST else "mcmle"
 
 
 def selecting_method(options: FitOptions) -> str:

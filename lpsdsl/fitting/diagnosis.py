@@ -13,9 +13,6 @@ from lpsdsl.fitting.methods import NAMES, method_named
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.schema import Patterns
 
-# `lps` is tried, to measure its bias, only where that takes a moment.
-_QUICK_LPS_WORK = 2e9
-
 
 @dataclass(frozen=True)
 class Outlook:
@@ -41,12 +38,7 @@ class Diagnosis:
 
 def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions, timed: bool = True) -> Diagnosis:
     runner = Runner(kernels, patterns, replace(options, restarts=1))
-    plan, against_lps = runner.plan(), None
-    if plan.methods[0] == "lps" and kernels.size**2 * len(patterns) <= _QUICK_LPS_WORK:
-        fitted, against_lps = runner.try_lps()
-        plan = runner.beyond_lps(against_lps) if against_lps else replace(plan, reason=str(fitted.reason))
-    elif plan.methods[0] == "lps":
-        plan = replace(plan, methods=("lps", *runner.beyond_lps(None).methods))
+    plan, doubts = runner.preview()
     method, *others = plan.methods
     reason = plan.reason + "".join(f"; if that fit fails its check, `{other}` runs instead" for other in others)
     kept, sample = runner.rows_for(method)
@@ -54,17 +46,18 @@ def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions, timed: b
         coverage = runner.coverage
     except LpsdslError:
         coverage = None
-    doubts = {"lps": coverage.against_lps or against_lps, "halo": coverage.against_halo} if coverage else {}
-    outlooks = tuple(_outlook(runner, name, doubts.get(name)) for name in NAMES)
+    outlooks = tuple(_outlook(runner, name, coverage, doubts.get(name)) for name in NAMES)
     time = forecast(Runner(kernels, patterns, options), plan.methods) if timed else None
     cells = kernels.possible_cells(sample.strata.rows).max() if kernels.space.can_count else kernels.cells
     sizes = sample.n, len(sample.patterns), float(cells)
     return Diagnosis(*sizes, coverage, method, reason, outlooks, kept.warnings, time)
 
 
-def _outlook(runner: Runner, method: str, doubt: str | None) -> Outlook:
+def _outlook(runner: Runner, name: str, coverage: Coverage | None, doubt: str | None) -> Outlook:
+    method = method_named(name, runner.options)
     try:
-        terms, remark = method_named(method, runner.options).cost(runner.rows_for(method)[1])
+        terms, remark = method.cost(runner.rows_for(name)[1])
     except LpsdslError as error:
-        return Outlook(method, None, f"refused: {error.cause}")
-    return Outlook(method, float(terms), f"too sparse: {doubt}" if doubt else remark)
+        return Outlook(name, None, f"refused: {error.cause}")
+    doubt = (method.too_sparse(coverage) if coverage else None) or doubt
+    return Outlook(name, float(terms), f"too sparse: {doubt}" if doubt else remark)

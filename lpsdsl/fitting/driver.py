@@ -11,8 +11,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning
-from lpsdsl.estimators.mle import CHEAP_COST
-from lpsdsl.fitting.auto import Runner, replicating_method
+from lpsdsl.fitting.auto import Runner, likely_method, replicating_method
 from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Estimate
@@ -81,10 +80,7 @@ def fit_dataset(
 
 def has_tasks(kernels: Kernels, options: FitOptions, started: bool) -> bool:
     """Whether the fit has replicates, folds or restarts to spread over workers."""
-    name = options.method
-    if name == "auto":
-        name = "mle" if kernels.partition.summation.cost <= CHEAP_COST else "mcmle"
-    method = method_named(name, options)
+    method = method_named(likely_method(kernels, options), options)
     folded = options.select and rule_class(options.select).folded
     return bool(options.bootstrap or options.stability or folded or method.has_tasks(kernels, started))
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from fits import quiet
 from reference import CASES, RISKS, derivative
 
 from lpsdsl import compile_model
@@ -40,6 +41,7 @@ def test_a_normal_prior_balances_the_gradient(method, solver):
 
 
 @pytest.mark.parametrize("method", RISKS)
+@quiet
 def test_a_laplace_prior_gives_exact_zeros(method, solver):
     fit = compile_model(CASE.source + "\nprior J ~ laplace(0, 0.005)").fit(CASE.table(), method, counts=COUNTS[0])
     gradient, zero = slopes(method, fit.theta)[6:], fit.theta[6:] == 0

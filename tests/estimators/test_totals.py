@@ -104,6 +104,7 @@ def test_the_blocks_products_scores_and_diagonal_of_pl_agree(name, monkeypatch):
 
 
 @pytest.mark.parametrize("name", [name for name, case in TOTALS.items() if not case.hidden])
+@quiet
 def test_exact_frequencies_give_back_the_truth(name):
     case = TOTALS[name]
     truth = case.theta(5)
@@ -112,6 +113,7 @@ def test_exact_frequencies_give_back_the_truth(name):
     for method in sorted({"auto", *RISKS} - unable):
         fit = MODELS[name].fit(case.table(), method, counts=counts, tol=1e-12)
         np.testing.assert_allclose(fit.theta, truth, atol=1e-4, err_msg=method)
+        assert all(warning.code == "sparse-patterns" for warning in fit.warnings)
 
 
 @pytest.mark.parametrize(("name", "method"), [("k-pairwise", "cd"), ("islands", "cd"), ("islands", "mcmle")])

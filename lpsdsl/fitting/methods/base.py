@@ -15,6 +15,7 @@ from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.fitting.coverage import Coverage
 from lpsdsl.fitting.estimation import Estimate, solve
 from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, goodness
 from lpsdsl.fitting.hidden.order import in_order
@@ -74,6 +75,10 @@ class Method(ABC):
     def has_tasks(self, kernels: Kernels, started: bool) -> bool:
         """Whether `fit` has work for several workers. `started` tells whether it is given a start."""
         return False
+
+    def too_sparse(self, coverage: Coverage) -> str | None:
+        """Why patterns that lie like these would not serve it, as far as can be told before a fit."""
+        return None
 
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         """A reason of its own not to trust this fit. The check by sampling comes after it."""

@@ -74,6 +74,9 @@ class HaloMethod(Minimising):
             solution = solve(halo, penalty, start, self.options, roughly)
         return halo, solution, stray_mass
 
+    def too_sparse(self, coverage: Coverage) -> str | None:
+        return coverage.against_halo
+
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         coverage = Coverage.of(fitted.sample)
         if fitted.doubt is None and coverage.space_share < 0.25 and (cause := coverage.against_halo):

@@ -54,6 +54,9 @@ class Lps(Minimising):
             raise FitError("a fit needs alpha > 1 > alpha-prime: with both on one side of 1 the minimum is at infinity")
         return super().fit(sample, penalty, start, mapper)
 
+    def too_sparse(self, coverage: Coverage) -> str | None:
+        return coverage.against_lps
+
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         coverage = Coverage.of(fitted.sample)
         if cause := coverage.against_lps or measured_bias(fitted):
