@@ -51,7 +51,7 @@ def shrinkage(pooled: Sample, options: FitOptions, mapper: Mapper) -> Shrinkage:
     """All that is tuned is tuned on the pooled rows, which no permutation changes."""
     if options.select and rule_class(options.select).shrinks:
         selector = rule_class(options.select).of(pooled, options, None, mapper)
-        return Shrinkage(partial(_by_selector, selector, pooled), f"those of --select {options.select}")
+        return Shrinkage(partial(_by_selector, selector, pooled), f"the fits of --select {options.select}")
     method, structure, prior = minimising(contrasting_method(options), options), pooled.kernels.structure, ""
     words = f"`{method.name}` fits under the model's prior"
     loose = (pooled.kernels.anatomy.orders >= 2) & ~Penalty.of(pooled).covers
@@ -62,6 +62,8 @@ def shrinkage(pooled: Sample, options: FitOptions, mapper: Mapper) -> Shrinkage:
         pooled = Sample(chosen.kernels, pooled.patterns)
         prior = f"prior {', '.join(terms)} ~ normal(0, {chosen.selection.penalties[chosen.selection.chosen]:g})"
         words = f"`{method.name}` fits under `{prior}`, a width cross-validated on the pooled rows"
+    if options.select:
+        words += f"; --select {options.select} does not shrink, so it serves only the fits that -o saves"
     candidates = Candidates(pooled, None)
     rough = _under_prior(pooled, method, candidates, candidates.to_eta(independent_start(pooled)))
     start = candidates.to_eta(independent_start(pooled)) if rough is None else rough

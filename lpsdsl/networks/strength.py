@@ -80,5 +80,6 @@ def with_strengths(structure: Structure, record: FitRecord) -> FitRecord:
     if len(open_nodes) and all(warning.code != "open-interval" for warning in record.warnings):
         families = structure.families_of(structure.free[~np.isfinite(bootstrap.replicates).all(axis=0)])
         labels = some_of(structure.variables[v].label for v in open_nodes)
-        record = replace(record, warnings=(*record.warnings, open_interval(f"the strength of {labels}", families)))
+        warning = open_interval(record, f"the strength of {labels}", families)
+        record = replace(record, warnings=(*record.warnings, warning))
     return record

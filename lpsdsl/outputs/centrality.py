@@ -26,7 +26,9 @@ def _tested(found: Centralities) -> dict[str, Figures]:
 
 def _interval(figures: Figures, item: int, digits: int) -> str:
     assert figures.low is not None and figures.high is not None
-    low, high = number(figures.low[item], digits), number(figures.high[item], digits)
+    ends = np.array([figures.low[item], figures.high[item]])
+    # Beside a bound that the decimals can show, one near 0 needs no exponent.
+    low, high = (number(end, digits) for end in (ends.round(digits) if (abs(ends) >= 10.0**-digits).any() else ends))
     return f"[{low or '-inf'}, {high or 'inf'}]" if (low or high) and math.isfinite(figures.values[item]) else ""
 
 

@@ -11,7 +11,8 @@ from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.missing import rows_counted
 from lpsdsl.networks.contrast import Contrast, Test
 from lpsdsl.outputs.saved.writing import plain, warning_entries
-from lpsdsl.outputs.text import Listing, facts, number
+from lpsdsl.outputs.text import Listing, facts, number, wrapped
+from lpsdsl.version import __version__
 
 _MOST_EDGES = 15
 
@@ -35,6 +36,17 @@ def edge_columns(report: ContrastReport) -> dict[str, list[Any]]:
     return plain({"from": first, "to": second, **weights, "p": found.p, "p_holm": found.p_holm, "p_max": found.p_max})
 
 
+def methods_paragraph(report: ContrastReport) -> str:
+    """A draft for a paper."""
+    found, sizes = report.found, " and ".join(f"{rows:,}" for rows in report.sizes.values())
+    return (
+        f"We compared the networks of the two groups ({sizes} rows) by a permutation test (van Borkulo et al., 2023), "
+        f"with lpsdsl {__version__}. The rows were dealt out at random {found.permutations:,} times, and both networks "
+        "were estimated again each time. The statistics were the largest absolute difference of an edge and the "
+        "difference in global strength, which is the sum of the absolute edge weights."
+    ) + f" The {len(found.failed):,} permutations whose fits failed were counted as extreme." * bool(found.failed)
+
+
 def contrast_document(report: ContrastReport) -> dict[str, Any]:
     found, edges = report.found, edge_columns(report)
     return {
@@ -49,6 +61,7 @@ def contrast_document(report: ContrastReport) -> dict[str, Any]:
         "permutations": found.permutations,
         "failed": len(found.failed),
         "failures": [{"seed": found.seed_of(i), "cause": cause} for i, cause in found.failed.items()],
+        "methods": methods_paragraph(report),
         "warnings": warning_entries(report.warnings),
     }
 
@@ -91,4 +104,5 @@ def contrast_text(report: ContrastReport) -> str:
     if (needed := 20 * len(sizes)) > found.permutations + 1:
         note += f" `Holm` can reach 0.05 only with {needed:,} permutations or more."
     listing = Listing("Edges", ["edge", *names, "difference", "p", "Holm", "max"], rows, "<>>>>>>", note)
-    return f"{facts(listed)}\n\n{listing if rows else 'No edge differs at all.'}"
+    methods = wrapped(f"For a paper: {methods_paragraph(report)}")
+    return f"{facts(listed)}\n\n{listing if rows else 'No edge differs at all.'}\n\n{methods}"

@@ -65,6 +65,7 @@ def test_constant_rare_and_equal_columns_are_reported_or_finite(chain):
     data = {**chain, "never": np.zeros(2000, int), "once": np.arange(2000) == 0, "twin": chain["a"]}
     fit = compile_model(NETWORK, data).fit(select="nodewise")
     assert codes(fit) == ["rare-state", "no-finite-estimate"] and "once" in fit.warnings[0].message
+    assert "with --select ebic" in fit.warnings[1].message
     assert fit.converged and 8 < fit.params["J[a,twin]"] < 30 and fit.params["J[b,c]"] < -1
     assert not any(value for name, value in fit.params.items() if name.endswith(("never]", "once]")) and name[0] == "J")
 

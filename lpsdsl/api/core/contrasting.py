@@ -88,7 +88,7 @@ def contrast_groups(groups: Groups, options: FitOptions, permutations: Any, work
         kept = Runner(kernels, dataset.patterns, options).rows_for(method)[0]
         if kept.patterns.total < fewest:
             raise DataError(
-                f"the group {groups.by} = {name} is too small: it has {rows_counted(kept.patterns.total)} to fit, "
+                f"the group with {groups.by} = {name} is too small: it has {rows_counted(kept.patterns.total)} to fit, "
                 f"and a network of {len(graph.nodes)} variables needs at least {fewest}"
             )
         parts.append(kept.patterns)

@@ -58,6 +58,9 @@ class Nodewise(Method):
         labels = some_of(fitted.sample.kernels.variables[v].label for v in rare)
         return LpsdslWarning("rare-state", f"A variable with a state in one row alone can have no edges: {labels}.")
 
+    def prior_advice(self, families: str) -> str:
+        return f"{super().prior_advice(families)}, with --select ebic, since `{self.name}` takes none"
+
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
         ising, table = Ising.of(fitted.sample.kernels), _table(fitted.sample)
         infinite = ~ising.is_pair & (rows_in_rarer_state(table, fitted.sample.patterns.counts)[ising.first] == 0)

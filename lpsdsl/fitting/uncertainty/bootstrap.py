@@ -79,7 +79,7 @@ def bootstrapped(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRe
         result = replace(result, stopped_at=found.figures[:, 1][~np.isfinite(draws)].astype(float).round(5).tolist())
     bounded = np.isfinite(weight_intervals(result, theta, 0.05)).all(axis=0)
     se = np.where(bounded, spread_of(draws), np.nan)
-    warnings = _warnings(kernels, result, honest & ~bounded, reason is None)
+    warnings = _warnings(kernels, record, result, honest & ~bounded, reason is None)
     note = "bootstrap" + ("" if kernels.linear else ", with each replicate's hidden states matched to the fit's")
     note += f"; the replicates are fitted by `{method}`, which is cheaper" * (method != record.method)
     return replace(
@@ -92,7 +92,9 @@ def bootstrapped(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRe
     )
 
 
-def _warnings(kernels: Kernels, result: Bootstrap, unbounded: Flags, has_intervals: bool) -> Iterator[LpsdslWarning]:
+def _warnings(
+    kernels: Kernels, record: FitRecord, result: Bootstrap, unbounded: Flags, has_intervals: bool
+) -> Iterator[LpsdslWarning]:
     if result.failed:
         message = f"{result.failed:,} of {result.requested:,} replicates failed and are left out: "
         yield LpsdslWarning("replicates-failed", message + listed_causes(result.failures))
@@ -105,12 +107,15 @@ def _warnings(kernels: Kernels, result: Bootstrap, unbounded: Flags, has_interva
     if unbounded.any():
         structure = kernels.structure
         weights = structure.free[unbounded]
-        yield open_interval(some_of(map(structure.weight_name, weights.tolist())), structure.families_of(weights))
+        yield open_interval(
+            record, some_of(map(structure.weight_name, weights.tolist())), structure.families_of(weights)
+        )
 
 
-def open_interval(subjects: str, families: list[str]) -> LpsdslWarning:
+def open_interval(record: FitRecord, subjects: str, families: list[str]) -> LpsdslWarning:
+    prior = method_named(record.method, record.options).prior_advice(", ".join(families))
     return LpsdslWarning(
         "open-interval",
         f"In over 2.5% of the replicates there is no finite estimate for {subjects}, so these intervals lack a bound. "
-        f"A prior closes them: `prior {', '.join(families)} ~ normal(0, 2)`.",
+        f"A prior closes them: {prior}.",
     )

@@ -70,7 +70,7 @@ def infinite_warning(sample: Sample, infinite: Flags, method: Method) -> LpsdslW
     return LpsdslWarning(
         "no-finite-estimate",
         f"No finite estimate exists for {names}. Cause: {cause}. The values shown are where the solver stopped. "
-        f"A prior gives finite ones: `prior {families} ~ normal(0, 2)`.",
+        f"A prior gives finite ones: {method.prior_advice(families)}.",
     )
 
 

@@ -35,6 +35,9 @@ def centrality_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     """A column for each measure, and in it a mark for each fit. The rows follow the first measure."""
     found = [subject.centralities.measures for subject in subjects]
     measures = chosen_measures(look, found[0])
+    # In a network that is not connected every closeness is 0, which needs no column.
+    if not look.measures and not any(np.any(own["closeness"].values) for own in found):
+        measures.remove("closeness")
     labels = list(dict.fromkeys(label for own in found for label in own[measures[0]].labels))
 
     def by_label(own: Sequence[str], values: Floats | None) -> Floats:

@@ -37,7 +37,7 @@ class Lettering:
             reach = max(map(_reach, texts))
             for font in _FONTS:
                 # A larger font is worth having only while the nodes stay well within their limit.
-                if (radius := font * reach + 1.5) <= largest_radius * (1.0 if font <= 7 else 0.8):
+                if (radius := font * reach + 2) <= largest_radius * (1.0 if font <= 7 else 0.8):
                     return cls(texts, font, max(radius, least), key)
         return cls(numbers, largest_radius / (reach + 0.2), largest_radius, labels)
 
