@@ -70,7 +70,7 @@ def neurons(spikes):
 def whole_recording(spikes):
     rows = spikes[np.random.default_rng(0).permutation(len(spikes))]
     model = compile_model(pairwise("binary", "prior J ~ normal(0, 1)"), rows[:32_000])
-    for options in ({"method": "pl"}, {"method": "halo"}, {"method": "cd", "persistent": True}):
+    for options in ({"method": "pl"}, {"method": "halo"}, {"method": "cd", "persistent": True}, {"method": "mcmle"}):
         fit = model.fit(se=False, **options)
         yield [f"`{fit.method}`", f"{fit.score(rows[32_000:]):.1f}", ", ".join(w.code for w in fit.warnings)]
 

@@ -178,7 +178,7 @@ def level(trials):
     print_table("Bootstrap test of K, 500 rows of 5 items", ["test", "trials", "p ≤ 0.05", "p ≤ 0.2", "p ≤ 0.5"], rows)
 
 
-def run(data, trials=200, tests=40, only=("published", "scale", "coverage", "level")):
+def run(data, trials=600, tests=100, only=("published", "scale", "coverage", "level")):
     if "published" in only and data and (Path(data) / "clean" / "election.csv.gz").exists():
         published(Path(data) / "clean")
     elif "published" in only:
@@ -191,7 +191,7 @@ def run(data, trials=200, tests=40, only=("published", "scale", "coverage", "lev
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
     parser.add_argument("data", nargs="?", default=None, help="the folder that holds clean/ with the public data")
-    parser.add_argument("--trials", type=int, help="for each coverage (200)")
-    parser.add_argument("--tests", type=int, help="for each level (40)")
+    parser.add_argument("--trials", type=int, help="for each coverage (600)")
+    parser.add_argument("--tests", type=int, help="for each level (100)")
     parser.add_argument("--only", nargs="+", choices=("published", "scale", "coverage", "level"))
     run(**vars(parser.parse_args()))

@@ -82,12 +82,12 @@ def costs(folder):
 
 
 def run(_data):
-    trials = {"mle": 200, "lps": 200, "halo": 200, "pl": 200, "mcmle": 40}
+    trials = {"mle": 200, "lps": 200, "halo": 200, "pl": 200, "mcmle": 60}
     rows = [
         [
             clusters,
             *(coverage(clusters, count, method=method, **DESIGN) for method, count in trials.items()),
-            coverage(clusters, 30, bootstrap=200, **DESIGN),
+            coverage(clusters, 80, bootstrap=200, **DESIGN),
             coverage(clusters, 100, method="mle"),
         ]
         for clusters in (20, 60)

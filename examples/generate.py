@@ -111,9 +111,26 @@ def neurons(rng):
     return numbered("cell", 14), draw(rng, states, np.log(chances), 8000)
 
 
+def leisure(rng):
+    """Three classes, whose shares change with age: they stay in, go to the arts, or play. 3% of cells are empty."""
+    rows, names = 1200, ["museums", "concerts", "reading", "sport", "games", "parties"]
+    rare, middling, keen = [0.75, 0.2, 0.05], [0.3, 0.45, 0.25], [0.08, 0.27, 0.65]
+    profiles = [
+        [rare, rare, middling, rare, rare, rare],
+        [keen, keen, keen, rare, rare, middling],
+        [rare, middling, rare, keen, keen, keen],
+    ]
+    age = rng.integers(18, 81, rows)
+    log_odds = np.outer(age - 50, [0, 0.01, -0.05]) + np.array([0, -0.4, -1.0])
+    classes = (log_odds + rng.gumbel(size=(rows, 3))).argmax(axis=1)
+    levels = (np.cumsum(profiles, axis=2)[classes] < rng.random((rows, 6, 1))).sum(axis=2)
+    answers = np.where(rng.random((rows, 6)) < 0.03, "", np.array(["never", "sometimes", "often"])[levels])
+    return ["age", *names], np.column_stack([age, answers])
+
+
 def main():
     examples = [bernoulli, second_order, third_order, hidden_units, indicators, symptoms, latent_classes]
-    examples += [health_survey, neurons]
+    examples += [health_survey, neurons, leisure]
     for seed, example in enumerate(examples):
         names, rows = example(np.random.default_rng(seed))
         with Path(__file__).with_name(f"{example.__name__}.csv").open("w", newline="") as file:

@@ -87,7 +87,8 @@ def remark_on_taken(
     if request.counts is not None and unlabelled and math.isclose(2 * patterns.counts[largest], patterns.total):
         remarks.warn("total-row", "a row without values counts as much as all others. If it is their sum, delete it.")
     names = [(variables[i].column, variables[i].domain.levels) for i in observed]
-    if request.table.unit == "line" and len(names) > 1 and all(name in levels for name, levels in names):
+    has_header = request.table.unit == "line" and request.table.header.named
+    if has_header and len(names) > 1 and all(name in levels for name, levels in names):
         message = "every column holds its own name as a level. If a line repeats the header, delete it."
         remarks.warn("repeated-header", message)
 

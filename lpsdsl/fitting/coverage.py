@@ -10,7 +10,7 @@ from lpsdsl.errors import LpsdslWarning, Refusal, some_of
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Sample
 
-# docs/estimators.md gives the simulations behind these.
+# docs/measurements/accuracy.md gives the simulations behind these.
 LPS_ROWS = 0.985
 LPS_SPACE = 0.9
 HALO_ROWS = 0.97

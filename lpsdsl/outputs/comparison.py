@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from lpsdsl.errors import LpsdslWarning
@@ -71,12 +71,14 @@ def _cells(row: dict[str, Any]) -> dict[str, str]:
     }
 
 
-def _legend(rows: list[dict[str, Any]], cells: list[dict[str, str]]) -> Iterable[str]:
+def _legend(entries: Sequence[Entry], rows: list[dict[str, Any]], cells: list[dict[str, str]]) -> Iterable[str]:
     if all(row["bic"] is not None for row in rows):
         aic, bic = (min(rows, key=lambda row: row[key])["name"] for key in ("aic", "bic"))
         yield f"AIC is lowest for {aic}, and BIC for {bic}."
     if any(row["log_likelihood_se"] for row in rows):
         yield "Each ± is a Monte Carlo error."
+    if entries[0].record.rows_incomplete:
+        yield "Incomplete rows form no table, so there is no deviance; a fit with `--missing drop` has one."
     if any(row["smallest"] for row in cells):
         yield "`smallest` is the share of the smallest class."
     if any(row["best"] for row in cells):
@@ -90,7 +92,7 @@ def comparison_text(comparison: Comparison) -> str:
     sections = [
         f"{len(entries)} fits of the same {amount(entries[0].record.n)} rows",
         table(list(cells[0]), [list(row.values()) for row in cells], "<<" + ">" * (len(cells[0]) - 2)),
-        wrapped(" ".join(_legend(rows, cells))),
+        wrapped(" ".join(_legend(entries, rows, cells))),
     ]
     tests = [
         (test.against, entry.name, number(round(test.statistic, 3), 3), f"{test.df:,}", _p_value(test.p_value))

@@ -102,3 +102,9 @@ def test_any_names_and_levels_give_a_model_that_builds(columns):
     build(program, dataset.variables, {})
     assert dataset.patterns.total == 60
     assert all(line.isprintable() for line in text.split("\n"))
+
+
+def test_columns_that_are_named_by_number_do_not_look_like_a_repeated_header():
+    rows = "".join(f"{a} {b} {20 + 7 * a + 3 * b * b}\n" for a in range(1, 5) for b in range(1, 5))
+    text = starter_model(io.BytesIO(rows.encode()), ReadOptions()).text
+    assert "--counts 3" in text and "repeats the header" not in text

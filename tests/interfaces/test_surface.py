@@ -11,7 +11,7 @@ import lpsdsl
 from lpsdsl.read_options import ReadOptions
 
 ROOT = Path(__file__).parents[2]
-COMMAND_FILES = sorted((ROOT / "lpsdsl" / "cli").rglob("*.py"))
+COMMAND_FILES = sorted((Path(lpsdsl.__file__).parent / "cli").rglob("*.py"))
 
 
 def private_members_used(source):

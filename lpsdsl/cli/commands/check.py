@@ -21,7 +21,7 @@ def check(
     *,
     reading: shared.Reading,
 ) -> None:
-    """Find a model's mistakes. With data, show how it is read what each method would cost, and the time."""
+    """Find a model's mistakes. With data, show how it is read, what each method would cost, and the time."""
     from lpsdsl.api.core.compiled import compile_program
     from lpsdsl.fitting.diagnosis import diagnose
     from lpsdsl.fitting.options import FitOptions

@@ -80,6 +80,8 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
         for role, text in _ROLES.items()
         if isinstance(name := getattr(options, role), str)
     ]
+    if options.weights is not None and options.cluster is None:
+        uses.append("If whole groups were drawn, such as towns or schools, run init again with --cluster COLUMN.")
     lines = [
         *comment(f"A first model for {table.name}: {size}."),
         *_how_to_fit(command, file),

@@ -20,7 +20,7 @@ from lpsdsl.fitting.reliability import likelihood_method, squared_distance
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.parallel.tasks import Mapper
 
-# docs/estimators.md gives the simulations behind this. It is in squared standard errors per weight.
+# docs/measurements/accuracy.md gives the simulations behind this. It is in squared standard errors per weight.
 TOLERATED_BIAS = 0.1
 
 
