@@ -3,6 +3,7 @@
 import itertools
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,12 @@ from lpsdsl import compare, compile_model
 DESIGN = {"weights": "w", "cluster": "psu", "strata": "region"}
 
 
+def source(items, *more):
+    return "\n".join([f"visible x[{items}] : binary", "term b = each(x)", "term J = pairs(x)", *more])
+
+
 def model(items, *more):
-    return compile_model("\n".join([f"visible x[{items}] : binary", "term b = each(x)", "term J = pairs(x)", *more]))
+    return compile_model(source(items, *more))
 
 
 def survey(theta, items, clusters, rows, rng):
@@ -77,11 +82,32 @@ def costs(folder):
         frame.with_columns(pl.exclude("w").cast(int), w=pl.col("w") * rng.lognormal(0, 0.2, len(frame))).write_csv(path)
         works = [lambda own=own, d=items, file=path: model(d).fit(file, "mle", **own) for own in (DESIGN, {})]
         designed, plain = best_seconds(*works, rounds=3)
-        megabytes = f"{peak_megabytes(works[0]):.0f} MB"
-        yield items, f"{rows:,}", f"{designed:.3f} s", f"{plain:.3f} s", f"{designed / plain:.1f}", megabytes
+        read = [compile_model(source(items), path, **own) for own in (DESIGN, {})]
+        alone = np.divide(*best_seconds(*(partial(each.fit, method="mle") for each in read)))
+        times = f"{designed:.3f} s", f"{plain:.3f} s", f"{designed / plain:.1f}", f"{alone:.1f}"
+        yield items, f"{rows:,}", *times, f"{peak_megabytes(works[0]):.0f} MB"
 
 
-def run(_data):
+def published(path):
+    """The log odds ratio of high cholesterol and sex in NHANES 2009-2010, beside R's survey 4.5."""
+    text = "visible HI_CHOL : binary\nvisible RIAGENDR : binary {1, 2}\nterm b = HI_CHOL, RIAGENDR\n"
+    weights = {"weights": "WTMEC2YR", "missing": "drop"}
+    design = weights | {"strata": "SDMVSTRA", "cluster": "SDMVPSU"}
+    weighted, designed = (
+        compile_model(text + "term J = HI_CHOL * RIAGENDR").fit(path, **options) for options in (weights, design)
+    )
+    yield "log odds ratio", f"{designed.params['J']:.6f}", 0.225556
+    yield "its error, with weights alone", f"{weighted.bse['J']:.6f}", 0.094798
+    yield "with strata and clusters too", f"{designed.bse['J']:.6f}", "0.077180"
+    test = compile_model(text).fit(path, **design)._record.survey.pearson_test
+    yield "Rao and Scott's F for independence", f"{test.statistic:.4f}", 8.5663
+
+
+def run(data):
+    if data and (path := Path(data) / "clean" / "nhanes.csv.gz").exists():
+        print_table("nhanes", ["", "lpsdsl", "R"], published(path))
+    else:
+        print("Skipped: nhanes needs the data folder.")
     trials = {"mle": 200, "lps": 200, "halo": 200, "pl": 200, "mcmle": 60}
     rows = [
         [
@@ -96,7 +122,15 @@ def run(_data):
     rows = [[clusters, *levels(clusters, 400)] for clusters in (20, 60)]
     print_table("True models rejected at 5%", ["clusters", "deviance", "compare"], rows)
     with tempfile.TemporaryDirectory() as folder:
-        header = ["items", "rows", "with the design", "without", "ratio", "numpy's peak memory"]
+        header = [
+            "items",
+            "rows",
+            "with the design",
+            "without",
+            "ratio",
+            "ratio of the fits alone",
+            "numpy's peak memory",
+        ]
         print_table("From a CSV file to a fit", header, list(costs(folder)))
 
 

@@ -137,6 +137,8 @@ def block_tallies(request: Request) -> Iterator[tuple[Tally, Places]]:
     design = {"weights": request.weights, **request.groups} if request.has_design else {}
     wanted = {option: given for option, given in {"counts": request.counts, **design}.items() if given is not None}
     own = {option: column for option, column in wanted.items() if isinstance(column, int)}
+    spelt = {*request.columns, *(own[role] for role in request.groups if role in own), *dict(request.where)}
+    table.amounts = frozenset(own.values()) - spelt
     for block, places, kept in selected(request, [*request.columns, *own.values()]):
         rows = np.arange(read, read + (len(block) if kept is None else len(kept))) if len(own) < len(wanted) else None
         read += len(block) if kept is None else len(kept)

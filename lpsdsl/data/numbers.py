@@ -50,14 +50,14 @@ def plain_numbers(legend: Legend, missing: Collection[Key], separator: str | Non
         lines = "\n".join([*texts, ""])
         if lines.count("\n") != len(texts) or not _ORDINARY_LINES.fullmatch(lines) or Labelled in set(map(type, texts)):
             return None
-        if "." in lines and not _points_are_decimal(separator):
+        if "." in lines and not points_are_decimal(separator):
             return None
         numbers = np.array(texts, float)
     numbers[np.isin(numbers, [float(each) for each in missing if isinstance(each, Decimal)])] = np.nan
     return None if np.isinf(numbers).any() else numbers
 
 
-def _points_are_decimal(separator: str | None) -> bool:
+def points_are_decimal(separator: str | None) -> bool:
     """Semicolons hint at a decimal comma, and text in a spreadsheet or a frame may come from anywhere."""
     return separator not in (";", None)
 
@@ -107,7 +107,7 @@ def _number(text: str) -> float:
 
 def _groups_thousands(mark: str, clear: list[str], marks: set[str], separator: str | None) -> bool | None:
     """Whether the mark in 1,234 or 1.234 groups thousands, or None if nothing tells."""
-    if mark == "." and _points_are_decimal(separator) and "," not in marks and not any("," in text for text in clear):
+    if mark == "." and points_are_decimal(separator) and "," not in marks and not any("," in text for text in clear):
         return False
     other = "." if mark == "," else ","
     if any(mark in text and _GROUPED[mark].fullmatch(text) for text in clear):

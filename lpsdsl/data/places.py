@@ -19,12 +19,14 @@ def describe(bad: BadCell, columns: Iterable[tuple[Request, int]], *more: str | 
 
 
 def _first_place(bad: BadCell, columns: Iterable[tuple[Request, int]]) -> str:
+    # An empty cell is "" or None, as the way of splitting has it, and one column alone may be split in another way.
+    wanted = {cell or "" for cell in bad.cells}
     for request, column in columns:
         table = request.table
         name = shown(table.header.names[column]) if table.header.named else column + 1
         for block, places, _ in selected(request, [column]):
             legend = block.legends[0]
-            if codes := [code for code, cell in legend.items() if cell in bad.cells]:
+            if codes := [code for code, cell in legend.items() if (cell or "") in wanted]:
                 row = int(np.isin(block.codes[:, 0], codes).argmax())
                 cell = legend[int(block.codes[row, 0])]
                 value = shown(cell) if tidy(cell or "") else "an empty cell"

@@ -75,6 +75,8 @@ class Table(ABC):
 
     unit = "row"
     row_names: Sequence[str] = ()
+    # The columns that are wanted only as numbers. A source may skip their spelling, and give each row its own code.
+    amounts: frozenset[int] = frozenset()
 
     def __init__(self, name: str, header: Header, remarks: Remarks | None = None) -> None:
         check_width(name, len(header.names))

@@ -26,6 +26,7 @@ def design_variance(design: Design, parts: Parts, size: int) -> Floats:
 
 def _spread(design: Design, parts: Parts, size: int, whole: bool) -> Floats:
     """Over strata of k clusters, k/(k - 1) times the outer products of the clusters' centred totals."""
+    from scipy.sparse import csr_array
 
     def outer(columns: Floats, weights: Floats) -> Floats:
         scaled = columns * np.sqrt(weights)
@@ -38,13 +39,10 @@ def _spread(design: Design, parts: Parts, size: int, whole: bool) -> Floats:
         design.stratum if design.cluster is None else design.cluster, return_index=True, return_inverse=True
     )
     squares = sums_by(design.pattern, factor * design.square, patterns)
+    weight_in_group = csr_array((design.weight, (design.pattern, group)), (patterns, len(first)))
     totals, spread = np.zeros((size, len(first))), np.zeros((size, size) if whole else size)
     for which, values in parts:
-        place = np.full(patterns, -1)
-        place[which] = np.arange(values.shape[1])
-        own = np.flatnonzero(place[design.pattern] >= 0)
-        for piece in np.array_split(own, 1 + len(own) * size // (1 << 22)):
-            add_segment_sums(values[:, place[design.pattern[piece]]], design.weight[piece], group[piece], totals)
+        totals += values @ weight_in_group[which]
         if design.cluster is None:
             spread += outer(values, squares[which])
     by_stratum = np.zeros((size, len(sizes)))

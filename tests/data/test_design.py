@@ -117,3 +117,15 @@ def test_memory_follows_the_distinct_rows_within_clusters(saved, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert len(design.rows) == 10 and peaks[1] < 1.3 * peaks[0]
+
+
+def test_a_long_file_of_distinct_weights_reads_as_its_frame_and_names_a_bad_one():
+    rng = np.random.default_rng(1)
+    long = SURVEY.sample(40_000, replace=True, random_state=0).assign(w=rng.uniform(1, 9, 40_000).round(5))
+    from_text, from_frame = (read(source, **DESIGN).patterns for source in (csv(long), long))
+    assert entries(from_text).keys() == entries(from_frame).keys()
+    np.testing.assert_allclose(list(entries(from_text).values()), list(entries(from_frame).values()))
+    for value, message in [(-2.5, "`-2.5` is not a weight"), (np.nan, "an empty cell is not a weight")]:
+        long.iloc[30_000, 1] = value
+        with pytest.raises(DataError, match=f"line 30002, column `w`: {message}"):
+            read(csv(long), **DESIGN)

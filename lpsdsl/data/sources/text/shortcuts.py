@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import chunks
-from lpsdsl.data.blocks import Block, codes_in_use
+from lpsdsl.data.blocks import Block, Column, NumberLegend, codes_in_use
+from lpsdsl.data.numbers import points_are_decimal
 from lpsdsl.data.sources.memory import encode_series
 
 # Below this many bytes, importing polars costs more than it saves.
@@ -16,6 +18,7 @@ WORTH_POLARS = 1 << 19
 
 _NEWLINE, _MINUS = ord("\n"), ord("-")
 _SIGNED = 0x80
+_SAMPLED = 1_000
 
 
 def single_characters(text: bytes, separator: str, width: int, columns: Sequence[int]) -> Block | None:
@@ -64,7 +67,9 @@ def _signs_folded_in(text: bytes) -> np.ndarray:
     return np.concatenate([piece.compress(piece != _MINUS) for piece in pieces])
 
 
-def regular_lines(text: bytes, separator: str, width: int, columns: Sequence[int], lines: int) -> Block | None:
+def regular_lines(
+    text: bytes, separator: str, width: int, columns: Sequence[int], lines: int, amounts: Collection[int] = ()
+) -> Block | None:
     """Lines with exactly `width` fields each, split by polars, which is told to infer nothing."""
     worthwhile = len(text) >= (WORTH_POLARS // 8 if "polars" in sys.modules else WORTH_POLARS)
     if not (worthwhile and columns and separator and separator.isascii() and lines > width // 8):
@@ -91,7 +96,16 @@ def regular_lines(text: bytes, separator: str, width: int, columns: Sequence[int
     if frame.shape != (lines, len(wanted)) or (maybe_short and not _lines_fit(text, separator, width, lines)):
         return None
     series = dict(zip(wanted, frame.get_columns(), strict=True))
-    return Block.of_columns([encode_series(series[j]) for j in columns], lines)
+    plain = amounts if points_are_decimal(separator) else ()
+    return Block.of_columns([(_as_numbers if j in plain else encode_series)(series[j]) for j in columns], lines)
+
+
+def _as_numbers(texts: Any) -> Column:
+    """A survey's weights nearly all differ, and finding the equal ones would take most of the reading."""
+    numbers = texts.cast(float, strict=False).to_numpy()
+    if texts.head(_SAMPLED).n_unique() < _SAMPLED // 2 or not np.isfinite(numbers).all():
+        return encode_series(texts)
+    return np.arange(len(numbers)), NumberLegend(numbers)
 
 
 def _count(text: bytes, character: str) -> int:

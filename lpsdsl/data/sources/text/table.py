@@ -114,7 +114,7 @@ class TextTable(Table):
             text = text.replace(mark + b"\n", b"\n")
         block = single_characters(text, separator, width, columns)
         if block is None:
-            block = regular_lines(text, separator, width, columns, lines)
+            block = regular_lines(text, separator, width, columns, lines, self.amounts)
         return None if block is None or self._may_hold_other_lines(block, columns) else block
 
     def _may_hold_other_lines(self, block: Block, columns: Sequence[int]) -> bool:
