@@ -65,6 +65,11 @@ class Ising:
         matrix[self.first, self.second] = matrix[self.second, self.first] = by_weight
         return matrix[:-1]
 
+    def sums(self, matrix: Floats) -> Floats:
+        """The transpose of `matrix`: for each weight, the sum of its entries."""
+        mirrored = matrix[self.second % self.count, self.first] * self.is_pair
+        return matrix[self.first, self.second] + mirrored
+
     def theta_of(self, thresholds: Floats, edges: Floats) -> Floats:
         """θ for a network in 0/1 coding; `edges` is a symmetric matrix."""
         edges = edges / np.outer(self.step, self.step)

@@ -58,11 +58,13 @@ class IterativeSystem:
 
     hessian = None
 
-    def __init__(self, point: Point, scale: Floats, preconditioner: Operator | None, rough: bool, tol: float) -> None:
+    def __init__(
+        self, point: Point, scale: Floats, preconditioner: Operator | None, rough: bool, tol: float, exact: bool = False
+    ) -> None:
         self._point, self._squares, self._tol = point, scale**2, tol
         self._precondition = preconditioner or (lambda residual: residual / scale**2)
         self._dtype = np.float32 if rough else np.float64
-        self.steps = 0
+        self.steps, self._loosest = 0, 1e-6 if exact else 0.05
 
     def product(self, direction: Floats) -> Floats:
         # Unit size keeps single precision clear of its denormal numbers.
@@ -77,7 +79,7 @@ class IterativeSystem:
         residual = masked(-slope)
         direction = masked(self._precondition(residual))
         size = float(residual @ direction)
-        goal = size * min(0.05, max(abs(size) ** 0.5, 1e-3, 0.01 * self._tol / max(size, 1e-300)))
+        goal = size * min(self._loosest, max(abs(size) ** 0.5, 1e-3, 0.01 * self._tol / max(size, 1e-300)))
         for count in range(MOST_CG_STEPS):
             if size <= goal:
                 break

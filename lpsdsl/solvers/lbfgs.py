@@ -14,8 +14,6 @@ from lpsdsl import progress
 from lpsdsl.arrays import Floats, chunks
 from lpsdsl.solvers.problem import Operator, Point, Smooth, Solution
 
-_REFRESH = 25
-
 # A step, the change of the gradient along it, and their product.
 History = deque[tuple[Floats, Floats, float]]
 # Whether a point is near enough to the minimum, given the decrease that the next step promises.
@@ -23,11 +21,18 @@ Enough = Callable[[Point, float], bool]
 
 
 def descend(
-    problem: Smooth, start: Floats, scale: Floats | float, steps: int, tol: float | Enough, memory: int = 30
+    problem: Smooth,
+    start: Floats,
+    scale: Floats | float,
+    steps: int,
+    tol: float | Enough,
+    memory: int = 30,
+    refresh: int = 25,
 ) -> Solution:
     """Take up to `steps` steps, or stop once one promises less than `tol`, which may be a rule instead.
 
-    `scale` is the effect of a unit of each coordinate. The last `memory` steps shape the next.
+    `scale` is the effect of a unit of each coordinate. The last `memory` steps shape the next, and the
+    preconditioner is made anew after every `refresh`.
     """
     point, history = problem.at(start), History()
     count, converged = 0, False
@@ -35,7 +40,7 @@ def descend(
     with progress.task("Fitting") as advance:
         while count < steps:
             advance(1)
-            if count % _REFRESH == 0:
+            if count % refresh == 0:
                 precondition = problem.preconditioner(point, True) or (lambda gradient: gradient / scale**2)
             step = _downhill(history, point.gradient, precondition)
             if (excess := _length(step, scale) / max(1.0, _length(point.theta, scale))) > 1:

@@ -82,11 +82,11 @@ class _Newton:
                 self.preconditioner = lambda residual: system.inverse_times(residual, self.rough)
                 self.preconditioned_at, self.last_steps = point.theta, 1
                 return system
-        elif moved * self.last_steps > _STALE:
+        elif exact or moved * self.last_steps > _STALE:
             self.preconditioner = None  # frees its memory before the next is built
             self.preconditioner = self.problem.preconditioner(point, self.rough)
             self.preconditioned_at = point.theta
-        return IterativeSystem(point, settings.scale, self.preconditioner, self.rough, settings.tol)
+        return IterativeSystem(point, settings.scale, self.preconditioner, self.rough, settings.tol, exact)
 
     def propose(self, point: Point) -> _Proposal:
         settings, lasso = self.settings, self.lasso
@@ -98,7 +98,9 @@ class _Newton:
         if isinstance(system, IterativeSystem):
             self.last_steps, self.stalls = max(system.steps, 1), self.stalls + (system.steps >= MOST_CG_STEPS)
         # Only an undamped step, and where possible an exact one, may end the run.
-        inexact = settings.dense and system.hessian is None and settings.tol < _LOOSE
+        # A loose solve can also miss a flat direction along which θ is still on its way to infinity.
+        flat = settings.convex and not self.rough and self.length(step) < SMALL_STEP
+        inexact = (settings.dense or flat) and system.hessian is None and settings.tol < _LOOSE
         if self.finished(-float(slope @ step), step) and (damping or inexact):
             system = self.system(point, exact=True) if inexact else system
             step, damping = system.solve(slope, free, 0.0), 0.0

@@ -12,6 +12,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.estimators.ising_start import ising_start, suits_ising_start
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
@@ -118,6 +119,8 @@ class Method(ABC):
 
 def pl_start(sample: Sample, penalty: Penalty) -> Floats:
     """A rough pseudo-likelihood fit, which is near most other methods' and is always finite."""
+    if suits_ising_start(sample, penalty):
+        return ising_start(sample, penalty, 1e-4)
     zeros = np.zeros(sample.kernels.size)
     return solve(PseudoLikelihood(sample), penalty.softened(sample), zeros, FitOptions(max_iter=30), 1e-2).theta
 

@@ -8,6 +8,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import VAST
 from lpsdsl.errors import Refusal
+from lpsdsl.estimators.ising_start import ising_start, suits_ising_start
 from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
@@ -39,6 +40,8 @@ class Pl(Minimising):
         return PseudoLikelihood(sample)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
+        if suits_ising_start(sample, penalty):
+            return past_empty_cells(sample, penalty, ising_start(sample, penalty))
         # A logistic loss is at its most curved at 0, so steps from there do not overshoot.
         return past_empty_cells(sample, penalty, np.zeros(sample.kernels.size))
 
