@@ -6,6 +6,7 @@ from lpsdsl.errors import LpsdslWarning, Refusal
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.fitting.descent import ignores_gaps
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.methods import method_named
@@ -53,6 +54,8 @@ def sampling_obstacle(sample: Sample) -> str | None:
 
 def likelihood_method(sample: Sample) -> str | None:
     """The method that reaches the maximum of the likelihood here, if either can."""
+    if ignores_gaps(sample.kernels):
+        return None
     if exact_is_cheap(sample):
         return "mle"
     return None if sampling_obstacle(sample) else "mcmle"

@@ -192,9 +192,8 @@ def _expand_terms(
             term = expand_term(statement, scope)
             checks.check_statistics(term, scope)
             statistics = term.statistics
-            check_at_most(limits.MAX_WEIGHTS, weights + statistics.count, "weights with those before it")
-            limits.check_products(products + len(statistics.row), max(width, statistics.width))
-            weights, products = weights + statistics.count, products + len(statistics.row)
-            width = max(width, statistics.width)
+            grown = weights + statistics.count, products + len(statistics.row), max(width, statistics.width)
+            limits.check_weights(*grown, "weights with those before it")
+            weights, products, width = grown
             terms.append(term)
     return terms

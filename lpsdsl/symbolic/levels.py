@@ -7,10 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Flags, Ints
+from lpsdsl.parallel.memory import shortage
 from lpsdsl.symbolic.algebra import Algebra
-from lpsdsl.symbolic.limits import MAX_WEIGHTS, check_at_most, check_products
+from lpsdsl.symbolic.limits import MAX_WEIGHTS, TooLarge, check_weights
 from lpsdsl.symbolic.polynomials import Polynomials
 from lpsdsl.symbolic.ragged import PAD, arranged, ascending, fan_out, no_entries, stacked
+
+# What a Potts model and its leanest fit take together.
+_BYTES_PER_WEIGHT = 170
 
 
 class MixedLevels(Exception):
@@ -51,8 +55,10 @@ def spread_levels(algebra: Algebra, rows: Polynomials) -> ByLevel:
     leading[rows.row] = bare[first]
     radix = np.append(np.diff(algebra.offsets), 1)[leading]
     choices = radix.prod(axis=1, dtype=float)
-    check_at_most(MAX_WEIGHTS, np.nan_to_num(choices, nan=0).sum(), "weights")
-    check_products(choices @ rows.sizes, rows.width)
+    weights = float(np.nan_to_num(choices, nan=0).sum())
+    if weights > MAX_WEIGHTS and rows.width <= 2 and (lack := shortage(_BYTES_PER_WEIGHT * weights)):
+        raise TooLarge(f"{weights:,.0f} weights, whose fit would need {lack}")
+    check_weights(weights, choices @ rows.sizes, rows.width)
     counts = choices.astype(np.intp)
     source, offsets = np.repeat(np.arange(count), counts), np.append(algebra.offsets[:-1], PAD).astype(np.int32)
     levels = _levels(radix, counts, source)

@@ -15,6 +15,8 @@ MAX_DEGREE = 256
 MAX_TEMPLATE_PRODUCTS = 20_000
 MAX_PASSES = 20_000_000
 MAX_WEIGHTS = 10_000_000
+# Weights of single levels and their pairs are cheap, and a protein of 950 sites has this many.
+MAX_PAIR_WEIGHTS = 200_000_000
 MAX_PRODUCTS = 20_000_000
 MAX_FACTORS = 80_000_000
 MAX_POSITIONS = 1_000_000
@@ -41,3 +43,11 @@ def check_products(count: float, width: int) -> None:
     """Refuse a table of `count` products with room for `width` factors each."""
     check_at_most(MAX_PRODUCTS, count, "products")
     check_at_most(MAX_FACTORS, count * width, "factors in its products")
+
+
+def check_weights(count: float, products: float, width: int, things: str = "weights") -> None:
+    """Refuse `count` weights, whose statistics hold `products` in all."""
+    if products == count and width <= 2:
+        return check_at_most(MAX_PAIR_WEIGHTS, count, things)
+    check_at_most(MAX_WEIGHTS, count, things)
+    check_products(products, width)

@@ -98,8 +98,8 @@ def sample(
 
 
 def _is_model(source: str) -> bool:
-    """By its name if that tells, and otherwise by its first character: a fit opens with a brace."""
-    if source.endswith((".bm", ".json")):
+    """By its name if that tells, and otherwise by its first bytes: a fit opens with a brace, or as a zip file."""
+    if source.endswith((".bm", ".json", ".npz")):
         return source.endswith(".bm")
     start = b"{"
     if source == "-" and hasattr(sys.stdin.buffer, "peek"):
@@ -107,7 +107,7 @@ def _is_model(source: str) -> bool:
     elif os.path.isfile(source) and os.access(source, os.R_OK):
         with open(source, "rb") as stream:
             start = stream.read(256)
-    return not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith(b"{")
+    return not start.removeprefix(b"\xef\xbb\xbf").lstrip().startswith((b"{", b"PK\x03\x04"))
 
 
 def _truth(source: str, constants: list[str] | None, data: Any, reading: ReadOptions, seed: int) -> Fitted:

@@ -93,7 +93,9 @@ class AlignmentTable(Table):
         if known := variable.site:
             if self.options.ignore_gaps and not known.gaps_ignored:
                 raise DataError("this model has weights for gaps; give --ignore-gaps with the data it is compiled with")
-            if known.letter and site.letter and (known.number, known.letter) != (site.number, site.letter):
+            letters = {known.letter, site.letter}
+            same_letter = len(letters) == 1 or (letters == {"T", "U"} and _reads_t_as_u(domain))
+            if all(letters) and not (known.number == site.number and same_letter):
                 message = f"The focus in {self.name} is not the model's. Its columns are taken as the sites, in order."
                 remarks.warn("other-focus", message)
             return variable

@@ -49,7 +49,8 @@ def _p(value: float) -> str:
 def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, str]]:
     goodness, survey = record.goodness, record.survey
     if goodness.log_likelihood is None:
-        yield "Log-likelihood", "not computed, since the exact log Z is costly; `lpsdsl score` gives it"
+        instead = "score --rows` compares sequences without it" if structure.variables[0].site else "score` gives it"
+        yield "Log-likelihood", f"not computed, since the exact log Z is costly; `lpsdsl {instead}"
     else:
         text = f"{goodness.log_likelihood:.3f} ({goodness.log_likelihood / record.n:.4f} per row)"
         if goodness.log_likelihood_se:
