@@ -15,7 +15,8 @@ _NEEDS_QUOTES = re.compile('[",;|\t\r\n]')
 def _field(cell: Any) -> str:
     if not isinstance(cell, str):
         return "" if cell is None or cell != cell else str(cell)
-    if cell.startswith(_FORMULA_OPENINGS) and not _PLAIN_NUMBER.fullmatch(cell):
+    # A lone minus, which is the gap of an alignment, is text to a spreadsheet too.
+    if cell.startswith(_FORMULA_OPENINGS) and cell != "-" and not _PLAIN_NUMBER.fullmatch(cell):
         cell = "'" + cell
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 

@@ -68,7 +68,7 @@ def read_alignment(content: Content, encoding: str | None, focus: str | None, re
         remarks.note(f"{len(numbers):,} of {counted(len(kept), 'column')} kept; {(~kept).sum():,} left out, as {cause}")
     # Only the focus's gaps can put its last residue in a later column than its number says.
     if row is not None and np.ptp(np.flatnonzero(kept)) > np.ptp(numbers):
-        remarks.note(f"sites are numbered by its residues, {numbers[0]} to {numbers[-1]}; plmc would count its gaps too")
+        remarks.note(f"sites are numbered by its residues, {numbers[0]} to {numbers[-1]}; plmc counts its gaps too")
     upper = np.frombuffer(bytes(range(256)).upper().replace(b".", b"-").replace(b"~", b"-"), np.uint8)
     return Alignment(names, lines, upper[letters[:, kept]], row, numbers)
 
