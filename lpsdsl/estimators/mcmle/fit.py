@@ -44,7 +44,11 @@ def maximise(
     draws = max(_DRAWS_PER_ROW * target.sample.n, 2 * search.draws)
     for round_ in range(rounds):
         with task("Fitting") as advance:
-            theta = search.run(draws * 2 ** min(round_, _MOST_DOUBLINGS), most_steps, advance)
+            wanted = draws * 2 ** min(round_, _MOST_DOUBLINGS)
+            if round_ and not target.sample.kernels.linear:
+                search.coast(wanted / 8, most_steps, advance)
+                search.draws = wanted
+            theta = search.run(wanted, most_steps, advance)
         chains = target.settled(ordered(theta), rng)
         verdict = judge(target, chains, meter, rng)
         if verdict.passed or search.steps > most_steps - AVERAGED_STEPS or round_ == rounds - 1:

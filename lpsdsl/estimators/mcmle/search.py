@@ -18,6 +18,7 @@ from lpsdsl.solvers.problem import Operator
 
 AVERAGED_STEPS = 8
 _RATE = 0.6
+_COASTING_STEPS, _COASTING_RATE, _MOMENTUM = 36, 0.3, 0.75
 # The standard deviation of the change in ψ that one step may make, and after which the proposal is stale.
 _RADIUS, _STALE = 1.5, 3.0
 _GROWTH = 1.6
@@ -107,7 +108,7 @@ class Search:
         crossed = (penalty.rate > 0) & ((moved - penalty.centre) * (self.theta - penalty.centre) < 0)
         return np.where(crossed, penalty.centre, moved)
 
-    def step(self) -> tuple[Floats, bool]:
+    def step(self, rate: float = _RATE) -> tuple[Floats, bool]:
         """Where a whole Newton step points, and whether the last step's direction turned out to be mostly noise."""
         self._refresh()
         gradient, curvature = self._measure()
@@ -118,13 +119,25 @@ class Search:
         step[(penalty.rate > 0) & (self.theta == penalty.centre) & (step * slope < 0)] = 0
         length = math.sqrt(max(float(slope @ step), 0.0))
         part = min(1.0, _RADIUS / max(length, 1e-300))
-        part *= curvature.model.safe_part(-part * _RATE * step)
+        part *= curvature.model.safe_part(-part * rate * step)
         noisy = float(slope @ self._last) < 0.1 * length**2 and self.steps > 0
         step *= part
-        pointed, self.theta, self._last = self._moved_by(step), self._moved_by(_RATE * step), step
-        self._moved += max(_RATE * part * length, _STALE / 12)
+        pointed, self.theta, self._last = self._moved_by(step), self._moved_by(rate * step), step
+        self._moved += max(rate * part * length, _STALE / 12)
         self.steps, self._work = self.steps + 1, self._work + self.draws
         return pointed, noisy
+
+    def coast(self, draws: float, most_steps: int, advance: Advance) -> None:
+        """Cheap steps that keep most of the last move, for the long, curved valleys that hidden variables make.
+
+        Plain steps creep along those however many draws they have.
+        """
+        self.draws, before = max(draws, 2 * self.target.model.effective), self.theta
+        for _ in range(min(_COASTING_STEPS, most_steps - AVERAGED_STEPS - self.steps)):
+            carried, before = _MOMENTUM * (before - self.theta), self.theta
+            self.step(_COASTING_RATE)
+            self.theta = self._moved_by(carried)
+            advance(1)
 
     def run(self, draws: float, most_steps: int, advance: Advance) -> Floats:
         """Grow to so many draws per step, then average a few steps. It stops early after `most_steps` in all."""
