@@ -1,6 +1,6 @@
 """How well selection finds simulated networks, and how often bootstrap intervals cover the truth.
 
-python benchmarks/recovery.py. It needs no data, and samples with its own code.
+python benchmarks/recovery.py [DATA_FOLDER]. It samples with its own code. One network needs the data.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from harness import pairwise, print_table, run_as_script
+from harness import load, pairwise, print_table, run_as_script
 from selection import glmnet_networks, has_glmnet, our_network
 from threadpoolctl import threadpool_limits
 
@@ -26,7 +26,7 @@ class Setting:
     degree: float = 3
     weights: tuple[float, float] = (0.5, 1.5)
     negative: float = 0.0
-    tilt: float = 0.0
+    tilt: float | tuple[float, ...] = 0.0
     hubs: bool = False
 
     def __str__(self):
@@ -48,7 +48,10 @@ class Setting:
         signs = np.where(rng.random(len(edges)) < self.negative, -1, 1)
         couplings[first[edges], second[edges]] = signs * rng.uniform(*self.weights, len(edges))
         couplings += couplings.T
-        return self.tilt - couplings.sum(axis=1) / 2, couplings
+        return self.thresholds(couplings), couplings
+
+    def thresholds(self, couplings):
+        return np.array(self.tilt) - couplings.sum(axis=1) / 2
 
     def sample(self, thresholds, couplings, rng):
         """Exactly where the states can be listed; otherwise each row ends a Gibbs chain of its own."""
@@ -91,7 +94,8 @@ COVERAGE = [
     (SMALL, {"method": "halo"}, 20),
     (SMALL, {"select": "ebic"}, 12),
 ]
-REPLICATES = 199
+EIGHTEEN, STRENGTH_TRIALS = [Setting(18, 355, 4, tilt=-0.2), Setting(18, 1_000, 4, negative=0.3)], 15
+REPLICATES = 79
 
 
 def simulations(setting, trials, seed=0):
@@ -143,6 +147,38 @@ def coverage_row(setting, options, trials):
     return [setting, fitted, len(hits["edges"]), *(f"{np.concatenate(own).mean():.1%}" for own in hits.values())]
 
 
+def strength_row(name, rule, studies):
+    """`studies` gives each trial's true edges and its rows."""
+    cases = []
+    for trial, (couplings, table) in enumerate(studies):
+        fit = compile_model(pairwise("binary"), table).fit(select=rule, bootstrap=REPLICATES, seed=trial)
+        nodes = fit.strength()
+        bounds = nodes["ci_low"].fill_null(0.0).to_numpy(), nodes["ci_high"].fill_null(np.inf).to_numpy()
+        cases.append([np.abs(couplings).sum(axis=1), *bounds])
+    truth, low, high = np.hstack(cases)
+    shares = ((low <= truth) & (truth <= high)).mean(), (truth < low).mean(), (low > 0)[truth > 0].mean()
+    sizes = f"{truth.mean():.1f}", f"{np.median(high - low):.1f}"
+    return [name, f"`--select {rule}`", len(cases), *(f"{share:.1%}" for share in shares), *sizes]
+
+
+def like_adhd(table):
+    """Draws of as many rows, exactly, from a dense network: the likelihood's maximum there under a normal prior."""
+    fit = compile_model(pairwise("binary", "prior J ~ normal(0, 0.5)"), table).fit(method="mle")
+    size = table.shape[1]
+    couplings, states = np.zeros((size, size)), np.arange(1 << size)[:, None] >> np.arange(size) & 1
+    couplings[np.triu_indices(size, 1)] = fit.theta[size:]
+    weights = np.exp(states @ fit.theta[:size] + ((states @ couplings) * states).sum(axis=1))
+    drawn = np.random.default_rng(1).choice(len(states), (STRENGTH_TRIALS, len(table)), p=weights / weights.sum())
+    return [(couplings + couplings.T, states[rows]) for rows in drawn]
+
+
+def strength_studies(data_folder):
+    for setting in EIGHTEEN:
+        yield setting, [study[1:] for study in simulations(setting, STRENGTH_TRIALS, 1)]
+    if (adhd := load(data_folder, "adhd.csv")) is not None:
+        yield "18 variables, every edge, 355 rows: fitted to adhd", like_adhd(adhd[:, 1:])
+
+
 def run(data_folder: Path | None) -> None:
     has_glmnet()  # Its note must come before the table.
     with threadpool_limits(1):
@@ -151,6 +187,10 @@ def run(data_folder: Path | None) -> None:
         header = ["network", "fit", "trials", "thresholds", "edges", "absent edges", "strengths"]
         title = f"Coverage of 95% intervals from {REPLICATES} replicates"
         print_table(title, header, itertools.starmap(coverage_row, COVERAGE))
+        header = ["network", "fit", "trials", "covered", "truth below", "bound above 0", "mean truth", "median width"]
+        cases = itertools.product(strength_studies(data_folder), ("nodewise", "ebic"))
+        rows = [strength_row(name, rule, studies) for (name, studies), rule in cases]
+        print_table("Intervals of strengths after selection", header, rows)
 
 
 if __name__ == "__main__":

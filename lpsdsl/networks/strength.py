@@ -32,13 +32,15 @@ def interval(record: FitRecord, measure: Callable[[Floats], Floats], draws: Floa
     """95% bounds on a sum over edges. `measure` takes θs, and `draws` is what it gives for the replicates.
 
     The replicates repeat the estimate's bias on top of it, so only their spread about their median is used. Where the
-    weights are shrunken by a lasso, the interval stretches to take in the refit without it.
+    weights are shrunken by a lasso, the interval stretches to take in the refit without it. That refit still lacks
+    the weak edges that were dropped, so there the spread is measured from the estimate if that makes it larger.
     """
     centres = known(measure(estimate_of(record)))
+    (least, most), middles = percentiles(draws, tail_of(record)), quantile(draws, 0.5)[None]
     if record.selection and record.selection.unshrunken is not None:
+        middles = np.vstack([middles, centres])
         centres = np.vstack([centres, measure(record.selection.unshrunken[None])])
-    (least, most), middle = percentiles(draws, tail_of(record)), quantile(draws, 0.5)
-    return centres.min(axis=0) - (middle - least), centres.max(axis=0) + (most - middle)
+    return centres.min(axis=0) - (middles.max(axis=0) - least), centres.max(axis=0) + (most - middles.min(axis=0))
 
 
 def strength_interval(graph: Graph, record: FitRecord, draws: Floats) -> tuple[Floats, Floats]:
