@@ -16,7 +16,6 @@ from lpsdsl.arrays import Floats
 from lpsdsl.data import ReadOptions, read_in_order
 from lpsdsl.errors import FitError
 from lpsdsl.inference.annealing import log_sums
-from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.divergence import Side, divergence
 from lpsdsl.schema import Rows
 
@@ -60,10 +59,8 @@ class Answers:
         self, data: Any, given: Any = None, steps: int = 1_000, seed: int = 0, **reading: Any
     ) -> tuple[NumberWithError, NumberWithError]:
         """log Z from below and from above, by annealing both ways. The rows of `data` show where the modes are."""
-        core, steps = self._core, conditions.whole_number("steps", steps, 1)
-        row, rng = conditions.only_given(core.compiled, given, "log Z"), conditions.generator(seed)
-        dataset = core.compiled.read(data, read_options(None, reading))
-        found = log_z_bounds(core.compiled.kernels, core.theta, row, dataset.patterns, steps, rng)
+        dataset = self._core.compiled.read(data, read_options(None, reading))
+        found = self._core.log_z_bounds(dataset, given, steps, seed)
         issue(dataset.warnings + found.warnings)
         return NumberWithError(found.values[0], found.se[0]), NumberWithError(found.values[1], found.se[1])
 

@@ -83,7 +83,7 @@ class Kernels:
                 f"{describe_cost(self.hidden_sum.summation.cost)} terms, and the limit is "
                 f"{describe_cost(MAX_HIDDEN_COST)}"
             )
-            mend = "couple fewer hidden variables to each other, or fit with `--method cd`; `sample` works too"
+            mend = "couple fewer hidden variables to each other, or fit with `--method mcmle`; `sample` works too"
             raise ModelError(Mistake(cause, self.variables[self.hidden[0]].span, mend))
         return self.hidden_sum
 

@@ -42,7 +42,7 @@ def require_exact(sample: Sample, method: str) -> None:
             )
         raise FitError(
             f"`{method}` needs the exact partition function, which here takes {excess}. "
-            "Use `pl`, `halo` (if most rows have near-repeats) or `cd`, or leave the choice to `auto`"
+            "Use `mcmle`, which reaches the same maximum by sampling, or leave the choice to `auto`"
         )
 
 

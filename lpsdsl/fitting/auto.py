@@ -35,6 +35,8 @@ TOLERATED_GAP = 0.05
 _HOPELESS_GAP = 50.0
 # With more, a local risk takes longer than sampling does, and its fit rarely passes the check.
 MOST_HIDDEN_FOR_LOCAL = 4
+# Such a model takes hundreds of exact steps from each start, so each must be cheaper than usual.
+_CHEAP_FOR_MANY = float(1 << 18)
 # `check` tries `lps`, to measure its bias, only where that takes a moment.
 _QUICK_LPS_WORK = 2e9
 
@@ -104,7 +106,8 @@ class Runner:
         if reason := only_pl_serves(self.kernels):
             return Plan(("pl",), reason)
         kernels, sample = self.kernels, self.rows_for("mle")[1]
-        cheap = exact_is_cheap(sample)
+        many_hidden = len(kernels.hidden) > MOST_HIDDEN_FOR_LOCAL and not sampling_obstacle(sample)
+        cheap = exact_is_cheap(sample) and not (many_hidden and kernels.partition.summation.cost > _CHEAP_FOR_MANY)
         if share := float(sample.shares @ sample.incomplete):
             amount = "some" if share < 0.01 else f"{share:.0%}"
             if cheap or self.options.missing or not sampling_obstacle(sample):
@@ -118,7 +121,7 @@ class Runner:
             return Plan(("mle",), "the exact likelihood is cheap, and the rows have a survey's design")
         if not kernels.has_psi:
             return Plan(("mcmle",), "the hidden variables are too entangled to sum out")
-        if len(kernels.hidden) > MOST_HIDDEN_FOR_LOCAL and not sampling_obstacle(sample):
+        if many_hidden:
             return Plan(("mcmle",), "the exact likelihood is costly, and there are many hidden variables")
         if self.coverage is None:
             plan = self.beyond_lps(None)

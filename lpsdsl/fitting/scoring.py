@@ -8,19 +8,24 @@ from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.moves import Moves
 from lpsdsl.estimators.local import conditionals
+from lpsdsl.inference.annealing import LogSums
 from lpsdsl.inference.likelihood import Likelihood
 from lpsdsl.schema import Patterns
 
 
 @dataclass(frozen=True)
 class Score:
-    """`pseudo` is the mean log-pseudo-likelihood of the `complete` rows, if there are any."""
+    """`pseudo` is the mean log-pseudo-likelihood of the `complete` rows, if there are any.
+
+    `bounds` are the lower and the upper one on log Z, if they were asked for.
+    """
 
     n: float
     complete: float
     rows_dropped: float
     likelihood: Likelihood
     pseudo: float | None
+    bounds: LogSums | None = None
 
 
 def score(kernels: Kernels, theta: Floats, patterns: Patterns, rows_dropped: float, likelihood: Likelihood) -> Score:

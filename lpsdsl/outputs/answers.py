@@ -31,7 +31,10 @@ def _count(rows: float) -> float:
 
 
 def score_document(score: Score) -> dict[str, Any]:
-    found = score.likelihood
+    found, bounds = score.likelihood, {}
+    if score.bounds:
+        (low, high), (low_se, high_se) = score.bounds.values.tolist(), score.bounds.se.tolist()
+        bounds = {"log_z_bounds": {"low": low, "low_se": low_se, "high": high, "high_se": high_se}}
     return {
         "n": _count(score.n),
         "mean_log_likelihood": plain(found.mean),
@@ -39,6 +42,7 @@ def score_document(score: Score) -> dict[str, Any]:
         "mean_pseudo_log_likelihood": plain(score.pseudo),
         "log_z": plain(found.log_z),
         "log_z_se": plain(found.log_z_se),
+        **bounds,
         "exact": found.se == 0,
         "rows_incomplete": _count(score.n - score.complete),
         "rows_dropped": _count(score.rows_dropped),
@@ -61,8 +65,22 @@ def score_text(score: Score, conditional: bool) -> str:
             ("Log-likelihood", f"{with_error(found.mean, found.se)} per row, {total} in all{noise}"),
             ("Pseudo-log-likelihood", pseudo),
             ("Mean log Z" if conditional else "log Z", f"{with_error(found.log_z, found.log_z_se)}, {how}"),
+            *_bound_facts(score),
         ]
     )
+
+
+def _bound_facts(score: Score) -> list[tuple[str, str]]:
+    if score.bounds is None:
+        return []
+    if score.bounds.exact:
+        return [("Bounds on log Z", "not needed: it is exact")]
+    low, high = map(with_error, score.bounds.values, score.bounds.se)
+    best, worst = map(number, score.likelihood.mean + score.likelihood.log_z - score.bounds.values)
+    return [
+        ("Bounds on log Z", f"{low} by annealing forward, and {high} in reverse"),
+        ("Log-likelihood by them", f"{best} and {worst} per row"),
+    ]
 
 
 def _cells(variables: Sequence[Variable], found: Table) -> list[list[str]]:

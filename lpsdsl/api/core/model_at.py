@@ -17,6 +17,8 @@ from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.inference import queries
+from lpsdsl.inference.annealing import LogSums
+from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.entropy import Entropy, entropy
 from lpsdsl.inference.likelihood import Likelihood, likelihood
 from lpsdsl.inference.residuals import Residuals, residuals
@@ -67,6 +69,10 @@ class ModelAt:
         found = likelihood(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed))
         doubts = self.doubts_on(dataset.variables, kept.patterns)
         return kept, replace(found, warnings=kept.warnings + found.warnings + doubts)
+
+    def log_z_bounds(self, dataset: Dataset, given: Any, steps: int, seed: int) -> LogSums:
+        row, count = conditions.only_given(self.compiled, given, "log Z"), conditions.whole_number("steps", steps, 1)
+        return log_z_bounds(self.compiled.kernels, self.theta, row, dataset.patterns, count, conditions.generator(seed))
 
     def residuals(self, dataset: Dataset, missing: str | None = None, seed: int = 0, order: int = 2) -> Residuals:
         if order not in (2, 3):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -19,6 +20,9 @@ def score(
     seed: shared.Seed = 0,
     missing: shared.Missing = None,
     rows: Annotated[bool, Option("--rows", help="Give each row's or sequence's log weight, as CSV.")] = False,
+    bounds: Annotated[
+        int | None, Option(metavar="STEPS", min=1, help="Bound a sampled log Z from both sides; try 1000 steps.")
+    ] = None,
     json: shared.Json = False,
     *,
     reading: shared.Reading,
@@ -26,17 +30,26 @@ def score(
     """Print how likely some data is. Gives the mean log-likelihood and pseudo-log-likelihood."""
     if rows and missing:
         raise LpsdslError(f"--rows answers every row, so it has no --missing {missing}")
+    if rows and bounds:
+        raise LpsdslError("--rows gives log weights, which need no log Z, so it has no --bounds")
     if rows:
         return _score_rows(fit, data, reading, json)
     from lpsdsl.fitting import scoring
     from lpsdsl.outputs.answers import score_document, score_text
 
     fitted = shared.open_fit(fit)
+    kernels = fitted.compiled.kernels
+    if bounds and len(kernels.given):
+        raise LpsdslError(
+            "--bounds is for one log Z, and this model has one for each value of its given variables. "
+            "In Python, fit.log_z_bounds(data, given=...) bounds any of them"
+        )
     dataset = fitted.compiled.read(shared.one_or_many(data), reading)
     show_notes(dataset)
     kept, likelihood = fitted.likelihood(dataset, missing, seed)
-    kernels = fitted.compiled.kernels
-    found = scoring.score(kernels, fitted.theta, kept.patterns, kept.rows_dropped, likelihood)
+    if sides := fitted.log_z_bounds(dataset, None, bounds, seed) if bounds else None:
+        likelihood = replace(likelihood, warnings=likelihood.warnings + sides.warnings)
+    found = replace(scoring.score(kernels, fitted.theta, kept.patterns, kept.rows_dropped, likelihood), bounds=sides)
     if json:
         console.document(score_document(found))
     else:

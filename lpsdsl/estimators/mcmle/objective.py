@@ -15,10 +15,11 @@ from lpsdsl.estimators.mcmle.verdict import Verdict
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.design import Parts
-from lpsdsl.inference.gibbs import filled_at_random
 from lpsdsl.inference.likelihood import Likelihood, bridged_likelihood
 from lpsdsl.inference.modes.fresh import Twins
+from lpsdsl.inference.modes.population import scattered
 from lpsdsl.inference.strata import add_segment_sums
+from lpsdsl.schema import MISSING, Rows
 from lpsdsl.solvers.problem import Point
 
 _SCORE_SWEEPS = 16
@@ -46,11 +47,17 @@ class SampledLikelihood(Objective):
         yield slice(None), self.at(theta).scores()
 
     def reference_hessian(self) -> Floats:
+        """Rows drawn at θ = 0 would never have a low or a high total, whose weights would then look aliased."""
         target, rng, zeros = self.target, self._rng, np.zeros(self.kernels.size)
-        count = 4 * len(zeros) + 200
+        count = 8 * len(zeros) + 2_000
         evidence = target.evidence.take(rng.choice(len(target.evidence), count, p=target.model.weights))
-        near, far = (filled_at_random(target.kernels, evidence, rng) for _ in range(2))
-        return outer_sum(target.kernels, zeros, near, far, np.full(count, 1 / count), np.float64)
+        space, width = target.kernels.space, len(self.kernels.variables)
+        near = space.filled(evidence, rng, scattered(target.kernels, evidence, rng))
+        # Most pairs differ in a few cells, and the others count for less, or they would drown the faint directions.
+        redrawn = rng.random((count, width)) < float(width) ** -rng.random((count, 1))
+        far = space.filled(evidence, rng, Rows(np.where(redrawn, MISSING, near.states), near.reals))
+        weights = 1 / (1 + redrawn.sum(axis=1)) ** 2
+        return outer_sum(target.kernels, zeros, near, far, weights / weights.sum(), np.float64)
 
 
 class SampledPoint(Point):

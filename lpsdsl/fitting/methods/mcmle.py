@@ -11,6 +11,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import Refusal, counted
+from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.mcmle.fit import MOST_WORK, maximise, work
 from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.mcmle.objective import SampledLikelihood
@@ -87,12 +88,12 @@ class Mcmle(Method):
                 f"fit cannot be checked. Weaker couplings are easier to sample: use {prior}, such as normal(0, 0.5)."
             )
         if verdict.distance > TOLERANCE:
-            miss = f"put this fit {verdict.distance:.2g} standard errors per weight from the maximum"
+            miss = f"put this fit {verdict.distance:,.2f} standard errors per weight from the maximum"
         elif verdict.margins > 1:
             miss = "show that the maximum has other margins than this fit"
         else:
             miss = f"cannot show that this fit is within {TOLERANCE} standard errors per weight of the maximum"
-        more = 2 * (self.options.max_iter or DEFAULT_MAX_ITER)
+        more = max(2 * (self.options.max_iter or DEFAULT_MAX_ITER), DEFAULT_MAX_ITER)
         return f"After {steps}, fresh chains {miss}. Go on for longer with `--max-iter {more}`, or use {prior}."
 
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
@@ -105,10 +106,12 @@ class Mcmle(Method):
         # Sampling left the estimate this far from the maximum, in the units of the variance itself.
         covariance = found.covariance * (1 + objective.verdict.distance**2)
         measured, flatness = objective.at(fitted.solution.theta).information, found.flatness
-        unresolved = measured.unresolved & ~flatness.infinite
-        covariance[unresolved] = covariance[:, unresolved] = np.nan
+        # A far mode may keep a trace of mass in an empty cell, and so give its weight some curvature.
+        infinite = flatness.infinite | empty_cells(fitted.sample, ~fitted.penalty.covers)[0] & ~flatness.aliased
+        unresolved = measured.unresolved & ~infinite
+        covariance[unresolved | infinite] = covariance[:, unresolved | infinite] = np.nan
         lost = max(flatness.lost_rank, measured.lost)
-        flatness = replace(flatness, aliased=flatness.aliased | unresolved, lost_rank=lost)
+        flatness = replace(flatness, infinite=infinite, aliased=flatness.aliased | unresolved, lost_rank=lost)
         note = f"{found.note}; sampled, and with that noise"
         return replace(found, flatness=flatness, covariance=covariance, note=note)
 

@@ -118,16 +118,20 @@ class Population:
             yield jump
 
 
+def scattered(kernels: Kernels, evidence: Rows, rng: np.random.Generator) -> Rows:
+    """Starts for chains, anywhere between constant and random: a random part of each row is left open."""
+    start = starting_rows(kernels, evidence, rng.choice(dispersed_starts(kernels, evidence), len(evidence)))
+    start.states[rng.random(start.states.shape) < rng.random((len(start), 1)) ** 2] = MISSING
+    return start
+
+
 def scouts(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Generator) -> Rows:
     """Rows on the way from random and constant states to the model's modes, about one for each of `evidence`.
 
     A proposal that has seen them also visits the tails, where a new mode first appears.
     """
     evidence = evidence.take(slice(-(-len(evidence) // 4)))
-    kinds = dispersed_starts(kernels, evidence)
-    start = starting_rows(kernels, evidence, rng.choice(kinds, len(evidence)))
-    start.states[rng.random(start.states.shape) < rng.random((len(start), 1)) ** 2] = MISSING
-    population = Population(kernels, theta, evidence, rng, start)
+    population = Population(kernels, theta, evidence, rng, scattered(kernels, evidence, rng))
     first = population.rows()
     return joined([first, first, *(population.rows() for i, _ in enumerate(population.run(6)) if i in (0, 5))])
 
