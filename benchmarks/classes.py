@@ -101,7 +101,9 @@ def large_fit(n):
     rng = rng_of(0)
     columns = drawn(rng, n, np.arange(9, 3, -1) / 39, rng.uniform(0.1, 0.9, (6, 30)), gaps=0.03)[0]
     model = compile_model(source("binary"), columns, {"K": 6})
-    spent, fit = timed(model.fit)
+    # One start that lingers at a saddle can take as long as all the others.
+    times, fits = zip(*(timed(lambda s=seed: model.fit(seed=s)) for seed in range(5)), strict=True)
+    spent, fit = np.median(times), fits[0]
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return f"{n:,}", fit._record.starts, f"{spent:.1f}", f"{1e6 * spent / n:.0f}", f"{memory:.0f}"
 
@@ -109,7 +111,7 @@ def large_fit(n):
 def scale():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         rows = list(pool.map(large_fit, (25_000, 50_000, 100_000)))
-    print_table("30 items, 6 classes, 3% missing", ["rows", "starts", "seconds", "µs per row", "peak MB"], rows)
+    print_table("30 items, 6 classes, 3% missing", ["rows", "starts", "median seconds", "µs per row", "peak MB"], rows)
 
 
 TWO = np.array([0.65, 0.35]), np.array([[0.8, 0.75, 0.85, 0.7, 0.3, 0.8], [0.2, 0.3, 0.25, 0.15, 0.8, 0.35]])
