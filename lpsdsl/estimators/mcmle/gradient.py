@@ -19,7 +19,7 @@ from lpsdsl.schema import MISSING, Rows
 # With fewer open cells than this in every row, Gibbs sweeps alone impute well.
 _FEWEST_CELLS_TO_JUMP = 6
 # Large data gets more chains, which workers can share, while each still makes many sweeps in a step.
-_ROWS_PER_CHAIN, _MOST_LANES, _FEWEST_CHAINS = 10, 16, 512
+_ROWS_PER_CHAIN, _MOST_LANES = 10, 16
 
 
 class Target:
@@ -33,7 +33,7 @@ class Target:
         self.sample = sample if kernels is sample.kernels else Sample(kernels, sample.patterns)
         self.penalty, few = penalty, chain_count(kernels)
         lanes = int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_LANES))
-        chains = min(few * lanes, max(_FEWEST_CHAINS, sample.n / 2))
+        chains = few * lanes
         strata, rows, shares = self.sample.strata, sample.patterns.rows, sample.shares
         self.model = Shares.of(strata.sums(shares), chains)
         self.evidence = given_only(kernels, strata.rows.take(self.model.group))

@@ -21,8 +21,8 @@ from lpsdsl.progress import task
 
 TOLERANCE = 0.3
 # An average over many weights can hide one large error, such as a mode with the wrong mass. So the margins too
-# must be right: to within one of their standard errors, or this part of their standard deviation.
-_MARGIN_TOLERANCE = 0.03
+# must be right: to within this part of their standard errors, or that part of their standard deviation.
+_MARGIN_ERRORS, _MARGIN_TOLERANCE = 0.6, 0.03
 _CLOUD_ROWS, _CLOUD_CELLS = 1 << 13, 1 << 23
 _DOUBLINGS = 3
 
@@ -98,7 +98,7 @@ def _weigh(target: Target, chains: Equilibrium, gradients: Floats, draws: float,
     slopes = (gradients + kink) * free
     steps = np.array([curvature.solve(slope, free, 0.02, 60) for slope in slopes])
     squared, error = _unbiased(n * slopes @ steps.T / size, n / draws, size)
-    shifts = _margin_shifts(target, curvature.model, steps) / max(1 / math.sqrt(n), _MARGIN_TOLERANCE)
+    shifts = _margin_shifts(target, curvature.model, steps) / max(_MARGIN_ERRORS / math.sqrt(n), _MARGIN_TOLERANCE)
     # At worst all margins move together, and so count as one.
     margins = _unbiased(shifts @ shifts.T / max(shifts.shape[1], 1), 0.0, 1)
     # The posterior rises by half the squared distance. The likelihood also gains whatever the prior loses.
