@@ -6,12 +6,13 @@ the coordinate of a main effect is its variable's field at the *mean* of the pre
 
 from __future__ import annotations
 
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.predictors import Predictors
 from lpsdsl.compiler.tiles import Tile, Tiles
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
@@ -21,6 +22,11 @@ from lpsdsl.solvers.problem import Operator, Point
 
 # Correlated predictors make the curvature larger than its diagonal, so a whole first step would overshoot.
 _FIRST_STEP = 0.3
+# Whitening the predictors takes a few products of square matrices, which must cost less than a pass over the rows.
+_MOST_WHITENED, _ROWS_PER_WHITENED = 1_000, 4
+# The shares of a column's variance that stand for its curvature in the couplings and in its main effect. They suit
+# tables whose variables nearly determine each other, which are the slow ones.
+_UNEXPLAINED, _MAIN_SHARE = 0.7, 0.1
 
 
 class _Evaluated(Point):
@@ -122,6 +128,41 @@ class CentredProblem:
         return total
 
     def preconditioner(self, point: Point, rough: bool) -> Operator:
+        if self._sample.kernels.columns.count <= min(_MOST_WHITENED, len(self._sample.patterns) // _ROWS_PER_WHITENED):
+            return self._whitening
+        return self._by_diagonal()
+
+    @cached_property
+    def _whitening(self) -> Operator:
+        """Allows for correlated predictors.
+
+        If every column had the variance d given the others, the Hessian would take the symmetric matrix of couplings J
+        to d·(C·J + J·C), where C is the columns' covariance. In the basis of C's eigenvectors that is a diagonal.
+        """
+        sample, count, size = self._sample, self._sample.kernels.columns.count, self._size
+        moments = np.zeros((count + 1, count + 1))
+        for part in chunks(len(sample.patterns), count):
+            values = Predictors(sample.kernels.columns, sample.patterns.rows.take(part), self._dtype)
+            moments += values.pull(values.times(np.eye(count + 1)) * sample.shares[part])
+        spreads, basis = np.linalg.eigh((moments - np.outer(moments[-1], moments[-1]))[:-1, :-1])
+        spreads = _UNEXPLAINED * self._variances[:-1].mean() * np.maximum(spreads, 0)
+        curvatures = spreads + spreads[:, None] + 2 * float(self._precision.max()) + 1e-12
+        slots, by_main = np.full((count, count), size), np.zeros(size, self._dtype)
+        for tile in self._tiles.all:
+            slots[:, tile.columns] = np.minimum(tile.slots[:-1], size)
+            own, mains = self._mains(tile)
+            by_main[mains] = 1 / (_MAIN_SHARE * self._variances[tile.columns[own]] + self._penalty.precision[mains])
+        slots = np.minimum(slots, slots.T)
+        cells = np.flatnonzero(np.triu(slots < size))
+
+        def inverse(gradient: Floats) -> Floats:
+            matrix, step = np.append(gradient, 0)[slots], gradient * by_main
+            step[slots.flat[cells]] = (basis @ (basis.T @ matrix @ basis / curvatures) @ basis.T).flat[cells]
+            return _FIRST_STEP * step
+
+        return inverse
+
+    def _by_diagonal(self) -> Operator:
         """The inverse of the diagonal that the Hessian has where the variables are independent."""
         diagonal = np.zeros(self._tiles.slot_count, self._dtype)
         diagonal[: self._size] = self._penalty.precision

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import VAST, has_tiles, is_vast
 from lpsdsl.errors import FitError, Refusal
@@ -14,10 +14,12 @@ from lpsdsl.estimators.centred import CentredProblem
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import DEFAULT_TOL
+from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.methods.base import Method
 from lpsdsl.fitting.options import FitOptions, flag
 from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.parallel.threads import side_by_side
+from lpsdsl.schema import MISSING, Patterns
 from lpsdsl.solvers.lbfgs import descend
 from lpsdsl.solvers.problem import Point, Solution
 
@@ -25,9 +27,13 @@ _MOST_STEPS = 2_000
 # A rough fit stops once all further steps can gain at most this share of its value. A smaller model can afford less.
 _GAP_SHARE, _GAP_SHARE_PER_WEIGHT = 5e-4, 5e-10
 # Where double precision follows, single precision goes on until its rounding shows.
-_ROUNDING_SHARE = 1e-7
+_ROUNDING_SHARE = 1e-8
+# Where variables nearly determine each other, the last digits take thousands of steps. Unless --tol is given, such a
+# fit ends once a stretch of steps gains so little in its total that no weight has a fifth of a standard error to go.
+_MANY_STEPS, _STRETCH, _NEGLIGIBLE_GAIN = 300, 60, 0.01
+_FEWEST_RIGID_WEIGHTS, _RIGID_SHARE = 2_000, 0.1
 # The steps that L-BFGS remembers.
-_VAST_HISTORY, _USUAL_HISTORY = 4, 20
+_VAST_HISTORY, _USUAL_HISTORY = 4, 30
 
 
 def ignores_gaps(kernels: Kernels) -> bool:
@@ -42,7 +48,28 @@ def require_skipping(method: type[Method], options: FitOptions) -> None:
         raise FitError(f"--ignore-gaps does not go with {given[0]}")
 
 
-def only_pl_serves(kernels: Kernels) -> str | None:
+def is_rigid(sample: Sample) -> bool:
+    """Whether a large table of many-levelled variables lacks many pairs of levels that chance would have given it.
+
+    Its couplings are then nearly rules, which cut the rows into islands that no chain crosses.
+    """
+    kernels, patterns = sample.kernels, sample.patterns
+    sizes = kernels.sizes[kernels.visible]
+    if not (kernels.size > _FEWEST_RIGID_WEIGHTS and 3 * len(sizes) < sizes.sum() <= 1_000 and has_tiles(kernels)):
+        return False
+    owner, state = np.repeat(kernels.visible, sizes), np.concatenate([np.arange(size) for size in sizes])
+    together, answered = np.zeros((2, len(owner), len(owner)))
+    for part in chunks(len(patterns), len(owner)):
+        states, counts = patterns.rows.states[part][:, owner], patterns.counts[part].astype(np.float32)
+        has = (states == state).astype(np.float32)
+        together += (has.T * counts) @ has
+        answered += (has.T * counts) @ (states != MISSING)
+    by_variable = np.add.reduceat(answered, np.cumsum(sizes) - sizes).repeat(sizes, axis=0)
+    expected = (answered * answered.T > 5 * by_variable) & (owner != owner[:, None])
+    return bool(np.count_nonzero(together[expected] == 0) > _RIGID_SHARE * expected.sum())
+
+
+def only_pl_serves(kernels: Kernels, patterns: Patterns | None = None) -> str | None:
     """Why `auto` need look at no other method, if it need not."""
     if ignores_gaps(kernels):
         return "gaps are ignored"
@@ -50,6 +77,8 @@ def only_pl_serves(kernels: Kernels) -> str | None:
         return f"with {kernels.size:,} weights, no other method is quick enough"
     if kernels.linear and kernels.variables[0].site:
         return "it is the usual method for an alignment, and the usual priors are tuned to it"
+    if patterns and is_rigid(sample := Sample(kernels, patterns)) and not exact_is_cheap(sample):
+        return "the exact likelihood is costly, and too many pairs of levels never occur together for sampling to work"
     return None
 
 
@@ -90,12 +119,22 @@ def descended(sample: Sample, penalty: Penalty, start: Floats | None, options: F
     steps, history = options.max_iter or _MOST_STEPS, _VAST_HISTORY if size > VAST else _USUAL_HISTORY
     gap_share = min(_GAP_SHARE, _GAP_SHARE_PER_WEIGHT * size)
 
+    values: list[float] = []
+
+    def creeps(point: Point) -> bool:
+        values.append(point.value * sample.n)
+        return options.tol is None and len(values) > _MANY_STEPS and values[-_STRETCH] - values[-1] < _NEGLIGIBLE_GAIN
+
+    def at_minimum(point: Point, promised: float) -> bool:
+        # A quasi-Newton step promises less than is left to gain.
+        return creeps(point) or promised < (options.tol or DEFAULT_TOL) / 100
+
     def near(point: Point, promised: float) -> bool:
         allowed = gap_share * point.value
         return promised <= allowed / 2 and problem.gap(point) <= allowed
 
     def at_rounding(point: Point, promised: float) -> bool:
-        return promised <= _ROUNDING_SHARE * point.value
+        return creeps(point) or promised <= _ROUNDING_SHARE * point.value
 
     with side_by_side() as mapper:
         problem = CentredProblem(sample, penalty, np.float32, mapper)
@@ -103,8 +142,7 @@ def descended(sample: Sample, penalty: Penalty, start: Floats | None, options: F
         solution = descend(problem, first, 1.0, steps, near if rough else at_rounding, history)
         if not (rough and solution.converged) and (spent := solution.iterations) < steps:
             problem = CentredProblem(sample, penalty, np.float64, mapper)
-            # A quasi-Newton step promises less than is left to gain.
-            tol = near if rough else (options.tol or DEFAULT_TOL) / 100
-            solution = descend(problem, solution.theta.astype(float), 1.0, steps - spent, tol, history)
+            enough = near if rough else at_minimum
+            solution = descend(problem, solution.theta.astype(float), 1.0, steps - spent, enough, history)
             solution = replace(solution, iterations=spent + solution.iterations)
     return replace(solution, theta=problem.shifted(solution.theta, -1).astype(float))

@@ -6,7 +6,7 @@ from lpsdsl.errors import LpsdslWarning, Refusal
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.estimators.pl import PseudoLikelihood
-from lpsdsl.fitting.descent import ignores_gaps
+from lpsdsl.fitting.descent import ignores_gaps, is_rigid
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.methods import method_named
@@ -58,4 +58,4 @@ def likelihood_method(sample: Sample) -> str | None:
         return None
     if exact_is_cheap(sample):
         return "mle"
-    return None if sampling_obstacle(sample) else "mcmle"
+    return None if sampling_obstacle(sample) or is_rigid(sample) else "mcmle"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Likelihood:
     log_z: float
     log_z_se: float
     warnings: tuple[LpsdslWarning, ...] = ()
+    by_pattern: Floats | None = field(default=None, compare=False, repr=False)
 
 
 def exact_parts(kernels: Kernels, rows: Rows) -> tuple[list[tuple[Ints, Source]], Flags]:
@@ -52,20 +53,22 @@ def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rand
     """Hidden variables and missing cells are summed out. Every row must hold the given variables."""
     shares, error = patterns.counts / patterns.total, 0.0
     parts, pending = exact_parts(kernels, patterns.rows)
-    total = sum(float(shares[which] @ source.at(theta).values) for which, source in parts)
+    logs = np.empty(len(patterns))
+    for which, source in parts:
+        logs[which] = source.at(theta).values
     warnings: tuple[LpsdslWarning, ...] = ()
     if pending.any():
         gaps = anneal(kernels, theta, patterns.rows.take(pending), rng)
-        total += float(shares[pending] @ gaps.values)
+        logs[pending] = gaps.values
         error = float(shares[pending] ** 2 @ gaps.se**2)
         doubt = "The sums over missing cells are poorly estimated, so the likelihood may be too low."
         warnings = tuple(LpsdslWarning(warning.code, doubt) for warning in gaps.warnings)
     strata = Strata(kernels, patterns.rows)
     sums, weights = log_sums(kernels, theta, known.given_only(kernels, strata.rows), rng), strata.sums(shares)
     log_z, log_z_error = float(weights @ sums.values), float(weights**2 @ sums.se**2)
-    return Likelihood(
-        total - log_z, math.sqrt(error + log_z_error), log_z, math.sqrt(log_z_error), sums.warnings + warnings
-    )
+    mean, se = float(shares @ logs) - log_z, math.sqrt(error + log_z_error)
+    by_pattern = logs - strata.spread(sums.values)
+    return Likelihood(mean, se, log_z, math.sqrt(log_z_error), sums.warnings + warnings, by_pattern)
 
 
 def bridged_likelihood(
