@@ -16,10 +16,13 @@ from lpsdsl.elimination.lookups import running_sums
 from lpsdsl.elimination.ordering import cheapest_order, connected_groups, edges_of, graph_of
 from lpsdsl.elimination.problem import Engine, Posterior, Problem
 from lpsdsl.elimination.transform import Transform
+from lpsdsl.elimination.triangle import Triangle
 from lpsdsl.elimination.units import LoneUnits
 
 MAX_COST = float(1 << 26)
 _FEWEST_STATES_TO_TRANSFORM = 64
+# From this many states a Triangle is quicker than a Transform, and it goes through them about so many times as fast.
+_FEWEST_STATES_FOR_TRIANGLE, _TRIANGLE_SPEED = 1 << 17, 24
 # A lookup over fewer states than this is cheaper as one table than as running sums.
 _FEWEST_STATES_TO_CHAIN = 1 << 12
 
@@ -95,7 +98,8 @@ def _with_running_sums(problem: Problem) -> Problem | None:
 class Summation:
     """A plan, with its cost known before any table exists. Solve it only if `affordable`.
 
-    `cost` is the table entries for one row, and `width` also counts the room for its lookups.
+    `cost` is the table entries for one row, and `width` also counts the room for its lookups. `work` is the time that
+    they take, in entries of about 10 ns.
     """
 
     def __init__(self, problem: Problem) -> None:
@@ -105,6 +109,11 @@ class Summation:
         self.cost = sum(part.cost for part in self.parts)
         self.width = self.cost + sum(lookup.width for lookup in problem.lookups)
         self.affordable = self.cost <= MAX_COST
+        self.work = sum(part.cost / (_TRIANGLE_SPEED if self._is_triangle(part) else 1) for part in self.parts)
+
+    def _is_triangle(self, part: Part) -> bool:
+        large = part.way == "enumeration" and part.cost >= _FEWEST_STATES_FOR_TRIANGLE and len(part.variables) >= 3
+        return large and not self._solved.lookups and bool((self._solved.monomials[:, 2:] < 0).all())
 
     @cached_property
     def engines(self) -> list[tuple[Engine, Ints, Ints]]:
@@ -115,7 +124,7 @@ class Summation:
             if part.way == "closed form":
                 engines.append((LoneUnits(problem), fields, lookups))
             elif part.way == "enumeration":
-                engines.append((Transform(problem), fields, lookups))
+                engines.append(((Triangle if self._is_triangle(part) else Transform)(problem), fields, lookups))
             else:
                 engines.append((BucketTree(problem, part.variables), fields, lookups))
         return engines

@@ -32,7 +32,7 @@ def _in_blocks(tables: list[Floats]) -> list[Floats]:
     return blocks
 
 
-class _Stages:
+class Stages:
     """The transform for some monomials only. A monomial's code has a digit for each variable: a column of its table.
 
     Each stage turns the digits of one block of variables into their states, from the last block to the first.
@@ -95,34 +95,41 @@ class Transform:
     def __init__(self, problem: Problem) -> None:
         self.sizes, self.count = list(problem.sizes.values()), len(problem.monomials)
         self.lookups = [problem.placed(number, list(problem.sizes)) for number in range(len(problem.lookups))]
-        self._tables: list[Floats] = []
-        self._digits = np.zeros((len(self.sizes), self.count), np.intp)
-        for digits, (variable, size) in zip(self._digits, problem.sizes.items(), strict=True):
+        self.tables: list[Floats] = []
+        self.digits = np.zeros((len(self.sizes), self.count), np.intp)
+        for digits, (variable, size) in zip(self.digits, problem.sizes.items(), strict=True):
             monomials, slots = np.nonzero(problem.scopes == variable)
             columns, rank = np.unique(problem.monomials[monomials, slots], return_inverse=True)
             digits[monomials] = rank + 1
-            self._tables.append(np.stack([np.ones(size), *(problem.tables[c] for c in columns)], axis=1))
-        codes = np.ravel_multi_index(tuple(self._digits), [table.shape[1] for table in self._tables])
-        self._stages = _Stages(self._tables, np.asarray(codes)) if self.count else None
+            self.tables.append(np.stack([np.ones(size), *(problem.tables[c] for c in columns)], axis=1))
+        codes = np.ravel_multi_index(tuple(self.digits), [table.shape[1] for table in self.tables])
+        self._stages = Stages(self.tables, np.asarray(codes)) if self.count else None
 
     @cached_property
-    def products(self) -> tuple[_Stages, Ints, Floats] | None:
-        """The transform for the products of two monomials, and the place and multiple of each pair in it."""
-        distinct = {table.tobytes(): table for table in self._tables}
+    def product_codes(self) -> tuple[list[Floats], Ints, Ints, Floats] | None:
+        """Tables and distinct codes for the products of two monomials, and each pair's place and multiple there."""
+        distinct = {table.tobytes(): table for table in self.tables}
         closures = {key: _closed_under_products(table) for key, table in distinct.items()}
-        closed = [closures[table.tobytes()] for table in self._tables]
+        closed = [closures[table.tobytes()] for table in self.tables]
         if not self.count or math.prod(table.shape[1] for table, _, _ in closed) >= 1 << 63:
             return None
         codes, multiples = np.zeros((self.count, self.count), np.int64), np.ones((self.count, self.count))
-        for digits, (table, which, multiple) in zip(self._digits, closed, strict=True):
+        for digits, (table, which, multiple) in zip(self.digits, closed, strict=True):
             codes *= table.shape[1]
             codes += which[digits][:, digits]
             if (multiple != 1).any():
                 multiples *= multiple[digits][:, digits]
         codes, places = np.unique(codes, return_inverse=True)
-        stages = _Stages([table for table, _, _ in closed], codes)
-        fits = stages.largest <= max(2 * math.prod(self.sizes), 1 << 22)
-        return (stages, places.reshape(multiples.shape), multiples) if fits else None
+        return [table for table, _, _ in closed], codes, places.reshape(multiples.shape), multiples
+
+    @cached_property
+    def products(self) -> tuple[Stages, Ints, Floats] | None:
+        """The transform for the products of two monomials, and the place and multiple of each pair in it."""
+        if self.product_codes is None:
+            return None
+        tables, codes, places, multiples = self.product_codes
+        stages = Stages(tables, codes)
+        return (stages, places, multiples) if stages.largest <= max(2 * math.prod(self.sizes), 1 << 22) else None
 
     def energies(self, fields: Floats, offsets: Ints) -> Floats:
         """(rows, states), with no regard to what is allowed."""
@@ -190,10 +197,14 @@ class _TransformPosterior(Posterior):
         return np.concatenate([np.concatenate([plain, tabled[:, :count].swapaxes(0, 1)], axis=1), tabled])
 
     def sample(self, rng: np.random.Generator, rows: Ints) -> Ints:
-        states = self._weights.shape[1]
-        cumulative = np.cumsum(self._weights / self._total[:, None])
-        ends = np.append(0.0, cumulative[states - 1 :: states])
-        # A target below its row's end falls in a cell of that row that has some weight.
-        targets = np.minimum(rng.uniform(ends[rows], ends[rows + 1]), np.nextafter(ends[rows + 1], 0))
-        cells = np.searchsorted(cumulative, targets, side="right") - rows * states
-        return np.array(np.unravel_index(cells.clip(0, states - 1), self._transform.sizes), np.int16)
+        cells = draw_cells(self._weights, self._total, rng, rows)
+        return np.array(np.unravel_index(cells, self._transform.sizes), np.int16)
+
+
+def draw_cells(weights: Floats, totals: Floats, rng: np.random.Generator, rows: Ints) -> Ints:
+    """A column of `weights` for each entry of `rows`, with a chance in proportion to its weight in that row."""
+    states, cumulative = weights.shape[1], np.cumsum(weights / totals[:, None])
+    ends = np.append(0.0, cumulative[states - 1 :: states])
+    # A target below its row's end falls in a cell of that row that has some weight.
+    targets = np.minimum(rng.uniform(ends[rows], ends[rows + 1]), np.nextafter(ends[rows + 1], 0))
+    return (np.searchsorted(cumulative, targets, side="right") - rows * states).clip(0, states - 1)

@@ -13,14 +13,15 @@ from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.schema import MISSING, Rows, state_dtype
 
 # Sampling one row costs about as much as a sum of this many terms, so a cheaper sum is always taken.
-_CHEAPER_THAN_SAMPLING = float(1 << 18)
-_MOST_TERMS = float(1 << 31)
+_CHEAPER_THAN_SAMPLING = float(1 << 17)
+# An exact answer is worth a second or two.
+_MOST_TERMS = float(1 << 27)
 
 
 def is_exact(marginal: Marginal, rows: int) -> bool:
     """Whether to take this sum exactly on so many rows."""
     summation = marginal.summation
-    return summation.affordable and (summation.cost <= _CHEAPER_THAN_SAMPLING or summation.cost * rows <= _MOST_TERMS)
+    return summation.affordable and (summation.work <= _CHEAPER_THAN_SAMPLING or summation.work * rows <= _MOST_TERMS)
 
 
 def blank(kernels: Kernels, count: int = 1) -> Rows:
