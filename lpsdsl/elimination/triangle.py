@@ -55,7 +55,7 @@ class Triangle:
             smallest = self.states.index(min(self.states))
             members[smallest].append(variable)
             self.states[smallest] *= whole.sizes[variable]
-        self.groups = [np.array(own, np.intp) for own in members]
+        self.groups: list[Ints] = [np.array(own, np.intp) for own in members]
         self.monomials = _Moments(self.groups, whole.tables, whole.digits)
 
     @cached_property
