@@ -40,7 +40,8 @@ def why_no_errors(record: FitRecord) -> str:
         return "this fit's replicates were saved by an earlier release, without what that takes"
     if record.has_errors:
         return f"the covariance of {len(record.theta):,} weights is not in the saved fit"
-    return f"the fit has no standard errors ({record.se_note})"
+    # A fit without errors has a note that begins with "none".
+    return f"they come from the weights' errors, and the fit has {record.se_note}"
 
 
 def _covariance(record: FitRecord) -> tuple[Floats | None, Floats]:
