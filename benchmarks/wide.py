@@ -1,20 +1,21 @@
-"""Whether default fits to wide data have the data's margins, as judged by a sampler that shares no code with them."""
+"""Default fits to wide data, judged by a sampler that shares no code with them; and `mcmle`'s accuracy and time."""
 
 import argparse
 import itertools
 import time
+import tracemalloc
 from collections import Counter
 from pathlib import Path
 
 import independent
 import numpy as np
-from harness import print_table
+from harness import load, pairwise, print_table
 from scipy.special import expit, softmax
 
 from lpsdsl import compile_model
 
 TOLERANCE, STANDARD_ERRORS = 0.03, 2
-MOST_ANNEALING_RUNS = 60
+SIMULATED_SETS, MOST_ANNEALING_RUNS = 100, 60
 COVARIATES = (None, "real", None, "binary")
 # File, rows, columns and levels.
 SUBSETS = (
@@ -84,12 +85,14 @@ def row(label, states, result):
     return [label, size, f"`{method}`", codes, f"{seconds:.0f} s", f"{miss:.3f} ± {error:.3f}", verdict]
 
 
-def simulated_sets(numbers):
-    results = []
-    for number in numbers:
-        states, t, kind = simulated(number)
-        results.append(judged(states, 2, t, kind))
-        print(*row(f"set {number}, covariate {kind}", states, results[-1]), sep="; ", flush=True)
+def simulated_set(number):
+    states, t, kind = simulated(number)
+    result = judged(states, 2, t, kind)
+    print(*row(f"set {number}, covariate {kind}", states, result), sep="; ", flush=True)
+    return result
+
+
+def summarise(results):
     methods, codes, seconds, misses, _, verdicts = zip(*results, strict=True)
     silent = Counter(verdict for verdict, code in zip(verdicts, codes, strict=True) if not code)
     figures = [
@@ -104,9 +107,9 @@ def simulated_sets(numbers):
     print_table("Simulated classes (the last two columns: median, largest)", header, [figures])
 
 
-def real_subsets(folder, subsets):
+def real_subsets(folder):
     rows = []
-    for name, n, d, levels in subsets:
+    for name, n, d, levels in SUBSETS:
         if folder is None or not (path := Path(folder) / "clean" / name).exists():
             print(f"Skipped: {name} needs the data folder.")
             continue
@@ -117,18 +120,92 @@ def real_subsets(folder, subsets):
     print_table("Subsets of public data", header, rows)
 
 
-def run(data_folder):
-    simulated_sets(range(4))
-    real_subsets(data_folder, SUBSETS[1:4])
+def beside_mle(folder):
+    normal = ("prior b ~ normal(0, 10)", "prior J ~ normal(0, 1)")
+    rows = []
+    for name, n, d, gaps, more in (
+        ("nltcs.train.csv.gz", None, 16, 0, ()),
+        ("nltcs.train.csv.gz", 2_000, 12, 0.15, ()),
+        ("nltcs.train.csv.gz", None, 10, 0, ("term T = order(3, x)",)),
+        ("spikes15.csv.gz", None, 15, 0, ()),
+        ("plants.train.csv.gz", 2_000, 20, 0, normal),
+        ("baudio.train.csv.gz", 5_000, 20, 0, ()),
+        ("adhd.csv", None, 19, 0, normal),
+    ):
+        if (table := load(folder, name)) is None:
+            continue
+        table = table[:n, :d]
+        table = np.where(np.random.default_rng(0).random(table.shape) < gaps, np.nan, table)
+        model = compile_model(pairwise("binary", *more), table)
+        sampled, exact = model.fit(method="mcmle"), model.fit(method="mle")
+        errors = [np.array(list(fit.bse.values())) for fit in (sampled, exact)]
+        finite = np.isfinite(errors[1])
+        misses, ratios = ((sampled.theta - exact.theta) / errors[1])[finite], (errors[0] / errors[1])[finite]
+        kind = "priors" if more == normal else "triples" if more else f"{gaps:.0%} missing" if gaps else ""
+        figures = [f"{np.sqrt(np.mean(misses**2)):.2f}", f"{ratios.min():.2f} to {ratios.max():.2f}"]
+        figures.append(int((np.abs(ratios - 1) > 0.1).sum()))
+        rows.append([name.split(".")[0], "{:,} × {}".format(*table.shape), kind, len(ratios), *figures])
+    header = ["data", "rows × columns", "with", "finite weights", "distance", "ratio of errors", "off by over 10%"]
+    print_table("`mcmle` beside `mle`", header, rows)
+
+
+def coverage(_, d=40, n=3_000, replicates=12):
+    """The truth couples only near variables, so it can be drawn exactly. The fits have every pair, and no prior."""
+    band = "term J[i, j] = x[i] * x[j] for i < j in x if j - i <= 8"
+    blank, rng = compile_model(f"visible x[{d}] : spin\nterm b = each(x)\n{band}"), np.random.default_rng(0)
+    rows = []
+    for label, mean, spread in (("mixed signs", 0.0, 0.12), ("two modes", 0.09, 0.05)):
+        theta = np.r_[rng.normal(0, 0.05, d), rng.normal(mean, spread, len(blank.param_names) - d)]
+        truth, covered, warned = blank.with_params(theta), [], 0
+        for seed in range(replicates):
+            fit = compile_model(pairwise(), truth.sample(n, seed)).fit(method="mcmle", seed=seed)
+            true, warned = truth.params, warned + bool(fit.warnings)
+            covered.append(np.mean([low <= true.get(name, 0) <= high for name, (low, high) in fit.conf_int().items()]))
+        error = np.std(covered, ddof=1) / np.sqrt(replicates)
+        rows.append([label, replicates, len(fit.theta), f"{np.mean(covered):.1%} ± {error:.1%}", warned])
+    print_table(f"95% intervals, {n:,} × {d}", ["couplings", "fits", "weights", "covered", "warned"], rows)
+
+
+def cost(folder):
+    if (spikes := load(folder, "spikes50.csv.gz")) is None:
+        return
+    source = pairwise("binary", "prior b ~ normal(0, 10)", "prior J ~ normal(0, 1)")
+
+    def timed(table, **options):
+        start = time.process_time()
+        fit = compile_model(source, table).fit(**options)
+        return fit, time.process_time() - start
+
+    rival = timed(spikes, method="cd", persistent=True)[1]
+    rows = [[f"{len(spikes):,}", "`cd --persistent`", f"{rival:.1f} s", f"{1e6 * rival / len(spikes):.0f} µs"]]
+    larger = timed(spikes, method="mcmle", se=False)[0].sample(160_000, seed=0).to_numpy()
+    for table in (spikes[:10_000], spikes[:20_000], spikes, larger[:80_000], larger):
+        fit, seconds = timed(table)
+        rows.append([f"{len(table):,}", f"`{fit.method}`", f"{seconds:.1f} s", f"{1e6 * seconds / len(table):.0f} µs"])
+    print_table("spikes50; beyond 40,000, rows are drawn from its fit", ["rows", "method", "time", "per row"], rows)
+    tracemalloc.start()
+    timed(spikes)
+    print(f"\nThe default fit of 40,000 rows allocates at most {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB.")
+    tracemalloc.stop()
+
+
+PARTS = {
+    "simulated": lambda _: summarise([simulated_set(number) for number in range(SIMULATED_SETS)]),
+    "real": real_subsets,
+    "exact": beside_mle,
+    "coverage": coverage,
+    "cost": cost,
+}
+
+
+def run(data_folder, names=PARTS):
+    for name in names:
+        PARTS[name](data_folder)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="the folder that holds clean/ with the public data")
-    parser.add_argument("--sets", type=int, help="so many simulated sets, and all the subsets of public data")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
-    if arguments.sets is None:
-        run(arguments.data)
-    else:
-        simulated_sets(range(arguments.sets))
-        real_subsets(arguments.data, SUBSETS)
+    run(arguments.data, arguments.only)

@@ -36,7 +36,8 @@ class Margins:
         for part in chunks(len(states), slots, 1 << 22):
             own = states[part, self.kernels.visible]
             present = np.zeros((len(own), slots))
-            np.put_along_axis(present, self.starts[:-1] + own, np.sqrt(self.sample.shares[part, None]), axis=1)
+            roots = np.sqrt(self.sample.shares[part, None]) * (own != MISSING)
+            np.put_along_axis(present, self.starts[:-1] + np.maximum(own, 0), roots, axis=1)
             joint += present.T @ present
         return joint
 
@@ -75,6 +76,11 @@ class Margins:
         lacking[first[usable], second[usable]] = lacking[second[usable], first[usable]] = lacking[-1, -1] = 0
         reach = abs(self._indicators).astype(np.float32)
         empty = self.joint == 0
+        if self.sample.incomplete.any():
+            # A cell is not empty just because one of its variables is never answered beside the other's state.
+            answered = (np.add.reduceat(self.joint, self.starts[:-1]) > 0).repeat(np.diff(self.starts), axis=0)
+            telling = answered | empty.diagonal()
+            empty &= telling & telling.T
         singles = empty.diagonal() & (reach.T @ lacking[:, -1] == 0)
         pairs = empty & (self.variable[:, None] < self.variable) & (reach.T @ (reach.T @ lacking).T == 0)
         if self.kernels.space.restricted:
@@ -156,6 +162,12 @@ def empty_cells(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     """The `loose` weights that run to infinity for want of rows, and a direction in which they do."""
     (in_margins, lowering), (in_tables, more) = _empty_margins(sample, loose), _empty_totals(sample, loose)
     return in_margins | in_tables, lowering + more
+
+
+def unseen_cells(sample: Sample, loose: Flags) -> Flags:
+    """As `empty_cells`, for data with missing cells. An incomplete row may yet fill a cell, though it rarely does."""
+    affordable = loose.any() and sample.kernels.sizes[sample.kernels.visible].sum() <= MAX_SLOTS
+    return Margins(sample).empty_cells(loose)[0] if affordable else np.zeros(len(loose), bool)
 
 
 def _empty_totals(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:

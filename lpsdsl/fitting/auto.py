@@ -103,7 +103,7 @@ class Runner:
 
     def plan(self) -> Plan:
         """A plan that begins with `lps` goes on with `beyond_lps`."""
-        if reason := only_pl_serves(self.kernels):
+        if reason := only_pl_serves(self.kernels, self.patterns):
             return Plan(("pl",), reason)
         kernels, sample = self.kernels, self.rows_for("mle")[1]
         many_hidden = len(kernels.hidden) > MOST_HIDDEN_FOR_LOCAL and not sampling_obstacle(sample)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import reference
-from fits import codes, listed, quiet
+from fits import codes, coins, listed, pairwise, quiet
 from reference import CASES
 from reference_totals import TOTALS
 
@@ -72,6 +72,15 @@ def test_two_clear_classes_have_the_exact_errors():
     rows = (rng.random((ROWS, 6)) < rng.choice([0.2, 0.8], (ROWS, 1), p=[0.7, 0.3])).astype(int)
     model = compile_model("visible x[6] : binary\nhidden c : categorical(2)\nterm b = each(x, c)\nterm W = cross(x, c)")
     assert_agreement(model.fit(rows, "mcmle"), model.fit(rows, "mle"))
+
+
+def test_an_empty_cell_is_named_beside_missing_cells_but_a_skipped_question_is_not():
+    rows = coins(400, 4).astype(float)
+    rows[(rows[:, 0] == 1) & (rows[:, 1] == 1), 1] = 0
+    rows[rows[:, 2] == 0, 3] = np.nan
+    sampled, exact = (pairwise(4).fit(rows, method, se=False) for method in ("mcmle", "mle"))
+    assert exact.params["J[x1,x2]"] < -10
+    assert "no finite estimate exists for J[x1,x2]:" in sampled.warnings[0].message
 
 
 def test_missing_cells_are_summed_out_and_widen_the_errors():

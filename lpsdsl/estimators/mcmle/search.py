@@ -99,7 +99,8 @@ class Search:
         self._recent = joined(layers.rows)
         # The data's rows show what a step would do to modes that the chains have yet to reach.
         cloud = Cloud(target.kernels, theta, layers.plus(target.data_rows(layers.group, self.gaps, rng)))
-        smoothing = 0.2 if target.kernels.linear and not gaps else 0.05
+        # Many draws for few weights leave few holes, and smoothing would only slow the weights of rare cells.
+        smoothing = min(max(4 * len(theta) / rows, 0.05), 0.2) if target.kernels.linear and not gaps else 0.05
         return target.gradient(theta, model, imputed), Curvature(cloud, gaps, self._ridge, self._inverse, smoothing)
 
     def _moved_by(self, step: Floats) -> Floats:

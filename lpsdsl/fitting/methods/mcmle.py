@@ -10,8 +10,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import Refusal, counted
-from lpsdsl.estimators.margins import empty_cells
+from lpsdsl.errors import LpsdslWarning, Refusal, counted, some_of
+from lpsdsl.estimators.margins import empty_cells, unseen_cells
 from lpsdsl.estimators.mcmle.fit import MOST_WORK, maximise, work
 from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.mcmle.objective import SampledLikelihood
@@ -78,6 +78,18 @@ class Mcmle(Method):
         objective = SampledLikelihood(sample, penalty, verdict, seed, settled)
         solution = Solution(verdict.theta, math.nan, verdict.passed, steps, np.zeros(sample.kernels.size))
         return Estimate(self, sample, solution, penalty, objective, count)
+
+    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+        """The search stops once an empty cell holds less than a row, so its weights look like any others."""
+        sample, structure = fitted.sample, fitted.sample.kernels.structure
+        if not (sample.incomplete.any() and (unseen := unseen_cells(sample, ~fitted.penalty.covers)).any()):
+            return None
+        names = some_of(structure.weight_names[weight] for weight in structure.free[unseen])
+        message = (
+            f"Probably no finite estimate exists for {names}: no row shows some combination of their variables' "
+            "values. The values and errors shown are where sampling stopped. A `prior` in the model gives finite ones."
+        )
+        return LpsdslWarning("no-finite-estimate", message)
 
     def shortfall(self, fitted: Estimate) -> str:
         verdict, steps = _sampled(fitted).verdict, counted(fitted.solution.iterations, "step")
