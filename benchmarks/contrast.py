@@ -17,7 +17,8 @@ PERMUTATIONS = 19
 COMMON, RARE = Setting(10, tilt=-0.3), Setting(10, tilt=-1.0)
 MIXED = Setting(8, tilt=(0.0, -0.3, -0.6, -1.0, -1.5, -2.0, -2.5, -3.0))
 METHODS = {"default": {}, "`--select nodewise`": {"select": "nodewise"}}
-LEVEL_TRIALS, POWER_TRIALS = 600, 80
+PAIRS = pairwise("binary")
+LEVEL_TRIALS, POWER_TRIALS = 1_000, 80
 
 
 def unchanged(couplings, rng):
@@ -43,6 +44,7 @@ def rewired(couplings, rng):
 
 
 LEVEL = ("none", MIXED, (80, 320), unchanged)
+SHIFTED = ("none, but the first group's thresholds are 0.5 lower", COMMON, (200, 300), unchanged, -0.5)
 POWERS = [
     ("one more edge", COMMON, (300, 300), one_edge),
     ("all edges 40% weaker", COMMON, (300, 300), weaker),
@@ -51,33 +53,45 @@ POWERS = [
 ]
 
 
-def rejections(setting, sizes, change, trials):
-    """As (trials, methods, statistics), on the same permutations; and each variable's share of 1s."""
-    found, shares = np.zeros((len(trials), len(METHODS), 2), bool), []
+def rejections(setting, sizes, change, trials, shift=0.0, source=PAIRS, methods=METHODS):
+    """As (trials, methods, statistics), on the same permutations; and each variable's share of 1s.
+
+    `change` gives the first group's edges, and `shift` is added to its thresholds.
+    """
+    found, shares = np.zeros((len(trials), len(methods), 2), bool), []
     for place, trial in enumerate(trials):
         rng = np.random.default_rng([1, trial])
         couplings = setting.truth(rng)[1]
-        groups = zip(sizes, (change(couplings, rng), couplings), strict=True)
-        table = np.vstack([replace(setting, rows=n).sample(setting.thresholds(own), own, rng) for n, own in groups])
+        groups = zip(sizes, (change(couplings, rng), couplings), (shift, 0.0), strict=True)
+        parts = [replace(setting, rows=n).sample(setting.thresholds(own) + by, own, rng) for n, own, by in groups]
+        table = np.vstack(parts)
         data = {f"x{i}": column for i, column in enumerate(table.T)} | {"group": np.repeat([0, 1], sizes)}
-        for row, options in zip(found[place], METHODS.values(), strict=True):
-            tests = lpsdsl.contrast(pairwise("binary"), data, "group", PERMUTATIONS, seed=trial, **options)
+        for row, options in zip(found[place], methods.values(), strict=True):
+            tests = lpsdsl.contrast(source, data, "group", PERMUTATIONS, seed=trial, **options)
             row[:] = tests.max_difference.p <= 0.05, tests.strength_difference.p <= 0.05
         shares.append(table.mean(axis=0))
     return found, np.mean(shares, axis=0)
 
 
-def table_row(trials, name, setting, sizes, change):
-    found, shares = rejections(setting, sizes, change, range(trials))
+def table_row(trials, name, setting, sizes, change, shift=0.0):
+    found, shares = rejections(setting, sizes, change, range(trials), shift)
     rates = [f"{rate:.1%}" for rate in found.mean(axis=0).ravel()]
     return [name, f"{shares.min():.0%} to {shares.max():.0%}", f"{sizes[0]} and {sizes[1]}", trials, *rates]
+
+
+def row_with_prior():
+    """On further data sets, with the prior given rather than cross-validated. `nodewise` takes none."""
+    source, trials = pairwise("binary", "prior J ~ normal(0, 0.5)"), range(LEVEL_TRIALS, 2 * LEVEL_TRIALS)
+    found, _ = rejections(*LEVEL[1:], trials, source=source, methods={"default": {}})
+    rates = [f"{rate:.1%}" for rate in found.mean(axis=0).ravel()]
+    return ["none, with a prior in the model", "the same", "the same", len(trials), *rates, "", ""]
 
 
 def run(data_folder):
     tests = [f"{method}: {test}" for method in METHODS for test in ("largest edge", "strength")]
     header = ["difference", "share of 1s", "rows", "trials", *tests]
     with threadpool_limits(1):
-        print_table("Level", header, [table_row(LEVEL_TRIALS, *LEVEL)])
+        print_table("Level", header, [table_row(LEVEL_TRIALS, *LEVEL), row_with_prior(), table_row(100, *SHIFTED)])
         print_table("Power", header, (table_row(POWER_TRIALS, *case) for case in POWERS))
 
 

@@ -1,9 +1,14 @@
 """Standard errors for thousands of weights, beside one dense inverse; and the times that `check` forecasts."""
 
+import json
+import tempfile
 import time
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from harness import load, pairwise, print_table, run_as_script
+from processor import best_processor_seconds, python_process
 from threadpoolctl import threadpool_limits
 
 from lpsdsl import compile_model
@@ -16,29 +21,34 @@ from lpsdsl.language import parse
 from lpsdsl.read_options import ReadOptions
 
 
-def processor_seconds(work):
-    start = time.process_time()
-    result = work()
-    return time.process_time() - start, result
-
-
-def simulated(columns, rows):
+def simulated_rows(columns, rows):
     """A third of the columns rise together in half of the rows."""
     rng = np.random.default_rng(0)
     chances = 0.25 + 0.2 * rng.integers(2, size=(rows, 1)) * (rng.random(columns) < 0.3)
-    return compile_model(pairwise("binary"), (rng.random((rows, columns)) < chances).astype(np.int8))
+    return (rng.random((rows, columns)) < chances).astype(np.int8)
+
+
+def simulated(columns, rows):
+    return compile_model(pairwise("binary"), simulated_rows(columns, rows))
 
 
 def times():
     square = np.eye(4_095) + np.random.default_rng(0).random((4_095, 4_095)) / 4_095
-    inverse, _ = processor_seconds(lambda: np.linalg.inv(square))
-    for columns, rows in ((90, 2_000), (90, 20_000), (108, 2_000)):
-        model = simulated(columns, rows)
-        without, _ = processor_seconds(lambda model=model: model.fit(method="pl", se=False))
-        whole, fit = processor_seconds(lambda model=model: model.fit(method="pl"))
-        size = len(fit.params)
-        ratio = f"{whole / inverse:.2f} ({inverse:.1f} s)" if size == len(square) else ""
-        yield f"{columns} × {rows:,}", f"{size:,}", f"{without:.1f} s", f"{whole:.1f} s", ratio
+    for rows in (2_000, 5_000, 20_000):
+        fit = partial(simulated(90, rows).fit, method="pl")
+        works = partial(fit, se=False), fit, partial(np.linalg.inv, square)
+        without, whole, inverse = best_processor_seconds(*works, rounds=2)
+        yield f"{rows:,}", f"{without:.1f} s", f"{whole:.1f} s", f"{inverse:.1f} s", f"{whole / inverse:.2f}"
+
+
+def commands():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "model.bm").write_text(pairwise("binary"))
+        np.savetxt(f"{folder}/rows.csv", simulated_rows(108, 2_000), "%d", ",")
+        for flags in ("", "--method pl", "--method pl --no-se"):
+            command = f"-m lpsdsl fit model.bm rows.csv --json {flags}"
+            spent, peak, output = python_process(*command.split(), folder=folder)
+            yield flags and f"`{flags}`", f"`{json.loads(output)['method']}`", f"{spent:.1f} s", f"{peak:,.0f} MB"
 
 
 def precision():
@@ -65,11 +75,12 @@ def forecasts(folder):
 
 def run(folder):
     simulated(45, 500).fit(method="pl")
+    header = ["rows", "`--no-se`", "with errors", "one dense inverse", "ratio"]
+    print_table("`pl` on 90 binary columns, 4,095 weights", header, times())
+    print_table("`lpsdsl fit` on 108 binary columns × 2,000 rows", ["options", "method", "time", "peak"], commands())
     with threadpool_limits(1):
-        header = ["binary columns × rows", "weights", "`--no-se`", "with errors", "in dense inverses"]
-        print_table("`pl` with standard errors, one thread", header, times())
         print_table("Single against double precision", ["data", "largest relative change of an error"], precision())
-    print_table("What `check` forecasts", ["data", "method", "forecast", "the fit took"], forecasts(folder))
+        print_table("What `check` forecasts", ["data", "method", "forecast", "the fit took"], forecasts(folder))
 
 
 if __name__ == "__main__":

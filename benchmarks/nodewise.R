@@ -1,6 +1,6 @@
 # The usual way to select an Ising network: one glmnet path per variable, chosen by EBIC with gamma 0.25,
 # and an edge wherever both of its ends keep it (van Borkulo et al. 2014).
-# For each 0/1 CSV file named, prints the seconds of wall and CPU time, and writes FILE.edges.
+# For each 0/1 CSV file named, prints the seconds of processor time, and writes FILE.edges.
 suppressMessages(library(glmnet))
 
 neighbours <- function(x, i) {
@@ -17,5 +17,5 @@ for (file in commandArgs(trailingOnly = TRUE)) {
   kept <- matrix(FALSE, ncol(x), ncol(x))
   time <- system.time(for (i in which(usable)) kept[i, ] <- neighbours(x, i), gcFirst = FALSE)
   write.table((kept & t(kept)) * 1, paste0(file, ".edges"), row.names = FALSE, col.names = FALSE)
-  cat(time[["elapsed"]], time[["user.self"]] + time[["sys.self"]], "\n")
+  cat(time[["user.self"]] + time[["sys.self"]], "\n")
 }

@@ -66,33 +66,30 @@ class Setting:
 
 
 RECOVERY = [
-    (Setting(), 40),
-    (Setting(negative=0.5), 20),
+    (Setting(), 15),
+    (Setting(negative=0.5), 10),
     (Setting(rows=250), 10),
-    (Setting(rows=500), 10),
-    (Setting(rows=4_000), 10),
+    (Setting(rows=4_000), 5),
     (Setting(weights=(0.3, 0.8)), 10),
     (Setting(weights=(1, 2)), 10),
     (Setting(tilt=-0.5), 10),
     (Setting(hubs=True), 10),
     (Setting(degree=6), 10),
-    (Setting(degree=6, negative=0.5), 10),
     (Setting(degree=1), 10),
     (Setting(10, 500), 30),
     (Setting(20, 350, 4), 20),
-    (Setting(60, 500), 5),
-    (Setting(100), 3),
+    (Setting(60, 500), 4),
 ]
 # Five folds take several times as long, so `cv` runs on these alone.
 CROSS_VALIDATED = [Setting(), Setting(10, 500), Setting(20, 350, 4)]
 SMALL = Setting(8, 1_000, negative=0.3)
 COVERAGE = [
-    (SMALL, {"method": "pl"}, 40),
-    (Setting(6, 2_000, negative=0.3), {"method": "lps"}, 40),
+    (SMALL, {"method": "pl"}, 30),
+    (Setting(6, 2_000, negative=0.3), {"method": "lps"}, 30),
     (Setting(8, 250, negative=0.3), {"method": "pl"}, 30),
     (SMALL, {"method": "mle"}, 30),
     (SMALL, {"method": "halo"}, 20),
-    (SMALL, {"select": "ebic"}, 12),
+    (SMALL, {"select": "ebic"}, 20),
 ]
 EIGHTEEN, STRENGTH_TRIALS = [Setting(18, 355, 4, tilt=-0.2), Setting(18, 1_000, 4, negative=0.3)], 15
 REPLICATES = 79
@@ -113,17 +110,22 @@ def f1_scores(found, truths):
     return np.array([2 * (f & t).sum() / (f.sum() + t.sum()) for f, t in zip(found, truths, strict=True)])
 
 
+def chosen(tables, rule):
+    """`pl` keeps the same edges as the default, and spares its last fit."""
+    return [our_network(table, select=rule, method="pl") for table in tables]
+
+
 def recovery_row(setting, trials):
     """All methods see the same data sets, so the standard error of the lead is that of paired differences."""
     _, couplings, tables = zip(*simulations(setting, trials), strict=True)
     truths = [upper(matrix) != 0 for matrix in couplings]
-    ours, theirs, lead, by_folds = f1_scores([our_network(table)[0] for table in tables], truths), "", "", ""
+    ours, theirs, lead, by_folds = f1_scores(chosen(tables, "ebic"), truths), "", "", ""
     if has_glmnet():
         baseline = f1_scores([run[0] for run in glmnet_networks(tables)], truths)
         gaps = ours - baseline
         theirs, lead = f"{baseline.mean():.3f}", f"{gaps.mean():+.3f} ± {gaps.std(ddof=1) / trials**0.5:.3f}"
     if setting in CROSS_VALIDATED:
-        by_folds = f"{f1_scores([our_network(table, 'cv')[0] for table in tables], truths).mean():.3f}"
+        by_folds = f"{f1_scores(chosen(tables, 'cv'), truths).mean():.3f}"
     return [setting, trials, f"{ours.mean():.3f}", theirs, lead, by_folds]
 
 

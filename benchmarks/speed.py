@@ -1,4 +1,4 @@
-"""Fit times beside the peers'. Ours run from an array to the result, with compiling and counting."""
+"""Processor times on one thread, beside the peers'. Ours run from an array to the result."""
 
 import compileall
 import importlib.util
@@ -10,7 +10,8 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from harness import best_seconds, load, pairwise, print_table, run_as_script, seconds
+from harness import load, pairwise, print_table, run_as_script
+from processor import best_processor_seconds, processor_seconds, python_process
 
 import lpsdsl
 from lpsdsl import compile_model
@@ -27,7 +28,7 @@ for (eps in c(1, 0.3, 0.1, 0.03, 0.01)) {
   time <- system.time({
     counts <- table(rows)
     fit <- loglin(counts, combn(ncol(rows), 2, simplify = FALSE), fit = TRUE, eps = eps, iter = 1e4, print = FALSE)
-  })[["elapsed"]]
+  })[["user.self"]]
   if (target - sum((counts * log(fit$fit / nrow(rows)))[counts > 0]) < 0.001) break
 }
 cat(time)
@@ -73,7 +74,7 @@ def poisson_glm(rows):
 
 def against_exact_peers(nltcs):
     fit = ours(pairwise("binary"), nltcs, method="mle")
-    (own,) = best_seconds(fit, rounds=10)
+    (own,) = best_processor_seconds(fit, rounds=10)
     if shutil.which("Rscript"):
         with tempfile.TemporaryDirectory() as folder:
             np.savetxt(f"{folder}/rows.csv", nltcs, "%d", ",")
@@ -85,31 +86,33 @@ def against_exact_peers(nltcs):
         print("Skipped: R is not installed.")
     if installed("statsmodels"):
         poisson_glm(nltcs[:, :4])
-        yield faster("`mle`, nltcs", "statsmodels' Poisson GLM", own, seconds(lambda: poisson_glm(nltcs))[0], "100")
+        yield faster(
+            "`mle`, nltcs", "statsmodels' Poisson GLM", own, processor_seconds(lambda: poisson_glm(nltcs))[0], "100"
+        )
 
 
 def against_regressions(nltcs, plants):
     peer = "scikit-learn, one regression per variable"
-    pl, default, regressions = best_seconds(
+    pl, default, regressions = best_processor_seconds(
         ours(WITH_PRIOR, nltcs, method="pl", se=False),
         ours(WITH_PRIOR, nltcs),
         lambda: nodewise_regressions(nltcs),
         rounds=8,
     )
-    yield faster("`pl`, nltcs", peer, pl, regressions, "5")
-    yield faster("the default fit with standard errors, nltcs", "the same", default, regressions, "2")
-    times = best_seconds(
+    yield faster("`pl`, nltcs", peer, pl, regressions, "10")
+    yield faster("the default fit with standard errors, nltcs", "the same", default, regressions, "6")
+    times = best_processor_seconds(
         ours(WITH_PRIOR, plants, method="pl", se=False), lambda: nodewise_regressions(plants), rounds=3
     )
-    yield faster("`pl`, plants", "the same", *times, "4")
+    yield faster("`pl`, plants", "the same", *times, "12")
 
 
 def against_rbm(nltcs, test):
     from sklearn.neural_network import BernoulliRBM
 
     machine = BernoulliRBM(8, learning_rate=0.01, batch_size=100, n_iter=200, random_state=0)
-    peer, _ = seconds(lambda: machine.fit(nltcs.astype(float)))
-    own, fit = seconds(ours(RBM, nltcs, method="halo", restarts=1))
+    peer, _ = processor_seconds(lambda: machine.fit(nltcs.astype(float)))
+    own, fit = processor_seconds(ours(RBM, nltcs, method="halo", restarts=1))
     theirs = np.concatenate([machine.intercept_visible_, machine.intercept_hidden_, machine.components_.T.ravel()])
     work = f"RBM with 8 hidden units, `halo`, nltcs: test {fit.score(test):.3f}"
     yield slower(
@@ -119,27 +122,30 @@ def against_rbm(nltcs, test):
 
 def against_ourselves(nltcs, plants, spikes):
     varying = plants[:, np.ptp(plants, axis=0) > 0][:, :24]
-    times = best_seconds(ours(pairwise(), varying, method="lps"), ours(pairwise(), varying, method="mle"), rounds=2)
-    yield faster("`lps`, 24 columns of plants", "our `mle`", *times, "20")
+    times = best_processor_seconds(
+        ours(pairwise(), varying, method="lps"), ours(pairwise(), varying, method="mle"), rounds=2
+    )
+    yield faster("`lps`, 24 columns of plants", "our `mle`", *times, "")
     for name, rows in (("nltcs", nltcs), ("spikes15", spikes)):
-        times = best_seconds(ours(pairwise(), rows, method="halo"), ours(pairwise(), rows, method="pl"), rounds=8)
+        times = best_processor_seconds(
+            ours(pairwise(), rows, method="halo"), ours(pairwise(), rows, method="pl"), rounds=8
+        )
         yield slower(f"`halo`, {name}", "our `pl`", *times, "3")
 
 
 def against_imports():
-    def process(*arguments):
-        return lambda: subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-
     # An installed package has its bytecode; a checkout may not.
     compileall.compile_dir(Path(lpsdsl.__file__).parent, quiet=1)
     table = [str(EXAMPLES / f"substance_use.{ending}") for ending in ("bm", "csv")]
-    fit = process("-m", "lpsdsl", "fit", *table, "--counts", "count")
-    trace = process("-X", "importtime", "-m", "lpsdsl", "fit", *table, "--counts", "count")().stderr.decode()
+    fit = ("-m", "lpsdsl", "fit", *table, "--counts", "count")
+    trace = subprocess.run(
+        [sys.executable, "-X", "importtime", *fit], check=True, capture_output=True, text=True
+    ).stderr
     loaded = [line.rsplit("|", 1)[-1].strip() for line in trace.splitlines()[1:]]
     # Exactly the modules of other projects that the command loads. Some that it only tries are absent.
     modules = [name for name in loaded if not name.startswith("lpsdsl")]
     importing = f"for name in {modules}:\n try: __import__(name)\n except ImportError: pass"
-    times = best_seconds(fit, process("-c", importing), rounds=10)
+    times = np.min([[python_process(*own)[0] for own in (fit, ("-c", importing))] for _ in range(6)], axis=0)
     yield slower("`lpsdsl fit` on a small table, as a process", "importing the modules that it loads", *times, "1.3")
 
 
