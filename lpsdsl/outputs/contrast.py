@@ -15,6 +15,10 @@ from lpsdsl.outputs.text import Listing, facts, number, wrapped
 from lpsdsl.version import __version__
 
 _MOST_EDGES = 15
+_CAVEAT = (
+    "A small p shows that the groups differ. If the items are much commoner in one group, that alone can cause it, "
+    "since shrinkage then acts more on one network. A model with the group as a `given` variable keeps the two apart."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,10 @@ def edge_columns(report: ContrastReport) -> dict[str, list[Any]]:
     found, (first, second) = report.found, zip(*report.edges, strict=True)
     weights = {"weight_1": found.weights[0], "weight_2": found.weights[1], "difference": found.differences}
     return plain({"from": first, "to": second, **weights, "p": found.p, "p_holm": found.p_holm, "p_max": found.p_max})
+
+
+def notes(report: ContrastReport) -> list[str]:
+    return [_CAVEAT] * (min(report.found.max_difference.p, report.found.strength_difference.p) <= 0.05)
 
 
 def methods_paragraph(report: ContrastReport) -> str:
@@ -61,6 +69,7 @@ def contrast_document(report: ContrastReport) -> dict[str, Any]:
         "permutations": found.permutations,
         "failed": len(found.failed),
         "failures": [{"seed": found.seed_of(i), "cause": cause} for i, cause in found.failed.items()],
+        "notes": notes(report),
         "methods": methods_paragraph(report),
         "warnings": warning_entries(report.warnings),
     }
@@ -104,5 +113,5 @@ def contrast_text(report: ContrastReport) -> str:
     if (needed := 20 * len(sizes)) > found.permutations + 1:
         note += f" `Holm` can reach 0.05 only with {needed:,} permutations or more."
     listing = Listing("Edges", ["edge", *names, "difference", "p", "Holm", "max"], rows, "<>>>>>>", note)
-    methods = wrapped(f"For a paper: {methods_paragraph(report)}")
-    return f"{facts(listed)}\n\n{listing if rows else 'No edge differs at all.'}\n\n{methods}"
+    paragraphs = map(wrapped, [*notes(report), f"For a paper: {methods_paragraph(report)}"])
+    return "\n\n".join([facts(listed), str(listing) if rows else "No edge differs at all.", *paragraphs])

@@ -57,6 +57,7 @@ def test_the_command_finds_the_edge_that_differs_and_saves_the_networks_it_compa
     assert (run.status, found["groups"], found["rows"], found["failed"]) == (0, ["old", "young"], [300, 150], 0)
     assert [(edge["from"], edge["to"]) for edge in found["edges"] if edge["p_max"] <= 0.05] == [("a", "b")]
     assert found["max_difference"]["p"] == 1 / 40 and "Where age = young" in run.err
+    assert "much commoner" in found["notes"][0] and "(300 and 150 rows)" in found["methods"]
     for file, key in zip(("fit-old.json", "fit-young.json"), ("weight_1", "weight_2"), strict=True):
         assert lpsdsl.load_fit(file).theta[5:] == pytest.approx([edge[key] for edge in found["edges"]], abs=0.03)
 

@@ -71,6 +71,16 @@ def test_constant_rare_and_equal_columns_are_reported_or_finite(chain):
 
 
 @quiet
+def test_a_surveys_weights_count_by_their_shares_and_its_clusters_are_resampled(chain):
+    plain = compile_model(NETWORK, chain).fit(select="nodewise")
+    data = {**chain, "w": np.full(2000, 37.5), "town": np.arange(2000) // 40}
+    model = compile_model(NETWORK, data, weights="w", cluster="town")
+    fit = model.fit(select="nodewise", bootstrap=5, stability=10)
+    assert fit.theta == pytest.approx(plain.theta, abs=1e-3) and fit.replicates.std(axis=0).max() > 0.01
+    assert fit.centrality().stability["strength"] > 0.25
+
+
+@quiet
 @pytest.mark.parametrize("name", ["fit.json", "fit.npz"])
 def test_a_whole_study_is_saved(chain, tmp_path, name):
     few = {label: column[:150] for label, column in chain.items()}

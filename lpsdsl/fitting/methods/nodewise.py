@@ -29,6 +29,7 @@ def _table(sample: Sample) -> Flags:
 class Nodewise(Method):
     name, title = "nodewise", "a lasso logistic regression of each variable on the others"
     iterates = follows_empty_cells = False
+    honours_design = True
 
     def cost(self, sample: Sample) -> tuple[float, str]:
         if obstacle := ising_obstacle(sample.kernels):

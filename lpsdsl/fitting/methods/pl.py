@@ -13,7 +13,7 @@ from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
-from lpsdsl.fitting.descent import can_descend, descended, descent_memory, stays_rough
+from lpsdsl.fitting.descent import can_descend, descended, descent_memory, is_rigid, stays_rough
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods.minimising import Minimising
@@ -66,6 +66,8 @@ class Pl(Minimising):
             reason = "there is no formula for them where gaps are ignored"
         elif stays_rough(kernels, self.options) and fitted.penalty.covers.all():
             reason = f"the covariance of {kernels.size:,} weights would take too much memory"
+        elif fitted.penalty.covers.all() and is_rigid(fitted.sample):
+            reason = "so many pairs of levels never occur that their weights rest on the prior, which a sandwich misses"
         else:
             return super().uncertainty(fitted, withheld)
         # Under their priors all weights are finite and determined.

@@ -51,7 +51,9 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
     own = np.flatnonzero(fitted.penalty.rate == 0)
     hessian = hessian if len(own) == len(theta) else hessian[np.ix_(own, own)]
     infinite, aliased = np.zeros((2, len(theta)), bool)
-    if (inverse := _plain_inverse(hessian, sample.scale[own], sample.resolution)) is not None:
+    # Where normal priors hold every weight of a convex risk, a long search for flat directions is wasted.
+    held = len(own) >= LARGE and objective.convex and fitted.penalty.precision.all()
+    if (inverse := _plain_inverse(hessian, sample.scale[own], np.inf if held else sample.resolution)) is not None:
         return Flatness(infinite, aliased, 0, inverse)
     if len(own) >= LARGE:
         give_notice("Finding which weights the data leave open", eigen_seconds(len(own)))

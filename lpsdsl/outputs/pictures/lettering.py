@@ -13,6 +13,7 @@ from lpsdsl.outputs.pictures.canvas import short_labels, text_width
 MOST_LABELS = 130
 _FONTS = (9.0, 8.5, 8.0, 7.5, 7.0, 6.5)
 _SMALLEST_RADIUS, _DOT_RADIUS = 7.0, 3.5
+_MARGIN = 2.0
 LINE_SPACING = 1.05
 
 
@@ -37,9 +38,14 @@ class Lettering:
             reach = max(map(_reach, texts))
             for font in _FONTS:
                 # A larger font is worth having only while the nodes stay well within their limit.
-                if (radius := font * reach + 2) <= largest_radius * (1.0 if font <= 7 else 0.8):
+                if (radius := font * reach + _MARGIN) <= largest_radius * (1.0 if font <= 7 else 0.8):
                     return cls(texts, font, max(radius, least), key)
         return cls(numbers, largest_radius / (reach + 0.2), largest_radius, labels)
+
+
+def radius_for_names(names: Sequence[str]) -> float:
+    """The least with which the names stand in the nodes, in the smallest font but one."""
+    return _FONTS[-2] * max(min(map(_reach, _foldings(label))) for label in short_labels(names, 60)) + _MARGIN
 
 
 def _foldings(label: str) -> list[str]:

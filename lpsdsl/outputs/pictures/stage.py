@@ -13,14 +13,16 @@ from lpsdsl.errors import LpsdslError, printable, some_of
 from lpsdsl.outputs.pictures.canvas import Places
 from lpsdsl.outputs.pictures.graph import Graph, Node
 from lpsdsl.outputs.pictures.layout import LAYOUTS, Web, fitted, suited_layout, with_terms
-from lpsdsl.outputs.pictures.lettering import Lettering
+from lpsdsl.outputs.pictures.lettering import Lettering, radius_for_names
 from lpsdsl.outputs.pictures.subject import Look
 from lpsdsl.schema import Variable
 
 _FACTOR_RADIUS = 4.5
 # Nodes may cover this share of the room; more leaves the lines no way through.
 _MOST_COVERED = 0.13
-_LEAST_GAP = 6.0
+_LEAST_GAP, _LARGEST_RADIUS = 6.0, 34.0
+# The text of a journal's page is about this wide.
+_PAGE_WIDTH = 480.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,11 @@ class Stage:
         layout = look.layout or suited_layout(pull, hidden)
 
         room = _room(len(index), layout, max(hidden.sum(), (~hidden).sum()))
-        largest = min(math.sqrt(_MOST_COVERED * room.prod() / len(index) / math.pi), 34.0)
+        largest = min(math.sqrt(_MOST_COVERED * room.prod() / len(index) / math.pi), _LARGEST_RADIUS)
+        # A small network grows until its names fit, if it then still fits a page.
+        needed = radius_for_names(labels) if room[0] < _PAGE_WIDTH else math.inf
+        if largest < needed <= min(largest * _PAGE_WIDTH / room[0], _LARGEST_RADIUS):
+            room, largest = room * needed / largest, needed
         # Where lines are many, the nodes stay as large but stand further apart.
         room *= np.clip(0.85 + 0.04 * max(len(graph.lines) for graph in graphs) / len(index), 1, max(540 / room[0], 1))
         while True:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.networks.centrality import edge_figures
@@ -148,7 +149,10 @@ def _bootstrap(subject: Subject) -> Iterator[Section]:
 
 
 def _agreement(subject: Subject) -> Iterator[Section]:
-    if data := subject.data:
+    if subject.data and is_vast(subject.kernels):
+        text = "Not compared: drawing rows from a model this large takes long. `lpsdsl residuals` does it."
+        yield Section("agreement", "Observed against fitted", text)
+    elif data := subject.data:
         found = data.residuals(2)
         which = "that were fitted" if data.were_fitted else "given for this report"
         text = f"The model is compared with the {found.n:,.10g} rows {which}."
