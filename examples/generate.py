@@ -128,9 +128,34 @@ def leisure(rng):
     return ["age", *names], np.column_stack([age, answers])
 
 
+def two_groups(rng):
+    """Two clusters of symptoms. Patients have more of each symptom, and in them alone worry goes with insomnia."""
+    names = ["sadness", "anhedonia", "guilt", "fatigue", "insomnia", "worry", "panic", "tension", "avoidance"]
+    states = all_states(BIT, len(names))
+    on = dict(zip(names, states.T, strict=True))
+    shared = {
+        ("sadness", "anhedonia"): 1.8,
+        ("sadness", "guilt"): 1.3,
+        ("anhedonia", "guilt"): 0.6,
+        ("anhedonia", "fatigue"): 1.1,
+        ("fatigue", "insomnia"): 1.4,
+        ("sadness", "fatigue"): 0.7,
+        ("sadness", "worry"): 0.9,
+        ("worry", "tension"): 1.5,
+        ("worry", "panic"): 0.9,
+        ("panic", "avoidance"): 1.7,
+        ("panic", "tension"): 0.7,
+    }
+    rows = []
+    for group, size, own, tilt in [("community", 500, {}, -0.4), ("patients", 400, {("worry", "insomnia"): 1.8}, 0)]:
+        log_weights = sum(w * (on[a] * on[b] - (on[a] + on[b]) / 2) for (a, b), w in (shared | own).items())
+        rows += [[group, *row] for row in draw(rng, states, log_weights + tilt * states.sum(axis=1), size).tolist()]
+    return ["group", *names], np.array(rows, object)
+
+
 def main():
     examples = [bernoulli, second_order, third_order, hidden_units, indicators, symptoms, latent_classes]
-    examples += [health_survey, neurons, leisure]
+    examples += [health_survey, neurons, leisure, two_groups]
     for seed, example in enumerate(examples):
         names, rows = example(np.random.default_rng(seed))
         with Path(__file__).with_name(f"{example.__name__}.csv").open("w", newline="") as file:
