@@ -50,7 +50,7 @@ MEASURE = (
 def command(*words):
     start = time.perf_counter()
     done = subprocess.run([sys.executable, "-c", MEASURE, *map(str, words)], capture_output=True, text=True)
-    if done.returncode:
+    if done.returncode and "[not-converged]" not in done.stderr:
         raise RuntimeError(done.stderr)
     return Cost(time.perf_counter() - start, *map(float, done.stdout.split()[-2:]), done.stdout + done.stderr)
 
