@@ -13,9 +13,9 @@ from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.schema import MISSING, Rows, state_dtype
 
 # Sampling one row costs about as much as a sum of this many terms, so a cheaper sum is always taken.
-_CHEAPER_THAN_SAMPLING = float(1 << 17)
-# An exact answer is worth a second or two.
-_MOST_TERMS = float(1 << 27)
+_CHEAPER_THAN_SAMPLING = float(1 << 16)
+# An exact answer is worth about a second.
+_MOST_TERMS = float(1 << 26)
 
 
 def is_exact(marginal: Marginal, rows: int) -> bool:
