@@ -23,7 +23,7 @@ from lpsdsl.solvers.problem import Operator, Point
 # Correlated predictors make the curvature larger than its diagonal, so a whole first step would overshoot.
 _FIRST_STEP = 0.3
 # Whitening the predictors takes a few products of square matrices, which must cost less than a pass over the rows.
-_MOST_WHITENED, _ROWS_PER_WHITENED = 1_000, 4
+_MOST_WHITENED, _ROWS_PER_WHITENED = 400, 4
 # The shares of a column's variance that stand for its curvature in the couplings and in its main effect. They suit
 # tables whose variables nearly determine each other, which are the slow ones.
 _UNEXPLAINED, _MAIN_SHARE = 0.7, 0.1
