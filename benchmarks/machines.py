@@ -34,12 +34,13 @@ prior W ~ normal(0, w)
 PUBLISHED = {"nltcs": -6.00, "plants": -12.80, "baudio": -40.32}
 # The hidden units K, and the widths of the priors on pairs and on the units' weights.
 CANDIDATES = {
-    "nltcs": [{"K": 24, "j": j, "w": w} for j in (0.1, 0.5) for w in (0.7, 1.5, 3)],
+    "nltcs": [{"K": units, "j": 0.1, "w": w} for units in (24, 64) for w in (0.5, 0.7, 1.5)],
     "plants": [{"K": 48, "j": 0.1, "w": 0.4}, {"K": 80, "j": 0.1, "w": 0.3}],
     "baudio": [{"K": 16, "j": 0.07, "w": 0.15}, {"K": 16, "j": 0.04, "w": 0.15}],
 }
-DIGITS_WIDTHS, DIGITS_RATES, DIGITS_TRAINING_ROWS = (0.5, 0.7, 1.0), (0.01, 0.03, 0.1), 1_500
+DIGITS_WIDTHS, DIGITS_RATES, DIGITS_TRAINING_ROWS = (0.5, 0.7, 1.0), (0.003, 0.01, 0.03, 0.1), 1_500
 ANNEALING_STEPS = 3_000
+BY_BOUNDS = ("test, by the upper bound", "by the lower")
 
 
 def compiled(source, settings, rows):
@@ -97,7 +98,7 @@ def digits():
         [*described(settings, fit), *bounded(fit, train, test), f"{own:.1f} s", f"{own / other:.1f}"],
         [f"learning rate {rate}", "`BernoulliRBM`", "", *bounded(peer, train, test), f"{other:.1f} s", "1"],
     ]
-    header = ["settings", "method", "warnings", "test, at worst", "at best", "time", "times the peer's"]
+    header = ["settings", "method", "warnings", *BY_BOUNDS, "time", "times the peer's"]
     print_table("Digits: 100 hidden units", header, rows)
 
 
@@ -112,7 +113,7 @@ def with_pairs(folder, name):
     settings = chosen(name, CANDIDATES[name], ours, train)
     fit, seconds = timed(ours, settings, train)
     row = [*described(settings, fit), *bounded(fit, train, test), f"{seconds:.0f} s", f"{PUBLISHED[name]:.2f}"]
-    header = ["settings", "method", "warnings", "test, at worst", "at best", "time", "published"]
+    header = ["settings", "method", "warnings", *BY_BOUNDS, "time", "published"]
     print_table(f"{name}: pairs and hidden units", header, [row])
 
 

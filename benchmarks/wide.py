@@ -15,7 +15,9 @@ from scipy.special import expit, softmax
 from lpsdsl import compile_model
 
 TOLERANCE, STANDARD_ERRORS = 0.03, 2
-SIMULATED_SETS, MOST_ANNEALING_RUNS = 100, 60
+SIMULATED_SETS = 100
+# The judge anneals so many times more slowly, for at most so many runs, until it finds the margins right.
+ANNEALING = ((1, 60), (8, 30))
 COVARIATES = (None, "real", None, "binary")
 # File, rows, columns and levels.
 SUBSETS = (
@@ -61,6 +63,15 @@ def default_fit(states, levels, t, kind):
     return fit, independent.Pairwise(main, couplings + couplings.T, slopes if kind else np.zeros(d))
 
 
+def first_verdict(runs, most, seen, allowed):
+    # The judge's first run is too short for its own errors to be trusted.
+    for estimate, error in itertools.islice(runs, 1, most):
+        miss = np.abs(estimate - seen)
+        if (miss + 2 * error < allowed).all():
+            return miss, error, "right"
+    return miss, error, "off" if (miss > allowed).any() else "undecided"
+
+
 def judged(states, levels, t, kind):
     """The method, its warnings and seconds, the worst margin's miss with its error, and the judge's verdict."""
     start = time.process_time()
@@ -68,13 +79,11 @@ def judged(states, levels, t, kind):
     seconds, (n, d) = time.process_time() - start, states.shape
     seen = (states[:, :, None] == np.arange(levels)).sum(axis=0) / (states >= 0).sum(axis=0)[:, None]
     allowed = np.maximum(TOLERANCE, STANDARD_ERRORS * np.sqrt(seen * (1 - seen) / n))
-    runs = independent.margins(model, states, t, 12 + 3 * d * d // n, np.random.default_rng(1))
-    # The judge's first run is too short for its own errors to be trusted.
-    for estimate, error in itertools.islice(runs, 1, MOST_ANNEALING_RUNS):
-        miss = np.abs(estimate - seen)
-        if (miss + 2 * error < allowed).all():
+    for slower, most in ANNEALING:
+        runs = independent.margins(model, states, t, slower * (12 + 3 * d * d // n), np.random.default_rng(1))
+        miss, error, verdict = first_verdict(runs, most, seen, allowed)
+        if verdict == "right":
             break
-    verdict = "off" if (miss > allowed).any() else "right" if (miss + 2 * error < allowed).all() else "undecided"
     codes = ", ".join(warning.code for warning in fit.warnings)
     return fit.method, codes, seconds, miss.max(), error.flat[miss.argmax()], verdict
 
@@ -82,7 +91,7 @@ def judged(states, levels, t, kind):
 def row(label, states, result):
     method, codes, seconds, miss, error, verdict = result
     size = "{:,} × {}".format(*states.shape)
-    return [label, size, f"`{method}`", codes, f"{seconds:.0f} s", f"{miss:.3f} ± {error:.3f}", verdict]
+    return [label, size, f"`{method}`", codes, f"{seconds:.1f} s", f"{miss:.3f} ± {error:.3f}", verdict]
 
 
 def simulated_set(number):
@@ -101,7 +110,7 @@ def summarise(results):
         sum(map(bool, codes)),
         *(silent[verdict] for verdict in ("right", "undecided", "off")),
         f"{np.median(misses):.3f}, {max(misses):.3f}",
-        f"{np.median(seconds):.0f} s, {max(seconds):.0f} s",
+        f"{np.median(seconds):.1f} s, {max(seconds):.1f} s",
     ]
     header = ["sets", "methods", "warned", "right", "undecided", "off in silence", "worst margin", "time"]
     print_table("Simulated classes (the last two columns: median, largest)", header, [figures])
