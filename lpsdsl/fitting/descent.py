@@ -69,7 +69,7 @@ def is_rigid(sample: Sample) -> bool:
     return bool(np.count_nonzero(together[expected] == 0) > _RIGID_SHARE * expected.sum())
 
 
-def only_pl_serves(kernels: Kernels, patterns: Patterns | None = None) -> str | None:
+def only_pl_serves(kernels: Kernels, patterns: Patterns) -> str | None:
     """Why `auto` need look at no other method, if it need not."""
     if ignores_gaps(kernels):
         return "gaps are ignored"
@@ -77,7 +77,7 @@ def only_pl_serves(kernels: Kernels, patterns: Patterns | None = None) -> str | 
         return f"with {kernels.size:,} weights, no other method is quick enough"
     if kernels.linear and kernels.variables[0].site:
         return "it is the usual method for an alignment, and the usual priors are tuned to it"
-    if patterns and is_rigid(sample := Sample(kernels, patterns)) and not exact_is_cheap(sample):
+    if is_rigid(sample := Sample(kernels, patterns)) and not exact_is_cheap(sample):
         return "the exact likelihood is costly, and too many pairs of levels never occur together for sampling to work"
     return None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.errors import LpsdslWarning, Refusal
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised
@@ -54,7 +55,7 @@ def sampling_obstacle(sample: Sample) -> str | None:
 
 def likelihood_method(sample: Sample) -> str | None:
     """The method that reaches the maximum of the likelihood here, if either can."""
-    if ignores_gaps(sample.kernels):
+    if ignores_gaps(sample.kernels) or is_vast(sample.kernels):
         return None
     if exact_is_cheap(sample):
         return "mle"
