@@ -10,7 +10,9 @@ from time import perf_counter
 
 from lpsdsl import progress
 from lpsdsl.errors import LpsdslError
+from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner
+from lpsdsl.fitting.descent import ignores_gaps, is_rigid
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.uncertainty.dense import LARGE, error_seconds
@@ -18,6 +20,8 @@ from lpsdsl.fitting.uncertainty.dense import LARGE, error_seconds
 # A trial ends after so many seconds if it has a step to judge by, and after several times that in any case.
 TRIAL_SECONDS = 2.0
 _PATIENCE = 4
+# A table whose variables nearly determine each other takes far more steps than its method usually does.
+_RIGID_STEPS = (400, 1_500)
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,7 @@ class _Stopwatch:
 def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
     """For `methods` tried in turn until one passes its check. None if the fit would be refused."""
     spent, high, is_certain = 0.0, 0.0, True
+    rigid = is_rigid(Sample(runner.kernels, runner.patterns))
     for name in methods:
         own, watch = Runner(runner.kernels, runner.patterns, replace(runner.options, method=name)), _Stopwatch()
         try:
@@ -87,7 +92,8 @@ def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
                 fitted = own.fit()
             least = most = watch.seconds
         except _TimeIsUp:
-            fitted, (least, most) = None, _extrapolated(watch, method_named(name, own.options).usual_steps)
+            steps = _RIGID_STEPS if rigid else method_named(name, own.options).usual_steps
+            fitted, (least, most) = None, _extrapolated(watch, steps)
         except LpsdslError:
             return None
         spent, high = spent + least * is_certain, high + most
@@ -96,7 +102,8 @@ def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
         # Whether the next method runs at all is known only if this one came to its end.
         is_certain &= fitted is not None
     size = runner.kernels.size
-    errors = error_seconds(size, len(runner.patterns)) if LARGE <= size <= MAX_COVARIANCE_WEIGHTS else 0.0
+    has_errors = size <= MAX_COVARIANCE_WEIGHTS and not (rigid or ignores_gaps(runner.kernels))
+    errors = error_seconds(size, len(runner.patterns)) if has_errors and size >= LARGE else 0.0
     return Forecast(spent, high, errors)
 
 

@@ -55,3 +55,13 @@ def test_notes_and_advice_suit_an_alignment(tmp_path):
     (tmp_path / "b.fa").write_text(">f/5-8\nAC-GU\n")
     dataset = fit.model._compiled.read(tmp_path / "b.fa", ReadOptions(focus="f"))
     assert not dataset.warnings
+
+
+@quiet
+def test_auto_fits_a_rigid_table_by_pl_and_says_why_it_has_no_errors():
+    table = species(0.01, rows=600).astype(float)
+    table[:50, 0] = np.nan
+    fit = compile_model(MODEL.format("*", "categorical"), table).fit()
+    summary = " ".join(fit.summary().split())
+    assert fit.method == "pl" and fit.converged and "never occur together" in summary and "rest on the prior" in summary
+    assert "rows-dropped" in codes(fit) and not any("mcmle" in warning.message for warning in fit.warnings)
