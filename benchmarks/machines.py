@@ -1,6 +1,7 @@
 """Test log-likelihood of machines with hidden units, fitted by the default method.
 
-The settings are chosen on a sixth of the training rows, and each sampled log Z is bounded from both sides.
+Settings are chosen on a sixth of the training rows; on digits, every prior is shown. Each sampled log Z is bounded
+from both sides.
 """
 
 import argparse
@@ -91,13 +92,12 @@ def digits():
         peer = BernoulliRBM(100, learning_rate=rate, n_iter=100, random_state=0).fit(rows)
         return blank.with_params(np.r_[peer.intercept_visible_, peer.intercept_hidden_, peer.components_.T.ravel()])
 
-    settings = chosen("digits", [{"K": 100, "w": w} for w in DIGITS_WIDTHS], ours, train)
     rate = chosen("digits, `BernoulliRBM`'s learning rate", DIGITS_RATES, theirs, train)
-    (fit, own), (peer, other) = timed(ours, settings, train), timed(theirs, rate, train)
-    rows = [
-        [*described(settings, fit), *bounded(fit, train, test), f"{own:.1f} s", f"{own / other:.1f}"],
-        [f"learning rate {rate}", "`BernoulliRBM`", "", *bounded(peer, train, test), f"{other:.1f} s", "1"],
-    ]
+    peer, other = timed(theirs, rate, train)
+    rows = [[f"learning rate {rate}", "`BernoulliRBM`", "", *bounded(peer, train, test), f"{other:.1f} s", "1"]]
+    for settings in ({"K": 100, "w": w} for w in DIGITS_WIDTHS):
+        fit, own = timed(ours, settings, train)
+        rows.append([*described(settings, fit), *bounded(fit, train, test), f"{own:.1f} s", f"{own / other:.1f}"])
     header = ["settings", "method", "warnings", *BY_BOUNDS, "time", "times the peer's"]
     print_table("Digits: 100 hidden units", header, rows)
 

@@ -188,9 +188,11 @@ def cost(folder):
     rival = timed(spikes, method="cd", persistent=True)[1]
     rows = [[f"{len(spikes):,}", "`cd --persistent`", f"{rival:.1f} s", f"{1e6 * rival / len(spikes):.0f} µs"]]
     larger = timed(spikes, method="mcmle", se=False)[0].sample(160_000, seed=0).to_numpy()
-    for table in (spikes[:10_000], spikes[:20_000], spikes, larger[:80_000], larger):
-        fit, seconds = timed(table)
-        rows.append([f"{len(table):,}", f"`{fit.method}`", f"{seconds:.1f} s", f"{1e6 * seconds / len(table):.0f} µs"])
+    real = [(spikes[:n], "auto") for n in (40_000, 10_000, 20_000)]
+    for table, method in [*real, (larger[:80_000], "mcmle"), (larger, "mcmle")]:
+        fit, seconds = timed(table, method=method)
+        label = f"`{fit.method}`" + ", by default" * (method == "auto")
+        rows.append([f"{len(table):,}", label, f"{seconds:.1f} s", f"{1e6 * seconds / len(table):.0f} µs"])
     print_table("spikes50; beyond 40,000, rows are drawn from its fit", ["rows", "method", "time", "per row"], rows)
     tracemalloc.start()
     timed(spikes)

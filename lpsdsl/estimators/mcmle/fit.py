@@ -42,10 +42,11 @@ def maximise(
     meter = Meter(target.sample, rng, mapper)
     search, rounds = Search(target, start, meter, rng), max(_FEWEST_ROUNDS, most_steps // _STEPS_PER_ROUND)
     draws = max(_DRAWS_PER_ROW * target.sample.n, 2 * search.draws)
+    creeping = False
     for round_ in range(rounds):
         with task("Fitting") as advance:
             wanted = draws * 2 ** min(round_, _MOST_DOUBLINGS)
-            if round_ and not target.sample.kernels.linear:
+            if creeping:
                 search.coast(wanted / 8, most_steps, advance)
                 search.draws = wanted
             theta = search.run(wanted, most_steps, advance)
@@ -54,4 +55,5 @@ def maximise(
         if verdict.passed or search.steps > most_steps - AVERAGED_STEPS or round_ == rounds - 1:
             break
         search.take_over(chains)
+        creeping = not (target.sample.kernels.linear or verdict.near)
     return verdict, chains, search.steps

@@ -48,9 +48,12 @@ class Verdict:
         return math.sqrt(max(self.squared, 0.0))
 
     @property
+    def near(self) -> bool:
+        return self.squared + 1.5 * self.error <= TOLERANCE**2
+
+    @property
     def passed(self) -> bool:
-        near = self.squared + 1.5 * self.error <= TOLERANCE**2
-        return self.mixed and near and self.margins + self.margins_error / 2 <= 1
+        return self.mixed and self.near and self.margins + self.margins_error / 2 <= 1
 
     @property
     def undecided(self) -> bool:
