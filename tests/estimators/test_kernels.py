@@ -180,7 +180,7 @@ def test_the_exact_likelihood_is_refused_beyond_its_limit():
     rows = np.random.default_rng(0).integers(2, size=(20, 27))
     model = compile_model("visible x[*] : spin\nterm J = pairs(x)", rows)
     for method in ("mle", "ps"):
-        with pytest.raises(FitError, match=r"2\^27 terms, and the limit is 2\^26\. Use `pl`"):
+        with pytest.raises(FitError, match=r"2\^27 terms, and the limit is 2\^26\. Use `mcmle`"):
             model.fit(method=method)
 
 
