@@ -96,7 +96,8 @@ class Declaration:
 
     role: Role
     domain: Domain
-    span: Span
+    # None for a column that an option names, and not the model.
+    span: Span | None
     members: tuple[Variable, ...] = ()
     open_group: str | None = None
     sources: tuple[str, ...] = ()

@@ -25,7 +25,7 @@ STATED = {
     "factors in one product": ["MAX_DEGREE"],
     "products in one expression": ["MAX_TEMPLATE_PRODUCTS"],
     "passes": ["MAX_PASSES"],
-    "weights": ["MAX_WEIGHTS"],
+    "weights": ["MAX_WEIGHTS", "MAX_PAIR_WEIGHTS"],
     "products in all statistics": ["MAX_PRODUCTS", "MAX_FACTORS"],
     "values of one total": ["MAX_POSITIONS", "MAX_TABLE_CELLS"],
     "different totals": ["MAX_TOTALS", "MAX_TOTAL_PRODUCTS"],

@@ -51,7 +51,7 @@ def read_groups(program: Program, data: Any, by: Any, reading: ReadOptions, work
     if any(by in (member.label, member.column) for each in program.declarations for member in each.members):
         raise FitError(f"--by {by} splits the rows, so the model must not declare `{by}`; remove it from the model")
     domain = Domain("categorical")
-    extra = Declaration("given", domain, program.declarations[0].span, (Variable(by, by, "given", domain, by),))
+    extra = Declaration("given", domain, None, (Variable(by, by, "given", domain, by),))
     dataset = read_data(data, [*program.declarations, extra], reading, mapper=workers)
     patterns, (*variables, column), warnings = dataset.patterns, dataset.variables, dataset.warnings
     if patterns.design:

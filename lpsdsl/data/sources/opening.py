@@ -76,6 +76,8 @@ def _file_table(content: Content, options: ReadOptions, hints: Hints, expected: 
     for kind, magic in _UNREADABLE.items():
         if re.match(magic, start):
             raise DataError(f"{content.name} is {kind}; save the table as CSV, Parquet, .npy or .xlsx")
+    if re.match(rb"# STOCKHOLM \d|CLUSTAL[ W]", start):
+        raise DataError(f"{content.name} is an alignment in Stockholm or Clustal format; convert it to FASTA or A2M")
     if is_alignment(content, options.encoding):
         return AlignmentTable(content, options, expected)
     return TextTable(content, options.encoding, hints)
