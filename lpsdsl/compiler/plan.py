@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from lpsdsl.compiler.kernels import Kernels, describe_summation
-from lpsdsl.compiler.polynomial import Block
+from lpsdsl.compiler.polynomial import OrderBlock
 
 
-def _describe_block(block: Block) -> str:
+def _describe_block(block: OrderBlock) -> str:
     height, width = block.shape
     how = "a dense" if block.dense else "a sparse"
     return f"{len(block.positions):,} monomials, as {how} {height:,} × {width:,} matrix product"

@@ -22,7 +22,7 @@ _CACHED_CELLS = 1 << 17
 _FEWEST_ROWS = 1024
 
 
-class Block:
+class OrderBlock:
     """The monomials of one order, two or more. `column` and `cofactor` are (order, monomials)."""
 
     def __init__(self, monomials: Ints, positions: Ints) -> None:
@@ -106,7 +106,7 @@ class Polynomial:
         self.linear_positions = positions[orders <= 1]
         self.linear_columns = monomials[orders <= 1, 0]
         self.blocks = [
-            Block(monomials[orders == order, :order], positions[orders == order])
+            OrderBlock(monomials[orders == order, :order], positions[orders == order])
             for order in np.flatnonzero(np.bincount(orders))
             if order >= 2
         ]

@@ -19,7 +19,7 @@ from lpsdsl.symbolic.totals import Total, TotalTable
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class TallyTable:
     """The terms `terms`: each is its row of `values` at the total's position, times the columns `cofactor`."""
 
     terms: slice
@@ -39,7 +39,7 @@ class Tally:
     """
 
     total: Total
-    tables: tuple[Table, ...]
+    tables: tuple[TallyTable, ...]
     terms: Ints
     weights: Ints  # among all weights
     allowed: Flags | None
@@ -124,7 +124,7 @@ def tallies_of(structure: Structure, columns: Columns) -> list[Tally]:
         first, own = stop, []
         for table in tables[total]:
             start, stop = stop, stop + len(table.weights)
-            own.append(Table(slice(start, stop), np.searchsorted(columns.ids, table.cofactor), table.values))
+            own.append(TallyTable(slice(start, stop), np.searchsorted(columns.ids, table.cofactor), table.values))
         weights = np.concatenate([np.zeros(0, np.intp), *(table.weights for table in tables[total])])
         tallies.append(Tally(total, tuple(own), np.arange(first, stop), weights, allowed.get(total)))
     return tallies

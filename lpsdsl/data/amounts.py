@@ -31,7 +31,7 @@ _HEAVIEST_BODY = 700
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ColumnVerdict:
     kind: Literal["counts", "weights", "measurement"]
     sure: bool
 
@@ -42,7 +42,7 @@ def has_telling_name(table: Table, column: int) -> bool:
     return any(pattern.fullmatch(name) for pattern in patterns)
 
 
-def judge_by_name(table: Table, columns: Sequence[int]) -> dict[int, Verdict]:
+def judge_by_name(table: Table, columns: Sequence[int]) -> dict[int, ColumnVerdict]:
     """The verdicts on those of the columns whose names suggest counts or weights. Most tables have none."""
     suspects = [j for j in columns if has_telling_name(table, j)][:_COLUMNS_JUDGED]
     shape = Shape(table, suspects)
@@ -112,7 +112,7 @@ class Shape:
         chance = math.prod(sum((count / rows) ** 2 for count in margin.values()) for margin in margins)
         return math.prod(map(len, margins)) == rows or math.comb(rows, 2) * chance >= pairs
 
-    def judge(self, column: int) -> Verdict | None:
+    def judge(self, column: int) -> ColumnVerdict | None:
         """None for a column that is most likely a variable, or holds no numbers."""
         values, name = self.numbers.get(column), self.name(column)
         if not values or min(values) < 0 or self.is_identifier(column):
@@ -120,38 +120,38 @@ class Shape:
         whole, distinct = all(value % 1 == 0 for value in values), set(values)
         is_score = whole and max(values) - min(values) < len(distinct) <= 10
         if named.SAMPLING_WEIGHTS.fullmatch(name):
-            return Verdict("weights", sure=True)
+            return ColumnVerdict("weights", sure=True)
         if named.COUNTS.fullmatch(name) or named.PERHAPS_COUNTS.fullmatch(name):
             # With the name on its side, the shape need say less.
             if self.is_table_for(column, _TELLING_PAIRS if is_score else 0.5) and not distinct <= {0, 1}:
-                return Verdict("counts", sure=True)
+                return ColumnVerdict("counts", sure=True)
             if distinct <= {0, 1} or (is_score and not named.COUNTS.fullmatch(name)):
                 return None
             likely = named.COUNTS.fullmatch(name) and self.rows_differ(column) and not (is_score and _is_even(values))
-            return Verdict("counts" if likely else "measurement", sure=False)
+            return ColumnVerdict("counts" if likely else "measurement", sure=False)
         if named.WEIGHTS.fullmatch(name) and not is_score:
             return self._judge_weight(column, values, whole)
         is_last = column == self.columns[-1] and len(distinct) > 1 and max(values) > 5
         if (self.is_amount(column) or is_last) and not is_score and self.is_table_for(column):
             shares = named.SHARES.fullmatch(name) or is_percentage(sum(values))
-            return Verdict("counts", sure=False) if (whole and len(self._factors(column)) > 1) or shares else None
+            return ColumnVerdict("counts", sure=False) if (whole and len(self._factors(column)) > 1) or shares else None
         return None
 
-    def _judge_weight(self, column: int, values: list[float], whole: bool) -> Verdict:
+    def _judge_weight(self, column: int, values: list[float], whole: bool) -> ColumnVerdict:
         names = list(map(fold, self.table.header.names))
         if named.BODY.fullmatch(self.name(column)):
-            return Verdict("measurement", sure=True)
+            return ColumnVerdict("measurement", sure=True)
         if self.is_table_for(column):
-            return Verdict("counts", sure=whole)
+            return ColumnVerdict("counts", sure=whole)
         mean = statistics.fmean(values)
         if not whole and 0.8 < mean < 1.25:
-            return Verdict("weights", sure=True)
+            return ColumnVerdict("weights", sure=True)
         unlike_bodies = statistics.pstdev(values) > _SPREAD_OF_BODIES * mean or max(values) > _HEAVIEST_BODY
         if any(map(named.BODY.fullmatch, names)) and max(values) <= _HEAVIEST_BODY:
-            return Verdict("measurement", sure=True)
+            return ColumnVerdict("measurement", sure=True)
         if any(named.STRATA.fullmatch(name) or named.CLUSTERS.fullmatch(name) for name in names):
-            return Verdict("weights", sure=unlike_bodies)
-        return Verdict("weights" if unlike_bodies else "measurement", sure=False)
+            return ColumnVerdict("weights", sure=unlike_bodies)
+        return ColumnVerdict("weights" if unlike_bodies else "measurement", sure=False)
 
 
 def _is_even(values: list[float]) -> bool:

@@ -30,7 +30,7 @@ Merger = Callable[[Ints, Any], tuple[Ints, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class CountedRows:
     """Rows with their counts (None: once each). Equal rows may or may not have been merged.
 
     `design` describes the columns and counts of a survey's tally.
@@ -45,11 +45,11 @@ class Tally:
     overflow: int | None = None
 
 
-def count_rows(request: Request) -> Tally:
+def count_rows(request: Request) -> CountedRows:
     return merge((tally for tally, _ in block_tallies(request)), request)
 
 
-def count_to_send(request: Request) -> Tally:
+def count_to_send(request: Request) -> CountedRows:
     """Like `count_rows`, with equal rows merged in any case, so that little travels between processes."""
     tally = count_rows(request)
     if (merger := _merger(request)) is None:
@@ -64,7 +64,7 @@ def _merger(request: Request) -> Merger | None:
     return merge_rows if request.compact else None
 
 
-def merge(tallies: Iterable[Tally], request: Request) -> Tally:
+def merge(tallies: Iterable[CountedRows], request: Request) -> CountedRows:
     """The tallies as one. Memory follows the distinct rows if the request is `compact`."""
     width, unbounded = len(request.columns), request.unbounded
     pile = Pile(width + len(request.groups) * request.has_design, _merger(request))
@@ -78,7 +78,7 @@ def merge(tallies: Iterable[Tally], request: Request) -> Tally:
         )
         if (overflow := next(crowded, tally.overflow)) is not None:
             break
-    return Tally(*pile.total(), read, kept, remarks, overflow)
+    return CountedRows(*pile.total(), read, kept, remarks, overflow)
 
 
 class Pile:
@@ -131,7 +131,7 @@ class Pile:
         return Block(codes, [dict(enumerate(numbering)) for numbering in self.numberings]), counts
 
 
-def block_tallies(request: Request) -> Iterator[tuple[Tally, Places]]:
+def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
     """Each block's selected rows, not merged, with their places."""
     table, read = request.table, 0
     design = {"weights": request.weights, **request.groups} if request.has_design else {}
@@ -156,7 +156,7 @@ def block_tallies(request: Request) -> Iterator[tuple[Tally, Places]]:
             counts, weights = np.ones(len(block)) if counts is None else counts, found.get("weights", 1.0)
             counts = np.column_stack([counts, counts * weights, counts * weights**2])
             block = block.beside([found[role] for role in request.groups])
-        yield Tally(block, counts, len(block) if kept is None else len(kept), len(block), remarks), places
+        yield CountedRows(block, counts, len(block) if kept is None else len(kept), len(block), remarks), places
     for option in sorted(wanted.keys() - own.keys()):
         given: Any = wanted[option]
         size, noun = (len(given[0]), "values") if isinstance(given, tuple) else (len(given), "numbers")

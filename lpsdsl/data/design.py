@@ -14,7 +14,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, distinct_rows
 from lpsdsl.data.blocks import Block, Legend, recode
 from lpsdsl.data.cells import is_among, plain, shown, tidy
-from lpsdsl.data.counting import Tally, count_rows, merge
+from lpsdsl.data.counting import CountedRows, count_rows, merge
 from lpsdsl.data.numbers import BadCell
 from lpsdsl.data.packing import merge_weighted
 from lpsdsl.data.places import describe
@@ -24,7 +24,7 @@ from lpsdsl.errors import DataError, counted, some_of
 from lpsdsl.schema import MISSING, Design, Patterns, Rows
 
 
-def surveyed(rows: Rows, tally: Tally, requests: Sequence[Request], remarks: Remarks) -> Patterns:
+def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remarks: Remarks) -> Patterns:
     """`rows` holds the states of the tally's entries."""
     request, sums = requests[0], tally.counts
     assert sums is not None
@@ -61,7 +61,7 @@ def _refuse_gaps(groups: Block, requests: Sequence[Request]) -> None:
             raise DataError(describe(bad, [(r, j) for r in requests if isinstance(j := r.groups[role], int)]))
 
 
-def _whole_sample(requests: Sequence[Request]) -> Tally:
+def _whole_sample(requests: Sequence[Request]) -> CountedRows:
     """The strata and clusters of all rows. A cluster that `where` empties was drawn too, and adds to the variance."""
     clustered = "cluster" in requests[0].groups
     whole = [replace(r, columns=(), where=(), weights=None, counts=None if clustered else r.counts) for r in requests]
@@ -88,7 +88,7 @@ def _numbered(groups: Block, request: Request, strata: list[str], clusters: list
     return places
 
 
-def _sizes(drawn: Tally, request: Request, strata: list[str], clusters: list[str]) -> Ints:
+def _sizes(drawn: CountedRows, request: Request, strata: list[str], clusters: list[str]) -> Ints:
     """The number of clusters in each stratum, or of rows if there are no clusters."""
     places = _numbered(drawn.block, request, strata, clusters)
     known = (places != MISSING).all(axis=1)

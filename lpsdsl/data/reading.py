@@ -10,7 +10,7 @@ import numpy as np
 from lpsdsl.data.advice import remark_on_counts, remark_on_taken, remark_on_unread
 from lpsdsl.data.alignments.table import AlignmentTable
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
-from lpsdsl.data.counting import Tally, count_rows, count_to_send, merge
+from lpsdsl.data.counting import CountedRows, count_rows, count_to_send, merge
 from lpsdsl.data.design import surveyed
 from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
@@ -148,7 +148,7 @@ class _Reader:
 
     def rows(
         self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, compact: bool
-    ) -> tuple[tuple[Variable, ...], Rows, Tally]:
+    ) -> tuple[tuple[Variable, ...], Rows, CountedRows]:
         if isinstance(table := self.requests[0].table, AlignmentTable):
             return table.rows(bindings, self.remarks, in_order=not compact)
         variables = [variable for variable, _ in bindings]

@@ -14,7 +14,7 @@ from lpsdsl.data.blocks import recode
 from lpsdsl.data.cells import Marked, fold, key, shown, tidy
 from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.data.columns import declared_at
-from lpsdsl.data.counting import Tally
+from lpsdsl.data.counting import CountedRows
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.places import describe
 from lpsdsl.data.request import Request
@@ -39,7 +39,7 @@ class StateReader:
         self,
         variables: Sequence[Variable],
         read: Sequence[int],
-        tally: Tally,
+        tally: CountedRows,
         requests: Sequence[Request],
         remarks: Remarks,
     ) -> None:

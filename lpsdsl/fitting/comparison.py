@@ -48,7 +48,7 @@ class RatioTest:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class FitComparison:
     entries: tuple[Entry, ...]
     notes: tuple[str, ...]
     # Of the bootstrap, if the tests are its own.
@@ -87,12 +87,12 @@ def _difference(first: Entry, second: Entry) -> str | None:
     return counts
 
 
-def compare(entries: Sequence[Entry]) -> Comparison:
+def compare(entries: Sequence[Entry]) -> FitComparison:
     """Each fit is tested against the largest of the others that is nested in it."""
     testable = [entry for entry in entries if not _untestable(entry)]
     by_size = sorted(testable, key=lambda entry: -entry.record.goodness.df_model)
     tested = [replace(entry, test=_test(entry, by_size)) if entry in testable else entry for entry in entries]
-    return Comparison(tuple(tested), tuple(_notes(tested)))
+    return FitComparison(tuple(tested), tuple(_notes(tested)))
 
 
 def _untestable(entry: Entry) -> str | None:

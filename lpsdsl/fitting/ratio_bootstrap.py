@@ -18,7 +18,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.comparison import Comparison, Entry, RatioTest, likelihood_notes
+from lpsdsl.fitting.comparison import Entry, FitComparison, RatioTest, likelihood_notes
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.options import FitOptions
@@ -132,7 +132,7 @@ def _replicator(small: Entry, large: Entry, patterns: Patterns, seed: tuple[int,
 
 def with_bootstrap_tests(
     entries: Sequence[Entry], rows: Sequence[Patterns], replicates: int, seed: int, mapper: Mapper
-) -> tuple[Comparison, list[LpsdslWarning]]:
+) -> tuple[FitComparison, list[LpsdslWarning]]:
     """Each fit is tested against the next smaller one, which need not be nested in it. `rows` are each fit's own."""
     for entry in entries:
         if entry.record.survey:
@@ -168,4 +168,4 @@ def with_bootstrap_tests(
     causes = some_of((f"{cause} ({count:,})" for cause, count in failures.most_common()), 3)
     message = f"{failures.total():,} replicates failed, and count against the larger model: {causes}."
     doubts = [LpsdslWarning("replicates-failed", message)] if failures else []
-    return Comparison(tuple(tested), (*likelihood_notes(entries), note), replicates), doubts
+    return FitComparison(tuple(tested), (*likelihood_notes(entries), note), replicates), doubts

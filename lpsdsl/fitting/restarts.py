@@ -40,7 +40,7 @@ class Found:
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class StartSearch:
     """`roughly` is a tolerance for a result that is only a start for another run. Its tasks are pickled."""
 
     objective: Objective

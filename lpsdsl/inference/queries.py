@@ -29,7 +29,7 @@ _COST_OF_MARGINS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class ProbabilityTable:
     """The probability of each of `rows`, which run through the states of `variables`."""
 
     variables: Ints
@@ -53,7 +53,9 @@ class Posteriors:
     warnings: tuple[LpsdslWarning, ...] = ()
 
 
-def query(kernels: Kernels, theta: Floats, variables: Ints, evidence: Rows, rng: np.random.Generator) -> Table:
+def query(
+    kernels: Kernels, theta: Floats, variables: Ints, evidence: Rows, rng: np.random.Generator
+) -> ProbabilityTable:
     """The joint table of `variables`, given one row of evidence that leaves them open."""
     cells = known.cell_count(kernels, variables)
     if cells > MAX_CELLS:
@@ -71,7 +73,7 @@ def query(kernels: Kernels, theta: Floats, variables: Ints, evidence: Rows, rng:
         parts = chunks(cells, len(kernels.variables), 1 << 22)
         logs = np.concatenate([rest.on(rows.take(part)).at(theta).values for part in parts])
         weights = np.exp(logs - logs.max())
-        return Table(variables, rows, weights / weights.sum(), np.zeros(cells))
+        return ProbabilityTable(variables, rows, weights / weights.sum(), np.zeros(cells))
 
     def indicators(drawn: Rows) -> Floats:
         cell = np.ravel_multi_index(tuple(drawn.states[:, variables].T), tuple(kernels.sizes[variables]))
@@ -81,7 +83,7 @@ def query(kernels: Kernels, theta: Floats, variables: Ints, evidence: Rows, rng:
     [(_, found)] = sampler.averages(indicators, cells, _DRAWS)
     # A cell that no draw fell in is not known to be empty, unless it is impossible.
     se = np.maximum(np.sqrt(found.error[:, 0]), 1 / _DRAWS) * kernels.space.can_fill(rows)
-    return Table(variables, rows, found.mean[:, 0], se, sampler.warnings)
+    return ProbabilityTable(variables, rows, found.mean[:, 0], se, sampler.warnings)
 
 
 def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Generator) -> Posteriors:

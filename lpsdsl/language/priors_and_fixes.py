@@ -32,8 +32,8 @@ class PriorsAndFixes:
         self._log = log
         self.priors: dict[str, Prior] = {}
         self._prior_places: dict[str, syntax.Name] = {}
-        self._whole: dict[str, tuple[syntax.Target, float]] = {}
-        self._single: dict[str, list[tuple[syntax.Target, float]]] = defaultdict(list)
+        self._whole: dict[str, tuple[syntax.FixTarget, float]] = {}
+        self._single: dict[str, list[tuple[syntax.FixTarget, float]]] = defaultdict(list)
 
     @property
     def families_with_prior(self) -> set[str]:
@@ -75,7 +75,7 @@ class PriorsAndFixes:
                 words = [self._word(key, names) for key in target.keys][: wanted.shape[1]]
                 wanted[row, : len(words)] = words
                 readable.append(row)
-        firsts: dict[int, syntax.Target] = {}
+        firsts: dict[int, syntax.FixTarget] = {}
         for row, weight in zip(readable, names.find(wanted)[readable].tolist(), strict=True):
             target, value = fixes[row]
             if self._log.is_full:
@@ -133,7 +133,7 @@ class PriorsAndFixes:
             raise rejection("a weight is named by labels, levels and numbers", node, mend)
         return [quoted(text), spelled(text)] if isinstance(node, syntax.Text) else [text, spelled(text)]
 
-    def _fixed_twice(self, target: syntax.Target, first: syntax.Target) -> Rejection:
+    def _fixed_twice(self, target: syntax.FixTarget, first: syntax.FixTarget) -> Rejection:
         name = self._scope.source.quote(target)
         return rejection(f"`{name}` is already fixed at another value, on line {self._line(first)}", target)
 
@@ -144,7 +144,7 @@ class PriorsAndFixes:
         domain = self._scope.variables[variable].domain
         return domain.has_reference and syntax.literal(key.level) == domain.levels[0]
 
-    def _not_found(self, target: syntax.Target, names: WeightNames, outcome: int, words: Ints) -> Rejection:
+    def _not_found(self, target: syntax.FixTarget, names: WeightNames, outcome: int, words: Ints) -> Rejection:
         written = self._scope.source.quote(target)
         if outcome == AMBIGUOUS:
             return rejection(f"`{written}` could mean several weights", target, "write its labels in their order")

@@ -159,14 +159,14 @@ class Key(Node):
 
 
 @dataclass(frozen=True)
-class Target(Node):
+class FixTarget(Node):
     family: Name
     keys: tuple[Key, ...]
 
 
 @dataclass(frozen=True)
 class Fix(Node):
-    targets: tuple[Target, ...]
+    targets: tuple[FixTarget, ...]
     value: Node
 
 

@@ -118,8 +118,8 @@ class TreeBuilder(Transformer[Token, Any]):
     def key(self, parts: Parts) -> syntax.Key:
         return syntax.Key(*stretch(parts[0], parts[1] or parts[0]), *parts)
 
-    def target(self, parts: Parts) -> syntax.Target:
-        return syntax.Target(*stretch(parts[0], parts[-1] or parts[0]), parts[0], parts[2] or ())
+    def target(self, parts: Parts) -> syntax.FixTarget:
+        return syntax.FixTarget(*stretch(parts[0], parts[-1] or parts[0]), parts[0], parts[2] or ())
 
     def fix(self, parts: Parts) -> syntax.Fix:
         return syntax.Fix(*stretch(parts[0], parts[2]), parts[1], parts[2])

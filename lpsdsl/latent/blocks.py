@@ -29,7 +29,7 @@ _MOST_DENSE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class ItemBlock:
     variables: Ints
     sizes: tuple[int, ...]
     context: Ints
@@ -47,7 +47,7 @@ class Tables:
     In every block but the first, the first state of each context has the log weight 0.
     """
 
-    blocks: list[Block]
+    blocks: list[ItemBlock]
     classes: int
     contexts: list[Ints]
     starts: Ints
@@ -58,11 +58,11 @@ class Tables:
         return (self.design @ theta + self.offset).reshape(-1, self.classes)
 
 
-_blocks: WeakKeyDictionary[Kernels, list[Block] | None] = WeakKeyDictionary()
+_blocks: WeakKeyDictionary[Kernels, list[ItemBlock] | None] = WeakKeyDictionary()
 _last_tables: WeakKeyDictionary[Kernels, tuple[list[bytes], Tables | None]] = WeakKeyDictionary()
 
 
-def blocks_of(kernels: Kernels) -> list[Block] | None:
+def blocks_of(kernels: Kernels) -> list[ItemBlock] | None:
     """None unless the model has one hidden variable, and small blocks."""
     if kernels not in _blocks:
         # A total or a rule joins all its variables.
@@ -72,7 +72,7 @@ def blocks_of(kernels: Kernels) -> list[Block] | None:
     return _blocks[kernels]
 
 
-def _split(kernels: Kernels) -> list[Block] | None:
+def _split(kernels: Kernels) -> list[ItemBlock] | None:
     scopes = kernels.anatomy.links
     visible = np.where(np.isin(scopes, kernels.visible), scopes, -1)
     groups = connected_groups(graph_of(kernels.visible.tolist(), edges_of(-np.sort(-visible))))
@@ -80,7 +80,7 @@ def _split(kernels: Kernels) -> list[Block] | None:
     for group in [[], *sorted(sorted(group) for group in groups)]:
         own = np.isin(visible, group).any(axis=1) if group else (visible < 0).all(axis=1)
         sizes = tuple(kernels.sizes[group].tolist())
-        blocks.append(Block(np.array(group, np.intp), sizes, np.intersect1d(scopes[own], kernels.given)))
+        blocks.append(ItemBlock(np.array(group, np.intp), sizes, np.intersect1d(scopes[own], kernels.given)))
     small = all(block.states <= (MAX_LEVELS if len(block.sizes) == 1 else _MOST_JOINT_STATES) for block in blocks)
     return blocks if small else None
 
@@ -96,7 +96,7 @@ def tables_of(kernels: Kernels, strata: Rows) -> Tables | None:
     return last[1]
 
 
-def _tabulated(kernels: Kernels, blocks: list[Block], strata: Rows) -> Tables | None:
+def _tabulated(kernels: Kernels, blocks: list[ItemBlock], strata: Rows) -> Tables | None:
     """Reads the tables off the joint model, on rows that differ from the first states in one block only."""
     from scipy.sparse import csr_array, vstack
 

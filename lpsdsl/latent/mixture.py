@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.latent.blocks import Block, Tables, blocks_of, tables_of
+from lpsdsl.latent.blocks import ItemBlock, Tables, blocks_of, tables_of
 from lpsdsl.schema import MISSING, Rows
 
 
@@ -56,7 +56,7 @@ class Mixture:
         return MixtureWeights(self, theta)
 
 
-def _cells_behind(block: Block, shown: Ints) -> tuple[Ints, Ints]:
+def _cells_behind(block: ItemBlock, shown: Ints) -> tuple[Ints, Ints]:
     """Each pair of an answer (a context, then states or MISSING) and a cell of the block that agrees with it."""
     answer, cell = np.arange(len(shown)), shown[:, 0].astype(np.intp)
     for states, size in zip(shown.T[1:], block.sizes, strict=True):

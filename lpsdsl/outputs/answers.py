@@ -11,7 +11,7 @@ from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.scoring import Score
-from lpsdsl.inference.queries import Table
+from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.outputs.saved import plain, warning_entries
 from lpsdsl.outputs.text import facts, number, table, wrapped
@@ -83,20 +83,20 @@ def _bound_facts(score: Score) -> list[tuple[str, str]]:
     ]
 
 
-def _cells(variables: Sequence[Variable], found: Table) -> list[list[str]]:
+def _cells(variables: Sequence[Variable], found: ProbabilityTable) -> list[list[str]]:
     names = [variables[v].state_names for v in found.variables]
     states = found.rows.states[:, found.variables].tolist()
     return [[own[state] for own, state in zip(names, row, strict=True)] for row in states]
 
 
-def query_columns(found: Table, errors: Probabilities | None) -> dict[str, Any]:
+def query_columns(found: ProbabilityTable, errors: Probabilities | None) -> dict[str, Any]:
     """`se` is the Monte Carlo error, and `std_err` the sampling error."""
     sampling = {"std_err": errors.se, "ci_low": errors.low, "ci_high": errors.high} if errors else {}
     return {"probability": found.probability, "se": found.se, **sampling}
 
 
 def query_document(
-    variables: Sequence[Variable], found: Table, given: Mapping[str, str], errors: Probabilities | None
+    variables: Sequence[Variable], found: ProbabilityTable, given: Mapping[str, str], errors: Probabilities | None
 ) -> dict[str, Any]:
     labels = [variables[v].label for v in found.variables]
     cells = [dict(zip(labels, cell, strict=True)) for cell in _cells(variables, found)]
@@ -110,7 +110,7 @@ def query_document(
 
 
 def query_text(
-    variables: Sequence[Variable], found: Table, given: Mapping[str, str], errors: Probabilities | None
+    variables: Sequence[Variable], found: ProbabilityTable, given: Mapping[str, str], errors: Probabilities | None
 ) -> str:
     labels = [variables[v].label for v in found.variables]
     condition = " | " + ", ".join(f"{label}={value}" for label, value in given.items()) if given else ""

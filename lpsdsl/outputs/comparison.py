@@ -7,7 +7,7 @@ from typing import Any
 
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.classes import class_table
-from lpsdsl.fitting.comparison import Comparison, Entry
+from lpsdsl.fitting.comparison import Entry, FitComparison
 from lpsdsl.fitting.missing import amount
 from lpsdsl.outputs.answers import records, with_error
 from lpsdsl.outputs.saved import warning_entries
@@ -38,12 +38,12 @@ def _row(entry: Entry) -> dict[str, Any]:
     }
 
 
-def comparison_columns(comparison: Comparison) -> dict[str, list[Any]]:
+def comparison_columns(comparison: FitComparison) -> dict[str, list[Any]]:
     rows = [_row(entry) for entry in comparison.entries]
     return {key: [row[key] for row in rows] for key in rows[0]}
 
 
-def comparison_document(comparison: Comparison, warnings: Iterable[LpsdslWarning]) -> dict[str, Any]:
+def comparison_document(comparison: FitComparison, warnings: Iterable[LpsdslWarning]) -> dict[str, Any]:
     n = comparison.entries[0].record.n
     return {
         "n": int(n) if n % 1 == 0 else n,
@@ -85,7 +85,7 @@ def _legend(entries: Sequence[Entry], rows: list[dict[str, Any]], cells: list[di
         yield "`best` counts the starts that reached the best value."
 
 
-def comparison_text(comparison: Comparison) -> str:
+def comparison_text(comparison: FitComparison) -> str:
     entries = comparison.entries
     rows = [_row(entry) for entry in entries]
     cells = [_cells(row) for row in rows]

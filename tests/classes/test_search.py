@@ -10,7 +10,7 @@ from fits import codes, quiet
 from lpsdsl import compile_model
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.hidden.order import Aligner
-from lpsdsl.fitting.restarts import Search
+from lpsdsl.fitting.restarts import StartSearch
 from lpsdsl.inference.evidence import by_open_cells
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.latent.relabelling import relabelled
@@ -82,14 +82,14 @@ def test_replicates_that_select_from_random_starts_are_aligned():
 
 @quiet
 def test_the_search_goes_on_until_the_best_value_is_reached_twice(monkeypatch):
-    real, seen = Search._from_starts, []
+    real, seen = StartSearch._from_starts, []
 
     def spoilt(self, starts):
         """All but the first start of each round end lower."""
         seen.append(len(starts))
         return [run if i == 0 else replace(run, value=run.value + i) for i, run in enumerate(real(self, starts))]
 
-    monkeypatch.setattr(Search, "_from_starts", spoilt)
+    monkeypatch.setattr(StartSearch, "_from_starts", spoilt)
     assert "the best of 80 starts; 2 reached" in gss82(2).fit().summary() and seen == [40, 40]
     once = gss82(2).fit(restarts=5)
     assert "local-maximum" in codes(once) and "no other reached" in once.summary()

@@ -32,7 +32,7 @@ def compare_named(
     options: FitOptions,
     constants: Mapping[str, Any] | None,
     workers: Workers,
-) -> tuple[comparison.Comparison, list[LpsdslWarning]]:
+) -> tuple[comparison.FitComparison, list[LpsdslWarning]]:
     """`options.bootstrap` is the number of replicates of each test."""
     models, replicates = [thing for _, thing in things if isinstance(thing, Program)], options.bootstrap
     _require_used(bool(models), data, reading, options, bool(constants), workers)

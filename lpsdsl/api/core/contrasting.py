@@ -34,7 +34,7 @@ _FEWEST_ROWS, _MOST_ROWS = 10, 10**9 - 1
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class GroupData:
     """The model, and the data of each group of the column `by`. `warnings` are those from reading."""
 
     compiled: Compiled
@@ -44,7 +44,7 @@ class Groups:
     warnings: tuple[LpsdslWarning, ...]
 
 
-def read_groups(program: Program, data: Any, by: Any, reading: ReadOptions, workers: Workers) -> Groups:
+def read_groups(program: Program, data: Any, by: Any, reading: ReadOptions, workers: Workers) -> GroupData:
     """The column is read as one more given variable, so a `[*]` group leaves it out."""
     if not isinstance(by, str) or not by:
         raise FitError(f"--by takes the name of a column, not {by!r}")
@@ -71,12 +71,12 @@ def read_groups(program: Program, data: Any, by: Any, reading: ReadOptions, work
     structure = build(program, tuple(variables), edges)
     held = {name: Rows(np.array([[MISSING] * len(variables) + [state]])) for name, state in present.items()}
     datasets = {name: Dataset(tuple(variables), rows_at(patterns, row), dataset.notes) for name, row in held.items()}
-    return Groups(
+    return GroupData(
         Compiled(program, edges, Kernels(structure), structure.variables), by, datasets, dataset.notes, warnings
     )
 
 
-def contrast_groups(groups: Groups, options: FitOptions, permutations: Any, workers: Workers) -> ContrastReport:
+def contrast_groups(groups: GroupData, options: FitOptions, permutations: Any, workers: Workers) -> ContrastReport:
     kernels, method, warnings = groups.compiled.kernels, contrasting_method(options), groups.warnings
     graph, count = Graph(kernels.structure), whole_number("--permutations", permutations, 1)
     if len(graph.moderators):
@@ -101,7 +101,7 @@ def contrast_groups(groups: Groups, options: FitOptions, permutations: Any, work
     return ContrastReport(groups.by, sizes, graph.edge_labels, shrunken.words, shrunken.prior, found, warnings)
 
 
-def fit_groups(groups: Groups, report: ContrastReport, options: FitOptions, workers: Workers) -> dict[str, Fitted]:
+def fit_groups(groups: GroupData, report: ContrastReport, options: FitOptions, workers: Workers) -> dict[str, Fitted]:
     """As `fit` would make them. Without a selection they take the test's prior, and so are the networks it compared."""
     compiled = groups.compiled
     if report.prior and not options.select:

@@ -20,7 +20,7 @@ from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.fitting.uncertainty.probabilities import has_errors, why_no_errors
 from lpsdsl.fitting.uncertainty.queries import query_intervals
 from lpsdsl.fitting.uncertainty.reassessing import can_reassess, reassessed
-from lpsdsl.inference.queries import Table
+from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.outputs.classes import ClassReport
 from lpsdsl.schema import MISSING, Patterns
 
@@ -92,7 +92,7 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> tuple[ClassRe
     return ClassReport(kernels.structure, record, found, fitted.compiled.variables), warnings
 
 
-def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> Table:
+def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> ProbabilityTable:
     """Infinite weights can decide an answer given unseen values, but a profile within a class is safe from them."""
     table, kernels = fitted.query(labels, given, seed), fitted.compiled.kernels
     held = np.flatnonzero(conditions.held(fitted.compiled, given).states[0] != MISSING)
@@ -103,7 +103,7 @@ def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> Tabl
 
 def queried(
     fitted: Fitted, labels: Sequence[str], given: Any, seed: int, intervals: bool, data: Any, options: ReadOptions
-) -> tuple[Table, Probabilities | None]:
+) -> tuple[ProbabilityTable, Probabilities | None]:
     """`data`, the fitted rows, is needed only for `intervals` where the covariance was not saved."""
     if not intervals:
         if data is not None or options.any_given:

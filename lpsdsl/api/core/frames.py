@@ -12,7 +12,7 @@ from lpsdsl.arrays import Flags
 from lpsdsl.data import rows_to_frame, to_frame
 from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.inference.entropy import Entropy
-from lpsdsl.inference.queries import Posteriors, Table
+from lpsdsl.inference.queries import Posteriors, ProbabilityTable
 from lpsdsl.inference.residuals import Residuals
 from lpsdsl.outputs.answers import query_columns
 from lpsdsl.outputs.entropy import entropy_text, heat_columns
@@ -36,7 +36,7 @@ def _states_then(rows: Rows, variables: Sequence[Variable], which: Any, figures:
     return to_frame(columns)
 
 
-def query_frame(variables: Sequence[Variable], table: Table, errors: Probabilities | None = None) -> Any:
+def query_frame(variables: Sequence[Variable], table: ProbabilityTable, errors: Probabilities | None = None) -> Any:
     return _states_then(table.rows, variables, table.variables, query_columns(table, errors))
 
 

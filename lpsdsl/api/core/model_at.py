@@ -102,7 +102,7 @@ class ModelAt:
         which = [*with_role(variables, "visible", "given"), *(with_role(variables, "hidden") if with_hidden else ())]
         return rows_to_frame(rows, variables, which)
 
-    def query(self, labels: Sequence[str], given: Any, seed: int) -> queries.Table:
+    def query(self, labels: Sequence[str], given: Any, seed: int) -> queries.ProbabilityTable:
         variables = self.compiled.variables
         if not labels:
             raise FitError(f"name one or more variables to query, out of {some_of(v.label for v in variables)}")

@@ -14,7 +14,7 @@ from lpsdsl.data.alignments.reweighting import sequence_weights
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import shown
 from lpsdsl.data.columns import Binding
-from lpsdsl.data.counting import Tally
+from lpsdsl.data.counting import CountedRows
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.table import Header, Places, Remarks, Table
 from lpsdsl.errors import DataError, counted, some_of
@@ -59,7 +59,7 @@ class AlignmentTable(Table):
 
     def rows(
         self, bindings: Sequence[Binding], remarks: Remarks, in_order: bool
-    ) -> tuple[tuple[Variable, ...], Rows, Tally]:
+    ) -> tuple[tuple[Variable, ...], Rows, CountedRows]:
         """The completed variables, the sequences and their weights.
 
         A sequence with a letter that is no level is left out or, `in_order`, has a MISSING state there.
@@ -79,9 +79,13 @@ class AlignmentTable(Table):
         if any(variable.ignores_gaps for variable in variables):
             remarks.note("gaps are ignored: a gap is neither predicted nor a predictor")
         if in_order:
-            return tuple(variables), Rows(states), Tally(Block(states, []))
+            return tuple(variables), Rows(states), CountedRows(Block(states, []))
         states = states[~odd]
-        return tuple(variables), Rows(states), Tally(Block(states, []), self._weights(states[:, list(read)], remarks))
+        return (
+            tuple(variables),
+            Rows(states),
+            CountedRows(Block(states, []), self._weights(states[:, list(read)], remarks)),
+        )
 
     def _completed(self, variable: Variable, column: int, remarks: Remarks) -> Variable:
         domain, site = variable.domain, self.sites[column]

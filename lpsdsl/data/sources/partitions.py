@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from lpsdsl.data.blocks import Block
-from lpsdsl.data.counting import Tally, count_rows, count_to_send, merge
+from lpsdsl.data.counting import CountedRows, count_rows, count_to_send, merge
 from lpsdsl.data.request import Request
 from lpsdsl.data.sources.memory import header_of, order_of, table_in_memory
 from lpsdsl.data.table import LevelOrder, Places, Table, faults_as
@@ -32,7 +32,7 @@ class PartitionedTable(Table):
         return order_of(self.frame.dtypes.iloc[column])
 
 
-def count_partitions(request: Request) -> Tally:
+def count_partitions(request: Request) -> CountedRows:
     import dask
 
     assert isinstance(request.table, PartitionedTable)
@@ -54,7 +54,7 @@ class _Counter:
     def __init__(self, request: Request) -> None:
         self.request = request
 
-    def __call__(self, partition: Any) -> Tally | None:
+    def __call__(self, partition: Any) -> CountedRows | None:
         try:
             return count_to_send(replace(self.request, table=table_in_memory(partition)))
         except DataError:

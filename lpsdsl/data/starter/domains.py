@@ -21,7 +21,7 @@ _HIGH_SENTINELS = {
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedDomain:
     """`remark` goes beside the declaration, and says what was guessed."""
 
     domain: Domain
@@ -54,7 +54,7 @@ def sentinels(cells: Collection[str]) -> list[int]:
     return low + high if len(rest) - len(high) > 1 else []
 
 
-def tick_box(value: str, gaps: Collection[Cell]) -> Proposal | None:
+def tick_box(value: str, gaps: Collection[Cell]) -> ProposedDomain | None:
     """For a column with one value, whose other cells are `gaps`."""
     spellings = {tidy(cell or "") for cell in gaps}
     if len(spellings) != 1 or is_no(value):
@@ -63,10 +63,10 @@ def tick_box(value: str, gaps: Collection[Cell]) -> Proposal | None:
     if not (is_tick(value) or (blank == "" and isinstance(key(value), str))):
         return None
     remark = f"tick boxes: {shown(blank) if blank else 'an empty cell'} is read as not ticked, and not as missing"
-    return Proposal(Domain("binary", (blank, value)), remark)
+    return ProposedDomain(Domain("binary", (blank, value)), remark)
 
 
-def propose(name: str, levels: tuple[str, ...], cells: Collection[str], order: LevelOrder | None) -> Proposal:
+def propose(name: str, levels: tuple[str, ...], cells: Collection[str], order: LevelOrder | None) -> ProposedDomain:
     """`levels` are two or more, sorted. `cells` are their spellings in the source, which may have its own `order`."""
     keys = frozenset(map(key, levels))
     listed = [level for level in order.levels if key(level) in keys] if order else []
@@ -76,47 +76,49 @@ def propose(name: str, levels: tuple[str, ...], cells: Collection[str], order: L
     else:
         order = None
     if keys == {-1, 1}:
-        return Proposal(Domain("spin"))
+        return ProposedDomain(Domain("spin"))
     if len(levels) == 2:
         return _two_levels(levels, order)
     if keys <= TWO_STATES.keys() - {-1} and any(
         pair <= keys for pair in _BARE_PAIRS - {frozenset("ny"), frozenset("ft")}
     ):
-        return Proposal(Domain("binary"))
+        return ProposedDomain(Domain("binary"))
     return _several_levels(name, levels, cells, order)
 
 
-def _two_levels(levels: tuple[str, ...], order: LevelOrder | None) -> Proposal:
+def _two_levels(levels: tuple[str, ...], order: LevelOrder | None) -> ProposedDomain:
     by_meaning = None if order and order.ranked else low_and_high(levels)
     if frozenset(map(key, levels)) in _BARE_PAIRS and (by_meaning or TWO_STATES[key(levels[0])] == 0):
-        return Proposal(Domain("binary"))
+        return ProposedDomain(Domain("binary"))
     if by_meaning or (order and order.ranked):
-        return Proposal(Domain("binary", by_meaning or levels))
+        return ProposedDomain(Domain("binary", by_meaning or levels))
     low, high = (shown(level, 20) for level in levels)
     origin = "the source's own" if order else "a guess"
-    return Proposal(Domain("binary", levels), f"the order is {origin}: {low} is 0 and {high} is 1")
+    return ProposedDomain(Domain("binary", levels), f"the order is {origin}: {low} is 0 and {high} is 1")
 
 
-def _several_levels(name: str, levels: tuple[str, ...], cells: Collection[str], order: LevelOrder | None) -> Proposal:
+def _several_levels(
+    name: str, levels: tuple[str, ...], cells: Collection[str], order: LevelOrder | None
+) -> ProposedDomain:
     numbers, scale = whole_numbers(cells), on_a_scale(levels)
     labelled = [isinstance(cell, Labelled) for cell in cells]
     if numbers and len(numbers) == len(levels) and is_range(numbers) and numbers[-1] - numbers[0] < len(numbers):
         if all(labelled) and (scale or (order and order.ranked)):
-            return Proposal(scores(numbers[0], numbers[-1], levels))
+            return ProposedDomain(scores(numbers[0], numbers[-1], levels))
         if not all(labelled) and named.NOMINAL.fullmatch(fold(name)):
-            return Proposal(Domain("categorical", levels), "read as unordered codes; for a score, write a range")
+            return ProposedDomain(Domain("categorical", levels), "read as unordered codes; for a score, write a range")
         # Scales are often labelled at their ends only.
         if not all(labelled) and (any(labelled) or levels == tuple(map(str, numbers))):
-            return Proposal(scores(numbers[0], numbers[-1]))
+            return ProposedDomain(scores(numbers[0], numbers[-1]))
     if order and order.ranked and not any(labelled):
         places = [place for place, level in enumerate(order.levels) if key(level) in set(map(key, levels))]
         words = tuple(plain(tidy(level)) for level in order.levels[places[0] : places[-1] + 1])
         # Numbers as words would be mistaken for the scores themselves.
         if all(isinstance(key(word), str) for word in words):
-            return Proposal(scores(places[0] + 1, places[-1] + 1, words))
+            return ProposedDomain(scores(places[0] + 1, places[-1] + 1, words))
     if scale and not any(labelled):
-        return Proposal(scores(scale[0], scale[0] + len(levels) - 1, scale[1]))
-    return Proposal(Domain("categorical", levels))
+        return ProposedDomain(scores(scale[0], scale[0] + len(levels) - 1, scale[1]))
+    return ProposedDomain(Domain("categorical", levels))
 
 
 def is_range(numbers: Sequence[int]) -> bool:

@@ -6,7 +6,7 @@ import shlex
 from dataclasses import dataclass, field
 
 from lpsdsl.data import column_names as named
-from lpsdsl.data.amounts import Shape, Verdict
+from lpsdsl.data.amounts import ColumnVerdict, Shape
 from lpsdsl.data.cells import shown
 from lpsdsl.data.request import Request
 from lpsdsl.data.starter.findings import Finding
@@ -50,7 +50,7 @@ def find_roles(request: Request, shape: Shape) -> Roles:
 _MEANINGS = {"counts": "counts of rows", "weights": "a survey's sampling weights"}
 
 
-def _take(roles: Roles, kind: str, found: list[int], verdict: Verdict, shape: Shape) -> None:
+def _take(roles: Roles, kind: str, found: list[int], verdict: ColumnVerdict, shape: Shape) -> None:
     name, *others = (shape.table.header.names[j] for j in found)
     roles.options[kind] = name
     column = shown(name) if shape.table.header.named else f"column {name}"

@@ -15,7 +15,7 @@ from lpsdsl.fitting.coverage import Coverage, require_localizable, sparse_warnin
 from lpsdsl.fitting.estimation import Estimate, solve
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.reliability import likelihood_method
-from lpsdsl.fitting.restarts import Search
+from lpsdsl.fitting.restarts import StartSearch
 from lpsdsl.fitting.starts import random_start
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Solution
@@ -42,7 +42,7 @@ class HaloMethod(Minimising):
         first = self.first_start(halo, penalty, start)
         # Scouting may change a large problem several times, so the first solves need not be exact.
         roughly = None if halo.dense else _HASTY_TOL
-        found = Search(halo, penalty, self.options, roughly).run(first, rng, mapper)
+        found = StartSearch(halo, penalty, self.options, roughly).run(first, rng, mapper)
         solution, first = found.solution, random_start(sample, rng) if first is None else first
         if roughly:
             halo, solution, _ = self._scouted(halo, penalty, solution, first, rng, roughly)

@@ -17,7 +17,7 @@ from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import NAMES, method_class
 from lpsdsl.fitting.methods.base import Method, moves_per_row, pl_start
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.restarts import Search
+from lpsdsl.fitting.restarts import StartSearch
 from lpsdsl.fitting.starts import past_empty_cells
 from lpsdsl.fitting.uncertainty.covariance import Uncertainty, assess
 from lpsdsl.parallel.tasks import Mapper
@@ -56,7 +56,9 @@ class Minimising(Method):
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         objective = self.objective(sample)
         first = self.first_start(objective, penalty, start)
-        found = Search(objective, penalty, self.options).run(first, np.random.default_rng(self.options.seed), mapper)
+        found = StartSearch(objective, penalty, self.options).run(
+            first, np.random.default_rng(self.options.seed), mapper
+        )
         return Estimate(self, sample, found.solution, penalty, objective, found.starts, reached=found.reached)
 
     def first_start(self, objective: Objective, penalty: Penalty, start: Floats | None) -> Floats | None:
@@ -67,7 +69,9 @@ class Minimising(Method):
 
     def relabelled(self, fitted: Estimate) -> Estimate:
         assert fitted.objective
-        return replace(fitted, solution=Search(fitted.objective, fitted.penalty, self.options).ordered(fitted.solution))
+        return replace(
+            fitted, solution=StartSearch(fitted.objective, fitted.penalty, self.options).ordered(fitted.solution)
+        )
 
 
 def minimising(name: str, options: FitOptions) -> Minimising:

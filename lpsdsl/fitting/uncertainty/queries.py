@@ -12,7 +12,7 @@ from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.queries import Table
+from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.schema import Rows
 
@@ -23,7 +23,7 @@ _MOST_REPLICATE_TERMS = float(1 << 28)
 
 
 def query_intervals(
-    kernels: Kernels, record: FitRecord, table: Table, evidence: Rows, rng: np.random.Generator
+    kernels: Kernels, record: FitRecord, table: ProbabilityTable, evidence: Rows, rng: np.random.Generator
 ) -> Probabilities:
     """For the table that `query` gave on this row of evidence."""
     chances, cells = table.probability, len(table.probability)
@@ -53,7 +53,7 @@ def query_intervals(
     return with_errors(kernels, record, chances, gradient, at if terms <= _MOST_REPLICATE_TERMS else None)
 
 
-def _sampled_gradient(sampler: Sampler, theta: Floats, table: Table) -> Floats:
+def _sampled_gradient(sampler: Sampler, theta: Floats, table: ProbabilityTable) -> Floats:
     """The covariance of ϕ with each cell's indicator."""
     kernels, cells = sampler.kernels, len(table.probability)
     sums, shares = np.zeros((kernels.size, cells)), np.zeros(cells)

@@ -11,7 +11,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.errors import did_you_mean, printable
 from lpsdsl.networks.centrality import TITLES, edge_figures
 from lpsdsl.outputs.pictures.canvas import FONT_SIZE, Picture, Undrawable, legend, named_rows, note, series, tidy
-from lpsdsl.outputs.pictures.intervals import MOST_ROWS, Rows, rows_picture
+from lpsdsl.outputs.pictures.intervals import MOST_ROWS, IntervalRows, rows_picture
 from lpsdsl.outputs.pictures.panels import split
 from lpsdsl.outputs.pictures.subject import Look, Subject
 
@@ -85,7 +85,9 @@ def edges_picture(subject: Subject, look: Look) -> Picture:
     shown = shown[np.argsort(-figures.values[shown], kind="stable")]
     values = figures.values[shown]
     remarks = ["" if np.isfinite(value) else "no finite estimate" for value in values]
-    rows = Rows([figures.labels[edge] for edge in shown], values, figures.low[shown], figures.high[shown], remarks)
+    rows = IntervalRows(
+        [figures.labels[edge] for edge in shown], values, figures.low[shown], figures.high[shown], remarks
+    )
     omissions = f"the {len(shown)} strongest of {len(present):,} edges" if len(shown) < len(present) else ""
     caption = "Under selection an interval shows how well a weight is known, and is no test of whether it is 0."
     caption *= subject.record.selection is not None
@@ -104,7 +106,7 @@ def strength_picture(subject: Subject, look: Look) -> Picture:
     unsettled = network.strengths(links.unsettled.astype(float)) > 0
     shown = nodes[np.argsort(-np.where(unsettled, -1.0, strength)[nodes], kind="stable")[:MOST_ROWS]]
     remarks = np.where(unsettled[shown], "has an infinite or aliased weight", "").tolist()
-    rows = Rows([variables[v].label for v in shown], strength[shown], low[shown], high[shown], remarks)
+    rows = IntervalRows([variables[v].label for v in shown], strength[shown], low[shown], high[shown], remarks)
     axis = "strength, with its 95% interval" if np.isfinite(low[shown]).any() else "strength"
     omissions = f"the {len(shown)} strongest of {len(nodes):,} variables" if len(shown) < len(nodes) else ""
     caption = "A variable's strength is the sum of the absolute weights of its pairs, without given variables."

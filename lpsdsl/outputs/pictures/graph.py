@@ -20,7 +20,7 @@ Node = str | tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Graph:
+class DrawnGraph:
     """`nodes` are variables, in their order. `chosen` are links, the most important first."""
 
     links: Links
@@ -28,7 +28,7 @@ class Graph:
     chosen: Ints
 
     @classmethod
-    def of(cls, links: Links, minimum: float = 0.0) -> Graph:
+    def of(cls, links: Links, minimum: float = 0.0) -> DrawnGraph:
         network = links.network
         nodes = links.most_linked(np.arange(len(network.structure.variables)), MOST_NODES)
         among = links.joining[np.abs(links.values[links.joining]) >= minimum]

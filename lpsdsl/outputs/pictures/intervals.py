@@ -32,7 +32,7 @@ _MOST_RANKED = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class IntervalRows:
     """A row with a `remark` has no estimate to draw, and shows the remark instead."""
 
     labels: Sequence[str]
@@ -42,7 +42,7 @@ class Rows:
     remarks: Sequence[str] = ()
 
 
-def rows_picture(title: str, caption: str, rows: Rows, axis: str, omissions: str = "") -> Picture:
+def rows_picture(title: str, caption: str, rows: IntervalRows, axis: str, omissions: str = "") -> Picture:
     labels = short_labels(rows.labels, 36)
     size = max(4.6, 3.0 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * np.clip(len(labels), 2, MOST_ROWS)
 
@@ -104,7 +104,7 @@ def _span_picture(table: ParameterTable, title: str = "Weights", span: slice = s
     ]
     infinite = np.where(estimate < 0, "−∞", "+∞")
     remarks = np.where(status == INFINITE, infinite, np.where(status == ALIASED, "aliased", "")).tolist()
-    rows = Rows(labels, estimate, table.ci_low[weights], table.ci_high[weights], remarks)
+    rows = IntervalRows(labels, estimate, table.ci_low[weights], table.ci_high[weights], remarks)
     return rows_picture(title, "", rows, _axis(table, weights), omissions)
 
 

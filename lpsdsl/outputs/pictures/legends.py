@@ -14,7 +14,7 @@ from matplotlib.patches import Circle, RegularPolygon
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.outputs.pictures import marks
 from lpsdsl.outputs.pictures.canvas import INK, LITERAL, MUTED, NEGATIVE, POSITIVE, shortened, text_width
-from lpsdsl.outputs.pictures.graph import Graph
+from lpsdsl.outputs.pictures.graph import DrawnGraph
 from lpsdsl.outputs.pictures.stage import Stage
 
 _FONT, _ROW, _SAMPLE, _GAP = 8.0, 14.0, 18.0, 13.0
@@ -27,7 +27,7 @@ _Entry = tuple[str, Callable[[Axes, float, float], None]]
 class Legends:
     """`drawn` holds each panel's graph and links. `whole` is the size of the panels' `extent` with the legends."""
 
-    def __init__(self, stage: Stage, drawn: Sequence[tuple[Graph, Ints]], extent: Floats) -> None:
+    def __init__(self, stage: Stage, drawn: Sequence[tuple[DrawnGraph, Ints]], extent: Floats) -> None:
         self._stage, self._extent = stage, extent
         names = stage.lettering.key
         self._key_columns = -(-len(names) // int(extent[1] / _ROW * 1.15))
@@ -85,7 +85,7 @@ def _diamond(ax: Axes, x: float, y: float) -> None:
     ax.add_artist(RegularPolygon((x - 5, y), 4, radius=4.5, facecolor="white", **marks.OUTLINE))
 
 
-def _line_entries(stage: Stage, drawn: Sequence[tuple[Graph, Ints]]) -> Iterator[_Entry]:
+def _line_entries(stage: Stage, drawn: Sequence[tuple[DrawnGraph, Ints]]) -> Iterator[_Entry]:
     """Only what the picture holds. A sample line has the look of the weight that it names."""
     settled = [(graph.links, links[~graph.links.unsettled[links]]) for graph, links in drawn]
     signs = np.concatenate([np.sign(links.values[own]) * links.network.signed[own] for links, own in settled])
@@ -106,7 +106,7 @@ def _line_entries(stage: Stage, drawn: Sequence[tuple[Graph, Ints]]) -> Iterator
         yield "infinite or aliased", partial(_line, color=INK, linewidth=marks.UNSETTLED_WIDTH, linestyle=marks.DOTS)
 
 
-def _node_entries(stage: Stage, drawn: Sequence[tuple[Graph, Ints]]) -> Iterator[_Entry]:
+def _node_entries(stage: Stage, drawn: Sequence[tuple[DrawnGraph, Ints]]) -> Iterator[_Entry]:
     for name, colour in zip(stage.groups, marks.GROUP_FILLS, strict=False):
         yield shortened(name, 40), partial(_disc, colour=colour)
     fills = {marks.fill(stage, place) for place in range(len(stage.variables))}

@@ -17,7 +17,7 @@ from matplotlib.text import Text
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.outputs.pictures import marks
 from lpsdsl.outputs.pictures.canvas import FONT_SIZE, INK, LITERAL, MUTED, NEGATIVE, POSITIVE, Picture, shortened
-from lpsdsl.outputs.pictures.graph import Graph
+from lpsdsl.outputs.pictures.graph import DrawnGraph
 from lpsdsl.outputs.pictures.legends import Legends
 from lpsdsl.outputs.pictures.lettering import LINE_SPACING
 from lpsdsl.outputs.pictures.panels import in_a_row
@@ -33,13 +33,13 @@ class _Panel:
     """One fit's lines, the topmost first, each with its link in `owners`. `rings` are shares, by variable."""
 
     name: str
-    graph: Graph
+    graph: DrawnGraph
     curves: list[Floats]
     owners: Ints
     rings: Mapping[str, float]
 
     @classmethod
-    def of(cls, name: str, graph: Graph, stage: Stage, rings: Mapping[str, float]) -> _Panel:
+    def of(cls, name: str, graph: DrawnGraph, stage: Stage, rings: Mapping[str, float]) -> _Panel:
         ends = np.array([(stage.index[one], stage.index[other]) for one, other, _ in graph.lines], int)
         owners = np.array([link for *_, link in graph.lines], int)
         found = routes(stage.points, stage.radii, ends, _widths(stage, graph, owners), stage.room)
@@ -54,7 +54,7 @@ class _Panel:
 
 
 def network_picture(subjects: Sequence[Subject], look: Look) -> Picture:
-    graphs = [Graph.of(subject.links, look.minimum or 0.0) for subject in subjects]
+    graphs = [DrawnGraph.of(subject.links, look.minimum or 0.0) for subject in subjects]
     stage = Stage.of(graphs, look, any(subject.predictability for subject in subjects))
     panels = [
         _Panel.of(subject.name, graph, stage, subject.predictability)
@@ -108,11 +108,11 @@ class _KeptToScale(Artist):
             artist.set(linewidth=(widths * zoom).tolist())
 
 
-def _widths(stage: Stage, graph: Graph, links: Ints) -> Floats:
+def _widths(stage: Stage, graph: DrawnGraph, links: Ints) -> Floats:
     return np.where(graph.links.unsettled[links], marks.UNSETTLED_WIDTH, marks.width(stage, stage.sizes(graph, links)))
 
 
-def _colours(stage: Stage, graph: Graph, which: Ints) -> Floats:
+def _colours(stage: Stage, graph: DrawnGraph, which: Ints) -> Floats:
     links = graph.links
     names = np.where(links.network.signed[which], np.where(links.values[which] > 0, POSITIVE, NEGATIVE), marks.UNSIGNED)
     opacity = marks.opacity(stage, stage.sizes(graph, which) * np.where(links.unclear[which], 0.6, 1.0))

@@ -11,7 +11,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import LpsdslError, printable, some_of
 from lpsdsl.outputs.pictures.canvas import Places
-from lpsdsl.outputs.pictures.graph import Graph, Node
+from lpsdsl.outputs.pictures.graph import DrawnGraph, Node
 from lpsdsl.outputs.pictures.layout import LAYOUTS, Web, fitted, suited_layout, with_terms
 from lpsdsl.outputs.pictures.lettering import Lettering, radius_for_names
 from lpsdsl.outputs.pictures.subject import Look
@@ -46,7 +46,7 @@ class Stage:
     vivid: float
 
     @classmethod
-    def of(cls, graphs: Sequence[Graph], look: Look, with_rings: bool) -> Stage:
+    def of(cls, graphs: Sequence[DrawnGraph], look: Look, with_rings: bool) -> Stage:
         variables = list({variable.label: variable for graph in graphs for variable in graph.variables}.values())
         labels = [variable.label for variable in variables]
         nodes = dict.fromkeys([*labels, *(factor for graph in graphs for factor in graph.factors)])
@@ -89,17 +89,17 @@ class Stage:
         own = fitted(self.points[: len(self.variables)], np.ones(2)).round(5) + 0.0
         return {variable.label: (x, y) for variable, (x, y) in zip(self.variables, own.tolist(), strict=True)}
 
-    def sizes(self, graph: Graph, links: Ints) -> Floats:
+    def sizes(self, graph: DrawnGraph, links: Ints) -> Floats:
         """From 0 to 1, on the shared scale."""
         return np.minimum(np.abs(graph.links.values[links]) / self.reach, 1.0)
 
 
-def _with_lines(graphs: Sequence[Graph]) -> Sequence[Graph]:
+def _with_lines(graphs: Sequence[DrawnGraph]) -> Sequence[DrawnGraph]:
     """Those that can set the scale: with a finite link or, failing that, all."""
     return [graph for graph in graphs if not graph.links.unsettled[graph.chosen].all()] or graphs
 
 
-def _pull(graph: Graph, index: Mapping[Node, int], reach: float) -> Floats:
+def _pull(graph: DrawnGraph, index: Mapping[Node, int], reach: float) -> Floats:
     pull = np.zeros((len(index), len(index)))
     for one, other, link in graph.lines:
         size = 0.3 if graph.links.unsettled[link] else abs(graph.links.values[link]) / reach
