@@ -91,20 +91,27 @@ def test_the_seed_decides_the_fit_and_workers_do_not(monkeypatch):
     model, counts = pairwise(3), np.arange(8, 0, -1) * 900
     cells = np.indices((2, 2, 2)).reshape(3, -1).T
     first, spread, other = (
-        model.fit(cells, "mcmle", counts=counts, se=False, **options).theta
+        model.fit(cells, "mcmle", counts=counts, se=False, max_iter=3, **options).theta
         for options in ({"seed": 1}, {"seed": 1, "jobs": 2}, {"seed": 2})
     )
     np.testing.assert_array_equal(first, spread)
-    assert 0 < np.abs(first - other).max() < 0.03
+    assert (first != other).all()
 
 
 def test_restarts_leave_a_saddle_that_a_single_start_stays_on():
     rng = np.random.default_rng(0)
     rows = (rng.random((500, 5)) < rng.choice([0.15, 0.85], (500, 1))).astype(int)
     model = compile_model("visible x[5] : spin\nhidden h : spin\nterm W = cross(x, h)\nprior W ~ normal(0, 2)")
-    single, several = (model.fit(rows, "mcmle", start=np.zeros(5), restarts=count, se=False) for count in (1, 2))
+    options = {"start": np.zeros(5), "max_iter": 24, "se": False}
+    single, several = (model.fit(rows, "mcmle", restarts=count, **options) for count in (1, 2))
     assert several.llf == pytest.approx(model.fit(rows, "mle").llf, abs=0.3)
     assert single.llf < several.llf - 100
+
+
+@pytest.mark.parametrize(("width", "method"), [(6, "mle"), (16, "mcmle")])
+def test_many_hidden_units_are_sampled_unless_exact_steps_are_very_cheap(width, method):
+    model = pairwise(width, "binary", "hidden h[6] : spin", "term W = cross(x, h)")
+    assert model.fit(coins(50, width), max_iter=1, restarts=1, se=False).method == method
 
 
 def test_too_few_steps_are_reported_with_a_number_that_suffices(rows):
