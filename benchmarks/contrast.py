@@ -53,7 +53,7 @@ POWERS = [
 ]
 
 
-def rejections(setting, sizes, change, trials, shift=0.0, source=PAIRS, methods=METHODS):
+def rejections(setting, sizes, change, trials, shift=0.0, methods=METHODS):
     """As (trials, methods, statistics), on the same permutations; and each variable's share of 1s.
 
     `change` gives the first group's edges, and `shift` is added to its thresholds.
@@ -67,7 +67,7 @@ def rejections(setting, sizes, change, trials, shift=0.0, source=PAIRS, methods=
         table = np.vstack(parts)
         data = {f"x{i}": column for i, column in enumerate(table.T)} | {"group": np.repeat([0, 1], sizes)}
         for row, options in zip(found[place], methods.values(), strict=True):
-            tests = lpsdsl.contrast(source, data, "group", PERMUTATIONS, seed=trial, **options)
+            tests = lpsdsl.contrast(PAIRS, data, "group", PERMUTATIONS, seed=trial, **options)
             row[:] = tests.max_difference.p <= 0.05, tests.strength_difference.p <= 0.05
         shares.append(table.mean(axis=0))
     return found, np.mean(shares, axis=0)
@@ -79,19 +79,18 @@ def table_row(trials, name, setting, sizes, change, shift=0.0):
     return [name, f"{shares.min():.0%} to {shares.max():.0%}", f"{sizes[0]} and {sizes[1]}", trials, *rates]
 
 
-def row_with_prior():
-    """On further data sets, with the prior given rather than cross-validated. `nodewise` takes none."""
-    source, trials = pairwise("binary", "prior J ~ normal(0, 0.5)"), range(LEVEL_TRIALS, 2 * LEVEL_TRIALS)
-    found, _ = rejections(*LEVEL[1:], trials, source=source, methods={"default": {}})
+def further_row():
+    """The default alone, on as many data sets again."""
+    found, _ = rejections(*LEVEL[1:], range(LEVEL_TRIALS, 2 * LEVEL_TRIALS), methods={"default": {}})
     rates = [f"{rate:.1%}" for rate in found.mean(axis=0).ravel()]
-    return ["none, with a prior in the model", "the same", "the same", len(trials), *rates, "", ""]
+    return ["none; further data sets", "the same", "the same", LEVEL_TRIALS, *rates, "", ""]
 
 
 def run(data_folder):
     tests = [f"{method}: {test}" for method in METHODS for test in ("largest edge", "strength")]
     header = ["difference", "share of 1s", "rows", "trials", *tests]
     with threadpool_limits(1):
-        print_table("Level", header, [table_row(LEVEL_TRIALS, *LEVEL), row_with_prior(), table_row(100, *SHIFTED)])
+        print_table("Level", header, [table_row(LEVEL_TRIALS, *LEVEL), further_row(), table_row(100, *SHIFTED)])
         print_table("Power", header, (table_row(POWER_TRIALS, *case) for case in POWERS))
 
 
