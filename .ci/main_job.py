@@ -6,6 +6,7 @@ import sys
 from importlib.resources import files
 
 from typer.main import get_command
+from typer.testing import CliRunner
 
 from lpsdsl.cli.main import app
 
@@ -38,7 +39,8 @@ def check_fit():
 def check_help():
     listing = lpsdsl("--help")
     for command in get_command(app).commands:
-        assert command in listing and "Usage" in lpsdsl(command, "--help"), command
+        result = CliRunner().invoke(app, [command, "--help"])
+        assert command in listing and result.exit_code == 0 and "Usage" in result.output, (command, result.exception)
 
 
 def check_workers():
