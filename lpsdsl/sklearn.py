@@ -25,7 +25,8 @@ try:
     from sklearn.utils import Tags, check_random_state
     from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError("lpsdsl.sklearn needs scikit-learn 1.6 or later: pip install 'lpsdsl[sklearn]'") from error
+    mend = 'In the lpsdsl folder, run: pip install ".[sklearn]"'
+    raise ImportError(f"lpsdsl.sklearn needs scikit-learn 1.6 or later. {mend}") from error
 
 __all__ = ["BoltzmannMachine"]
 
