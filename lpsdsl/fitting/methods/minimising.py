@@ -56,9 +56,8 @@ class Minimising(Method):
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         objective = self.objective(sample)
         first = self.first_start(objective, penalty, start)
-        found = StartSearch(objective, penalty, self.options).run(
-            first, np.random.default_rng(self.options.seed), mapper
-        )
+        search = StartSearch(objective, penalty, self.options)
+        found = search.run(first, np.random.default_rng(self.options.seed), mapper)
         return Estimate(self, sample, found.solution, penalty, objective, found.starts, reached=found.reached)
 
     def first_start(self, objective: Objective, penalty: Penalty, start: Floats | None) -> Floats | None:
@@ -69,9 +68,8 @@ class Minimising(Method):
 
     def relabelled(self, fitted: Estimate) -> Estimate:
         assert fitted.objective
-        return replace(
-            fitted, solution=StartSearch(fitted.objective, fitted.penalty, self.options).ordered(fitted.solution)
-        )
+        search = StartSearch(fitted.objective, fitted.penalty, self.options)
+        return replace(fitted, solution=search.ordered(fitted.solution))
 
 
 def minimising(name: str, options: FitOptions) -> Minimising:

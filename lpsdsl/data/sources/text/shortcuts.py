@@ -102,10 +102,11 @@ def regular_lines(
 
 def _as_numbers(texts: Any) -> Column:
     """A survey's weights nearly all differ, and finding the equal ones would take most of the reading."""
-    numbers = texts.cast(float, strict=False).to_numpy()
-    if texts.head(_SAMPLED).n_unique() < _SAMPLED // 2 or not np.isfinite(numbers).all():
-        return encode_series(texts)
-    return np.arange(len(numbers)), NumberLegend(numbers)
+    if texts.head(_SAMPLED).n_unique() >= _SAMPLED // 2:
+        numbers = texts.cast(float, strict=False).to_numpy()
+        if np.isfinite(numbers).all():
+            return np.arange(len(numbers)), NumberLegend(numbers)
+    return encode_series(texts)
 
 
 def _count(text: bytes, character: str) -> int:
