@@ -1,6 +1,6 @@
-"""How often `contrast` rejects at 0.05 when two simulated groups share a network, and when they do not.
+"""How often `contrast` rejects at 0.05 when the edges of two simulated groups differ. levels.py has its level.
 
-python benchmarks/contrast.py. It needs no data. NetworkComparisonTest's method is the contrast of `--select nodewise`.
+python benchmarks/contrast.py. It needs no data.
 """
 
 from dataclasses import replace
@@ -15,14 +15,9 @@ import lpsdsl
 # The fewest with which p can be 0.05. The level does not depend on their number; power grows a little with it.
 PERMUTATIONS = 19
 COMMON, RARE = Setting(10, tilt=-0.3), Setting(10, tilt=-1.0)
-MIXED = Setting(8, tilt=(0.0, -0.3, -0.6, -1.0, -1.5, -2.0, -2.5, -3.0))
 METHODS = {"default": {}, "`--select nodewise`": {"select": "nodewise"}}
 PAIRS = pairwise("binary")
-LEVEL_TRIALS, POWER_TRIALS = 1_000, 80
-
-
-def unchanged(couplings, rng):
-    return couplings
+TRIALS = 80
 
 
 def one_edge(couplings, rng):
@@ -43,8 +38,6 @@ def rewired(couplings, rng):
     return couplings[np.ix_(order, order)]
 
 
-LEVEL = ("none", MIXED, (80, 320), unchanged)
-SHIFTED = ("none, but the first group's thresholds are 0.5 lower", COMMON, (200, 300), unchanged, -0.5)
 POWERS = [
     ("one more edge", COMMON, (300, 300), one_edge),
     ("all edges 40% weaker", COMMON, (300, 300), weaker),
@@ -53,45 +46,37 @@ POWERS = [
 ]
 
 
-def rejections(setting, sizes, change, trials, shift=0.0, methods=METHODS):
+def rejections(setting, sizes, change, trials):
     """As (trials, methods, statistics), on the same permutations; and each variable's share of 1s.
 
-    `change` gives the first group's edges, and `shift` is added to its thresholds.
+    `change` gives the first group's edges.
     """
-    found, shares = np.zeros((len(trials), len(methods), 2), bool), []
+    found, shares = np.zeros((len(trials), len(METHODS), 2), bool), []
     for place, trial in enumerate(trials):
         rng = np.random.default_rng([1, trial])
         couplings = setting.truth(rng)[1]
-        groups = zip(sizes, (change(couplings, rng), couplings), (shift, 0.0), strict=True)
-        parts = [replace(setting, rows=n).sample(setting.thresholds(own) + by, own, rng) for n, own, by in groups]
+        groups = zip(sizes, (change(couplings, rng), couplings), strict=True)
+        parts = [replace(setting, rows=n).sample(setting.thresholds(own), own, rng) for n, own in groups]
         table = np.vstack(parts)
         data = {f"x{i}": column for i, column in enumerate(table.T)} | {"group": np.repeat([0, 1], sizes)}
-        for row, options in zip(found[place], methods.values(), strict=True):
+        for row, options in zip(found[place], METHODS.values(), strict=True):
             tests = lpsdsl.contrast(PAIRS, data, "group", PERMUTATIONS, seed=trial, **options)
             row[:] = tests.max_difference.p <= 0.05, tests.strength_difference.p <= 0.05
         shares.append(table.mean(axis=0))
     return found, np.mean(shares, axis=0)
 
 
-def table_row(trials, name, setting, sizes, change, shift=0.0):
-    found, shares = rejections(setting, sizes, change, range(trials), shift)
+def table_row(trials, name, setting, sizes, change):
+    found, shares = rejections(setting, sizes, change, range(trials))
     rates = [f"{rate:.1%}" for rate in found.mean(axis=0).ravel()]
     return [name, f"{shares.min():.0%} to {shares.max():.0%}", f"{sizes[0]} and {sizes[1]}", trials, *rates]
-
-
-def further_row():
-    """The default alone, on as many data sets again."""
-    found, _ = rejections(*LEVEL[1:], range(LEVEL_TRIALS, 2 * LEVEL_TRIALS), methods={"default": {}})
-    rates = [f"{rate:.1%}" for rate in found.mean(axis=0).ravel()]
-    return ["none; further data sets", "the same", "the same", LEVEL_TRIALS, *rates, "", ""]
 
 
 def run(data_folder):
     tests = [f"{method}: {test}" for method in METHODS for test in ("largest edge", "strength")]
     header = ["difference", "share of 1s", "rows", "trials", *tests]
     with threadpool_limits(1):
-        print_table("Level", header, [table_row(LEVEL_TRIALS, *LEVEL), further_row(), table_row(100, *SHIFTED)])
-        print_table("Power", header, (table_row(POWER_TRIALS, *case) for case in POWERS))
+        print_table("Power", header, (table_row(TRIALS, *case) for case in POWERS))
 
 
 if __name__ == "__main__":

@@ -159,7 +159,7 @@ class Design:
         """The degrees of freedom of a variance: the clusters less the strata."""
         return int(self.sizes.sum()) - len(self.sizes)
 
-    def entries(self, which: Flags) -> Design:
+    def entries(self, which: Ints | Flags) -> Design:
         cluster = None if self.cluster is None else self.cluster[which]
         sums = self.rows[which], self.weight[which], self.square[which]
         return Design(self.pattern[which], self.stratum[which], cluster, *sums, self.sizes)

@@ -1,4 +1,4 @@
-"""Whether two groups share a network."""
+"""Whether groups share their edges."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def contrast(
     scheduler: str | None = None,
     **options: Any,
 ) -> ContrastTables:
-    """Test whether the two groups of the column `by` share a network. Keywords mirror `lpsdsl contrast`.
+    """Test whether the groups of the column `by` share their edges. Keywords mirror `lpsdsl contrast`.
 
     `source` is the model's text or path, as for `compile_model`.
     """

@@ -10,7 +10,6 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.auto import selecting_method
 from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER
 from lpsdsl.fitting.methods import method_class
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
@@ -24,6 +23,7 @@ from lpsdsl.fitting.selection.standardised import Standardised
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.networks.contrast import Weigh
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.schema import Patterns
 from lpsdsl.solvers.groups import GroupSolver
 
 # In units of log-likelihood.
@@ -40,16 +40,18 @@ class Shrinkage:
 
 
 def contrasting_method(options: FitOptions) -> str:
-    """One that minimises a risk stands in for one that does not."""
-    if options.select:
-        return rule_class(options.select).method_for(options)
-    takes_part = options.method == "auto" or issubclass(method_class(options.method), Minimising)
-    return selecting_method(options if takes_part else replace(options, method="auto"))
+    """`pl` stands in for `auto`, and for a method that minimises no risk."""
+    return options.method if options.method != "auto" and issubclass(method_class(options.method), Minimising) else "pl"
+
+
+def compares_selections(options: FitOptions, patterns: Patterns) -> bool:
+    """Whether the networks are those of --select. The bootstrap of a design needs fits that vary smoothly."""
+    return bool(options.select and rule_class(options.select).shrinks and not patterns.design)
 
 
 def shrinkage(pooled: Sample, options: FitOptions, mapper: Mapper) -> Shrinkage:
     """All that is tuned is tuned on the pooled rows, which no permutation changes."""
-    if options.select and rule_class(options.select).shrinks:
+    if options.select and compares_selections(options, pooled.patterns):
         selector = rule_class(options.select).of(pooled, options, None, mapper)
         return Shrinkage(partial(_by_selector, selector, pooled), f"the fits of --select {options.select}")
     method, structure, prior = minimising(contrasting_method(options), options), pooled.kernels.structure, ""
@@ -63,19 +65,22 @@ def shrinkage(pooled: Sample, options: FitOptions, mapper: Mapper) -> Shrinkage:
         prior = f"prior {', '.join(terms)} ~ normal(0, {chosen.selection.penalties[chosen.selection.chosen]:g})"
         words = f"`{method.name}` fits under `{prior}`, a width cross-validated on the pooled rows"
     if options.select:
-        words += f"; --select {options.select} does not shrink, so it serves only the fits that -o saves"
+        words += f"; --select {options.select} serves only the fits that -o saves"
+    pooled = Sample(pooled.kernels, replace(pooled.patterns, design=None))
     candidates = Candidates(pooled, None)
     rough = _under_prior(pooled, method, candidates, candidates.to_eta(independent_start(pooled)))
     start = candidates.to_eta(independent_start(pooled)) if rough is None else rough
     return Shrinkage(partial(_by_prior, pooled, method, candidates, start), words, prior)
 
 
-def _by_selector(selector: Selector, pooled: Sample, counts: Ints) -> Floats | None:
+def _by_selector(selector: Selector, pooled: Sample, counts: Floats | Ints) -> Floats | None:
     found = selector.refit(with_counts(pooled, counts), None, selector.method)
     return None if found is None else found.theta
 
 
-def _by_prior(pooled: Sample, method: Minimising, candidates: Candidates, start: Floats, counts: Ints) -> Floats | None:
+def _by_prior(
+    pooled: Sample, method: Minimising, candidates: Candidates, start: Floats, counts: Floats | Ints
+) -> Floats | None:
     eta = _under_prior(with_counts(pooled, counts), method, candidates, start)
     return None if eta is None else candidates.to_theta @ eta
 

@@ -1,4 +1,4 @@
-"""The contrast of two groups, as text and as a document."""
+"""The contrast of groups, as text and as a document."""
 
 from __future__ import annotations
 
@@ -15,18 +15,18 @@ from lpsdsl.outputs.text import Listing, facts, number, wrapped
 from lpsdsl.version import __version__
 
 _MOST_EDGES = 15
-_CAVEAT = (
-    "A small p shows that the groups differ. If the items are much commoner in one group, that alone can cause it, "
-    "since shrinkage then acts more on one network. A model with the group as a `given` variable keeps the two apart."
-)
 
 
 @dataclass(frozen=True, eq=False)
 class ContrastReport:
-    """`sizes` counts each group's rows. `fits` says how the networks were fitted, and `prior` what that added."""
+    """`sizes` counts each group's rows, of which `incomplete` in all have missing cells.
+
+    `fits` says how the networks were fitted, and `prior` what that added to the model.
+    """
 
     by: str
     sizes: dict[str, int]
+    incomplete: float
     edges: list[tuple[str, str]]
     fits: str
     prior: str
@@ -36,22 +36,37 @@ class ContrastReport:
 
 def edge_columns(report: ContrastReport) -> dict[str, list[Any]]:
     found, (first, second) = report.found, zip(*report.edges, strict=True)
-    weights = {"weight_1": found.weights[0], "weight_2": found.weights[1], "difference": found.differences}
+    weights = {f"weight_{k}": edges for k, edges in enumerate(found.weights, 1)} | {"difference": found.differences}
     return plain({"from": first, "to": second, **weights, "p": found.p, "p_holm": found.p_holm, "p_max": found.p_max})
 
 
 def notes(report: ContrastReport) -> list[str]:
-    return [_CAVEAT] * (min(report.found.max_difference.p, report.found.strength_difference.p) <= 0.05)
+    drawn = (
+        f"In {rows_counted(report.incomplete)}, missing cells were drawn from a fit in which the groups share their "
+        "edges. That keeps the p-values valid, and makes the differences shown somewhat too small."
+    )
+    several = "A difference is that between the two groups that are furthest apart."
+    return [drawn] * bool(report.incomplete) + [several] * (len(report.sizes) > 2)
 
 
 def methods_paragraph(report: ContrastReport) -> str:
     """A draft for a paper."""
-    found, sizes = report.found, " and ".join(f"{rows:,}" for rows in report.sizes.values())
+    found, (*sizes, last) = report.found, (f"{rows:,}" for rows in report.sizes.values())
+    how = (
+        f"The rows were dealt out to the groups at random {found.permutations:,} times, in such a way that each "
+        "group kept how common each answer is, and the networks were estimated again each time."
+    )
+    if found.df is not None:
+        how = (
+            f"The p-values are from {found.permutations:,} bootstrap replicates of the survey's design (Rao and Wu, "
+            f"1988; {found.df:,} degrees of freedom), centred on the hypothesis."
+        )
+    how += " Missing answers were imputed once under the hypothesis." * bool(report.incomplete)
     return (
-        f"We compared the networks of the two groups ({sizes} rows) by a permutation test (van Borkulo et al., 2023), "
-        f"with lpsdsl {__version__}. The rows were dealt out at random {found.permutations:,} times, and both networks "
-        "were estimated again each time. The statistics were the largest absolute difference of an edge and the "
-        "difference in global strength, which is the sum of the absolute edge weights."
+        f"We tested whether the groups ({', '.join(sizes)} and {last} rows) share their edges, whatever their "
+        f"thresholds, with lpsdsl {__version__}. {how} The statistics were those of van Borkulo et al. (2023): the "
+        "largest absolute difference of an edge, and the difference in global strength, which is the sum of the "
+        "absolute edge weights."
     ) + f" The {len(found.failed):,} permutations whose fits failed were counted as extreme." * bool(found.failed)
 
 
@@ -91,7 +106,7 @@ def contrast_text(report: ContrastReport) -> str:
     listed = [(name, f"{rows_counted(rows)}, global strength {number(strength)}") for name, rows, strength in groups]
     listed += [
         ("Networks", report.fits),
-        ("Permutations", f"{found.permutations:,}; {failed}"),
+        ("Permutations" if found.df is None else "Replicates of the design", f"{found.permutations:,}; {failed}"),
         ("Largest edge difference", _test(found.max_difference, f" ({largest})" if sizes.any() else "")),
         ("Strength difference", _test(found.strength_difference)),
     ]
@@ -112,6 +127,8 @@ def contrast_text(report: ContrastReport) -> str:
     )
     if (needed := 20 * len(sizes)) > found.permutations + 1:
         note += f" `Holm` can reach 0.05 only with {needed:,} permutations or more."
-    listing = Listing("Edges", ["edge", *names, "difference", "p", "Holm", "max"], rows, "<>>>>>>", note)
+    listing = Listing(
+        "Edges", ["edge", *names, "difference", "p", "Holm", "max"], rows, "<" + ">" * (len(names) + 4), note
+    )
     paragraphs = map(wrapped, [*notes(report), f"For a paper: {methods_paragraph(report)}"])
     return "\n\n".join([facts(listed), str(listing) if rows else "No edge differs at all.", *paragraphs])

@@ -1,4 +1,4 @@
-"""From a model and data with a column of two groups to their contrast, and to each group's fit."""
+"""From a model and data with a column of groups to their contrast, and to each group's fit."""
 
 from __future__ import annotations
 
@@ -10,21 +10,21 @@ import numpy as np
 from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.api.core.conditions import whole_number
 from lpsdsl.api.core.fitted import Fitted, fit_compiled
-from lpsdsl.arrays import Ints, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset, read_data
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
-from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner
-from lpsdsl.fitting.missing import rows_counted
+from lpsdsl.fitting.missing import keep_rows, rows_counted
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.refitting import require_room
 from lpsdsl.fitting.resampling import require_rows
+from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.language import Program, build, parse, read_edges
 from lpsdsl.networks.contrast import contrast
 from lpsdsl.networks.graph import Graph
+from lpsdsl.networks.groups import Grouped, completed
 from lpsdsl.networks.moderation import rows_at
-from lpsdsl.networks.shrinkage import contrasting_method, shrinkage
+from lpsdsl.networks.shrinkage import compares_selections, contrasting_method, shrinkage
 from lpsdsl.outputs.contrast import ContrastReport
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.read_options import ReadOptions
@@ -35,10 +35,15 @@ _FEWEST_ROWS, _MOST_ROWS = 10, 10**9 - 1
 
 @dataclass(frozen=True, eq=False)
 class GroupData:
-    """The model, and the data of each group of the column `by`. `warnings` are those from reading."""
+    """The model, and the data of each group of the column `by`. `warnings` are those from reading.
+
+    `labelled` is all rows, with the variable `column` as their last.
+    """
 
     compiled: Compiled
     by: str
+    column: Variable
+    labelled: Patterns
     datasets: dict[str, Dataset]
     notes: tuple[str, ...]
     warnings: tuple[LpsdslWarning, ...]
@@ -54,51 +59,73 @@ def read_groups(program: Program, data: Any, by: Any, reading: ReadOptions, work
     extra = Declaration("given", domain, None, (Variable(by, by, "given", domain, by),))
     dataset = read_data(data, [*program.declarations, extra], reading, mapper=workers)
     patterns, (*variables, column), warnings = dataset.patterns, dataset.variables, dataset.warnings
-    if patterns.design:
-        raise FitError("contrast permutes single rows of equal weight, and cannot follow a survey's design")
     require_rows(patterns, "contrast", 2)
     if patterns.total > _MOST_ROWS:
         raise FitError(f"contrast takes at most {_MOST_ROWS:,} rows")
     states = patterns.rows.states[:, -1]
-    if lost := float(patterns.counts @ (states == MISSING)):
+    if lost := float(patterns.repeats @ (states == MISSING)):
         warnings += (LpsdslWarning("rows-dropped", f"Left out for lack of a value in {by}: {rows_counted(lost)}."),)
     present = {column.state_names[state]: state for state in np.unique(states[states != MISSING]).tolist()}
-    if len(present) != 2:
-        names = list(present)
-        mend = f". Choose two, as with --where {by}={names[0]} --where {by}={names[1]}" if len(names) > 2 else ""
-        raise DataError(f"contrast compares two groups, and {by} has {len(names):,}: {some_of(names)}{mend}")
+    if len(present) < 2:
+        raise DataError(f"contrast compares two or more groups, and {by} has {len(present)}: {some_of(present)}")
     edges = read_edges(program)
     structure = build(program, tuple(variables), edges)
     held = {name: Rows(np.array([[MISSING] * len(variables) + [state]])) for name, state in present.items()}
     datasets = {name: Dataset(tuple(variables), rows_at(patterns, row), dataset.notes) for name, row in held.items()}
-    return GroupData(
-        Compiled(program, edges, Kernels(structure), structure.variables), by, datasets, dataset.notes, warnings
-    )
+    compiled = Compiled(program, edges, Kernels(structure), structure.variables)
+    return GroupData(compiled, by, column, patterns.take(states != MISSING), datasets, dataset.notes, warnings)
 
 
 def contrast_groups(groups: GroupData, options: FitOptions, permutations: Any, workers: Workers) -> ContrastReport:
-    kernels, method, warnings = groups.compiled.kernels, contrasting_method(options), groups.warnings
+    kernels, method = groups.compiled.kernels, contrasting_method(options)
     graph, count = Graph(kernels.structure), whole_number("--permutations", permutations, 1)
     if len(graph.moderators):
         raise FitError("contrast needs one network in each group, but the model's edges depend on a given variable")
     graph.require_network("contrast")
     require_room(kernels, "--permutations", count)
-    parts, fewest = [], max(_FEWEST_ROWS, len(graph.nodes) + 1)
-    for name, dataset in groups.datasets.items():
-        kept = Runner(kernels, dataset.patterns, options).rows_for(method)[0]
-        if kept.patterns.total < fewest:
+    if options.select:
+        selecting = rule_class(options.select).method_for(options)
+        method = selecting if compares_selections(options, groups.labelled) else method
+    # IsingFit's estimator keeps its rule of complete rows.
+    missing = options.missing or ("drop" if method == "nodewise" else "marginalize")
+    kept = keep_rows(kernels, groups.labelled, missing)
+    labelled, sizes = kept.patterns, _group_sizes(groups, kept.patterns, len(graph.nodes))
+    if incomplete := float(labelled.repeats @ (labelled.rows.states == MISSING).any(axis=1)):
+        labelled = completed(_with_shifts(groups), labelled, options.seed)
+    grouped = Grouped.of(labelled)
+    shrunken = shrinkage(Runner(kernels, grouped.pooled, options).rows_for(method)[1], options, workers)
+    tests = contrast(kernels, shrunken.weigh, grouped, count, options.seed, workers)
+    warnings = (*groups.warnings, *kept.warnings, *tests.warnings, *workers.warnings)
+    words, prior = shrunken.words, shrunken.prior
+    return ContrastReport(groups.by, sizes, incomplete, graph.edge_labels, words, prior, tests, warnings)
+
+
+def _group_sizes(groups: GroupData, labelled: Patterns, nodes: int) -> dict[str, int]:
+    sizes, fewest = {}, max(_FEWEST_ROWS, nodes + 1)
+    for name in groups.datasets:
+        part = labelled.take(labelled.rows.states[:, -1] == groups.column.state_names.index(name))
+        sizes[name], group = round(part.repeats.sum()), f"the group with {groups.by} = {name}"
+        if sizes[name] < fewest:
             raise DataError(
-                f"the group with {groups.by} = {name} is too small: it has {rows_counted(kept.patterns.total)} to fit, "
-                f"and a network of {len(graph.nodes)} variables needs at least {fewest}"
+                f"{group} is too small: it has {rows_counted(sizes[name])} to fit, and a network of {nodes} variables "
+                f"needs at least {fewest}. Merge it with another, or choose the others with --where"
             )
-        parts.append(kept.patterns)
-        warnings += _in_group(groups.by, name, kept.warnings)
-    pooled, counts = _pooled(parts)
-    shrunken = shrinkage(Sample(kernels, pooled), options, workers)
-    found = contrast(graph, shrunken.weigh, counts, count, options.seed, workers)
-    sizes = dict(zip(groups.datasets, counts.sum(axis=1).tolist(), strict=True))
-    warnings += (*found.warnings, *workers.warnings)
-    return ContrastReport(groups.by, sizes, graph.edge_labels, shrunken.words, shrunken.prior, found, warnings)
+        if part.design and part.design.cluster is not None and np.ptp(part.design.cluster) == 0:
+            raise DataError(f"{group} lies in one cluster, so nothing tells how much its network varies by chance")
+    return sizes
+
+
+def _with_shifts(groups: GroupData) -> Kernels:
+    """The model of the hypothesis: the group is a given variable that shifts each threshold."""
+    compiled, program = groups.compiled, groups.compiled.program
+    name = "group"
+    while name in program.text:
+        name += "_"
+    arrays = ", ".join(dict.fromkeys(v.group for v in compiled.variables if v.role == "visible"))
+    text = f"{program.text.rstrip()}\ngiven {name} : categorical\nterm {name}_shift = cross({{{arrays}}}, {name})\n"
+    program = parse(f"{text}prior {name}_shift ~ normal(0, 3)\n", program.file, program.constants)
+    column = replace(groups.column, label=name, group=name)
+    return Kernels(build(program, (*compiled.variables, column), compiled.edges))
 
 
 def fit_groups(groups: GroupData, report: ContrastReport, options: FitOptions, workers: Workers) -> dict[str, Fitted]:
@@ -111,7 +138,7 @@ def fit_groups(groups: GroupData, report: ContrastReport, options: FitOptions, w
         compiled = replace(
             compiled, program=program, kernels=Kernels(build(program, compiled.variables, compiled.edges))
         )
-    if options.method == "auto" and not options.select:
+    if options.method == "auto" and not (options.select or report.incomplete):
         options = replace(options, method=contrasting_method(options))
     return {name: fit_compiled(compiled, own, options, None, workers, True) for name, own in groups.datasets.items()}
 
@@ -124,12 +151,3 @@ def fit_warnings(by: str, fits: dict[str, Fitted]) -> list[LpsdslWarning]:
 
 def _in_group(by: str, name: str, warnings: tuple[LpsdslWarning, ...]) -> tuple[LpsdslWarning, ...]:
     return tuple(LpsdslWarning(warning.code, f"Where {by} = {name}: {warning.message}") for warning in warnings)
-
-
-def _pooled(parts: list[Patterns]) -> tuple[Patterns, Ints]:
-    """With each part's counts of the pooled patterns."""
-    states = np.concatenate([part.rows.states for part in parts])
-    first, rank = distinct_rows(states)
-    places = np.split(rank, [len(parts[0])])
-    counts = np.array([np.bincount(own, part.counts, len(first)) for own, part in zip(places, parts, strict=True)])
-    return Patterns(Rows(states[first], parts[0].rows.reals), counts.sum(axis=0)), counts.astype(np.int64)

@@ -20,7 +20,7 @@ def _files(output: str, groups: list[str]) -> list[str]:
     """A group's name goes into its file's, unless little of it would be left; then the groups are numbered."""
     names = [re.sub(r"[^\w.-]+", "_", group)[:40] for group in groups]
     if len({name.casefold() for name in names}) < len(names):
-        names = ["1", "2"]
+        names = [str(k + 1) for k in range(len(names))]
     stem, suffix = os.path.splitext(output)
     return [f"{stem}-{name}{suffix or '.json'}" for name in names]
 
@@ -30,7 +30,7 @@ def _files(output: str, groups: list[str]) -> list[str]:
 def contrast(
     model: shared.ModelFile,
     data: shared.DataFiles,
-    by: Annotated[str, Option(metavar="COLUMN", help="The column that holds the two groups.", show_default=False)],
+    by: Annotated[str, Option(metavar="COLUMN", help="The column that holds the groups.", show_default=False)],
     permutations: Annotated[int, Option(metavar="N", help="How often to deal the rows out anew.")] = 1000,
     output: Annotated[
         str | None, Option("-o", "--output", metavar="NAME.json", help="Save each group's fit, as NAME-GROUP.json.")
@@ -43,7 +43,7 @@ def contrast(
     options: FitOptions,
     reading: shared.Reading,
 ) -> None:
-    """Test whether two groups share a network."""
+    """Test whether groups share their edges."""
     with shared.loading():
         from lpsdsl.api.core.contrasting import contrast_groups, fit_groups, fit_warnings, read_groups
         from lpsdsl.outputs.contrast import contrast_document, contrast_text
@@ -51,7 +51,7 @@ def contrast(
         from lpsdsl.parallel.workers import Workers
 
     if output == "-":
-        raise FitError("-o saves two fits, so it takes a file's name; --json prints the contrast")
+        raise FitError("-o saves a fit for each group, so it takes a file's name; --json prints the contrast")
     if output is None and (options.bootstrap or options.stability):
         raise FitError("--bootstrap and --stability go into each group's fit; add -o NAME.json to save those")
     program = shared.open_program(model, constants)
