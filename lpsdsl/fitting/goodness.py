@@ -16,6 +16,8 @@ from lpsdsl.fitting.coverage import cells_in_all
 from lpsdsl.fitting.hidden.identification import generic_rank
 
 _CHEAP_PER_STRATUM = 1 << 11
+# A χ² statistic whose mean is too high by this part of its standard deviation rejects 6.5% at a nominal 5%.
+TOLERATED_BIAS = 0.15
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Goodness:
     """`log_z` is given only for a model without given variables. The errors are those of a sampled log Z.
 
     `df_resid_adjusted` leaves out the cells that weights at infinity empty; it is None where that is not known.
+    `sparse` says that the deviance does not follow the χ² law. A sampled log-likelihood is that of the maximum, and
+    so includes the `remaining_gain` from the estimate to there.
     """
 
     df_model: int
@@ -35,6 +39,9 @@ class Goodness:
     log_likelihood_se: float | None = None
     log_z_se: float | None = None
     df_resid_adjusted: int | None = None
+    sparse: bool = False
+    remaining_gain: float | None = None
+    remaining_gain_se: float | None = None
 
 
 def exact_is_cheap(sample: Sample) -> bool:
@@ -68,15 +75,18 @@ def with_criteria(sample: Sample, found: Goodness) -> Goodness:
     assert total is not None
     if not sample.kernels.linear:
         df_model = min(df_model, generic_rank(sample))
-    deviance = df_resid = None
+    deviance, df_resid, sparse = None, None, False
     cells, counts = cells_in_all(sample), sample.patterns.counts
     has_real = any(variable.domain.kind == "real" for variable in sample.kernels.variables)
     if not (sample.incomplete.any() or has_real or cells is None or cells > 1 << 53):
         saturated = float(counts @ np.log(counts / sample.strata.spread(sample.strata.sums(counts))))
         deviance = max(0.0, 2 * (saturated - total))
         df_resid = round(cells) - sample.strata.count - df_model
+        # A cell with a count of N adds about 1/(4(N + 1)) to the deviance's mean.
+        bias = (float(np.sum(1 / (counts + 1))) + cells - len(counts)) / 4
+        sparse = bias > TOLERATED_BIAS * math.sqrt(2 * max(df_resid, 1))
     aic, bic = 2 * df_model - 2 * total, math.log(sample.n) * df_model - 2 * total
-    return replace(found, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic)
+    return replace(found, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic, sparse=sparse)
 
 
 def with_adjusted_df(sample: Sample, found: Goodness, infinite: Flags, loose: Flags) -> Goodness:

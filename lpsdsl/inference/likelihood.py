@@ -12,7 +12,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.annealing import anneal, log_sums
+from lpsdsl.inference.annealing import LogSums, anneal, log_sums
 from lpsdsl.inference.completions import Source, observed_parts
 from lpsdsl.inference.modes.bridge import bridge
 from lpsdsl.inference.modes.fresh import Shares, Twins
@@ -49,20 +49,24 @@ def exact_parts(kernels: Kernels, rows: Rows) -> tuple[list[tuple[Ints, Source]]
     return parts, pending
 
 
-def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Likelihood:
-    """Hidden variables and missing cells are summed out. Every row must hold the given variables."""
-    shares, error = patterns.counts / patterns.total, 0.0
-    parts, pending = exact_parts(kernels, patterns.rows)
-    logs = np.empty(len(patterns))
+def observed_log_weights(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Generator) -> LogSums:
+    """ψ of each row, with its missing cells summed out."""
+    parts, pending = exact_parts(kernels, rows)
+    logs, errors = np.zeros((2, len(rows)))
     for which, source in parts:
         logs[which] = source.at(theta).values
-    warnings: tuple[LpsdslWarning, ...] = ()
-    if pending.any():
-        gaps = anneal(kernels, theta, patterns.rows.take(pending), rng)
-        logs[pending] = gaps.values
-        error = float(shares[pending] ** 2 @ gaps.se**2)
-        doubt = "The sums over missing cells are poorly estimated, so the likelihood may be too low."
-        warnings = tuple(LpsdslWarning(warning.code, doubt) for warning in gaps.warnings)
+    if not pending.any():
+        return LogSums(logs, errors)
+    gaps = anneal(kernels, theta, rows.take(pending), rng)
+    logs[pending], errors[pending] = gaps.values, gaps.se
+    message = "The sums over missing cells are poorly estimated, so the likelihood may be too low."
+    return LogSums(logs, errors, tuple(LpsdslWarning(warning.code, message) for warning in gaps.warnings))
+
+
+def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Likelihood:
+    """Hidden variables and missing cells are summed out. Every row must hold the given variables."""
+    shares, observed = patterns.counts / patterns.total, observed_log_weights(kernels, theta, patterns.rows, rng)
+    logs, error, warnings = observed.values, float(shares**2 @ observed.se**2), observed.warnings
     strata = Strata(kernels, patterns.rows)
     sums, weights = log_sums(kernels, theta, known.given_only(kernels, strata.rows), rng), strata.sums(shares)
     log_z, log_z_error = float(weights @ sums.values), float(weights**2 @ sums.se**2)

@@ -40,8 +40,8 @@ class Matching:
         self._sum_of = cache(self._column)
 
     def rows(self, rows: Rows, evidence: Rows) -> Rows:
-        """Rows of `own` as rows of `other`, whose given values are in `evidence`."""
-        states = np.repeat(evidence.states, len(rows), axis=0)
+        """Rows of `own` as rows of `other`, whose given values are in `evidence`: one row, or one for each."""
+        states = np.resize(evidence.states, (len(rows), evidence.states.shape[1]))
         for v in self.other.visible.tolist():
             states[:, v] = self.states[v][rows.states[:, self.partner[v]]]
         return Rows(states, evidence.reals)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from lpsdsl.comparison.entries import Entry, FitComparison
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.classes import class_table
-from lpsdsl.fitting.comparison import Entry, FitComparison
 from lpsdsl.fitting.missing import amount
 from lpsdsl.outputs.answers import records, with_error
 from lpsdsl.outputs.saved import warning_entries
@@ -29,6 +29,7 @@ def _row(entry: Entry) -> dict[str, Any]:
         "lr": test and test.statistic,
         "lr_df": test and test.df,
         "p_value": test and test.p_value,
+        "replicates": test and test.replicates,
         "df_resid": goodness.df_resid,
         "deviance": goodness.deviance,
         "entropy": classes and classes.separation and classes.separation.entropy,
@@ -75,7 +76,9 @@ def _legend(entries: Sequence[Entry], rows: list[dict[str, Any]], cells: list[di
     if all(row["bic"] is not None for row in rows):
         aic, bic = (min(rows, key=lambda row: row[key])["name"] for key in ("aic", "bic"))
         yield f"AIC is lowest for {aic}, and BIC for {bic}."
-    if any(row["log_likelihood_se"] for row in rows):
+    if any(entry.walked for entry in entries):
+        yield "Each ± is the Monte Carlo error that matters for a difference; the fits share a further one."
+    elif any(row["log_likelihood_se"] for row in rows):
         yield "Each ± is a Monte Carlo error."
     if entries[0].record.rows_incomplete:
         yield "Incomplete rows form no table, so there is no deviance; a fit with `--missing drop` has one."
@@ -106,5 +109,7 @@ def comparison_text(comparison: FitComparison) -> str:
     return "\n\n".join(filter(None, [*sections, "\n".join(map(wrapped, comparison.notes))]))
 
 
-def _p_value(p: float) -> str:
+def _p_value(p: float | None) -> str:
+    if p is None:
+        return "none"
     return "<1e-300" if p < 1e-300 else f"{p:.4f}" if p >= 1e-4 else f"{p:.1e}"

@@ -10,7 +10,7 @@ from fits import coins, quiet
 from scipy.stats import chi2
 
 from lpsdsl import FitError, compare, compile_model
-from lpsdsl.fitting import ratio_bootstrap
+from lpsdsl.comparison import bootstrap
 
 BINARY = MODEL.format(domain="binary")
 
@@ -57,7 +57,7 @@ def test_replicates_keep_the_covariates_and_the_missing_cells(monkeypatch):
         seen.append(sorted(zip(evidence.reals[6][evidence.states[:, 6]], (answers < 0).tolist(), strict=True)))
         raise FitError("no fit")
 
-    monkeypatch.setattr(ratio_bootstrap._Side, "refitted", noted)
+    monkeypatch.setattr(bootstrap._Side, "refitted", noted)
     assert compare(small, large, data=rows, bootstrap=19)["p_value"][1] == 1
     gaps = np.isnan(np.column_stack(list(rows.values())[:5]))
     assert seen[0] == sorted(zip(rows["z"], gaps.tolist(), strict=True))

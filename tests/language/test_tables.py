@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 from scipy.special import softmax
 
 from lpsdsl import compare, compile_model, load_fit
-from lpsdsl.inference import nesting
+from lpsdsl.comparison import nesting
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

@@ -7,19 +7,22 @@ from dataclasses import replace
 from typing import Any
 
 from lpsdsl import progress
+from lpsdsl.api.core.compiled import Compiled, compile_program
 from lpsdsl.api.core.conditions import generator
 from lpsdsl.api.core.derived import fitted_rows
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.series import fit_variant, ranges_of, series_warnings, variants
+from lpsdsl.api.core.shared_rows import shared_rows
+from lpsdsl.comparison.bootstrap import require_replicates, with_bootstrap_tests
+from lpsdsl.comparison.bridging import bridged
+from lpsdsl.comparison.entries import Entry, FitComparison, require_comparable
+from lpsdsl.comparison.ratio_tests import compare
 from lpsdsl.data import ReadOptions
 from lpsdsl.errors import DataError, FitError, LpsdslWarning
-from lpsdsl.fitting import comparison
 from lpsdsl.fitting.options import FitOptions, flag
-from lpsdsl.fitting.ratio_bootstrap import require_replicates, with_bootstrap_tests
 from lpsdsl.inference.likelihood import likelihood
 from lpsdsl.language import Program
 from lpsdsl.parallel.workers import Workers
-from lpsdsl.schema import Patterns
 
 # The options of `fit` that `compare` passes on to the fits that it makes.
 FITTING = ("method", "restarts", "missing", "max_iter")
@@ -32,7 +35,7 @@ def compare_named(
     options: FitOptions,
     constants: Mapping[str, Any] | None,
     workers: Workers,
-) -> tuple[comparison.FitComparison, list[LpsdslWarning]]:
+) -> tuple[FitComparison, list[LpsdslWarning]]:
     """`options.bootstrap` is the number of replicates of each test."""
     models, replicates = [thing for _, thing in things if isinstance(thing, Program)], options.bootstrap
     _require_used(bool(models), data, reading, options, bool(constants), workers)
@@ -43,32 +46,41 @@ def compare_named(
         listed += many or [(name, thing)]
     if len(listed) < 2:
         raise FitError("it takes two or more fits to compare" + "; give a range, as in --set K=1..5" * bool(models))
-    fits, made = [], []
+    compiled = [_compiled(thing, data, reading, workers) for _, thing in listed]
+    given = [variable for model in compiled for variable in model.variables if variable.role == "given"]
+    entries, made, warnings = [], [], list[LpsdslWarning]()
     with progress.task("Fitting the models", len(listed)) as advance:
-        for name, thing in listed:
+        for (name, thing), model in zip(listed, compiled, strict=True):
             if isinstance(thing, Program):
-                thing = fit_variant(name, thing, data, reading, options, workers)
+                dataset, dropped = shared_rows(model, given, data, reading)
+                thing = fit_variant(name, model, dataset, options, workers)
                 made.append((name, thing))
-            fits.append((name, thing))
+                warnings += [warning for warning in dropped if warning not in warnings]
+                rows = fitted_rows(thing, dataset)
+            else:
+                rows = None if data is None else fitted_rows(thing, model.read(data, reading))
+            entries.append(Entry(name, model.kernels, thing.record, rows))
             advance(1)
-    entries = [_entry(name, fit) for name, fit in fits]
-    comparison.require_comparable(entries)
-    rng, warnings = generator(options.seed), series_warnings(made)
-    for place, (name, fit) in enumerate(fits):
-        if entries[place].log_likelihood is None and data is not None:
-            found, n = likelihood(fit.compiled.kernels, fit.theta, _rows(name, fit, data, reading), rng), fit.record.n
-            entries[place] = replace(entries[place], log_likelihood=n * found.mean, se=n * found.se)
-            warnings += [LpsdslWarning(doubt.code, f"{name}: {doubt.message}") for doubt in found.warnings]
+    require_comparable(entries)
+    if data is not None and (others := [entry.name for entry in entries if entry.rows is None]):
+        raise DataError(f"{others[0]} was fitted to other rows than these; `score` takes any data")
+    rng, warnings = generator(options.seed), warnings + series_warnings(made)
+    for place, entry in enumerate(entries):
+        if entry.log_likelihood is None and entry.rows:
+            estimate, record = likelihood(entry.kernels, entry.record.theta, entry.rows, rng), entry.record
+            total, se = record.n * estimate.mean, record.n * estimate.se
+            goodness = replace(record.goodness, log_likelihood=total, log_likelihood_se=se)
+            entries[place] = replace(entry, record=replace(record, goodness=goodness))
+            warnings += [LpsdslWarning(each.code, f"{entry.name}: {each.message}") for each in estimate.warnings]
+    entries = bridged(entries, rng)
     if not replicates:
-        return comparison.compare(entries), warnings + workers.warnings
-    rows = [_rows(name, fit, data, reading) for name, fit in fits]
-    tested, doubts = with_bootstrap_tests(entries, rows, replicates, options.seed, workers)
-    return tested, warnings + doubts + workers.warnings
+        return compare(entries, options.seed, workers), warnings + workers.warnings
+    tested, failures = with_bootstrap_tests(entries, replicates, options.seed, workers)
+    return tested, warnings + failures + workers.warnings
 
 
-def _entry(name: str, fit: Fitted) -> comparison.Entry:
-    found = fit.record.goodness
-    return comparison.Entry(name, fit.compiled.kernels, fit.record, found.log_likelihood, found.log_likelihood_se or 0)
+def _compiled(thing: Fitted | Program, data: Any, reading: ReadOptions, workers: Workers) -> Compiled:
+    return compile_program(thing, data, reading, workers) if isinstance(thing, Program) else thing.compiled
 
 
 def _require_used(
@@ -86,9 +98,3 @@ def _require_used(
         raise FitError(f"{workers.option} spreads fits and replicates over workers, and there are none to make")
     if options.bootstrap:
         require_replicates(options.bootstrap)
-
-
-def _rows(name: str, fit: Fitted, data: Any, reading: ReadOptions) -> Patterns:
-    if (patterns := fitted_rows(fit, fit.compiled.read(data, reading))) is None:
-        raise DataError(f"{name} was fitted to other rows than these; `score` takes any data")
-    return patterns

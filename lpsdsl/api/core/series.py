@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lpsdsl.api.core.compiled import compile_program
+from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.api.core.fitted import Fitted
-from lpsdsl.data import ReadOptions
+from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning, ModelError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.driver import fit_dataset
@@ -55,12 +55,9 @@ def variants(
         yield (setting if alone and setting else f"{name} {setting}".rstrip()), varied
 
 
-def fit_variant(
-    name: str, program: Program, data: Any, reading: ReadOptions, options: FitOptions, mapper: Mapper
-) -> Fitted:
+def fit_variant(name: str, compiled: Compiled, dataset: Dataset, options: FitOptions, mapper: Mapper) -> Fitted:
     """Unless told otherwise, at the maximum of the likelihood: a gap between two estimators would pass for evidence."""
-    compiled = compile_program(program, data, reading, mapper)
-    kernels, dataset = compiled.kernels, compiled.read(None, ReadOptions())
+    kernels = compiled.kernels
     if options.method == "auto":
         patterns = keep_rows(kernels, dataset.patterns, options.missing or "marginalize").patterns
         if (method := likelihood_method(Sample(kernels, patterns))) is None:

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning, Refusal, counted, some_of
 from lpsdsl.estimators.margins import empty_cells, unseen_cells
@@ -18,16 +18,23 @@ from lpsdsl.estimators.mcmle.objective import SampledLikelihood
 from lpsdsl.estimators.mcmle.verdict import TOLERANCE, Verdict
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER, Estimate
+from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER, Estimate, solve
 from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, with_criteria
 from lpsdsl.fitting.hidden.order import in_order
 from lpsdsl.fitting.methods.base import Method
+from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.starts import independent_start, past_empty_cells, random_start
 from lpsdsl.fitting.uncertainty.covariance import Uncertainty, assess
+from lpsdsl.inference.evidence import given_only
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Solution
 
 _UPDATES_PER_SECOND = 5e7
+# A weight whose variance is smaller rests on several rows, and so is finite.
+_FEW_ROWS = 0.01
+_STILL_MOVING, _RANDOM_ROWS = 0.05, 4_096
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,12 +121,14 @@ class Mcmle(Method):
             withheld = withheld or "the hidden variables are too entangled to measure the information; use --bootstrap"
         found = assess(fitted, withheld, False, 0.0)
         if found.covariance is None:
-            return found
+            infinite = found.flatness.infinite | _receding(fitted, np.inf) & ~found.flatness.aliased
+            return replace(found, flatness=replace(found.flatness, infinite=infinite))
         # Sampling left the estimate this far from the maximum, in the units of the variance itself.
         covariance = found.covariance * (1 + objective.verdict.distance**2)
         measured, flatness = objective.at(fitted.solution.theta).information, found.flatness
         # A far mode may keep a trace of mass in an empty cell, and so give its weight some curvature.
         infinite = flatness.infinite | empty_cells(fitted.sample, ~fitted.penalty.covers)[0] & ~flatness.aliased
+        infinite |= _receding(fitted, np.where(infinite, 0.0, covariance.diagonal())) & ~flatness.aliased
         unresolved = measured.unresolved & ~infinite
         covariance[unresolved | infinite] = covariance[:, unresolved | infinite] = np.nan
         lost = max(flatness.lost_rank, measured.lost)
@@ -136,11 +145,42 @@ class Mcmle(Method):
             return Goodness(df_model)
         log_z, log_z_se = (None, None) if len(sample.kernels.given) else (found.log_z, found.log_z_se)
         total, error = found.mean * sample.n, found.se * sample.n
+        figures = Goodness(df_model, total, log_z, log_likelihood_se=error, log_z_se=log_z_se)
         if (verdict := _sampled(fitted).verdict).passed:
             # Many weights, each a little off, add up to enough to upset a comparison of two models.
             total, error = total + verdict.gain, math.hypot(error, verdict.gain_error)
-        figures = Goodness(df_model, total, log_z, log_likelihood_se=error, log_z_se=log_z_se)
+            figures = replace(figures, log_likelihood=total, log_likelihood_se=error)
+            figures = replace(figures, remaining_gain=verdict.gain, remaining_gain_se=verdict.gain_error)
         return with_criteria(sample, figures) if self.at_maximum(fitted) else figures
+
+
+def _receding(fitted: Estimate, variances: Floats | float) -> Flags:
+    """The weights that the data sends to infinity. Sampling stops short of that, once less than a row is at stake.
+
+    Such a direction makes every row as likely as can be given its other cells too, so the pseudo-likelihood's last
+    Newton step follows it. It counts if no random row lies further along it than the data does.
+    """
+    sample, penalty, kernels = fitted.sample, fitted.penalty, fitted.sample.kernels
+    loose, complete = ~penalty.covers, ~sample.incomplete
+    if not (kernels.linear and complete.any() and (loose & (variances * sample.scale**2 > _FEW_ROWS)).any()):
+        return np.zeros(kernels.size, bool)
+    rng, rows = np.random.default_rng(0), sample.patterns.rows
+    solution = solve(
+        PseudoLikelihood(Sample(kernels, sample.patterns.take(complete))), penalty, fitted.solution.theta, FitOptions()
+    )
+    direction = solution.step * loose * (np.abs(solution.step * sample.scale) > _STILL_MOVING)
+    if not direction.any():
+        return direction != 0
+    direction *= np.sign(direction @ (solution.theta - fitted.solution.theta))
+    # An incomplete row counts by its best completion.
+    which = np.resize(rng.permutation(len(rows)), max(len(rows), _RANDOM_ROWS))
+
+    def along(evidence: Rows) -> Floats:
+        return kernels.psi.on(kernels.space.filled(evidence, rng)).at(solution.theta).push(direction)
+
+    reached = np.max([along(rows) for _ in range(32 if sample.incomplete.any() else 1)], axis=0)
+    beyond = along(given_only(kernels, rows.take(which))) - reached[which]
+    return (direction != 0) & (beyond.max() < _STILL_MOVING)
 
 
 def _sampled(fitted: Estimate) -> SampledLikelihood:

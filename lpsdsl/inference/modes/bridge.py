@@ -43,13 +43,13 @@ def bridge(twins: Twins, group: Ints, draws: float) -> Bridge:
                 assert jump
                 present[i, side], proposed[i, side] = jump.present, jump.proposed
                 advance(1)
-    return _balance(present.reshape(rounds, -1), proposed.reshape(rounds, -1), np.tile(group, 2), twins.mixed)
+    return balance(present.reshape(rounds, -1), proposed.reshape(rounds, -1), np.tile(group, 2), twins.mixed)
 
 
-def _balance(present: Floats, proposed: Floats, group: Ints, mixed: bool) -> Bridge:
+def balance(present: Floats, proposed: Floats, group: Ints, mixed: bool) -> Bridge:
     """Newton's method in every group at once. Errors come from the spread between a group's chains."""
     counts = np.bincount(group)
-    values = sums_by(group, present.mean(axis=0, dtype=float), 0) / counts
+    values = sums_by(group, np.nan_to_num(present, posinf=0.0).mean(axis=0, dtype=float), 0) / counts
     for _ in range(100):
         up, down = _expit(proposed - values[group]), _expit(values[group] - present)
         excess = (up - down).sum(axis=0)

@@ -63,7 +63,9 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         # The χ² law needs a few rows in each cell, and an unpenalised estimate inside the parameter space.
         regular = (record.status == ESTIMATED).all() and not any(family.prior for family in structure.families)
         regular &= goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1)
-        if regular and not survey:
+        if goodness.sparse and goodness.df_resid > 0 and not survey:
+            text += "; the cells hold too few rows for a p-value"
+        elif regular and not survey:
             text += ", " + _p(chi_squared_tail(goodness.deviance, goodness.df_resid))
         least = method_class(record.method).maximises_likelihood
         yield "Deviance", text + "; `--method mle` gives the exact minimum" * (not least)

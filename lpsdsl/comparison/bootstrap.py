@@ -14,17 +14,19 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Floats, Ints
+from lpsdsl.comparison.entries import Entry, FitComparison, RatioTest, gap, likelihood_notes
+from lpsdsl.comparison.given_values import counterparts, given_values
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
+from lpsdsl.estimators.mle import exact_cost
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.comparison import Entry, FitComparison, RatioTest, likelihood_notes
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.resampling import require_rows
 from lpsdsl.fitting.restarts import SAME_VALUE
-from lpsdsl.inference.evidence import blank, given_only
+from lpsdsl.inference.evidence import blank
 from lpsdsl.inference.likelihood import likelihood
 from lpsdsl.inference.sampling import Sampler
 from lpsdsl.inference.strata import Strata
@@ -35,6 +37,10 @@ from lpsdsl.schema import MISSING, Patterns, Rows
 FEWEST_REPLICATES, MOST_REPLICATES = 19, 100_000
 MOST_CELLS = 200_000_000
 _TASKS = 100
+# Unasked, replicates are drawn until so many reach the statistic, or up to this number.
+_HITS, MOST_BY_DEFAULT = 20, 399
+# For one replicate's Newton step, in multiplications.
+_MOST_WORK_BY_DEFAULT = 2e8
 
 
 def require_replicates(count: int) -> None:
@@ -78,7 +84,7 @@ class _Replicator:
     def __call__(self, numbers: range) -> list[float | str]:
         """Each replicate's statistic, or why there is none."""
         kernels, patterns = self.small.kernels, self.patterns
-        evidence = self._evidence()
+        evidence = given_values(kernels, self.large.kernels, patterns.rows)
         strata, found = Strata(kernels, evidence), list[float | str]()
         for number in numbers:
             rng = np.random.default_rng([*self.seed, number])
@@ -97,32 +103,22 @@ class _Replicator:
                 found.append(error.cause)
         return found
 
-    def _evidence(self) -> Rows:
-        """Each pattern's given variables, as the smaller model reads them."""
-        rows, reals = blank(self.small.kernels, len(self.patterns)), {}
-        states = rows.states.astype(np.promote_types(rows.states.dtype, self.patterns.rows.states.dtype))
-        own = self.small.kernels.given
-        for v, theirs in zip(own.tolist(), _counterparts(self.small.kernels, own, self.large.kernels), strict=True):
-            states[:, v] = self.patterns.rows.states[:, theirs]
-            if theirs in self.patterns.rows.reals:
-                reals[v] = self.patterns.rows.reals[theirs]
-        return given_only(self.small.kernels, Rows(states, reals))
+
+def _rows(large: Entry) -> Patterns | None:
+    """Complete rows without given variables need not be at hand: only their number matters."""
+    if large.rows or len(large.kernels.given) or large.record.rows_incomplete:
+        return large.rows
+    return Patterns(Rows(np.zeros_like(blank(large.kernels).states)), np.array([large.record.n]))
 
 
-def _counterparts(kernels: Kernels, variables: Ints, other: Kernels) -> list[int]:
-    """The other model's variables that read the same columns into the same states."""
-    keys, theirs = ([(v.column or v.label, v.role, v.domain) for v in own.variables] for own in (kernels, other))
-    if lacking := [kernels.variables[v].label for v in variables if keys[v] not in theirs]:
-        raise FitError(f"--bootstrap needs the larger model to declare {some_of(lacking)} as the smaller one does")
-    return [theirs.index(keys[v]) for v in variables]
-
-
-def _replicator(small: Entry, large: Entry, patterns: Patterns, seed: tuple[int, ...]) -> _Replicator:
+def _replicator(small: Entry, large: Entry, seed: tuple[int, ...]) -> _Replicator:
+    patterns = _rows(large)
+    assert patterns
     if (cells := patterns.total * len(large.kernels.variables)) > MOST_CELLS:
         raise FitError(f"--bootstrap would draw {cells:,.0f} cells for each replicate, and the limit is {MOST_CELLS:,}")
     require_rows(patterns, "--bootstrap", 2)
-    _counterparts(small.kernels, small.kernels.given, large.kernels)
-    columns = small.kernels.visible, np.array(_counterparts(small.kernels, small.kernels.visible, large.kernels))
+    counterparts(small.kernels, small.kernels.given, large.kernels)
+    columns = small.kernels.visible, np.array(counterparts(small.kernels, small.kernels.visible, large.kernels))
     first, second = (
         _Side(entry.kernels, replace(entry.record.options, method=entry.record.method), own)
         for entry, own in zip((small, large), columns, strict=True)
@@ -130,10 +126,49 @@ def _replicator(small: Entry, large: Entry, patterns: Patterns, seed: tuple[int,
     return _Replicator(first, second, small.record.theta, patterns, seed)
 
 
+def default_obstacle(small: Entry, large: Entry) -> str | None:
+    """Why the bootstrap does not run unasked, as advice."""
+    if (patterns := _rows(large)) is None:
+        return "Give the fitted rows with --data, and the bootstrap gives one."
+    try:
+        _replicator(small, large, ())
+    except FitError as error:
+        return f"Nor can it be simulated: {error.cause}."
+    sample, size = Sample(large.kernels, patterns), large.kernels.size
+    work = size * (size**2 + exact_cost(sample)) + 100 * sample.n * len(large.kernels.variables)
+    if not exact_is_cheap(sample) or work > _MOST_WORK_BY_DEFAULT:
+        return "--bootstrap 99 gives one, from 99 further fits of each model."
+    return None
+
+
+def sequential_p_value(small: Entry, large: Entry, seed: tuple[int, ...], mapper: Mapper) -> tuple[float, int]:
+    """The p-value, and the replicates that it took. It is h/L if the L-th is the h-th to reach the statistic.
+
+    That holds its level, and ends early where p is plainly large (Besag and Clifford 1991).
+    """
+    replicator, statistic = _replicator(small, large, seed), 2 * gap(small, large)[0]
+    hits: list[bool] = []
+    with progress.task("Bootstrapping", MOST_BY_DEFAULT) as advance:
+        while len(hits) < MOST_BY_DEFAULT:
+            stop = min(len(hits) + _HITS, MOST_BY_DEFAULT)
+            for part in mapper(replicator, [range(i, min(i + 5, stop)) for i in range(len(hits), stop, 5)]):
+                hits += [_reaches(result, statistic) for result in part]
+                advance(len(part))
+            if sum(hits) >= _HITS:
+                replicates = int(np.flatnonzero(hits)[_HITS - 1]) + 1
+                return _HITS / replicates, replicates
+    return (sum(hits) + 1) / (len(hits) + 1), len(hits)
+
+
+def _reaches(result: float | str, statistic: float) -> bool:
+    """A replicate that failed counts against the larger model."""
+    return isinstance(result, str) or result >= statistic - 2 * SAME_VALUE
+
+
 def with_bootstrap_tests(
-    entries: Sequence[Entry], rows: Sequence[Patterns], replicates: int, seed: int, mapper: Mapper
+    entries: Sequence[Entry], replicates: int, seed: int, mapper: Mapper
 ) -> tuple[FitComparison, list[LpsdslWarning]]:
-    """Each fit is tested against the next smaller one, which need not be nested in it. `rows` are each fit's own."""
+    """Each fit is tested against the next smaller one, which need not be nested in it."""
     for entry in entries:
         if entry.record.survey:
             raise FitError(
@@ -146,7 +181,7 @@ def with_bootstrap_tests(
     for place, large in enumerate(entries):
         if smaller := [entry for entry in entries if entry.kernels.size < large.kernels.size]:
             small = max(smaller, key=lambda entry: (entry.kernels.size, entry.log_likelihood))
-            pairs.append((place, small, _replicator(small, large, rows[place], (seed, 3, place))))
+            pairs.append((place, small, _replicator(small, large, (seed, 3, place))))
     if not pairs:
         raise FitError("--bootstrap tests a model against a smaller one, and these all have as many weights")
     tested, failures, step = list(entries), Counter[str](), -(-replicates // _TASKS)
@@ -157,10 +192,10 @@ def with_bootstrap_tests(
                 results += part
                 advance(len(part))
             failures.update(result for result in results if isinstance(result, str))
-            statistic = 2 * ((large.log_likelihood or 0.0) - (small.log_likelihood or 0.0))
-            hits = sum(isinstance(result, str) or result >= statistic - 2 * SAME_VALUE for result in results)
+            statistic = 2 * gap(small, large)[0]
+            p_value = (sum(_reaches(result, statistic) for result in results) + 1) / (replicates + 1)
             df = large.record.goodness.df_model - small.record.goodness.df_model
-            tested[place] = replace(large, test=RatioTest(small.name, statistic, df, (hits + 1) / (replicates + 1)))
+            tested[place] = replace(large, test=RatioTest(small.name, statistic, df, p_value, None, replicates))
     note = (
         f"Each p-value comes from {replicates:,} data sets drawn from the smaller fit, "
         f"so the least possible is {1 / (replicates + 1):.2g}."

@@ -1,0 +1,145 @@
+"""The difference of two sampled log-likelihoods, by bridge sampling between the two fits.
+
+Separate estimates of log Z err by far more than two similar fits differ. But log Z₂ - log Z₁ is where the log ratio
+ψ₂ - ψ₁ balances between draws of the one and of the other. With M draws, a gain Δ in n rows errs by √(2·Δ·n/M).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from lpsdsl.arrays import Floats
+from lpsdsl.comparison.entries import Entry, gap
+from lpsdsl.comparison.given_values import given_values
+from lpsdsl.errors import FitError
+from lpsdsl.inference.evidence import blank, given_only
+from lpsdsl.inference.likelihood import observed_log_weights
+from lpsdsl.inference.matching import Matching
+from lpsdsl.inference.modes.bridge import balance
+from lpsdsl.inference.modes.fresh import Shares, Twins, chain_count, members
+from lpsdsl.inference.modes.population import samplable
+from lpsdsl.inference.strata import Strata
+from lpsdsl.progress import task
+from lpsdsl.schema import Patterns, Rows
+
+# The error at which to stop: for each row, or as a share of the gain.
+_ERROR_PER_ROW, _SHARE_OF_GAIN = 5e-5, 0.02
+_FEWEST_SWEEPS, _MOST_DRAWS = 16, 1 << 21
+
+
+def bridged(entries: Sequence[Entry], rng: np.random.Generator) -> list[Entry]:
+    """The entries, with each sampled log-likelihood measured from that of the next better or worse fit.
+
+    The most precise one stays as it is, so the errors that remain are those of the differences from it.
+    """
+    known = sorted((e for e in entries if e.log_likelihood is not None), key=lambda e: e.log_likelihood or 0.0)
+    if not any(entry.se for entry in known):
+        return list(entries)
+    first = known.index(min(known, key=lambda entry: entry.se))
+    placed = {entry: entry for entry in entries}
+    for side, outward in ((1, known[first:]), (-1, known[first::-1])):
+        for anchor, entry in pairwise(outward):
+            # An anchor's own log Z can be set aside only if every error is then counted from it.
+            if entry.se and (anchor is known[first] or placed[anchor].walked or not anchor.se):
+                placed[anchor], placed[entry] = _joined(placed[anchor], entry, side, rng)
+    if any(placed[entry].walked for entry in known):
+        return [placed[entry] for entry in entries]
+    return list(entries)
+
+
+def _joined(anchor: Entry, entry: Entry, side: int, rng: np.random.Generator) -> tuple[Entry, Entry]:
+    """The two, with `entry` measured from `anchor` if a bridge does better than their separate estimates."""
+    sums = [_unnormalised(each, rng) for each in (anchor, entry)]
+    if (
+        sums[0] is None
+        or sums[1] is None
+        or (ratio := _log_z_ratio(anchor, entry, sums[1][0] - sums[0][0], rng)) is None
+    ):
+        return anchor, entry
+    (value, variance), own_variances = ratio, (sums[0][1], sums[1][1])
+    if variance + sum(own_variances) >= gap(anchor, entry)[1] ** 2:
+        return anchor, entry
+    start, walked = anchor.log_likelihood or 0.0, abs(anchor.walked) + variance
+    anchor = _moved(anchor, start, own_variances[0], anchor.walked)
+    return anchor, _moved(entry, start + sums[1][0] - sums[0][0] - value, own_variances[1], side * walked)
+
+
+def _moved(entry: Entry, total: float, variance: float, walked: float) -> Entry:
+    old, shift = entry.record.goodness, -2 * (total - (entry.log_likelihood or 0.0))
+    criteria = {key: value + shift for key in ("deviance", "aic", "bic") if (value := getattr(old, key)) is not None}
+    goodness = replace(old, log_likelihood=total, log_likelihood_se=math.sqrt(variance + abs(walked)), **criteria)
+    return replace(entry, record=replace(entry.record, goodness=goodness), walked=walked)
+
+
+def _unnormalised(entry: Entry, rng: np.random.Generator) -> tuple[float, float] | None:
+    """The log-likelihood plus the rows' Σ log Z, and its variance. None if it takes rows that are not at hand."""
+    goodness, n = entry.record.goodness, entry.record.n
+    if entry.rows:
+        logs = observed_log_weights(entry.kernels, entry.record.theta, entry.rows.rows, rng)
+        variance = float(entry.rows.counts**2 @ logs.se**2) + (goodness.remaining_gain_se or 0.0) ** 2
+        return float(entry.rows.counts @ logs.values) + (goodness.remaining_gain or 0.0), variance
+    if goodness.log_z is None or goodness.log_likelihood is None:
+        return None
+    variance = entry.se**2 - (n * (goodness.log_z_se or 0.0)) ** 2
+    return goodness.log_likelihood + n * goodness.log_z, max(variance, 0.0)
+
+
+def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Generator) -> tuple[float, float] | None:
+    """Σ over the rows of log Z₂ - log Z₁, and its variance. `offset` less that is the gain in log-likelihood."""
+    if len(second.kernels.given) > len(first.kernels.given):
+        reverse = _log_z_ratio(second, first, -offset, rng)
+        return reverse and (-reverse[0], reverse[1])
+    models, n = (first.kernels, second.kernels), first.record.n
+    patterns = first.rows or Patterns(blank(models[0]), np.array([n]))
+    if any(samplable(kernels) is not kernels for kernels in models) or (len(models[0].given) and not first.rows):
+        return None
+    strata = Strata(models[0], patterns.rows)
+    counts = strata.sums(patterns.counts)
+    group = np.repeat(Shares.of(counts / n, chain_count(models[0]) / 2).group, 2)
+    start = patterns.rows.take(members(strata.of_row, patterns.counts, group, rng))
+    try:
+        evidence = given_only(models[0], start), given_values(models[1], models[0], start)
+        matchings = [
+            Matching(*pair, lambda variable: variable.column or variable.label) for pair in (models, models[::-1])
+        ]
+    except FitError:
+        return None
+    thetas = first.record.theta, second.record.theta
+    chains = [Twins.settled(models[0], thetas[0], evidence[0], start, rng)]
+    start = matchings[0].rows(chains[0].near.rows(), evidence[1])
+    chains.append(Twins.settled(models[1], thetas[1], evidence[1], start, rng))
+
+    def log_ratios(side: int, rows: Rows) -> Floats:
+        both = [rows, matchings[side].rows(rows, evidence[1 - side])][:: 1 - 2 * side]
+        psi = [kernels.psi.on(r).at(theta).values for kernels, r, theta in zip(models, both, thetas, strict=True)]
+        return psi[1] - psi[0]
+
+    drawn, sweeps = np.empty((2, 0, 2 * len(group)), np.float32), _FEWEST_SWEEPS
+    with task("bridging between the fits") as advance:
+        while True:
+            more = [
+                np.hstack(
+                    [
+                        [log_ratios(side, one.rows()) for _ in one.run(sweeps, twins.jumps)]
+                        for one in (twins.near, twins.far)
+                    ]
+                )
+                for side, twins in enumerate(chains)
+            ]
+            drawn = np.concatenate([drawn, np.array(more, np.float32)], axis=1)
+            ratio = balance(drawn[1], drawn[0], np.tile(group, 2), all(twins.mixed for twins in chains))
+            value, variance = float(counts @ ratio.values), float(counts**2 @ ratio.variances)
+            advance(1)
+            if not (ratio.sound and math.isfinite(variance)):
+                return None
+            if (
+                variance <= max(_ERROR_PER_ROW * n, _SHARE_OF_GAIN * abs(offset - value)) ** 2
+                or drawn[0].size >= _MOST_DRAWS
+            ):
+                return value, max(variance, 1e-12)
+            sweeps = drawn.shape[1]
