@@ -119,7 +119,9 @@ class BoltzmannMachine(TransformerMixin, DensityMixin, BaseEstimator):
         if library_of(X) in ("pandas", "polars") and hasattr(X, "columns"):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         table = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite="allow-nan")
-        return table.toarray() if hasattr(table, "toarray") else table
+        table = table.toarray() if hasattr(table, "toarray") else table
+        # After a fit to a frame, an array has that frame's columns.
+        return dict(zip(self.feature_names_in_, table.T, strict=True)) if hasattr(self, "feature_names_in_") else table
 
     def _rows(self, X: Any) -> Dataset:
         check_is_fitted(self)
@@ -150,5 +152,5 @@ def _first_state(variable: Variable) -> int:
 
 
 def _is_grey(table: Any) -> bool:
-    values = np.asarray(table)
+    values = np.asarray(list(table.values()) if isinstance(table, dict) else table)
     return values.dtype.kind in "iuf" and not np.isin(values[~np.isnan(values)], (-1, 0, 1)).all()

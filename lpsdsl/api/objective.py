@@ -4,10 +4,33 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from lpsdsl.api.core.thetas import as_theta
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.objective import Objective
-from lpsdsl.solvers.problem import Point
+from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.coverage import Coverage
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.methods.base import Method
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.solvers.problem import Point, Solution
+
+
+def sparsity_warnings(method: Method, sample: Sample) -> list[LpsdslWarning]:
+    """The warning that a fit would give if the patterns are too sparse for the method."""
+    if not method.localized:
+        return []
+    penalty, unfitted = Penalty.of(sample), Solution.exact(np.zeros(sample.kernels.size))
+    try:
+        # Short of plain sparsity, the bias is measured at the minimum.
+        plain = method.too_sparse(Coverage.of(sample))
+        fitted = Estimate(method, sample, unfitted, penalty) if plain else method.fit(sample, penalty)
+    except FitError:
+        # Some exponents have a risk but no minimum.
+        fitted = type(method)(FitOptions()).fit(sample, penalty)
+    return list(filter(None, [fitted.method.doubt(fitted)]))
 
 
 class Risk:

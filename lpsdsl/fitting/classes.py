@@ -9,7 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.derived import ClassTable, Probabilities, Separation
+from lpsdsl.fitting.derived import ClassTable, Estimates, Probabilities, Separation
 from lpsdsl.fitting.hidden.order import hidden_posteriors
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
@@ -121,19 +121,46 @@ def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None =
         return None
     alone = [((-1, -1), (0, 0)), *(((hidden, -1), (c, 0)) for c in range(count))]
     pairs = [((hidden, v), (c, state)) for c in range(count) for v, state in levels]
-    shares = _shares(record, sample, _Events(kernels, strata, *np.array(alone).swapaxes(0, 1)))
+    classes = _Events(kernels, strata, *np.array(alone).swapaxes(0, 1))
+    shares = _shares(record, sample, classes)
     profiles = _profiles(record, kernels, _Events(kernels, thinned, *np.array(alone + pairs).swapaxes(0, 1)), thinned)
     states = np.argsort(-shares.estimate.round(9), kind="stable")
     effects = np.flatnonzero(kernels.anatomy.degrees(kernels.given))
     effects = effects[np.argsort(kernels.anatomy.degrees(kernels.visible)[effects], kind="stable")]
+    direct, on_class = _has_direct_effects(kernels), effects[kernels.anatomy.degrees(kernels.visible)[effects] == 0]
     return ClassTable(
         tuple(states.tolist()),
         Probabilities(*(figure[states] for figure in vars(shares).values())),
         Probabilities(*(figure.reshape(count, -1)[states] for figure in vars(profiles).values())),
         separation(kernels, record.theta, patterns, states) if patterns else None,
         tuple(kernels.structure.free[effects].tolist()),
-        _has_direct_effects(kernels),
+        direct,
+        _effects_on_class(kernels, record, thinned, on_class) if direct else None,
     )
+
+
+def _effects_on_class(kernels: Kernels, record: FitRecord, strata: Patterns, weights: Ints) -> Estimates:
+    """The regression of log P(class | given) on the statistics of `weights`, with an intercept for each class.
+
+    Both sides are centred over the classes, and a stratum counts by its rows. Without direct effects this gives the
+    weights themselves, and for a categorical covariate the log odds ratios of `query`.
+    """
+    if len(weights) == 0:
+        return Estimates(np.zeros(0), np.zeros(0))
+    hidden, count = kernels.hidden[0], int(kernels.sizes[kernels.hidden[0]])
+    rows = known.repeated(known.given_only(kernels, strata.rows), count)
+    rows.states[:, hidden] = np.tile(np.arange(count), len(strata))
+    source = Mixture.of(kernels, rows) or known.summing(kernels, kernels.visible).on(rows)
+    logs = source.at(record.theta)
+    figures = np.vstack([logs.whole_jacobian(), logs.values]).reshape(-1, len(strata), count)
+    figures -= figures.mean(axis=2, keepdims=True)
+    figures -= (strata.counts / strata.total) @ figures[:, None]
+    figures = (figures * np.sqrt(strata.counts / strata.total)[:, None]).reshape(len(figures), -1)
+    sizes = np.maximum(np.linalg.norm(figures[weights], axis=1), 1e-300)
+    scaled = figures @ np.linalg.pinv(figures[weights] / sizes[:, None])
+    # As the log odds of an even chance, whose slope is 1/4, each effect gets the errors that probabilities do.
+    errors = with_errors(kernels, record, np.full(len(weights), 0.5), scaled[:-1] / 4)
+    return Estimates(scaled[-1] / sizes, 4 * errors.se / sizes)
 
 
 def _shares(record: FitRecord, sample: Sample, events: _Events) -> Probabilities:

@@ -44,6 +44,12 @@ class Probabilities:
 
 
 @dataclass(frozen=True, eq=False)
+class Estimates:
+    estimate: Floats
+    se: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Separation:
     """How well rows are told apart, when each is assigned to its likeliest class.
 
@@ -62,6 +68,8 @@ class ClassTable:
 
     `shares` is (classes,). `profiles` is (classes, the states of every visible variable in turn).
     `effects` are the weights, among all, that involve a given variable; `direct` says that some of those act on items.
+    Then a weight on the class alone holds among rows with the same answers, and `on_class` has the effects over all
+    rows, for the first of `effects`.
     """
 
     states: tuple[int, ...]
@@ -70,6 +78,7 @@ class ClassTable:
     separation: Separation | None
     effects: tuple[int, ...]
     direct: bool
+    on_class: Estimates | None = None
 
     def suits(self, structure: Structure) -> bool:
         """Whether it has the shape for this model."""
@@ -79,6 +88,10 @@ class ClassTable:
         shapes += [(figure, (count, sum(visible))) for figure in vars(self.profiles).values()]
         if self.separation:
             shapes += [(self.separation.assigned, (count,)), (self.separation.posteriors, (count, count))]
+        if self.on_class:
+            shapes += [
+                (figure, (min(self.on_class.se.size, len(self.effects)),)) for figure in vars(self.on_class).values()
+            ]
         return (
             hidden == [count]
             and sorted(self.states) == list(range(count))

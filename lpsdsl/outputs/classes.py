@@ -10,7 +10,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.fitting.derived import ClassTable, Probabilities
-from lpsdsl.fitting.record import ESTIMATED, STATUSES, FitRecord
+from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
+from lpsdsl.fitting.uncertainty.intervals import normal_reach
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.text import Listing, number
 from lpsdsl.schema import Variable, with_role
@@ -61,8 +62,13 @@ class ClassReport:
         return dict(names) | _figures(self.found.profiles)
 
     def effects(self) -> dict[str, Any]:
-        weights, own = ParameterTable.of(self.structure, self.record), list(self.found.effects)
-        return {name: [column[weight] for weight in own] for name, column in weights.columns().items()}
+        weights, listed = ParameterTable.of(self.structure, self.record), list(self.found.effects)
+        if effects := self.found.on_class:
+            first, reach = listed[: len(effects.se)], normal_reach(self.record, 0.05) * effects.se
+            weights.estimate[first], weights.se[first] = effects.estimate, effects.se
+            weights.ci_low[first], weights.ci_high[first] = effects.estimate - reach, effects.estimate + reach
+            weights.status[first] = np.where(weights.status[first] == ZEROED, ESTIMATED, weights.status[first])
+        return {name: [column[weight] for weight in listed] for name, column in weights.columns().items()}
 
     def classification(self) -> dict[str, Any]:
         """For the rows assigned to each class: their share, and their mean posterior of each class."""
@@ -129,10 +135,11 @@ class ClassReport:
             note += f", for a class against {hidden.label} {hidden.state_names[0]}"
         note += "."
         if self.found.direct:
-            note += (
-                " Given variables act on items too: so a class's effect is that among rows with the same answers, "
-                "and the profiles are averages over the rows."
-            )
+            note += " Given variables act on items too, within a class, so the profiles are averages over the rows."
+        if self.found.direct and self.found.on_class is None:
+            note += " An effect on the class is among rows with the same answers; name the data for that over all rows."
+        elif self.found.on_class and len(self.found.on_class.se):
+            note += " An effect on the class is over all rows, and differs from the model's weight of that name."
         header = ["weight", "estimate", "std err", "[2.5%", "97.5%]", "status"]
         return Listing("Covariate effects", header, rows, "<>>>><", note)
 

@@ -125,3 +125,12 @@ def test_a_frame_keeps_its_names_and_levels_and_a_given_variable_conditions_the_
         machine.score(pd.DataFrame({"town": ["a", None], "vote": ["no", "no"]}))
     with pytest.raises(FitError, match="the model has none"):
         machine.transform(frame)
+
+
+def test_an_array_has_the_columns_of_the_fitted_frame():
+    frame = pd.DataFrame(np.random.default_rng(0).random((200, 3)) < [0.1, 0.5, 0.9], columns=list("abc")).astype(int)
+    machine = BoltzmannMachine("visible c, b, a : binary\nterm t = each(c, b, a)", "mle").fit(frame)
+    shares = frame.mean()
+    expected = (shares * np.log(shares) + (1 - shares) * np.log(1 - shares)).sum()
+    with pytest.warns(UserWarning, match="feature names"):
+        assert machine.score(frame.to_numpy()) == pytest.approx(expected) == machine.score(frame)

@@ -74,7 +74,7 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> tuple[ClassRe
     own = fitted_rows(fitted, dataset) if dataset else None
     fitted = _with_errors(fitted, own)
     record, warnings = fitted.record, [*fitted.doubts(beyond_data=False), *_doubts(fitted)]
-    found = record.classes or class_table(kernels, record, own)
+    found = class_table(kernels, record, own)
     if dataset and not own:
         kept = fitted.kept(dataset, None)
         warnings += kept.warnings
