@@ -156,7 +156,7 @@ def _warnings(fitted: Estimate, flatness: Flatness) -> Iterator[LpsdslWarning]:
     if not fitted.solution.converged:
         yield LpsdslWarning("not-converged", fitted.method.shortfall(fitted))
     if flatness.infinite.any():
-        yield infinite_warning(fitted.sample, flatness.infinite, fitted.method)
+        yield infinite_warning(fitted, flatness.infinite)
     yield from (doubts := list(class_doubts(fitted)))
     if flatness.aliased.any() and all(doubt.code != "not-identified" for doubt in doubts):
-        yield aliased_warning(fitted.sample, flatness.aliased, fitted.method)
+        yield aliased_warning(fitted, flatness.aliased, flatness.infinite)

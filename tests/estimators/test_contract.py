@@ -11,6 +11,8 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.options import FitOptions
 
+# The formulas are checked on sparse tables on purpose.
+pytestmark = pytest.mark.filterwarnings(r"ignore:\[sparse-patterns")
 MODELS = {name: compile_model(case.source) for name, case in CASES.items()}
 WITH_RISK = [(n, m) for n, case in CASES.items() for m in RISKS if not (case.real and m in ("lps", "halo"))]
 ALL = [*WITH_RISK, *((name, m) for name in CASES for m in ("cd", "auto")), ("spins", "pmm"), ("spins", "mf")]

@@ -18,6 +18,8 @@ from lpsdsl.estimators import halo
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.symbolic.formulas import variable_symbols, weight_symbols
 
+# The formulas are checked on sparse tables on purpose.
+pytestmark = pytest.mark.filterwarnings(r"ignore:\[sparse-patterns")
 DOMAINS = {"spin": (-1, 1), "binary": (0, 1), "-1..1": (-1, 0, 1), "{a, b, c}": ("a", "b", "c")}
 
 

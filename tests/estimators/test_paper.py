@@ -9,6 +9,8 @@ from scipy.special import logsumexp
 
 from lpsdsl import FitError, compile_model
 
+# The formulas are checked on sparse tables on purpose.
+pytestmark = pytest.mark.filterwarnings(r"ignore:\[sparse-patterns")
 CASE = CASES["third order"]
 MODEL = compile_model(CASE.source)
 SETTINGS = [(1.01, 0.01, None), (1.01, -0.01, None), (2.0, -1.0, None), (1.5, 0.2, 0.5)]

@@ -22,6 +22,8 @@ from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.symbolic.formulas import variable_symbols, weight_symbols
 
+# The formulas are checked on sparse tables on purpose.
+pytestmark = pytest.mark.filterwarnings(r"ignore:\[sparse-patterns")
 MODELS = {name: compile_model(case.source) for name, case in TOTALS.items()}
 LOCAL = ("pl", "rm")
 

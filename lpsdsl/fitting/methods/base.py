@@ -91,9 +91,9 @@ class Method(ABC):
         steps = counted(fitted.solution.iterations, "iteration")
         return f"The solver stopped after {steps}, short of a minimum. {mend}."
 
-    def prior_advice(self, families: str) -> str:
-        """How to make the weights of these terms finite."""
-        return f"`prior {families} ~ normal(0, 2)`"
+    def prior_advice(self, prior: str) -> str:
+        """How to fit under this statement."""
+        return prior
 
     def bias(self, warnings: Iterable[LpsdslWarning]) -> str | None:
         """Why no interval around a fit with these warnings would be right, be it a formula's or the bootstrap's."""

@@ -59,8 +59,8 @@ class Nodewise(Method):
         labels = some_of(fitted.sample.kernels.variables[v].label for v in rare)
         return LpsdslWarning("rare-state", f"A variable with a state in one row alone can have no edges: {labels}.")
 
-    def prior_advice(self, families: str) -> str:
-        return f"{super().prior_advice(families)}, with --select ebic, since `{self.name}` takes none"
+    def prior_advice(self, prior: str) -> str:
+        return f"{prior}, with --select ebic, since `{self.name}` takes none"
 
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
         ising, table = Ising.of(fitted.sample.kernels), _table(fitted.sample)

@@ -16,10 +16,12 @@ from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.record import ALIASED, INFINITE, Bootstrap, FitRecord
 from lpsdsl.fitting.refitting import Refitter, listed_causes, marked, require_room, run_jobs
 from lpsdsl.fitting.resampling import require_rows, resampled, split
+from lpsdsl.fitting.uncertainty.causes import harmless_prior
 from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of, weight_intervals
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
+from lpsdsl.symbolic.structure import Structure
 
 # With fewer, even the smallest and the largest replicate span less than a 95% interval.
 FEWEST_FOR_95 = 39
@@ -107,13 +109,12 @@ def _warnings(
     if unbounded.any():
         structure = kernels.structure
         weights = structure.free[unbounded]
-        yield open_interval(
-            record, some_of(map(structure.weight_name, weights.tolist())), structure.families_of(weights)
-        )
+        yield open_interval(structure, record, some_of(map(structure.weight_name, weights.tolist())), unbounded)
 
 
-def open_interval(record: FitRecord, subjects: str, families: list[str]) -> LpsdslWarning:
-    prior = method_named(record.method, record.options).prior_advice(", ".join(families))
+def open_interval(structure: Structure, record: FitRecord, subjects: str, unbounded: Flags) -> LpsdslWarning:
+    prior = harmless_prior(structure, record.theta, unbounded, record.status == INFINITE)
+    prior = method_named(record.method, record.options).prior_advice(prior)
     return LpsdslWarning(
         "open-interval",
         f"In over 2.5% of the replicates there is no finite estimate for {subjects}, so these intervals lack a bound. "

@@ -6,25 +6,40 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lpsdsl.arrays import Flags
+from lpsdsl.arrays import Flags, Floats
 from lpsdsl.errors import LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.methods.base import Method
+from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.symbolic.structure import Structure
 
 _MOST_SCOPES = 3_000
 _MOST_CELLS = 1 << 16
 _MOST_NAMED = 8
 
 
-def _names(sample: Sample, flagged: Flags) -> tuple[str, str]:
-    """The flagged weights, those of highest order first since the others only follow them; and their families."""
+def harmless_prior(structure: Structure, theta: Floats, flagged: Flags, infinite: Flags) -> str:
+    """A statement for the families of the `flagged` weights, too wide to move their finite ones.
+
+    The thresholds of scores run to -30 and beyond, and pulling them towards 0 would drag the edges along.
+    """
+    names, sizes = structure.families_of(structure.free[flagged]), np.abs(theta)
+    covered = np.zeros(len(structure.fixed), bool)
+    for family in structure.families:
+        covered[family.start : family.stop] = family.name in names
+    finite = covered[structure.free] & ~infinite
+    least = max(2.0, 3 * sizes[finite if finite.any() else ~infinite].max(initial=0.0))
+    widths = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(least))
+    return f"`prior {', '.join(names)} ~ normal(0, {widths[widths >= least][0]:g})`"
+
+
+def _names(sample: Sample, flagged: Flags) -> str:
+    """The flagged weights, those of highest order first since the others only follow them."""
     structure = sample.kernels.structure
     orders = sample.kernels.anatomy.degrees(np.arange(len(structure.variables)))
     ranked = structure.free[np.flatnonzero(flagged)[np.argsort(-orders[flagged], kind="stable")]]
     names = ", ".join(structure.weight_name(weight) for weight in ranked[:_MOST_NAMED])
-    families = structure.families_of(ranked)
     more = len(ranked) - _MOST_NAMED
-    return names + (f" and {more:,} more" if more > 0 else ""), ", ".join(families)
+    return names + (f" and {more:,} more" if more > 0 else "")
 
 
 def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
@@ -55,8 +70,9 @@ def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
         explained.append(set(scope))
 
 
-def infinite_warning(sample: Sample, infinite: Flags, method: Method) -> LpsdslWarning:
-    names, families = _names(sample, infinite)
+def infinite_warning(fitted: Estimate, infinite: Flags) -> LpsdslWarning:
+    sample, method, names = fitted.sample, fitted.method, _names(fitted.sample, infinite)
+    prior = harmless_prior(sample.kernels.structure, fitted.solution.theta, infinite, infinite)
     causes = list(_empty_margins(sample, infinite))
     if causes:
         cause = "; ".join(causes[:5]) + (f"; and {len(causes) - 5:,} more empty margins" if len(causes) > 5 else "")
@@ -70,12 +86,13 @@ def infinite_warning(sample: Sample, infinite: Flags, method: Method) -> LpsdslW
     return LpsdslWarning(
         "no-finite-estimate",
         f"No finite estimate exists for {names}. Cause: {cause}. The values shown are where the solver stopped. "
-        f"A prior gives finite ones: {method.prior_advice(families)}.",
+        f"A prior gives finite ones: {method.prior_advice(prior)}.",
     )
 
 
-def aliased_warning(sample: Sample, aliased: Flags, method: Method) -> LpsdslWarning:
-    names, families = _names(sample, aliased)
+def aliased_warning(fitted: Estimate, aliased: Flags, infinite: Flags) -> LpsdslWarning:
+    sample, method, names = fitted.sample, fitted.method, _names(fitted.sample, aliased)
+    prior = harmless_prior(sample.kernels.structure, fitted.solution.theta, aliased, infinite)
     kernels, states = sample.kernels, sample.patterns.rows.states
     involved = np.intersect1d(kernels.anatomy.scopes(aliased), kernels.given)
     if constant := [kernels.variables[v].label for v in involved if np.ptp(states[:, v]) == 0]:
@@ -91,5 +108,5 @@ def aliased_warning(sample: Sample, aliased: Flags, method: Method) -> LpsdslWar
     return LpsdslWarning(
         "not-identified",
         f"The data cannot tell apart {names}: {cause}. The values shown are one choice among many. "
-        f"Remove or `fix` some, or add `prior {families} ~ normal(0, 2)`.",
+        f"Remove or `fix` some, or add {method.prior_advice(prior)}.",
     )
