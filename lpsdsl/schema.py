@@ -156,8 +156,9 @@ class Design:
 
     @property
     def df(self) -> int:
-        """The degrees of freedom of a variance: the clusters less the strata."""
-        return int(self.sizes.sum()) - len(self.sizes)
+        """The degrees of freedom of a variance: the clusters that have entries, less the strata that do."""
+        clusters = self.rows.sum() if self.cluster is None else np.count_nonzero(np.bincount(self.cluster))
+        return round(float(clusters)) - int(np.count_nonzero(np.bincount(self.stratum)))
 
     def entries(self, which: Ints | Flags) -> Design:
         cluster = None if self.cluster is None else self.cluster[which]

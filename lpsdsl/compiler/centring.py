@@ -97,6 +97,7 @@ class LeadingTerms:
         self.weight, self.monomial, self.coefficient = (
             array[top] for array in (weights.weight, weights.monomial, weights.coefficient)
         )
+        self.variables: Ints = scopes[self.monomial]
         self.scope = distinct_rows(scopes)[1][self.monomial]
 
     def groups(self, flags: Flags, tied_apart: bool = True) -> Groups:

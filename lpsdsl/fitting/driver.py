@@ -11,20 +11,23 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner, likely_method, replicating_method
 from lpsdsl.fitting.classes import class_table
+from lpsdsl.fitting.descent import ignores_gaps
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import with_adjusted_df
 from lpsdsl.fitting.hidden.doubts import class_doubts
+from lpsdsl.fitting.imputation import sums_out_quickly
 from lpsdsl.fitting.methods import method_class, method_named
-from lpsdsl.fitting.missing import Kept, rows_counted
+from lpsdsl.fitting.missing import Kept
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
 from lpsdsl.fitting.refitting import Refitter
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
 from lpsdsl.fitting.selection.rules import rule_class
-from lpsdsl.fitting.selection.rules.base import Selected
+from lpsdsl.fitting.selection.rules.base import Selected, Selector
 from lpsdsl.fitting.survey.figures import survey_warnings, surveyed
 from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.uncertainty.causes import aliased_warning, infinite_warning
@@ -33,6 +36,8 @@ from lpsdsl.fitting.uncertainty.flatness import Flatness
 from lpsdsl.fitting.uncertainty.subsamples import require_stability, with_stability
 from lpsdsl.parallel.tasks import Mapper, in_turn
 from lpsdsl.schema import Patterns
+
+MOST_CLASSES = 200
 
 
 def fit_dataset(
@@ -46,30 +51,18 @@ def fit_dataset(
         require_bootstrap(kernels, patterns, options.bootstrap)
     if options.stability:
         require_stability(kernels, patterns, options.stability)
-    runner, chooser = Runner(kernels, patterns, options, start, mapper), None
+    _require_few_states(kernels)
+    selector, kept = None, np.ones(kernels.size, bool)
     if options.select:
-        rule = rule_class(options.select)
-        (kept, sample), folds = runner.rows_for(rule.method_for(options)), None
-        if rule.folded:
-            require_rows(sample.patterns, f"--select {options.select}", 2 * FOLDS)
-            folds = split(sample.patterns, np.random.default_rng(options.seed))
-        chooser = rule.of(sample, options, start, mapper)
-        chosen = chooser.choose(sample, folds, mapper)
-        own = chooser.own_estimate(chosen, sample)
-        fitted, record = (own, _record(own, kept, options)) if own else _last_fit(chosen, patterns, options, mapper)
-        record = _with_zeros(chosen, record)
-        if kept.rows_dropped > record.rows_dropped:
-            message = (
-                f"The selection saw only the {rows_counted(sample.n)} without missing cells; the last fit has all."
-            )
-            record = replace(record, warnings=(*record.warnings, LpsdslWarning("rows-dropped", message)))
+        selector, sample, chosen, fitted, record = _selected(kernels, patterns, options, start, mapper)
+        name, kept = selector.method.name, chosen.kept
     else:
-        fitted, record = _fitted(runner, options)
+        fitted, record = _fitted(Runner(kernels, patterns, options, start, mapper), options)
+        name, sample = replicating_method(options, fitted), fitted.sample
     if options.bootstrap or options.stability:
-        name = chooser.method.name if chooser else replicating_method(options, fitted)
-        refitter = Refitter(
-            runner.rows_for(name)[1], replace(options, method=name, restarts=None), record.theta, chooser
-        )
+        refitter = Refitter(sample, replace(options, method=name, restarts=None), record.theta, selector)
+        if name != record.method:
+            refitter = refitter.centred(fitted.sample, kept, record.status == ESTIMATED)
         record = bootstrapped(record, refitter, mapper) if options.bootstrap else record
         record = with_stability(record, refitter, mapper) if options.stability else record
     record = replace(record, classes=class_table(kernels, record, fitted.sample.patterns))
@@ -83,6 +76,39 @@ def has_tasks(kernels: Kernels, options: FitOptions, started: bool) -> bool:
     method = method_named(likely_method(kernels, options), options)
     folded = options.select and rule_class(options.select).folded
     return bool(options.bootstrap or options.stability or folded or method.has_tasks(kernels, started))
+
+
+def _require_few_states(kernels: Kernels) -> None:
+    for variable in (kernels.variables[v] for v in kernels.hidden):
+        if variable.domain.kind == "categorical" and variable.domain.size > MOST_CLASSES:
+            raise FitError(
+                f"`{variable.label}` has {variable.domain.size:,} classes, and a fit takes at most {MOST_CLASSES}. "
+                "`compare` finds how many the data support"
+            )
+
+
+def _selected(
+    kernels: Kernels, patterns: Patterns, options: FitOptions, start: Floats | None, mapper: Mapper
+) -> tuple[Selector, Sample, Selected, Estimate, FitRecord]:
+    """The rule, the rows that it saw, its choice, and the fit and record of the chosen model."""
+    rule, choosing = rule_class(str(options.select)), options
+    missing = options.missing
+    if options.method == "auto" and not (missing or rule.shrinks or ignores_gaps(kernels)):
+        missing, whole = "marginalize", Sample(kernels, patterns)
+        if whole.incomplete.any() and sums_out_quickly(whole):
+            choosing = replace(options, missing=missing)
+    kept, sample = Runner(kernels, patterns, replace(options, missing=missing)).rows_for(rule.method_for(choosing))
+    folds = None
+    if rule.folded:
+        require_rows(sample.patterns, f"--select {options.select}", 2 * FOLDS)
+        folds = split(sample.patterns, np.random.default_rng(options.seed))
+    selector = rule.of(sample, choosing, start, mapper)
+    chosen = selector.choose(sample, folds, mapper)
+    if fitted := selector.own_estimate(chosen, sample):
+        record = _record(fitted, kept, options)
+    else:
+        fitted, record = _last_fit(chosen, patterns, options, mapper)
+    return selector, sample, chosen, fitted, _with_zeros(chosen, record)
 
 
 def _last_fit(chosen: Selected, patterns: Patterns, options: FitOptions, mapper: Mapper) -> tuple[Estimate, FitRecord]:

@@ -14,6 +14,8 @@ from lpsdsl.errors import FitError, did_you_mean
 from lpsdsl.fitting.methods import NAMES, method_class
 from lpsdsl.fitting.selection.rules import RULES
 
+MOST_RESTARTS = 10_000
+
 # From an option's flag and the value given, to the value to keep; or a FitError.
 Check = Callable[[str, Any], Any]
 
@@ -32,10 +34,12 @@ def _one_of(*choices: str) -> Check:
     return check
 
 
-def _whole(least: int) -> Check:
+def _whole(least: int, most: float = float("inf")) -> Check:
     def check(option: str, value: Any) -> int:
         if not (isinstance(value, numbers.Integral) and int(value) >= least):
             raise FitError(f"{option} must be a whole number of at least {least}, not {value}")
+        if int(value) > most:
+            raise FitError(f"{option} {value} is too many: the limit is {most:,}")
         return int(value)
 
     return check
@@ -97,7 +101,9 @@ class FitOptions:
     gamma: float | None = _option(float, _number(), "lps: by default the value that makes it convex. ps: 0.1.")
     sweeps: int | None = _option(int, _whole(1), "cd: Gibbs sweeps per step (1).", "K")
     persistent: bool | None = _option(bool, _switch, "cd: keep the chains between steps.")
-    restarts: int | None = _option(int, _whole(0), "The number of starts, if there are local minima.", "R")
+    restarts: int | None = _option(
+        int, _whole(0, MOST_RESTARTS), "The number of starts, if there are local minima.", "R"
+    )
     max_iter: int | None = _option(int, _whole(1), "The most Newton steps (200); cd: its steps (1000).")
     tol: float | None = _option(
         float, _number("positive", lambda tol: tol > 0), "Stop when a step would lower the mean risk by less (1e-10)."

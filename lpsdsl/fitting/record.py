@@ -140,7 +140,7 @@ class FitRecord:
     @property
     def design_df(self) -> int | None:
         """The degrees of freedom of Student's t, which takes the normal law's place under a survey's design."""
-        return self.survey.df if self.survey else None
+        return (self.survey.df or None) if self.survey else None
 
     @property
     def has_errors(self) -> bool:

@@ -17,6 +17,7 @@ from lpsdsl.errors import FitError, LpsdslError, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.hidden.order import Aligner
+from lpsdsl.fitting.imputation import imputed
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.methods.base import Method
 from lpsdsl.fitting.options import FitOptions
@@ -65,8 +66,14 @@ class Refitted:
         return Refitted(theta, flags)
 
 
+def usable(sample: Sample, method: Method) -> Sample:
+    """With its missing cells imputed, unless the method sums them out."""
+    return sample if method.sums_missing else imputed(sample, method.options.seed)
+
+
 def refitted(method: Method, sample: Sample, start: Floats | None) -> Refitted | None:
     """None if the solver did not converge."""
+    sample = usable(sample, method)
     fitted = method.fit(sample, Penalty.of(sample), start)
     if not (fitted.solution.converged and np.isfinite(fitted.solution.theta).all()):
         return None
@@ -76,12 +83,17 @@ def refitted(method: Method, sample: Sample, start: Floats | None) -> Refitted |
 
 @dataclass(frozen=True, eq=False)
 class Refitter:
-    """The whole fit again, selection included, by the method that `options` names. `theta` is the fit of `sample`."""
+    """The whole fit again, selection included, by the method that `options` names. `theta` is the fit of `sample`.
+
+    Where another method gave `theta`, `offset` is how far it lies from this method's fit. Every refit's weights are
+    moved by as much, but for those that it leaves at zero.
+    """
 
     sample: Sample
     options: FitOptions
     theta: Floats
     selector: Selector | None
+    offset: Floats | float = 0.0
 
     @property
     def folded(self) -> bool:
@@ -99,7 +111,20 @@ class Refitter:
             found = self.selector.refit(sample, None if folds is None else folds[:, counts > 0], method)
         else:
             found = refitted(method, sample, self.theta)
-        return Refitted(*self._aligner(found.theta, found.flags)) if found and self._aligner else found
+        return found and self._moved(found)
+
+    def _moved(self, refit: Refitted) -> Refitted:
+        theta, flags = self._aligner(refit.theta, refit.flags) if self._aligner else (refit.theta, refit.flags)
+        held = (theta == 0) | (theta == Penalty.of(self.sample).centre)
+        return Refitted(theta + self.offset * ~held, flags)
+
+    def centred(self, fitted: Sample, kept: Flags, finite: Flags) -> Refitter:
+        """With the `offset` for a `theta` by another method. `fitted` has the model of the weights `kept`."""
+        refit = refitted(method_named(self.options.method, self.options), fitted, self.theta[kept])
+        if refit is None:
+            return self
+        refit = self._moved(refit.among(kept))
+        return replace(self, offset=np.where(finite & ~refit.flags.any(axis=0), self.theta - refit.theta, 0.0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,12 +164,12 @@ def _attempts(job: Job, seeds: tuple[int, int], numbers: range) -> list[Floats |
 
 
 def _attempt(job: Job, number: int, rng: np.random.Generator) -> Floats | str:
-    """The figures, or why there are none."""
+    """The figures, or why the rows drawn give none. Any other exception is a bug, and is raised."""
     try:
         with np.errstate(all="ignore"):
             figures = job(number, rng)
     except LpsdslError as error:
         return error.cause
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
+    except np.linalg.LinAlgError as error:
+        return f"the rows drawn are degenerate: {error}"
     return NOT_CONVERGED if figures is None else figures.astype(np.float32)

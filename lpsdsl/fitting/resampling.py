@@ -40,6 +40,8 @@ def require_rows(patterns: Patterns, option: str, fewest: int) -> None:
 def with_counts(sample: Sample, counts: Floats | Ints) -> Sample:
     """The sample of a draw. Its entries are those with a positive count, in their order."""
     patterns, seen = sample.patterns, counts > 0
+    if not seen.any():
+        raise FitError("no cluster with rows was drawn")
     if (design := patterns.design) is None:
         return Sample(sample.kernels, Patterns(patterns.rows.take(seen), counts[seen].astype(float)))
     times = counts / design.rows

@@ -1,63 +1,70 @@
-"""--jobs: worker processes on this machine, which can be stopped at any moment without a word on stderr.
-
-joblib answers an error or Ctrl-C by killing its workers. That crashes its manager thread if a task is still queued,
-and always where neither psutil nor pgrep is installed. So joblib sees neither: it runs in a thread of its own, errors
-come back as values, and the tasks give up by themselves once a temporary folder is gone.
-"""
+"""--jobs: worker processes on this machine, which end with their parent and can be stopped without a word on stderr."""
 
 from __future__ import annotations
 
 import os
 import signal
-import tempfile
+import threading
+from collections import deque
 from collections.abc import Generator
-from concurrent.futures import BrokenExecutor, CancelledError, ThreadPoolExecutor
-from contextlib import nullcontext
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from multiprocessing import resource_tracker
-from queue import SimpleQueue
 from typing import Any
 
-from joblib import Parallel, delayed
+import psutil
+from joblib.externals.loky import get_reusable_executor
 
 from lpsdsl.parallel.tasks import WorkersLostError, run_pickled
 
-
-def _attempt(function: bytes, task: bytes, folder: str, while_exists: str) -> Any:
-    def check(_: float) -> None:
-        if not os.path.exists(while_exists):
-            raise CancelledError
-
-    try:
-        check(0)
-        # A worker outlives its call, and the caller may have moved since.
-        os.chdir(folder)
-        return run_pickled(function, task, lambda *_: nullcontext(check))
-    except BaseException as error:
-        return error
+_IDLE_SECONDS = 300
 
 
-def _collect(jobs: int, function: bytes, tasks: list[bytes], while_exists: str, outcomes: SimpleQueue[Any]) -> None:
-    try:
-        wanted = (task for task in tasks if os.path.exists(while_exists))
-        with Parallel(jobs, backend="loky", return_as="generator", batch_size=1) as parallel:
-            if hasattr(signal, "pthread_sigmask"):
-                # A terminal sends Ctrl-C to the workers too, unless they inherit this mask. The tracker would lift it.
-                resource_tracker.ensure_running()
-                signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            for outcome in parallel(delayed(_attempt)(function, task, os.getcwd(), while_exists) for task in wanted):
-                outcomes.put(outcome)
-    except BrokenExecutor:
-        outcomes.put(WorkersLostError("A worker process was killed, perhaps for lack of memory"))
-    except BaseException as error:
-        outcomes.put(error)
+def _end_with(parent: int) -> None:
+    """A parent that is killed tells its workers nothing, so each watches for itself."""
+
+    def watch() -> None:
+        with suppress(psutil.Error):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                threading.Event().wait(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _run_in(folder: str, function: bytes, task: bytes) -> Any:
+    # A worker outlives its call, and the caller may have moved since.
+    os.chdir(folder)
+    return run_pickled(function, task)
+
+
+def _shield() -> None:
+    """A terminal sends Ctrl-C to the workers too, unless they inherit this mask. The tracker would lift it."""
+    if hasattr(signal, "pthread_sigmask"):
+        resource_tracker.ensure_running()
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 def in_processes(jobs: int, function: bytes, tasks: list[bytes]) -> Generator[Any, None, None]:
-    """The results in order. Closing this generator ends the running tasks at their next report of progress."""
-    outcomes: SimpleQueue[Any] = SimpleQueue()
-    with ThreadPoolExecutor(1) as thread, tempfile.TemporaryDirectory(prefix="lpsdsl-") as while_exists:
-        thread.submit(_collect, min(jobs, len(tasks)), function, tasks, while_exists, outcomes)
-        for _ in tasks:
-            if isinstance(outcome := outcomes.get(), BaseException):
-                raise outcome
-            yield outcome
+    """The results in order. Closing this generator early kills the workers."""
+    jobs, waiting = min(jobs, len(tasks)), deque(tasks)
+    futures: deque[Future[Any]] = deque()
+    executor = get_reusable_executor(jobs, timeout=_IDLE_SECONDS, initializer=_end_with, initargs=(os.getpid(),))
+    try:
+        with ThreadPoolExecutor(1, initializer=_shield) as starter:
+            while waiting or futures:
+                # Killing the workers crashes loky's manager if tasks still wait for a place in its queue.
+                running = [future for future in futures if not future.done()]
+                if waiting and len(running) < 2 * jobs and not any(f.done() and f.exception() for f in futures):
+                    arguments = _run_in, os.getcwd(), function, waiting.popleft()
+                    futures.append(starter.submit(executor.submit, *arguments).result())
+                elif futures[0].done():
+                    yield futures.popleft().result()
+                else:
+                    wait(running, return_when=FIRST_COMPLETED)
+    except BrokenExecutor:
+        raise WorkersLostError("A worker process was killed, perhaps for lack of memory") from None
+    finally:
+        if futures:
+            executor.shutdown(kill_workers=True)

@@ -53,9 +53,9 @@ def in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[An
         yield result
 
 
-def run_pickled(function: bytes, item: bytes, display: progress.Display | None = None) -> Any:
-    """One task on a worker, which reports its progress to `display`."""
-    with progress.shown_on(display):
+def run_pickled(function: bytes, item: bytes) -> Any:
+    """One task on a worker, where no progress is shown."""
+    with progress.shown_on(None):
         return next(in_turn(pickle.loads(function), [pickle.loads(item)]))
 
 

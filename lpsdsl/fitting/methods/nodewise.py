@@ -30,6 +30,8 @@ class Nodewise(Method):
     name, title = "nodewise", "a lasso logistic regression of each variable on the others"
     iterates = follows_empty_cells = False
     honours_design = True
+    # Under clusters, the criterion counts so many times fewer rows.
+    design_effect = 1.0
 
     def cost(self, sample: Sample) -> tuple[float, str]:
         if obstacle := ising_obstacle(sample.kernels):
@@ -45,7 +47,8 @@ class Nodewise(Method):
         ising, options = Ising.of(sample.kernels), self.options
         allowed = ising.matrix(ising.is_pair)[:, :-1]
         patterns = sample.patterns
-        found = regressions(_table(sample), patterns.counts, allowed, gamma_of(options), patterns.effective_total)
+        rows = max(patterns.effective_total / self.design_effect, 2.0)
+        found = regressions(_table(sample), patterns.counts, allowed, gamma_of(options), rows)
         # A constant variable's threshold is infinite, and is shown as if half a row had the other state.
         far = math.log(2 * sample.resolution)
         thresholds = np.nan_to_num(found.intercepts, posinf=far, neginf=-far)

@@ -15,8 +15,10 @@ from lpsdsl.fitting.estimation import solve
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.refitting import usable
 from lpsdsl.fitting.resampling import entry_rows, with_counts
 from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.path import LassoPath
 from lpsdsl.fitting.selection.standardised import GUARD_WIDTH
 from lpsdsl.parallel.tasks import Mapper
@@ -33,12 +35,12 @@ def scoring_method(sample: Sample, method: Minimising) -> Minimising:
 
 
 def lasso_fits(
-    method: Minimising, candidates: Candidates, penalties: Floats, start: Floats, sample: Sample
+    method: Minimising, candidates: Candidates, inflation: Inflation, penalties: Floats, start: Floats, sample: Sample
 ) -> Iterator[Floats]:
     """The refits are validated, and not the shrunken weights, since a refit is what will be reported."""
     # The strongest penalty stands for the empty model, which on a fold's rows may take a stronger one.
     penalties = np.where(penalties == penalties.max(), 1e3 * penalties, penalties)
-    for stop in LassoPath(sample, method, candidates).follow(penalties, start):
+    for stop in LassoPath(sample, method, candidates, inflation).follow(penalties, start):
         yield candidates.to_theta @ stop.refit.eta
 
 
@@ -57,8 +59,10 @@ def ridge_fits(
 
 
 def _fold_losses(fits: Fits, sample: Sample, method: Minimising, held_out: Ints) -> list[float]:
+    """Each side is imputed from itself alone, or the held-out rows would take on the noise of the others."""
     training = with_counts(sample, np.maximum(entry_rows(sample.patterns) - held_out, 0.0))
-    score = method.objective(with_counts(sample, held_out))
+    training, testing = (usable(side, method) for side in (training, with_counts(sample, held_out)))
+    score = method.objective(testing)
     return [score.at(theta).value for theta in fits(training)]
 
 

@@ -17,6 +17,7 @@ from lpsdsl.solvers.stepwise import stepwise
 DEFAULT_GAMMA = 0.25
 _PATIENCE = 2
 _MOST_ROUNDS = 8
+_NOTABLE_INFLATION = 1.1
 
 
 def gamma_of(options: FitOptions) -> float:
@@ -28,23 +29,29 @@ class Ebic:
 
     The last term makes a further edge dearer in a sparse network than in a dense one, as a bound on the false
     discovery rate would. It has the shape of mBIC2's; its constants were tuned on the recovery of simulated networks.
+
+    Where a group's variance is δ times what the risk implies, its gain in -2ℓ counts 1/δ. So -2ℓ is divided by the
+    median δ, and each group's price multiplied by its own δ over that median. The tuning did not cover such data, and δ
+    is only an estimate, so there no group pays less than in Chen and Chen's (2008) criterion: 2γ · log G.
     """
 
     def __init__(self, path: LassoPath, gamma: float, per_weight: float | None = None) -> None:
         self._path, self._candidates = path, path.candidates
         groups, n = path.candidates.groups, path.sample.patterns.effective_total
-        self.costs = groups.sizes * (per_weight or math.log(n))
-        self.scale = 2 * n
+        typical = path.inflation.typical
+        self._relative, self.scale = np.append(path.inflation.by_group / typical, 1.0), 2 * n / typical
+        log_rows = math.log(max(n / path.inflation.design_effect, min(n, math.e**2)))
+        self.costs = groups.sizes * self._relative * (per_weight or log_rows)
         if path.judge.method.conditional:
             # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
-            self.scale, self.costs = n, self.costs * path.candidates.mean_orders / 2
+            self.scale, self.costs = self.scale / 2, self.costs * path.candidates.mean_orders / 2
         self.costs[-1] = 0.0
-        self._surcharges = np.maximum(6 * gamma * np.log(groups.count / np.arange(1, groups.count + 2)) - 2, 0.0)
+        least = 2 * gamma * math.log(groups.count) * (typical > _NOTABLE_INFLATION)
+        self._surcharges = np.maximum(6 * gamma * np.log(groups.count / np.arange(1, groups.count + 2)) - 2, least)
 
     def __call__(self, refit: Refit) -> float:
-        return self.scale * refit.risk + float(
-            self.costs @ refit.kept + self._surcharges[: refit.kept[:-1].sum()].sum()
-        )
+        relative = np.sort(self._relative[:-1][refit.kept[:-1]])
+        return self.scale * refit.risk + float(self.costs @ refit.kept + self._surcharges[: len(relative)] @ relative)
 
     def until_turned(self, stops: Iterable[Stop]) -> list[Stop]:
         """The stops, until the criterion has clearly passed its minimum or no support is left to come."""
@@ -98,7 +105,7 @@ class Ebic:
                 refit.eta[held],
                 groups.within(np.flatnonzero(held)),
                 refit.kept,
-                (self.costs + self._surcharges[refit.kept[:-1].sum()]) / self.scale,
+                (self.costs + self._relative * self._surcharges[refit.kept[:-1].sum()]) / self.scale,
                 lambda kept: self._candidates.movable(kept) & ~staying,
             )
         except np.linalg.LinAlgError:

@@ -13,6 +13,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.standardised import Standardised, StandardisedPoint
 from lpsdsl.solvers.groups import NEGLIGIBLE, GroupSolver
 from lpsdsl.solvers.problem import Point
@@ -42,10 +43,13 @@ class Stop:
 
 
 class LassoPath:
-    """`judge` is the risk of the refits: the method's own, or pseudo-likelihood for other losses on conditionals."""
+    """`judge` is the risk of the refits: the method's own, or pseudo-likelihood for other losses on conditionals.
 
-    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
-        self.sample, self.candidates = sample, candidates
+    A group whose variance is more inflated enters later.
+    """
+
+    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates, inflation: Inflation) -> None:
+        self.sample, self.candidates, self.inflation = sample, candidates, inflation
         self.problem = self.judge = Standardised(sample, method, candidates)
         options = method.options
         if method.conditional and not method.likelihood:
@@ -53,7 +57,7 @@ class LassoPath:
         groups, tol = candidates.groups, _TOLERANCE / sample.resolution
         self._lasso = GroupSolver(self.problem, groups, tol, options.max_iter or DEFAULT_MAX_ITER)
         self._refitter = GroupSolver(self.judge, groups, tol, options.max_iter or DEFAULT_MAX_ITER)
-        self._rates = np.append(np.sqrt(groups.sizes[:-1]), 0.0)
+        self._rates = np.append(np.sqrt(groups.sizes[:-1] * inflation.by_group / inflation.typical), 0.0)
 
     @property
     def converged(self) -> bool:

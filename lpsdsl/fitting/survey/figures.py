@@ -13,7 +13,7 @@ from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.survey.rao_scott import table_tests
 from lpsdsl.fitting.survey.record import Survey
-from lpsdsl.fitting.uncertainty.covariance import Uncertainty
+from lpsdsl.fitting.uncertainty.covariance import NO_DEGREES_OF_FREEDOM, Uncertainty
 
 MOST_WEIGHTS_TO_TEST = 500
 _FEWEST_DF = 8
@@ -27,7 +27,7 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
     survey, effect = Survey(design.df, sample.patterns.effective_total), uncertainty.design_effect
     if goodness.aic is None or goodness.log_likelihood is None:
         return survey, goodness
-    if goodness.deviance is not None and goodness.df_resid and not goodness.log_likelihood_se:
+    if goodness.deviance is not None and goodness.df_resid and design.df and not goodness.log_likelihood_se:
         tests = table_tests(sample, fitted.solution.theta, goodness.deviance, goodness.df_resid)
         survey = replace(survey, deviance_test=tests[0], pearson_test=tests[1])
     if not effect:
@@ -46,7 +46,9 @@ def survey_warnings(fitted: Estimate) -> Iterator[LpsdslWarning]:
     if design is None or design.cluster is None or design.df >= max(size, _FEWEST_DF):
         return
     cause = f"The clusters give {counted(design.df, 'degree')} of freedom"
-    if design.df < size:
+    if design.df == 0:
+        harm = f"There are no standard errors, intervals or tests: {NO_DEGREES_OF_FREEDOM}"
+    elif design.df < size:
         harm = (
             f"{cause}, too few for {size:,} weights. Each interval holds on its own, but tests of several weights at "
             "once, AIC and BIC are unreliable. Write fewer terms"

@@ -10,14 +10,14 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import LpsdslWarning, some_of
+from lpsdsl.errors import FitError, LpsdslWarning, some_of
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.record import ALIASED, INFINITE, Bootstrap, FitRecord
 from lpsdsl.fitting.refitting import Refitter, listed_causes, marked, require_room, run_jobs
 from lpsdsl.fitting.resampling import require_rows, resampled, split
 from lpsdsl.fitting.uncertainty.causes import harmless_prior
-from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
+from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS, NO_DEGREES_OF_FREEDOM
 from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of, weight_intervals
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
@@ -29,6 +29,8 @@ FEWEST_FOR_95 = 39
 
 def require_bootstrap(kernels: Kernels, patterns: Patterns, replicates: int) -> None:
     require_rows(patterns, "--bootstrap", 2)
+    if patterns.design and patterns.design.df == 0:
+        raise FitError(f"--bootstrap has nothing to draw from: {NO_DEGREES_OF_FREEDOM}")
     require_room(kernels, "--bootstrap", replicates)
 
 
@@ -83,7 +85,9 @@ def bootstrapped(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRe
     se = np.where(bounded, spread_of(draws), np.nan)
     warnings = _warnings(kernels, record, result, honest & ~bounded, reason is None)
     note = "bootstrap" + ("" if kernels.linear else ", with each replicate's hidden states matched to the fit's")
-    note += f"; the replicates are fitted by `{method}`, which is cheaper" * (method != record.method)
+    note += f"; the replicates are fitted by `{method}`, which is cheaper, and moved to the estimate" * (
+        method != record.method
+    )
     return replace(
         record,
         bootstrap=result,

@@ -20,6 +20,7 @@ from lpsdsl.inference.design import design_covariance
 MAX_COVARIANCE_WEIGHTS = 6_000
 _MAX_COVARIANCE_WORK = 1e12
 _FEWEST_ROWS_FOR_SANDWICH = 30
+NO_DEGREES_OF_FREEDOM = "the rows lie within one cluster (in each stratum), and sampling error needs two to compare"
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,8 @@ def _reason_for_none(fitted: Estimate, objective: Objective, sandwich: bool, wor
         return "a Laplace prior selects weights; use --bootstrap"
     if not fitted.solution.converged:
         return "the fit did not converge"
+    if sample.patterns.design and sample.patterns.design.df == 0:
+        return NO_DEGREES_OF_FREEDOM
     if (sandwich or sample.patterns.design) and sample.resolution < _FEWEST_ROWS_FOR_SANDWICH:
         return f"the sandwich measures the spread between rows, and needs {_FEWEST_ROWS_FOR_SANDWICH} of them"
     if size > MAX_COVARIANCE_WEIGHTS or (work > _MAX_COVARIANCE_WORK and not objective.dense):

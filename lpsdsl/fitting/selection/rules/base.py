@@ -23,6 +23,7 @@ from lpsdsl.fitting.refitting import Refitted, refitted
 from lpsdsl.fitting.selection.candidates import restricted
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.schema import Patterns
 from lpsdsl.symbolic.structure import Structure
 
 MOST_PATH_WEIGHTS = 200_000
@@ -36,6 +37,8 @@ class Selected:
     kept: Flags
     start: Floats
     selection: Selection
+    # The rows that the choice was made on, with any imputations.
+    patterns: Patterns
     converged: bool = True
 
     @cached_property
@@ -81,7 +84,7 @@ class Selector(ABC):
     def refit(self, sample: Sample, folds: Ints | None, method: Method) -> Refitted | None:
         """The whole model's fit after a selection on other rows; None if a solver did not converge."""
         chosen = self.choose(sample, folds, map)
-        return self.refit_chosen(chosen, sample, method) if chosen.converged else None
+        return self.refit_chosen(chosen, Sample(sample.kernels, chosen.patterns), method) if chosen.converged else None
 
     def refit_chosen(self, chosen: Selected, sample: Sample, method: Method) -> Refitted | None:
         own = refitted(method, Sample(chosen.kernels, sample.patterns), chosen.start)

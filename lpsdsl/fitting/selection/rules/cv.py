@@ -9,7 +9,6 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.selection.cross_validation import lasso_fits, scoring_method, validate
 from lpsdsl.fitting.selection.ebic import Ebic
-from lpsdsl.fitting.selection.path import LassoPath
 from lpsdsl.fitting.selection.rules.base import Selected, Selector, lowest
 from lpsdsl.fitting.selection.rules.lasso import LassoSelector, falling
 from lpsdsl.fitting.selection.rules.ridge import RidgeSelector
@@ -25,12 +24,12 @@ class ByCrossValidation(LassoSelector):
 
     def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
         assert folds is not None
-        path, order = LassoPath(sample, self.method, self.candidates), falling(sample)
+        path, order = self.path(sample), falling(sample)
         penalties, start = path.grid(self.start)
         # Cross-validation keeps fewer weights than AIC would, so its path can end where AIC has turned.
         stops = Ebic(path, 0.0, per_weight=2.0).until_turned(path.follow(penalties, start))[order]
         penalties, judge = penalties[: len(stops)], scoring_method(sample, self.method)
-        fits = partial(lasso_fits, self.method, self.candidates, penalties, start)
+        fits = partial(lasso_fits, self.method, self.candidates, self.inflation, penalties, start)
         criterion, errors = (own[order] for own in validate(fits, sample, judge, folds, mapper))
         chosen = lowest(criterion)
         return self.selected(

@@ -9,7 +9,6 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection
 from lpsdsl.fitting.selection.ebic import Ebic, gamma_of
-from lpsdsl.fitting.selection.path import LassoPath
 from lpsdsl.fitting.selection.rules.base import Selected, lowest
 from lpsdsl.fitting.selection.rules.lasso import LassoSelector, falling
 from lpsdsl.parallel.tasks import Mapper
@@ -21,7 +20,7 @@ class ByEbic(LassoSelector):
         return f"an EBIC (γ = {selection.gamma:g}) of {selection.final_criterion:.2f}"
 
     def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
-        path, gamma = LassoPath(sample, self.method, self.candidates), gamma_of(self.method.options)
+        path, gamma = self.path(sample), gamma_of(self.method.options)
         ebic, (penalties, start) = Ebic(path, gamma), path.grid(self.start)
         stops = ebic.until_turned(path.follow(penalties, start))[falling(sample)]
         criterion = np.array([ebic(stop.refit) for stop in stops])

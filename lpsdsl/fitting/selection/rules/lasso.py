@@ -13,8 +13,9 @@ from lpsdsl.fitting.methods.base import Method
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection
-from lpsdsl.fitting.refitting import Refitted
+from lpsdsl.fitting.refitting import Refitted, usable
 from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.ising_risk import IsingRisk
 from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
 from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, origin
@@ -40,8 +41,14 @@ class LassoSelector(Selector):
     def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
         require_some_rows(sample, options)
         self.method: Minimising = minimising(self.method_for(options), options)
-        self.candidates = Candidates(sample, options.penalize)
-        self.start = self.candidates.to_eta(origin(sample, self.method, start, mapper))
+        filled = usable(sample, self.method)
+        self.candidates = Candidates(filled, options.penalize)
+        theta = origin(filled, self.method, start, mapper)
+        self.start = self.candidates.to_eta(theta)
+        self.inflation = Inflation.of(sample, filled, theta, self.candidates)
+
+    def path(self, sample: Sample) -> LassoPath:
+        return LassoPath(usable(sample, self.method), self.method, self.candidates, self.inflation)
 
     def refit_chosen(self, chosen: Selected, sample: Sample, method: Method) -> Refitted | None:
         """A plain Ising network with finite weights needs no model of its own to be compiled."""
@@ -68,4 +75,6 @@ class LassoSelector(Selector):
             **figures,
         )
         kept, theta = best.kept[groups.of], candidates.to_theta @ best.eta
-        return Selected(path.sample.kernels.structure, kept, theta[kept], selection, path.converged)
+        return Selected(
+            path.sample.kernels.structure, kept, theta[kept], selection, path.sample.patterns, path.converged
+        )

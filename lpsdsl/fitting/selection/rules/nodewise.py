@@ -16,9 +16,10 @@ from lpsdsl.fitting.methods.base import Method, pl_start
 from lpsdsl.fitting.methods.nodewise import Nodewise
 from lpsdsl.fitting.options import FitOptions, flag
 from lpsdsl.fitting.record import Selection
-from lpsdsl.fitting.refitting import Refitted, refitted
-from lpsdsl.fitting.selection.candidates import restricted
+from lpsdsl.fitting.refitting import Refitted, refitted, usable
+from lpsdsl.fitting.selection.candidates import Candidates, restricted
 from lpsdsl.fitting.selection.ebic import gamma_of
+from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.rules.base import Selected, Selector
 from lpsdsl.fitting.selection.rules.lasso import require_some_rows
 from lpsdsl.parallel.tasks import Mapper
@@ -27,6 +28,7 @@ from lpsdsl.solvers.problem import Solution
 
 class ByNodewise(Selector):
     shrinks = True
+    method: Nodewise
 
     def __init__(self, sample: Sample, options: FitOptions, start: Floats | None, mapper: Mapper) -> None:
         if start is not None:
@@ -34,6 +36,10 @@ class ByNodewise(Selector):
         require_some_rows(sample, options)
         self.method = Nodewise(options)
         self.method.cost(sample)
+        if sample.patterns.design:
+            filled = usable(sample, self.method)
+            start, candidates = np.zeros(sample.kernels.size), Candidates(filled, None)
+            self.method.design_effect = Inflation.of(filled, filled, start, candidates).design_effect
 
     @classmethod
     def method_for(cls, options: FitOptions) -> str:
@@ -71,7 +77,9 @@ class ByNodewise(Selector):
             weights=None,
             unshrunken=_unshrunken(sample, kept) if self.method.options.bootstrap else None,
         )
-        return Selected(sample.kernels.structure, kept, solution.theta[kept], selection, solution.converged)
+        return Selected(
+            sample.kernels.structure, kept, solution.theta[kept], selection, sample.patterns, solution.converged
+        )
 
     def own_estimate(self, chosen: Selected, sample: Sample) -> Estimate:
         own = Sample(chosen.kernels, sample.patterns)
@@ -80,7 +88,7 @@ class ByNodewise(Selector):
         return replace(fitted, doubt=self.method.doubt(fitted))
 
     def refit(self, sample: Sample, folds: Ints | None, method: Method) -> Refitted | None:
-        return refitted(method, sample, None)
+        return refitted(self.method, sample, None)
 
 
 def _unshrunken(sample: Sample, kept: Flags) -> Floats:

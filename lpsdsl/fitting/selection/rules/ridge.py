@@ -14,6 +14,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection
+from lpsdsl.fitting.refitting import usable
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.cross_validation import ridge_fits, scoring_method, validate
 from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, lowest, origin
@@ -43,7 +44,7 @@ class RidgeSelector(Selector):
         sizes = np.log2(sample.scale[self._candidates.flags])
         powers = np.arange(_NARROWEST - sizes.max(), _WIDEST - sizes.min() + 0.25, 0.5)
         self._widths = np.array([float(f"{2**power:.2g}") for power in powers])
-        self._start = origin(sample, method, start, mapper)
+        self._start = origin(usable(sample, method), method, start, mapper)
 
     def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
         assert folds is not None
@@ -52,6 +53,7 @@ class RidgeSelector(Selector):
         fits = partial(ridge_fits, self.method, self._candidates, self._widths[rising], self._start)
         method = scoring_method(sample, self.method)
         criterion, errors = (array[rising] for array in validate(fits, sample, method, folds, mapper))
+        sample = usable(sample, self.method)
         chosen, weights, count = lowest(criterion), list(fits(sample))[rising], int(self._candidates.flags.sum())
         selection = Selection(
             rule="cv",
@@ -76,7 +78,7 @@ class RidgeSelector(Selector):
             for f in structure.families
         )
         kept = np.ones(sample.kernels.size, bool)
-        return Selected(replace(structure, families=families), kept, weights[chosen], selection)
+        return Selected(replace(structure, families=families), kept, weights[chosen], selection, sample.patterns)
 
 
 def _terms_to_shrink(kernels: Kernels) -> tuple[str, ...]:

@@ -1,0 +1,107 @@
+"""Fills missing cells with draws, for the risks that cannot sum them out."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows, sums_by
+from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.fitting.estimation import solve
+from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.starts import independent_start, random_start
+from lpsdsl.inference.evidence import opened
+from lpsdsl.inference.gibbs import Chains
+from lpsdsl.schema import MISSING, Patterns, Rows
+
+# Each incomplete row is filled in so many times, unless that makes too many rows.
+IMPUTATIONS, _MOST_DRAWS = 5, 500_000
+_SMALL_TABLE = 1 << 9
+_SWEEPS, _MOST_ROUNDS = 3, 15
+# EM forgets its start by the missing share of the information in each round. It ends when this much is left.
+_LEFT_OF_START = 0.03
+
+
+def sums_out_quickly(sample: Sample) -> bool:
+    """Whether a selection had better follow the exact likelihood than impute.
+
+    That holds for a small table, and wherever hidden variables or rules would make the imputing chains mix slowly.
+    """
+    kernels = sample.kernels
+    simple = kernels.linear and kernels.space.connected
+    return exact_is_affordable(sample) and kernels.partition.summation.cost <= (_SMALL_TABLE if simple else CHEAP_COST)
+
+
+def observed_together(sample: Sample) -> Floats:
+    """The share of the rows that show both of two variables, as (variables, variables). Hidden ones count as shown."""
+    states, count = sample.patterns.rows.states, len(sample.kernels.variables)
+    together = np.zeros((count, count))
+    for part in chunks(len(states), count):
+        shown = (states[part] != MISSING).astype(float)
+        shown[:, sample.kernels.hidden] = 1.0
+        together += (shown.T * sample.shares[part]) @ shown
+    return together
+
+
+def imputed(sample: Sample, seed: int = 0) -> Sample:
+    """The same rows, with the same n and design, but with each missing cell drawn from a fit of the whole model.
+
+    This is stochastic EM (Celeux and Diebolt 1985), with Gibbs sweeps as its E step and pseudo-likelihood as its M
+    step. A row's several imputations are stacked, and share its count.
+    """
+    kernels = sample.kernels
+    if not sample.incomplete.any() or any(variable.ignores_gaps for variable in kernels.variables):
+        return sample
+    patterns, rng = sample.patterns, np.random.default_rng([seed, 5])
+    repeats = patterns.repeats * sample.incomplete
+    draws = np.ceil(repeats * min(IMPUTATIONS, _MOST_DRAWS / repeats.sum())).astype(np.intp)
+    theta = independent_start(sample) if kernels.linear else random_start(sample, rng)
+    chains = Chains(kernels, theta, patterns.rows.take(np.repeat(np.arange(len(draws)), draws)), rng)
+    # Under a standard normal prior on the interactions, few rows cannot make an imputation certain.
+    penalty = Penalty.of(sample)
+    tight = (kernels.anatomy.orders > 1) & ~penalty.covers
+    precision = np.where(tight, sample.scale**2 / sample.resolution, penalty.softened(sample).precision)
+    penalty = replace(penalty, precision=precision)
+    for rounds_left in range(_rounds(sample), -1, -1):
+        for _ in range(_SWEEPS):
+            chains.sweep()
+        filled = Sample(kernels, _stacked(patterns, draws, opened(kernels, chains.rows(), kernels.hidden)))
+        if rounds_left:
+            theta = solve(PseudoLikelihood(filled), penalty, theta, FitOptions(max_iter=6), 1e-3).theta
+            chains.follow(theta)
+    return filled
+
+
+def _rounds(sample: Sample) -> int:
+    together = observed_together(sample)
+    missing_share = max(1 - float(together[together > 0].min()), _LEFT_OF_START)
+    rounds = math.ceil(math.log(_LEFT_OF_START) / math.log(min(missing_share, 0.99)))
+    return min(rounds if sample.kernels.linear else _MOST_ROUNDS, _MOST_ROUNDS)
+
+
+def _stacked(patterns: Patterns, draws: Ints, drawn: Rows) -> Patterns:
+    """Pattern i gives way to its `draws[i]` rows of `drawn`, or stays if it has none."""
+    copies = np.maximum(draws, 1)
+    origin = np.repeat(np.arange(len(patterns)), copies)
+    states = patterns.rows.states.astype(drawn.states.dtype)[origin]
+    states[draws[origin] > 0] = drawn.states
+    first, rank = distinct_rows(states)
+    rows, counts = Rows(states[first], drawn.reals), sums_by(rank, (patterns.counts / copies)[origin], len(first))
+    if (design := patterns.design) is None:
+        return Patterns(rows, counts)
+    # An entry of the design takes a few of its pattern's copies, so that the entries do not multiply beyond bounds.
+    taken = np.minimum(np.ceil(design.rows * IMPUTATIONS).astype(np.intp), copies[design.pattern])
+    entry = np.repeat(np.arange(len(taken)), taken)
+    entry = entry[np.argsort(design.pattern[entry], kind="stable")]
+    pattern = design.pattern[entry]
+    copy = (np.cumsum(copies) - copies)[pattern] + np.arange(len(entry)) % copies[pattern]
+    sizes = {name: (getattr(design, name) / taken)[entry] for name in ("rows", "weight", "square")}
+    cluster = None if design.cluster is None else design.cluster[entry]
+    design = replace(design, pattern=rank[copy], stratum=design.stratum[entry], cluster=cluster, **sizes)
+    counts = sums_by(design.pattern, design.weight, len(first))
+    return Patterns(rows, counts, design).take(counts > 0)
