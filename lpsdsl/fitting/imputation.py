@@ -21,7 +21,7 @@ from lpsdsl.schema import MISSING, Patterns, Rows
 
 # Each incomplete row is filled in so many times, unless that makes too many rows.
 IMPUTATIONS, _MOST_DRAWS = 5, 500_000
-_SMALL_TABLE = 1 << 9
+_SMALL_TABLE = 1 << 16
 _SWEEPS, _MOST_ROUNDS = 3, 15
 # EM forgets its start by the missing share of the information in each round. It ends when this much is left.
 _LEFT_OF_START = 0.03
@@ -30,7 +30,7 @@ _LEFT_OF_START = 0.03
 def sums_out_quickly(sample: Sample) -> bool:
     """Whether a selection had better follow the exact likelihood than impute.
 
-    That holds for a small table, and wherever hidden variables or rules would make the imputing chains mix slowly.
+    That holds for a table of moderate size, and wherever hidden variables or rules would make the imputing chains mix slowly.
     """
     kernels = sample.kernels
     simple = kernels.linear and kernels.space.connected

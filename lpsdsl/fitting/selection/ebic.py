@@ -17,7 +17,8 @@ from lpsdsl.solvers.stepwise import stepwise
 DEFAULT_GAMMA = 0.25
 _PATIENCE = 2
 _MOST_ROUNDS = 8
-_NOTABLE_INFLATION = 1.1
+# Of variance that clusters or imputation add, or of rows with cells that are summed out.
+_NOTABLE_SHARE = 0.1
 
 
 def gamma_of(options: FitOptions) -> float:
@@ -31,8 +32,8 @@ class Ebic:
     discovery rate would. It has the shape of mBIC2's; its constants were tuned on the recovery of simulated networks.
 
     Where a group's variance is δ times what the risk implies, its gain in -2ℓ counts 1/δ. So -2ℓ is divided by the
-    median δ, and each group's price multiplied by its own δ over that median. The tuning did not cover such data, and δ
-    is only an estimate, so there no group pays less than in Chen and Chen's (2008) criterion: 2γ · log G.
+    median δ, and each group's price multiplied by its own δ over that median. The tuning covered only complete and
+    independent rows, so elsewhere no group pays less than in Chen and Chen's (2008) criterion: 2γ · log G.
     """
 
     def __init__(self, path: LassoPath, gamma: float, per_weight: float | None = None) -> None:
@@ -46,7 +47,8 @@ class Ebic:
             # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
             self.scale, self.costs = self.scale / 2, self.costs * path.candidates.mean_orders / 2
         self.costs[-1] = 0.0
-        least = 2 * gamma * math.log(groups.count) * (typical > _NOTABLE_INFLATION)
+        untuned = max(typical - 1, float(path.sample.shares @ path.sample.incomplete)) > _NOTABLE_SHARE
+        least = 2 * gamma * math.log(groups.count) * untuned
         self._surcharges = np.maximum(6 * gamma * np.log(groups.count / np.arange(1, groups.count + 2)) - 2, least)
 
     def __call__(self, refit: Refit) -> float:
