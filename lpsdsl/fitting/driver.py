@@ -11,6 +11,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner, likely_method, replicating_method
 from lpsdsl.fitting.classes import class_table
@@ -93,10 +94,10 @@ def _selected(
     """The rule, the rows that it saw, its choice, and the fit and record of the chosen model."""
     rule, choosing = rule_class(str(options.select)), options
     missing = options.missing
-    if options.method == "auto" and not (missing or rule.shrinks or ignores_gaps(kernels)):
-        missing, whole = "marginalize", Sample(kernels, patterns)
-        if whole.incomplete.any() and sums_out_quickly(whole):
-            choosing = replace(options, missing=missing)
+    if options.method == "auto" and missing in (None, "marginalize") and not (rule.shrinks or ignores_gaps(kernels)):
+        whole = Sample(kernels, patterns)
+        exact = exact_is_affordable(whole) if missing else whole.incomplete.any() and sums_out_quickly(whole)
+        missing, choosing = "marginalize", replace(options, missing="marginalize" if exact else None)
     kept, sample = Runner(kernels, patterns, replace(options, missing=missing)).rows_for(rule.method_for(choosing))
     folds = None
     if rule.folded:

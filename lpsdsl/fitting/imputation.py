@@ -30,7 +30,7 @@ _LEFT_OF_START = 0.03
 def sums_out_quickly(sample: Sample) -> bool:
     """Whether a selection had better follow the exact likelihood than impute.
 
-    That holds for a table of moderate size, and wherever hidden variables or rules would make the imputing chains mix slowly.
+    That holds for a table of moderate size, and where hidden variables or rules would slow the imputing chains.
     """
     kernels = sample.kernels
     simple = kernels.linear and kernels.space.connected

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from fits import codes
+from fits import bursts, codes
 
 from lpsdsl import FitError, compile_model
 from lpsdsl.estimators.objective import Sample
@@ -11,7 +11,7 @@ from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.selection.rules.base import Selector
 from lpsdsl.fitting.selection.rules.ebic import ByEbic
 
-pytestmark = pytest.mark.filterwarnings("ignore:.few-replicates")
+pytestmark = pytest.mark.filterwarnings("ignore:.few-replicates", "ignore:.misplaced-mass")
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 
@@ -51,6 +51,20 @@ def test_a_selected_replicate_is_the_fit_of_its_model_and_keeps_its_infinite_wei
         chosen = selector.choose(sample, None, map)
         quick, general = (kind.refit_chosen(selector, chosen, sample, selector.method) for kind in (ByEbic, Selector))
         assert quick.marked == pytest.approx(general.marked, abs=1e-4) and np.isinf(quick.marked).any() == ("f" in data)
+
+
+def test_a_bug_in_a_replicate_surfaces():
+    with pytest.raises(ZeroDivisionError):
+        refitting.run_jobs("Refitting", lambda number, rng: np.array([1 / number]), 3, (1,), (0, 0), map)
+
+
+def test_after_a_selection_the_replicates_lie_around_the_reported_estimate():
+    # No pairwise model fits bursts, so pseudo-likelihood and the likelihood aim at different weights.
+    model = compile_model(NETWORK, bursts(100_000, 6, 0.02, 0.6))
+    fit, cheap = model.fit(select="ebic", bootstrap=30), model.fit(select="ebic", method="pl").theta
+    errors = fit.replicates.std(axis=0)
+    assert fit.method == "mle" and np.median(np.abs(cheap - fit.theta) / errors) > 1
+    assert np.abs((fit.replicates.mean(axis=0) - fit.theta) / errors).max() < 0.7
 
 
 def test_a_replicate_depends_on_the_seed_and_its_number_alone(chain):

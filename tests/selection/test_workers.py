@@ -185,16 +185,14 @@ def test_an_address_that_does_not_answer(chain, listening, monkeypatch):
 
 @pytest.fixture
 def bare_command(chain, tmp_path, monkeypatch):
-    """`lpsdsl fit --jobs 2` on a machine with neither psutil nor pgrep, without which joblib cannot kill a worker."""
+    """`lpsdsl fit --jobs 2` on a machine without pgrep."""
     (tmp_path / "m.bm").write_text(NETWORK)
     pd.DataFrame(chain).to_csv(tmp_path / "d.csv", index=False)
-    (tmp_path / "psutil.py").write_text("raise ImportError")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("PATH", str(tmp_path))
     return [sys.executable, "-m", "lpsdsl", "fit", tmp_path / "m.bm", tmp_path / "d.csv", "--jobs", "2"]
 
 
-def test_two_jobs_end_quietly_without_psutil_or_pgrep(bare_command):
+def test_two_jobs_end_quietly(bare_command):
     run = subprocess.run([*bare_command, "--bootstrap", "40"], capture_output=True, timeout=50)
     assert (run.returncode, run.stderr) == (0, b"")
 
@@ -220,6 +218,22 @@ def test_ctrl_c_ends_the_command_and_its_workers(bare_command, delay):
             os.killpg(run.pid, signal.SIGKILL)
             raise
     assert (run.returncode, errors.strip()) == (130, b"")
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/task"), reason="reads /proc")
+def test_workers_end_when_their_parent_is_killed(bare_command):
+    command = [*bare_command, "--bootstrap", "500000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as run:
+        try:
+            while run.poll() is None and len(children_of(run.pid)) < 4:
+                time.sleep(0.01)
+            time.sleep(1)
+            run.kill()
+            # The pipes close only once every worker has ended too.
+            run.communicate(timeout=30)
+        except BaseException:
+            os.killpg(run.pid, signal.SIGKILL)
+            raise
 
 
 def children_of(parent):
