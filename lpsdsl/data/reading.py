@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpsdsl.data.advice import remark_on_counts, remark_on_taken, remark_on_unread
-from lpsdsl.data.alignments.table import AlignmentTable
+from lpsdsl.data.alignments.fasta import Alignment
+from lpsdsl.data.alignments.table import AlignmentTable, Vet
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
 from lpsdsl.data.counting import CountedRows, count_rows, count_to_send, merge
 from lpsdsl.data.design import surveyed
@@ -41,6 +42,8 @@ class Dataset:
     # Of rows that are read in their order, if they have names, as sequences do.
     row_names: Sequence[str] = ()
     origin: Origin | None = None
+    # Of sequences that are read in their order.
+    alignment: Alignment | None = None
 
 
 def read_data(
@@ -49,12 +52,16 @@ def read_data(
     options: ReadOptions | None = None,
     *,
     mapper: Mapper = map,
+    vet: Vet = lambda variables: None,
 ) -> Dataset:
-    """Complete the declarations from the data, and count its patterns. `mapper` counts several files."""
+    """Complete the declarations from the data, and count its patterns. `mapper` counts several files.
+
+    `vet` sees an alignment's variables before the slow reweighting, and may refuse them.
+    """
     options = options or ReadOptions()
     expected = [pattern for each in declarations for pattern in each.sources]
     expected += _columns_of([member for each in declarations if not each.sources for member in each.members])
-    reader = _Reader(open_tables(source, options, frozenset(expected)), options)
+    reader = _Reader(open_tables(source, options, frozenset(expected)), options, vet)
     first = reader.requests[0]
     bound = resolve(first.table, declarations, first.reserved, reader.remarks)
     families = [place for place, bindings in enumerate(bound) for _ in bindings]
@@ -94,9 +101,17 @@ def read_in_order(
     remark_on_absent(reader.requests[0].table, bindings, remarks)
     shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
     rows = Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
-    patterns, names = Patterns(rows, np.ones(len(rows))), reader.requests[0].table.row_names
+    table = reader.requests[0].table
+    patterns, names = Patterns(rows, np.ones(len(rows))), table.row_names
+    alignment = table.alignment if isinstance(table, AlignmentTable) else None
     return Dataset(
-        completed, patterns, tuple(remarks.notes), tuple(remarks.warnings), names, reader.origin(bindings, completed)
+        completed,
+        patterns,
+        tuple(remarks.notes),
+        tuple(remarks.warnings),
+        names,
+        reader.origin(bindings, completed),
+        alignment,
     )
 
 
@@ -120,8 +135,8 @@ def _families(variables: Sequence[Variable]) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, tables: Sequence[Table], options: ReadOptions) -> None:
-        self.remarks = Remarks()
+    def __init__(self, tables: Sequence[Table], options: ReadOptions, vet: Vet = lambda variables: None) -> None:
+        self.remarks, self._vet = Remarks(), vet
         self.requests = base_requests(tables, options)
         for table in tables:
             self.remarks.extend(table.remarks)
@@ -150,7 +165,7 @@ class _Reader:
         self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, compact: bool
     ) -> tuple[tuple[Variable, ...], Rows, CountedRows]:
         if isinstance(table := self.requests[0].table, AlignmentTable):
-            return table.rows(bindings, self.remarks, in_order=not compact)
+            return table.rows(bindings, self.remarks, not compact, self._vet)
         variables = [variable for variable, _ in bindings]
         read = [i for i, (_, column) in enumerate(bindings) if column is not None]
         unbounded = frozenset(j for j, i in enumerate(read) if variables[i].domain.kind == "real")

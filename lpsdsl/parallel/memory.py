@@ -17,6 +17,10 @@ def free_memory() -> float:
     # In a container the machine's memory shows, but is not to be had.
     with suppress(OSError, ValueError):
         free = min(free, int(_CONTAINER_LIMIT.read_text()) - psutil.Process().memory_info().rss)
+    # Batch systems on Linux limit the address space.
+    with suppress(AttributeError, OSError):
+        if (limit := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            free = min(free, limit - psutil.Process().memory_info().vms)
     return free
 
 

@@ -47,12 +47,11 @@ def compare_named(
     if len(listed) < 2:
         raise FitError("it takes two or more fits to compare" + "; give a range, as in --set K=1..5" * bool(models))
     compiled = [_compiled(thing, data, reading, workers) for _, thing in listed]
-    given = [variable for model in compiled for variable in model.variables if variable.role == "given"]
     entries, made, warnings = [], [], list[LpsdslWarning]()
     with progress.task("Fitting the models", len(listed)) as advance:
         for (name, thing), model in zip(listed, compiled, strict=True):
             if isinstance(thing, Program):
-                dataset, dropped = shared_rows(model, given, data, reading)
+                dataset, dropped = shared_rows(model, compiled, data, reading)
                 thing = fit_variant(name, model, dataset, options, workers)
                 made.append((name, thing))
                 warnings += [warning for warning in dropped if warning not in warnings]

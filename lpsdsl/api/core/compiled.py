@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -73,10 +74,10 @@ class Compiled:
 
 
 def compile_program(program: Program, data: Any, options: ReadOptions, mapper: Mapper = map) -> Compiled:
-    dataset = None if data is None else read_data(data, program.declarations, options, mapper=mapper)
-    variables = dataset.variables if dataset else declared_variables(program)
     edges = read_edges(program)
-    structure = build(program, variables, edges)
+    built = cache(lambda variables: build(program, variables, edges))
+    dataset = None if data is None else read_data(data, program.declarations, options, mapper=mapper, vet=built)
+    structure = built(dataset.variables if dataset else tuple(declared_variables(program)))
     return Compiled(program, edges, Kernels(structure), structure.variables, dataset and _possible(dataset, structure))
 
 

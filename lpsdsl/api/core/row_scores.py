@@ -8,8 +8,11 @@ import numpy as np
 
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.data import Dataset, to_frame
-from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.errors import LpsdslWarning, counted, some_of
 from lpsdsl.inference.sequences import focus_row, row_log_weights
+from lpsdsl.schema import Rows
+
+_FEW_CHANGES, _SHARE_OF_SITES = 3, 0.1
 
 
 def row_scores(model: ModelAt, dataset: Dataset) -> tuple[Any, tuple[LpsdslWarning, ...]]:
@@ -18,10 +21,27 @@ def row_scores(model: ModelAt, dataset: Dataset) -> tuple[Any, tuple[LpsdslWarni
     values = row_log_weights(kernels, model.theta, rows)
     names = {"name": list(dataset.row_names)} if dataset.row_names else {"row": list(range(1, len(rows) + 1))}
     columns: dict[str, Any] = {**names, "log_weight": values}
+    warnings = [*dataset.warnings, *model.doubts_on(dataset.variables, dataset.patterns)]
     if focus := focus_row(kernels.variables):
         columns["effect"] = values - row_log_weights(kernels, model.theta, focus)
-    warnings = [*dataset.warnings, *model.doubts_on(dataset.variables, dataset.patterns)]
+        if len(outside := _changed_outside(dataset, focus)):
+            columns["effect"][outside] = np.nan
+            message = (
+                f"No effect is given for {some_of(dataset.row_names[row] for row in outside)}: each differs from the "
+                "focus at a site that the model left out, where the focus has a small letter or a gap."
+            )
+            warnings.append(LpsdslWarning("rows-unanswered", message))
     if unscored := int(np.isnan(values).sum()):
         message = f"{unscored:,} of {counted(len(rows), 'row')} have a missing cell, and so no score."
         warnings.append(LpsdslWarning("rows-unanswered", message))
     return to_frame(columns).fill_nan(None), tuple(warnings)
+
+
+def _changed_outside(dataset: Dataset, focus: Rows) -> list[int]:
+    """The variants of the focus with a change that the model cannot see. A distant homologue is no variant."""
+    changes = (dataset.patterns.rows.states != focus.states).sum(axis=1)
+    if (alignment := dataset.alignment) is None or changes.min() > 0:
+        return []
+    reference = alignment.left_out(int(changes.argmin()) if alignment.focus is None else alignment.focus)
+    variants = np.flatnonzero(changes <= max(_FEW_CHANGES, _SHARE_OF_SITES * focus.states.size))
+    return [row for row in variants.tolist() if alignment.left_out(row) != reference]

@@ -15,18 +15,18 @@ from lpsdsl.schema import MISSING, Patterns, Rows, Variable
 
 
 def shared_rows(
-    model: Compiled, given: Sequence[Variable], data: Any, reading: ReadOptions
+    model: Compiled, models: Sequence[Compiled], data: Any, reading: ReadOptions
 ) -> tuple[Dataset, list[LpsdslWarning]]:
-    """The model's data without the rows that lack one of `given`, which are the given variables of all the models."""
-    dataset = model.read(None, ReadOptions())
-    width, read = len(dataset.variables), {variable.column for variable in dataset.variables}
-    further = list({variable.column: variable for variable in given if variable.column not in read}.values())
-    if not further:
+    """The model's data without the rows that lack a given variable of any of the `models`."""
+    dataset, given = model.read(None, ReadOptions()), [_given(other) for other in models]
+    if all(each.keys() == given[0].keys() for each in given):
         return dataset, []
-    variables = [*dataset.variables, *further]
-    patterns = reread_data(data, variables, reading).patterns
+    width, read = len(dataset.variables), {variable.column for variable in dataset.variables}
+    further = {column: variable for each in given for column, variable in each.items() if column not in read}
+    variables = [*dataset.variables, *further.values()]
+    patterns = reread_data(data, variables, reading).patterns if further else dataset.patterns
     absent = (patterns.rows.states == MISSING) & [variable.role == "given" for variable in variables]
-    if not absent[:, width:].any():
+    if not absent.any():
         return dataset, []
     lost, columns = (
         absent.any(axis=1),
@@ -39,6 +39,10 @@ def shared_rows(
         f"a value for {some_of(columns)}, so that their likelihoods can be compared."
     )
     return replace(dataset, patterns=_narrowed(patterns.take(~lost), width)), [LpsdslWarning("rows-dropped", message)]
+
+
+def _given(model: Compiled) -> dict[str | None, Variable]:
+    return {variable.column: variable for variable in model.variables if variable.role == "given"}
 
 
 def _narrowed(patterns: Patterns, width: int) -> Patterns:

@@ -31,7 +31,9 @@ def sample(
     n: Annotated[
         int | None, Option("-n", "--rows", metavar="N", help="The number of rows; with DATA, as many as it has.")
     ] = None,
-    output: shared.CsvFile = None,
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="Write the CSV here, or sequences to NAME.fasta.")
+    ] = None,
     seed: Annotated[int | None, Option(help="Without one, a seed is drawn and reported.")] = None,
     given: shared.Given = None,
     with_hidden: Annotated[bool, Option("--with-hidden", help="Write the hidden variables too.")] = False,
@@ -45,13 +47,14 @@ def sample(
     *,
     reading: shared.Reading,
 ) -> None:
-    """Draw rows from a fit or a model, as CSV. --burn-in, --thin or --chains asks for Gibbs sampling."""
+    """Draw rows from a fit or a model, as CSV or FASTA. --burn-in, --thin or --chains asks for Gibbs sampling."""
     import numpy as np
 
     from lpsdsl.api.core import conditions
     from lpsdsl.api.core.model_at import gibbs_options
     from lpsdsl.errors import counted
     from lpsdsl.outputs.answers import sampler_document, sampler_text
+    from lpsdsl.outputs.fasta import is_fasta, require_sequences, write_fasta
 
     table = shared.one_or_many(data)
     for file in (output, save_truth):
@@ -73,6 +76,8 @@ def sample(
         raise LpsdslError(f"{'--set' if constants else '--save-truth'} goes with a model, and {source} is a fit")
     else:
         fit = shared.open_fit(source)
+    if is_fasta(output):
+        require_sequences(fit.compiled.variables, with_hidden)
     values = shared.given_values(given, fit.compiled.variables)
     model, row, dataset = fit.compiled, conditions.held(fit.compiled, values), fit.compiled.dataset
     doubts = dataset.warnings if dataset else ()
@@ -93,8 +98,12 @@ def sample(
     warnings = doubts + sampler.warnings + fit.doubts_given(evidence)
     for warning in warnings:
         console.warning(warning)
-    frames = (fit.sample_frame(block, with_hidden) for block in blocks)
-    write_rows(frames, output, {"n": n, "seed": seed, **sampler_document(sampler, warnings)} if json else None)
+    document = {"n": n, "seed": seed, **sampler_document(sampler, warnings)} if json else None
+    if not is_fasta(output):
+        return write_rows((fit.sample_frame(block, with_hidden) for block in blocks), output, document)
+    write_fasta(str(output), fit.compiled.variables, blocks)
+    if document:
+        console.document(document)
 
 
 def _is_model(source: str) -> bool:

@@ -32,7 +32,7 @@ _PIECE_BYTES = 1 << 20
 class Alignment:
     """`letters` is (sequences, columns) in upper-case ASCII. `lines` are those of the sequences' names.
 
-    With a focus, `numbers` holds its residue number in each column, and `focus` its row.
+    With a focus, `numbers` holds its residue number in each column, and `focus` its row. `texts` are as in the file.
     """
 
     names: list[str]
@@ -40,6 +40,18 @@ class Alignment:
     letters: Letters
     focus: int | None
     numbers: list[int]
+    texts: list[bytes]
+
+    def left_out(self, row: int) -> list[tuple[int, str]]:
+        """A sequence's residues that stand in no column, each with the number of columns before it."""
+        text, kept = self.texts[row], self.letters[row].tobytes()
+        residues, column = [], 0
+        for letter in text:
+            if column < len(kept) and letter == kept[column]:
+                column += 1
+            elif chr(letter).isalpha():
+                residues.append((column, chr(letter).upper()))
+        return residues
 
 
 def is_alignment(content: Content, encoding: str | None) -> bool:
@@ -70,7 +82,7 @@ def read_alignment(content: Content, encoding: str | None, focus: str | None, re
     if row is not None and np.ptp(np.flatnonzero(kept)) > np.ptp(numbers):
         remarks.note(f"sites are numbered by its residues, {numbers[0]} to {numbers[-1]}; plmc counts its gaps too")
     upper = np.frombuffer(bytes(range(256)).upper().replace(b".", b"-").replace(b"~", b"-"), np.uint8)
-    return Alignment(names, lines, upper[letters[:, kept]], row, numbers)
+    return Alignment(names, lines, upper[letters[:, kept]], row, numbers, texts)
 
 
 def _records(content: Content, encoding: str | None, remarks: Remarks) -> tuple[list[str], list[int], list[bytes]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 
 import numpy as np
@@ -25,6 +25,8 @@ _OWN_OPTIONS = ("focus", "reweight", "ignore_gaps")
 _FOREIGN = -2
 # Losing more of the sequences than this suggests the wrong alphabet.
 _USUAL_LOSS = 0.1
+
+Vet = Callable[[tuple[Variable, ...]], object]
 
 
 class AlignmentTable(Table):
@@ -58,7 +60,7 @@ class AlignmentTable(Table):
         yield Block.of_codes(codes, {code: chr(code) for code in range(128)}), self.alignment.lines
 
     def rows(
-        self, bindings: Sequence[Binding], remarks: Remarks, in_order: bool
+        self, bindings: Sequence[Binding], remarks: Remarks, in_order: bool, vet: Vet
     ) -> tuple[tuple[Variable, ...], Rows, CountedRows]:
         """The completed variables, the sequences and their weights.
 
@@ -81,6 +83,7 @@ class AlignmentTable(Table):
         if in_order:
             return tuple(variables), Rows(states), CountedRows(Block(states, []))
         states = states[~odd]
+        vet(tuple(variables))
         return (
             tuple(variables),
             Rows(states),

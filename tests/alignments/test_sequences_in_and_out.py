@@ -1,0 +1,48 @@
+"""Variants that a model cannot see, and drawn sequences."""
+
+import csv
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lpsdsl import ModelError, compile_model
+
+MODEL = "visible s[*] : protein\nterm h = each(s)\nterm J = pairs(s)\nprior h, J ~ normal(0, 1)\n"
+
+
+@pytest.fixture
+def family(scratch, command):
+    rows = np.random.default_rng(0).choice(list("ACDE"), (40, 4))
+    Path("f.a2m").write_text(
+        ">WT\nACdeDE\n" + "".join(f">s{i}\n{a}{b}..{c}{d}\n" for i, (a, b, c, d) in enumerate(rows))
+    )
+    Path("m.bm").write_text(MODEL)
+    assert command("fit", "m.bm", "f.a2m", "--focus", "WT", "-o", "f.npz").status == 0
+
+
+@pytest.mark.parametrize("focus", [("--focus", "WT"), ()])
+def test_a_variant_at_a_site_outside_the_model_has_no_effect(family, command, focus):
+    Path("v.a2m").write_text(">WT\nACdeDE\n>D3A\nACaeDE\n>A1C\nCCdeDE\n>both\nCCaeDE\n")
+    run = command("score", "f.npz", "v.a2m", "--rows", *focus)
+    effects = [row["effect"] for row in csv.DictReader(io.StringIO(run.out))]
+    assert float(effects[0]) == 0 and float(effects[2]) != 0 and effects[1] == effects[3] == ""
+    assert "No effect is given for D3A" in run.err
+
+
+def test_sample_writes_the_same_rows_as_fasta(family, command):
+    for name in ("x.fasta", "x.csv"):
+        assert command("sample", "f.npz", "-n", 5, "--seed", 1, "-o", name).status == 0
+    rows = [line.replace(",", "") for line in Path("x.csv").read_text().split()[1:]]
+    assert Path("x.fasta").read_text() == "".join(f">sample{i}\n{row}\n" for i, row in enumerate(rows, 1))
+    Path("spins.bm").write_text("visible x[2] : spin\nterm b = each(x)\nfix b = 0")
+    assert "not single letters" in command("sample", "spins.bm", "-n", 5, "-o", "y.fa").err
+
+
+def test_a_protein_too_large_is_refused_before_it_is_reweighted(tmp_path, monkeypatch):
+    (tmp_path / "long.fa").write_text(f">a\n{'A' * 300}\n>b\n{'C' * 300}\n")
+    monkeypatch.setattr("lpsdsl.parallel.memory.free_memory", lambda: 2e9)
+    monkeypatch.setattr("lpsdsl.data.alignments.table.sequence_weights", None)
+    with pytest.raises(ModelError, match="whose fit would need"):
+        compile_model(MODEL, tmp_path / "long.fa", reweight=0.8)
