@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.api.core import conditions
-from lpsdsl.api.core.frames import EntropyFigures, ResidualTables, query_frame
+from lpsdsl.api.core.frames import cell_frame, query_frame
 from lpsdsl.api.core.model_at import ModelAt, gibbs_options
 from lpsdsl.api.core.row_scores import row_scores
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.number import NumberWithError
+from lpsdsl.api.tables import Tables
 from lpsdsl.arrays import Floats
 from lpsdsl.data import ReadOptions, read_in_order
 from lpsdsl.errors import FitError
 from lpsdsl.inference.annealing import log_sums
 from lpsdsl.inference.divergence import Side, divergence
+from lpsdsl.outputs.entropy import entropy_result
+from lpsdsl.outputs.residuals import residuals_result
 from lpsdsl.schema import Rows
 
 
@@ -111,21 +114,20 @@ class Answers:
 
     def residuals(
         self, data: Any, counts: Any = None, missing: str | None = None, seed: int = 0, order: int = 2, **reading: Any
-    ) -> ResidualTables:
+    ) -> Tables:
         """Observed against fitted: the statistics, the number of active variables, and a small table's cells.
 
         `order=3` adds the connected correlation of every three variables.
         """
         dataset = self._core.compiled.read(data, read_options(counts, reading))
         found = self._core.residuals(dataset, missing, seed, order)
-        issue(found.warnings)
-        return ResidualTables(self._core.compiled, found, self._core.weights_spent_on(dataset, missing))
+        names, variables = self._core.compiled.structure.weight_names, self._core.compiled.variables
+        result = residuals_result(names, variables, found, self._core.weights_spent_on(dataset, missing))
+        return Tables(result, cells=found.cells and cell_frame(variables, found.cells))
 
-    def entropy(self, temperatures: Any = 1.0, given: Any = None, seed: int = 0) -> EntropyFigures:
+    def entropy(self, temperatures: Any = 1.0, given: Any = None, seed: int = 0) -> Tables:
         """The entropy of the visible variables, that of independent ones, and the heat capacity at each temperature."""
-        found = self._core.entropy(temperatures, given, seed)
-        issue(found.warnings)
-        return EntropyFigures(found)
+        return Tables(entropy_result(self._core.entropy(temperatures, given, seed)))
 
     def kl(self, other: Answers, given: Any = None, seed: int = 0) -> NumberWithError:
         """KL(self ‖ other) of the visible variables, which are matched by label, in nats."""

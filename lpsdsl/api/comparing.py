@@ -15,7 +15,7 @@ from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.language import Program
-from lpsdsl.outputs.comparison import comparison_columns
+from lpsdsl.outputs.comparison import comparison_result
 from lpsdsl.parallel.workers import Workers
 
 
@@ -44,7 +44,7 @@ def compare(
     with Workers(jobs, scheduler) as workers:
         found, warnings = compare_named(named, data, read_options(counts, options), settings, constants, workers)
     issue(warnings)
-    return to_frame(comparison_columns(found))
+    return to_frame(comparison_result(found, warnings).values["fits"])
 
 
 def _named(place: int, fit: Any) -> tuple[str, Fitted | Program]:

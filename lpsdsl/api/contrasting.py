@@ -12,34 +12,28 @@ from lpsdsl.api.core.contrasting import contrast_groups, fit_groups, fit_warning
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.inputs import READING, issue, read_options, require_known
 from lpsdsl.api.model import Fit
-from lpsdsl.data import to_frame
+from lpsdsl.api.tables import Tables
 from lpsdsl.fitting.options import DECLARED, FitOptions
-from lpsdsl.outputs.contrast import ContrastReport, contrast_text, edge_columns
+from lpsdsl.outputs.contrast import ContrastReport, contrast_result
 from lpsdsl.parallel.workers import Workers
 
 
-class ContrastTables:
-    """The keys of `lpsdsl contrast --json` as attributes. Each test has a `value` and a `p`; `edges` is a frame."""
+class ContrastTables(Tables):
+    """Each test has a `value` and a `p`."""
 
     def __init__(
         self, report: ContrastReport, fit: Callable[[Workers], dict[str, Fitted]], workers: Callable[[], Workers]
     ) -> None:
-        self._report, self._fit, self._workers, found = report, fit, workers, report.found
-        self.groups, self.strengths = list(report.sizes), found.strengths.tolist()
-        self.max_difference, self.strength_difference = found.max_difference, found.strength_difference
-        self.edges, self.warnings = to_frame(edge_columns(report)), list(report.warnings)
-        self.failures = [{"seed": found.seed_of(i), "cause": cause} for i, cause in found.failed.items()]
+        super().__init__(contrast_result(report))
+        self._fit, self._workers = fit, workers
 
     @cached_property
     def fits(self) -> dict[str, Fit]:
         """Each group's fit, made on first use."""
         with self._workers() as workers:
             fits = self._fit(workers)
-        issue(fit_warnings(self._report.by, fits))
+        issue(fit_warnings(self.by, fits))
         return {name: Fit(fitted) for name, fitted in fits.items()}
-
-    def __repr__(self) -> str:
-        return contrast_text(self._report)
 
 
 def contrast(
@@ -64,5 +58,4 @@ def contrast(
     with Workers(jobs, scheduler) as workers:
         groups = read_groups(program, data, by, reading, workers)
         report = contrast_groups(groups, settings, permutations, workers)
-    issue(report.warnings)
     return ContrastTables(report, partial(fit_groups, groups, report, settings), partial(Workers, jobs, scheduler))

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
+import itertools
+import traceback
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
@@ -30,7 +33,11 @@ def read_options(counts: Any, reading: Mapping[str, Any]) -> ReadOptions:
     return ReadOptions(counts=counts, **given)
 
 
-def issue(found: Iterable[LpsdslWarning]) -> None:
-    """Raise Python warnings at the line that called the public function that calls this."""
-    for warning in found:
-        warnings.warn(warning, stacklevel=3)
+def issue(issued: Iterable[LpsdslWarning]) -> None:
+    """Raise Python warnings at the line that called into the package."""
+    for warning in issued:
+        packages = (
+            frame.f_globals.get("__package__") or "" for frame, _ in traceback.walk_stack(inspect.currentframe())
+        )
+        inside = itertools.takewhile(lambda package: package.partition(".")[0] == "lpsdsl", packages)
+        warnings.warn(warning, stacklevel=1 + len(list(inside)))

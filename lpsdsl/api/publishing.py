@@ -12,10 +12,13 @@ from lpsdsl.api.inputs import READING, issue, read_options, require_known
 from lpsdsl.errors import LpsdslError, LpsdslWarning
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.pictures import require_extra
+from lpsdsl.outputs.summary import fit_result
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_NOTEBOOK_ROWS = 30
 
 
 class Publishing:
@@ -69,9 +72,9 @@ class Publishing:
         issue(warnings)
 
     def _repr_html_(self) -> str:
-        from lpsdsl.outputs.markup import fit_html
+        from lpsdsl.outputs.markup import result_html
 
-        return fit_html(self._core.compiled.structure, self._core.record)
+        return result_html(fit_result(self._core.compiled.structure, self._core.record, _NOTEBOOK_ROWS))
 
 
 def figure_of(

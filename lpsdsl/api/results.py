@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from lpsdsl.api.core.derived import ClassTables, classes_of, queried
+from lpsdsl.api.core.derived import classes_of, queried
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.frames import query_frame
 from lpsdsl.api.inputs import issue, read_options
+from lpsdsl.api.tables import Tables
 from lpsdsl.arrays import Floats
 from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslWarning, counted
@@ -74,11 +75,9 @@ class Results:
             raise FitError("node strengths come with a bootstrap; fit again with bootstrap=1000")
         return to_frame(strength_columns(self._core.compiled.structure, self._core.record.bootstrap))
 
-    def classes(self, data: Any = None, counts: Any = None, **reading: Any) -> ClassTables:
+    def classes(self, data: Any = None, counts: Any = None, **reading: Any) -> Tables:
         """Class shares, profiles and covariate effects, with errors. Other `data` than the fitted is classified."""
-        report, warnings = classes_of(self._core, data, read_options(counts, reading))
-        issue(warnings)
-        return ClassTables(report)
+        return Tables(classes_of(self._core, data, read_options(counts, reading)))
 
     def query(
         self, *labels: str, given: Any = None, seed: int = 0, intervals: bool = False, data: Any = None, **reading: Any

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lpsdsl.errors import printable
 from lpsdsl.outputs.text import TYPOGRAPHY, wrapped
+
+if TYPE_CHECKING:
+    from lpsdsl.outputs.result import Result
 
 
 def result(text: str) -> None:
@@ -20,9 +23,19 @@ def document(content: Mapping[str, Any]) -> None:
     print(dumps(content), flush=True)
 
 
+def show(outcome: Result, json: bool) -> None:
+    """The warnings come last, where the eye falls after a long table."""
+    if json:
+        document(outcome.document())
+    elif outcome.parts:
+        result(outcome.text())
+    for each in outcome.warnings:
+        warning(each)
+
+
 def notice(text: str) -> None:
     print(printable(text, TYPOGRAPHY), file=sys.stderr, flush=True)
 
 
-def warning(found: Warning | str) -> None:
-    notice(wrapped(f"warning {found}", rest="  ") if sys.stderr.isatty() else f"warning {found}")
+def warning(issued: Warning | str) -> None:
+    notice(wrapped(f"warning {issued}", rest="  ") if sys.stderr.isatty() else f"warning {issued}")

@@ -12,6 +12,7 @@ from lpsdsl.errors import printable
 
 if TYPE_CHECKING:
     from lpsdsl.data import Dataset
+    from lpsdsl.outputs.result import Result
 
 _ROWS_AT_ONCE = 1 << 14
 
@@ -22,14 +23,16 @@ def show_notes(dataset: Dataset) -> None:
         console.notice(f"note: {note}")
 
 
-def write_rows(frames: Iterable[Any], output: str | None, document: dict[str, Any] | None) -> None:
-    """The rows as CSV. With a `document`, print that instead; it holds the rows unless they go to a file."""
+def write_rows(frames: Iterable[Any], output: str | None, result: Result, json: bool) -> None:
+    """The rows as CSV, or in the JSON unless they go to a file. Warnings come first, in case the pipe closes."""
     from lpsdsl.outputs.files import replacing
     from lpsdsl.outputs.spreadsheet import append_columns, write_csv
 
+    for warning in result.warnings:
+        console.warning(warning)
     to_file = output not in (None, "-")
-    if document is not None and not to_file:
-        console.document(document | {"rows": [row for frame in frames for row in frame.to_dicts()]})
+    if json and not to_file:
+        console.document(result.document() | {"rows": [row for frame in frames for row in frame.to_dicts()]})
         return
     on_terminal = not to_file and sys.stdout.isatty()
 
@@ -43,8 +46,8 @@ def write_rows(frames: Iterable[Any], output: str | None, document: dict[str, An
             for piece in frame.iter_slices(_ROWS_AT_ONCE):
                 append_columns(stream, (safe(column.to_list()) for column in piece))
         stream.flush()
-    if document is not None:
-        console.document(document)
+    if json:
+        console.document(result.document())
 
 
 def print_file(text: str) -> None:

@@ -80,7 +80,7 @@ def with_strengths(structure: Structure, record: FitRecord) -> FitRecord:
     open_nodes = np.flatnonzero(np.isfinite(figures[0]) & np.isnan(figures[2]) & bounded)
     # A strength can be open where no weight's interval is: it sums several, and hidden units' have none.
     if len(open_nodes) and all(warning.code != "open-interval" for warning in record.warnings):
-        unbounded = ~np.isfinite(bootstrap.replicates).all(axis=0)
+        unbounded = (~np.isfinite(bootstrap.replicates)).sum(axis=0) > 0
         labels = some_of(structure.variables[v].label for v in open_nodes)
         warning = open_interval(structure, record, f"the strength of {labels}", unbounded)
         record = replace(record, warnings=(*record.warnings, warning))

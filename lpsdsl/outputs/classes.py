@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.derived import ClassTable, Probabilities
 from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
 from lpsdsl.fitting.uncertainty.intervals import normal_reach
 from lpsdsl.outputs.parameters import ParameterTable
+from lpsdsl.outputs.result import Columns, Result
 from lpsdsl.outputs.text import Listing, number
 from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.structure import Structure
@@ -89,8 +91,11 @@ class ClassReport:
         if self.entropy is not None:
             yield self._classification_listing()
 
-    def text(self) -> str:
-        return "\n\n".join(f"{listing.title}\n\n{listing}" for listing in self.listings())
+    def result(self, warnings: Sequence[LpsdslWarning]) -> Result:
+        tables = {"shares": self.shares(), "profiles": self.profiles(), "effects": self.effects()}
+        values = {key: Columns(columns) for key, columns in tables.items()}
+        more = {"entropy": self.entropy, "classification": Columns(self.classification())}
+        return Result(list(self.listings()), values | more, warnings, titled=True)
 
     def _share_listing(self) -> Listing:
         rows = [

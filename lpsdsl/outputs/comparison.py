@@ -1,4 +1,4 @@
-"""A comparison of fits as columns, as JSON and as text."""
+"""A comparison of fits as a result."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from lpsdsl.comparison.entries import Entry, FitComparison
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.missing import amount
-from lpsdsl.outputs.answers import records, with_error
-from lpsdsl.outputs.saved import warning_entries
-from lpsdsl.outputs.text import number, table, wrapped
+from lpsdsl.outputs.result import Columns, Result, whole_if_possible
+from lpsdsl.outputs.text import Listing, number, with_error
 
 
 def _row(entry: Entry) -> dict[str, Any]:
@@ -36,22 +35,6 @@ def _row(entry: Entry) -> dict[str, Any]:
         "smallest_share": classes and float(classes.shares.estimate.min()),
         "starts": record.starts,
         "reached": record.reached,
-    }
-
-
-def comparison_columns(comparison: FitComparison) -> dict[str, list[Any]]:
-    rows = [_row(entry) for entry in comparison.entries]
-    return {key: [row[key] for row in rows] for key in rows[0]}
-
-
-def comparison_document(comparison: FitComparison, warnings: Iterable[LpsdslWarning]) -> dict[str, Any]:
-    n = comparison.entries[0].record.n
-    return {
-        "n": int(n) if n % 1 == 0 else n,
-        "fits": records(comparison_columns(comparison)),
-        "bootstrap": comparison.replicates,
-        "notes": list(comparison.notes),
-        "warnings": warning_entries(warnings),
     }
 
 
@@ -88,15 +71,13 @@ def _legend(entries: Sequence[Entry], rows: list[dict[str, Any]], cells: list[di
         yield "`best` counts the starts that reached the best value."
 
 
-def comparison_text(comparison: FitComparison) -> str:
+def comparison_result(comparison: FitComparison, warnings: Sequence[LpsdslWarning]) -> Result:
     entries = comparison.entries
     rows = [_row(entry) for entry in entries]
     cells = [_cells(row) for row in rows]
-    sections = [
-        f"{len(entries)} fits of the same {amount(entries[0].record.n)} rows",
-        table(list(cells[0]), [list(row.values()) for row in cells], "<<" + ">" * (len(cells[0]) - 2)),
-        wrapped(" ".join(_legend(entries, rows, cells))),
-    ]
+    n, legend, align = entries[0].record.n, " ".join(_legend(entries, rows, cells)), "<<" + ">" * (len(cells[0]) - 2)
+    title = f"{len(entries)} fits of the same {amount(n)} rows"
+    listings = [Listing(title, list(cells[0]), [list(row.values()) for row in cells], align, legend)]
     tests = [
         (test.against, entry.name, number(round(test.statistic, 3), 3), f"{test.df:,}", _p_value(test.p_value))
         for entry in entries
@@ -105,8 +86,10 @@ def comparison_text(comparison: FitComparison) -> str:
     if tests:
         title = "Bootstrap likelihood-ratio tests" if comparison.replicates else "Likelihood-ratio tests"
         header = ("smaller", "larger", "2 × gain" if comparison.replicates else "χ²", "df", "p")
-        sections += [title, table(header, tests, "<<>>>")]
-    return "\n\n".join(filter(None, [*sections, "\n".join(map(wrapped, comparison.notes))]))
+        listings.append(Listing(title, header, tests, "<<>>>"))
+    fits = Columns({key: [row[key] for row in rows] for key in rows[0]})
+    values = {"n": whole_if_possible(n), "fits": fits, "bootstrap": comparison.replicates, "notes": comparison.notes}
+    return Result([*listings, "\n".join(comparison.notes)], values, warnings, titled=True)
 
 
 def _p_value(p: float | None) -> str:

@@ -1,20 +1,19 @@
-"""A Diagnosis as text and as JSON."""
+"""A Diagnosis as a result."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
 
 from lpsdsl.compiler.kernels import describe_cost
+from lpsdsl.data import Dataset
 from lpsdsl.errors import counted
 from lpsdsl.fitting.diagnosis import Diagnosis
 from lpsdsl.fitting.forecast import Forecast
 from lpsdsl.fitting.missing import rows_counted
-from lpsdsl.outputs.saved import plain
+from lpsdsl.outputs.result import Result
 from lpsdsl.outputs.summary import describe_model
-from lpsdsl.outputs.text import facts, table
+from lpsdsl.outputs.text import Facts, Listing
 from lpsdsl.progress import duration
 from lpsdsl.symbolic.structure import Structure
 
@@ -37,32 +36,33 @@ def _facts(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> 
         yield "Time", _time(diagnosis.time)
 
 
-def _time(found: Forecast) -> str:
-    if found.measured:
-        text = f"about {duration(found.low)} for the estimates, as measured just now"
-    elif math.isinf(found.high):
-        text = f"more than {duration(found.low)} for the estimates; a trial of that length was too short to say more"
+def _time(forecast: Forecast) -> str:
+    if forecast.measured:
+        text = f"about {duration(forecast.low)} for the estimates, as measured just now"
+    elif math.isinf(forecast.high):
+        text = f"more than {duration(forecast.low)} for the estimates; a trial of that length was too short to say more"
     else:
-        text = f"{duration(found.low)} to {duration(found.high)} for the estimates, judging by a short trial"
-    if found.errors >= 0.5:
-        text += f"; about {duration(found.errors)} more for standard errors, which --no-se leaves out"
+        text = f"{duration(forecast.low)} to {duration(forecast.high)} for the estimates, judging by a short trial"
+    if forecast.errors >= 0.5:
+        text += f"; about {duration(forecast.errors)} more for standard errors, which --no-se leaves out"
     return text
 
 
-def diagnosis_text(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> str:
-    rows = ([o.method, "" if o.terms is None else f"{o.terms:,.0f}", o.remark] for o in diagnosis.outlooks)
-    return facts(_facts(structure, notes, diagnosis)) + "\n\n" + table(["method", "terms per step", ""], rows, "<><")
-
-
-def diagnosis_document(notes: Sequence[str], diagnosis: Diagnosis) -> dict[str, Any]:
-    return {
+def diagnosis_result(structure: Structure, dataset: Dataset, diagnosis: Diagnosis) -> Result:
+    rows = [[o.method, "" if o.terms is None else f"{o.terms:,.0f}", o.remark] for o in diagnosis.outlooks]
+    values = {
+        "ok": True,
+        "weights": len(structure.free),
         "n": diagnosis.n,
         "patterns": diagnosis.patterns,
-        "cells": plain(diagnosis.cells),
-        "notes": list(notes),
-        "coverage": asdict(diagnosis.coverage) if diagnosis.coverage else None,
+        "cells": diagnosis.cells,
+        "notes": dataset.notes,
+        "coverage": diagnosis.coverage,
         "auto": diagnosis.auto,
         "reason": diagnosis.reason,
-        "seconds": plain(diagnosis.time),
-        "methods": [asdict(outlook) for outlook in diagnosis.outlooks],
+        "seconds": diagnosis.time,
+        "methods": diagnosis.outlooks,
     }
+    facts = Facts(list(_facts(structure, dataset.notes, diagnosis)))
+    methods = Listing("Methods", ["method", "terms per step", ""], rows, "<><")
+    return Result([facts, methods], values, dataset.warnings + diagnosis.warnings)

@@ -1,4 +1,4 @@
-"""Models and fits as HTML, for notebooks and the report. All text is escaped here, and nothing loads."""
+"""Models and results as HTML, for notebooks and the report. All text is escaped here, and nothing loads."""
 
 from __future__ import annotations
 
@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterable, Sequence
 
 from lpsdsl.errors import LpsdslWarning, counted, printable
-from lpsdsl.fitting.record import FitRecord
-from lpsdsl.outputs.summary import describe_model, summary_facts, summary_listings
-from lpsdsl.outputs.text import TYPOGRAPHY, Listing
+from lpsdsl.outputs.result import Result
+from lpsdsl.outputs.summary import describe_model
+from lpsdsl.outputs.text import TYPOGRAPHY, Facts, Listing
 from lpsdsl.symbolic.display import sections
 from lpsdsl.symbolic.structure import Structure
 
-_NOTEBOOK_ROWS = 30
 _MOST_LINES, _LONGEST_LINE = 300, 2_000
 _LEFT = ' style="text-align:left"'
 # A quoted label is one token, so that brackets inside it are not read as notation.
@@ -73,11 +72,8 @@ def warnings_html(warnings: Iterable[LpsdslWarning]) -> str:
     )
 
 
-def facts_html(structure: Structure, record: FitRecord) -> str:
-    rows = (
-        f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{prose(text)}</td></tr>"
-        for label, text in summary_facts(structure, record)
-    )
+def facts_html(facts: Iterable[tuple[str, str]]) -> str:
+    rows = (f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{prose(text)}</td></tr>" for label, text in facts)
     return f'<table class="facts">{"".join(rows)}</table>'
 
 
@@ -110,7 +106,10 @@ def model_html(structure: Structure) -> str:
     return _in_notebook(f"<p><b>Model:</b> {escaped(describe_model(structure))}</p>", formula, details)
 
 
-def fit_html(structure: Structure, record: FitRecord) -> str:
-    listings = summary_listings(structure, record, _NOTEBOOK_ROWS)
-    tables = (listing_html(listing, titled=len(listings) > 1) for listing in listings)
-    return _in_notebook(warnings_html(record.warnings), facts_html(structure, record), *tables)
+def result_html(result: Result) -> str:
+    def part_html(part: Facts | Listing | str) -> str:
+        if isinstance(part, str):
+            return f"<p>{prose(part)}</p>"
+        return facts_html(part.items) if isinstance(part, Facts) else listing_html(part, result.titled)
+
+    return _in_notebook(warnings_html(result.warnings), *map(part_html, filter(None, result.parts)))

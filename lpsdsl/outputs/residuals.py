@@ -1,4 +1,4 @@
-"""Residuals as text and as JSON."""
+"""Residuals as a result."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ import numpy as np
 from lpsdsl.fitting.missing import amount, rows_counted
 from lpsdsl.inference.residuals import Activity, Cells, Residuals
 from lpsdsl.inference.triplets import Triplets
-from lpsdsl.outputs.answers import records
-from lpsdsl.outputs.saved import warning_entries
-from lpsdsl.outputs.text import number, table, wrapped
+from lpsdsl.outputs.result import Columns, Result, whole_if_possible
+from lpsdsl.outputs.text import Listing, number
 from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.names import spelled
 
@@ -23,38 +22,17 @@ _SURVEY_NOTE = (
 )
 
 
-def statistic_columns(names: Sequence[str], found: Residuals) -> dict[str, Any]:
-    return {
-        "name": names,
-        "observed": found.observed,
-        "fitted": found.fitted,
-        "fitted_se": found.fitted_se,
-        "residual": found.standardized,
-    }
-
-
-def activity_columns(activity: Activity) -> dict[str, Any]:
-    return {
-        "active": np.arange(len(activity.observed)),
-        "observed": activity.observed,
-        "fitted": activity.fitted,
-        "fitted_se": activity.fitted_se,
-    }
-
-
 def cell_columns(cells: Cells) -> dict[str, Any]:
     return {"observed": cells.observed, "fitted": cells.fitted, "residual": cells.residual}
 
 
-def triplet_columns(variables: Sequence[Variable], found: Triplets) -> dict[str, Any]:
-    labels = np.array([variable.label for variable in variables], object)[found.variables]
-    return {
-        **{name: column.tolist() for name, column in zip(("first", "second", "third"), labels.T, strict=True)},
-        "observed": found.observed,
-        "fitted": found.fitted,
-        "fitted_se": found.fitted_se,
-        "residual": found.standardized,
-    }
+def _against(table: Residuals | Activity | Triplets) -> dict[str, Any]:
+    return {"observed": table.observed, "fitted": table.fitted, "fitted_se": table.fitted_se}
+
+
+def _triplet_columns(variables: Sequence[Variable], triplets: Triplets) -> Columns:
+    first, second, third = np.array([variable.label for variable in variables], object)[triplets.variables].T.tolist()
+    return Columns(first=first, second=second, third=third, **_against(triplets), residual=triplets.standardized)
 
 
 def _cell_states(variables: Sequence[Variable], cells: Cells) -> list[dict[str, str]]:
@@ -62,42 +40,37 @@ def _cell_states(variables: Sequence[Variable], cells: Cells) -> list[dict[str, 
     return [{variables[v].label: variables[v].state_names[row[v]] for v in which} for row in cells.rows.states]
 
 
-def _degrees_of_freedom(variables: Sequence[Variable], found: Residuals, df_model: int | None) -> int | None:
+def _degrees_of_freedom(variables: Sequence[Variable], residuals: Residuals, df_model: int | None) -> int | None:
     """Known only for a maximum of the likelihood of these very rows, for which `df_model` is given."""
-    if found.cells is None or df_model is None or found.complete < found.n or found.surveyed:
+    if residuals.cells is None or df_model is None or residuals.complete < residuals.n or residuals.surveyed:
         return None
-    strata = len(np.unique(found.cells.rows.states[:, with_role(variables, "given")], axis=0))
-    return len(found.cells.observed) - strata - df_model
+    strata = len(np.unique(residuals.cells.rows.states[:, with_role(variables, "given")], axis=0))
+    return len(residuals.cells.observed) - strata - df_model
 
 
-def residuals_document(
-    names: Sequence[str], variables: Sequence[Variable], found: Residuals, df_model: int | None
-) -> dict[str, Any]:
-    cells = found.cells
-    return {
-        "n": int(found.n) if found.n % 1 == 0 else found.n,
-        "exact": found.exact,
-        "statistics": records(statistic_columns(names, found)),
-        "active": records(activity_columns(found.activity)) if found.activity else None,
-        "triplets": records(triplet_columns(variables, found.triplets)) if found.triplets else None,
-        "cells": records({"cell": _cell_states(variables, cells), **cell_columns(cells)}) if cells else None,
-        "pearson": cells.pearson if cells else None,
-        "df_resid": _degrees_of_freedom(variables, found, df_model),
-        "warnings": warning_entries(found.warnings),
+def residuals_result(
+    names: Sequence[str], variables: Sequence[Variable], residuals: Residuals, df_model: int | None
+) -> Result:
+    activity, cells, triplets = residuals.activity, residuals.cells, residuals.triplets
+    df = _degrees_of_freedom(variables, residuals, df_model)
+    parts: list[Listing | str] = [
+        _statistics(names, residuals),
+        _activity(activity, residuals.complete) if activity else "",
+        _cells(variables, cells, df) if cells else "",
+        _triplets(variables, triplets, residuals.complete) if triplets else "",
+        _SURVEY_NOTE * residuals.surveyed,
+    ]
+    values = {
+        "n": whole_if_possible(residuals.n),
+        "exact": residuals.exact,
+        "statistics": Columns(name=names, **_against(residuals), residual=residuals.standardized),
+        "active": activity and Columns(active=np.arange(len(activity.observed)), **_against(activity)),
+        "triplets": triplets and _triplet_columns(variables, triplets),
+        "cells": cells and Columns(cell=_cell_states(variables, cells), **cell_columns(cells)),
+        "pearson": cells and cells.pearson,
+        "df_resid": df,
     }
-
-
-def residuals_text(names: Sequence[str], variables: Sequence[Variable], found: Residuals, df_model: int | None) -> str:
-    sections = [_statistics(names, found)]
-    if found.activity:
-        sections.append(_activity(found.activity, found.complete))
-    if found.cells:
-        sections.append(_cells(variables, found.cells, _degrees_of_freedom(variables, found, df_model)))
-    if found.triplets:
-        sections.append(_triplets(variables, found.triplets, found.complete))
-    if found.surveyed:
-        sections.append(wrapped(_SURVEY_NOTE))
-    return "\n\n".join(sections)
+    return Result(parts, values, residuals.warnings, titled=True)
 
 
 def _shown(residuals: np.ndarray, most: int) -> tuple[list[int], str]:
@@ -116,25 +89,25 @@ def _fixed(value: float, digits: int) -> str:
     return number(round(float(value), digits), digits)
 
 
-def _statistics(names: Sequence[str], found: Residuals) -> str:
-    which, cut = _shown(found.standardized, _MOST_STATISTICS)
+def _statistics(names: Sequence[str], residuals: Residuals) -> Listing:
+    which, cut = _shown(residuals.standardized, _MOST_STATISTICS)
     rows = [
         (
             names[i],
-            _fixed(found.observed[i], 4),
-            _fixed(found.fitted[i], 4),
-            _error(found.fitted_se[i]),
-            _fixed(found.standardized[i], 2),
+            _fixed(residuals.observed[i], 4),
+            _fixed(residuals.fitted[i], 4),
+            _error(residuals.fitted_se[i]),
+            _fixed(residuals.standardized[i], 2),
         )
         for i in which
     ]
-    title = f"The mean of each statistic over {rows_counted(found.n)}{cut}"
-    beyond = int((np.abs(found.standardized) > 3).sum())
+    title = f"The mean of each statistic over {rows_counted(residuals.n)}{cut}"
+    beyond = int((np.abs(residuals.standardized) > 3).sum())
     note = f"A residual is in standard deviations under the model; {beyond:,} of {len(names):,} are beyond 3."
-    return _section(title, table(("statistic", "observed", "fitted", "± se", "residual"), rows, "<>>>>"), note)
+    return Listing(title, ("statistic", "observed", "fitted", "± se", "residual"), rows, "<>>>>", note, "\n")
 
 
-def _activity(activity: Activity, complete: float) -> str:
+def _activity(activity: Activity, complete: float) -> Listing:
     observed, fitted = complete * activity.observed, complete * activity.fitted
     errors = complete * activity.fitted_se
     which = np.flatnonzero((observed > 0) | (fitted >= 0.05))
@@ -142,35 +115,35 @@ def _activity(activity: Activity, complete: float) -> str:
         (str(k), amount(observed[k]), _fixed(fitted[k], 1), _fixed(errors[k], 1) if errors[k] else "") for k in which
     ]
     title = f"The number of variables in their high state, in {amount(complete)} complete rows"
-    return _section(title, table(("active", "observed", "fitted", "± se"), rows, ">>>>"))
+    return Listing(title, ("active", "observed", "fitted", "± se"), rows, ">>>>")
 
 
-def _triplets(variables: Sequence[Variable], found: Triplets, complete: float) -> str:
-    which, cut = _shown(found.standardized, _WORST)
+def _triplets(variables: Sequence[Variable], residuals: Triplets, complete: float) -> Listing:
+    which, cut = _shown(residuals.standardized, _WORST)
     rows = [
         (
-            ",".join(spelled(variables[v].label) for v in found.variables[i]),
-            _fixed(found.observed[i], 6),
-            _fixed(found.fitted[i], 6),
-            number(max(found.fitted_se[i], 1e-6), 6) if found.fitted_se[i] else "",
-            _fixed(found.standardized[i], 2),
+            ",".join(spelled(variables[v].label) for v in residuals.variables[i]),
+            _fixed(residuals.observed[i], 6),
+            _fixed(residuals.fitted[i], 6),
+            number(max(residuals.fitted_se[i], 1e-6), 6) if residuals.fitted_se[i] else "",
+            _fixed(residuals.standardized[i], 2),
         )
         for i in which
     ]
     observed, missed, residual = (
         np.sqrt(np.mean(np.nan_to_num(values) ** 2))
-        for values in (found.observed, found.observed - found.fitted, found.standardized)
+        for values in (residuals.observed, residuals.observed - residuals.fitted, residuals.standardized)
     )
     note = (
         f"Root mean squares over all triplets: observed {observed:.3g}, observed - fitted {missed:.3g}, residual "
         f"{residual:.2f}, where chance alone gives at most about 1. "
-        f"{int((np.abs(found.standardized) > 3).sum()):,} of {len(found.observed):,} residuals are beyond 3."
+        f"{int((np.abs(residuals.standardized) > 3).sum()):,} of {len(residuals.observed):,} residuals are beyond 3."
     )
     title = f"Connected correlations of three variables, in {amount(complete)} complete rows{cut}"
-    return _section(title, table(("triplet", "observed", "fitted", "± se", "residual"), rows, "<>>>>"), note)
+    return Listing(title, ("triplet", "observed", "fitted", "± se", "residual"), rows, "<>>>>", note, "\n")
 
 
-def _cells(variables: Sequence[Variable], cells: Cells, df: int | None) -> str:
+def _cells(variables: Sequence[Variable], cells: Cells, df: int | None) -> Listing:
     states: Sequence[Mapping[str, str]] = _cell_states(variables, cells)
     residual = cells.residual
     which, cut = _shown(residual, _MOST_CELLS)
@@ -182,9 +155,5 @@ def _cells(variables: Sequence[Variable], cells: Cells, df: int | None) -> str:
     note += f" over {len(residual):,} cells." if df is None else f" on {df:,} degrees of freedom."
     if (sparse := int((cells.fitted < 5).sum())) > len(residual) / 5:
         note += f" {sparse:,} cells expect fewer than 5 rows, so it need not follow χ²."
-    layout = table((*states[0], "observed", "fitted", "residual"), rows, "<" * len(states[0]) + ">>>")
-    return _section(f"The cells of the table{cut}", layout, note)
-
-
-def _section(title: str, body: str, note: str = "") -> str:
-    return "\n".join([wrapped(title), "", body, *([wrapped(note)] if note else [])])
+    header, align = (*states[0], "observed", "fitted", "residual"), "<" * len(states[0]) + ">>>"
+    return Listing(f"The cells of the table{cut}", header, rows, align, note, "\n")

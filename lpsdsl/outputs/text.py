@@ -30,6 +30,10 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{round(value, digits) + 0.0:.{digits}f}"
 
 
+def with_error(value: float, se: float, digits: int = 4) -> str:
+    return number(value, digits) + (f" ± {number(se, digits)}" if se else "")
+
+
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -42,19 +46,20 @@ def bounds(low: float, high: float) -> list[str]:
 
 @dataclass(frozen=True)
 class Listing:
-    """A table and the note beneath it, which prints as text. `markup.listing_html` sets it under its `title`."""
+    """A table and the note beneath it, after the `gap`."""
 
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     align: str
     note: str = ""
+    gap: str = "\n\n"
 
     def __str__(self) -> str:
-        return "\n\n".join(filter(None, [table(self.header, self.rows, self.align), wrapped(self.note)]))
+        return self.gap.join(filter(None, [_table(self.header, self.rows, self.align), wrapped(self.note)]))
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> str:
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> str:
     """Columns under a rule. `align` has `<` or `>` for each; a column that is empty in every row is left out."""
     body = [[printable(cell, TYPOGRAPHY).replace("\n", "\\n") for cell in row] for row in rows]
     lines = [[printable(cell, TYPOGRAPHY) for cell in header], *body]
@@ -69,11 +74,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> s
     return "\n".join([laid_out(lines[0]), rule, *map(laid_out, body)])
 
 
-def facts(items: Iterable[tuple[str, str]]) -> str:
+@dataclass(frozen=True)
+class Facts:
     """Labels with their texts, which wrap beside them."""
-    listed = list(items)
-    indent = max(len(label) for label, _ in listed) + 2
-    return "\n".join(wrapped(text, f"{label:<{indent}}", " " * indent) for label, text in listed)
+
+    items: Sequence[tuple[str, str]]
+
+    def __str__(self) -> str:
+        indent = max(len(label) for label, _ in self.items) + 2
+        return "\n".join(wrapped(text, f"{label:<{indent}}", " " * indent) for label, text in self.items)
 
 
 def wrapped(text: str, first: str = "", rest: str = "") -> str:

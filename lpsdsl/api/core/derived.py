@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.fitted import Fitted
-from lpsdsl.data import Dataset, ReadOptions, to_frame
+from lpsdsl.data import Dataset, ReadOptions
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, counted
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.classes import class_table, is_class_model, separation
@@ -22,6 +22,7 @@ from lpsdsl.fitting.uncertainty.queries import query_intervals
 from lpsdsl.fitting.uncertainty.reassessing import can_reassess, reassessed
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.outputs.classes import ClassReport
+from lpsdsl.outputs.result import Result
 from lpsdsl.schema import MISSING, Patterns
 
 # These warnings of a fit bear on its probabilities or their errors too.
@@ -62,7 +63,7 @@ def _doubts(fitted: Fitted) -> list[LpsdslWarning]:
     return [warning for warning in fitted.record.warnings if warning.code in _BEARING]
 
 
-def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> tuple[ClassReport, list[LpsdslWarning]]:
+def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> Result:
     """Other rows than the fitted ones are only classified."""
     kernels = fitted.compiled.kernels
     if not is_class_model(kernels):
@@ -89,7 +90,7 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> tuple[ClassRe
         raise FitError("the sums behind these profiles are out of reach; `query --intervals` samples them one by one")
     if not (np.isfinite(found.profiles.se).any() or has_errors(kernels, record) or record.method == TRUTH):
         warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, own)}."))
-    return ClassReport(kernels.structure, record, found, fitted.compiled.variables), warnings
+    return ClassReport(kernels.structure, record, found, fitted.compiled.variables).result(warnings)
 
 
 def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> ProbabilityTable:
@@ -121,15 +122,3 @@ def queried(
     codes = {warning.code for warning in table.warnings}
     warnings = (*table.warnings, *(doubt for doubt in _doubts(fitted) if doubt.code not in codes))
     return replace(table, probability=errors.estimate, warnings=warnings), errors
-
-
-class ClassTables:
-    """`shares`, `profiles`, `effects` and `classification` are polars frames. `entropy` is None if it is not known."""
-
-    def __init__(self, report: ClassReport) -> None:
-        self.shares, self.profiles = to_frame(report.shares()), to_frame(report.profiles())
-        self.effects, self.classification = to_frame(report.effects()), to_frame(report.classification())
-        self.entropy, self._text = report.entropy, report.text()
-
-    def __repr__(self) -> str:
-        return self._text

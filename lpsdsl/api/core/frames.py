@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.arrays import Flags
 from lpsdsl.data import rows_to_frame, to_frame
 from lpsdsl.fitting.derived import Probabilities
-from lpsdsl.inference.entropy import Entropy
 from lpsdsl.inference.queries import Posteriors, ProbabilityTable
-from lpsdsl.inference.residuals import Residuals
+from lpsdsl.inference.residuals import Cells
 from lpsdsl.outputs.answers import query_columns
-from lpsdsl.outputs.entropy import entropy_text, heat_columns
-from lpsdsl.outputs.residuals import activity_columns, cell_columns, residuals_text, statistic_columns, triplet_columns
+from lpsdsl.outputs.residuals import cell_columns
 from lpsdsl.schema import MISSING, Rows, Variable, with_role
 
 
@@ -62,35 +59,6 @@ def prediction_frame(variables: Sequence[Variable], found: Posteriors, answered:
     return to_frame(columns)
 
 
-class ResidualTables:
-    """`statistics`, `active`, `cells` and `triplets` are polars frames; the last three, and `pearson`, may be None."""
-
-    def __init__(self, model: Compiled, found: Residuals, df_model: int | None) -> None:
-        names, variables = model.structure.weight_names, model.variables
-        self.statistics = to_frame(statistic_columns(names, found))
-        self.active = to_frame(activity_columns(found.activity)) if found.activity else None
-        self.cells = None
-        if found.cells:
-            which = [*with_role(variables, "given"), *with_role(variables, "visible")]
-            self.cells = _states_then(found.cells.rows, variables, which, cell_columns(found.cells))
-        self.triplets = to_frame(triplet_columns(variables, found.triplets)) if found.triplets else None
-        self.pearson = found.cells.pearson if found.cells else None
-        self.exact = found.exact
-        self._text = residuals_text(names, variables, found, df_model)
-
-    def __repr__(self) -> str:
-        return self._text
-
-
-class EntropyFigures:
-    """Entropies in bits, with their sampling errors. `heat_capacity` is a polars frame: temperature, value and se."""
-
-    def __init__(self, found: Entropy) -> None:
-        self.bits, self.bits_se = found.bits, found.bits_se
-        self.independent_bits, self.independent_bits_se = found.independent_bits, found.independent_bits_se
-        self.heat_capacity = to_frame(heat_columns(found))
-        self.exact = found.exact
-        self._text = entropy_text(found)
-
-    def __repr__(self) -> str:
-        return self._text
+def cell_frame(variables: Sequence[Variable], cells: Cells) -> Any:
+    which = [*with_role(variables, "given"), *with_role(variables, "visible")]
+    return _states_then(cells.rows, variables, which, cell_columns(cells))

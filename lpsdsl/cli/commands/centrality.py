@@ -22,15 +22,9 @@ def centrality(
     """
     from lpsdsl.api.core.networks import centralities_of
     from lpsdsl.networks.centrality import edge_figures
-    from lpsdsl.outputs.centrality import centrality_document, centrality_text
-    from lpsdsl.outputs.saved import warning_entries
+    from lpsdsl.outputs.centrality import centrality_result
 
     fitted = shared.open_fit(fit).at(shared.given_values(given))
     found, warnings = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading)
     edges = edge_figures(fitted.compiled.structure, fitted.record)
-    if json:
-        console.document(centrality_document(found, edges) | {"warnings": warning_entries(warnings)})
-    else:
-        console.result(centrality_text(found, edges))
-    for warning in warnings:
-        console.warning(warning)
+    console.show(centrality_result(found, edges, warnings), json)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -26,30 +26,18 @@ def check(
     from lpsdsl.fitting.diagnosis import diagnose
     from lpsdsl.fitting.options import FitOptions
     from lpsdsl.language import check_without_data
-    from lpsdsl.outputs.diagnosis import diagnosis_document, diagnosis_text
-    from lpsdsl.outputs.saved import warning_entries
+    from lpsdsl.outputs.diagnosis import diagnosis_result
+    from lpsdsl.outputs.result import Result
     from lpsdsl.outputs.summary import describe_model
 
     program = shared.open_program(model, constants)
-    content: dict[str, Any] = {"ok": True, "weights": None, "warnings": []}
     if program.needs_data and not data:
         check_without_data(program)
         text = "No mistakes so far. The model is completed from its data: give that to check the rest."
-    else:
-        compiled = compile_program(program, shared.one_or_many(data), reading)
-        content["weights"], text = (
-            compiled.kernels.size,
-            f"No mistakes: {describe_model(compiled.structure)}.",
-        )
-        if dataset := compiled.dataset:
-            diagnosis = diagnose(compiled.kernels, dataset.patterns, FitOptions.of(missing=missing), time)
-            text = diagnosis_text(compiled.structure, dataset.notes, diagnosis)
-            content |= diagnosis_document(dataset.notes, diagnosis)
-            found = dataset.warnings + diagnosis.warnings
-            content["warnings"] = warning_entries(found)
-            for warning in found:
-                console.warning(warning)
-    if json:
-        console.document(content)
-    else:
-        console.result(text)
+        return console.show(Result([text], {"ok": True, "weights": None}), json)
+    compiled = compile_program(program, shared.one_or_many(data), reading)
+    if dataset := compiled.dataset:
+        diagnosis = diagnose(compiled.kernels, dataset.patterns, FitOptions.of(missing=missing), time)
+        return console.show(diagnosis_result(compiled.structure, dataset, diagnosis), json)
+    text = f"No mistakes: {describe_model(compiled.structure)}."
+    console.show(Result([text], {"ok": True, "weights": compiled.kernels.size}), json)

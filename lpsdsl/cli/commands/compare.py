@@ -51,7 +51,7 @@ def compare(
 ) -> None:
     """Compare fits or models on the same data. Gives log-likelihood, AIC, BIC and likelihood-ratio tests."""
     from lpsdsl.api.core.comparing import compare_named
-    from lpsdsl.outputs.comparison import comparison_document, comparison_text
+    from lpsdsl.outputs.comparison import comparison_result
     from lpsdsl.parallel.workers import Workers
 
     if "-" in (data or ()):
@@ -65,9 +65,4 @@ def compare(
     ]
     with Workers(jobs, scheduler) as workers:
         found, warnings = compare_named(named, shared.one_or_many(data), reading, options, ranges, workers)
-    if json:
-        console.document(comparison_document(found, warnings))
-    else:
-        console.result(comparison_text(found))
-    for warning in warnings:
-        console.warning(warning)
+    console.show(comparison_result(found, warnings), json)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Exit, Option
@@ -46,8 +47,7 @@ def contrast(
     """Test whether groups share their edges."""
     with shared.loading():
         from lpsdsl.api.core.contrasting import contrast_groups, fit_groups, fit_warnings, read_groups
-        from lpsdsl.outputs.contrast import contrast_document, contrast_text
-        from lpsdsl.outputs.saved import warning_entries
+        from lpsdsl.outputs.contrast import contrast_result
         from lpsdsl.parallel.workers import Workers
 
     if output == "-":
@@ -64,19 +64,15 @@ def contrast(
         fitted = fit_groups(groups, report, options, workers) if files else {}
     warnings = [*report.warnings, *fit_warnings(by, fitted)]
     try:
-        for file, own in zip(files, fitted.values(), strict=True):
-            own.save(file)
+        for file, group in zip(files, fitted.values(), strict=True):
+            group.save(file)
     finally:
         for note in groups.notes:
             console.notice(note)
-        if json:
-            console.document(contrast_document(report) | {"files": files, "warnings": warning_entries(warnings)})
-        else:
-            console.result(contrast_text(report))
+        result = contrast_result(report)
+        console.show(replace(result, values={**result.values, "files": files}, warnings=warnings), json)
     if files:
         how = f", made by --select {options.select}," if options.select else ""
         console.notice(f"The groups' fits{how} are in {' and '.join(files)}.")
-    for warning in warnings:
-        console.warning(warning)
-    if not all(own.record.converged for own in fitted.values()):
+    if not all(group.record.converged for group in fitted.values()):
         raise Exit(NOT_CONVERGED)

@@ -18,12 +18,7 @@ def entropy(
     json: shared.Json = False,
 ) -> None:
     """Print a fit's entropy and heat capacity. Also gives the entropy that independent variables would have."""
-    from lpsdsl.outputs.entropy import entropy_document, entropy_text
+    from lpsdsl.outputs.entropy import entropy_result
 
     found = shared.open_fit(fit).entropy(temperatures.split(","), shared.given_values(given), seed)
-    if json:
-        console.document(entropy_document(found))
-    else:
-        console.result(entropy_text(found))
-    for warning in found.warnings:
-        console.warning(warning)
+    console.show(entropy_result(found), json)

@@ -30,7 +30,7 @@ def export(
     """Write a fit in a format that other tools read."""
     from json import loads
 
-    from lpsdsl.outputs.saved import warning_entries
+    from lpsdsl.outputs.result import Result
 
     path = None if output == "-" else output
     shared.check_output(path, fit)
@@ -39,18 +39,14 @@ def export(
     if path is not None:
         shared.check_output(beside, fit)
         exported.write(path)
-    for warning in exported.warnings:
-        console.warning(warning)
+    values = {
+        "to": to,
+        "files": [file for file in (path, beside) if file],
+        "text": exported.text if json and path is None else None,
+        "names": exported.names and loads(exported.names),
+    }
+    console.show(Result([], values, exported.warnings), json)
     if json:
-        console.document(
-            {
-                "to": to,
-                "files": [file for file in (path, beside) if file],
-                "text": exported.text if path is None else None,
-                "names": exported.names and loads(exported.names),
-                "warnings": warning_entries(exported.warnings),
-            }
-        )
         return
     if path is None:
         print_file(exported.text)

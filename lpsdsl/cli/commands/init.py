@@ -25,6 +25,7 @@ def init(
     from lpsdsl.data import starter_model
     from lpsdsl.fitting.options import FitOptions
     from lpsdsl.outputs.files import replacing
+    from lpsdsl.outputs.result import Result
 
     FitOptions.of(missing=missing)
     output = None if output == "-" else output
@@ -33,12 +34,7 @@ def init(
     if output is not None:
         with replacing(output) as stream:
             stream.write(starter.text)
-    if json:
-        warnings = [{"code": warning.code, "message": warning.message} for warning in starter.warnings]
-        console.document({"model": starter.text, "command": starter.command, "warnings": warnings})
-    elif output is None:
-        console.result(starter.text.rstrip("\n"))
-    else:
-        console.result(f"Wrote {output}. Read it, and then fit it with\n  {starter.command}")
-    for warning in starter.warnings:
-        console.warning(warning)
+    if not json:
+        wrote = f"Wrote {output}. Read it, and then fit it with\n  {starter.command}"
+        console.result(wrote if output else starter.text.rstrip("\n"))
+    console.show(Result([], {"model": starter.text, "command": starter.command}, starter.warnings), json)

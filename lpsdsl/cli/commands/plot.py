@@ -55,7 +55,7 @@ def plot(
     from lpsdsl.api.core.plotting import PlotOptions, picture_of
     from lpsdsl.outputs.files import replacing
     from lpsdsl.outputs.pictures import FORMATS
-    from lpsdsl.outputs.saved import warning_entries
+    from lpsdsl.outputs.result import Result
 
     form = Path(output).suffix.lower().removeprefix(".")
     if form not in FORMATS:
@@ -85,12 +85,9 @@ def plot(
         stream.buffer.write(content)
     of_fits = [warning for _, fitted in opened for warning in fitted.record.warnings]
     warnings = list(dict.fromkeys([*of_fits, *picture.warnings, *in_drawing]))
-    if json:
-        files = [file for file in (output, save_layout) if file]
-        described = {"kind": kind, "files": files, "caption": picture.caption, "layout": picture.places}
-        console.document(described | {"warnings": warning_entries(warnings)})
-    for warning in warnings:
-        console.warning(warning)
+    files = [file for file in (output, save_layout) if file]
+    described = {"kind": kind, "files": files, "caption": picture.caption, "layout": picture.places}
+    console.show(Result([], described, warnings), json)
 
 
 def _names(files: list[str]) -> list[str]:

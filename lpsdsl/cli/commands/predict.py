@@ -7,7 +7,6 @@ from typing import Annotated
 from typer import Option
 
 from lpsdsl.cli import arguments as shared
-from lpsdsl.cli import console
 from lpsdsl.cli.showing import show_notes, write_rows
 from lpsdsl.errors import LpsdslError
 
@@ -24,7 +23,7 @@ def predict(
     reading: shared.Reading,
 ) -> None:
     """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
-    from lpsdsl.outputs.saved import warning_entries
+    from lpsdsl.outputs.result import Result
 
     shared.check_output(output, fit, *data)
     if missing not in (None, "marginalize"):
@@ -33,8 +32,4 @@ def predict(
     dataset = fitted.rows_to_predict(shared.one_or_many(data), reading)
     show_notes(dataset)
     frame, exact, warnings = fitted.predict(dataset, seed)
-    for warning in warnings:
-        console.warning(warning)
-    write_rows(
-        [frame], output, {"n": len(frame), "exact": exact, "warnings": warning_entries(warnings)} if json else None
-    )
+    write_rows([frame], output, Result([], {"n": len(frame), "exact": exact}, warnings), json)

@@ -27,7 +27,7 @@ def query(
 ) -> None:
     """Print the marginal or conditional table of some variables."""
     from lpsdsl.api.core.derived import queried
-    from lpsdsl.outputs.answers import query_document, query_text
+    from lpsdsl.outputs.answers import query_result
 
     fitted = shared.open_fit(fit)
     variables = fitted.compiled.variables
@@ -35,9 +35,4 @@ def query(
     if stray := [label for label in labels if "=" in label and all(v.label != label for v in variables)]:
         raise LpsdslError(f"each condition takes its own option: --given {stray[0]}")
     found, errors = queried(fitted, labels, values, seed, intervals, shared.one_or_many(data), reading)
-    if json:
-        console.document(query_document(variables, found, values, errors))
-    else:
-        console.result(query_text(variables, found, values, errors))
-    for warning in found.warnings:
-        console.warning(warning)
+    console.show(query_result(variables, found, values, errors), json)

@@ -26,7 +26,7 @@ def report(
     """Write one offline HTML page about a fit. With data, it compares observed with fitted."""
     from lpsdsl.api.core.plotting import report_of
     from lpsdsl.outputs.files import replacing
-    from lpsdsl.outputs.saved import warning_entries
+    from lpsdsl.outputs.result import Result
 
     if json and output == "-":
         raise LpsdslError("--json and the page cannot both go to standard output; give -o a file")
@@ -39,7 +39,4 @@ def report(
         with replacing(output) as stream:
             stream.write(page)
     warnings = tuple(dict.fromkeys([*fitted.record.warnings, *warnings]))
-    if json:
-        console.document({"files": [output], "warnings": warning_entries(warnings)})
-    for warning in warnings:
-        console.warning(warning)
+    console.show(Result([], {"files": [output]}, warnings), json)

@@ -23,16 +23,11 @@ def residuals(
     reading: shared.Reading,
 ) -> None:
     """Set what the data shows against what a fit expects."""
-    from lpsdsl.outputs.residuals import residuals_document, residuals_text
+    from lpsdsl.outputs.residuals import residuals_result
 
     fitted = shared.open_fit(fit)
     dataset = fitted.compiled.read(shared.one_or_many(data), reading)
     show_notes(dataset)
     found, spent = fitted.residuals(dataset, missing, seed, order), fitted.weights_spent_on(dataset, missing)
     names, variables = fitted.compiled.structure.weight_names, fitted.compiled.variables
-    if json:
-        console.document(residuals_document(names, variables, found, spent))
-    else:
-        console.result(residuals_text(names, variables, found, spent))
-    for warning in found.warnings:
-        console.warning(warning)
+    console.show(residuals_result(names, variables, found, spent), json)

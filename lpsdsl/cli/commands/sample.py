@@ -53,8 +53,9 @@ def sample(
     from lpsdsl.api.core import conditions
     from lpsdsl.api.core.model_at import gibbs_options
     from lpsdsl.errors import counted
-    from lpsdsl.outputs.answers import sampler_document, sampler_text
+    from lpsdsl.outputs.answers import describe_sampler, sampler_values
     from lpsdsl.outputs.fasta import is_fasta, require_sequences, write_fasta
+    from lpsdsl.outputs.result import Result
 
     table = shared.one_or_many(data)
     for file in (output, save_truth):
@@ -94,16 +95,13 @@ def sample(
     if save_truth:
         fit.save(save_truth)
     # Before the rows, in case the pipe closes.
-    console.notice(f"{counted(n, 'row')} with --seed {seed}: {sampler_text(sampler)}")
+    console.notice(f"{counted(n, 'row')} with --seed {seed}: {describe_sampler(sampler)}")
     warnings = doubts + sampler.warnings + fit.doubts_given(evidence)
-    for warning in warnings:
-        console.warning(warning)
-    document = {"n": n, "seed": seed, **sampler_document(sampler, warnings)} if json else None
+    result = Result([], {"n": n, "seed": seed, **sampler_values(sampler)}, warnings)
     if not is_fasta(output):
-        return write_rows((fit.sample_frame(block, with_hidden) for block in blocks), output, document)
+        return write_rows((fit.sample_frame(block, with_hidden) for block in blocks), output, result, json)
     write_fasta(str(output), fit.compiled.variables, blocks)
-    if document:
-        console.document(document)
+    console.show(result, json)
 
 
 def _is_model(source: str) -> bool:

@@ -35,7 +35,7 @@ def score(
     if rows:
         return _score_rows(fit, data, reading, json)
     from lpsdsl.fitting import scoring
-    from lpsdsl.outputs.answers import score_document, score_text
+    from lpsdsl.outputs.answers import score_result
 
     fitted = shared.open_fit(fit)
     kernels = fitted.compiled.kernels
@@ -50,23 +50,16 @@ def score(
     if sides := fitted.log_z_bounds(dataset, None, bounds, seed) if bounds else None:
         likelihood = replace(likelihood, warnings=likelihood.warnings + sides.warnings)
     found = replace(scoring.score(kernels, fitted.theta, kept.patterns, kept.rows_dropped, likelihood), bounds=sides)
-    if json:
-        console.document(score_document(found))
-    else:
-        console.result(score_text(found, conditional=len(kernels.given) > 0))
-    for warning in likelihood.warnings:
-        console.warning(warning)
+    console.show(score_result(found, conditional=len(kernels.given) > 0), json)
 
 
 def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) -> None:
     from lpsdsl.api.core.row_scores import row_scores
     from lpsdsl.data import read_in_order
-    from lpsdsl.outputs.saved import warning_entries
+    from lpsdsl.outputs.result import Result
 
     fitted = shared.open_fit(fit)
     dataset = read_in_order(shared.one_or_many(data), fitted.compiled.variables, reading)
     show_notes(dataset)
     frame, warnings = row_scores(fitted, dataset)
-    for warning in warnings:
-        console.warning(warning)
-    write_rows([frame], None, {"n": len(frame), "warnings": warning_entries(warnings)} if json else None)
+    write_rows([frame], None, Result([], {"n": len(frame)}, warnings), json)

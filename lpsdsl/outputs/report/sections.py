@@ -20,6 +20,7 @@ from lpsdsl.outputs.pictures.kinds import KINDS
 from lpsdsl.outputs.pictures.subject import Look, Subject
 from lpsdsl.outputs.report.methods import methods_paragraph
 from lpsdsl.outputs.saved import Blueprint
+from lpsdsl.outputs.summary import summary_facts
 from lpsdsl.outputs.summary.contacts import contact_listings
 from lpsdsl.outputs.summary.weights import weights_listing
 
@@ -41,7 +42,7 @@ class Section:
 
 def sections(blueprint: Blueprint, subject: Subject) -> list[Section]:
     structure, record = subject.kernels.structure, subject.record
-    found = [Section("fit", "Fit", before=[markup.facts_html(structure, record)])]
+    found = [Section("fit", "Fit", before=[markup.facts_html(summary_facts(structure, record))])]
     for make in (_classes, _contacts, _network, _centrality, _stability, _weights, _selection, _bootstrap, _agreement):
         found += make(subject)
     found.append(_model(blueprint, subject))
