@@ -18,6 +18,7 @@ from lpsdsl.fitting.descent import ignores_gaps, only_pl_serves, require_skippin
 from lpsdsl.fitting.distribution_check import distribution_doubt
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
+from lpsdsl.fitting.imputation import imputed
 from lpsdsl.fitting.methods import NAMES, method_class, method_named
 from lpsdsl.fitting.methods.lps import measured_bias
 from lpsdsl.fitting.methods.minimising import minimising
@@ -70,7 +71,8 @@ class Runner:
         if self.patterns.design and not method_class(method).honours_design:
             able = ", ".join(f"`{name}`" for name in NAMES if method_class(name).honours_design)
             raise Refusal(method, "cannot honour --weights, --cluster or --strata", f"These can: {able}")
-        missing = self.options.missing or ("marginalize" if method_class(method).sums_missing else "drop")
+        keeps_rows = method_class(method).sums_missing or (self.options.method, method) == ("auto", "pl")
+        missing = self.options.missing or ("marginalize" if keeps_rows else "drop")
         if ignores_gaps(self.kernels):
             require_skipping(method_class(method), self.options)
             missing = "marginalize"
@@ -110,9 +112,11 @@ class Runner:
         cheap = exact_is_cheap(sample) and not (many_hidden and kernels.partition.summation.cost > _CHEAP_FOR_MANY)
         if share := float(sample.shares @ sample.incomplete):
             amount = "some" if share < 0.01 else f"{share:.0%}"
-            if cheap or self.options.missing or not sampling_obstacle(sample):
+            if cheap or self.options.missing or not (obstacle := sampling_obstacle(sample)):
                 reason = f"{amount} of the rows are incomplete, and it sums out missing cells"
                 return Plan(("mle" if cheap else "mcmle",), reason)
+            if kernels.has_psi and kernels.space.connected:
+                return Plan(("pl",), f"{amount} of the rows are incomplete, and `mcmle` {obstacle}")
         if cheap and not kernels.linear:
             # One estimator for any number of hidden states keeps a series of such models comparable.
             return Plan(("mle",), "the exact likelihood is cheap, and there are hidden variables")
@@ -184,6 +188,7 @@ class Runner:
     def _run(self, name: str) -> Estimate:
         if name not in self._fits:
             method, sample = method_named(name, self.options), self.rows_for(name)[1]
+            sample = sample if method.sums_missing else imputed(sample, self.options.seed)
             penalty = Penalty.of(sample)
             if lack := shortage(method.memory(sample, penalty)):
                 raise Refusal(name, f"would need {lack}", "Take fewer variables, levels or rows, or a larger machine")
@@ -194,9 +199,10 @@ class Runner:
         """A fit that stopped short is not checked: it has a warning of its own."""
         fitted = self._run(name)
         fitted = replace(fitted, doubt=fitted.method.doubt(fitted))
-        if fitted.doubt or fitted.method.maximises_likelihood or not fitted.solution.converged:
-            return fitted
-        return replace(fitted, doubt=distribution_doubt(fitted))
+        if not (fitted.doubt or fitted.method.maximises_likelihood) and fitted.solution.converged:
+            fitted = replace(fitted, doubt=distribution_doubt(fitted))
+        # A fit to imputed rows is checked against those, but its record tells of the rows as they were.
+        return replace(fitted, sample=self.rows_for(name)[1])
 
 
 def likely_method(kernels: Kernels, options: FitOptions) -> str:

@@ -162,7 +162,7 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         n=sample.n,
         patterns=len(sample.patterns),
         rows_dropped=kept.rows_dropped,
-        rows_incomplete=float(sample.patterns.repeats @ sample.incomplete) * method.sums_missing,
+        rows_incomplete=float(sample.patterns.repeats @ sample.incomplete) * (not ignores_gaps(sample.kernels)),
         theta=theta,
         status=status,
         se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),

@@ -63,5 +63,11 @@ def test_auto_fits_a_rigid_table_by_pl_and_says_why_it_has_no_errors():
     table[:50, 0] = np.nan
     fit = compile_model(MODEL.format("*", "categorical"), table).fit()
     summary = " ".join(fit.summary().split())
-    assert fit.method == "pl" and fit.converged and "never occur together" in summary and "rest on the prior" in summary
-    assert "rows-dropped" in codes(fit) and not any("mcmle" in warning.message for warning in fit.warnings)
+    assert (
+        fit.method == "pl" and fit.converged and "never occur together" in summary and "imputed in 50 rows" in summary
+    )
+    assert (
+        fit.nobs == 600
+        and "rows-dropped" not in codes(fit)
+        and not any("mcmle" in warning.message for warning in fit.warnings)
+    )

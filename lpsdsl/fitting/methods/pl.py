@@ -10,10 +10,11 @@ from lpsdsl.compiler.tiles import VAST
 from lpsdsl.errors import Refusal
 from lpsdsl.estimators.ising_start import ising_start, suits_ising_start
 from lpsdsl.estimators.islands import require_connected
+from lpsdsl.estimators.margins import unseen_cells
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
-from lpsdsl.fitting.descent import can_descend, descended, descent_memory, is_rigid, stays_rough
+from lpsdsl.fitting.descent import can_descend, descended, descent_memory, ignores_gaps, is_rigid, stays_rough
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods.minimising import Minimising
@@ -62,8 +63,13 @@ class Pl(Minimising):
 
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
         kernels = fitted.sample.kernels
-        if fitted.sample.incomplete.any():
+        if ignores_gaps(kernels):
             reason = "there is no formula for them where gaps are ignored"
+        elif fitted.sample.incomplete.any():
+            flatness = Flatness(unseen_cells(fitted.sample, ~fitted.penalty.covers), np.zeros(kernels.size, bool))
+            return Uncertainty.none(
+                flatness, withheld or "a formula would take imputed cells for data; use --bootstrap"
+            )
         elif stays_rough(kernels, self.options) and fitted.penalty.covers.all():
             reason = f"the covariance of {kernels.size:,} weights would take too much memory"
         elif fitted.penalty.covers.all() and is_rigid(fitted.sample):

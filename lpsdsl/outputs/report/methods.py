@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from lpsdsl.errors import counted
-from lpsdsl.fitting.methods import method_named
+from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import rows_counted
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.fitting.selection.rules import rule_class
@@ -66,8 +66,9 @@ def _rows(record: FitRecord) -> Iterator[str]:
             f"(effective sample size {survey.effective_n:,.0f}; {survey.df:,} design degrees of freedom)."
         )
     if record.rows_incomplete:
+        how = "summed out of the likelihood" if method_class(record.method).sums_missing else "imputed from the model"
         yield (
-            f"Missing values in {rows_counted(record.rows_incomplete)} were summed out of the likelihood, "
+            f"Missing values in {rows_counted(record.rows_incomplete)} were {how}, "
             "which assumes that they are missing at random."
         )
     if record.rows_dropped:
