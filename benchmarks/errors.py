@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 from lpsdsl import compile_model
 from lpsdsl.api.core.compiled import compile_program
 from lpsdsl.fitting.auto import Runner
+from lpsdsl.fitting.covariance import dense
 from lpsdsl.fitting.forecast import forecast
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.uncertainty import dense
 from lpsdsl.language import parse
 from lpsdsl.read_options import ReadOptions
 

@@ -7,7 +7,7 @@ from harness import print_table, run_as_script
 
 from lpsdsl import compile_model
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.coverage import Coverage
+from lpsdsl.fitting.checks.coverage import Coverage
 
 PRIOR = "prior b, J ~ normal(0, 1)"
 BANDS = (0.0, 0.5, 0.9, 0.97, 0.985, 0.995, 1.01)

@@ -11,9 +11,8 @@ from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.coverage import Coverage
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods.base import Method
+from lpsdsl.fitting.checks.coverage import Coverage
+from lpsdsl.fitting.estimation import Estimate, Method
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.solvers.problem import Point, Solution
 
@@ -25,7 +24,7 @@ def sparsity_warnings(method: Method, sample: Sample) -> list[LpsdslWarning]:
     penalty, unfitted = Penalty.of(sample), Solution.exact(np.zeros(sample.kernels.size))
     try:
         # Short of plain sparsity, the bias is measured at the minimum.
-        plain = method.too_sparse(Coverage.of(sample))
+        plain = Coverage.of(sample).against(method.name)
         fitted = Estimate(method, sample, unfitted, penalty) if plain else method.fit(sample, penalty)
     except FitError:
         # Some exponents have a risk but no minimum.

@@ -74,8 +74,10 @@ class LocalizedPS(Objective):
     def scores(self, theta: Floats) -> Parts:
         return self.at(theta).scores()
 
-    def localized_log_z(self, theta: Floats) -> float:
+    def localized_log_z(self, theta: Floats) -> float | None:
         """Equation 10. It sees only the observed patterns, so it is too low on sparse data."""
+        if len(self.kernels.given):
+            return None
         first, second = self.at(theta).logs[:2]
         return float(self.stratum_shares @ (second - first)) / (self.exponents.alpha - self.exponents.alpha_prime)
 

@@ -13,19 +13,19 @@ from lpsdsl.errors import Refusal
 from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalised, Penalty
-from lpsdsl.fitting.coverage import Coverage, localization_obstacle, percent
+from lpsdsl.fitting.checks.coverage import Coverage, localization_obstacle, percent
+from lpsdsl.fitting.checks.distribution import distribution_doubt
+from lpsdsl.fitting.checks.reliability import sampling_obstacle
+from lpsdsl.fitting.covariance.flatness import from_hessian
 from lpsdsl.fitting.descent import ignores_gaps, only_pl_serves, require_skipping
-from lpsdsl.fitting.distribution_check import distribution_doubt
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
 from lpsdsl.fitting.imputation import imputed
-from lpsdsl.fitting.methods import NAMES, method_class, method_named
+from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.lps import measured_bias
 from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.missing import Kept, keep_rows
-from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.reliability import sampling_obstacle
-from lpsdsl.fitting.uncertainty.flatness import from_hessian
+from lpsdsl.fitting.options import NAMES, FitOptions
 from lpsdsl.parallel.memory import shortage
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
@@ -210,13 +210,6 @@ def likely_method(kernels: Kernels, options: FitOptions) -> str:
     if options.method != "auto":
         return options.method
     return "mle" if kernels.partition.summation.cost <= CHEAP_COST else "mcmle"
-
-
-def selecting_method(options: FitOptions) -> str:
-    """The method whose risk a selection follows."""
-    if options.method != "auto":
-        return options.method
-    return "mle" if options.missing == "marginalize" else "pl"
 
 
 def replicating_method(options: FitOptions, fitted: Estimate) -> str:

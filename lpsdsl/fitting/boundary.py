@@ -71,3 +71,11 @@ def _can_be_emptied(changes: Floats) -> Flags | None:
         return None
     moved[moved] = (found.x[directions:] > 0.5)[kind.ravel()]
     return moved
+
+
+def cells_in_all(sample: Sample) -> float | None:
+    """The possible cells of all strata together; None if the rules are too tangled to count them."""
+    kernels = sample.kernels
+    if not kernels.space.restricted:
+        return kernels.cells * sample.strata.count
+    return float(kernels.possible_cells(sample.strata.rows).sum()) if kernels.space.can_count else None

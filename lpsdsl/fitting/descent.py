@@ -13,11 +13,11 @@ from lpsdsl.errors import FitError, Refusal
 from lpsdsl.estimators.centred import CentredProblem
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import DEFAULT_TOL
+from lpsdsl.estimators.solving import DEFAULT_TOL
+from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
+from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.goodness import exact_is_cheap
-from lpsdsl.fitting.methods.base import Method
 from lpsdsl.fitting.options import FitOptions, flag
-from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.parallel.threads import side_by_side
 from lpsdsl.schema import MISSING, Patterns
 from lpsdsl.solvers.lbfgs import descend
@@ -42,7 +42,7 @@ def ignores_gaps(kernels: Kernels) -> bool:
 
 def require_skipping(method: type[Method], options: FitOptions) -> None:
     """Anything else would drop the sequences with gaps, or take a gap for an unknown letter."""
-    if not method.skips_gaps:
+    if method.name != "pl":
         raise Refusal(method.name, "cannot ignore gaps", "Use `pl`, or leave out --ignore-gaps")
     if given := [flag(name) for name in ("select", "missing", "restarts") if getattr(options, name)]:
         raise FitError(f"--ignore-gaps does not go with {given[0]}")

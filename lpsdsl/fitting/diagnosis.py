@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslError, LpsdslWarning
 from lpsdsl.fitting.auto import Runner
-from lpsdsl.fitting.coverage import Coverage
+from lpsdsl.fitting.checks.coverage import Coverage
 from lpsdsl.fitting.forecast import Forecast, forecast
-from lpsdsl.fitting.methods import NAMES, method_named
-from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.methods import method_named
+from lpsdsl.fitting.options import NAMES, FitOptions
 from lpsdsl.schema import Patterns
 
 
@@ -59,5 +59,5 @@ def _outlook(runner: Runner, name: str, coverage: Coverage | None, doubt: str | 
         terms, remark = method.cost(runner.rows_for(name)[1])
     except LpsdslError as error:
         return Outlook(name, None, f"refused: {error.cause}")
-    doubt = (method.too_sparse(coverage) if coverage else None) or doubt
+    doubt = (coverage.against(name) if coverage else None) or doubt
     return Outlook(name, float(terms), f"too sparse: {doubt}" if doubt else remark)

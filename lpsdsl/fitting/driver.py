@@ -11,15 +11,18 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.estimators.lps import LocalizedPS
 from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner, likely_method, replicating_method
+from lpsdsl.fitting.checks.causes import aliased_warning, infinite_warning
+from lpsdsl.fitting.checks.classes import class_doubts
+from lpsdsl.fitting.checks.few_rows import with_few_rows
 from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.descent import ignores_gaps
 from lpsdsl.fitting.digests import digests
-from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.estimation import Estimate, Flatness
 from lpsdsl.fitting.goodness import with_adjusted_df
-from lpsdsl.fitting.hidden.doubts import class_doubts
 from lpsdsl.fitting.imputation import sums_out_quickly
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import Kept
@@ -31,9 +34,6 @@ from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.fitting.selection.rules.base import Selected, Selector
 from lpsdsl.fitting.survey.figures import survey_warnings, surveyed
 from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
-from lpsdsl.fitting.uncertainty.causes import aliased_warning, infinite_warning
-from lpsdsl.fitting.uncertainty.few_rows import with_few_rows
-from lpsdsl.fitting.uncertainty.flatness import Flatness
 from lpsdsl.fitting.uncertainty.subsamples import require_stability, with_stability
 from lpsdsl.parallel.tasks import Mapper, in_turn
 from lpsdsl.schema import Patterns
@@ -171,7 +171,7 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         goodness=goodness,
         survey=survey,
         risk=objective.kappa * (fitted.solution.value - penalty.value(theta)) if objective else None,
-        localized_log_z=method.localized_log_z(fitted),
+        localized_log_z=objective.localized_log_z(theta) if isinstance(objective, LocalizedPS) else None,
         warnings=(*_warnings(fitted, flatness), *crowding, *survey_warnings(fitted), *kept.warnings),
         near_maximum=fitted.near_maximum,
     )

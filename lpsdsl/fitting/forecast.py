@@ -12,10 +12,10 @@ from lpsdsl import progress
 from lpsdsl.errors import LpsdslError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner
+from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
+from lpsdsl.fitting.covariance.dense import LARGE, error_seconds
 from lpsdsl.fitting.descent import ignores_gaps, is_rigid
 from lpsdsl.fitting.methods import method_named
-from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
-from lpsdsl.fitting.uncertainty.dense import LARGE, error_seconds
 
 # A trial ends after so many seconds if it has a step to judge by, and after several times that in any case.
 TRIAL_SECONDS = 2.0

@@ -11,8 +11,7 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.estimators.mle import CHEAP_COST, exact_cost, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.boundary import lost_degrees
-from lpsdsl.fitting.coverage import cells_in_all
+from lpsdsl.fitting.boundary import cells_in_all, lost_degrees
 from lpsdsl.fitting.hidden.identification import generic_rank
 
 _CHEAP_PER_STRATUM = 1 << 11

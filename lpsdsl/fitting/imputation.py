@@ -12,8 +12,7 @@ from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
-from lpsdsl.fitting.estimation import solve
-from lpsdsl.fitting.options import FitOptions
+from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.starts import independent_start, random_start
 from lpsdsl.inference.evidence import opened
 from lpsdsl.inference.gibbs import Chains
@@ -72,7 +71,7 @@ def imputed(sample: Sample, seed: int = 0) -> Sample:
             chains.sweep()
         filled = Sample(kernels, _stacked(patterns, draws, opened(kernels, chains.rows(), kernels.hidden)))
         if rounds_left:
-            theta = solve(PseudoLikelihood(filled), penalty, theta, FitOptions(max_iter=6), 1e-3).theta
+            theta = solve(PseudoLikelihood(filled), penalty, theta, max_iter=6, roughly=1e-3).theta
             chains.follow(theta)
     return filled
 

@@ -11,10 +11,26 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from lpsdsl.errors import FitError, did_you_mean
-from lpsdsl.fitting.methods import NAMES, method_class
-from lpsdsl.fitting.selection.rules import RULES
 
+# Each is a module of `methods`, or of `selection.rules`.
+NAMES = ("lps", "halo", "mle", "mcmle", "pl", "rm", "ps", "cd", "pmm", "mf")
+RULES = ("ebic", "cv", "nodewise")
+SUMMING_MISSING = ("mle", "mcmle")
+_MINIMISING = ("auto", "lps", "halo", "mle", "pl", "rm", "ps")
+# The options that not every method takes, and the methods that do.
+_TAKEN_BY = {
+    "alpha": ("lps",),
+    "alpha_prime": ("lps",),
+    "gamma": ("lps", "ps"),
+    "sweeps": ("cd",),
+    "persistent": ("cd",),
+    "restarts": (*_MINIMISING, "mcmle"),
+    "max_iter": (*_MINIMISING, "mcmle", "cd"),
+    "tol": _MINIMISING,
+    "select": _MINIMISING,
+}
 MOST_RESTARTS = 10_000
+DEFAULT_EBIC_GAMMA = 0.25
 
 # From an option's flag and the value given, to the value to keep; or a FitError.
 Check = Callable[[str, Any], Any]
@@ -150,18 +166,17 @@ class FitOptions:
         return options
 
     def _require_taken(self, given: list[str]) -> None:
-        """An option that some methods list in `takes` is refused by the others."""
-        methods = [method_class(name) for name in NAMES]
-        takes = {"auto": _AUTO_TAKES} | {method.name: method.takes for method in methods}
         for name in given:
-            takers = [f"`{method}`" for method, own in takes.items() if name in own]
-            if takers and name not in takes[self.method]:
-                raise FitError(f"method `{self.method}` does not take {flag(name)}; it belongs to {', '.join(takers)}")
-        summing = [method.name for method in methods if method.sums_missing]
-        if self.missing == "marginalize" and self.method not in ("auto", *summing):
-            able = " and ".join(f"`{name}`" for name in summing)
+            if self.method not in _TAKEN_BY.get(name, (self.method,)):
+                takers = ", ".join(f"`{method}`" for method in ("auto", *NAMES) if method in _TAKEN_BY[name])
+                raise FitError(f"method `{self.method}` does not take {flag(name)}; it belongs to {takers}")
+        if self.missing == "marginalize" and self.method not in ("auto", *SUMMING_MISSING):
+            able = " and ".join(f"`{name}`" for name in SUMMING_MISSING)
             raise FitError(f"method `{self.method}` cannot sum out missing cells; {able} can. Or use --missing drop")
 
 
 DECLARED: dict[str, Declared] = {option.name: option.metadata["declared"] for option in fields(FitOptions)}
-_AUTO_TAKES = ("restarts", "tol", "max_iter", "select")
+
+
+def gamma_of(options: FitOptions) -> float:
+    return DEFAULT_EBIC_GAMMA if options.ebic_gamma is None else options.ebic_gamma

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import ClassVar, Protocol
 
 import numpy as np
 
@@ -16,16 +16,13 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslError, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.hidden.order import Aligner
 from lpsdsl.fitting.imputation import imputed
 from lpsdsl.fitting.methods import method_named
-from lpsdsl.fitting.methods.base import Method
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.resampling import with_counts
 from lpsdsl.parallel.tasks import Mapper
-
-if TYPE_CHECKING:
-    from lpsdsl.fitting.selection.rules.base import Selector
 
 MOST_DRAWS = 50_000_000
 MOST_REFITS = 1_000_000
@@ -81,6 +78,14 @@ def refitted(method: Method, sample: Sample, start: Floats | None) -> Refitted |
     return Refitted(fitted.solution.theta, np.array([flatness.infinite, flatness.aliased]))
 
 
+class Reselecting(Protocol):
+    """A rule of --select, as a refit uses it."""
+
+    folded: ClassVar[bool]
+
+    def refit(self, sample: Sample, folds: Ints | None, method: Method) -> Refitted | None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Refitter:
     """The whole fit again, selection included, by the method that `options` names. `theta` is the fit of `sample`.
@@ -92,7 +97,7 @@ class Refitter:
     sample: Sample
     options: FitOptions
     theta: Floats
-    selector: Selector | None
+    selector: Reselecting | None
     offset: Floats | float = 0.0
 
     @property

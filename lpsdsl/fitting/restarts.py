@@ -11,7 +11,7 @@ from lpsdsl import progress
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.estimators.penalty import Penalised, Penalty
-from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER, solve
+from lpsdsl.estimators.solving import DEFAULT_MAX_ITER, solve
 from lpsdsl.fitting.hidden.order import in_order
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.starts import random_start
@@ -111,7 +111,7 @@ class StartSearch:
         return Found(best, len(runs), max(reached, 1))
 
     def _solved(self, start: Floats) -> Solution:
-        return solve(self.objective, self.penalty, start, self.options, self.roughly)
+        return solve(self.objective, self.penalty, start, self.options.tol, self.options.max_iter, self.roughly)
 
     def _from_starts(self, starts: list[Floats]) -> list[Solution]:
         sample = self.objective.sample

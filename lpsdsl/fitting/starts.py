@@ -5,9 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.ising_start import ising_start, suits_ising_start
 from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.estimators.solving import solve
 
 # exp(-36) is the rounding error of 1.
 _DEPTH = 36.0
@@ -41,3 +44,11 @@ def random_start(sample: Sample, rng: np.random.Generator) -> Floats:
         spread[kernels.anatomy.degrees(kernels.hidden) > 0] = 1.0
         spread *= min(0.5, 1.0 / np.sqrt(max(len(kernels.visible), len(kernels.hidden))))
     return independent_start(sample) + spread * rng.standard_normal(kernels.size) / sample.scale
+
+
+def pl_start(sample: Sample, penalty: Penalty) -> Floats:
+    """A rough pseudo-likelihood fit, which is near most other methods' and is always finite."""
+    if suits_ising_start(sample, penalty):
+        return ising_start(sample, penalty, 1e-4)
+    zeros = np.zeros(sample.kernels.size)
+    return solve(PseudoLikelihood(sample), penalty.softened(sample), zeros, max_iter=30, roughly=1e-2).theta

@@ -10,7 +10,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER
+from lpsdsl.estimators.solving import DEFAULT_MAX_ITER
 from lpsdsl.fitting.methods import method_class
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions

@@ -57,7 +57,7 @@ def in_processes(jobs: int, function: bytes, tasks: list[bytes]) -> Generator[An
                 # Killing the workers crashes loky's manager if tasks still wait for a place in its queue.
                 running = [future for future in futures if not future.done()]
                 if waiting and len(running) < 2 * jobs and not any(f.done() and f.exception() for f in futures):
-                    arguments = _run_in, os.getcwd(), function, waiting.popleft()
+                    arguments: Any = _run_in, os.getcwd(), function, waiting.popleft()
                     futures.append(starter.submit(executor.submit, *arguments).result())
                 elif futures[0].done():
                     yield futures.popleft().result()

@@ -8,7 +8,7 @@ import pytest
 from fits import bursts, codes, coins, pairwise, quiet
 
 from lpsdsl import LpsdslWarning, compare, compile_model
-from lpsdsl.fitting import distribution_check
+from lpsdsl.fitting.checks import distribution as distribution_check
 from lpsdsl.fitting.methods import halo
 from lpsdsl.inference import modes
 

@@ -10,7 +10,8 @@ from fits import coins, pairwise, quiet
 
 from lpsdsl import progress
 from lpsdsl.fitting import forecast
-from lpsdsl.fitting.uncertainty import covariance, dense, flatness
+from lpsdsl.fitting.covariance import assessment as covariance
+from lpsdsl.fitting.covariance import dense, flatness
 
 SYMPTOMS = ("examples/symptoms.bm", "examples/symptoms.csv")
 

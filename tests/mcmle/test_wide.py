@@ -12,7 +12,7 @@ from scipy.special import comb, logsumexp
 from lpsdsl import FitError, LpsdslWarning, compare, compile_model, load_fit
 from lpsdsl.estimators import cd
 from lpsdsl.estimators.mcmle import draws
-from lpsdsl.fitting import distribution_check
+from lpsdsl.fitting.checks import distribution as distribution_check
 from lpsdsl.inference.bounds import annealed_bounds
 from lpsdsl.inference.evidence import blank
 

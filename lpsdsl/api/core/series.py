@@ -13,10 +13,10 @@ from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning, ModelError
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.checks.reliability import likelihood_method
 from lpsdsl.fitting.driver import fit_dataset
 from lpsdsl.fitting.missing import keep_rows
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.reliability import likelihood_method
 from lpsdsl.language import Program, parse
 from lpsdsl.language.program import Constant
 from lpsdsl.parallel.tasks import Mapper

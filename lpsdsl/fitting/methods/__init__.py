@@ -1,4 +1,7 @@
-"""One file per method, which declares all that the rest of the package knows of it: see `base.Method`."""
+"""One file per method, which declares all that the rest of the package knows of it: see `estimation.Method`.
+
+Each names its class `METHOD`, and loads on first use.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lpsdsl.fitting.methods.base import Method
+    from lpsdsl.fitting.estimation import Method
     from lpsdsl.fitting.options import FitOptions
-
-# Each is a module of this package that names its class `METHOD`. They load on first use, to keep --help quick.
-NAMES = ("lps", "halo", "mle", "mcmle", "pl", "rm", "ps", "cd", "pmm", "mf")
 
 
 def method_class(name: str) -> type[Method]:

@@ -10,14 +10,13 @@ from lpsdsl.estimators.cd import CHAINS, DEFAULT_STEPS, contrastive_divergence
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods.base import Method, moves_per_row, pl_start
-from lpsdsl.fitting.starts import past_empty_cells, random_start
+from lpsdsl.fitting.methods.base import WithoutFormula, moves_per_row
+from lpsdsl.fitting.starts import past_empty_cells, pl_start, random_start
 from lpsdsl.parallel.tasks import Mapper
 
 
-class Cd(Method):
+class Cd(WithoutFormula):
     name, title = "cd", "contrastive divergence"
-    takes = ("sweeps", "persistent", "max_iter")
 
     @property
     def settings(self) -> str:

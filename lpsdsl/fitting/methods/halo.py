@@ -11,10 +11,11 @@ from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.scouting import TOLERATED_MASS, scout
-from lpsdsl.fitting.coverage import Coverage, require_localizable, sparse_warning
-from lpsdsl.fitting.estimation import Estimate, solve
+from lpsdsl.estimators.solving import solve
+from lpsdsl.fitting.checks.coverage import Coverage, require_localizable, sparse_warning
+from lpsdsl.fitting.checks.reliability import likelihood_method
+from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising
-from lpsdsl.fitting.reliability import likelihood_method
 from lpsdsl.fitting.restarts import StartSearch
 from lpsdsl.fitting.starts import random_start
 from lpsdsl.parallel.tasks import Mapper
@@ -46,7 +47,7 @@ class HaloMethod(Minimising):
         solution, first = found.solution, random_start(sample, rng) if first is None else first
         if roughly:
             halo, solution, _ = self._scouted(halo, penalty, solution, first, rng, roughly)
-            solution = solve(halo, penalty, solution.theta, self.options)
+            solution = solve(halo, penalty, solution.theta, self.options.tol, self.options.max_iter)
         halo, solution, stray_mass = self._scouted(halo, penalty, solution, first, rng, None)
         doubt = None
         if stray_mass > TOLERATED_MASS:
@@ -71,11 +72,8 @@ class HaloMethod(Minimising):
             halo = wider
             # A fit that has put nearly all its mass on a few stray patterns is a worse start than the first one was.
             start = solution.theta if halo.at(solution.theta).value <= halo.at(first).value else first
-            solution = solve(halo, penalty, start, self.options, roughly)
+            solution = solve(halo, penalty, start, self.options.tol, self.options.max_iter, roughly)
         return halo, solution, stray_mass
-
-    def too_sparse(self, coverage: Coverage) -> str | None:
-        return coverage.against_halo
 
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         coverage = Coverage.of(fitted.sample)

@@ -13,10 +13,10 @@ from lpsdsl.estimators.lps import Exponents, LocalizedPS
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.coverage import Coverage, require_localizable, sparse_warning
+from lpsdsl.fitting.checks.coverage import Coverage, require_localizable, sparse_warning
+from lpsdsl.fitting.checks.reliability import likelihood_method, squared_distance
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising, with_hidden_terms
-from lpsdsl.fitting.reliability import likelihood_method, squared_distance
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.parallel.tasks import Mapper
 
@@ -26,7 +26,6 @@ TOLERATED_BIAS = 0.1
 
 class Lps(Minimising):
     name, title = "lps", "localized pseudo-spherical divergence"
-    takes = (*Minimising.takes, "alpha", "alpha_prime", "gamma")
     localized = True
 
     @property
@@ -54,9 +53,6 @@ class Lps(Minimising):
             raise FitError("a fit needs alpha > 1 > alpha-prime: with both on one side of 1 the minimum is at infinity")
         return super().fit(sample, penalty, start, mapper)
 
-    def too_sparse(self, coverage: Coverage) -> str | None:
-        return coverage.against_lps
-
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         coverage = Coverage.of(fitted.sample)
         if cause := coverage.against_lps or measured_bias(fitted):
@@ -69,10 +65,6 @@ class Lps(Minimising):
 
     def at_maximum(self, fitted: Estimate) -> bool:
         return fitted.solution.converged and not fitted.doubt
-
-    def localized_log_z(self, fitted: Estimate) -> float | None:
-        assert isinstance(fitted.objective, LocalizedPS)
-        return None if len(fitted.sample.kernels.given) else fitted.objective.localized_log_z(fitted.solution.theta)
 
 
 def measured_bias(fitted: Estimate) -> str | None:

@@ -10,28 +10,27 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import LpsdslWarning, Refusal, counted, some_of
+from lpsdsl.errors import LpsdslWarning, counted, some_of
 from lpsdsl.estimators.margins import empty_cells, unseen_cells
-from lpsdsl.estimators.mcmle.fit import MOST_WORK, maximise, work
+from lpsdsl.estimators.mcmle.fit import maximise
 from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.mcmle.objective import SampledLikelihood
 from lpsdsl.estimators.mcmle.verdict import TOLERANCE, Verdict
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
-from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER, Estimate, solve
+from lpsdsl.estimators.solving import DEFAULT_MAX_ITER, solve
+from lpsdsl.fitting.checks.reliability import sampling_cost
+from lpsdsl.fitting.covariance.assessment import assess
+from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, with_criteria
 from lpsdsl.fitting.hidden.order import in_order
-from lpsdsl.fitting.methods.base import Method
-from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.starts import independent_start, past_empty_cells, random_start
-from lpsdsl.fitting.uncertainty.covariance import Uncertainty, assess
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Solution
 
-_UPDATES_PER_SECOND = 5e7
 # A weight whose variance is smaller rests on several rows, and so is finite.
 _FEW_ROWS = 0.01
 _STILL_MOVING, _RANDOM_ROWS = 0.05, 4_096
@@ -50,17 +49,10 @@ class _Run:
 class Mcmle(Method):
     name, title = "mcmle", "maximum likelihood by sampling"
     usual_steps = (25, 250)
-    takes = ("restarts", "max_iter")
     sums_missing = maximises_likelihood = honours_design = True
 
     def cost(self, sample: Sample) -> tuple[float, str]:
-        updates = work(sample)
-        seconds = updates / _UPDATES_PER_SECOND
-        time = f"{seconds / 3600:,.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
-        if updates > MOST_WORK:
-            cause = f"would take about {time} to sample {sample.kernels.size:,} weights for {sample.n:,.0f} rows"
-            raise Refusal(self.name, cause, "Use `pl`, which fits each variable given the others, or a smaller model")
-        return updates, "sampled; about " + (time if seconds > 90 else f"{math.ceil(seconds)} s")
+        return sampling_cost(sample)
 
     def has_tasks(self, kernels: Kernels, started: bool) -> bool:
         return True
@@ -165,9 +157,7 @@ def _receding(fitted: Estimate, variances: Floats | float) -> Flags:
     if not (kernels.linear and complete.any() and (loose & (variances * sample.scale**2 > _FEW_ROWS)).any()):
         return np.zeros(kernels.size, bool)
     rng, rows = np.random.default_rng(0), sample.patterns.rows
-    solution = solve(
-        PseudoLikelihood(Sample(kernels, sample.patterns.take(complete))), penalty, fitted.solution.theta, FitOptions()
-    )
+    solution = solve(PseudoLikelihood(Sample(kernels, sample.patterns.take(complete))), penalty, fitted.solution.theta)
     direction = solution.step * loose * (np.abs(solution.step * sample.scale) > _STILL_MOVING)
     if not direction.any():
         return direction != 0

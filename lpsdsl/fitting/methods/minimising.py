@@ -13,18 +13,17 @@ from lpsdsl.compiler.kernels import Kernels, describe_cost
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods import NAMES, method_class
-from lpsdsl.fitting.methods.base import Method, moves_per_row, pl_start
-from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.covariance.assessment import assess
+from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
+from lpsdsl.fitting.methods import method_class
+from lpsdsl.fitting.methods.base import moves_per_row
+from lpsdsl.fitting.options import NAMES, FitOptions
 from lpsdsl.fitting.restarts import StartSearch
-from lpsdsl.fitting.starts import past_empty_cells
-from lpsdsl.fitting.uncertainty.covariance import Uncertainty, assess
+from lpsdsl.fitting.starts import past_empty_cells, pl_start
 from lpsdsl.parallel.tasks import Mapper
 
 
 class Minimising(Method):
-    takes: ClassVar[tuple[str, ...]] = ("restarts", "tol", "max_iter", "select")
     honours_design = True
     # Whether the covariance is a sandwich rather than the inverse Hessian.
     sandwich: ClassVar[bool] = False

@@ -13,11 +13,8 @@ from lpsdsl.estimators.ising import Ising, ising_obstacle
 from lpsdsl.estimators.nodewise import FEWEST_IN_A_STATE, regressions, rows_in_rarer_state
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods.base import Method
-from lpsdsl.fitting.selection.ebic import gamma_of
-from lpsdsl.fitting.uncertainty.covariance import Uncertainty
-from lpsdsl.fitting.uncertainty.flatness import Flatness
+from lpsdsl.fitting.estimation import Estimate, Flatness, Method, Uncertainty
+from lpsdsl.fitting.options import gamma_of
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Solution
 

@@ -15,12 +15,10 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.descent import can_descend, descended, descent_memory, ignores_gaps, is_rigid, stays_rough
-from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.estimation import Estimate, Flatness, Uncertainty
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.starts import past_empty_cells
-from lpsdsl.fitting.uncertainty.covariance import Uncertainty
-from lpsdsl.fitting.uncertainty.flatness import Flatness
 from lpsdsl.parallel.tasks import Mapper
 
 # From this size, tiles are quicker than Newton steps for variables of many levels.
@@ -29,7 +27,7 @@ _FEWEST_WEIGHTS_FOR_TILES = 500
 
 class Pl(Minimising):
     name, title = "pl", "pseudo-likelihood"
-    sandwich = conditional = skips_gaps = True
+    sandwich = conditional = True
     likelihood = "pseudo-likelihood"
 
     def cost(self, sample: Sample) -> tuple[float, str]:

@@ -8,14 +8,14 @@ from lpsdsl.estimators.margins import Margins
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pmm import pseudo_moment_matching
+from lpsdsl.fitting.checks.reliability import approximation_doubt
 from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods.base import Method
-from lpsdsl.fitting.reliability import approximation_doubt
+from lpsdsl.fitting.methods.base import WithoutFormula
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Solution
 
 
-class Pmm(Method):
+class Pmm(WithoutFormula):
     name, title = "pmm", "pseudo-moment matching"
     iterates = False
 

@@ -10,7 +10,6 @@ from lpsdsl.fitting.methods.minimising import Minimising, terms_per_state
 
 class Ps(Minimising):
     name, title = "ps", "pseudo-spherical divergence"
-    takes = (*Minimising.takes, "gamma")
     sandwich, honours_design = True, False
 
     @property

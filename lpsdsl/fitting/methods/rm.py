@@ -7,8 +7,8 @@ from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.rm import RatioMatching
-from lpsdsl.fitting.methods.base import pl_start
 from lpsdsl.fitting.methods.minimising import Minimising
+from lpsdsl.fitting.starts import pl_start
 
 
 class Rm(Minimising):

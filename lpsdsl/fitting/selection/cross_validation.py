@@ -11,10 +11,9 @@ from lpsdsl import progress
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import solve
+from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
-from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.refitting import usable
 from lpsdsl.fitting.resampling import entry_rows, with_counts
 from lpsdsl.fitting.selection.candidates import Candidates
@@ -51,10 +50,10 @@ def ridge_fits(
     # Each θ may stray as far as the path's guard on η lets it: beside a covariate such as a year, that is far.
     guard = 1 / (GUARD_WIDTH**2 * candidates.to_theta.power(2).sum(axis=1) * sample.resolution)
     others = np.where(declared.covers, declared.precision, guard)
-    rough, theta = FitOptions(tol=1e-3 / sample.n, max_iter=method.options.max_iter), start
+    theta, limits = start, (1e-3 / sample.n, method.options.max_iter)
     for width in widths.tolist():
         precision = np.where(candidates.flags, 1 / (width**2 * sample.n), others)
-        theta = solve(objective, Penalty(declared.centre, precision, declared.rate), theta, rough).theta
+        theta = solve(objective, Penalty(declared.centre, precision, declared.rate), theta, *limits).theta
         yield theta
 
 

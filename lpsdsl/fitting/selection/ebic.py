@@ -9,20 +9,14 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Flags
-from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
 from lpsdsl.solvers.groups import MOST_DENSE
 from lpsdsl.solvers.stepwise import stepwise
 
-DEFAULT_GAMMA = 0.25
 _PATIENCE = 2
 _MOST_ROUNDS = 8
 # Of variance that clusters or imputation add, or of rows with cells that are summed out.
 _NOTABLE_SHARE = 0.1
-
-
-def gamma_of(options: FitOptions) -> float:
-    return DEFAULT_GAMMA if options.ebic_gamma is None else options.ebic_gamma
 
 
 class Ebic:

@@ -13,8 +13,8 @@ from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.imputation import IMPUTATIONS, observed_together
-from lpsdsl.fitting.methods.base import pl_start
 from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.starts import pl_start
 from lpsdsl.inference.design import Parts, design_variance
 
 # For variables that no row shows together, whose edge must never be worth its price.

@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.estimation import DEFAULT_MAX_ITER
+from lpsdsl.estimators.solving import DEFAULT_MAX_ITER
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.inflation import Inflation

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.errors import LpsdslWarning, counted
-from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.covariance.assessment import NO_DEGREES_OF_FREEDOM
+from lpsdsl.fitting.estimation import Estimate, Uncertainty
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.survey.rao_scott import table_tests
 from lpsdsl.fitting.survey.record import Survey
-from lpsdsl.fitting.uncertainty.covariance import NO_DEGREES_OF_FREEDOM, Uncertainty
 
 MOST_WEIGHTS_TO_TEST = 500
 _FEWEST_DF = 8

@@ -1,1 +1,1 @@
-"""Which weights the data determines, and how well: covariances, the bootstrap and intervals."""
+"""Refits to resampled rows, and the errors of figures that follow from the weights."""

@@ -12,12 +12,12 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslWarning, some_of
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.checks.causes import harmless_prior
+from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS, NO_DEGREES_OF_FREEDOM
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.record import ALIASED, INFINITE, Bootstrap, FitRecord
 from lpsdsl.fitting.refitting import Refitter, listed_causes, marked, require_room, run_jobs
 from lpsdsl.fitting.resampling import require_rows, resampled, split
-from lpsdsl.fitting.uncertainty.causes import harmless_prior
-from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS, NO_DEGREES_OF_FREEDOM
 from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of, weight_intervals
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns

@@ -8,12 +8,12 @@ import numpy as np
 
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
 from lpsdsl.fitting.simulation import TRUTH
-from lpsdsl.fitting.uncertainty.covariance import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.solvers.problem import Solution
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from lpsdsl.errors import LpsdslError, LpsdslWarning, did_you_mean, some_of
-from lpsdsl.fitting.distribution_check import MISPLACED, UNCHECKED
+from lpsdsl.fitting.checks.distribution import MISPLACED, UNCHECKED
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.outputs.exports.bqm import bqm_json
 from lpsdsl.outputs.exports.coding import Coding, recoded

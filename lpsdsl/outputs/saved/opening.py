@@ -17,8 +17,7 @@ from lpsdsl.decoding import decode
 from lpsdsl.errors import DataError, LpsdslError, LpsdslWarning
 from lpsdsl.estimators.lps import Exponents
 from lpsdsl.fitting.goodness import Goodness
-from lpsdsl.fitting.methods import NAMES
-from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.options import NAMES, FitOptions
 from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, Bootstrap, FitRecord, Selection, Stability
 from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.outputs.saved import layout

@@ -1,4 +1,7 @@
-"""One file per value of --select, which declares all that the rest of the package knows of it: see `base.Selector`."""
+"""One file per value of --select, which declares all that the rest of the package knows of it: see `base.Selector`.
+
+Each names its class `RULE`, and loads on first use.
+"""
 
 from __future__ import annotations
 
@@ -7,9 +10,6 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from lpsdsl.fitting.selection.rules.base import Selector
-
-# Each is a module of this package that names its class `RULE`. They load on first use, to keep --help quick.
-RULES = ("ebic", "cv", "nodewise")
 
 
 def rule_class(name: str) -> type[Selector]:

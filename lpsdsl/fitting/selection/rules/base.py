@@ -13,9 +13,7 @@ from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.auto import selecting_method
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods.base import Method
+from lpsdsl.fitting.estimation import Estimate, Method
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection
@@ -105,3 +103,10 @@ def kept_if_small(weights: list[Floats]) -> Floats | None:
 def lowest(criterion: Floats) -> int:
     """The first of the best points; a tie must not be left to rounding."""
     return int(np.argmax(criterion <= criterion.min() + 1e-9 * abs(criterion.min())))
+
+
+def selecting_method(options: FitOptions) -> str:
+    """The method whose risk a selection follows."""
+    if options.method != "auto":
+        return options.method
+    return "mle" if options.missing == "marginalize" else "pl"

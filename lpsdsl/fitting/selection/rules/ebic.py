@@ -6,9 +6,9 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.options import FitOptions, gamma_of
 from lpsdsl.fitting.record import Selection
-from lpsdsl.fitting.selection.ebic import Ebic, gamma_of
+from lpsdsl.fitting.selection.ebic import Ebic
 from lpsdsl.fitting.selection.rules.base import Selected, lowest
 from lpsdsl.fitting.selection.rules.lasso import LassoSelector, falling
 from lpsdsl.parallel.tasks import Mapper

@@ -9,7 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.methods.base import Method
+from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection

@@ -11,17 +11,16 @@ from lpsdsl.errors import FitError
 from lpsdsl.estimators.ising import Ising
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods.base import Method, pl_start
+from lpsdsl.fitting.estimation import Estimate, Method
 from lpsdsl.fitting.methods.nodewise import Nodewise
-from lpsdsl.fitting.options import FitOptions, flag
+from lpsdsl.fitting.options import FitOptions, flag, gamma_of
 from lpsdsl.fitting.record import Selection
 from lpsdsl.fitting.refitting import Refitted, refitted, usable
 from lpsdsl.fitting.selection.candidates import Candidates, restricted
-from lpsdsl.fitting.selection.ebic import gamma_of
 from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.rules.base import Selected, Selector
 from lpsdsl.fitting.selection.rules.lasso import require_some_rows
+from lpsdsl.fitting.starts import pl_start
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Solution
 

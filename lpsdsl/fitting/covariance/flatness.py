@@ -2,32 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Objective
-from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.fitting.covariance.dense import LARGE, eigen_seconds, give_notice, positive_inverse
+from lpsdsl.fitting.estimation import Estimate, Flatness
 from lpsdsl.fitting.hidden.identification import on_the_boundary
-from lpsdsl.fitting.uncertainty.dense import LARGE, eigen_seconds, give_notice, positive_inverse
 
 _LOADING = 1e-3
 _STILL_MOVING = 0.05
 _FAR_OUT = 3.0
-
-
-@dataclass(frozen=True, eq=False)
-class Flatness:
-    """`inverse` is a generalised inverse of the Hessian, right for the weights that are not flagged."""
-
-    infinite: Flags
-    aliased: Flags
-    lost_rank: int = 0
-    inverse: Floats | None = None
-    # The flat directions in θ, as rows.
-    directions: Floats | None = None
 
 
 def _loaded(directions: Floats) -> Flags:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.uncertainty.covariance import Uncertainty
+from lpsdsl.fitting.estimation import Estimate, Uncertainty
 
 # Rows for each weight in one variable's conditional. At 8, a test of level 5% rejects about 7% of the time.
 _FEWEST_ROWS = 8.0

@@ -2,49 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from lpsdsl.arrays import Floats
 from lpsdsl.estimators.local import LocalObjective
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.estimators.penalty import Penalised
-from lpsdsl.fitting.derived import Undetermined
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.uncertainty.dense import LARGE, error_seconds, give_notice, sandwich_of_roots
-from lpsdsl.fitting.uncertainty.flatness import Flatness, from_hessian, without_hessian
-from lpsdsl.fitting.uncertainty.unobserved import with_unobserved
+from lpsdsl.fitting.covariance.dense import LARGE, error_seconds, give_notice, sandwich_of_roots
+from lpsdsl.fitting.covariance.flatness import from_hessian, without_hessian
+from lpsdsl.fitting.covariance.unobserved import with_unobserved
+from lpsdsl.fitting.estimation import Estimate, Uncertainty
 from lpsdsl.inference.design import design_covariance
 
 MAX_COVARIANCE_WEIGHTS = 6_000
 _MAX_COVARIANCE_WORK = 1e12
 _FEWEST_ROWS_FOR_SANDWICH = 30
 NO_DEGREES_OF_FREEDOM = "the rows lie within one cluster (in each stratum), and sampling error needs two to compare"
-
-
-@dataclass(frozen=True, eq=False)
-class Uncertainty:
-    """`covariance` has NaN for weights without a standard error. `note` gives its kind, or why there is none.
-
-    Under a survey's design, `design_effect` is the mean ratio of the variances to those of the inverse Hessian.
-    """
-
-    flatness: Flatness
-    covariance: Floats | None
-    note: str
-    design_effect: float | None = None
-    # The rows of the weights without a standard error, as a generalised inverse gives them.
-    flagged_rows: Floats | None = None
-
-    @property
-    def undetermined(self) -> Undetermined | None:
-        directions, flagged = self.flatness.directions, (self.flatness.infinite | self.flatness.aliased).any()
-        return Undetermined(directions, self.flagged_rows) if flagged and directions is not None else None
-
-    @classmethod
-    def none(cls, flatness: Flatness, reason: str | None) -> Uncertainty:
-        return cls(flatness, None, f"none: {reason}")
 
 
 def _reason_for_none(fitted: Estimate, objective: Objective, sandwich: bool, work: float) -> str | None:

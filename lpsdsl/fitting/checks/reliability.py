@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import math
+
 from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.errors import LpsdslWarning, Refusal
+from lpsdsl.estimators.mcmle.fit import MOST_WORK, work
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.descent import ignores_gaps, is_rigid
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
-from lpsdsl.fitting.methods import method_named
-from lpsdsl.fitting.options import FitOptions
 from lpsdsl.solvers.directions import DenseSystem, IterativeSystem
+
+_UPDATES_PER_SECOND = 5e7
 
 
 def squared_distance(objective: Objective, fitted: Estimate) -> float:
@@ -44,10 +47,21 @@ def approximation_doubt(fitted: Estimate) -> LpsdslWarning | None:
     return LpsdslWarning("poor-approximation", message)
 
 
+def sampling_cost(sample: Sample) -> tuple[float, str]:
+    """`Method.cost` of `mcmle`."""
+    updates = work(sample)
+    seconds = updates / _UPDATES_PER_SECOND
+    time = f"{seconds / 3600:,.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
+    if updates > MOST_WORK:
+        cause = f"would take about {time} to sample {sample.kernels.size:,} weights for {sample.n:,.0f} rows"
+        raise Refusal("mcmle", cause, "Use `pl`, which fits each variable given the others, or a smaller model")
+    return updates, "sampled; about " + (time if seconds > 90 else f"{math.ceil(seconds)} s")
+
+
 def sampling_obstacle(sample: Sample) -> str | None:
     """Why `mcmle` would refuse this model, if it would."""
     try:
-        method_named("mcmle", FitOptions()).cost(sample)
+        sampling_cost(sample)
     except Refusal as refusal:
         return refusal.cause
     return None

@@ -9,9 +9,9 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.checks.reliability import likelihood_method
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
-from lpsdsl.fitting.reliability import likelihood_method
 from lpsdsl.inference import modes
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.modes.fresh import Shares

@@ -9,6 +9,7 @@ import numpy as np
 from lpsdsl.errors import LpsdslWarning, Refusal, some_of
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.boundary import cells_in_all
 
 # docs/measurements/accuracy.md gives the simulations behind these.
 LPS_ROWS = 0.985
@@ -19,14 +20,6 @@ HALO_PATTERNS = 0.8
 
 def percent(share: float) -> str:
     return f"{np.floor(share * 1000 + 1e-9) / 10:g}%"
-
-
-def cells_in_all(sample: Sample) -> float | None:
-    """The possible cells of all strata together; None if the rules are too tangled to count them."""
-    kernels = sample.kernels
-    if not kernels.space.restricted:
-        return kernels.cells * sample.strata.count
-    return float(kernels.possible_cells(sample.strata.rows).sum()) if kernels.space.can_count else None
 
 
 @dataclass(frozen=True)
@@ -51,6 +44,10 @@ class Coverage:
         if self.rows_with_neighbour < needed:
             return f"only {percent(self.rows_with_neighbour)} of the rows have an observed neighbour"
         return None
+
+    def against(self, method: str) -> str | None:
+        """Why patterns that lie like these would not serve that method, as far as can be told before a fit."""
+        return {"lps": self.against_lps, "halo": self.against_halo}.get(method)
 
     @property
     def against_lps(self) -> str | None:

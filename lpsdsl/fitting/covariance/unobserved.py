@@ -11,8 +11,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Ints, chunks
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.uncertainty.flatness import Flatness
+from lpsdsl.fitting.estimation import Estimate, Flatness
 from lpsdsl.schema import MISSING
 
 

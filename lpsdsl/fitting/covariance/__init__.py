@@ -1,0 +1,1 @@
+"""Standard errors by formula, and the weights that have none."""
