@@ -50,7 +50,10 @@ def remark_on_unread(requests: Sequence[Request], remarks: Remarks) -> None:
         )
         remarks.note(f"not read: {some_of(listed, 6)}")
         for j, kind in list(mistaken_columns(request, unread).items())[:1]:
-            remarks.warn(f"unread-{kind}", _option_advice(names[j], kind, "is not read, so every row counts once"))
+            remarks.warn(
+                "unread-counts" if kind == "counts" else "unread-weights",
+                _option_advice(names[j], kind, "is not read, so every row counts once"),
+            )
 
 
 def remark_on_taken(

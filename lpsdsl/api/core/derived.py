@@ -24,9 +24,7 @@ from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.outputs.classes import ClassReport
 from lpsdsl.outputs.result import Result
 from lpsdsl.schema import MISSING, Patterns
-
-# These warnings of a fit bear on its probabilities or their errors too.
-_BEARING = ("not-identified", "local-maximum", "few-replicates", "replicates-failed", "few-rows")
+from lpsdsl.warning_codes import Affects, affecting
 
 
 def fitted_rows(fitted: Fitted, dataset: Dataset) -> Patterns | None:
@@ -59,10 +57,6 @@ def _no_errors(fitted: Fitted, rows: Patterns | None) -> str:
     return why_no_errors(fitted.record)
 
 
-def _doubts(fitted: Fitted) -> list[LpsdslWarning]:
-    return [warning for warning in fitted.record.warnings if warning.code in _BEARING]
-
-
 def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> Result:
     """Other rows than the fitted ones are only classified."""
     kernels = fitted.compiled.kernels
@@ -74,7 +68,10 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> Result:
     dataset = _read(fitted, data, options)
     own = fitted_rows(fitted, dataset) if dataset else None
     fitted = _with_errors(fitted, own)
-    record, warnings = fitted.record, [*fitted.doubts(beyond_data=False), *_doubts(fitted)]
+    record, warnings = (
+        fitted.record,
+        [*fitted.doubts(beyond_data=False), *affecting(Affects.INTERVALS, fitted.record.warnings)],
+    )
     found = class_table(kernels, record, own)
     if dataset and not own:
         kept = fitted.kept(dataset, None)
@@ -120,5 +117,8 @@ def queried(
     table, row = _query(fitted, labels, given, seed), conditions.one_row(compiled, given)
     errors = query_intervals(compiled.kernels, fitted.record, table, row, conditions.generator(seed))
     codes = {warning.code for warning in table.warnings}
-    warnings = (*table.warnings, *(doubt for doubt in _doubts(fitted) if doubt.code not in codes))
+    warnings = (
+        *table.warnings,
+        *(doubt for doubt in affecting(Affects.INTERVALS, fitted.record.warnings) if doubt.code not in codes),
+    )
     return replace(table, probability=errors.estimate, warnings=warnings), errors

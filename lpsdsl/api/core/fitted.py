@@ -26,12 +26,11 @@ from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, r
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.schema import Patterns, Variable
 from lpsdsl.symbolic.basis import Basis
+from lpsdsl.warning_codes import Affects, affecting
 
 if TYPE_CHECKING:
     from lpsdsl.outputs.exports import Export
 
-# These warnings of a fit spoil every answer, and whoever opens the saved file may never have seen them.
-_SPOILING = ("not-converged", "misplaced-mass", "distribution-unchecked", "sparse-patterns", "poor-approximation")
 _SHRUNKEN = LpsdslWarning(
     "distribution-unchecked",
     "These weights are shrunken and averaged to describe edges, so their samples, queries and likelihood may be far "
@@ -61,7 +60,7 @@ class Fitted(ModelAt):
     def doubts(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
         """Infinite and aliased weights are harmless on the fitted rows, but can decide an answer about others."""
         structure = self.compiled.structure
-        doubts = [warning for warning in self.record.warnings if warning.code in _SPOILING]
+        doubts = list(affecting(Affects.DISTRIBUTION, self.record.warnings))
         if (selection := self.record.selection) and rule_class(selection.rule).shrinks:
             doubts.append(_SHRUNKEN)
         for status, code, trouble in (

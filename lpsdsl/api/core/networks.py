@@ -21,6 +21,7 @@ from lpsdsl.networks.moderation import at_given, rows_at
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.schema import MISSING, Rows, Variable
+from lpsdsl.warning_codes import Affects, affecting
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,12 +67,6 @@ def centralities_of(
     if data is None and reading.any_given:
         raise LpsdslError("options for reading go with the data, and none is given")
     kept = None if data is None else fit.kept(fit.compiled.read(data, reading), "drop")
-    doubts = tuple(warning for warning in record.warnings if warning.code in _BEARING_ON_EDGES)
+    doubts = affecting(Affects.EDGES, record.warnings)
     found = centralities(fit.compiled.kernels, record, kept.patterns if kept else None)
     return found, (kept.warnings if kept else ()) + doubts
-
-
-_BEARING_ON_EDGES = (
-    *("not-converged", "sparse-patterns", "poor-approximation", "no-finite-estimate", "not-identified"),
-    *("few-replicates", "replicates-failed", "few-subsamples", "subsamples-failed"),
-)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Iterator
 from itertools import chain
 
@@ -10,10 +11,12 @@ import numpy as np
 from lpsdsl.data.cells import shown
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.table import Remarks
-from lpsdsl.decoding import Decoder, NotTextError
+from lpsdsl.decoding import NotTextError, decode, encoding_of, is_plain
 from lpsdsl.errors import DataError
 
 MAX_LINE_BYTES = 4_000_000
+# Old DOS programs end a file with it.
+_CTRL_Z = b"\x1a"
 
 
 def whole_lines(
@@ -24,18 +27,19 @@ def whole_lines(
         "".encode(encoding or "utf-8")
     except (LookupError, ValueError):
         raise DataError(f"unknown encoding {shown(encoding)}; try utf-8, utf-16, cp1252 or latin-1") from None
-    decoder = Decoder(encoding)
-    line, rest = 1, b""
+    line, rest, decoder = 1, b"", None
     for piece in chain(content.pieces(size, show_progress), [b""]):
+        if decoder is None and (encoding or not is_plain(piece)):
+            decoder = codecs.getincrementaldecoder(named := encoding_of(piece.rstrip(_CTRL_Z), encoding))()
+            if named == "cp1252" and not encoding:
+                remarks.note(f"{content.name} is not UTF-8, and was read as Windows-1252 (see --encoding)")
         try:
-            text = rest + decoder.utf8(piece, final=not piece)
+            text = rest + (decode(piece, decoder).encode() if decoder else piece)
         except NotTextError as error:
             raise DataError(
                 f"{content.name}, line {line + error.line - 1}: {error}\n"
                 "  if it is text, name its encoding with --encoding; otherwise save it as CSV, Parquet, .npy or .xlsx"
             ) from None
-        if decoder.encoding == "cp1252" and not encoding:
-            remarks.note(f"{content.name} is not UTF-8, and was read as Windows-1252 (see --encoding)")
         # A final CR waits, as its LF may open the next piece.
         body = text.rstrip(b"\r")
         held, text = text[len(body) :], _with_lf(body)
@@ -46,8 +50,7 @@ def whole_lines(
         if end:
             yield (numbers := range(line, line + count_lines(text))), text[:end]
             line = numbers.stop
-    # Old DOS programs end a file with Ctrl-Z.
-    if rest := rest.rstrip(b"\r\x1a"):
+    if rest := rest.rstrip(b"\r" + _CTRL_Z):
         yield range(line, line + count_lines(rest) + 1), rest + b"\n"
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -71,8 +70,7 @@ def regular_lines(
     text: bytes, separator: str, width: int, columns: Sequence[int], lines: int, amounts: Collection[int] = ()
 ) -> Block | None:
     """Lines with exactly `width` fields each, split by polars, which is told to infer nothing."""
-    worthwhile = len(text) >= (WORTH_POLARS // 8 if "polars" in sys.modules else WORTH_POLARS)
-    if not (worthwhile and columns and separator and separator.isascii() and lines > width // 8):
+    if not (len(text) >= WORTH_POLARS and columns and separator and separator.isascii() and lines > width // 8):
         return None
     quoted = b'"' in text
     if not (_quoted_lines_fit(text, separator, width) if quoted else _count(text, separator) == (width - 1) * lines):
