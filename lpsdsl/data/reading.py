@@ -52,7 +52,7 @@ def read_data(
     options: ReadOptions | None = None,
     *,
     mapper: Mapper = map,
-    vet: Vet = lambda variables: None,
+    vet: Vet | None = None,
 ) -> Dataset:
     """Complete the declarations from the data, and count its patterns. `mapper` counts several files.
 
@@ -135,7 +135,7 @@ def _families(variables: Sequence[Variable]) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, tables: Sequence[Table], options: ReadOptions, vet: Vet = lambda variables: None) -> None:
+    def __init__(self, tables: Sequence[Table], options: ReadOptions, vet: Vet | None = None) -> None:
         self.remarks, self._vet = Remarks(), vet
         self.requests = base_requests(tables, options)
         for table in tables:

@@ -60,7 +60,7 @@ class AlignmentTable(Table):
         yield Block.of_codes(codes, {code: chr(code) for code in range(128)}), self.alignment.lines
 
     def rows(
-        self, bindings: Sequence[Binding], remarks: Remarks, in_order: bool, vet: Vet
+        self, bindings: Sequence[Binding], remarks: Remarks, in_order: bool, vet: Vet | None = None
     ) -> tuple[tuple[Variable, ...], Rows, CountedRows]:
         """The completed variables, the sequences and their weights.
 
@@ -83,7 +83,8 @@ class AlignmentTable(Table):
         if in_order:
             return tuple(variables), Rows(states), CountedRows(Block(states, []))
         states = states[~odd]
-        vet(tuple(variables))
+        if vet:
+            vet(tuple(variables))
         return (
             tuple(variables),
             Rows(states),
