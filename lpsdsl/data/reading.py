@@ -17,8 +17,8 @@ from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.request import Request, base_requests, continues
 from lpsdsl.data.row_filter import nothing_selected
-from lpsdsl.data.sources.opening import open_tables
-from lpsdsl.data.sources.partitions import PartitionedTable, count_partitions
+from lpsdsl.data.opening import open_tables
+from lpsdsl.data.partitions import PartitionedTable, count_partitions
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
 from lpsdsl.errors import DataError, LpsdslWarning, some_of

@@ -15,7 +15,7 @@ from lpsdsl.data.sources.content import Content, content_of
 from lpsdsl.data.sources.formats import NpyTable, ParquetTable, SparseTable
 from lpsdsl.data.sources.labelled import FORMATS, LabelledTable
 from lpsdsl.data.sources.memory import library_of, table_in_memory
-from lpsdsl.data.sources.partitions import PartitionedTable
+from lpsdsl.data.partitions import PartitionedTable
 from lpsdsl.data.sources.spreadsheets import SheetTable
 from lpsdsl.data.sources.text.layout import Hints
 from lpsdsl.data.sources.text.table import TextTable
