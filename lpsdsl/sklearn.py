@@ -76,10 +76,10 @@ class BoltzmannMachine(TransformerMixin, DensityMixin, BaseEstimator):
         kernels = core.compiled.kernels
         if kernels.linear:
             raise FitError("transform gives the posteriors of the hidden variables, and the model has none")
-        found = posteriors(kernels, core.theta, dataset.patterns.rows, generator(self._seed()))
-        issue(found.warnings)
-        tables = np.split(found.chances, np.cumsum(kernels.sizes[found.variables])[:-1])
-        of = dict(zip(found.variables.tolist(), tables, strict=True))
+        posterior = posteriors(kernels, core.theta, dataset.patterns.rows, generator(self._seed()))
+        issue(posterior.warnings)
+        tables = np.split(posterior.chances, np.cumsum(kernels.sizes[posterior.variables])[:-1])
+        of = dict(zip(posterior.variables.tolist(), tables, strict=True))
         return np.vstack([of[v][_first_state(kernels.variables[v]) :] for v in kernels.hidden.tolist()]).T
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
@@ -94,9 +94,9 @@ class BoltzmannMachine(TransformerMixin, DensityMixin, BaseEstimator):
         answered = (dataset.patterns.rows.states[:, core.compiled.kernels.visible] != MISSING).any(axis=1)
         scores = np.zeros(len(answered))
         if answered.any():
-            found = core.likelihood(dataset, None, self._seed())[1]
-            issue(warning for warning in found.warnings if warning.code not in ("rows-dropped", "empty-column"))
-            scores[answered] = found.by_pattern
+            likelihood = core.likelihood(dataset, None, self._seed())[1]
+            issue(warning for warning in likelihood.warnings if warning.code not in ("rows-dropped", "empty-column"))
+            scores[answered] = likelihood.by_pattern
         return scores
 
     def score(self, X: Any, y: Any = None) -> float:
@@ -138,8 +138,12 @@ class BoltzmannMachine(TransformerMixin, DensityMixin, BaseEstimator):
         try:
             yield
         except DataError as error:
-            visible = (own for own in parsed(self.model, self.constants).declarations if own.role == "visible")
-            if all(own.domain.kind in ("spin", "binary") for own in visible) and _is_grey(table):
+            visible = (
+                declaration
+                for declaration in parsed(self.model, self.constants).declarations
+                if declaration.role == "visible"
+            )
+            if all(declaration.domain.kind in ("spin", "binary") for declaration in visible) and _is_grey(table):
                 raise _InvalidInput(
                     f"{str(error).splitlines()[0]}\n  The model's variables have two states. For grey values or "
                     "counts, put sklearn.preprocessing.Binarizer(threshold=...) before it in a Pipeline"

@@ -49,8 +49,8 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
         values = {option.name: _value(option, typed) for option, typed in given.items() if typed is not None}
         command(**arguments, reading=ReadOptions(**values))
 
-    own = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "reading"]
-    parameters = [*own, *map(_parameter, fields(ReadOptions))]
+    declared = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "reading"]
+    parameters = [*declared, *map(_parameter, fields(ReadOptions))]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

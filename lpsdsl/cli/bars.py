@@ -44,11 +44,12 @@ class _Watched:
 class _Bars:
     """One line: the outermost task that has run for a while or, failing that, the time that the command has taken."""
 
-    def __init__(self) -> None:
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
         self._terminal, self._lock = sys.stderr, threading.RLock()
         self._tasks: list[_Task] = []
         # Most commands end within a second or so, and should show nothing.
-        self._command: _Task | None = _Task("Working", started=time.monotonic() + _PATIENCE_SECONDS)
+        self._command: _Task | None = _Task("Working", started=time.monotonic() + self._patience)
         self._last_text = 0.0
         self._shown: _Task | None = None
         self._bar: Any = None
@@ -75,7 +76,7 @@ class _Bars:
     def draw_until(self, ended: threading.Event) -> None:
         while not ended.wait(_TICK_SECONDS):
             with self._lock:
-                due = time.monotonic() - _PATIENCE_SECONDS
+                due = time.monotonic() - self._patience
                 waiting = (task for task in (*self._tasks, self._command) if task)
                 self._show(next((task for task in waiting if max(task.started, self._last_text) < due), None))
         with self._lock:
@@ -87,7 +88,7 @@ class _Bars:
                 self._bar.stop()
             self._shown, self._bar = task, task and _start_bar(task, self._terminal)
         if task:
-            seconds = time.monotonic() - task.started + _PATIENCE_SECONDS * (task is self._command)
+            seconds = time.monotonic() - task.started + self._patience * (task is self._command)
             steps = f"step {task.done:,.0f}, " if task.done and task.total is None else ""
             self._bar.update(self._bar.task_ids[0], completed=task.done, spent=f"{steps}{seconds:.0f} s", refresh=True)
 
@@ -113,12 +114,12 @@ def _start_bar(task: _Task, terminal: TextIO) -> Any:
 
 
 @contextmanager
-def showing_progress() -> Iterator[None]:
+def showing_progress(patience: float = _PATIENCE_SECONDS) -> Iterator[None]:
     """For the length of one command. It does nothing unless standard error is a terminal."""
     if not sys.stderr.isatty():
         yield
         return
-    bars, ended = _Bars(), threading.Event()
+    bars, ended = _Bars(patience), threading.Event()
     results: Any = _Watched(sys.stdout, partial(bars.make_way, is_result=True, on_terminal=sys.stdout.isatty()))
     notices: Any = _Watched(sys.stderr, partial(bars.make_way, is_result=False, on_terminal=True))
     drawing = threading.Thread(target=bars.draw_until, args=(ended,), daemon=True)

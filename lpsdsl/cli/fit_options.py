@@ -35,8 +35,8 @@ def fits(command: Callable[..., None]) -> Callable[..., None]:
             options = FitOptions.of(**given | {name: not given[name] for name in _NEGATED})
         command(**arguments, options=options)
 
-    own = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "options"]
-    parameters = [*own, *map(_parameter, DECLARED)]
+    declared = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "options"]
+    parameters = [*declared, *map(_parameter, DECLARED)]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

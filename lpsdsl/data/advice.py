@@ -18,7 +18,7 @@ def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]
     """Those of the columns that may be meant for an option which is not given, each with "counts" or "weights"."""
     if request.counts is not None:
         return {}
-    found = {}
+    mistaken = {}
     for j, verdict in judge_by_name(request.table, columns).items():
         kind: str = verdict.kind
         if kind == "measurement" and not verdict.sure:
@@ -26,8 +26,8 @@ def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]
             kind = "counts" if COUNTS.fullmatch(name) else "weights" if WEIGHTS.fullmatch(name) else kind
         # Rows that keep their order get one answer each, so weights have nothing to do there.
         if kind == "counts" or (kind == "weights" and request.weights is None and request.compact):
-            found[j] = kind
-    return found
+            mistaken[j] = kind
+    return mistaken
 
 
 def remark_on_counts(request: Request, patterns: Patterns, remarks: Remarks) -> None:

@@ -64,7 +64,7 @@ class Shape:
     @cached_property
     def numbers(self) -> dict[int, list[float]]:
         """The columns of numbers. A few other cells are passed over, so that the reading can report them."""
-        return {j: found for j, cells in self.cells.items() if (found := self._numbers(cells))}
+        return {j: parsed for j, cells in self.cells.items() if (parsed := self._numbers(cells))}
 
     def _numbers(self, cells: list[Cell]) -> list[float]:
         present = [cell or "" for cell in cells if not is_among(cell, MISSING_KEYS)]

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lpsdsl.arrays import Flags, Ints, chunks
+from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.data.cells import Cell, cell_of
 from lpsdsl.schema import state_dtype
 
 # A code is a small number that stands for a cell's text within one column; the legend gives the text back.
 Legend = Mapping[int, Cell]
 Column = tuple[Ints, Legend]
+Merger = Callable[[Ints, Any], tuple[Ints, Floats]]
+
+UNMERGED_CELLS = 1 << 22
 
 # Whole numbers in a range of this width, and a code for a gap, fit into a signed byte.
 _NARROW = 126
@@ -55,7 +58,7 @@ class Block:
     def take(self, rows: Flags | Ints) -> Block:
         codes = self.codes[rows] if rows.dtype == bool else self.codes.take(rows, axis=0)
         used = zip(self.legends, codes_in_use(codes), strict=True)
-        return Block(codes, [{code: legend[code] for code in found} for legend, found in used])
+        return Block(codes, [{code: legend[code] for code in used_codes} for legend, used_codes in used])
 
     def first_columns(self, count: int) -> Block:
         return Block(self.codes[:, :count], self.legends[:count])
@@ -77,8 +80,58 @@ class Block:
     def of_codes(cls, codes: Ints, legend: Legend) -> Block:
         """A block whose columns share one legend."""
         used = codes_in_use(codes)
-        legends = {found: {code: legend[code] for code in found} for found in set(used)}
-        return cls(codes, [legends[found] for found in used])
+        legends = {used_codes: {code: legend[code] for code in used_codes} for used_codes in set(used)}
+        return cls(codes, [legends[used_codes] for used_codes in used])
+
+
+class Pile:
+    """Blocks under one legend per column. A lone block is handed back untouched."""
+
+    def __init__(self, width: int, merger: Merger | None = None) -> None:
+        self.width = width
+        self.merger = merger
+        self.lone: tuple[Block, Floats | None] | None = None
+        self.numberings: list[dict[Cell, int]] = []
+        self.parts: list[tuple[Ints, Floats | None]] = []
+
+    def sizes(self) -> Iterator[int]:
+        return map(len, self.lone[0].legends if self.lone else self.numberings)
+
+    def add(self, block: Block, counts: Floats | None) -> None:
+        if self.lone is None and not self.parts:
+            self.lone = block, counts
+            return
+        if self.lone is not None:
+            self.numberings = [{} for _ in range(self.width)]
+            self._append(*self.lone)
+            self.lone = None
+        self._append(block, counts)
+        # Merging only once the pile has doubled keeps the total work in step with the rows.
+        rows = sum(len(codes) for codes, _ in self.parts)
+        if self.merger and rows > max(2 * len(self.parts[0][0]), UNMERGED_CELLS // (self.width + 8)):
+            self.parts = [self.merger(*self._joined())]
+
+    def _append(self, block: Block, counts: Floats | None) -> None:
+        maps = [
+            {code: numbering.setdefault(cell, len(numbering)) for code, cell in legend.items()}
+            for numbering, legend in zip(self.numberings, block.legends, strict=True)
+        ]
+        self.parts.append((recode(block.codes, maps), counts))
+
+    def _joined(self) -> tuple[Ints, Floats | None]:
+        codes = np.concatenate([codes for codes, _ in self.parts])
+        if all(counts is None for _, counts in self.parts):
+            return codes, None
+        return codes, np.concatenate([np.ones(len(c)) if n is None else n for c, n in self.parts])
+
+    def total(self) -> tuple[Block, Floats | None]:
+        if self.lone is not None:
+            return self.lone
+        if not self.parts:
+            return Block(np.zeros((0, self.width), np.int8), [{}] * self.width), None
+        codes, counts = self._joined()
+        self.parts = [(codes, counts)]
+        return Block(codes, [dict(enumerate(numbering)) for numbering in self.numberings]), counts
 
 
 def codes_in_use(codes: Ints) -> list[tuple[int, ...]]:
@@ -94,8 +147,8 @@ def codes_in_use(codes: Ints) -> list[tuple[int, ...]]:
     for part in chunks(rows, width):
         masks |= _or_of_rows(one << (codes[part] - low).astype(one.dtype))
     listed = masks.tolist()
-    found = {mask: tuple(low + i for i in range(high - low + 1) if mask >> i & 1) for mask in set(listed)}
-    return [found[mask] for mask in listed]
+    by_mask = {mask: tuple(low + i for i in range(high - low + 1) if mask >> i & 1) for mask in set(listed)}
+    return [by_mask[mask] for mask in listed]
 
 
 def _or_of_rows(bits: Ints) -> Ints:

@@ -88,9 +88,9 @@ def key(text: str) -> Key:
 
 def short_moment(text: str) -> str:
     """An ISO date and time without the zeros that each program adds in its own way."""
-    if not (found := _MOMENT.fullmatch(text)):
+    if not (moment := _MOMENT.fullmatch(text)):
         return text
-    return f"{found[1]} {found[2]}{found[3] or ':00'}{found[4] or ''}".removesuffix(" 00:00:00")
+    return f"{moment[1]} {moment[2]}{moment[3] or ':00'}{moment[4] or ''}".removesuffix(" 00:00:00")
 
 
 TWO_STATES = {key(text): state for pair in TWO_STATE_SPELLINGS for state, text in enumerate(pair)}

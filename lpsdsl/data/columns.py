@@ -55,18 +55,18 @@ class Names:
     def matching(self, pattern: str) -> list[int]:
         if "*" not in pattern or pattern in self.exact:
             return self.named(pattern)
-        found = [j for j, name in enumerate(self.names) if _fits(pattern, name)]
-        return found or [j for j, name in enumerate(self.names) if _fits(fold(pattern), fold(name))]
+        fitting = [j for j, name in enumerate(self.names) if _fits(pattern, name)]
+        return fitting or [j for j, name in enumerate(self.names) if _fits(fold(pattern), fold(name))]
 
     def one(self, name: str, span: Span | None = None, purpose: str = "") -> int:
-        found = self.named(name)
-        if not found:
+        positions = self.named(name)
+        if not positions:
             raise self.absent([name], span, purpose)
-        if len(found) > 1:
-            places = " and ".join(str(j + 1) for j in found[:4])
+        if len(positions) > 1:
+            places = " and ".join(str(j + 1) for j in positions[:4])
             cause = f"{self.table.name} has the column {shown(name)} more than once (columns {places})"
             raise _error(cause, span, "give each column a name of its own")
-        return found[0]
+        return positions[0]
 
     def absent(self, wanted: Sequence[str], span: Span | None, purpose: str = "") -> DataError:
         cause = f"{self.table.name} has no column {some_of(map(shown, wanted), 5)}{purpose}"
@@ -117,23 +117,23 @@ def _bind(declaration: Declaration, names: Names, claimed: set[int], remarks: Re
             raise _error(f"{names.table.name} has no column left for `{declaration.open_group}[*]`", span)
         members = [_member(declaration, names.names[j]) for j in columns]
     elif len(columns) != len(members):
-        found = some_of(shown(names.names[j]) for j in columns)
+        listed_columns = some_of(shown(names.names[j]) for j in columns)
         cause = f"{len(members)} variables are declared, but `from` finds {len(columns)} in {names.table.name}"
-        raise _error(f"{cause}: {found}" if found else cause, span)
+        raise _error(f"{cause}: {listed_columns}" if listed_columns else cause, span)
     return [(replace(member, column=names.names[j]), j) for member, j in zip(members, columns, strict=True)]
 
 
 def _chosen(declaration: Declaration, names: Names, claimed: set[int], remarks: Remarks) -> list[int]:
     chosen = [] if declaration.sources else [j for j in range(len(names.names)) if j not in claimed]
     for pattern in declaration.sources:
-        if not (found := names.matching(pattern)):
+        if not (positions := names.matching(pattern)):
             raise names.absent([pattern], declaration.span)
         literal = "*" not in pattern or pattern in names.exact
-        chosen += [j for j in found if j not in claimed or (literal and names.names[j] != "")]
+        chosen += [j for j in positions if j not in claimed or (literal and names.names[j] != "")]
     excluded = set()
     for pattern in declaration.excluded:
-        excluded.update(found := names.matching(pattern))
-        if not found:
+        excluded.update(positions := names.matching(pattern))
+        if not positions:
             text = f"`except` names {shown(pattern)}, which is no column of {names.table.name}"
             if near := did_you_mean(pattern, filter(str.isprintable, names.names)):
                 remarks.warn("unknown-column", f"{text}; {near}")
@@ -225,8 +225,8 @@ def _resolve_by_position(
     ]
     bindings = iter(by_position(table, named, reserved))
     bound = [[next(bindings) for _ in variables] for variables in members]
-    for declaration, own in zip(declarations, bound, strict=True):
-        _refuse_choice_of_columns(table, declaration, own)
+    for declaration, bound_here in zip(declarations, bound, strict=True):
+        _refuse_choice_of_columns(table, declaration, bound_here)
     return _with_unique_labels(bound)
 
 

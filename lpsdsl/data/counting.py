@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data.blocks import Block, Column, recode
-from lpsdsl.data.cells import Cell
+from lpsdsl.data.blocks import Block, Column, Merger, Pile
 from lpsdsl.data.numbers import BadCell, plain_numbers, read_numbers
 from lpsdsl.data.packing import merge_rows, merge_weighted
 from lpsdsl.data.places import describe
@@ -23,10 +22,6 @@ from lpsdsl.schema import MAX_LEVELS
 
 # A level may be spelt in several ways, so the limit on levels proper is applied later.
 MAX_SPELLINGS = 4 * MAX_LEVELS
-UNMERGED_CELLS = 1 << 22
-
-
-Merger = Callable[[Ints, Any], tuple[Ints, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,83 +76,41 @@ def merge(tallies: Iterable[CountedRows], request: Request) -> CountedRows:
     return CountedRows(*pile.total(), read, kept, remarks, overflow)
 
 
-class Pile:
-    """Blocks under one legend per column. A lone block is handed back untouched."""
-
-    def __init__(self, width: int, merger: Merger | None = None) -> None:
-        self.width = width
-        self.merger = merger
-        self.lone: tuple[Block, Floats | None] | None = None
-        self.numberings: list[dict[Cell, int]] = []
-        self.parts: list[tuple[Ints, Floats | None]] = []
-
-    def sizes(self) -> Iterator[int]:
-        return map(len, self.lone[0].legends if self.lone else self.numberings)
-
-    def add(self, block: Block, counts: Floats | None) -> None:
-        if self.lone is None and not self.parts:
-            self.lone = block, counts
-            return
-        if self.lone is not None:
-            self.numberings = [{} for _ in range(self.width)]
-            self._append(*self.lone)
-            self.lone = None
-        self._append(block, counts)
-        # Merging only once the pile has doubled keeps the total work in step with the rows.
-        rows = sum(len(codes) for codes, _ in self.parts)
-        if self.merger and rows > max(2 * len(self.parts[0][0]), UNMERGED_CELLS // (self.width + 8)):
-            self.parts = [self.merger(*self._joined())]
-
-    def _append(self, block: Block, counts: Floats | None) -> None:
-        maps = [
-            {code: numbering.setdefault(cell, len(numbering)) for code, cell in legend.items()}
-            for numbering, legend in zip(self.numberings, block.legends, strict=True)
-        ]
-        self.parts.append((recode(block.codes, maps), counts))
-
-    def _joined(self) -> tuple[Ints, Floats | None]:
-        codes = np.concatenate([codes for codes, _ in self.parts])
-        if all(counts is None for _, counts in self.parts):
-            return codes, None
-        return codes, np.concatenate([np.ones(len(c)) if n is None else n for c, n in self.parts])
-
-    def total(self) -> tuple[Block, Floats | None]:
-        if self.lone is not None:
-            return self.lone
-        if not self.parts:
-            return Block(np.zeros((0, self.width), np.int8), [{}] * self.width), None
-        codes, counts = self._joined()
-        self.parts = [(codes, counts)]
-        return Block(codes, [dict(enumerate(numbering)) for numbering in self.numberings]), counts
-
-
 def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
     """Each block's selected rows, not merged, with their places."""
     table, read = request.table, 0
     design = {"weights": request.weights, **request.groups} if request.has_design else {}
     wanted = {option: given for option, given in {"counts": request.counts, **design}.items() if given is not None}
-    own = {option: column for option, column in wanted.items() if isinstance(column, int)}
-    spelt = {*request.columns, *(own[role] for role in request.groups if role in own), *dict(request.where)}
-    table.amounts = frozenset(own.values()) - spelt
-    for block, places, kept in selected(request, [*request.columns, *own.values()]):
-        rows = np.arange(read, read + (len(block) if kept is None else len(kept))) if len(own) < len(wanted) else None
+    named_columns = {option: column for option, column in wanted.items() if isinstance(column, int)}
+    spelt = {
+        *request.columns,
+        *(named_columns[role] for role in request.groups if role in named_columns),
+        *dict(request.where),
+    }
+    table.amounts = frozenset(named_columns.values()) - spelt
+    for block, places, kept in selected(request, [*request.columns, *named_columns.values()]):
+        rows = (
+            np.arange(read, read + (len(block) if kept is None else len(kept)))
+            if len(named_columns) < len(wanted)
+            else None
+        )
         read += len(block) if kept is None else len(kept)
         remarks, width = Remarks(), len(request.columns)
         remarks.extend(table.remarks)
-        found: dict[str, Any] = {}
-        for j, option in enumerate(own, width):
+        values_of: dict[str, Any] = {}
+        for j, option in enumerate(named_columns, width):
             column = block.codes[:, j], block.legends[j]
-            found[option] = column if option in request.groups else amounts_in(column, option, request, remarks)
-        for option in wanted.keys() - own.keys():
+            values_of[option] = column if option in request.groups else amounts_in(column, option, request, remarks)
+        for option in wanted.keys() - named_columns.keys():
             assert rows is not None
-            found[option] = _part(wanted[option], rows if kept is None else rows[kept])
-        block, counts = block.first_columns(width), found.get("counts")
+            values_of[option] = _part(wanted[option], rows if kept is None else rows[kept])
+        block, counts = block.first_columns(width), values_of.get("counts")
         if request.has_design:
-            counts, weights = np.ones(len(block)) if counts is None else counts, found.get("weights", 1.0)
+            counts, weights = np.ones(len(block)) if counts is None else counts, values_of.get("weights", 1.0)
             counts = np.column_stack([counts, counts * weights, counts * weights**2])
-            block = block.beside([found[role] for role in request.groups])
+            block = block.beside([values_of[role] for role in request.groups])
         yield CountedRows(block, counts, len(block) if kept is None else len(kept), len(block), remarks), places
-    for option in sorted(wanted.keys() - own.keys()):
+    for option in sorted(wanted.keys() - named_columns.keys()):
         given: Any = wanted[option]
         size, noun = (len(given[0]), "values") if isinstance(given, tuple) else (len(given), "numbers")
         if size != read:

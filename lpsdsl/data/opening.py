@@ -10,12 +10,12 @@ from typing import Any
 from lpsdsl.data.alignments.fasta import is_alignment
 from lpsdsl.data.alignments.table import AlignmentTable, check_alignments
 from lpsdsl.data.cells import MISSING_KEYS, fold, key
+from lpsdsl.data.partitions import PartitionedTable
 from lpsdsl.data.request import COLUMN_OPTIONS, na_texts
 from lpsdsl.data.sources.content import Content, content_of
 from lpsdsl.data.sources.formats import NpyTable, ParquetTable, SparseTable
 from lpsdsl.data.sources.labelled import FORMATS, LabelledTable
 from lpsdsl.data.sources.memory import library_of, table_in_memory
-from lpsdsl.data.partitions import PartitionedTable
 from lpsdsl.data.sources.spreadsheets import SheetTable
 from lpsdsl.data.sources.text.layout import Hints
 from lpsdsl.data.sources.text.table import TextTable

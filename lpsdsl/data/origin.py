@@ -28,8 +28,8 @@ class Origin:
         """The place, as in "votes.csv, line 4", and the states of the first chosen row that counts."""
         for request in self.requests:
             for rows, counts, places in self._blocks(request):
-                if len(found := np.flatnonzero(chosen(rows) & counts)):
-                    return f"{request.table.name}, {request.table.unit} {places[found[0]]}", rows.take(found[:1])
+                if len(hits := np.flatnonzero(chosen(rows) & counts)):
+                    return f"{request.table.name}, {request.table.unit} {places[hits[0]]}", rows.take(hits[:1])
         return None
 
     def _blocks(self, request: Request) -> Iterator[tuple[Rows, Flags | bool, Places]]:

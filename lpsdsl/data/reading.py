@@ -13,12 +13,12 @@ from lpsdsl.data.alignments.table import AlignmentTable, Vet
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
 from lpsdsl.data.counting import CountedRows, count_rows, count_to_send, merge
 from lpsdsl.data.design import surveyed
+from lpsdsl.data.opening import open_tables
 from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
+from lpsdsl.data.partitions import PartitionedTable, count_partitions
 from lpsdsl.data.request import Request, base_requests, continues
 from lpsdsl.data.row_filter import nothing_selected
-from lpsdsl.data.opening import open_tables
-from lpsdsl.data.partitions import PartitionedTable, count_partitions
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
 from lpsdsl.errors import DataError, LpsdslWarning, some_of
@@ -170,10 +170,10 @@ class _Reader:
         read = [i for i, (_, column) in enumerate(bindings) if column is not None]
         unbounded = frozenset(j for j, i in enumerate(read) if variables[i].domain.kind == "real")
         first, *others = self.requests
-        found = [bindings, *(_stacked(request, first, [bindings[i] for i in read]) for request in others)]
+        per_table = [bindings, *(_stacked(request, first, [bindings[i] for i in read]) for request in others)]
         requests = [
             replace(request, columns=_positions(each), unbounded=unbounded, compact=compact)
-            for request, each in zip([first, *others], found, strict=True)
+            for request, each in zip([first, *others], per_table, strict=True)
         ]
         count = count_partitions if isinstance(first.table, PartitionedTable) else count_rows
         tallies = mapper(count_to_send, requests) if others else [count(requests[0])]

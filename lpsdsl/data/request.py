@@ -75,15 +75,19 @@ def continues(table: Table, first: Table) -> bool:
 def _base_request(table: Table, options: ReadOptions) -> Request:
     names = Names(table)
 
-    def found(option: str, checked: Callable[[str, object], Floats | Column]) -> int | Floats | Column | None:
+    def column_or_values(
+        option: str, checked: Callable[[str, object], Floats | Column]
+    ) -> int | Floats | Column | None:
         if isinstance(given := getattr(options, option), str):
             return names.one(given, purpose=f" to take {COLUMN_OPTIONS[option]} from")
         return None if given is None else checked(option, given)
 
-    counts, weights = found("counts", _amounts), found("weights", _amounts)
+    counts, weights = column_or_values("counts", _amounts), column_or_values("weights", _amounts)
     if isinstance(counts, int) and counts is weights:
         raise DataError("--counts and --weights name the same column; a column holds one or the other")
-    groups = {role: column for role in ("strata", "cluster") if (column := found(role, _identifiers)) is not None}
+    groups = {
+        role: column for role in ("strata", "cluster") if (column := column_or_values(role, _identifiers)) is not None
+    }
     missing, missing_in = _missing(names, options)
     return Request(table, (), missing, missing_in, counts, weights, groups, tuple(_where(names, options)))  # type: ignore[arg-type]
 
@@ -101,7 +105,7 @@ def _where(names: Names, options: ReadOptions) -> Iterator[tuple[int, tuple[str,
 
 
 def _missing(names: Names, options: ReadOptions) -> tuple[frozenset[Key], dict[int, frozenset[Key]]]:
-    everywhere, own = set[Key](MISSING_KEYS), defaultdict(set)
+    everywhere, by_column = set[Key](MISSING_KEYS), defaultdict(set)
     if isinstance(options.na, Mapping):
         for name in options.na:
             if not names.matching(str(name)):
@@ -109,13 +113,13 @@ def _missing(names: Names, options: ReadOptions) -> tuple[frozenset[Key], dict[i
     for text in na_texts(options):
         if pair := split_assignment(text, names.matching):
             for column in names.matching(pair[0]):
-                own[column].add(key(pair[1]))
+                by_column[column].add(key(pair[1]))
         else:
             everywhere.add(key(text))
             if "=" in text and is_number(text.rpartition("=")[2]):
                 slip = names.absent([text.rpartition("=")[0].strip()], None, f" for --na {shown(text)} to act on")
                 names.table.remarks.warn("unknown-column", str(slip).replace("\n  ", "; "))
-    return frozenset(everywhere), {column: frozenset(keys) for column, keys in own.items()}
+    return frozenset(everywhere), {column: frozenset(keys) for column, keys in by_column.items()}
 
 
 def na_texts(options: ReadOptions) -> list[str]:

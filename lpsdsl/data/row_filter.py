@@ -24,8 +24,8 @@ def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, 
                 kept &= np.isin(block.codes[:, j], _matching(block.legends[j], wanted, request.table.remarks))
             block, places = block.first_columns(len(columns)).take(kept), np.asarray(places)[kept]
         if request.missing_in:
-            own = zip(block.legends, map(request.missing_in.get, columns), strict=True)
-            block = Block(block.codes, [_marked(legend, keys) if keys else legend for legend, keys in own])
+            pairs_of = zip(block.legends, map(request.missing_in.get, columns), strict=True)
+            block = Block(block.codes, [_marked(legend, keys) if keys else legend for legend, keys in pairs_of])
         yield block, places, kept
 
 
@@ -35,11 +35,11 @@ def _marked(legend: Legend, missing: Collection[Key]) -> Legend:
 
 def _matching(legend: Legend, wanted: Sequence[str], remarks: Remarks) -> list[int]:
     keys = {key(text) for text in wanted}
-    found = {code: tidy(cell or "") for code, cell in legend.items() if is_among(cell, keys)}
-    words = sorted({cell for cell in found.values() if not is_number(cell)})
+    matched_cells = {code: tidy(cell or "") for code, cell in legend.items() if is_among(cell, keys)}
+    words = sorted({cell for cell in matched_cells.values() if not is_number(cell)})
     if len(words) > len(set(map(key, words))) and not set(words) <= set(wanted):
         remarks.warn("similar-levels", f"--where ignores letter case, and selected {some_of(map(shown, words))}")
-    return list(found)
+    return list(matched_cells)
 
 
 def nothing_selected(requests: Sequence[Request]) -> DataError:

@@ -61,8 +61,8 @@ class StateReader:
             variables[i] = replace(variables[i], domain=coding.domain, spelling=coding.spelling)
         states = recode(self.tally.block.codes, [coding.states for coding in codings])
         if len(self.read) < len(variables):
-            found, states = states, np.full((len(states), len(variables)), MISSING, states.dtype)
-            states[:, self.read] = found
+            read_states, states = states, np.full((len(states), len(variables)), MISSING, states.dtype)
+            states[:, self.read] = read_states
         reals: dict[int, Floats] = {i: np.zeros(0) for i, v in enumerate(variables) if v.domain.kind == "real"}
         reals |= {i: r.reals for i, r in zip(self.read, codings, strict=True) if r.reals is not None}
         return tuple(variables), Rows(states, reals)
@@ -145,8 +145,8 @@ class StateReader:
             legend = self.tally.block.legends[j]
             cells = [legend[code] for code, state in coding.states.items() if state == MISSING]
             gaps.update(tidy(cell or "") for cell in cells if not isinstance(cell, Marked))
-            if own := sorted(cell.text for cell in cells if isinstance(cell, Marked)):
-                marked[some_of(map(shown, own))].append(label)
+            if named_missing := sorted(cell.text for cell in cells if isinstance(cell, Marked)):
+                marked[some_of(map(shown, named_missing))].append(label)
         for (spelling, kind), labels in mappings.items():
             if (tuple(spelling), kind) == (("0", "1"), "binary"):
                 continue

@@ -130,9 +130,9 @@ def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> C
             return min(loose[Decimal(key(cell) == "true")])
         return None
 
-    found = {code: state_of(cell or "") for code, cell in legend.items()}
-    states = {code: state for code, state in found.items() if state is not None}
-    stray = [legend[code] or "" for code in found if code not in states]
+    resolved = {code: state_of(cell or "") for code, cell in legend.items()}
+    states = {code: state for code, state in resolved.items() if state is not None}
+    stray = [legend[code] or "" for code in resolved if code not in states]
     if stray:
         whole, levels = domain.kind == "integer" and not domain.words, domain.words or domain.levels
         expected = f"a whole number from {domain.levels[0]} to {domain.levels[-1]}" if whole else None
@@ -163,14 +163,14 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
     if len(groups) > MAX_LEVELS:
         raise too_many_levels(legend)
     names = {code: plain(cell) for code, cell in cells.items()}
-    variants = [found for codes in groups.values() if len(found := sorted({names[c] for c in codes})) > 1]
+    variants = [spellings for codes in groups.values() if len(spellings := sorted({names[c] for c in codes})) > 1]
     doubt = None
     if variants and len(groups) == 1:
         # Nothing but the spelling varies, so it carries the meaning, as in the genotypes AA, Aa and aa.
         groups = {name: [code for code in names if names[code] == name] for name in variants[0]}
         doubt = "similar-levels", f"has the levels {_listed(variants[0])}, which were kept apart"
     elif variants:
-        alike = some_of((" = ".join(map(shown, found)) for found in sorted(variants)), 4)
+        alike = some_of((" = ".join(map(shown, spellings)) for spellings in sorted(variants)), 4)
         doubt = "similar-levels", f"was read with {alike}; to keep them apart, list the levels in braces"
     elif dotted := sorted(x for x in names.values() if x.endswith(".") and key(x[:-1]) in groups and not is_number(x)):
         doubt = "similar-levels", f"has the levels {_listed([dotted[0][:-1], dotted[0]])}, which were kept apart"

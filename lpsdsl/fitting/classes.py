@@ -48,12 +48,12 @@ class _Events:
             if mixture := Mixture.of(kernels, rows):
                 yield part, [(np.arange(len(rows)), mixture)]
             else:
-                yield part, [(own, sum_.on(rows.take(own))) for own, sum_ in known.by_open_cells(kernels, rows)]
+                yield part, [(group, sum_.on(rows.take(group))) for group, sum_ in known.by_open_cells(kernels, rows)]
 
     def _chances(self, sources: list[tuple[Ints, Source]], theta: Floats) -> Floats:
-        logs = np.empty(sum(len(own) for own, _ in sources))
-        for own, source in sources:
-            logs[own] = source.at(theta).values
+        logs = np.empty(sum(len(group) for group, _ in sources))
+        for group, source in sources:
+            logs[group] = source.at(theta).values
         by_stratum = logs.reshape(-1, len(self._variables))
         return np.exp(by_stratum - by_stratum[:, :1])
 
@@ -67,17 +67,17 @@ class _Events:
     def in_detail(self, theta: Floats) -> tuple[Floats, Floats]:
         """The chances as (strata, events but the first), and the gradient of their mean as (θ, those events)."""
         count, shares = len(self._variables), self._strata.counts / self._strata.total
-        found, gradient = [], np.zeros((len(theta), count))
+        chances, gradient = [], np.zeros((len(theta), count))
         for part, sources in self._sums():
-            found.append(self._chances(sources, theta))
-            weighted = found[-1] * shares[part, None]
-            for own, source in sources:
+            chances.append(self._chances(sources, theta))
+            weighted = chances[-1] * shares[part, None]
+            for group, source in sources:
                 assert not isinstance(source, Completions)
                 for piece, slopes in source.at(theta).jacobian():
-                    stratum, event = np.divmod(own[piece], count)
+                    stratum, event = np.divmod(group[piece], count)
                     add_segment_sums(slopes, weighted[stratum, event], event, gradient)
                     gradient -= slopes[:, event == 0] @ weighted[stratum[event == 0]]
-        return np.concatenate(found)[:, 1:], gradient[:, 1:]
+        return np.concatenate(chances)[:, 1:], gradient[:, 1:]
 
 
 def _has_direct_effects(kernels: Kernels) -> bool:

@@ -53,8 +53,8 @@ def is_network(structure: Structure) -> bool:
 def _measured(graph: Graph, thetas: Floats) -> dict[str, Floats]:
     """Each measure but predictability, as (fits, nodes)."""
     weights = graph.weights(thetas)
-    found = [strengths(graph, weights), influences(graph, weights), *closeness_and_betweenness(graph, weights)]
-    return dict(zip(TITLES, found, strict=False))
+    measures = [strengths(graph, weights), influences(graph, weights), *closeness_and_betweenness(graph, weights)]
+    return dict(zip(TITLES, measures, strict=False))
 
 
 def stabilities(graph: Graph, record: FitRecord) -> dict[str, Correlations] | None:
@@ -62,29 +62,29 @@ def stabilities(graph: Graph, record: FitRecord) -> dict[str, Correlations] | No
     if (stability := record.stability) is None:
         return None
     measured = _measured(graph, np.vstack([estimate_of(record), stability.refits]))
-    return {name: Correlations.of(own[0], own[1:], stability.dropped) for name, own in measured.items()}
+    return {name: Correlations.of(values[0], values[1:], stability.dropped) for name, values in measured.items()}
 
 
 def centralities(kernels: Kernels, record: FitRecord, patterns: Patterns | None = None) -> Centralities:
     """Predictability comes from those of the `patterns` that are complete."""
     graph = Graph(kernels.structure)
     graph.require_network("centrality")
-    values = {name: known(own[0]) for name, own in _measured(graph, estimate_of(record)).items()}
-    measures = {name: Figures(graph.node_labels, own) for name, own in values.items()}
+    values = {name: known(by_fit[0]) for name, by_fit in _measured(graph, estimate_of(record)).items()}
+    measures = {name: Figures(graph.node_labels, by_fit) for name, by_fit in values.items()}
     if (replicates := trusted_draws(record)) is not None:
         draws, tail = _measured(graph, replicates), tail_of(record)
-        bounds = {name: percentiles(own, tail) for name, own in draws.items()}
+        bounds = {name: percentiles(by_fit, tail) for name, by_fit in draws.items()}
         bounds["strength"] = strength_interval(graph, record, draws["strength"])
         bounds["expected_influence"] = interval(record, partial(_influences_at, graph), draws["expected_influence"])
         measures = {name: Figures(graph.node_labels, values[name], *bounds[name], draws[name], tail) for name in values}
     stability = stabilities(graph, record)
     if patterns is not None:
         sample = Sample(kernels, keep_rows(kernels, patterns, "drop").patterns)
-        own = predictability(sample, record.theta[None])[0]
-        measures["predictability"] = Figures(graph.node_labels, own)
+        by_fit = predictability(sample, record.theta[None])[0]
+        measures["predictability"] = Figures(graph.node_labels, by_fit)
         if stability and record.stability:
             refits = predictability(sample, record.stability.refits)
-            stability["predictability"] = Correlations.of(own, refits, record.stability.dropped)
+            stability["predictability"] = Correlations.of(by_fit, refits, record.stability.dropped)
     return Centralities(graph.nodes, measures, stability, tuple(_notes(graph, values)))
 
 

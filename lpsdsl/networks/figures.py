@@ -32,7 +32,9 @@ class Figures:
         """[i, j] tells whether the 95% percentile interval of i's value less j's lies above 0."""
         assert self.draws is not None
         draws = self.draws if which is None else self.draws[:, which]
-        against = np.array([(~(own[:, None] > draws)).sum(axis=0) for own in draws.T]).reshape((draws.shape[1],) * 2)
+        against = np.array([(~(drawn[:, None] > draws)).sum(axis=0) for drawn in draws.T]).reshape(
+            (draws.shape[1],) * 2
+        )
         return against < max(1, math.floor(round(self.tail * (len(draws) + 1), 9)))
 
     def differs(self, which: Ints | Flags | None = None) -> Flags:

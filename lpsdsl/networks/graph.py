@@ -57,7 +57,7 @@ class Graph:
 
     def node_sums(self, by_edge: Floats) -> Floats:
         """(fits, edges) → (fits, nodes)."""
-        sums = [np.bincount(self.ends.ravel(), own.repeat(2), len(self.nodes)) for own in by_edge]
+        sums = [np.bincount(self.ends.ravel(), edge_values.repeat(2), len(self.nodes)) for edge_values in by_edge]
         return np.array(sums, float).reshape(len(by_edge), len(self.nodes))
 
     def matrices(self, by_edge: Floats) -> Floats:

@@ -32,8 +32,8 @@ def at_given(structure: Structure, record: FitRecord, row: Rows) -> tuple[Struct
     free = np.isnan(structure.fixed)
     constants = sums_by(leader[counted], (factor * np.nan_to_num(structure.fixed))[counted], len(leaders))
     is_free = np.bincount(leader[counted], free[counted], len(leaders)) > 0
-    own = np.isin(expansion.weight, leaders)
-    used, monomial = np.unique(expansion.monomial[own], return_inverse=True)
+    leading = np.isin(expansion.weight, leaders)
+    used, monomial = np.unique(expansion.monomial[leading], return_inverse=True)
     families = []
     for family in structure.families:
         start, stop = np.searchsorted(leaders, [family.start, family.stop]).tolist()
@@ -42,7 +42,9 @@ def at_given(structure: Structure, record: FitRecord, row: Rows) -> tuple[Struct
     folded = Structure(
         basis,
         tuple(families),
-        Expansion(expansion.monomials[used], leader[expansion.weight[own]], monomial, expansion.coefficient[own]),
+        Expansion(
+            expansion.monomials[used], leader[expansion.weight[leading]], monomial, expansion.coefficient[leading]
+        ),
         np.where(is_free, np.nan, constants),
     )
     source = np.flatnonzero(factor[free])
@@ -58,9 +60,9 @@ def rows_at(patterns: Patterns, row: Rows) -> Patterns:
     for v in np.flatnonzero(held).tolist():
         wanted = np.flatnonzero(reals[v] == row.reals[v][row.states[0, v]]) if v in reals else row.states[0, v]
         agrees &= np.isin(states[:, v], wanted)
-    own, place = patterns.take(agrees), np.cumsum(~held) - 1
+    matching, place = patterns.take(agrees), np.cumsum(~held) - 1
     others = {int(place[v]): values for v, values in reals.items() if not held[v]}
-    return replace(own, rows=Rows(np.ascontiguousarray(own.rows.states[:, ~held]), others))
+    return replace(matching, rows=Rows(np.ascontiguousarray(matching.rows.states[:, ~held]), others))
 
 
 def _substituted(structure: Structure, row: Rows) -> tuple[Basis, Expansion]:
@@ -159,7 +161,9 @@ def _folded_record(record: FitRecord, fold: _Fold) -> FitRecord:
 
 
 def _folded_selection(selection: Selection, fold: _Fold) -> Selection:
-    weights, unshrunken = (None if own is None else fold(own) for own in (selection.weights, selection.unshrunken))
+    weights, unshrunken = (
+        None if thetas is None else fold(thetas) for thetas in (selection.weights, selection.unshrunken)
+    )
     return replace(selection, candidates=fold.any(selection.candidates), weights=weights, unshrunken=unshrunken)
 
 

@@ -18,16 +18,16 @@ def predictability(sample: Sample, thetas: Floats) -> Floats:
     For scores it is the R² of the conditional mean. For levels it is (accuracy - modal share) / (1 - modal share),
     where the likeliest level is predicted. A variable that never varies has none.
     """
-    found = np.full((len(thetas), len(sample.kernels.variables)), np.nan)
+    shares = np.full((len(thetas), len(sample.kernels.variables)), np.nan)
     with progress.task("Predicting", len(thetas)) as advance:
-        for own, theta in zip(found, thetas, strict=True):
+        for figures_at, theta in zip(shares, thetas, strict=True):
             if not np.isnan(theta).any():
-                _fill(own, sample, np.nan_to_num(theta.astype(float), posinf=_FAR, neginf=-_FAR))
+                _fill(figures_at, sample, np.nan_to_num(theta.astype(float), posinf=_FAR, neginf=-_FAR))
             advance(1)
-    return found[:, sample.kernels.visible]
+    return shares[:, sample.kernels.visible]
 
 
-def _fill(found: Floats, sample: Sample, theta: Floats) -> None:
+def _fill(explained: Floats, sample: Sample, theta: Floats) -> None:
     changes, shares = sample.moves.at(theta).compute(), sample.shares
     for group in sample.moves.groups:
         # (variables, states, rows), with each row's own state first.
@@ -42,4 +42,4 @@ def _fill(found: Floats, sample: Sample, theta: Floats) -> None:
             likeliest = gains == gains.max(axis=1, keepdims=True)
             loss = 1 - (likeliest[:, 0] / likeliest.sum(axis=1)) @ shares
             without = 1 - np.array([np.bincount(states, shares).max() for states in group.states])
-        found[group.kin.variables] = 1 - loss / np.where(np.ptp(group.states, axis=1) > 0, without, np.nan)
+        explained[group.kin.variables] = 1 - loss / np.where(np.ptp(group.states, axis=1) > 0, without, np.nan)

@@ -74,8 +74,8 @@ def shrinkage(pooled: Sample, options: FitOptions, mapper: Mapper) -> Shrinkage:
 
 
 def _by_selector(selector: Selector, pooled: Sample, counts: Floats | Ints) -> Floats | None:
-    found = selector.refit(with_counts(pooled, counts), None, selector.method)
-    return None if found is None else found.theta
+    refitted = selector.refit(with_counts(pooled, counts), None, selector.method)
+    return None if refitted is None else refitted.theta
 
 
 def _by_prior(

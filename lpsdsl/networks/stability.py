@@ -32,8 +32,8 @@ class Correlations:
         if usable.sum() < 2 or not np.ptp(values[usable]) > 1e-12 * np.abs(values[usable]).max():
             return cls(shares, shares * np.nan, shares * np.nan, shares * np.nan, np.nan)
         with np.errstate(invalid="ignore", divide="ignore"):
-            found = np.nan_to_num(_standardised(refits[:, usable]) @ _standardised(values[None, usable])[0])
-        steps = [found[dropped == share] for share in shares]
+            correlations = np.nan_to_num(_standardised(refits[:, usable]) @ _standardised(values[None, usable])[0])
+        steps = [correlations[dropped == share] for share in shares]
         low, high = np.array([np.quantile(step, [0.025, 0.975]) for step in steps]).T
         stable = np.array([(step > CORRELATION).mean() >= CERTAINTY for step in steps])
         return cls(shares, np.array([step.mean() for step in steps]), low, high, float(shares[stable].max(initial=0.0)))

@@ -64,42 +64,42 @@ def _bound_facts(score: Score) -> list[tuple[str, str]]:
     ]
 
 
-def _cells(variables: Sequence[Variable], found: ProbabilityTable) -> list[list[str]]:
-    names = [variables[v].state_names for v in found.variables]
-    states = found.rows.states[:, found.variables].tolist()
+def _cells(variables: Sequence[Variable], table: ProbabilityTable) -> list[list[str]]:
+    names = [variables[v].state_names for v in table.variables]
+    states = table.rows.states[:, table.variables].tolist()
     return [[levels[state] for levels, state in zip(names, row, strict=True)] for row in states]
 
 
-def query_columns(found: ProbabilityTable, errors: Probabilities | None) -> dict[str, Any]:
+def query_columns(table: ProbabilityTable, errors: Probabilities | None) -> dict[str, Any]:
     """`se` is the Monte Carlo error, and `std_err` the sampling error."""
     sampling = {"std_err": errors.se, "ci_low": errors.low, "ci_high": errors.high} if errors else {}
-    return {"probability": found.probability, "se": found.se, **sampling}
+    return {"probability": table.probability, "se": table.se, **sampling}
 
 
 def query_result(
-    variables: Sequence[Variable], found: ProbabilityTable, given: Mapping[str, str], errors: Probabilities | None
+    variables: Sequence[Variable], table: ProbabilityTable, given: Mapping[str, str], errors: Probabilities | None
 ) -> Result:
-    labels = [variables[v].label for v in found.variables]
+    labels = [variables[v].label for v in table.variables]
     condition = " | " + ", ".join(f"{label}={value}" for label, value in given.items()) if given else ""
-    digits = 6 if found.exact else 4
+    digits = 6 if table.exact else 4
     columns = {
-        "probability": [number(chance, digits) for chance in found.probability],
-        "Monte Carlo error": [number(max(se, 1e-4)) if se else "" for se in found.se],
+        "probability": [number(chance, digits) for chance in table.probability],
+        "Monte Carlo error": [number(max(se, 1e-4)) if se else "" for se in table.se],
     }
     note = ""
     if errors:
         figures = {"std err": errors.se, "[2.5%": errors.low, "97.5%]": errors.high}
         columns |= {name: [number(value, digits) for value in values] for name, values in figures.items()}
         if np.isnan(errors.se).any():
-            lack = "is on the boundary, at 0 or 1, or is not identified" + ", or was never drawn" * (not found.exact)
+            lack = "is on the boundary, at 0 or 1, or is not identified" + ", or was never drawn" * (not table.exact)
             note = f"A probability without a standard error {lack}."
-    cells = _cells(variables, found)
+    cells = _cells(variables, table)
     rows = [(*cell, *figures) for cell, *figures in zip(cells, *columns.values(), strict=True)]
-    title = f"P({', '.join(labels)}{condition}), {'exact' if found.exact else 'from samples'}"
+    title = f"P({', '.join(labels)}{condition}), {'exact' if table.exact else 'from samples'}"
     listing = Listing(title, (*labels, *columns), rows, "<" * len(labels) + ">" * len(columns), note)
-    by_cell = Columns(cell=[dict(zip(labels, cell, strict=True)) for cell in cells], **query_columns(found, errors))
-    values = {"variables": labels, "given": given, "exact": found.exact, "table": by_cell}
-    return Result([listing], values, found.warnings, titled=True)
+    by_cell = Columns(cell=[dict(zip(labels, cell, strict=True)) for cell in cells], **query_columns(table, errors))
+    values = {"variables": labels, "given": given, "exact": table.exact, "table": by_cell}
+    return Result([listing], values, table.warnings, titled=True)
 
 
 def sampler_values(sampler: Sampler) -> dict[str, Any]:

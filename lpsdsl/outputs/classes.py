@@ -20,8 +20,13 @@ from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.structure import Structure
 
 
-def _figures(found: Probabilities) -> dict[str, Floats]:
-    figures = {"estimate": found.estimate, "se": found.se, "ci_low": found.low, "ci_high": found.high}
+def _figures(probabilities: Probabilities) -> dict[str, Floats]:
+    figures = {
+        "estimate": probabilities.estimate,
+        "se": probabilities.se,
+        "ci_low": probabilities.low,
+        "ci_high": probabilities.high,
+    }
     return {name: values.T.ravel() for name, values in figures.items()}
 
 
@@ -40,7 +45,7 @@ class ClassReport:
 
     structure: Structure
     record: FitRecord
-    found: ClassTable
+    table: ClassTable
     variables: Sequence[Variable] = ()
 
     def _having(self, role: Any) -> list[Variable]:
@@ -49,23 +54,23 @@ class ClassReport:
 
     @property
     def _classes(self) -> list[str]:
-        return [self._having("hidden")[0].state_names[state] for state in self.found.states]
+        return [self._having("hidden")[0].state_names[state] for state in self.table.states]
 
     @property
     def entropy(self) -> float | None:
-        return self.found.separation.entropy if self.found.separation else None
+        return self.table.separation.entropy if self.table.separation else None
 
     def shares(self) -> dict[str, Any]:
-        return {"class": self._classes, **_figures(self.found.shares)}
+        return {"class": self._classes, **_figures(self.table.shares)}
 
     def profiles(self) -> dict[str, Any]:
         keys = [(v.label, level, c) for v in self._having("visible") for level in v.state_names for c in self._classes]
         names = zip(("variable", "level", "class"), map(list, zip(*keys, strict=True)), strict=True)
-        return dict(names) | _figures(self.found.profiles)
+        return dict(names) | _figures(self.table.profiles)
 
     def effects(self) -> dict[str, Any]:
-        weights, listed = ParameterTable.of(self.structure, self.record), list(self.found.effects)
-        if effects := self.found.on_class:
+        weights, listed = ParameterTable.of(self.structure, self.record), list(self.table.effects)
+        if effects := self.table.on_class:
             first, reach = listed[: len(effects.se)], normal_reach(self.record, 0.05) * effects.se
             weights.estimate[first], weights.se[first] = effects.estimate, effects.se
             weights.ci_low[first], weights.ci_high[first] = effects.estimate - reach, effects.estimate + reach
@@ -74,7 +79,7 @@ class ClassReport:
 
     def classification(self) -> dict[str, Any]:
         """For the rows assigned to each class: their share, and their mean posterior of each class."""
-        separation, classes = self.found.separation, self._classes
+        separation, classes = self.table.separation, self._classes
         count = len(classes) if separation else 0
         return {
             "assigned": [c for c in classes for _ in range(count)],
@@ -86,7 +91,7 @@ class ClassReport:
     def listings(self) -> Iterator[Listing]:
         yield self._share_listing()
         yield self._profile_listing()
-        if self.found.effects:
+        if self.table.effects:
             yield self._effect_listing()
         if self.entropy is not None:
             yield self._classification_listing()
@@ -107,8 +112,8 @@ class ClassReport:
         return Listing("Class shares", header, rows, "<>>>>", note)
 
     def _profile_listing(self) -> Listing:
-        found, label, rows = self.found.profiles, self._having("hidden")[0].label, []
-        has_errors, columns = np.isfinite(found.se).any(), zip(found.estimate.T, found.se.T, strict=True)
+        profiles, label, rows = self.table.profiles, self._having("hidden")[0].label, []
+        has_errors, columns = np.isfinite(profiles.se).any(), zip(profiles.estimate.T, profiles.se.T, strict=True)
         for variable in self._having("visible"):
             # One state says all about a yes-or-no variable.
             first = int(variable.domain.kind in ("spin", "binary"))
@@ -118,12 +123,12 @@ class ClassReport:
                     for chance, se in zip(chances, errors, strict=True)
                 ]
                 rows += [[variable.label * (state == first), level, *cells]] * (state >= first)
-        on_boundary, notes = np.isin(found.estimate, (0, 1)), []
+        on_boundary, notes = np.isin(profiles.estimate, (0, 1)), []
         if has_errors:
             notes.append("Standard errors are in brackets.")
         if on_boundary.any():
             notes.append("A bare 0 or 1 is on the boundary; it is held there, and has no error.")
-        if has_errors and (np.isnan(found.se) & ~on_boundary).any():
+        if has_errors and (np.isnan(profiles.se) & ~on_boundary).any():
             notes.append("Any other figure without an error is not identified: other values fit as well.")
         header = ["variable", "level", *(f"{label} {name}" for name in self._classes)]
         return Listing(f"Profiles: P(level | {label})", header, rows, "<" * len(header), " ".join(notes))
@@ -139,17 +144,17 @@ class ClassReport:
         if hidden.domain.kind == "categorical" and hidden.domain.has_reference:
             note += f", for a class against {hidden.label} {hidden.state_names[0]}"
         note += "."
-        if self.found.direct:
+        if self.table.direct:
             note += " Given variables act on items too, within a class, so the profiles are averages over the rows."
-        if self.found.direct and self.found.on_class is None:
+        if self.table.direct and self.table.on_class is None:
             note += " An effect on the class is among rows with the same answers; name the data for that over all rows."
-        elif self.found.on_class and len(self.found.on_class.se):
+        elif self.table.on_class and len(self.table.on_class.se):
             note += " An effect on the class is over all rows, and differs from the model's weight of that name."
         header = ["weight", "estimate", "std err", "[2.5%", "97.5%]", "status"]
         return Listing("Covariate effects", header, rows, "<>>>><", note)
 
     def _classification_listing(self) -> Listing:
-        separation, label = self.found.separation, self._having("hidden")[0].label
+        separation, label = self.table.separation, self._having("hidden")[0].label
         assert separation
         rows = [
             [f"{label} {name}", f"{share:.4f}", *map(_error, chances)]

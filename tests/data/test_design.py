@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from data.declaring import labels, read, read_rows
 
-from lpsdsl.data import ReadOptions, counting
+from lpsdsl.data import ReadOptions, blocks
 from lpsdsl.data.sources.text import table as text
 from lpsdsl.errors import DataError
 
@@ -40,7 +40,7 @@ def entries(patterns):
 @pytest.mark.parametrize("kind", ["frame", "text", "files", "arrays", "counts", "dask"])
 def test_every_source_gives_the_sums_within_clusters(kind, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 256)
-    monkeypatch.setattr(counting, "UNMERGED_CELLS", 1)
+    monkeypatch.setattr(blocks, "UNMERGED_CELLS", 1)
     expected, weighed = defaultdict(lambda: np.zeros(3)), SURVEY[SURVEY.w > 0]
     for row in weighed.itertuples():
         stratum, w = ["north", "south", "west"].index(row.area), row.w / weighed.w.mean()
@@ -108,7 +108,7 @@ def test_a_faulty_design_is_refused_with_its_place(body, options, message):
 
 def test_memory_follows_the_distinct_rows_within_clusters(saved, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 1 << 13)
-    monkeypatch.setattr(counting, "UNMERGED_CELLS", 1 << 12)
+    monkeypatch.setattr(blocks, "UNMERGED_CELLS", 1 << 12)
     peaks = []
     for rows in (4000, 16_000):
         path = saved("a,w,unit\n" + "".join(f"{i % 2},{1 + i / 7:.4f},{i % 5}\n" for i in range(rows)))

@@ -15,7 +15,7 @@ import pytest
 from data.declaring import counted, group, labels, read, read_rows, scalars, tally
 
 from lpsdsl import progress
-from lpsdsl.data import ReadOptions, counting, read_data
+from lpsdsl.data import ReadOptions, blocks, read_data
 from lpsdsl.data.sources import content, formats
 from lpsdsl.data.sources.text import table as text
 from lpsdsl.errors import DataError
@@ -69,7 +69,7 @@ def test_a_spreadsheet_keeps_its_numbers_exact(saved):
 
 @pytest.mark.parametrize("in_memory", [100, 1 << 20])
 def test_standard_input_can_be_read_twice(monkeypatch, in_memory):
-    monkeypatch.setattr(content, "_KEPT_IN_MEMORY", in_memory)
+    monkeypatch.setattr(content, "KEPT_IN_MEMORY", in_memory)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CSV))))
     assert counted(read("-")) == counted(read("-")) == EXPECTED
 
@@ -113,8 +113,8 @@ def test_a_dask_frame_is_counted_by_partition():
 
 def test_memory_follows_patterns_and_progress_is_reported(saved, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_BYTES", 1 << 15)
-    monkeypatch.setattr(counting, "UNMERGED_CELLS", 1 << 15)
-    monkeypatch.setattr(content, "_WORTH_A_BAR", 0)
+    monkeypatch.setattr(blocks, "UNMERGED_CELLS", 1 << 15)
+    monkeypatch.setattr(content, "WORTH_A_BAR", 0)
     steps, peaks = [], []
 
     @contextmanager

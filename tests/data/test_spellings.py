@@ -12,7 +12,7 @@ from data.declaring import counted, group, read, scalars, tally
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lpsdsl.data import counting
+from lpsdsl.data import blocks
 from lpsdsl.data.sources.text import repeats, shortcuts
 from lpsdsl.data.sources.text import table as text
 from lpsdsl.errors import DataError
@@ -27,7 +27,7 @@ def reading_in(block_bytes, polars, remember=False):
     with (
         mock.patch.object(text, "BLOCK_BYTES", block_bytes),
         mock.patch.object(repeats, "WORTH_REMEMBERING", 0 if remember else 1 << 40),
-        mock.patch.object(counting, "UNMERGED_CELLS", 1),
+        mock.patch.object(blocks, "UNMERGED_CELLS", 1),
         mock.patch.object(shortcuts, "WORTH_POLARS", 0 if polars else 1 << 40),
     ):
         yield
@@ -106,7 +106,7 @@ def test_shortcuts_agree_with_the_plain_reader_on_damaged_lines(separator, cells
         tail = tail[:place] + added + tail[place + removed :]
     content = ("a,b,c\n" + body + tail).replace(",", separator).encode()
     with mock.patch.object(text, "SAMPLE_LINES", 9):
-        with mock.patch.object(text.TextTable, "_quickly", return_value=None):
+        with mock.patch.multiple(text, single_characters=lambda *_: None, regular_lines=lambda *_: None):
             plain = outcome(content)
         with reading_in(1 << 20, polars=True):
             assert outcome(content) == plain

@@ -150,7 +150,6 @@ def test_a_step_that_reports_nothing_still_shows_the_time_and_makes_way_for_text
             return True
 
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setattr(bars, "_PATIENCE_SECONDS", 0.01)
     monkeypatch.setattr(sys, "stderr", terminal := Terminal())
 
     def wait_for(text):
@@ -159,7 +158,7 @@ def test_a_step_that_reports_nothing_still_shows_the_time_and_makes_way_for_text
             assert time.monotonic() < give_up
             time.sleep(0.02)
 
-    with bars.showing_progress():
+    with bars.showing_progress(patience=0.01):
         wait_for("Working")
         with progress.task("Inverting", 4) as advance:
             advance(1)

@@ -25,6 +25,6 @@ def centrality(
     from lpsdsl.outputs.centrality import centrality_result
 
     fitted = shared.open_fit(fit).at(shared.given_values(given))
-    found, warnings = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading)
+    nodes, warnings = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading)
     edges = edge_figures(fitted.compiled.structure, fitted.record)
-    console.show(centrality_result(found, edges, warnings), json)
+    console.show(centrality_result(nodes, edges, warnings), json)

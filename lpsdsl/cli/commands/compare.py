@@ -64,5 +64,5 @@ def compare(
         (file, shared.open_program(file, None) if file.endswith(".bm") else shared.open_fit(file)) for file in fits
     ]
     with Workers(jobs, scheduler) as workers:
-        found, warnings = compare_named(named, shared.one_or_many(data), reading, options, ranges, workers)
-    console.show(comparison_result(found, warnings), json)
+        comparison, warnings = compare_named(named, shared.one_or_many(data), reading, options, ranges, workers)
+    console.show(comparison_result(comparison, warnings), json)

@@ -20,5 +20,5 @@ def entropy(
     """Print a fit's entropy and heat capacity. Also gives the entropy that independent variables would have."""
     from lpsdsl.outputs.entropy import entropy_result
 
-    found = shared.open_fit(fit).entropy(temperatures.split(","), shared.given_values(given), seed)
-    console.show(entropy_result(found), json)
+    figures = shared.open_fit(fit).entropy(temperatures.split(","), shared.given_values(given), seed)
+    console.show(entropy_result(figures), json)

@@ -34,5 +34,5 @@ def query(
     values = shared.given_values(given, variables)
     if stray := [label for label in labels if "=" in label and all(v.label != label for v in variables)]:
         raise LpsdslError(f"each condition takes its own option: --given {stray[0]}")
-    found, errors = queried(fitted, labels, values, seed, intervals, shared.one_or_many(data), reading)
-    console.show(query_result(variables, found, values, errors), json)
+    table, errors = queried(fitted, labels, values, seed, intervals, shared.one_or_many(data), reading)
+    console.show(query_result(variables, table, values, errors), json)

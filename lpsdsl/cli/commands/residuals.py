@@ -28,6 +28,6 @@ def residuals(
     fitted = shared.open_fit(fit)
     dataset = fitted.compiled.read(shared.one_or_many(data), reading)
     show_notes(dataset)
-    found, spent = fitted.residuals(dataset, missing, seed, order), fitted.weights_spent_on(dataset, missing)
+    comparisons, spent = fitted.residuals(dataset, missing, seed, order), fitted.weights_spent_on(dataset, missing)
     names, variables = fitted.compiled.structure.weight_names, fitted.compiled.variables
-    console.show(residuals_result(names, variables, found, spent), json)
+    console.show(residuals_result(names, variables, comparisons, spent), json)

@@ -49,8 +49,8 @@ def score(
     kept, likelihood = fitted.likelihood(dataset, missing, seed)
     if sides := fitted.log_z_bounds(dataset, None, bounds, seed) if bounds else None:
         likelihood = replace(likelihood, warnings=likelihood.warnings + sides.warnings)
-    found = replace(scoring.score(kernels, fitted.theta, kept.patterns, kept.rows_dropped, likelihood), bounds=sides)
-    console.show(score_result(found, conditional=len(kernels.given) > 0), json)
+    scored = replace(scoring.score(kernels, fitted.theta, kept.patterns, kept.rows_dropped, likelihood), bounds=sides)
+    console.show(score_result(scored, conditional=len(kernels.given) > 0), json)
 
 
 def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) -> None:

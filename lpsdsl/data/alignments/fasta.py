@@ -137,14 +137,14 @@ def _focus_row(file: str, names: list[str], focus: str) -> int:
     if wanted in names:
         return names.index(wanted)
     words = [[stem, *stem.split("|")] for stem in (name.rsplit("/", 1)[0] for name in names)]
-    rows = [row for row, own in enumerate(words) if wanted in own]
+    rows = [row for row, aliases in enumerate(words) if wanted in aliases]
     if len(rows) > 1:
-        found = some_of((shown(names[row]) for row in rows), 3)
+        candidates = some_of((shown(names[row]) for row in rows), 3)
         raise DataError(
-            f"{file} has {len(rows):,} sequences called {shown(wanted)} ({found}); give --focus one in full"
+            f"{file} has {len(rows):,} sequences called {shown(wanted)} ({candidates}); give --focus one in full"
         )
     if not rows:
-        near = did_you_mean(wanted, (word for own in words[:5000] for word in own if word.isprintable()))
+        near = did_you_mean(wanted, (word for aliases in words[:5000] for word in aliases if word.isprintable()))
         raise DataError(
             f"{file} has no sequence {shown(focus)} to focus on; {near or f'the first is {shown(names[0])}'}"
         )

@@ -22,21 +22,21 @@ def sequence_weights(states: Ints, identity: float) -> Floats:
     needed = math.ceil(identity * len(by_site) - 1e-9)
     neighbours, bands = np.zeros(len(first)), list(chunks(len(first), 1, _HEIGHT))
     with side_by_side() as mapper, progress.task("Reweighting", sum(band.stop for band in bands)) as advance:
-        for band, found in zip(bands, mapper(partial(_band_neighbours, by_site, copies, needed), bands), strict=True):
-            neighbours[: band.stop] += found
+        for band, in_band in zip(bands, mapper(partial(_band_neighbours, by_site, copies, needed), bands), strict=True):
+            neighbours[: band.stop] += in_band
             advance(band.stop)
     return 1 / neighbours[rank]
 
 
 def _band_neighbours(by_site: Ints, copies: Ints, needed: int, band: slice) -> Floats:
     """The neighbours that each row up to the band's end has by the pairs whose later row is in the band."""
-    found = np.zeros(band.stop)
+    neighbours = np.zeros(band.stop)
     for part in chunks(band.stop, 1, _WIDTH):
         later, earlier = np.nonzero(_agreements(by_site[:, band], by_site[:, part]) >= needed)
         later, earlier = later + band.start, earlier + part.start
-        found += np.bincount(later, copies[earlier] * (earlier <= later), band.stop)
-        found += np.bincount(earlier, copies[later] * (earlier < later), band.stop)
-    return found
+        neighbours += np.bincount(later, copies[earlier] * (earlier <= later), band.stop)
+        neighbours += np.bincount(earlier, copies[later] * (earlier < later), band.stop)
+    return neighbours
 
 
 def _agreements(left: Ints, right: Ints) -> Ints:

@@ -40,20 +40,26 @@ class AlignmentTable(Table):
     def __init__(self, content: Content, options: ReadOptions, expected: Iterable[str]) -> None:
         _check_options(content.name, options)
         self.options, remarks = options, Remarks()
-        self.alignment = found = read_alignment(content, options.encoding, options.focus, remarks)
-        letters = [""] * len(found.numbers) if found.focus is None else found.letters[found.focus].tobytes().decode()
-        self.sites = [Site(number, letter) for number, letter in zip(found.numbers, letters, strict=True)]
+        self.alignment = alignment = read_alignment(content, options.encoding, options.focus, remarks)
+        letters = (
+            [""] * len(alignment.numbers)
+            if alignment.focus is None
+            else alignment.letters[alignment.focus].tobytes().decode()
+        )
+        self.sites = [Site(number, letter) for number, letter in zip(alignment.numbers, letters, strict=True)]
         names = tuple(f"{site.letter or 's'}{site.number}" for site in self.sites)
         wanted = {name for name in expected if "*" not in name}
-        named = not wanted or (found.focus is not None and wanted <= set(names))
+        named = not wanted or (alignment.focus is not None and wanted <= set(names))
         if not named and len(wanted) != len(names):
-            mend = "name the same --focus as in the fit" if found.focus is None else "is --focus the right sequence?"
+            mend = (
+                "name the same --focus as in the fit" if alignment.focus is None else "is --focus the right sequence?"
+            )
             raise DataError(
                 f"{content.name} has {counted(len(names), 'column')} to read, but the model has {len(wanted):,} sites"
                 f"\n  the sequences must be aligned to the model's sites; {mend}"
             )
         super().__init__(content.name, Header(names) if named else Header.unnamed(len(names)), remarks)
-        self.row_names = found.names
+        self.row_names = alignment.names
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         codes = self.alignment.letters[:, list(columns)].view(np.int8)
@@ -117,9 +123,9 @@ class AlignmentTable(Table):
     def _remark_on_letters(self, odd: Flags, foreign: Letters, remarks: Remarks, in_order: bool) -> None:
         if not odd.any():
             return remarks.note(f"all {counted(len(odd), 'sequence')} kept")
-        found, first = self.alignment, int(odd.argmax())
+        alignment, first = self.alignment, int(odd.argmax())
         which = f"letters that the model lacks ({some_of(shown(chr(code)) for code in np.unique(foreign))})"
-        example = f"the first is {shown(found.names[first])}, on line {found.lines[first]}"
+        example = f"the first is {shown(alignment.names[first])}, on line {alignment.lines[first]}"
         mend = "Is the model's domain the right one, `protein` or `rna`?"
         if in_order:
             message = f"{odd.sum():,} of {counted(len(odd), 'sequence')} have {which}, read as missing; {example}."
@@ -130,7 +136,7 @@ class AlignmentTable(Table):
         if odd.mean() > _USUAL_LOSS:
             message = f"{odd.mean():.0%} of the sequences are left out for {which}; {example}. {mend}"
             remarks.warn("unknown-letters", message)
-        elif found.focus is not None and odd[found.focus]:
+        elif alignment.focus is not None and odd[alignment.focus]:
             remarks.warn("unknown-letters", f"The focus itself is left out, with the others that have {which}.")
 
     def _weights(self, states: Ints, remarks: Remarks) -> Floats | None:
@@ -188,5 +194,5 @@ def check_alignments(tables: Sequence[Table], options: ReadOptions) -> None:
     aligned = [table.name for table in tables if isinstance(table, AlignmentTable)]
     if aligned and len(tables) > 1:
         raise DataError(f"{aligned[0]} is an alignment, which is read alone; join the sequences in one file")
-    if not aligned and (own := [name for name in _OWN_OPTIONS if getattr(options, name) not in (None, False)]):
-        raise DataError(f"{tables[0].name} is no alignment in FASTA or A2M, so it does not take {_flags(own)}")
+    if not aligned and (misplaced := [name for name in _OWN_OPTIONS if getattr(options, name) not in (None, False)]):
+        raise DataError(f"{tables[0].name} is no alignment in FASTA or A2M, so it does not take {_flags(misplaced)}")

@@ -24,8 +24,8 @@ from lpsdsl import progress
 from lpsdsl.data.cells import shown
 from lpsdsl.errors import DataError, did_you_mean, printable, some_of
 
-_KEPT_IN_MEMORY = 1 << 22
-_WORTH_A_BAR = 1 << 23
+KEPT_IN_MEMORY = 1 << 22
+WORTH_A_BAR = 1 << 23
 _PACKINGS = {"gzip": rb"\x1f\x8b", "bzip2": rb"BZh[1-9]1AY", "xz": rb"\xfd7zXZ\x00", "zip": rb"PK\x03\x04"}
 _UNPACKERS: dict[str, Any] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
 # Folders, and the files that macOS and Windows add to an archive unasked.
@@ -55,7 +55,7 @@ class Content:
         with ExitStack() as stack:
             stream, raw = stack.enter_context(self._opened())
             advance, done = None, 0
-            if show_progress and self.size * (1 if stream is raw else 8) > _WORTH_A_BAR:
+            if show_progress and self.size * (1 if stream is raw else 8) > WORTH_A_BAR:
                 advance = stack.enter_context(progress.task(f"Reading {self.name}", self.size))
             # Reading on to the line's end keeps the bytes of a character together.
             while piece := stream.read(size) + stream.readline(size // 16):
@@ -67,7 +67,7 @@ class Content:
     def unpacked(self) -> Content:
         """The same content without its compression, for readers that need to seek."""
         with self._opened() as (stream, raw):
-            return self if stream is raw else _spooled(self.name, self.pieces(_KEPT_IN_MEMORY))
+            return self if stream is raw else _spooled(self.name, self.pieces(KEPT_IN_MEMORY))
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
@@ -154,7 +154,7 @@ def _standard_input(stream: IO[Any] | None) -> Content:
 
 
 def _drained(name: str, stream: IO[Any]) -> Content:
-    pieces = iter(partial(stream.read, _KEPT_IN_MEMORY), stream.read(0))
+    pieces = iter(partial(stream.read, KEPT_IN_MEMORY), stream.read(0))
     try:
         return _spooled(name, (piece.encode() if isinstance(piece, str) else piece for piece in pieces))
     except (OSError, UnicodeError) as error:
@@ -166,7 +166,7 @@ def _spooled(name: str, pieces: Iterable[bytes]) -> Content:
     rest, held = iter(pieces), b""
     for piece in rest:
         held += piece
-        if len(held) > _KEPT_IN_MEMORY:
+        if len(held) > KEPT_IN_MEMORY:
             break
     else:
         return Content(name, held)

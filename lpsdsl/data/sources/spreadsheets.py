@@ -53,8 +53,8 @@ def _chosen(book: Any, asked: str | int | None, file: str) -> tuple[str, Any]:
     names: list[str] = book.sheet_names
     listed = f"its sheets are {some_of(map(shown, names), 12)}"
     if asked is not None:
-        found = [name for name in names if fold(name) == fold(str(asked))]
-        names = found or [name for number, name in enumerate(names, 1) if str(number) == str(asked)]
+        matches = [name for name in names if fold(name) == fold(str(asked))]
+        names = matches or [name for number, name in enumerate(names, 1) if str(number) == str(asked)]
         if not names:
             raise DataError(f"{file} has no sheet {shown(str(asked))}\n  {listed}")
     for name in names:

@@ -59,11 +59,11 @@ def survey(requests: Sequence[Request]) -> list[Finding]:
 def _finding(request: Request, column: int, cells: Collection[Cell], most: int) -> Finding:
     name = request.table.header.names[column]
     present = sorted(cell for cell in cells if cell is not None and not is_among(cell, request.missing))
-    found = Finding(column, name, None, values=frozenset(key(code_of(cell)) for cell in present))
+    finding = Finding(column, name, None, values=frozenset(key(code_of(cell)) for cell in present))
     if not present:
-        return replace(found, domain=Domain("binary"), objection=EMPTY)
-    if named.IDENTIFIER.fullmatch(fold(name)) and len(found.values) > 2:
-        return replace(found, objection="is an identifier")
+        return replace(finding, domain=Domain("binary"), objection=EMPTY)
+    if named.IDENTIFIER.fullmatch(fold(name)) and len(finding.values) > 2:
+        return replace(finding, objection="is an identifier")
     codes = sentinels(present)
     kept = [cell for cell in present if key(code_of(cell)) not in codes]
     values = frozenset(key(code_of(cell)) for cell in kept)
@@ -71,26 +71,26 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
     fractional = numeric and not whole_numbers(kept) and request.counts is None
     if len(values) > (min(most, 4) if fractional else most) or len(cells) > _SPELLINGS_KEPT:
         if numeric:
-            return replace(found, domain=Domain("real"), objection="holds many different numbers")
-        return replace(found, objection="is free text or an identifier")
+            return replace(finding, domain=Domain("real"), objection="holds many different numbers")
+        return replace(finding, objection="is free text or an identifier")
     if numeric and len(values) > 2 and named.TOTAL_SCORE.fullmatch(fold(name)):
-        return replace(found, domain=Domain("real"), objection="looks like a sum of other columns")
+        return replace(finding, domain=Domain("real"), objection="looks like a sum of other columns")
     coding = discover_levels(dict(enumerate(kept)), (), lambda: np.ones(len(kept)))
     levels = coding.domain.levels
     words = [level for level in levels if not is_number(level)]
     if not numeric and len(words) <= 2 <= len(levels) - len(words):
         doubt = f"holds numbers and {some_of(map(shown, words))}. If that marks a missing cell, run init with --na."
-        found = replace(found, doubt=doubt)
+        finding = replace(finding, doubt=doubt)
     elif coding.doubt and len(levels) == len(kept):
-        found = replace(found, doubt=f"{coding.doubt[1]}.")
+        finding = replace(finding, doubt=f"{coding.doubt[1]}.")
     if len(levels) > 1:
         proposal = propose(name, levels, kept, request.table.level_order(column))
     elif (ticks := tick_box(levels[0], set(cells) - set(present))) is not None:
         proposal = ticks
     else:
         lone = Domain("binary") if key(levels[0]) in (0, 1) else Domain("categorical", levels)
-        return replace(found, domain=lone, objection="never varies")
-    return replace(found, domain=proposal.domain, remark=proposal.remark, sentinels=tuple(codes), values=values)
+        return replace(finding, domain=lone, objection="never varies")
+    return replace(finding, domain=proposal.domain, remark=proposal.remark, sentinels=tuple(codes), values=values)
 
 
 def _with_holes_filled(findings: list[Finding]) -> list[Finding]:

@@ -14,10 +14,10 @@ from lpsdsl.data.alignments.table import AlignmentTable
 from lpsdsl.data.amounts import Shape, has_telling_name
 from lpsdsl.data.cells import shown
 from lpsdsl.data.columns import Names
+from lpsdsl.data.opening import open_tables
 from lpsdsl.data.reading import Dataset, count_columns
 from lpsdsl.data.request import Request, base_requests, continues, na_texts, texts_of
 from lpsdsl.data.row_filter import nothing_selected
-from lpsdsl.data.opening import open_tables
 from lpsdsl.data.starter.findings import EMPTY, Finding, survey
 from lpsdsl.data.starter.refusals import refuse_summaries
 from lpsdsl.data.starter.roles import Roles, find_roles

@@ -29,10 +29,10 @@ def find_roles(request: Request, shape: Shape) -> Roles:
     free = [j for j in shape.columns if j not in request.reserved]
     verdicts = {j: verdict for j in free if (verdict := shape.judge(j))}
     for kind in ("counts", "weights"):
-        found = sorted((j for j in verdicts if verdicts[j].kind == kind), key=lambda j: not verdicts[j].sure)
-        if found and request.counts is None and request.weights is None and not roles.options:
-            _take(roles, kind, found, verdicts[found[0]], shape)
-        roles.aside |= {j: f"looks like {kind}" for j in found if shape.is_amount(j) or verdicts[j].sure}
+        candidates = sorted((j for j in verdicts if verdicts[j].kind == kind), key=lambda j: not verdicts[j].sure)
+        if candidates and request.counts is None and request.weights is None and not roles.options:
+            _take(roles, kind, candidates, verdicts[candidates[0]], shape)
+        roles.aside |= {j: f"looks like {kind}" for j in candidates if shape.is_amount(j) or verdicts[j].sure}
     for j in (j for j in verdicts if verdicts[j].kind == "measurement"):
         name = request.table.header.names[j]
         if shape.is_amount(j):
@@ -50,13 +50,13 @@ def find_roles(request: Request, shape: Shape) -> Roles:
 _MEANINGS = {"counts": "counts of rows", "weights": "a survey's sampling weights"}
 
 
-def _take(roles: Roles, kind: str, found: list[int], verdict: ColumnVerdict, shape: Shape) -> None:
-    name, *others = (shape.table.header.names[j] for j in found)
+def _take(roles: Roles, kind: str, candidates: list[int], verdict: ColumnVerdict, shape: Shape) -> None:
+    name, *others = (shape.table.header.names[j] for j in candidates)
     roles.options[kind] = name
     column = shown(name) if shape.table.header.named else f"column {name}"
     if not verdict.sure:
         # The model names the column in `except`, so that it still works without the option.
-        roles.guessed = Finding(found[0], name, None, f"is read by --{kind}")
+        roles.guessed = Finding(candidates[0], name, None, f"is read by --{kind}")
         reason = (
             "each row is a different combination of the other columns" if kind == "counts" else "its values suit that"
         )
@@ -71,9 +71,9 @@ def _take(roles: Roles, kind: str, found: list[int], verdict: ColumnVerdict, sha
 def _find_groups(roles: Roles, request: Request, shape: Shape, free: list[int]) -> None:
     is_survey = "weights" in roles.options or request.weights is not None
     for option, pattern in (("strata", named.STRATA), ("cluster", named.CLUSTERS)):
-        found = [j for j in free if pattern.fullmatch(shape.name(j))]
-        if found and option not in request.groups and (is_survey or "psu" in shape.name(found[0])):
-            roles.options[option] = request.table.header.names[found[0]]
+        candidates = [j for j in free if pattern.fullmatch(shape.name(j))]
+        if candidates and option not in request.groups and (is_survey or "psu" in shape.name(candidates[0])):
+            roles.options[option] = request.table.header.names[candidates[0]]
     if "cluster" in roles.options or "cluster" in request.groups:
         return
     for j in free:

@@ -40,7 +40,9 @@ def terms(statements: Sequence[Statement], columns: Sequence[int], patterns: Pat
     complete = patterns.take((patterns.rows.states != MISSING).all(axis=1))
     lines += _pairs(statements, domains, complete)
     unseen = {c for j, c in enumerate(columns) if len(np.unique(complete.rows.states[:, j])) < domains[j].size}
-    if open_ended := [f for f, own in families.items() if any(m.column in unseen for s in own for m in s.members)]:
+    if open_ended := [
+        f for f, declared in families.items() if any(m.column in unseen for s in declared for m in s.members)
+    ]:
         largest = max(abs(value) for domain in domains for value in (*domain.values, 1))
         lines += ["", "# Some value occurs in no complete row. This prior only keeps its weight finite."]
         lines += [f"prior {listed(open_ended)} ~ normal(0, {_WIDE * max(1, largest // 5)})"]

@@ -20,12 +20,9 @@ _NO_ROWS = 1e-2
 
 def replicates_of(kernels: Kernels, record: FitRecord) -> Floats | None:
     """The bootstrap's draws of θ, each weight where the solver stopped; None unless they can give errors."""
-    if (bootstrap := record.bootstrap) is None:
+    if (bootstrap := record.bootstrap) is None or bootstrap.stopped_at is None:
         return None
     draws = bootstrap.replicates.astype(float)
-    if bootstrap.stopped_at is None:
-        # A file without that key has not aligned its hidden states either.
-        return draws if kernels.linear and record.has_errors and np.isfinite(draws).all() else None
     draws[~np.isfinite(draws)] = bootstrap.stopped_at
     return draws
 

@@ -68,7 +68,7 @@ def graphml_text(structure: Structure, weights: Floats) -> str:
 
 
 def _writable(text: str) -> str:
-    return _FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _FORBIDDEN.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def _distinct(names: Iterable[str]) -> list[str]:

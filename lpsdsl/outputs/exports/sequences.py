@@ -20,9 +20,12 @@ def contacts_lines(structure: Structure, theta: Floats) -> str:
             "contacts need a model of pairs whose variables are all visible, and `protein`, `rna` or `potts`. "
             "Export this one to graphml or csv"
         )
-    found = contacts(structure, theta)
-    sites = [f"{number} {letter or '-'}" for number, letter in zip(found.numbers.tolist(), found.letters, strict=True)]
-    scores = found.scores.tolist()
+    contact_map = contacts(structure, theta)
+    sites = [
+        f"{number} {letter or '-'}"
+        for number, letter in zip(contact_map.numbers.tolist(), contact_map.letters, strict=True)
+    ]
+    scores = contact_map.scores.tolist()
     return "".join(f"{sites[i]} {sites[j]} 0 {scores[i][j]:.6f}\n" for i, j in combinations(range(len(sites)), 2))
 
 
@@ -34,8 +37,10 @@ def mutations_csv(structure: Structure, theta: Floats) -> str:
             "mutations are changes of a focus sequence. Fit an alignment with --focus NAME, "
             "and choose a sequence whose letters are all levels of the model"
         )
-    found, rows = mutations(Kernels(structure), theta, focus), []
-    for v, state, effect in zip(found.variables.tolist(), found.states.tolist(), found.effects.tolist(), strict=True):
+    effects, rows = mutations(Kernels(structure), theta, focus), []
+    for v, state, effect in zip(
+        effects.variables.tolist(), effects.states.tolist(), effects.effects.tolist(), strict=True
+    ):
         site, levels = structure.variables[v].site, structure.variables[v].domain.levels
         old, new = levels[focus.states[0, v]], levels[state]
         if site and new != "-":

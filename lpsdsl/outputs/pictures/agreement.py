@@ -35,18 +35,18 @@ _MOST_POINTS = 20_000
 _SIZE = (4.6, 3.9)
 
 
-def agreement_pictures(structure: Structure, found: Residuals) -> list[Picture]:
-    pictures = [statistics_picture(structure, found)]
-    if found.activity is not None and len(found.activity.observed) > 2:
-        pictures.append(_activity_picture([("", found.activity, found.complete)]))
-    if found.cells is not None:
-        pictures.append(_cells_picture(found.cells))
+def agreement_pictures(structure: Structure, residuals: Residuals) -> list[Picture]:
+    pictures = [statistics_picture(structure, residuals)]
+    if residuals.activity is not None and len(residuals.activity.observed) > 2:
+        pictures.append(_activity_picture([("", residuals.activity, residuals.complete)]))
+    if residuals.cells is not None:
+        pictures.append(_cells_picture(residuals.cells))
     return pictures
 
 
-def misfit_warnings(found: Residuals, shrunken: bool) -> tuple[LpsdslWarning, ...]:
+def misfit_warnings(residuals: Residuals, shrunken: bool) -> tuple[LpsdslWarning, ...]:
     """The weights of a fit can look sound while its distribution lies far from the data."""
-    sizes = np.abs(np.nan_to_num(found.standardized))
+    sizes = np.abs(np.nan_to_num(residuals.standardized))
     far = int((sizes > FAR).sum())
     if far < 3 or far <= len(sizes) / 4:
         return ()
@@ -76,16 +76,18 @@ def _against(ax: Axes, fitted: Floats, observed: Floats, residual: Floats, far_l
         ax.legend(loc="upper left", edgecolor=FAINT, fontsize=FONT_SIZE - 1, handletextpad=0.1)
 
 
-def statistics_picture(structure: Structure, found: Residuals) -> Picture:
+def statistics_picture(structure: Structure, residuals: Residuals) -> Picture:
     def draw(ax: Axes) -> None:
-        _against(ax, found.fitted, found.observed, found.standardized, f"over {FAR:g} standard errors apart")
+        _against(
+            ax, residuals.fitted, residuals.observed, residuals.standardized, f"over {FAR:g} standard errors apart"
+        )
         tidy(ax, "mean under the model", "mean in the data")
-        note(ax, "" if found.exact else "the model's means are estimated by sampling")
+        note(ax, "" if residuals.exact else "the model's means are estimated by sampling")
 
     caption = "Each point is the mean of one weight's statistic."
     if any(variable.role == "hidden" for variable in structure.variables):
         caption += " Hidden variables are averaged over their posterior."
-    sizes = np.abs(np.nan_to_num(found.standardized))
+    sizes = np.abs(np.nan_to_num(residuals.standardized))
     if sizes.max(initial=0) > FAR:
         caption += f" The furthest from the line is {shortened(structure.weight_name(int(sizes.argmax())), 60)}."
     elif sizes.max(initial=0) < 0.1:
@@ -102,23 +104,23 @@ def _residuals(subject: Subject, kind: str, order: int = 2) -> Residuals:
 def activity_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     curves, warnings = [], list[LpsdslWarning]()
     for subject in subjects:
-        if (found := _residuals(subject, "activity")).activity is None:
+        if (residuals := _residuals(subject, "activity")).activity is None:
             raise Undrawable("the picture `activity` counts variables in their second state, so each must have two")
-        curves.append((subject.name, found.activity, found.complete))
-        warnings += found.warnings
+        curves.append((subject.name, residuals.activity, residuals.complete))
+        warnings += residuals.warnings
     return replace(_activity_picture(curves), warnings=tuple(warnings))
 
 
 def triplets_picture(subject: Subject, look: Look) -> Picture:
     residuals = _residuals(subject, "triplets", 3)
-    found = residuals.triplets
-    assert found
+    triplets = residuals.triplets
+    assert triplets
 
     def draw(ax: Axes) -> None:
-        _against(ax, found.fitted, found.observed, found.standardized, f"over {FAR:g} standard errors apart")
+        _against(ax, triplets.fitted, triplets.observed, triplets.standardized, f"over {FAR:g} standard errors apart")
         tidy(ax, "triplet correlation under the model", "triplet correlation in the data")
         ax.locator_params(nbins=5)
-        note(ax, "the model's are estimated by sampling" * bool(found.fitted_se.any()))
+        note(ax, "the model's are estimated by sampling" * bool(triplets.fitted_se.any()))
 
     caption = "Each point is the mean product of three variables' deviations from their means."
     return Picture("Triplets", caption, _SIZE, draw, warnings=residuals.warnings)

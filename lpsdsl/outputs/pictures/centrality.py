@@ -33,26 +33,29 @@ def chosen_measures(look: Look, present: Iterable[str]) -> list[str]:
 
 def centrality_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     """A column for each measure, and in it a mark for each fit. The rows follow the first measure."""
-    found = [subject.centralities.measures for subject in subjects]
-    measures = chosen_measures(look, found[0])
+    by_fit = [subject.centralities.measures for subject in subjects]
+    measures = chosen_measures(look, by_fit[0])
     # In a network that is not connected every closeness is 0, which needs no column.
-    if not look.measures and not any(np.any(own["closeness"].values) for own in found):
+    if not look.measures and not any(np.any(by_name["closeness"].values) for by_name in by_fit):
         measures.remove("closeness")
-    labels = list(dict.fromkeys(label for own in found for label in own[measures[0]].labels))
+    labels = list(dict.fromkeys(label for by_name in by_fit for label in by_name[measures[0]].labels))
 
-    def by_label(own: Sequence[str], values: Floats | None) -> Floats:
-        known = {} if values is None else dict(zip(own, values, strict=True))
+    def by_label(by_name: Sequence[str], values: Floats | None) -> Floats:
+        known = {} if values is None else dict(zip(by_name, values, strict=True))
         return np.array([known.get(label, np.nan) for label in labels])
 
-    first = [np.nan_to_num(by_label(own[measures[0]].labels, own[measures[0]].values), posinf=0) for own in found]
+    first = [
+        np.nan_to_num(by_label(by_name[measures[0]].labels, by_name[measures[0]].values), posinf=0)
+        for by_name in by_fit
+    ]
     ranked = np.argsort(-np.sum(first, axis=0), kind="stable")[:MOST_NAMED]
     omissions = f"the first {len(ranked)} of {len(labels):,} variables" if len(ranked) < len(labels) else ""
 
     def draw(ax: Axes) -> None:
         panels = split(ax, len(measures), len(measures))
         for panel, measure in zip(panels, measures, strict=True):
-            for place, (subject, own) in enumerate(zip(subjects, found, strict=True)):
-                figures, (colour, marker) = own[measure], series(place)
+            for place, (subject, by_name) in enumerate(zip(subjects, by_fit, strict=True)):
+                figures, (colour, marker) = by_name[measure], series(place)
                 x, low, high = (
                     by_label(figures.labels, v)[ranked] for v in (figures.values, figures.low, figures.high)
                 )
@@ -69,7 +72,7 @@ def centrality_picture(subjects: Sequence[Subject], look: Look) -> Picture:
         if any(subject.name for subject in subjects):
             legend(panels[len(panels) // 2], above=len(subjects))
 
-    with_bars = any(own[measures[0]].low is not None for own in found)
+    with_bars = any(by_name[measures[0]].low is not None for by_name in by_fit)
     caption = "Values are on their own scales, not standardised." + with_bars * " Bars are 95% bootstrap intervals."
     margin = 0.4 + 0.065 * min(max(map(len, labels)), 36)
     size = margin + max(1.45 * len(measures), 3.2), min(0.9 + (0.15 + 0.04 * len(subjects)) * max(len(ranked), 4), 10)

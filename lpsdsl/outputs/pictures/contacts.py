@@ -17,22 +17,22 @@ def contacts_picture(subject: Subject, look: Look) -> Picture:
     structure = subject.kernels.structure
     if not has_contacts(structure):
         raise Undrawable("the picture `contacts` needs a model of pairs of `potts`, `protein` or `rna` variables")
-    found = contacts(structure, subject.record.theta)
-    numbers = np.asarray(found.numbers)
-    first, second = found.strongest(len(numbers), apart=APART)
+    contact_map = contacts(structure, subject.record.theta)
+    numbers = np.asarray(contact_map.numbers)
+    first, second = contact_map.strongest(len(numbers), apart=APART)
     low, span = int(numbers.min()), int(np.ptp(numbers)) + 1
     # Sites that the alignment leaves out stay blank, so that the axes can bear the sequence's own numbers.
     grid = np.full((span, span), np.nan)
-    grid[np.ix_(numbers - low, numbers - low)] = found.scores
+    grid[np.ix_(numbers - low, numbers - low)] = contact_map.scores
     grid[np.tril_indices(span)] = np.nan
-    top = float(np.nanquantile(found.scores[first, second] if len(first) else found.scores, 0.9))
+    top = float(np.nanquantile(contact_map.scores[first, second] if len(first) else contact_map.scores, 0.9))
     limits = (low - 0.5, low + span - 0.5)
 
     def draw(ax: Axes) -> None:
         extent = (*limits, *limits[::-1])
         image = ax.imshow(grid, cmap=_SCORES, vmin=0, vmax=max(top, 1e-9), extent=extent, interpolation="none")
         x, y = np.sort([numbers[first], numbers[second]], axis=0)
-        sizes = np.clip(found.scores[first, second] / max(top, 1e-9), 0.05, 1.0) * np.clip(500 / span, 3, 9) ** 2
+        sizes = np.clip(contact_map.scores[first, second] / max(top, 1e-9), 0.05, 1.0) * np.clip(500 / span, 3, 9) ** 2
         ax.scatter(x, y, sizes, INK, linewidths=0)
         ax.plot(limits, limits, color=FAINT, linewidth=0.6)
         tidy(ax, "site", "site")

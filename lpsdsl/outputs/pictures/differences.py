@@ -31,7 +31,7 @@ _MOST_NUMBERED = 24
 def differences_picture(subject: Subject, look: Look) -> Picture:
     if subject.record.bootstrap is None:
         raise Undrawable("the picture `differences` needs a fit made with --bootstrap")
-    tested = {name: found for name, found in subject.centralities.measures.items() if found.draws is not None}
+    tested = {name: measured for name, measured in subject.centralities.measures.items() if measured.draws is not None}
     tested["edges"] = edge_figures(subject.kernels.structure, subject.record)
     measures = chosen_measures(look, tested) if look.measures else ["strength"]
     titles = [TITLES.get(measure, "edge weight") for measure in measures]

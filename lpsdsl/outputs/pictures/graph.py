@@ -55,12 +55,12 @@ class DrawnGraph:
     @cached_property
     def lines(self) -> list[tuple[Node, Node, int]]:
         """The two ends and the link of each line. A factor has a line to each of its variables."""
-        found: list[tuple[Node, Node, int]] = []
+        segments: list[tuple[Node, Node, int]] = []
         for link in self.chosen.tolist():
             members = self.links.network.labels(link)
             hub = tuple(sorted(members)) if len(members) > 2 else members.pop()
-            found += [(member, hub, link) for member in members]
-        return found
+            segments += [(member, hub, link) for member in members]
+        return segments
 
     def omissions(self, drawn: Ints) -> str:
         """What a picture of the links `drawn` leaves out."""

@@ -88,7 +88,9 @@ def _diamond(ax: Axes, x: float, y: float) -> None:
 def _line_entries(stage: Stage, drawn: Sequence[tuple[DrawnGraph, Ints]]) -> Iterator[_Entry]:
     """Only what the picture holds. A sample line has the look of the weight that it names."""
     settled = [(graph.links, links[~graph.links.unsettled[links]]) for graph, links in drawn]
-    signs = np.concatenate([np.sign(links.values[own]) * links.network.signed[own] for links, own in settled])
+    signs = np.concatenate(
+        [np.sign(links.values[shown_links]) * links.network.signed[shown_links] for links, shown_links in settled]
+    )
     unit = 10 ** np.floor(np.log10(stage.reach))
     strong = unit * np.floor(stage.reach / unit + 1e-9)
     weak = float(f"{strong / 4:.1g}")
@@ -100,7 +102,9 @@ def _line_entries(stage: Stage, drawn: Sequence[tuple[DrawnGraph, Ints]]) -> Ite
                 width, opacity = float(marks.width(stage, size)), float(marks.opacity(stage, size))
                 yield form.format(value), partial(_line, color=colour, linewidth=width, alpha=opacity)
             first = False
-    for meaning in dict.fromkeys(links.unclear_means for links, own in settled if links.unclear[own].any()):
+    for meaning in dict.fromkeys(
+        links.unclear_means for links, shown_links in settled if links.unclear[shown_links].any()
+    ):
         yield meaning, partial(_line, color=MUTED, linewidth=1.0, linestyle=marks.DASHES)
     if any(graph.links.unsettled[links].any() for graph, links in drawn):
         yield "infinite or aliased", partial(_line, color=INK, linewidth=marks.UNSETTLED_WIDTH, linestyle=marks.DOTS)

@@ -50,7 +50,7 @@ def radius_for_names(names: Sequence[str]) -> float:
 
 def _foldings(label: str) -> list[str]:
     """The label on up to three lines, broken after a space, a hyphen or an underscore."""
-    breaks = [found.end() for found in re.finditer(r"(?<=\w\w)[ _-](?=\w)", label)]
+    breaks = [gap.end() for gap in re.finditer(r"(?<=\w\w)[ _-](?=\w)", label)]
     cuts = [(0, *chosen, len(label)) for lines in range(3) for chosen in combinations(breaks, lines)]
     return ["\n".join(label[a:b].strip() for a, b in pairwise(cut)) for cut in cuts]
 

@@ -42,10 +42,10 @@ class _Panel:
     def of(cls, name: str, graph: DrawnGraph, stage: Stage, rings: Mapping[str, float]) -> _Panel:
         ends = np.array([(stage.index[one], stage.index[other]) for one, other, _ in graph.lines], int)
         owners = np.array([link for *_, link in graph.lines], int)
-        found = routes(stage.points, stage.radii, ends, _widths(stage, graph, owners), stage.room)
+        paths = routes(stage.points, stage.radii, ends, _widths(stage, graph, owners), stage.room)
         # A factor with a line missing would read as a term of other variables.
-        lost = owners[[curve is None for curve in found]]
-        curves = [curve for curve, link in zip(found, owners, strict=True) if curve is not None and link not in lost]
+        lost = owners[[curve is None for curve in paths]]
+        curves = [curve for curve, link in zip(paths, owners, strict=True) if curve is not None and link not in lost]
         return cls(name, graph, curves, owners[~np.isin(owners, lost)], rings)
 
     @property

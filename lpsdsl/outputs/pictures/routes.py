@@ -61,13 +61,13 @@ def routes(points: Floats, radii: Floats, ends: Ints, widths: Floats, room: Floa
 
     Earlier lines have the first choice, and must be drawn on top. A line that has no acceptable path gets None.
     """
-    ink, found = _Ink(room), []
+    ink, curves = _Ink(room), []
     for pair, width in zip(ends, widths, strict=True):
         tries = (_route(points, radii, pair, width / 2 + gap, room, ink, rounds) for gap, rounds in _ATTEMPTS)
         if (curve := next((curve for curve in tries if curve is not None), None)) is not None:
             ink.add(curve, width)
-        found.append(curve)
-    return found
+        curves.append(curve)
+    return curves
 
 
 def _route(

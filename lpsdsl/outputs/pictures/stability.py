@@ -22,13 +22,17 @@ def stability_picture(subject: Subject, look: Look) -> Picture:
     def draw(ax: Axes) -> None:
         ax.axhline(0.7, color=MUTED, linewidth=0.8, linestyle="--")
         for measure in measures:
-            found, (colour, marker) = stability[measure], series(list(stability).index(measure))
-            label = f"{TITLES[measure]} (CS = {found.cs:.2f})" if np.isfinite(found.cs) else TITLES[measure]
-            ax.fill_between(found.dropped, found.low, found.high, color=colour, alpha=0.12, linewidth=0)
+            stability_of, (colour, marker) = stability[measure], series(list(stability).index(measure))
+            label = (
+                f"{TITLES[measure]} (CS = {stability_of.cs:.2f})" if np.isfinite(stability_of.cs) else TITLES[measure]
+            )
+            ax.fill_between(
+                stability_of.dropped, stability_of.low, stability_of.high, color=colour, alpha=0.12, linewidth=0
+            )
             # Where no edge is negative, strength is expected influence, and must show from under it.
             thickness = 2.0 if measure == "strength" and "expected_influence" in measures else 1.0
             look: dict[str, Any] = {"markersize": 3.6 * thickness, "linewidth": 1.3 * thickness, "label": label}
-            ax.plot(found.dropped, found.mean, color=colour, marker=marker, **look)
+            ax.plot(stability_of.dropped, stability_of.mean, color=colour, marker=marker, **look)
         tidy(ax, "share of rows dropped", "correlation with the whole sample")
         ax.xaxis.set_major_formatter("{x:.0%}")
         ax.set(xlim=(0, 0.8), ylim=(min(ax.get_ylim()[0], 0), 1.02))

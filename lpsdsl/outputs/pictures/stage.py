@@ -86,8 +86,8 @@ class Stage:
     @property
     def places(self) -> Places:
         """Each variable's place, within ±1, as a layout that can be used again."""
-        own = fitted(self.points[: len(self.variables)], np.ones(2)).round(5) + 0.0
-        return {variable.label: (x, y) for variable, (x, y) in zip(self.variables, own.tolist(), strict=True)}
+        frame = fitted(self.points[: len(self.variables)], np.ones(2)).round(5) + 0.0
+        return {variable.label: (x, y) for variable, (x, y) in zip(self.variables, frame.tolist(), strict=True)}
 
     def sizes(self, graph: DrawnGraph, links: Ints) -> Floats:
         """From 0 to 1, on the shared scale."""

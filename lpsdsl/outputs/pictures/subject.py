@@ -88,9 +88,11 @@ class Subject:
         """By label; empty without data."""
         if self.data is None:
             return {}
-        if (found := self.centralities.measures.get("predictability")) is None:
+        if (measure := self.centralities.measures.get("predictability")) is None:
             raise Undrawable("predictability is measured on complete rows, and these data have none")
-        return {label: value for label, value in zip(found.labels, found.values, strict=True) if math.isfinite(value)}
+        return {
+            label: value for label, value in zip(measure.labels, measure.values, strict=True) if math.isfinite(value)
+        }
 
 
 @dataclass(frozen=True)

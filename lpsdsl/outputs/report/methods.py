@@ -128,15 +128,19 @@ def _network_study(subject: Subject) -> Iterator[str]:
     record = subject.record
     if not (record.bootstrap or record.stability) or not subject.is_studied:
         return
-    found = subject.centralities
-    yield f"For each node we computed {_joined([TITLES[name] for name in found.measures])}."
-    if found.measures["strength"].draws is not None:
+    centrality = subject.centralities
+    yield f"For each node we computed {_joined([TITLES[name] for name in centrality.measures])}."
+    if centrality.measures["strength"].draws is not None:
         yield (
             "Two edges or nodes were taken to differ if the 95% bootstrap interval of their difference excluded 0, "
             "without correction for multiple testing."
         )
-    if record.stability and found.stability:
-        known = [f"{own.cs:.2f} for {TITLES[name]}" for name, own in found.stability.items() if math.isfinite(own.cs)]
+    if record.stability and centrality.stability:
+        known = [
+            f"{cs_of.cs:.2f} for {TITLES[name]}"
+            for name, cs_of in centrality.stability.items()
+            if math.isfinite(cs_of.cs)
+        ]
         yield (
             f"Stability was assessed with {len(record.stability.refits):,} case-dropping subsamples (Epskamp, Borsboom "
             "and Fried, 2018)" + (f"; the correlation-stability coefficient was {_joined(known)}." if known else ".")

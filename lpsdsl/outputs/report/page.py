@@ -29,13 +29,13 @@ def report_html(
 
     `warnings` are those from reading the data.
     """
-    found = sections(blueprint, subject)
-    new = tuple(dict.fromkeys([*warnings, *(warning for section in found for warning in section.warnings)]))
+    all_sections = sections(blueprint, subject)
+    new = tuple(dict.fromkeys([*warnings, *(warning for section in all_sections for warning in section.warnings)]))
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     name = os.path.basename(blueprint.file)
-    with progress.task("Drawing", sum(len(section.pictures) for section in found)) as advance:
+    with progress.task("Drawing", sum(len(section.pictures) for section in all_sections)) as advance:
 
         def embedded(picture: Picture) -> str:
             """As an image, an SVG can neither run a script nor clash with the names in another."""
@@ -49,7 +49,7 @@ def report_html(
             title=f"Fit of {shortened(name, 80)}" if name.endswith(".bm") else "Model fit",
             description=describe_model(subject.kernels.structure),
             warnings=Markup(markup.warnings_html(dict.fromkeys([*subject.record.warnings, *new]))),
-            sections=found,
+            sections=all_sections,
             pixels_per_inch=_PIXELS_PER_INCH,
         )
     return page, new

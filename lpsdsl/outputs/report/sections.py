@@ -42,14 +42,14 @@ class Section:
 
 def sections(blueprint: Blueprint, subject: Subject) -> list[Section]:
     structure, record = subject.kernels.structure, subject.record
-    found = [Section("fit", "Fit", before=[markup.facts_html(summary_facts(structure, record))])]
+    all_sections = [Section("fit", "Fit", before=[markup.facts_html(summary_facts(structure, record))])]
     for make in (_classes, _contacts, _network, _centrality, _stability, _weights, _selection, _bootstrap, _agreement):
-        found += make(subject)
-    found.append(_model(blueprint, subject))
+        all_sections += make(subject)
+    all_sections.append(_model(blueprint, subject))
     if paragraph := methods_paragraph(subject):
         text = "A draft for a paper, from this fit's settings. Adapt it, and add how the data were gathered."
-        found.append(Section("methods", "Methods", text, before=[f"<p>{markup.prose(paragraph)}</p>"]))
-    return found
+        all_sections.append(Section("methods", "Methods", text, before=[f"<p>{markup.prose(paragraph)}</p>"]))
+    return all_sections
 
 
 def _drawn(subject: Subject, *kinds: str, look: Look | None = None) -> list[Picture]:
@@ -62,8 +62,8 @@ def _drawn(subject: Subject, *kinds: str, look: Look | None = None) -> list[Pict
 
 
 def _classes(subject: Subject) -> Iterator[Section]:
-    if found := subject.classes:
-        listings = ClassReport(subject.kernels.structure, subject.record, found, subject.variables).listings()
+    if table := subject.classes:
+        listings = ClassReport(subject.kernels.structure, subject.record, table, subject.variables).listings()
         shares, *others = map(markup.listing_html, listings)
         yield Section("classes", "Classes", "", _drawn(subject, "classes"), before=[shares], after=others)
 
@@ -154,12 +154,14 @@ def _agreement(subject: Subject) -> Iterator[Section]:
         text = "Not compared: drawing rows from a model this large takes long. `lpsdsl residuals` does it."
         yield Section("agreement", "Observed against fitted", text)
     elif data := subject.data:
-        found = data.residuals(2)
+        residuals = data.residuals(2)
         which = "that were fitted" if data.were_fitted else "given for this report"
-        text = f"The model is compared with the {found.n:,.10g} rows {which}."
-        pictures = agreement_pictures(subject.kernels.structure, found)
+        text = f"The model is compared with the {residuals.n:,.10g} rows {which}."
+        pictures = agreement_pictures(subject.kernels.structure, residuals)
         selection = subject.record.selection
-        warnings = found.warnings + misfit_warnings(found, bool(selection and rule_class(selection.rule).shrinks))
+        warnings = residuals.warnings + misfit_warnings(
+            residuals, bool(selection and rule_class(selection.rule).shrinks)
+        )
         yield Section("agreement", "Observed against fitted", text, pictures, warnings=warnings)
 
 

@@ -190,9 +190,13 @@ def _bootstrap_of(
     replicates = _singles(replicates, entry.requested - entry.failed, size, "bootstrap.replicates")
     whole = entry.stopped_at is None or len(entry.stopped_at) == np.count_nonzero(~np.isfinite(replicates))
     _expect(whole, "a number for each replicate's weight that is not finite", "bootstrap.stopped_at")
+    # A file without that key has not aligned its hidden states either, so only plain, finite replicates serve.
+    visible = all(variable.role != "hidden" for variable in structure.variables)
+    serves = visible and bool(entry.with_interval) and np.isfinite(replicates).all()
     return _built(
         Bootstrap,
         entry,
+        stopped_at=[] if serves else entry.stopped_at,
         replicates=replicates,
         with_interval=_flags(entry.with_interval, size, "bootstrap.with_interval"),
         inclusion=inclusion,

@@ -38,8 +38,8 @@ def plain(value: Any) -> Any:
     return {key: plain(item) for key, item in value.items()} if isinstance(value, Mapping) else value
 
 
-def warning_entries(found: Iterable[LpsdslWarning]) -> list[dict[str, str]]:
-    return [{"code": warning.code, "message": warning.message} for warning in found]
+def warning_entries(warnings: Iterable[LpsdslWarning]) -> list[dict[str, str]]:
+    return [{"code": warning.code, "message": warning.message} for warning in warnings]
 
 
 def save(path: str | os.PathLike[str], blueprint: layout.Blueprint, structure: Structure, record: FitRecord) -> None:

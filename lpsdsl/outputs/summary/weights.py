@@ -38,10 +38,10 @@ def _shown(parameters: ParameterTable, most: int, of_each_term: int) -> tuple[In
         notes.append(f"{counted(zeroed, 'zeroed weight')} not listed{rarely}.")
     if listed.sum() > most:
         for family in parameters.structure.families:
-            own = family.start + np.flatnonzero(listed[family.start : family.stop])
-            if len(own) > of_each_term:
-                listed[own[np.argsort(-np.abs(parameters.estimate[own]), kind="stable")[of_each_term:]]] = False
-                notes.append(f"Of {len(own):,} weights of {family.name}, the {of_each_term} largest are listed.")
+            members = family.start + np.flatnonzero(listed[family.start : family.stop])
+            if len(members) > of_each_term:
+                listed[members[np.argsort(-np.abs(parameters.estimate[members]), kind="stable")[of_each_term:]]] = False
+                notes.append(f"Of {len(members):,} weights of {family.name}, the {of_each_term} largest are listed.")
         notes.append("--json and `lpsdsl export --to csv` give them all.")
     return in_listed_order(parameters.structure, np.flatnonzero(listed)), notes
 

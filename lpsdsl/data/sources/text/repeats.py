@@ -10,8 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lpsdsl.arrays import Ints, chunks
-from lpsdsl.data.blocks import Block
-from lpsdsl.data.counting import Pile
+from lpsdsl.data.blocks import Block, Pile
 
 WORTH_REMEMBERING = 1 << 14
 SLOT_BITS = 20
@@ -42,10 +41,10 @@ class KnownLines:
     def block(self, text: bytes) -> Block | None:
         if not self.useful or len(text) < WORTH_REMEMBERING:
             return None
-        if (found := self._positions_in(text)) is None:
+        if (known_lines := self._positions_in(text)) is None:
             self.useful, self.positions, self.words = False, {}, np.zeros((0, 0), np.uint64)
             return None
-        return self.rows.total()[0].take(found)
+        return self.rows.total()[0].take(known_lines)
 
     def _positions_in(self, text: bytes) -> Ints | None:
         ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1
@@ -60,24 +59,24 @@ class KnownLines:
         if width > self.words.shape[1]:
             self.words = np.pad(self.words, [(0, 0), (0, width - self.words.shape[1])])
         starts, lines = ends - lengths, _PaddedLines(text, width)
-        found = np.full(len(ends), -1, np.intp)
+        positions = np.full(len(ends), -1, np.intp)
         for part in chunks(len(ends), width, 1 << 15) if self.positions else ():
-            found[part] = self._guess(lines.at(starts[part], lengths[part]))
-        if len(missed := np.flatnonzero(found < 0)):
+            positions[part] = self._guess(lines.at(starts[part], lengths[part]))
+        if len(missed := np.flatnonzero(positions < 0)):
             texts = [text[a:b] for a, b in zip(starts[missed].tolist(), ends[missed].tolist(), strict=True)]
             if new := {line: i for line, i in zip(texts, missed.tolist(), strict=True) if line not in self.positions}:
                 samples = list(new.values())
                 if len(new) > 0.8 * len(ends) or (block := self.split(b"".join(new))) is None:
                     return None
                 self._learn(list(new), lines.at(starts[samples], lengths[samples]), block)
-            found[missed] = list(map(self.positions.__getitem__, texts))
-        return found
+            positions[missed] = list(map(self.positions.__getitem__, texts))
+        return positions
 
     def _guess(self, words: Words) -> Ints:
         """The position of each line, or -1."""
-        found = self.guesses.take(_slots(words))
-        found[np.flatnonzero(self.words.take(found, axis=0) != words) // words.shape[1]] = -1
-        return found
+        guessed = self.guesses.take(_slots(words))
+        guessed[np.flatnonzero(self.words.take(guessed, axis=0) != words) // words.shape[1]] = -1
+        return guessed
 
     def _learn(self, lines: list[bytes], words: Words, block: Block) -> None:
         positions = range(len(self.positions), len(self.positions) + len(lines))

@@ -51,7 +51,7 @@ def single_characters(text: bytes, separator: str, width: int, columns: Sequence
     used = codes_in_use(codes := codes.view(np.int8))
     if any(spelt[code] in (separator, '"', "#", "\n") or spelt[code].isspace() for code in set().union(*used)):
         return None
-    legends = {found: {code: spelt[code] for code in found} for found in set(used)}
+    legends = {used_codes: {code: spelt[code] for code in used_codes} for used_codes in set(used)}
     chosen = codes if list(columns) == list(range(width)) else codes[:, list(columns)]
     return Block(chosen, [legends[used[j]] for j in columns])
 

@@ -128,8 +128,8 @@ class TextTable(Table):
                 codes = [code for code, other in legend.items() if tidy(other or "") == cell]
                 if not codes:
                     break
-                found = np.isin(block.codes[:, j], codes)
-                suspects = found if suspects is None else suspects & found
+                holds_cell = np.isin(block.codes[:, j], codes)
+                suspects = holds_cell if suspects is None else suspects & holds_cell
             else:
                 if suspects is not None and suspects.any():
                     return True
