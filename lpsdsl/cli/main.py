@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
@@ -66,12 +67,18 @@ def _prepare_streams() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
+@cache
+def _command() -> Any:
+    """Reading the commands' signatures takes longer than a small fit, which tells where one process runs many."""
+    return typer.main.get_command(app)
+
+
 def _run(arguments: list[str] | None) -> None:
     with warnings.catch_warnings(), showing_progress(), progress.announced_to(console.notice):
         warnings.simplefilter("always", LpsdslWarning)
         warnings.showwarning = _show_warning
         try:
-            app(arguments, prog_name="lpsdsl")
+            _command()(arguments, prog_name="lpsdsl")
         except SystemExit as stop:
             # typer turns a closed pipe into status 1, which is what a crash gives.
             if isinstance(stop.__context__, BrokenPipeError):

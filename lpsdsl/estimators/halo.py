@@ -86,7 +86,9 @@ def _multipliers(halo: Halo, masses: Floats, lone_weights: Floats) -> Floats:
     """
     stratum, count = halo.stratum[halo.truncated], halo.strata_count
     informed = halo.excess > 0
-    multipliers = np.where(informed, halo.excess, 1e-30) / (masses + np.bincount(stratum, lone_weights, count) / 2)
+    # Rules can leave a stratum's patterns without any neighbour, and so without mass.
+    reach = masses + np.bincount(stratum, lone_weights, count) / 2
+    multipliers = np.where(informed, halo.excess, 1e-30) / np.where(reach > 0, reach, 1.0)
     for _ in range(100 if len(stratum) else 0):
         rates = multipliers[stratum] * lone_weights
         means = _truncated_mean(rates)

@@ -47,8 +47,10 @@ class Margins:
         basis, matrix = self.kernels.structure.basis, np.zeros((self._terms, len(self.variable)))
         for variable, start in zip(self.kernels.visible, self.starts, strict=False):
             table = canonical_basis(basis.variables[variable].domain)
-            terms = [*range(basis.offsets[variable], basis.offsets[variable + 1]), -1]
-            matrix[terms, start : start + len(table)] = np.linalg.inv(np.c_[table, np.ones(len(table))]).round(12)
+            # A `potts` variable has a column for every state, and needs no constant.
+            terms = [*range(basis.offsets[variable], basis.offsets[variable + 1]), -1][: len(table)]
+            square = np.c_[table, np.ones(len(table))][:, : len(table)]
+            matrix[terms, start : start + len(table)] = np.linalg.inv(square).round(12)
         if len(self.variable) <= _MOST_DENSE_SLOTS:
             return matrix
         from scipy.sparse import csr_array

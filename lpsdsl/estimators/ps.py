@@ -17,6 +17,7 @@ from lpsdsl.errors import FitError
 from lpsdsl.estimators.mle import require_exact
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.inference.completions import Completions
+from lpsdsl.inference.design import Parts
 from lpsdsl.inference.strata import segment_softmax
 from lpsdsl.schema import MISSING, Rows
 from lpsdsl.solvers.problem import Point
@@ -59,6 +60,10 @@ class PseudoSpherical(Objective):
     def at(self, theta: Floats) -> _PsPoint:
         return _PsPoint(self, theta)
 
+    def scores(self, theta: Floats) -> Parts:
+        point = self.at(theta)
+        return ((part, slopes * (point.weights / self.sample.shares)[part]) for part, slopes in point.slopes())
+
     def score_covariance(self, theta: Floats) -> Floats:
         point = self.at(theta)
         return point.gram(point.weights**2 / self.sample.shares)
@@ -86,13 +91,16 @@ class _PsPoint(Point):
         product += self._norm.curvature(self._strata.sums(self.weights), direction)
         return product - self._psi.curvature(self.weights, direction)
 
+    def slopes(self) -> Parts:
+        """∇t of each pattern."""
+        means = self._norm.whole_jacobian()
+        return ((part, jacobian - means[:, self._strata.of_row[part]]) for part, jacobian in self._psi.jacobian())
+
     def gram(self, weights: Floats) -> Floats:
         """Σ weight · ∇t ∇tᵀ."""
-        means = self._norm.whole_jacobian()
         total = np.zeros((len(self.theta), len(self.theta)))
-        for part, jacobian in self._psi.jacobian():
-            centred = jacobian - means[:, self._strata.of_row[part]]
-            total += (centred * weights[part]) @ centred.T
+        for part, slopes in self.slopes():
+            total += (slopes * weights[part]) @ slopes.T
         return total
 
     def hessian(self) -> Floats:

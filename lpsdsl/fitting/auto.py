@@ -25,7 +25,7 @@ from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.lps import measured_bias
 from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.missing import Kept, keep_rows
-from lpsdsl.fitting.options import NAMES, FitOptions
+from lpsdsl.fitting.options import FitOptions
 from lpsdsl.parallel.memory import shortage
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
@@ -68,9 +68,6 @@ class Runner:
         self._fits: dict[str, Estimate] = {}
 
     def rows_for(self, method: str) -> tuple[Kept, Sample]:
-        if self.patterns.design and not method_class(method).honours_design:
-            able = ", ".join(f"`{name}`" for name in NAMES if method_class(name).honours_design)
-            raise Refusal(method, "cannot honour --weights, --cluster or --strata", f"These can: {able}")
         keeps_rows = method_class(method).sums_missing or (self.options.method, method) == ("auto", "pl")
         missing = self.options.missing or ("marginalize" if keeps_rows else "drop")
         if ignores_gaps(self.kernels):

@@ -83,8 +83,6 @@ class Method(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     sums_missing: ClassVar[bool] = False
-    # Whether its objective gives the scores that a survey's errors need.
-    honours_design: ClassVar[bool] = False
     maximises_likelihood: ClassVar[bool] = False
     # A closed form has no solver, and so no start.
     iterates: ClassVar[bool] = True

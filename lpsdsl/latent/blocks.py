@@ -78,9 +78,10 @@ def _split(kernels: Kernels) -> list[ItemBlock] | None:
     groups = connected_groups(graph_of(kernels.visible.tolist(), edges_of(-np.sort(-visible))))
     blocks = []
     for group in [[], *sorted(sorted(group) for group in groups)]:
-        own = np.isin(visible, group).any(axis=1) if group else (visible < 0).all(axis=1)
+        # The first block holds every item's first state, where a score or a spin is not 0, so any covariate acts on it.
+        acting = scopes[np.isin(visible, group).any(axis=1)] if group else scopes
         sizes = tuple(kernels.sizes[group].tolist())
-        blocks.append(ItemBlock(np.array(group, np.intp), sizes, np.intersect1d(scopes[own], kernels.given)))
+        blocks.append(ItemBlock(np.array(group, np.intp), sizes, np.intersect1d(acting, kernels.given)))
     small = all(block.states <= (MAX_LEVELS if len(block.sizes) == 1 else _MOST_JOINT_STATES) for block in blocks)
     return blocks if small else None
 

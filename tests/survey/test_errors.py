@@ -8,7 +8,7 @@ from fits import codes, listed, pairwise, quiet
 from scipy import stats
 from surveys import DESIGN, pairwise_sandwich, survey
 
-from lpsdsl import FitError, LpsdslWarning, compile_model, load_fit
+from lpsdsl import LpsdslWarning, compile_model, load_fit
 from lpsdsl.data import ReadOptions
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting import resampling
@@ -68,7 +68,7 @@ def test_scores_are_the_slopes_of_the_gradient_in_the_shares(method, more):
 
 
 @quiet
-@pytest.mark.parametrize("method", ["lps", "halo", "mcmle", "pl"])
+@pytest.mark.parametrize("method", ["lps", "halo", "mcmle", "pl", "ps"])
 def test_other_methods_agree_with_the_likelihood(method):
     data = survey(2_000)
     fit, exact = (pairwise(3).fit(data, name, **DESIGN) for name in (method, "mle"))
@@ -76,10 +76,12 @@ def test_other_methods_agree_with_the_likelihood(method):
     assert listed(fit.bse) == pytest.approx(listed(exact.bse), rel=0.12)
 
 
-@pytest.mark.parametrize("method", ["ps", "cd", "pmm", "mf"])
-def test_a_method_that_cannot_honour_a_design_refuses(method):
-    with pytest.raises(FitError, match="cannot honour --weights"):
-        pairwise(3).fit(survey(), method, weights="w")
+@quiet
+@pytest.mark.parametrize("method", ["cd", "pmm", "mf"])
+def test_a_method_without_errors_takes_weights_as_it_takes_counts(method):
+    data = survey()
+    weighed, counted = (pairwise(3).fit(data, method, **{option: "w"}) for option in ("weights", "counts"))
+    assert weighed.theta == pytest.approx(counted.theta, abs=0.05 if method == "cd" else 1e-9)
 
 
 def test_too_few_clusters_are_pointed_out():

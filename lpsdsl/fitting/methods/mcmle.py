@@ -49,7 +49,7 @@ class _Run:
 class Mcmle(Method):
     name, title = "mcmle", "maximum likelihood by sampling"
     usual_steps = (25, 250)
-    sums_missing = maximises_likelihood = honours_design = True
+    sums_missing = maximises_likelihood = True
 
     def cost(self, sample: Sample) -> tuple[float, str]:
         return sampling_cost(sample)

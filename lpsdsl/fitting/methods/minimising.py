@@ -24,7 +24,6 @@ from lpsdsl.parallel.tasks import Mapper
 
 
 class Minimising(Method):
-    honours_design = True
     # Whether the covariance is a sandwich rather than the inverse Hessian.
     sandwich: ClassVar[bool] = False
     # Whether the risk is a sum over each variable's conditional, and so counts a product once per variable.

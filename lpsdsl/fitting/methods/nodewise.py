@@ -26,7 +26,6 @@ def _table(sample: Sample) -> Flags:
 class Nodewise(Method):
     name, title = "nodewise", "a lasso logistic regression of each variable on the others"
     iterates = follows_empty_cells = False
-    honours_design = True
     # Under clusters, the criterion counts so many times fewer rows.
     design_effect = 1.0
 

@@ -10,7 +10,7 @@ from lpsdsl.fitting.methods.minimising import Minimising, terms_per_state
 
 class Ps(Minimising):
     name, title = "ps", "pseudo-spherical divergence"
-    sandwich, honours_design = True, False
+    sandwich = True
 
     @property
     def gamma(self) -> float:

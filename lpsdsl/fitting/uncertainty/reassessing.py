@@ -12,7 +12,7 @@ from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
-from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
+from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, FitRecord
 from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.solvers.problem import Solution
 
@@ -21,7 +21,7 @@ def can_reassess(record: FitRecord) -> bool:
     """Whether the fit is the minimum of a risk, which a formula may give errors for."""
     if record.method == TRUTH or record.selection or not record.converged:
         return False
-    if len(record.theta) > MAX_COVARIANCE_WEIGHTS or (record.status == ZEROED).any():
+    if len(record.theta) > MAX_COVARIANCE_WEIGHTS or "Laplace" in record.se_note:
         return False
     unbiased = not method_named(record.method, record.options).bias(record.warnings)
     return unbiased and issubclass(method_class(record.method), Minimising)

@@ -27,11 +27,15 @@ def recoded(structure: Structure, coding: Coding) -> Structure:
     # old column = scale · new column + shift; the last entry serves the padding.
     scale, shift = np.ones(len(basis.owners) + 1), np.zeros(len(basis.owners) + 1)
     new_low, new_high = Domain(coding).values
+    new_basis = Basis(tuple(_in_coding(variable, coding) for variable in basis.variables), basis.real_columns)
+    # Both columns of a two-state `potts` variable become its one new column.
+    merged_away = np.zeros(len(basis.owners), bool)
     for v in two_state:
-        low, high = canonical_basis(basis.variables[v].domain)[:, 0]
-        column = basis.offsets[v]
+        low, high = canonical_basis(basis.variables[v].domain)
+        column = slice(basis.offsets[v], basis.offsets[v + 1])
         scale[column] = (high - low) / (new_high - new_low)
         shift[column] = low - scale[column] * new_low
+        merged_away[column][1:] = True
 
     columns, weight, coefficient = expansion.monomials[expansion.monomial], expansion.weight, expansion.coefficient
     doublings = np.minimum((shift[columns] != 0).sum(axis=1), 62)
@@ -48,16 +52,15 @@ def recoded(structure: Structure, coding: Coding) -> Structure:
         coefficient = np.concatenate([coefficient * scale[column], coefficient[split] * shift[column[split]]])
         columns, weight = np.vstack([columns, without]), np.concatenate([weight, weight[split]])
 
-    columns = ascending(columns)
+    columns = ascending(np.append(np.cumsum(~merged_away) - 1, NO_COLUMN)[columns])
     first, monomial = distinct_rows(columns)
     entries, entry = np.unique(weight.astype(np.int64) * len(first) + monomial, return_inverse=True)
     merged = np.bincount(entry, coefficient)
     weight, monomial = np.divmod(entries[merged != 0], len(first))
     used, monomial = np.unique(monomial, return_inverse=True)
-    variables = tuple(_in_coding(variable, coding) for variable in basis.variables)
     return replace(
         structure,
-        basis=Basis(variables, basis.real_columns),
+        basis=new_basis,
         expansion=Expansion(columns[first[used]], weight, monomial, merged[merged != 0]),
     )
 

@@ -106,7 +106,7 @@ def _column_names(basis: Basis) -> list[str]:
     names = []
     for variable in basis.variables:
         label, domain = spelled(variable.label), variable.domain
-        for state in range(1, domain.size):
+        for state in range(domain.has_reference, domain.size):
             is_number = state == 1 and domain.kind != "categorical"
             names.append(label if is_number else f"({label}=={spelled(domain.levels[state])})")
     for real in basis.real_columns:

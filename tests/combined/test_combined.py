@@ -1,0 +1,27 @@
+"""Every pair of features meets in some generated model. `benchmarks/combined.py` runs thousands more."""
+
+import itertools
+from pathlib import Path
+
+import pytest
+from combined.checking import SLOW, Checker
+from combined.generating import FEATURES, Study, covering_sets
+from combined.refusals import REFUSALS
+
+SETS = covering_sets()
+
+
+def test_every_pair_of_features_meets():
+    assert all(any({a, b} <= features for features in SETS) for a, b in itertools.combinations(FEATURES, 2))
+
+
+@pytest.mark.parametrize("seed", range(len(SETS)), ids=lambda seed: "+".join(sorted(SETS[seed])) or "plain")
+def test_every_method_and_command_agrees_with_brute_force(seed, tmp_path):
+    checker = Checker(Study(SETS[seed], seed), tmp_path).check([SLOW[seed % len(SLOW)]] if seed else SLOW)
+    assert not checker.faults, "\n".join(f"{step}: {fault}" for step, fault in checker.faults.items())
+    assert checker.fits["auto"] and checker.fits["mle"]
+
+
+def test_the_docs_list_every_refusal():
+    page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+    assert [words for words in REFUSALS if words not in page.partition("## Refusals")[2]] == []
