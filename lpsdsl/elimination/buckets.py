@@ -47,17 +47,17 @@ class BucketTree:
         self.count = problem.field_starts[-1]
         self._sizes = [problem.sizes[variable] for variable in order]
         self._designs: dict[tuple[object, ...], Floats] = {}
-        own: list[dict[int, dict[int, Floats]]] = [{} for _ in order]
+        by_bucket: list[dict[int, dict[int, Floats]]] = [{} for _ in order]
         for monomial, columns in enumerate(problem.monomials.tolist()):
             tables = {place[problem.owners[c]]: problem.tables[c] for c in columns if c >= 0}
-            own[min(tables)][monomial] = tables
+            by_bucket[min(tables)][monomial] = tables
         members: list[dict[int, list[int]]] = [{} for _ in order]
         for number, lookup in enumerate(problem.lookups):
             used = [place[variable] for variable in lookup.steps]
             members[min(used)][number] = used
         waiting: list[list[int]] = [[] for _ in order]
         self.buckets: list[_Bucket] = []
-        for variable, monomials in enumerate(own):
+        for variable, monomials in enumerate(by_bucket):
             messages = {child: self.buckets[child].scope[1:] for child in waiting[variable]}
             scope = sorted({variable}.union(*monomials.values(), *members[variable].values(), *messages.values()))
             lookups = [problem.placed(number, [order[v] for v in scope]) for number in members[variable]]

@@ -24,10 +24,10 @@ _COST_OF_A_CHANGE = 20.0
 
 def _automaton(steps: Sequence[Ints], allowed: Flags) -> list[Ints]:
     """For each addend of one rule, (classes before, states) → the class after. A class is a set of equal futures."""
-    reaches = np.cumsum([1, *(own.max() for own in steps)])
+    reaches = np.cumsum([1, *(step.max() for step in steps)])
     classes, tables = np.where(allowed, 0, _DEAD), []
-    for own, reach in zip(reversed(steps), reaches[-2::-1], strict=True):
-        futures = classes[np.arange(reach)[:, None] + own]
+    for step, reach in zip(reversed(steps), reaches[-2::-1], strict=True):
+        futures = classes[np.arange(reach)[:, None] + step]
         alive = (futures != _DEAD).any(axis=1)
         first, rank = distinct_rows(futures[alive])
         classes = np.full(reach, _DEAD)
@@ -56,18 +56,18 @@ class Diagram:
                 at_layer[layer].append((number, table, layer == order[-1]))
         # A node is a class for each rule that has begun and not ended.
         layers, nodes, running, count, work = [], np.zeros((1, 0), np.int32), list[int](), 0, 0
-        for size, own in zip(sizes, at_layer, strict=True):
-            running += [number for number, _, _ in own if number not in running]
+        for size, layer_steps in zip(sizes, at_layer, strict=True):
+            running += [number for number, _, _ in layer_steps if number not in running]
             count, work = count + len(nodes), work + len(nodes) * size * len(running)
             if count > _MOST_NODES or work > _MOST_WORK:
                 return None
             children = np.zeros((len(nodes), size, len(running)), np.int32)
             children[:, :, : nodes.shape[1]] = nodes[:, None]
-            for number, table, _ in own:
+            for number, table, _ in layer_steps:
                 place = running.index(number)
                 children[:, :, place] = table[children[:, 0, place]] if len(table) else _DEAD
             alive = (children != _DEAD).all(axis=2)
-            ended = [number for number, _, last in own if last]
+            ended = [number for number, _, last in layer_steps if last]
             children = children[alive][:, [number not in ended for number in running]]
             running = [number for number in running if number not in ended]
             first, rank = distinct_rows(children)
@@ -81,10 +81,10 @@ class Diagram:
         counts = np.empty(len(first))
         for part in chunks(len(first), max(layer.size for layer in self.layers)):
             ways = np.ones((1, part.stop - part.start))
-            for layer, own in zip(self.layers[::-1], held[::-1, first[part]], strict=True):
+            for layer, states in zip(self.layers[::-1], held[::-1, first[part]], strict=True):
                 children = np.vstack([ways, np.zeros(ways.shape[1])])[layer]
                 with np.errstate(over="ignore"):
-                    ways = np.where(_log_weights(layer, own, None) == 0, children, 0.0).sum(axis=1)
+                    ways = np.where(_log_weights(layer, states, None) == 0, children, 0.0).sum(axis=1)
             counts[part] = ways[0]
         return counts[rank]
 
@@ -113,13 +113,13 @@ class Diagram:
         """Some rows, the distinct row that each is, and by layer the log weights of states and of nodes' futures."""
         first, rank = distinct_rows((held if liked is None else np.vstack([held, liked])).T)
         for part in chunks(len(first), self._nodes, 1 << 22):
-            own, rows = first[part], np.flatnonzero((rank >= part.start) & (rank < part.stop))
+            distinct, rows = first[part], np.flatnonzero((rank >= part.start) & (rank < part.stop))
             weights = [
-                _log_weights(layer, held[i, own], None if liked is None else liked[i, own])
+                _log_weights(layer, held[i, distinct], None if liked is None else liked[i, distinct])
                 for i, layer in enumerate(self.layers)
             ]
-            dead = np.full(len(own), -math.inf)
-            futures = [np.vstack([np.zeros(len(own)), dead])]
+            dead = np.full(len(distinct), -math.inf)
+            futures = [np.vstack([np.zeros(len(distinct)), dead])]
             for layer, by_state in zip(self.layers[::-1], weights[::-1], strict=True):
                 futures.append(np.vstack([np.logaddexp.reduce(by_state + futures[-1][layer], axis=1), dead]))
             yield rows, rank[rows] - part.start, weights, futures[::-1]

@@ -54,8 +54,8 @@ class PlacedLookup:
 
     def _positions(self, offsets: Ints) -> Ints:
         """(rows, distinct sums); one row stands for all if they are alike."""
-        own = offsets[self._number]
-        return (own[:1] if (own == own[0]).all() else own)[:, None] + self._sums[0]
+        shifts = offsets[self._number]
+        return (shifts[:1] if (shifts == shifts[0]).all() else shifts)[:, None] + self._sums[0]
 
     def _by_state(self, by_sum: np.ndarray) -> np.ndarray:
         return by_sum.take(self._sums[1], axis=1).reshape(-1, *self.shape)
@@ -65,8 +65,10 @@ class PlacedLookup:
         return self._by_state(~self._lookup.allowed[self._positions(offsets)])
 
     def energies(self, fields: Floats, offsets: Ints) -> Floats:
-        values, own = self._lookup.values[:, self._positions(offsets)], fields[self.fields]
-        return self._by_state(own.T @ values[:, 0] if values.shape[1] == 1 else np.einsum("fr,frs->rs", own, values))
+        values, table_fields = self._lookup.values[:, self._positions(offsets)], fields[self.fields]
+        return self._by_state(
+            table_fields.T @ values[:, 0] if values.shape[1] == 1 else np.einsum("fr,frs->rs", table_fields, values)
+        )
 
     def moments(self, table: Floats, offsets: Ints) -> Floats:
         """The transpose of `energies`."""

@@ -46,11 +46,11 @@ class Problem:
         sizes, first = {variable: self.sizes[variable] for variable in variables}, self.scopes[:, 0]
         monomials = np.flatnonzero(np.isin(first, variables))
         monomials = monomials[np.argsort(first[monomials], kind="stable")]
-        own = [i for i, lookup in enumerate(self.lookups) if next(iter(lookup.steps)) in sizes]
-        fields = np.concatenate([monomials, *(np.arange(*self.field_starts[i : i + 2]) for i in own)])
-        lookups = tuple(self.lookups[i] for i in own)
+        in_part = [i for i, lookup in enumerate(self.lookups) if next(iter(lookup.steps)) in sizes]
+        fields = np.concatenate([monomials, *(np.arange(*self.field_starts[i : i + 2]) for i in in_part)])
+        lookups = tuple(self.lookups[i] for i in in_part)
         part = replace(self, sizes=sizes, monomials=self.monomials[monomials], lookups=lookups)
-        return part, fields, np.array(own, np.intp)
+        return part, fields, np.array(in_part, np.intp)
 
 
 class Posterior(ABC):

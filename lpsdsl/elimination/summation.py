@@ -87,9 +87,9 @@ def _with_running_sums(problem: Problem) -> Problem | None:
         partial = np.cumsum([steps.max() for steps in lookup.steps.values()], dtype=float)
         if (least := least + 2 * (partial**2).sum()) > MAX_COST:
             return None
-        short, own, added = running_sums(lookup, max(sizes) + 1)
+        short, lookup_part, added = running_sums(lookup, max(sizes) + 1)
         lookups.append(short)
-        links += own
+        links += lookup_part
         sizes |= added
     # The links come last and have no fields, so fields and offsets keep their numbers.
     return replace(problem, sizes=sizes, lookups=(*lookups, *links)) if links else None
@@ -104,7 +104,7 @@ class Summation:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        plans = [(own, _plan(own)) for own in (problem, _with_running_sums(problem)) if own]
+        plans = [(variant, _plan(variant)) for variant in (problem, _with_running_sums(problem)) if variant]
         self._solved, self.parts = min(plans, key=lambda plan: sum(part.cost for part in plan[1]))
         self.cost = sum(part.cost for part in self.parts)
         self.width = self.cost + sum(lookup.width for lookup in problem.lookups)
@@ -146,34 +146,38 @@ class JointPosterior:
         self._summation = summation
         self._shape, self._dtype = fields.shape, fields.dtype
         self._parts: list[tuple[Posterior, Ints]] = []
-        for engine, own, lookups in summation.engines:
-            typed = fields[own] if isinstance(engine, LoneUnits) else fields[own].astype(float, copy=False)
-            self._parts.append((engine.solve(typed, offsets[lookups]), own))
+        for engine, field_places, lookups in summation.engines:
+            typed = (
+                fields[field_places]
+                if isinstance(engine, LoneUnits)
+                else fields[field_places].astype(float, copy=False)
+            )
+            self._parts.append((engine.solve(typed, offsets[lookups]), field_places))
         self.log_z: Floats = sum((part.log_z for part, _ in self._parts), np.zeros(fields.shape[1]))
 
     @cached_property
     def means(self) -> Floats:
         means = np.empty(self._shape, self._dtype)
-        for part, own in self._parts:
-            means[own] = part.means
+        for part, field_places in self._parts:
+            means[field_places] = part.means
         return means
 
     def covariance_product(self, directions: Floats) -> Floats:
         product = np.empty(directions.shape, self._dtype)
-        for part, own in self._parts:
-            product[own] = part.covariance_product(directions[own])
+        for part, field_places in self._parts:
+            product[field_places] = part.covariance_product(directions[field_places])
         return product
 
     def covariance(self) -> Floats:
         """(fields, fields, rows)."""
         covariance = np.zeros((self._shape[0], *self._shape))
-        for (part, own), plan in zip(self._parts, self._summation.parts, strict=True):
-            if len(own):
-                covariance[np.ix_(own, own)] = part.covariance(plan.cost)
+        for (part, field_places), plan in zip(self._parts, self._summation.parts, strict=True):
+            if len(field_places):
+                covariance[np.ix_(field_places, field_places)] = part.covariance(plan.cost)
         return covariance
 
     def sample(self, rng: np.random.Generator, rows: Ints, states: Ints) -> None:
         """Write a draw for each entry of `rows` into the summed variables' columns of `states`."""
         for (part, _), plan in zip(self._parts, self._summation.parts, strict=True):
-            own = [i for i, variable in enumerate(plan.variables) if variable in self._summation.problem.sizes]
-            states[:, np.take(plan.variables, own)] = part.sample(rng, rows)[own].T
+            original = [i for i, variable in enumerate(plan.variables) if variable in self._summation.problem.sizes]
+            states[:, np.take(plan.variables, original)] = part.sample(rng, rows)[original].T

@@ -43,8 +43,8 @@ class Stages:
         self._stages: list[tuple[Floats, int, Ints]] = []
         self.largest, done = 0, 1
         for block in reversed(_in_blocks(tables)):
-            rest, own = np.divmod(codes, block.shape[1])
-            used, column = np.unique(own, return_inverse=True)
+            rest, within = np.divmod(codes, block.shape[1])
+            used, column = np.unique(within, return_inverse=True)
             codes, row = np.unique(rest, return_inverse=True)
             self._stages.append((np.ascontiguousarray(block[:, used]), len(codes), row * len(used) + column))
             self.largest = max(self.largest, len(codes) * len(used) * done)
@@ -166,11 +166,11 @@ class _TransformPosterior(Posterior):
         top = weights.max(axis=1)
         shift, total = np.where(top > -np.inf, top, 0.0)[:, None], np.zeros(len(top))
         for part in chunks(weights.shape[1], 1, _CACHED_CELLS):
-            own = weights[:, part]
-            own -= shift
+            block = weights[:, part]
+            block -= shift
             # Denormal numbers would slow the products a hundredfold.
-            np.maximum(own, -300.0, out=own, where=own > -np.inf if masks else True)
-            total += np.exp(own, out=own).sum(axis=1)
+            np.maximum(block, -300.0, out=block, where=block > -np.inf if masks else True)
+            total += np.exp(block, out=block).sum(axis=1)
         self._total = np.maximum(total, 1.0)
         self.log_z = top + np.log(self._total)
 

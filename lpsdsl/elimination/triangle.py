@@ -34,12 +34,12 @@ class _Moments:
         self.count, self.parts = digits.shape[1], list[tuple[int, Floats | None, Ints, Stages]]()
         opposite = np.argmin([np.count_nonzero(digits[group], axis=0) for group in groups], axis=0)
         for g, group in enumerate(groups):
-            side, own = np.concatenate([groups[g - 2], groups[g - 1]]), np.flatnonzero(opposite == g)
+            side, facing = np.concatenate([groups[g - 2], groups[g - 1]]), np.flatnonzero(opposite == g)
             on_side = [tables[v] for v in side]
-            first, kind = distinct_rows(digits[group][:, own].T) if len(own) else (own, own)
-            for number, example in enumerate(digits[group][:, own[first]].T):
+            first, kind = distinct_rows(digits[group][:, facing].T) if len(facing) else (facing, facing)
+            for number, example in enumerate(digits[group][:, facing[first]].T):
                 factor = reduce(np.kron, (tables[v][:, digit] for v, digit in zip(group, example, strict=True)))
-                which = own[kind == number]
+                which = facing[kind == number]
                 codes = np.ravel_multi_index(tuple(digits[side][:, which]), [table.shape[1] for table in on_side])
                 self.parts.append((g, factor if example.any() else None, which, Stages(on_side, np.asarray(codes))))
 
@@ -55,23 +55,23 @@ class Triangle:
             smallest = self.states.index(min(self.states))
             members[smallest].append(variable)
             self.states[smallest] *= whole.sizes[variable]
-        self.groups: list[Ints] = [np.array(own, np.intp) for own in members]
+        self.groups: list[Ints] = [np.array(group, np.intp) for group in members]
         self.monomials = _Moments(self.groups, whole.tables, whole.digits)
 
     @cached_property
     def products(self) -> tuple[_Moments, Ints, Floats] | None:
         """As `Transform.products`."""
-        if (found := self.whole.product_codes) is None:
+        if (known_codes := self.whole.product_codes) is None:
             return None
-        tables, codes, places, multiples = found
+        tables, codes, places, multiples = known_codes
         digits = np.array(np.unravel_index(codes, [table.shape[1] for table in tables]))
         return _Moments(self.groups, tables, digits), places, multiples
 
     def energies(self, fields: Floats) -> list[Floats]:
         """Each side's, as (rows, states, states)."""
         shapes = [(fields.shape[1], self.states[g - 2], self.states[g - 1]) for g in range(3)]
-        found = {g: stages.to_states(fields[which]) for g, _, which, stages in self.monomials.parts}
-        return [found[g].reshape(shape) if g in found else np.zeros(shape) for g, shape in enumerate(shapes)]
+        by_group = {g: stages.to_states(fields[which]) for g, _, which, stages in self.monomials.parts}
+        return [by_group[g].reshape(shape) if g in by_group else np.zeros(shape) for g, shape in enumerate(shapes)]
 
     def solve(self, fields: Floats, offsets: Ints) -> Posterior:
         posterior = _TrianglePosterior(self, fields)
@@ -107,9 +107,9 @@ class _TrianglePosterior(Posterior):
     def _means_of(self, plan: _Moments, tables: Iterator[Floats] | None = None) -> Floats:
         """`tables` stand in for the weights of the plan's parts."""
         tables = tables or (self._sides[g] * self._rest(g, factor) for g, factor, _, _ in plan.parts)
-        found = [part[3].to_moments(table) for part, table in zip(plan.parts, tables, strict=True)]
-        means = np.empty((plan.count, found[0].shape[1]))
-        means[np.concatenate([which for _, _, which, _ in plan.parts])] = np.concatenate(found)
+        moments = [part[3].to_moments(table) for part, table in zip(plan.parts, tables, strict=True)]
+        means = np.empty((plan.count, moments[0].shape[1]))
+        means[np.concatenate([which for _, _, which, _ in plan.parts])] = np.concatenate(moments)
         return means / self.total
 
     @cached_property
@@ -143,6 +143,6 @@ class _TrianglePosterior(Posterior):
             weights = sides[2][rows[part], :, drawn[1][part]] * sides[1][rows[part], drawn[2][part]]
             drawn[0][part] = draw_cells(weights, weights.sum(axis=1), rng, np.arange(len(weights)))
         states = np.empty((len(triangle.whole.sizes), len(rows)), np.int16)
-        for group, own in zip(triangle.groups, drawn, strict=True):
-            states[group] = np.unravel_index(own, np.take(triangle.whole.sizes, group))
+        for group, group_states in zip(triangle.groups, drawn, strict=True):
+            states[group] = np.unravel_index(group_states, np.take(triangle.whole.sizes, group))
         return states

@@ -131,8 +131,8 @@ def _expand(program: Program, scope: Scope, log: MistakeLog) -> Structure | None
         scope.begin(statement)
         with log.attempt(statement, lambda: scope.met_guess):
             if isinstance(statement, syntax.Require):
-                own = read_rules(statement, scope)
-                rules += [] if scope.met_guess else own
+                stated = read_rules(statement, scope)
+                rules += [] if scope.met_guess else stated
                 check_at_most(limits.MAX_TOTALS, len(rules), "rules with those before it")
             elif isinstance(statement, syntax.PriorOn):
                 priors_and_fixes.add_prior(statement)
@@ -168,7 +168,7 @@ def _expand(program: Program, scope: Scope, log: MistakeLog) -> Structure | None
         notation = TermNotation(term.statement, scope.names, hidden)
         families.append(Family(name, start, stop, term.names, priors_and_fixes.priors.get(name), notation))
         start = stop
-    values = np.concatenate([own for own, term in zip(fixed, terms, strict=True) if not term.is_guess])
+    values = np.concatenate([stated for stated, term in zip(fixed, terms, strict=True) if not term.is_guess])
     structure = Structure(basis, tuple(families), expansion, values, tables, tuple(rules))
     checks.report_weights_without_effect(certain, structure, log)
     return structure

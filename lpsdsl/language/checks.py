@@ -76,8 +76,8 @@ def report_repeats(terms: Sequence[ExpandedTerm], expansion: Expansion, log: Mis
     )
     for family, weight, twin, count in zip(families, repeats[first], twins[first], counts, strict=True):
         earlier = np.searchsorted(starts, twin, side="right") - 1
-        term, own = terms[family], int(weight - starts[family])
-        name, other = term.names[own], terms[earlier].names[int(twin - starts[earlier])]
+        term, place = terms[family], int(weight - starts[family])
+        name, other = term.names[place], terms[earlier].names[int(twin - starts[earlier])]
         more = f" (and {count - 1:,} more like it)" if count > 1 else ""
         cause = f"`{shortened(name)}` has the same statistic as `{shortened(other)}`{more}"
         if earlier != family:
@@ -86,7 +86,7 @@ def report_repeats(terms: Sequence[ExpandedTerm], expansion: Expansion, log: Mis
             mend = "use every index in the statistic, and write `for i < j in x` to take each pair once"
         else:
             mend = "no data can tell the two weights apart: remove one"
-        log.add(cause, term.item(own), mend)
+        log.add(cause, term.item(place), mend)
 
 
 def report_loose_hidden(basis: Basis, expansion: Expansion, tables: Sequence[TotalTable], log: MistakeLog) -> None:

@@ -140,9 +140,9 @@ class _Translator:
         if len(with_calls) > 1:
             # A total that multiplies itself, or a function of any total, becomes a table as its powers do.
             beside_table = any(self._template.holds_total(forms[at]) for at in with_calls)
-            found = {at: sums for at in with_calls if (sums := self._long_sums(steps[at][1]))}
-            totals = {at: tuple(scaled.total for scaled in sums.long_totals or ()) for at, sums in found.items()}
-            for at, sums in found.items():
+            sums_at = {at: sums for at in with_calls if (sums := self._long_sums(steps[at][1]))}
+            totals = {at: tuple(scaled.total for scaled in sums.long_totals or ()) for at, sums in sums_at.items()}
+            for at, sums in sums_at.items():
                 if beside_table or list(totals.values()).count(totals[at]) > 1:
                     forms[at] = self._template.slot(sums.raised(np.ones((), int)))
         return product_of(forms)

@@ -67,10 +67,10 @@ class TermNotation:
             case syntax.Name(text=group) if group in self.hidden_groups:
                 pass
             case syntax.Subscript(name=syntax.Name(text=group), indices=(syntax.Name(text=index),)):
-                own = [clause for clause in clauses if _mentions(clause, index)]
-                match own:
+                binding = [clause for clause in clauses if _mentions(clause, index)]
+                match binding:
                     case [syntax.Binder(names=(_,), source=syntax.Name(text=source))] if source == group:
-                        clauses.remove(own[0])
+                        clauses.remove(binding[0])
                     case _:
                         return None
                 if UNIT_INDEX in self.names.meanings:

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
-from lark import Lark, Token, UnexpectedToken, lexer
+from lark import Lark, Token, UnexpectedToken
 
 from lpsdsl.language.mistakes import MistakeLog, Source
 from lpsdsl.language.syntax import Node, Statement
@@ -38,14 +38,7 @@ def make_parser(**options: Any) -> Lark:
 
 @cache
 def _parser() -> Lark:
-    # Wherever interegular is installed, lark proves again that no two terminals overlap. That triples
-    # the time to start, lark has no option against it, and a test already proves it.
-    checked = getattr(lexer, "has_interegular", False)
-    lexer.has_interegular = False
-    try:
-        return make_parser()
-    finally:
-        lexer.has_interegular = checked
+    return make_parser()
 
 
 def parse_statements(source: Source, log: MistakeLog) -> tuple[list[Statement], set[str]]:

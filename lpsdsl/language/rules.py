@@ -65,8 +65,8 @@ def _conditions(node: syntax.Node, scope: Scope, passes: Passes) -> list[Tabulat
         raise rejection("`require` takes comparisons, joined by `and`, `or` and `not`", node, mend)
     rows = expand(node, scope, passes)
     bounds = np.searchsorted(rows.row, np.arange(passes.count + 1))
-    own = (slice(start, stop) for start, stop in pairwise(bounds))
-    tables = (tabulated(scope.algebra, rows.columns[each], rows.coefficient[each]) for each in own)
+    stretches = (slice(start, stop) for start, stop in pairwise(bounds))
+    tables = (tabulated(scope.algebra, rows.columns[each], rows.coefficient[each]) for each in stretches)
     return [Tabulated(table.total, table.values > 0.5) for table in tables]
 
 

@@ -58,16 +58,16 @@ def explain(tokens: list[Token], at: int, expected: set[str], source: Source) ->
     token, node = tokens[at], _node(tokens[at])
     if token.type == "STRAY":
         return _stray(token)
-    found = source.quote(node)
+    written = source.quote(node)
     if at == 0:
-        return Fault(f"a statement cannot begin with `{found}`", node, _opening_mend(tokens))
+        return Fault(f"a statement cannot begin with `{written}`", node, _opening_mend(tokens))
     if token.value in BRACKETS.values() and not unclosed:
-        return Fault(f"this `{found}` closes nothing", node)
+        return Fault(f"this `{written}` closes nothing", node)
     word = at - (tokens[at - 1].value == "not")
     if tokens[word].value in RESERVED and "NAME" in expected and _stands_as_name(tokens, word):
         mend = f'choose another name; as a level or a column, write "{tokens[word]}" in quotes'
         return Fault(f"`{tokens[word]}` is a reserved word", _node(tokens[word]), mend)
-    cause = f"expected {_described(expected)}, but found `{found}`"
+    cause = f"expected {_described(expected)}, but found `{written}`"
     return Fault(cause, node, _mend(tokens, at, expected, unclosed) or _example(tokens))
 
 

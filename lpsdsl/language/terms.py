@@ -183,11 +183,11 @@ def _items(term: syntax.Term, scope: Scope) -> list[Ints | Polynomials]:
     def item(node: syntax.Node) -> Ints | Polynomials:
         nonlocal products, width
         result = _plain_rows(node, scope)
-        found = expand(node, scope, ONCE) if result is None else result
-        table = found if isinstance(found, np.ndarray) else found.columns
+        polynomials = expand(node, scope, ONCE) if result is None else result
+        table = polynomials if isinstance(polynomials, np.ndarray) else polynomials.columns
         products, width = products + len(table), max(width, table.shape[1])
         limits.check_products(products, width)
-        return found
+        return polynomials
 
     return for_all(term.items, item)
 

@@ -56,8 +56,8 @@ class Sums:
         return np.bincount(distinct // count, minlength=self.rows.count)
 
     def total(self, row: int) -> ScaledTotal | None:
-        own = slice(*np.searchsorted(self.rows.row, [row, row + 1]))
-        return scaled_total(self.algebra, self.columns[own], self.rows.coefficient[own])
+        entries = slice(*np.searchsorted(self.rows.row, [row, row + 1]))
+        return scaled_total(self.algebra, self.columns[entries], self.rows.coefficient[entries])
 
     @cached_property
     def long_totals(self) -> list[ScaledTotal] | None:
@@ -170,8 +170,8 @@ def _of_pairs(sums: Sums, rows: Ints, operator: str, numbers: Floats) -> Polynom
         else:
             one, other = (algebra.domains[number] for number in algebra.domain_of[pairs[at]])
             left, right = (
-                (table := canonical_basis(domain)[:, :width]) @ own[: table.shape[1]]
-                for domain, own in zip((one, other), by_column[at], strict=True)
+                (table := canonical_basis(domain)[:, :width]) @ its_columns[: table.shape[1]]
+                for domain, its_columns in zip((one, other), by_column[at], strict=True)
             )
             gaps = left[:, None] + right - numbers[at]
             holds = COMPARE[operator](np.where(np.abs(gaps) <= 1e-12 * np.abs(gaps).max(), 0, gaps), 0)

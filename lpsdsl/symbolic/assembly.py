@@ -108,11 +108,11 @@ def _tables(
 
     tables = []
     for (total, cofactor), parts in groups.items():
-        own, rows = np.unique([product.weight for product, _ in parts], return_inverse=True)
-        values = np.zeros((len(own), total.size))
+        tabled, rows = np.unique([product.weight for product, _ in parts], return_inverse=True)
+        values = np.zeros((len(tabled), total.size))
         for row, (product, table) in zip(rows, parts, strict=True):
             values[row] += product.coefficient * table.values
-        tables.append(TotalTable(total, np.array(cofactor, np.intp), own, values, tuple(p for p, _ in parts)))
+        tables.append(TotalTable(total, np.array(cofactor, np.intp), tabled, values, tuple(p for p, _ in parts)))
     return tuple(tables)
 
 

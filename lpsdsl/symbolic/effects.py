@@ -90,8 +90,8 @@ class _Tester:
         kind = np.full(len(used), PAD, np.int32)
         for column in np.flatnonzero(used[:-1]).tolist():
             owner = int(basis.owners[column])
-            own = column - basis.offsets[owner], self._algebra.domain_of[owner], self._footprints.get(owner)
-            kind[column] = numbers.setdefault(own if column < basis.offsets[-1] else column, len(numbers))
+            signature = column - basis.offsets[owner], self._algebra.domain_of[owner], self._footprints.get(owner)
+            kind[column] = numbers.setdefault(signature if column < basis.offsets[-1] else column, len(numbers))
         return ascending(kind[monomials])
 
     def _sum_is_constant(self, weight: int, entries: slice, budget: Budget) -> bool:

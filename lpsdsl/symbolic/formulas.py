@@ -179,8 +179,8 @@ class _Writer:
                 rest, coefficients = self._parts(each.sum)
                 factors.append(self.function(each, rest + sum(c * values[at] for at, c in coefficients.items())))
             for chosen in itertools.product(*indicators) if all(factor != 0 for factor in factors) else ():
-                own = tuple(column for columns, _ in chosen for column in columns)
-                yield own, [_number(math.prod(c for _, c in chosen)), *observed, *factors]
+                hidden_columns = tuple(column for columns, _ in chosen for column in columns)
+                yield hidden_columns, [_number(math.prod(c for _, c in chosen)), *observed, *factors]
 
     def condition(self, rule: Rule) -> sympy.Basic:
         """That the position of the rule's total lies in one of the allowed stretches."""

@@ -116,10 +116,10 @@ def _given(fields: Fields, first: int, values: list[int]) -> Fields:
     """The fields once the columns from `first` on have these values."""
     merged = defaultdict(list)
     for columns, field in fields.items():
-        own = next((column for column in columns if 0 <= column - first < len(values)), None)
-        factor = 1 if own is None else values[own - first]
+        variable_column = next((column for column in columns if 0 <= column - first < len(values)), None)
+        factor = 1 if variable_column is None else values[variable_column - first]
         if factor:
-            merged[tuple(column for column in columns if column != own)].append(factor * field)
+            merged[tuple(column for column in columns if column != variable_column)].append(factor * field)
     return {columns: sympy.Add(*parts) for columns, parts in merged.items()}
 
 

@@ -148,11 +148,11 @@ class WeightNames(Sequence[str]):
             shared = np.array([PAD, *(self.known_words[text] for text in self._spellings.values())], np.int32)
             words = shared[np.searchsorted([PAD, *self._spellings], words)]
         table = stacked([words, wanted])
-        found = self._match(table)
-        if (found == NOT_FOUND).any():
+        weights = self._match(table)
+        if (weights == NOT_FOUND).any():
             unordered = arranged(table, np.minimum(table, self.vocabulary.labelled))
-            found = np.where(found == NOT_FOUND, self._match(unordered), found)
-        return found
+            weights = np.where(weights == NOT_FOUND, self._match(unordered), weights)
+        return weights
 
     def _match(self, table: Ints) -> Ints:
         first, rank = distinct_rows(table)

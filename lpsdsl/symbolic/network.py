@@ -130,11 +130,11 @@ class Network:
         bounds = np.searchsorted(shape_of[self._link][by_shape], np.arange(len(first) + 1))
         places, groups = _places(basis), []
         for shape, start, stop in zip(shapes[first], bounds, bounds[1:], strict=False):
-            own = by_shape[start:stop]
+            alike = by_shape[start:stop]
             factors = [grams[k] for k in shape[shape >= 0]]
-            links, link = np.unique(self._link[own], return_inverse=True)
-            local = places[self._columns[self._linked[own], : len(factors)]]
-            groups.append(_Alike(links, self._linked[own], link, local, factors))
+            links, link = np.unique(self._link[alike], return_inverse=True)
+            local = places[self._columns[self._linked[alike], : len(factors)]]
+            groups.append(_Alike(links, self._linked[alike], link, local, factors))
         return groups
 
 

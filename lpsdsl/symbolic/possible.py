@@ -38,11 +38,14 @@ class Budget:
 
 def footprints(totals: Sequence[Total]) -> dict[Addend, Footprint]:
     """Addends with the same footprint can change places without changing any of the totals."""
-    found = defaultdict(list)
+    by_variable = defaultdict(list)
     for number, total in enumerate(totals):
         for addend, steps in total.addends.items():
-            found[addend].append((number, tuple(steps.tolist())))
-    return {addend: tuple(found[addend]) for addend in sorted(found, key=lambda a: a if isinstance(a, int) else -1)}
+            by_variable[addend].append((number, tuple(steps.tolist())))
+    return {
+        addend: tuple(by_variable[addend])
+        for addend in sorted(by_variable, key=lambda a: a if isinstance(a, int) else -1)
+    }
 
 
 def possible_positions(rules: Sequence[Rule], total: Total, budget: Budget) -> Flags:
