@@ -12,7 +12,8 @@ from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
 from lpsdsl.schema import Patterns
-from lpsdsl.solvers.problem import Lasso, Operator, Point
+from lpsdsl.solvers.groups import Lasso
+from lpsdsl.solvers.problem import Operator, Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,7 @@ class Penalty:
 
     @property
     def lasso(self) -> Lasso | None:
-        return Lasso(self.rate, self.centre) if self.rate.any() else None
+        return Lasso.plain(self.rate, self.centre) if self.rate.any() else None
 
     def softened(self, sample: Sample) -> Penalty:
         """With a wide normal prior on every weight that has none, so that a starting value is always finite."""
@@ -88,7 +89,7 @@ def _with_hidden_drawn(sample: Sample, theta: Floats) -> Sample:
 class PenalisedPoint(Point):
     def __init__(self, risk: Point, penalty: Penalty) -> None:
         self.risk, self.theta, self._precision = risk, risk.theta, penalty.precision
-        self._offset = risk.theta - penalty.centre
+        self.rounding, self._offset = risk.rounding, risk.theta - penalty.centre
         self.value = risk.value + float(self._precision @ self._offset**2) / 2
 
     @cached_property

@@ -35,6 +35,5 @@ def solve(
         reuse=objective.convex and objective.products_are_cheap and not penalty.rate.any(),
         convex=objective.convex,
         caution=_CAUTION_WITH_TABLES if sample.kernels.structure.tables else 0.0,
-        lasso=penalty.lasso,
     )
-    return minimize(Penalised(objective, penalty), start, settings)
+    return minimize(Penalised(objective, penalty), start, settings, penalty.lasso)

@@ -24,7 +24,7 @@ from lpsdsl.fitting.starts import independent_start
 from lpsdsl.networks.contrast import Weigh
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import Patterns
-from lpsdsl.solvers.groups import GroupSolver
+from lpsdsl.solvers.working_set import GroupSolver
 
 # In units of log-likelihood.
 _TOLERANCE = 1e-3
@@ -89,5 +89,5 @@ def _under_prior(sample: Sample, method: Minimising, candidates: Candidates, sta
     """η. A selection's wide guard keeps the threshold finite of an item that one group never has."""
     problem, groups = Standardised(sample, method, candidates), candidates.groups
     solver = GroupSolver(problem, groups, _TOLERANCE / sample.n, method.options.max_iter or DEFAULT_MAX_ITER)
-    eta = solver.refit(problem.at(start), np.ones(groups.count + 1, bool)).theta
+    eta = solver.refit(start, np.ones(groups.count + 1, bool)).theta
     return eta if solver.converged else None

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats
-from lpsdsl.solvers.problem import Operator, Point
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.solvers.conjugate_gradients import conjugate_gradients
+from lpsdsl.solvers.problem import Operator
 
 # Keeps steps along flat directions finite, and is still above the rounding error of a Hessian.
 _RIDGE = 1e-12
@@ -17,15 +18,19 @@ MOST_CG_STEPS = 250
 
 
 class DenseSystem:
-    def __init__(self, point: Point, scale: Floats, convex: bool) -> None:
-        self.hessian = point.hessian()
-        self._scale, self._convex = scale, convex
+    """(H + damping · diag(scale²)) · step = -slope. If `among` is given, H covers only those coordinates."""
+
+    def __init__(self, hessian: Floats, scale: Floats, convex: bool, among: Ints | None = None) -> None:
+        self.hessian, self._among = hessian, slice(None) if among is None else among
+        self._scale, self._convex = scale[self._among], convex
         self._inverses: dict[bool, Floats] = {}
-        self._scaled = self.hessian / scale / scale[:, None]
-        self._ridge = _RIDGE * max(float(self._scaled.diagonal().max()), 0.01)
+        self._scaled = hessian if (self._scale == 1).all() else hessian / self._scale / self._scale[:, None]
+        self._ridge = _RIDGE * float(self._scaled.diagonal().max(initial=0.01))
 
     def product(self, direction: Floats) -> Floats:
-        return self.hessian @ direction
+        product = np.zeros(len(direction))
+        product[self._among] = self.hessian @ direction[self._among]
+        return product
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
@@ -38,59 +43,69 @@ class DenseSystem:
         return self._inverses[rough] @ residual
 
     def solve(self, slope: Floats, free: Flags | None, damping: float) -> Floats:
-        """The step against `slope` in the `free` coordinates. Negative curvature counts as positive."""
-        own = slice(None) if free is None else free
-        matrix = self._scaled if free is None else self._scaled[free][:, free]
-        right = -(slope / self._scale)[own]
-        step = np.zeros(len(slope))
+        """The step in the `free` coordinates. Negative curvature counts as positive."""
+        moving = None if free is None or free[self._among].all() else np.flatnonzero(free[self._among])
+        part = slice(None) if moving is None else moving
+        matrix = self._scaled if moving is None else self._scaled.take(moving, 0).take(moving, 1)
+        right, scaled = -(slope[self._among] / self._scale)[part], np.zeros(len(self._scale))
         if self._convex:
-            matrix = matrix.copy()
+            matrix = matrix.copy() if moving is None else matrix
             matrix.flat[:: len(matrix) + 1] += self._ridge + damping
-            step[own] = np.linalg.solve(matrix, right)
+            scaled[part] = np.linalg.solve(matrix, right)
         else:
-            values, vectors = self._spectrum if free is None else np.linalg.eigh(matrix)
-            step[own] = vectors @ (right @ vectors / (np.abs(values) + self._ridge + damping))
-        return step / self._scale
+            values, vectors = self._spectrum if moving is None else np.linalg.eigh(matrix)
+            scaled[part] = vectors @ (right @ vectors / (np.abs(values) + self._ridge + damping))
+        step = np.zeros(len(slope))
+        step[self._among] = scaled / self._scale
+        return step
 
 
 class IterativeSystem:
-    """Preconditioned conjugate gradients, solved the more exactly the nearer the minimum is."""
+    """The same by conjugate gradients, which end once the squared residual has fallen to a share of the first.
+
+    That share is at most `loosest`, and smaller near the minimum, but no smaller than a decrement of `tol` needs.
+    If `rough`, `product` is asked in single precision.
+    """
 
     hessian = None
 
     def __init__(
-        self, point: Point, scale: Floats, preconditioner: Operator | None, rough: bool, tol: float, exact: bool = False
+        self,
+        product: Operator,
+        scale: Floats,
+        preconditioner: Operator | None,
+        rough: bool,
+        tol: float,
+        loosest: float = 0.05,
     ) -> None:
-        self._point, self._squares, self._tol = point, scale**2, tol
+        self._product, self._squares, self._tol, self._loosest = product, scale**2, tol, loosest
         self._precondition = preconditioner or (lambda residual: residual / scale**2)
         self._dtype = np.float32 if rough else np.float64
-        self.steps, self._loosest = 0, 1e-6 if exact else 0.05
+        self.steps = 0
 
     def product(self, direction: Floats) -> Floats:
         # Unit size keeps single precision clear of its denormal numbers.
         size = float(np.abs(direction).max()) or 1.0
-        return self._point.product((direction / size).astype(self._dtype, copy=False)) * size
+        return self._product((direction / size).astype(self._dtype, copy=False)) * size
 
     def solve(self, slope: Floats, free: Flags | None, damping: float) -> Floats:
-        def masked(vector: Floats) -> Floats:
-            return vector if free is None else vector * free
+        mask, goal = True if free is None else free, 0.0
 
-        step = np.zeros(len(slope))
-        residual = masked(-slope)
-        direction = masked(self._precondition(residual))
-        size = float(residual @ direction)
-        goal = size * min(self._loosest, max(abs(size) ** 0.5, 1e-3, 0.01 * self._tol / max(size, 1e-300)))
-        for count in range(MOST_CG_STEPS):
-            if size <= goal:
-                break
-            self.steps += 1
-            product = masked(self.product(direction)) + (_RIDGE + damping) * self._squares * direction
-            curvature = float(direction @ product)
-            if curvature <= 0:
-                return step if count else direction
-            step += size / curvature * direction
-            residual -= size / curvature * product
-            preconditioned = masked(self._precondition(residual))
-            size, previous = float(residual @ preconditioned), size
-            direction = preconditioned + size / previous * direction
+        def enough(size: float, gains: list[float]) -> bool:
+            nonlocal goal
+            if not gains:
+                goal = size * min(self._loosest, max(size**0.5, 1e-3, 0.01 * self._tol / size))
+            return size <= goal
+
+        step, steps = conjugate_gradients(
+            lambda direction: self.product(direction) * mask + (_RIDGE + damping) * self._squares * direction,
+            -slope * mask,
+            lambda residual: self._precondition(residual) * mask,
+            enough,
+            MOST_CG_STEPS,
+        )
+        self.steps += steps
         return step
+
+
+System = DenseSystem | IterativeSystem

@@ -1,4 +1,9 @@
-"""Newton's method with a line search, dense or by conjugate gradients, and orthant-wise under an L1 term."""
+"""Newton's method with a line search, for a smooth function plus perhaps a group lasso.
+
+Each step solves (H + λ · diag(scale²)) · step = -slope, where H is the Hessian and λ is Levenberg and Marquardt's
+damping. Under a lasso that is done on the face where it is smooth, and no group may pass through its kink, as in
+Andrew and Gao's (2007) orthant-wise method.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +15,11 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Floats
-from lpsdsl.solvers.directions import MOST_CG_STEPS, DenseSystem, IterativeSystem
-from lpsdsl.solvers.problem import Lasso, NewtonSettings, Operator, Point, Smooth, Solution
+from lpsdsl.solvers.directions import MOST_CG_STEPS, DenseSystem, IterativeSystem, System
+from lpsdsl.solvers.groups import Face, Lasso
+from lpsdsl.solvers.problem import NewtonSettings, Operator, Point, Smooth, Solution
 
-SMALL_STEP = 0.01
 _SHORTEST = 1e-10
-_ROUNDING = 1e-14
 _LOOSE = 1e-3
 # A preconditioner is built anew once the distance from its point times the steps that it needed exceeds this.
 _STALE = 20.0
@@ -24,16 +28,14 @@ _NEAR = 0.5
 _FEW_STEPS = 6
 # Near separation, conjugate gradients can stall for good. Then a Hessian takes over, if it fits.
 _MOST_STALLS = 2
-_LARGEST_DENSE_RESCUE = 3_000
+MOST_DENSE = 3_000
 _HOPELESS_STALLS = 12
 _MOST_CAUTION = 1e6
 
-System = DenseSystem | IterativeSystem
 
-
-def minimize(problem: Smooth, start: Floats, settings: NewtonSettings) -> Solution:
+def minimize(problem: Smooth, start: Floats, settings: NewtonSettings, lasso: Lasso | None = None) -> Solution:
     with progress.task("Fitting") as advance:
-        return _Newton(problem, settings).run(start, advance)
+        return Newton(problem, settings, lasso).run(start, advance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +49,21 @@ class _Proposal:
     hessian: Floats | None
 
 
-class _Newton:
-    def __init__(self, problem: Smooth, settings: NewtonSettings) -> None:
-        self.problem, self.settings, self.lasso = problem, settings, settings.lasso
+class Newton:
+    """One run. A subclass may choose its own `face` and `system`."""
+
+    # The line search tries up to this multiple of a step.
+    furthest = 4.0
+
+    def __init__(self, problem: Smooth, settings: NewtonSettings, lasso: Lasso | None = None) -> None:
+        self.problem, self.settings, self.lasso, self.tol = problem, settings, lasso, settings.tol
         self.preconditioner: Operator | None = None
         self.preconditioned_at: Floats | None = None
         self.rough = True
         # Conjugate-gradient steps in the last solve, and how often they have run out.
         self.last_steps, self.stalls = 1, 0
-        # Levenberg-Marquardt damping, as a multiple of the slope's size so that it fades near the minimum.
+        self.decrements: list[float] = []
+        # The damping, as a multiple of the slope's size so that it fades near the minimum.
         self.caution = settings.caution if settings.convex else 1.0
 
     def total(self, point: Point) -> float:
@@ -66,19 +74,23 @@ class _Newton:
         return float(np.abs(step * self.settings.scale).max(initial=0.0))
 
     def finished(self, decrement: float, step: Floats) -> bool:
-        tol = self.settings.tol
-        return abs(decrement) < (tol if self.length(step) < SMALL_STEP else min(tol, self.settings.flat))
+        settings = self.settings
+        return abs(decrement) < (self.tol if self.length(step) < settings.short else min(settings.tol, settings.flat))
 
-    def system(self, point: Point, exact: bool) -> System:
+    def face(self, point: Point) -> Face | None:
+        return self.lasso.face(point.theta, point.gradient) if self.lasso else None
+
+    def system(self, point: Point, face: Face | None, exact: bool) -> System:
+        """The equations for a step. These leave out a face's bend, which groups of one coordinate do not have."""
         settings = self.settings
         moved = math.inf if self.preconditioned_at is None else self.length(point.theta - self.preconditioned_at)
-        if self.stalls >= _MOST_STALLS and settings.convex and len(point.theta) <= _LARGEST_DENSE_RESCUE:
-            return DenseSystem(point, settings.scale, settings.convex)
+        if self.stalls >= _MOST_STALLS and settings.convex and len(point.theta) <= MOST_DENSE:
+            return DenseSystem(point.hessian(), settings.scale, settings.convex)
         if settings.dense:
             # Far out along a flat direction θ moves much, but the curvature changes in that direction alone.
             far = moved > (_NEAR if self.rough else 10 * _NEAR)
             if exact or not settings.reuse or far or self.last_steps > _FEW_STEPS:
-                system = DenseSystem(point, settings.scale, settings.convex)
+                system = DenseSystem(point.hessian(), settings.scale, settings.convex)
                 self.preconditioner = lambda residual: system.inverse_times(residual, self.rough)
                 self.preconditioned_at, self.last_steps = point.theta, 1
                 return system
@@ -86,28 +98,31 @@ class _Newton:
             self.preconditioner = None  # frees its memory before the next is built
             self.preconditioner = self.problem.preconditioner(point, self.rough)
             self.preconditioned_at = point.theta
-        return IterativeSystem(point, settings.scale, self.preconditioner, self.rough, settings.tol, exact)
+        loosest = 1e-6 if exact else settings.loosest
+        return IterativeSystem(point.product, settings.scale, self.preconditioner, self.rough, settings.tol, loosest)
 
     def propose(self, point: Point) -> _Proposal:
-        settings, lasso = self.settings, self.lasso
-        slope = lasso.slope(point.theta, point.gradient) if lasso else point.gradient
-        free = lasso.free(point.theta, slope) if lasso else None
-        damping = self.caution * float(np.linalg.norm(slope / settings.scale))
-        system = self.system(point, exact=False)
+        settings, face = self.settings, self.face(point)
+        slope, free = (face.slope, face.free) if face else (point.gradient, None)
+        damping = self.caution and self.caution * float(np.linalg.norm(slope / settings.scale))
+        system = self.system(point, face, exact=False)
         step = system.solve(slope, free, damping)
         if isinstance(system, IterativeSystem):
             self.last_steps, self.stalls = max(system.steps, 1), self.stalls + (system.steps >= MOST_CG_STEPS)
+        if not self.decrements:
+            self.tol = max(settings.tol, -settings.relative_tol * float(slope @ step))
         # Only an undamped step, and where possible an exact one, may end the run.
         # A loose solve can also miss a flat direction along which θ is still on its way to infinity.
-        flat = settings.convex and not self.rough and self.length(step) < SMALL_STEP
+        flat = settings.convex and not self.rough and self.length(step) < settings.short
         inexact = (settings.dense or flat) and system.hessian is None and settings.tol < _LOOSE
-        if self.finished(-float(slope @ step), step) and (damping or inexact):
-            system = self.system(point, exact=True) if inexact else system
+        if (damping or inexact) and self.finished(-float(slope @ step), step):
+            system = self.system(point, face, exact=True) if inexact else system
             step, damping = system.solve(slope, free, 0.0), 0.0
-        along = _path(lasso, point.theta, slope, step, system, damping)
-        return _Proposal(slope, step, -float(slope @ step), along, system.hessian)
+        self.decrements.append(-float(slope @ step))
+        along = _path(self.lasso, face, point.theta, step, system, damping)
+        return _Proposal(slope, step, self.decrements[-1], along, system.hessian)
 
-    def run(self, theta: Floats, advance: progress.Advance) -> Solution:
+    def run(self, theta: Floats, advance: progress.Advance = lambda _: None) -> Solution:
         point: Point | None
         point = self.problem.at(theta)
         value, step = self.total(point), np.zeros_like(theta)
@@ -118,15 +133,15 @@ class _Newton:
             proposal = self.propose(point or self.problem.at(theta))
             step, decrement = proposal.step, proposal.decrement
             if self.finished(decrement, step):
-                last = proposal.along(1.0) if self.length(step) < SMALL_STEP else theta
-                return Solution(last, value - decrement / 2, True, iteration, step, proposal.hessian)
+                last = proposal.along(1.0) if self.length(step) < self.settings.short else theta
+                return Solution(last, value - decrement / 2, True, iteration, step, proposal.hessian, decrement)
             # Single precision cannot see curvature this far below the largest.
             self.rough &= decrement > 1e-4 * self.length(step) ** 2
             point = None  # a large point holds several arrays of the data's size
             point = self.search(theta, value, proposal)
             at_rounding = abs(decrement) < self.settings.tol and (point is None or self.total(point) >= value)
             if at_rounding or self.stalls >= _HOPELESS_STALLS or (point is None and self.caution >= _MOST_CAUTION):
-                return Solution(theta, value, at_rounding, iteration, step, proposal.hessian)
+                return Solution(theta, value, at_rounding, iteration, step, proposal.hessian, decrement)
             if point is None:
                 self.caution, self.rough = max(100 * self.caution, 1.0), False
             else:
@@ -141,7 +156,7 @@ class _Newton:
         while fraction > _SHORTEST * first:
             trial = self.problem.at(along(fraction))
             gain, promised = value - self.total(trial), -float(slope @ (trial.theta - theta))
-            if promised > 0 and gain >= 1e-4 * promised - _ROUNDING * max(1.0, abs(value)):
+            if promised > 0 and gain >= 1e-4 * promised - (noise := trial.rounding * max(1.0, abs(value))):
                 break
             del trial
             fraction /= 2 if gain > -promised else 4
@@ -149,7 +164,7 @@ class _Newton:
             return None
         good = fraction == first and gain > 0.25 * promised
         self.caution = self.caution / 3 if good else self.caution * 4
-        while good and gain > 0.58 * promised and fraction * 2 <= min(longest, 4.0):
+        while good and gain > 0.58 * promised + noise and fraction * 2 <= min(longest, self.furthest):
             fraction *= 2
             further = self.problem.at(along(fraction))
             if self.total(further) >= self.total(trial):
@@ -160,29 +175,26 @@ class _Newton:
 
 
 def _path(
-    lasso: Lasso | None, theta: Floats, slope: Floats, step: Floats, system: System, damping: float
+    lasso: Lasso | None, face: Face | None, theta: Floats, step: Floats, system: System, damping: float
 ) -> Callable[[float], Floats]:
-    """The points that the line search tries. Under an L1 term no coordinate may pass its kink."""
-    if lasso is None:
+    """The points that the line search tries."""
+    if lasso is None or face is None or not face.unit.any():
         return lambda fraction: theta + fraction * step
-    offset = theta - lasso.centre
-    side = np.where(offset == 0, -np.sign(slope), np.sign(offset)) * (lasso.rate > 0)
-    pinned = ~lasso.free(theta, slope)
-    chosen = step
-    # Clipping alone spoils a Newton step, so pin the coordinates that cross and solve for the others again.
+    pinned, chosen = ~face.free, step
+    # Clipping alone spoils a Newton step, so pin the groups that cross and solve for the others again.
     for _ in range(6):
-        crossing = (side * (offset + chosen) < 0) & ~pinned
-        if not crossing.any():
+        if not (crossing := lasso.crossed(theta + chosen, face) & ~pinned).any():
             break
         pinned |= crossing
-        jump = np.where(pinned, -offset, 0.0)
-        revised = jump + system.solve(slope + system.product(jump), ~pinned, damping)
-        if slope @ revised >= 0:
+        jump = (lasso.centre - theta) * pinned
+        revised = jump + system.solve(face.slope + system.product(jump), ~pinned, damping)
+        if face.slope @ revised >= 0:
             break
         chosen = revised
 
     def along(fraction: float) -> Floats:
-        moved = offset + fraction * chosen
-        return lasso.centre + np.where(side * moved < 0, 0.0, moved)
+        # Taken from the centre, so that a pinned group lands exactly on it.
+        moved = lasso.centre + (theta - lasso.centre + fraction * chosen)
+        return np.where(lasso.crossed(moved, face), lasso.centre, moved)
 
     return along

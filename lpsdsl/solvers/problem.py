@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats
+from lpsdsl.arrays import Floats
 
 Operator = Callable[[Floats], Floats]
 
@@ -19,6 +19,8 @@ class Point(ABC):
 
     theta: Floats
     value: float
+    # About how far rounding may have moved the value, as a share of it.
+    rounding = 1e-14
 
     @property
     @abstractmethod
@@ -42,32 +44,12 @@ class Smooth(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Lasso:
-    """The term Σ rate · |θ - centre|."""
-
-    rate: Floats
-    centre: Floats
-
-    def value(self, theta: Floats) -> float:
-        return float(self.rate @ np.abs(theta - self.centre))
-
-    def free(self, theta: Floats, slope: Floats) -> Flags:
-        """The coordinates that are not held at their kink."""
-        return (theta != self.centre) | (slope != 0) | (self.rate == 0)
-
-    def slope(self, theta: Floats, gradient: Floats) -> Floats:
-        """The subgradient of least size, of this term plus a smooth one."""
-        side = np.sign(theta - self.centre)
-        at_kink = np.sign(gradient) * np.maximum(np.abs(gradient) - self.rate, 0.0)
-        return np.where(side == 0, at_kink, gradient + self.rate * side)
-
-
-@dataclass(frozen=True, eq=False)
 class NewtonSettings:
     """`scale` is the effect of a unit of each coordinate; steps are measured in it.
 
-    The solver stops when the squared Newton decrement is below `tol` and the step is small.
-    On the way to a minimum at infinity the step stays large, so there it goes on to `flat`.
+    The solver stops when the squared Newton decrement is below `tol`, or below the share `relative_tol` of the first,
+    and the step is under `short`. On the way to a minimum at infinity the step stays long,
+    so there it goes on to `flat`.
     `dense` forms Hessians; with `reuse`, the last one preconditions conjugate gradients while θ stays near.
     `caution` is the damping with which a convex problem begins, for weights that a full step would throw far.
     """
@@ -80,12 +62,15 @@ class NewtonSettings:
     reuse: bool = False
     convex: bool = True
     caution: float = 0.0
-    lasso: Lasso | None = None
+    relative_tol: float = 0.0
+    short: float = 0.01
+    # The largest share of its squared residual that a solve by conjugate gradients may leave.
+    loosest: float = 0.05
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """`step` is the last full Newton step. `hessian` is the one that it used, if it used one."""
+    """`step` is the last full Newton step, which gains half the `decrement`. `hessian` is the one it used, if any."""
 
     theta: Floats
     value: float
@@ -93,6 +78,7 @@ class Solution:
     iterations: int
     step: Floats
     hessian: Floats | None = None
+    decrement: float = 0.0
 
     @classmethod
     def exact(cls, theta: Floats) -> Solution:

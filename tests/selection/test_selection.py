@@ -1,6 +1,7 @@
 import itertools
 import math
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from lpsdsl import FitError, compile_model
-from lpsdsl.solvers import groups
+from lpsdsl.fitting.selection import path
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 CHAIN = {"J[a,b]", "J[b,c]", "J[c,d]"}
@@ -100,9 +101,9 @@ def levels(draw):
     return draw(dict.fromkeys("abcd", (1, 2, 3)), lambda a, b, c, d: (a == b == 2) + 0.4 * c * d - 0.8 * (c + d), 2500)
 
 
-@pytest.mark.parametrize("most_dense", [groups.MOST_DENSE, 0], ids=["dense", "conjugate gradients"])
+@pytest.mark.parametrize("most_dense", [3_000, 0], ids=["dense", "conjugate gradients"])
 def test_a_categorical_pair_enters_whole_whatever_the_reference(levels, most_dense, monkeypatch):
-    monkeypatch.setattr(groups, "MOST_DENSE", most_dense)
+    monkeypatch.setattr(path, "GroupSolver", partial(path.GroupSolver, most_dense=most_dense))
     first, second = (fitted(NETWORK.replace("binary", order), levels) for order in ("{1, 2, 3}", "{2, 3, 1}"))
     for fit in (first, second):
         assert sorted(re.sub(r"=\d", "", name) for name in kept(fit)) == ["J[a,b]"] * 4 + ["J[c,d]"] * 4

@@ -30,8 +30,8 @@ def free_slopes(target: Target, theta: Floats, gradient: Floats) -> tuple[Flags 
     """The weights that no Laplace prior holds at its kink, and what those priors add to their gradient."""
     if (lasso := target.penalty.lasso) is None:
         return True, 0.0
-    slope = lasso.slope(theta, gradient)
-    return lasso.free(theta, slope), slope - gradient
+    face = lasso.face(theta, gradient)
+    return face.free, face.slope - gradient
 
 
 class Search:

@@ -13,7 +13,7 @@ from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.descent import ignores_gaps, is_rigid
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
-from lpsdsl.solvers.directions import DenseSystem, IterativeSystem
+from lpsdsl.solvers.directions import DenseSystem, IterativeSystem, System
 
 _UPDATES_PER_SECOND = 5e7
 
@@ -25,13 +25,14 @@ def squared_distance(objective: Objective, fitted: Estimate) -> float:
         return 0.0
     problem = Penalised(objective, fitted.penalty)
     point = problem.at(theta)
-    slope = lasso.slope(theta, point.gradient) if lasso else point.gradient
-    system: DenseSystem | IterativeSystem
+    face = lasso.face(theta, point.gradient) if lasso else None
+    slope = face.slope if face else point.gradient
+    system: System
     if objective.dense:
-        system = DenseSystem(point, sample.scale, objective.convex)
+        system = DenseSystem(point.hessian(), sample.scale, objective.convex)
     else:
-        system = IterativeSystem(point, sample.scale, problem.preconditioner(point, True), True, 0.0)
-    step = system.solve(slope, lasso.free(theta, slope) if lasso else None, 0.0)
+        system = IterativeSystem(point.product, sample.scale, problem.preconditioner(point, True), True, 0.0)
+    step = system.solve(slope, face.free if face else None, 0.0)
     return abs(sample.patterns.effective_total * float(slope @ step)) / len(theta)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from lpsdsl import progress
 from lpsdsl.arrays import Flags
 from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
-from lpsdsl.solvers.groups import MOST_DENSE
+from lpsdsl.solvers.newton import MOST_DENSE
 from lpsdsl.solvers.stepwise import stepwise
 
 _PATIENCE = 2

@@ -14,9 +14,8 @@ from lpsdsl.estimators.solving import DEFAULT_MAX_ITER
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.inflation import Inflation
-from lpsdsl.fitting.selection.standardised import Standardised, StandardisedPoint
-from lpsdsl.solvers.groups import NEGLIGIBLE, GroupSolver
-from lpsdsl.solvers.problem import Point
+from lpsdsl.fitting.selection.standardised import Standardised
+from lpsdsl.solvers.working_set import NEGLIGIBLE, GroupSolver
 
 RATIO = 0.8
 _MOST_POINTS = 60
@@ -65,13 +64,9 @@ class LassoPath:
 
     def refit(self, kept: Flags, start: Floats, roughly: bool = False) -> Refit:
         """`roughly` allows an error of about a hundredth of what the refit gains on its start."""
-        first = self.judge.at(start * kept[self.candidates.groups.of])
-        point, step = self._refitter.foreseen_refit(first, kept, roughly)
-        assert isinstance(point, StandardisedPoint)
-        # The risk's mean slope along the step, over which the whole function's falls to 0.
-        slope = point.risk.gradient - point.gradient / 2
-        settled = -float(point.gradient @ step) < NEGLIGIBLE * self._refitter.tol
-        return Refit(kept, point.theta + step, point.risk.value + float(slope @ step), settled)
+        solution = self._refitter.refit(start, kept, roughly)
+        settled = solution.decrement < NEGLIGIBLE * self._refitter.tol
+        return Refit(kept, solution.theta, solution.value - self.judge.penalty_value(solution.theta), settled)
 
     def settled(self, refit: Refit) -> Refit:
         return refit if refit.settled else self.refit(refit.kept, refit.eta)
@@ -85,20 +80,20 @@ class LassoPath:
         faint = 0.05 / math.sqrt(self.sample.resolution)
         if not self.sample.kernels.linear:
             return 4 * faint / RATIO ** np.arange(_MOST_POINTS), start
-        empty = self._lasso.refit(self.problem.at(start * ~self.candidates.flags), self._rates == 0)
+        empty = self.problem.at(self._lasso.refit(start, self._rates == 0).theta)
         largest = float((self.candidates.groups.norms(empty.gradient)[:-1] / self._rates[:-1]).max())
         penalties = max(largest * 1.0001, faint) * RATIO ** np.arange(_MOST_POINTS)
         return penalties[: max(2, int((penalties >= faint).sum()))], empty.theta
 
     def follow(self, penalties: Floats, start: Floats) -> Iterator[Stop]:
         """The stops, one by one, each started from the last."""
-        point: Point = self.problem.at(start)
+        eta = start
         last: Refit | None = None
         for penalty in penalties.tolist():
-            point = self._lasso.lasso(point, penalty * self._rates)
-            kept = self.candidates.support(point.theta)
+            eta = self._lasso.lasso(eta, penalty * self._rates).theta
+            kept = self.candidates.support(eta)
             if last is not None and np.array_equal(kept, last.kept):
                 last = self.settled(last)
             else:
-                last = self.refit(kept, point.theta if last is None else last.eta, roughly=True)
-            yield Stop(point.theta, last)
+                last = self.refit(kept, eta if last is None else last.eta, roughly=True)
+            yield Stop(eta, last)

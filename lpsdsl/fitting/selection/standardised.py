@@ -78,6 +78,13 @@ class Standardised:
     def at(self, theta: Floats) -> StandardisedPoint:
         return StandardisedPoint(self, theta)
 
+    def preconditioner(self, point: Point, rough: bool) -> None:
+        """The coordinates are of unit curvature already."""
+
+    def penalty_value(self, eta: Floats) -> float:
+        """What the priors and the guard add to the risk."""
+        return (self.prior(eta)[0] if self.has_prior else 0.0) + self.guard * float(eta @ eta) / 2
+
     def prior(self, eta: Floats) -> tuple[float, Floats, Floats]:
         """Its value, its gradient by η, and its curvature by θ."""
         precision, rate = self.penalty.precision, self.penalty.rate

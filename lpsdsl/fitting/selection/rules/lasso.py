@@ -21,7 +21,7 @@ from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
 from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, origin
 from lpsdsl.fitting.selection.standardised import Standardised
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.solvers.groups import MOST_DENSE
+from lpsdsl.solvers.newton import MOST_DENSE
 
 
 def require_some_rows(sample: Sample, options: FitOptions) -> None:
