@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ Kind = Literal["spin", "binary", "integer", "categorical", "real"]
 
 MISSING = -1
 MAX_LEVELS = 1_000
+MAX_LAG = 1_000
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,33 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Time:
+    """The rows are occasions, in the order of `column` or else of the file, of units that the `units` columns name."""
+
+    column: str | None = None
+    units: tuple[str, ...] = ()
+    span: Span | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.units, self.column) if self.column else self.units
+
+
+@dataclass(frozen=True)
+class Lag:
+    """The variable labelled `of`, some occasions earlier. `step` is the time between two in the fitted data."""
+
+    of: str
+    steps: int
+    step: float | None = None
+
+
+@dataclass(frozen=True)
 class Variable:
     """One variable of a completed model.
 
     `group` is the declared name: the array's, or a scalar's own. `column` is None for a
-    hidden variable. `spelling` is how the data wrote each state, where that is known.
+    hidden or a lagged variable. `spelling` is how the data wrote each state, where that is known.
     """
 
     label: str
@@ -75,6 +99,8 @@ class Variable:
     spelling: tuple[str, ...] = ()
     span: Span | None = field(default=None, compare=False, repr=False)
     site: Site | None = None
+    time: Time | None = None
+    lag: Lag | None = None
 
     @property
     def ignores_gaps(self) -> bool:
@@ -102,6 +128,7 @@ class Declaration:
     open_group: str | None = None
     sources: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
+    time: Time | None = None
 
 
 def with_role(variables: Sequence[Variable], *roles: Role) -> Ints:
@@ -134,6 +161,32 @@ class Rows:
 
     def take(self, which: Ints | Flags | slice) -> Rows:
         return Rows(self.states[which], self.reals)
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Each row's `unit`, numbered from 0, and its `time` in steps of length `step`. Only differences of times count."""
+
+    unit: Ints
+    time: Ints
+    step: float = 1.0
+
+    @cached_property
+    def _positions(self) -> Ints:
+        return self.unit.astype(np.int64) * (int(self.time.max()) + MAX_LAG + 2) + self.time
+
+    @cached_property
+    def order(self) -> Ints:
+        """The rows unit by unit, and in time within each."""
+        return np.argsort(self._positions, kind="stable")
+
+    def shifted(self, steps: int) -> Ints:
+        """For each row, that of the same unit so many steps later, or -1."""
+        ordered = self._positions[self.order]
+        places = np.searchsorted(ordered, ordered + steps).clip(max=len(ordered) - 1)
+        rows = np.empty_like(places)
+        rows[self.order] = np.where(ordered[places] == ordered + steps, self.order[places], -1)
+        return rows
 
 
 @dataclass(frozen=True, eq=False)

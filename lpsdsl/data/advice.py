@@ -60,7 +60,7 @@ def remark_on_taken(
     request: Request, variables: Sequence[Variable], grouped: Collection[int], patterns: Patterns, remarks: Remarks
 ) -> None:
     """`grouped` are the positions of the variables that a `[*]` group took."""
-    observed = [i for i, variable in enumerate(variables) if variable.role != "hidden"]
+    observed = [i for i, variable in enumerate(variables) if variable.role != "hidden" and not variable.lag]
     pairs = zip(observed, request.columns, strict=True)
     columns = {i: column for i, column in pairs if variables[i].domain.kind not in ("spin", "binary")}
     mistaken = mistaken_columns(request, [column for i, column in columns.items() if i in grouped])

@@ -22,6 +22,7 @@ from lpsdsl.schema import MAX_LEVELS
 
 # A level may be spelt in several ways, so the limit on levels proper is applied later.
 MAX_SPELLINGS = 4 * MAX_LEVELS
+_HEAD_ROWS, _HEAD_CELLS = 1 << 14, 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,7 @@ class CountedRows:
 
     `design` describes the columns and counts of a survey's tally.
     Reading stops early at a column with too many values; `overflow` is then its place.
+    `head` holds the codes of the first rows in their order, which merging loses.
     """
 
     block: Block
@@ -38,6 +40,7 @@ class CountedRows:
     rows_selected: int = 0
     remarks: Remarks = field(default_factory=Remarks)
     overflow: int | None = None
+    head: Ints | None = None
 
 
 def count_rows(request: Request) -> CountedRows:
@@ -54,6 +57,8 @@ def count_to_send(request: Request) -> CountedRows:
 
 
 def _merger(request: Request) -> Merger | None:
+    if request.in_time:
+        return None
     if request.has_design:
         return partial(merge_weighted, clustered="cluster" in request.groups)
     return merge_rows if request.compact else None
@@ -64,7 +69,11 @@ def merge(tallies: Iterable[CountedRows], request: Request) -> CountedRows:
     width, unbounded = len(request.columns), request.unbounded
     pile = Pile(width + len(request.groups) * request.has_design, _merger(request))
     remarks, read, kept, overflow = Remarks(), 0, 0, None
+    head = None
     for tally in tallies:
+        if not kept:
+            rows = min(_HEAD_ROWS, _HEAD_CELLS // max(width, 1))
+            head = tally.block.codes[:rows, :width].copy() if tally.head is None else tally.head
         pile.add(tally.block, tally.counts)
         remarks.extend(tally.remarks)
         read, kept = read + tally.rows_read, kept + tally.rows_selected
@@ -73,7 +82,7 @@ def merge(tallies: Iterable[CountedRows], request: Request) -> CountedRows:
         )
         if (overflow := next(crowded, tally.overflow)) is not None:
             break
-    return CountedRows(*pile.total(), read, kept, remarks, overflow)
+    return CountedRows(*pile.total(), read, kept, remarks, overflow, head)
 
 
 def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:

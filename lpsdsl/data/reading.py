@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -21,10 +21,12 @@ from lpsdsl.data.request import Request, base_requests, continues
 from lpsdsl.data.row_filter import nothing_selected
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
-from lpsdsl.errors import DataError, LpsdslWarning, some_of
+from lpsdsl.data.time.lags import patterns_in_time, seem_in_time, with_lags
+from lpsdsl.data.time.occasions import read_series
+from lpsdsl.errors import DataError, LpsdslWarning, counted, some_of
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import Declaration, Patterns, Role, Rows, Variable
+from lpsdsl.schema import Declaration, Patterns, Role, Rows, Series, Time, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,12 @@ class Dataset:
     origin: Origin | None = None
     # Of sequences that are read in their order.
     alignment: Alignment | None = None
+    # Of rows in time that are read in their order.
+    series: Series | None = None
+
+
+# From the variables that have columns, or are hidden, to all of a model's.
+Lagging = Callable[[Sequence[Variable]], Sequence[Variable]]
 
 
 def read_data(
@@ -53,6 +61,7 @@ def read_data(
     *,
     mapper: Mapper = map,
     vet: Vet | None = None,
+    lagging: Lagging = tuple,
 ) -> Dataset:
     """Complete the declarations from the data, and count its patterns. `mapper` counts several files.
 
@@ -61,11 +70,14 @@ def read_data(
     options = options or ReadOptions()
     expected = [pattern for each in declarations for pattern in each.sources]
     expected += _columns_of([member for each in declarations if not each.sources for member in each.members])
-    reader = _Reader(open_tables(source, options, frozenset(expected)), options, vet)
+    time = next((each.time for each in declarations if each.time), None)
+    expected += time.columns if time else ()
+    reader = _Reader(open_tables(source, options, frozenset(expected)), options, vet, time, lagging)
     first = reader.requests[0]
     bound = resolve(first.table, declarations, first.reserved, reader.remarks)
     families = [place for place, bindings in enumerate(bound) for _ in bindings]
-    dataset = reader.dataset([binding for bindings in bound for binding in bindings], families, mapper)
+    bindings = [(replace(variable, time=time) if time else variable, j) for each in bound for variable, j in each]
+    dataset = reader.dataset(bindings, families, mapper)
     grouped = {i for i, place in enumerate(families) if declarations[place].open_group}
     if not isinstance(first.table, AlignmentTable):
         remark_on_taken(reader.requests[0], dataset.variables, grouped, dataset.patterns, reader.remarks)
@@ -81,8 +93,7 @@ def reread_data(
     mapper: Mapper = map,
 ) -> Dataset:
     """Other data for a completed model. A named table may lack the columns of the roles in `absent`."""
-    options = options or ReadOptions()
-    reader = _Reader(open_tables(source, options, frozenset(_columns_of(variables))), options)
+    reader, variables = _reader_for(source, variables, options or ReadOptions())
     return reader.dataset(reader.find(variables, absent), _families(variables), mapper)
 
 
@@ -94,11 +105,13 @@ def read_in_order(
     absent: Collection[Role] = (),
 ) -> Dataset:
     """Like `reread_data`, but every selected row in its order, counted once."""
-    options = options or ReadOptions()
-    reader = _Reader(open_tables(source, options, frozenset(_columns_of(variables))), options)
+    reader, variables = _reader_for(source, variables, options or ReadOptions())
     bindings, remarks = reader.find(variables, absent), reader.remarks
     completed, rows, _ = reader.rows(bindings, _families(variables), map, compact=False)
     remark_on_absent(reader.requests[0].table, bindings, remarks)
+    origin, series = reader.origin(bindings, completed), None
+    if any(variable.lag for variable in reader.lagging(completed)):
+        completed, rows, series = reader.in_time(completed, rows)
     shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
     rows = Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
     table = reader.requests[0].table
@@ -110,8 +123,9 @@ def read_in_order(
         tuple(remarks.notes),
         tuple(remarks.warnings),
         names,
-        reader.origin(bindings, completed),
+        origin,
         alignment,
+        series,
     )
 
 
@@ -126,6 +140,13 @@ def count_columns(
     return replace(dataset, warnings=tuple(reader.remarks.warnings))
 
 
+def _reader_for(source: object, variables: Sequence[Variable], options: ReadOptions) -> tuple[_Reader, list[Variable]]:
+    """For a completed model; and its variables but the lagged ones, which have no columns."""
+    time = next((variable.time for variable in variables if variable.time), None)
+    tables = open_tables(source, options, frozenset([*_columns_of(variables), *(time.columns if time else ())]))
+    return _Reader(tables, options, None, time, lambda _: variables), [v for v in variables if not v.lag]
+
+
 def _columns_of(variables: Sequence[Variable]) -> list[str]:
     return [variable.column for variable in variables if variable.column and variable.role != "hidden"]
 
@@ -135,9 +156,18 @@ def _families(variables: Sequence[Variable]) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, tables: Sequence[Table], options: ReadOptions, vet: Vet | None = None) -> None:
-        self.remarks, self._vet = Remarks(), vet
-        self.requests = base_requests(tables, options)
+    def __init__(
+        self,
+        tables: Sequence[Table],
+        options: ReadOptions,
+        vet: Vet | None = None,
+        time: Time | None = None,
+        lagging: Lagging = tuple,
+    ) -> None:
+        self.remarks, self._vet, self.lagging = Remarks(), vet, lagging
+        self.requests = base_requests(tables, options, time)
+        if time and isinstance(tables[0], AlignmentTable):
+            raise DataError(f"{tables[0].name} is an alignment, whose sequences are not in time")
         for table in tables:
             self.remarks.extend(table.remarks)
 
@@ -146,7 +176,15 @@ class _Reader:
 
     def dataset(self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper) -> Dataset:
         variables, rows, tally = self.rows(bindings, families, mapper, compact=True)
-        if self.requests[0].has_design:
+        read, first = [variable for variable, column in bindings if column is not None], self.requests[0]
+        if not first.in_time and seem_in_time(read, tally, first, self.remarks):
+            self.requests = [replace(request, in_time=True) for request in self.requests]
+            variables, rows, tally = self.rows(bindings, families, mapper, compact=True)
+        origin = self.origin(bindings, variables)
+        if self.requests[0].in_time:
+            variables, rows, series = self.in_time(variables, rows)
+            patterns = patterns_in_time(variables, rows, series, tally, self.requests, self.remarks)
+        elif self.requests[0].has_design:
             patterns = surveyed(rows, tally, self.requests, self.remarks)
         else:
             states, merged = merge_rows(rows.states, tally.counts)
@@ -156,7 +194,14 @@ class _Reader:
             raise DataError(f"every count in {self._names()} is 0")
         remark_on_counts(self.requests[0], patterns, self.remarks)
         remarks = tuple(self.remarks.notes), tuple(self.remarks.warnings)
-        return Dataset(variables, patterns, *remarks, origin=self.origin(bindings, variables))
+        return Dataset(variables, patterns, *remarks, origin=origin)
+
+    def in_time(self, read: Sequence[Variable], rows: Rows) -> tuple[tuple[Variable, ...], Rows, Series]:
+        variables = self.lagging(read)
+        lags = [variable.lag for variable in variables if variable.lag]
+        series, order = read_series(self.requests, lags[0].step if lags else None, bool(lags))
+        self.remarks.note(f"{counted(int(series.unit.max()) + 1, 'unit')} in time, {order}")
+        return *with_lags(read, rows, variables, series), series
 
     def origin(self, bindings: Sequence[Binding], completed: Sequence[Variable]) -> Origin:
         return Origin(self.requests, [(v, column) for v, (_, column) in zip(completed, bindings, strict=True)])
@@ -175,7 +220,7 @@ class _Reader:
             replace(request, columns=_positions(each), unbounded=unbounded, compact=compact)
             for request, each in zip([first, *others], per_table, strict=True)
         ]
-        count = count_partitions if isinstance(first.table, PartitionedTable) else count_rows
+        count = count_partitions if isinstance(first.table, PartitionedTable) and not first.in_time else count_rows
         tallies = mapper(count_to_send, requests) if others else [count(requests[0])]
         self.requests = requests
         tally = merge(tallies, requests[0])

@@ -16,6 +16,7 @@ from lpsdsl.data.sources.memory import encode_column, is_column
 from lpsdsl.data.table import Table
 from lpsdsl.errors import DataError
 from lpsdsl.read_options import ReadOptions, split_assignment
+from lpsdsl.schema import Time
 
 # The options that name one column, each with what the column is for.
 COLUMN_OPTIONS = {"counts": "the counts", "weights": "the weights", "strata": "the strata", "cluster": "the clusters"}
@@ -26,7 +27,8 @@ class Request:
     """What to read from one table. An int is a position in its header; an array has a value for each row.
 
     `where` pairs a column with the values that keep a row. `missing` holds for all columns, and `missing_in` for
-    single ones. `groups` has a survey's "strata" and "cluster". Without `compact`, rows keep their order.
+    single ones. `groups` has a survey's "strata" and "cluster". Without `compact`, rows keep their order
+    and have no design. Rows `in_time` keep their order too; `clock` and `units` are the columns that place them.
     """
 
     table: Table
@@ -39,6 +41,13 @@ class Request:
     where: tuple[tuple[int, tuple[str, ...]], ...] = ()
     unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
     compact: bool = True
+    in_time: bool = False
+    clock: int | None = None
+    units: tuple[int, ...] = ()
+
+    @property
+    def keys(self) -> tuple[int, ...]:
+        return self.units if self.clock is None else (*self.units, self.clock)
 
     @property
     def has_design(self) -> bool:
@@ -47,7 +56,7 @@ class Request:
     @property
     def reserved(self) -> set[int]:
         """The columns that the options claim, which no `[*]` group takes."""
-        claims = [self.counts, self.weights, *self.groups.values(), *(column for column, _ in self.where)]
+        claims = [self.counts, self.weights, *self.groups.values(), *self.keys, *(column for column, _ in self.where)]
         return {column for column in claims if isinstance(column, int)}
 
     def require_named_columns(self, situation: str) -> None:
@@ -56,15 +65,29 @@ class Request:
                 raise DataError(f"with {situation}, `{option}` must name a column")
 
 
-def base_requests(tables: Sequence[Table], options: ReadOptions) -> list[Request]:
+def base_requests(tables: Sequence[Table], options: ReadOptions, time: Time | None = None) -> list[Request]:
     """A request for each table, for no columns yet."""
-    first = _base_request(tables[0], options)
+    first = _in_time(_base_request(tables[0], options), time)
     if len(tables) > 1:
         first.require_named_columns("several files")
     return [
         first,
-        *(replace(first, table=t) if continues(t, tables[0]) else _base_request(t, options) for t in tables[1:]),
+        *(
+            replace(first, table=t) if continues(t, tables[0]) else _in_time(_base_request(t, options), time)
+            for t in tables[1:]
+        ),
     ]
+
+
+def _in_time(request: Request, time: Time | None) -> Request:
+    if (time := time or request.table.time) is None:
+        return request
+    if request.counts is not None:
+        raise DataError("each row is one occasion of one unit, so it has no --counts; to weigh units, use --weights")
+    names = Names(request.table)
+    clock = None if time.column is None else names.one(time.column, time.span, " to take the times from")
+    units = tuple(names.one(name, time.span, " to take the units from") for name in time.units)
+    return replace(request, in_time=True, clock=clock, units=units)
 
 
 def continues(table: Table, first: Table) -> bool:

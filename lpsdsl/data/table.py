@@ -13,6 +13,7 @@ from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import Cell, fold, key, tidy
 from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.errors import DataError, LpsdslWarning, printable
+from lpsdsl.schema import Time
 
 MAX_COLUMNS = 100_000
 TOP_ROWS = 200
@@ -75,6 +76,8 @@ class Table(ABC):
 
     unit = "row"
     row_names: Sequence[str] = ()
+    # Set where the source itself puts its rows in time, as a recording does.
+    time: Time | None = None
     # The columns that are wanted only as numbers. A source may skip their spelling, and give each row its own code.
     amounts: frozenset[int] = frozenset()
 

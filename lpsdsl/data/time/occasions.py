@@ -1,0 +1,146 @@
+"""Each row's unit and occasion."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
+from lpsdsl.data.blocks import Block, Legend, Pile, recode
+from lpsdsl.data.cells import is_among, plain, shown, tidy
+from lpsdsl.data.numbers import BadCell
+from lpsdsl.data.places import describe
+from lpsdsl.data.request import Request
+from lpsdsl.data.row_filter import selected
+from lpsdsl.data.time.clock import DAY, read_times
+from lpsdsl.errors import DataError
+from lpsdsl.schema import MAX_LAG, Series
+
+# A difference counts as a whole number of steps if it is this near to one. Clocks round, and beeps come late.
+_SLACK = 0.1
+_MOST_IRREGULAR = 0.2
+_SPANS = {"week": 7 * DAY, "day": DAY, "hour": 3_600, "minute": 60, "second": 1}
+
+
+@dataclass(frozen=True, eq=False)
+class Keys:
+    """The cells of the units' columns and then the time's, in all rows of all tables, and which rows are `kept`."""
+
+    requests: Sequence[Request]
+    block: Block
+    table: Ints
+    places: Ints
+    kept: Flags
+
+    @classmethod
+    def read(cls, requests: Sequence[Request]) -> Keys:
+        pile, tables, places, kept = Pile(len(requests[0].keys)), [], [], []
+        for number, request in enumerate(requests):
+            # A table without any column to read could not tell its rows from its blank lines.
+            columns = [*request.keys, request.columns[0]]
+            for block, lines, _ in selected(replace(request, where=()), columns):
+                pile.add(block.first_columns(pile.width), None)
+                places.append(np.asarray(lines))
+                tables.append(np.full(len(block), number))
+            kept += [chosen for _, _, chosen in selected(request, columns[-1:])] if request.where else []
+        table = np.concatenate(tables)
+        chosen = np.concatenate(kept) if kept else np.ones(len(table), bool)
+        return cls(requests, pile.total()[0], table, np.concatenate(places), chosen)
+
+    def place(self, row: int) -> str:
+        """Of a row that is kept."""
+        row = int(np.flatnonzero(self.kept)[row])
+        table = self.requests[self.table[row]].table
+        return f"{table.name}, {table.unit} {self.places[row]}"
+
+    def name(self, key: int) -> str:
+        return self.requests[0].table.header.names[self.requests[0].keys[key]]
+
+    def error(self, key: int, bad: BadCell) -> DataError:
+        return DataError(describe(bad, [(request, request.keys[key]) for request in self.requests]))
+
+
+def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -> tuple[Series, str]:
+    """The selected rows' occasions, and words for their order.
+
+    `step` is that of an earlier reading. Unless the model is `spaced` by lags, only the order of the times matters.
+    """
+    keys, request = Keys.read(requests), requests[0]
+    chosen = keys.block.take(keys.kept) if request.where and request.keys else keys.block
+    for key, legend in enumerate(chosen.legends[: len(request.units)]):
+        if gaps := [cell for cell in legend.values() if is_among(cell, request.missing)]:
+            raise keys.error(key, BadCell(gaps, "is missing, and every row needs its unit", "fill it in"))
+    units = recode(
+        keys.block.codes[:, : len(request.units)], [*map(_numbering, keys.block.legends)][: len(request.units)]
+    )
+    if request.clock is None:
+        # Without a clock, nothing says that one file goes on where another ends.
+        unit = distinct_rows(np.column_stack([keys.table, units]))[1]
+        order, lengths, time = np.argsort(unit, kind="stable"), np.bincount(unit), np.empty(len(unit), np.int64)
+        time[order] = np.arange(len(unit)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        return Series(np.unique(unit[keys.kept], return_inverse=True)[1], time[keys.kept]), "in the file's order"
+    unit = distinct_rows(units[keys.kept])[1] if request.units else np.zeros(keys.kept.sum(), np.intp)
+    try:
+        numbers, scale = read_times(chosen.legends[-1], request.missing, request.table.header.separator, keys.name(-1))
+    except BadCell as bad:
+        raise keys.error(-1, bad) from None
+    by_code = np.zeros(max(chosen.legends[-1]) + 1)
+    by_code[list(chosen.legends[-1])] = numbers
+    series = _in_steps(keys, unit, by_code[chosen.codes[:, -1]], scale == "second", step, spaced)
+    return series, f"by {shown(keys.name(-1))}" + f", in steps of {_spelled(series.step, scale)}" * spaced
+
+
+def _numbering(legend: Legend) -> dict[int, int]:
+    """Identifiers keep their letter case; only 1 and 1.0 are one."""
+    names = {code: plain(tidy(cell or "")) for code, cell in legend.items()}
+    numbers = {name: number for number, name in enumerate(sorted(set(names.values())))}
+    return {code: numbers[name] for code, name in names.items()}
+
+
+def _in_steps(keys: Keys, unit: Ints, times: Floats, dated: bool, step: float | None, spaced: bool) -> Series:
+    order = np.lexsort((times, unit))
+    within, times = np.diff(unit[order]) == 0, times[order]
+    if (repeated := within & (np.diff(times) == 0)).any():
+        first, second = (keys.place(row) for row in order[repeated.argmax() + np.arange(2)])
+        mend = "add the column that tells them apart after `by`" if keys.requests[0].units else "name the units"
+        raise DataError(
+            f"{first} and {second} are the same occasion: they agree in "
+            f"{', '.join(shown(keys.name(key)) for key in range(len(keys.block.legends)))}\n"
+            f"  delete one of them, or {mend}, as in: time day by person"
+        )
+    # A diary that is filled in once a day goes by its dates, at whatever hour that was.
+    if dated and np.diff(times // DAY)[within].all():
+        times = times // DAY * DAY
+    differences = np.diff(times)
+    step = step or _commonest(times, differences[within])
+    steps = np.rint(differences / step)
+    irregular = within & ((np.abs(differences / step - steps) > _SLACK) | (steps == 0))
+    if spaced and irregular.sum() > _MOST_IRREGULAR * within.sum():
+        raise DataError(
+            f"{keys.place(order[irregular.argmax() + 1])}: the times in {shown(keys.name(-1))} are not evenly spaced, "
+            "so a lag has no one length\n"
+            "  name a column that numbers the occasions, or take the rows in the file's order: time by person"
+        )
+    time = np.empty(len(unit), np.int64)
+    time[order] = np.cumsum(np.append(0, np.where(irregular | ~within, MAX_LAG + 1, np.minimum(steps, MAX_LAG + 1))))
+    return Series(unit, time, step)
+
+
+def _commonest(times: Floats, differences: Floats) -> float:
+    """1 for consecutive whole numbers, and otherwise the mean of the differences near the commonest."""
+    distinct = np.unique(times)
+    if not len(differences) or (distinct[0] % 1 == 0 and (np.diff(distinct) == 1).all()):
+        return 1.0
+    ordered = np.sort(differences)
+    ends = np.searchsorted(ordered, ordered * (1 + _SLACK), side="right")
+    start = int((ends - np.arange(len(ordered))).argmax())
+    return float(f"{ordered[start : ends[start]].mean():.9g}")
+
+
+def _spelled(step: float, scale: str) -> str:
+    if scale == "second":
+        scale = next((name for name, span in _SPANS.items() if step % span == 0), scale)
+        step /= _SPANS[scale]
+    return f"{step:g} {scale}{'s' * (step != 1)}" if scale else f"{step:g}"
