@@ -18,6 +18,8 @@ Kind = Literal["spin", "binary", "integer", "categorical", "real"]
 MISSING = -1
 MAX_LEVELS = 1_000
 MAX_LAG = 1_000
+# The level of a hidden variable's lag at a unit's first occasion.
+START = "start"
 
 
 @dataclass(frozen=True)

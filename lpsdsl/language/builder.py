@@ -19,7 +19,8 @@ from lpsdsl.language.program import Program, awaits_levels, needs_data
 from lpsdsl.language.rules import read_rules, report_empty_space
 from lpsdsl.language.scope import Scope
 from lpsdsl.language.terms import ExpandedTerm, expand_term
-from lpsdsl.schema import Declaration, Domain, Variable
+from lpsdsl.language.time import lag_of, with_lags
+from lpsdsl.schema import MAX_LAG, Declaration, Domain, Variable
 from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.assembly import finished, joined
 from lpsdsl.symbolic.limits import TooLarge, check_at_most
@@ -35,6 +36,7 @@ def build(program: Program, variables: Sequence[Variable], edges: Mapping[str, S
     """Expand and check the terms.
 
     `variables` are all of the model's, in declaration order, with `[*]` groups filled and every level known.
+    The lags that the terms need follow them, or are added.
     `edges` holds the pairs of labels in each edge file, as `read_edges` gives them.
     """
     log = MistakeLog(program.source)
@@ -42,7 +44,7 @@ def build(program: Program, variables: Sequence[Variable], edges: Mapping[str, S
     variables = _as_declared(program, variables)
     log.include(*repeated_labels(variables))
     log.raise_if_any()
-    structure = _expand(program, Scope(program, variables, edges), log)
+    structure = _expand_with_lags(program, variables, edges, None, log)
     log.raise_if_any()
     assert structure is not None, "a statement was given up without a mistake"
     return structure
@@ -71,11 +73,34 @@ def report_without_data(program: Program, log: MistakeLog) -> None:
         if needs_data(declaration):
             guessed.update(member.group for member in members)
         variables += members
-    _expand(program, Scope(program, variables, readable_edges(program, log), guessed), log)
+    _expand_with_lags(program, variables, readable_edges(program, log), guessed, log)
+
+
+def _expand_with_lags(
+    program: Program,
+    variables: Sequence[Variable],
+    edges: Mapping[str, Sequence[Sequence[str]]],
+    guessed: set[str] | None,
+    log: MistakeLog,
+) -> Structure | None:
+    """Only expanding the terms tells which lags they use, so it is done again until none is lacking."""
+    while True:
+        scope, attempt = Scope(program, variables, edges, guessed), log.copy()
+        structure = _expand(program, scope, attempt)
+        if not scope.lags_wanted:
+            log.take_over(attempt)
+            return structure
+        variables = with_lags(variables, scope.lags_wanted)
+        _check_size(variables)
+        if clashes := repeated_labels(variables):
+            log.include(*clashes)
+            return None
 
 
 def _as_declared(program: Program, variables: Sequence[Variable]) -> list[Variable]:
     """Give back what only the text holds, and refuse variables that it does not declare, as an edited fit may have."""
+    lags = [variable.lag for variable in variables if variable.lag]
+    variables = [variable for variable in variables if not variable.lag]
     sizes = Counter(variable.group for variable in variables)
     expected: list[tuple[str, Span | None, Declaration]] = []
     for declared in program.declarations:
@@ -92,8 +117,13 @@ def _as_declared(program: Program, variables: Sequence[Variable]) -> list[Variab
         domain, words, has_reference = variable.domain, declared.domain.words, declared.domain.has_reference
         if (domain.words, domain.has_reference) != (words, has_reference):
             variable = replace(variable, domain=replace(domain, words=words, has_reference=has_reference))
-        result.append(variable if variable.span else replace(variable, span=span))
-    return result
+        if not variable.span or variable.time != declared.time:
+            variable = replace(variable, span=variable.span or span, time=declared.time)
+        result.append(variable)
+    by_label = {variable.label: variable for variable in result}
+    if not all(lag.of in by_label and 1 <= lag.steps <= MAX_LAG and (lag.step or 1) > 0 for lag in lags):
+        raise ModelError(f"these lags are not the ones that {program.file} uses")
+    return [*result, *(replace(lag_of(by_label[lag.of], lag.steps), lag=lag) for lag in lags)]
 
 
 def _fits(domain: Domain, declared: Declaration) -> bool:

@@ -51,6 +51,8 @@ def _counting_parts(node: syntax.Node) -> tuple[syntax.Node, ...]:
             return node.indices
         case syntax.Power():
             return (node.exponent,)
+        case syntax.Lagged(steps=syntax.Node() as steps):
+            return (steps,)
         case syntax.Call():
             return node.clauses
     return ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,10 +28,12 @@ def is_generator(node: syntax.Node) -> bool:
 
 
 def unknown_function(call: syntax.Call, scope: Scope) -> Rejection:
-    known = [*_GENERATORS, "sum", "size", "levels"]
+    known = [*_GENERATORS, "sum", "size", "levels", "lag"]
     name = scope.source.quote(call.name)
     if name == "levels":
         return rejection("`levels` gives the values of a loop index", call, "for example: for a in levels(colour)")
+    if name == "lag":
+        return rejection("`lag` takes a variable or an array, and perhaps a number", call, "for example: lag(x, 2)")
     if name in scope.names.declared:
         mend = f"index with square brackets, {name}[…], or multiply with `*`"
     else:
@@ -72,7 +75,9 @@ def listed(nodes: Sequence[syntax.Node], scope: Scope) -> Ints:
             return listed(node.items, scope)
         if group := scope.array(node):
             return scope.members(group)
-        if not isinstance(node, syntax.Name | syntax.Subscript):
+        if isinstance(node, syntax.Lagged) and isinstance(node.subject, syntax.Braces):
+            return listed([replace(node, subject=item) for item in node.subject.items], scope)
+        if not isinstance(node, syntax.Name | syntax.Subscript | syntax.Lagged):
             mend = 'a column of a [*] group is written x["name"]' if isinstance(node, syntax.Text) else None
             if isinstance(node, syntax.Number):
                 mend = "a loop takes its numbers from a range, as in: for i in 1..3 if i != 2"

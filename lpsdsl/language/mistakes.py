@@ -127,6 +127,14 @@ class MistakeLog:
     def is_clean(self) -> bool:
         return not self._mistakes and not self.gave_up
 
+    def copy(self) -> MistakeLog:
+        other = MistakeLog(self._source)
+        other.take_over(self)
+        return other
+
+    def take_over(self, other: MistakeLog) -> None:
+        self._mistakes, self.gave_up = dict(other._mistakes), other.gave_up
+
     def add(self, cause: str, node: Node, mend: str | None = None) -> None:
         self.include(Mistake(cause, self._source.span(node), mend))
 

@@ -45,7 +45,9 @@ class TermNotation:
         return summands
 
     def _holds_hidden(self, *nodes: syntax.Node) -> bool:
-        words = {part.text for node in nodes for part in syntax.walk(node) if isinstance(part, syntax.Name)}
+        parts = [part for node in nodes for part in syntax.walk(node)]
+        lagged = [part.subject for part in parts if isinstance(part, syntax.Lagged)]
+        words = {part.text for part in parts if isinstance(part, syntax.Name) and part not in lagged}
         return bool(self.hidden_groups) and ("edges" in words or not words.isdisjoint(self.hidden_groups))
 
     def _summand(
@@ -113,9 +115,10 @@ class _Writer:
     renamed: Mapping[str, str]
 
     def is_variable(self, node: syntax.Node) -> bool:
-        return isinstance(node, syntax.Subscript) or isinstance(self._meaning(node), Group)
+        return isinstance(node, syntax.Subscript | syntax.Lagged) or isinstance(self._meaning(node), Group)
 
     def _meaning(self, node: syntax.Node) -> Constant | Group | None:
+        node = node.subject if isinstance(node, syntax.Lagged) else node
         return self.names.visible_at(node) if isinstance(node, syntax.Name) else None
 
     def _is_array(self, node: syntax.Node) -> bool:
@@ -150,6 +153,10 @@ class _Writer:
             if isinstance(side, syntax.Name) and self._is_array(side):
                 keys.append(index := positions.pop(0))
                 factors.append(syntax.Subscript(0, 0, side, (index,)))
+            elif isinstance(side, syntax.Lagged) and isinstance(side.subject, syntax.Name) and self._is_array(side):
+                keys.append(index := positions.pop(0))
+                factors.append(replace(side, subject=syntax.Subscript(0, 0, side.subject, (index,))))
+                side = side.subject
             elif self.is_variable(side):
                 keys.append(side)
                 factors.append(side)
@@ -193,6 +200,8 @@ class _Writer:
                 return style.name(self.renamed.get(node.text, node.text)), _ATOM
             case syntax.Subscript():
                 return style.subscript(self.text(node.name), [self.text(i) for i in node.indices]), _ATOM
+            case syntax.Lagged():
+                return style.function("lag", ", ".join(map(self.text, filter(None, [node.subject, node.steps])))), _ATOM
             case syntax.Braces():
                 return style.braces([self.text(item) for item in node.items]), _ATOM
             case syntax.Sum():
@@ -251,4 +260,6 @@ class _Writer:
 
 
 def _overlap(left: syntax.Node, right: syntax.Node) -> bool:
+    if isinstance(left, syntax.Lagged) != isinstance(right, syntax.Lagged):
+        return False
     return any(isinstance(part, syntax.Name) and _mentions(right, part.text) for part in syntax.walk(left))

@@ -98,7 +98,7 @@ def _expected_after(tokens: list[Token]) -> set[str]:
 
 
 def _declared_in(tokens: list[Token]) -> set[str]:
-    if tokens[0].value in ("require", "prior", "fix"):
+    if tokens[0].value in ("time", "require", "prior", "fix"):
         return set()
     head = tokens[1:2] if tokens[0].value in ("const", "term") else tokens
     names = {token.value for token in takewhile(lambda t: t.value not in (":", "="), head) if token.type in WORDS}

@@ -12,7 +12,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import MistakeLog, Rejection, for_all, nearest, rejection, shortened
-from lpsdsl.language.numbers import ONCE, evaluate
+from lpsdsl.language.numbers import ONCE, evaluate, whole
 from lpsdsl.language.scope import Scope
 from lpsdsl.language.terms import ExpandedTerm
 from lpsdsl.symbolic.names import AMBIGUOUS, WeightNames, quoted, spelled
@@ -125,6 +125,9 @@ class PriorsAndFixes:
     def _spellings(self, node: syntax.Node) -> list[str]:
         """How a weight's name may spell what the node says, the likeliest first."""
         scope, text = self._scope, syntax.literal(node)
+        if isinstance(node, syntax.Lagged):
+            steps = 1 if node.steps is None else int(whole(node.steps, scope.names, ONCE, "a lag"))
+            return [f"lag({inner}{f',{steps}' * (steps > 1)})" for inner in self._spellings(node.subject)]
         if isinstance(node, syntax.Subscript):
             label = scope.variables[scope.resolve(node, ONCE)[0]].label
             return [quoted(label), spelled(label)]

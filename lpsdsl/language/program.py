@@ -11,7 +11,7 @@ from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import Rejection, Source, nearest, rejection
 from lpsdsl.language.numbers import Passes
-from lpsdsl.schema import Declaration, Variable
+from lpsdsl.schema import Declaration, Time, Variable
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Group:
     axes: tuple[range, ...]
     is_open: bool
     declared_at: int
+    # For `lag(name, steps)`.
+    steps: int = 0
 
     @property
     def is_array(self) -> bool:
@@ -107,6 +109,10 @@ class Program:
     @property
     def source(self) -> Source:
         return self.names.source
+
+    @property
+    def time(self) -> Time | None:
+        return next((declaration.time for declaration in self.declarations), None)
 
     @property
     def needs_data(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Real
 
 from lpsdsl.decoding import NotTextError, decode
@@ -15,6 +16,7 @@ from lpsdsl.language.declarations import read_declarations, repeated_labels
 from lpsdsl.language.mistakes import MistakeLog, Source, shortened
 from lpsdsl.language.parser import parse_statements
 from lpsdsl.language.program import Namespace, Program
+from lpsdsl.language.time import read_time
 from lpsdsl.symbolic.limits import MAX_MODEL_BYTES
 
 
@@ -28,6 +30,8 @@ def parse(text: str, file: str = "<model>", constants: Mapping[str, float] | Non
     statements, lost = parse_statements(source, log)
     names = Namespace(source, lost=lost)
     declarations = read_declarations(statements, overrides, names, log)
+    if time := read_time(statements, source, log):
+        declarations = tuple(replace(declaration, time=time) for declaration in declarations)
     log.include(*repeated_labels([member for declared in declarations for member in declared.members]))
     rest = tuple(s for s in statements if isinstance(s, syntax.Term | syntax.Require | syntax.PriorOn | syntax.Fix))
     program = Program(text, file, overrides, declarations, rest, names)

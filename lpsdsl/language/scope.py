@@ -13,18 +13,20 @@ import numpy as np
 from lpsdsl.arrays import Ints
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import Rejection, nearest, rejection, shortened
-from lpsdsl.language.numbers import Index, Passes, whole
+from lpsdsl.language.numbers import ONCE, Index, Passes, whole
 from lpsdsl.language.program import Group, Program
-from lpsdsl.schema import Variable
+from lpsdsl.language.time import check_hidden_lag
+from lpsdsl.schema import MAX_LAG, Variable
 from lpsdsl.symbolic.algebra import Algebra
-from lpsdsl.symbolic.names import quoted, spelled
+from lpsdsl.symbolic.names import lag_label, quoted, written
 
 
 class Scope:
     """A program with its variables, which are known by their positions in declaration order.
 
     A model is also checked without its data (`is_trial`). The groups in `guessed` then hold stand-ins,
-    and `met_guess` records that the statement in hand has used one.
+    and `met_guess` records that the statement in hand has used one. A lag that is not among the variables
+    gives up its statement and is noted in `lags_wanted`, as its steps and the position of the variable.
     """
 
     def __init__(
@@ -41,6 +43,8 @@ class Scope:
         self.is_trial = guessed is not None
         self.guessed = guessed or ()
         self.met_guess = False
+        self.lags_wanted: set[tuple[int, int]] = set()
+        self._in_time = program.time is not None
         members = defaultdict(list)
         for position, variable in enumerate(variables):
             members[variable.group].append(position)
@@ -57,25 +61,51 @@ class Scope:
         self.met_guess = any(syntax.literal(node) in self.guessed for size in sizes for node in syntax.walk(size))
 
     def label(self, variable: int) -> str:
-        label, group = self.variables[variable].label, self.variables[variable].group
-        return shortened(label if group in self.guessed else spelled(label))
+        named = self.variables[variable]
+        return shortened(named.label if named.group in self.guessed else written(named))
 
     def members(self, group: Group) -> Ints:
         self.met_guess |= group.name in self.guessed
-        return self._members.get(group.name, np.empty(0, np.int32))
+        members = self._members.get(group.name, np.empty(0, np.int32))
+        return self._lags(members, np.array(group.steps)) if group.steps else members
+
+    def _lags(self, variables: Ints, steps: Ints) -> Ints:
+        pairs, which = np.unique(np.column_stack(np.broadcast_arrays(steps, variables)), axis=0, return_inverse=True)
+        places = [self.by_label.get(lag_label(self.variables[v].label, k)) for k, v in pairs.tolist()]
+        if not all(place is not None and self.variables[place].lag for place in places):
+            self.lags_wanted.update((k, v) for k, v in pairs.tolist())
+            raise Rejection
+        return np.array(places, np.int32)[which.ravel()]
+
+    def _steps(self, node: syntax.Lagged, variables: Ints, passes: Passes) -> Ints:
+        if not self._in_time:
+            mend = "add a line such as `time day by person`, or `time` alone for one series in the order of the file"
+            raise rejection("`lag` needs to know how the rows follow each other", node, mend)
+        steps = np.array(1) if node.steps is None else whole(node.steps, self.names, passes, "a lag")
+        if ((steps < 1) | (steps > MAX_LAG)).any():
+            raise rejection(f"a lag is 1 to {MAX_LAG:,} occasions", node.steps or node)
+        for variable in (self.variables[v] for v in np.unique(variables)):
+            if variable.lag:
+                raise rejection("a lag cannot be lagged again", node, "count the occasions instead: lag(x, 2)")
+            if variable.role == "hidden":
+                check_hidden_lag(self.variables, variable, int(steps.max(initial=1)), node)
+        return steps
 
     def axes(self, group: Group) -> tuple[range, ...]:
         return (range(1, len(self.members(group)) + 1),) if group.is_open else group.axes
 
     def array(self, node: syntax.Node) -> Group | None:
-        """The array that a bare name means, if it means one."""
+        """The array that a bare name or its lag means, if it means one."""
+        if isinstance(node, syntax.Lagged):
+            group = self.array(node.subject)
+            return group and replace(group, steps=int(self._steps(node, self.members(group), ONCE)))
         meaning = self.names.visible_at(node) if isinstance(node, syntax.Name) else None
         return meaning if isinstance(meaning, Group) and meaning.is_array else None
 
     def is_variable(self, node: syntax.Node, passes: Passes) -> bool:
         """Whether the node has the form of a variable; `resolve` may yet refuse it."""
         if not isinstance(node, syntax.Name):
-            return isinstance(node, syntax.Subscript)
+            return isinstance(node, syntax.Subscript | syntax.Lagged)
         if node.text in passes.indices:
             return passes.indices[node.text].is_variable
         return isinstance(self.names.visible_at(node), Group)
@@ -91,7 +121,10 @@ class Scope:
         return Index(None if len(variables) else variables, variables)
 
     def resolve(self, node: syntax.Node, passes: Passes) -> Ints:
-        """The variable that a name or a subscript means in each pass."""
+        """The variable that a name, a subscript or a lag means in each pass."""
+        if isinstance(node, syntax.Lagged):
+            variables = self.resolve(node.subject, passes)
+            return self._lags(variables, self._steps(node, variables, passes))
         if not isinstance(node, syntax.Name | syntax.Subscript):
             raise rejection("a variable is needed here", node)
         name = node if isinstance(node, syntax.Name) else node.name

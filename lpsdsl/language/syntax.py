@@ -44,6 +44,14 @@ class Call(Node):
 
 
 @dataclass(frozen=True)
+class Lagged(Node):
+    """`lag(subject)` or `lag(subject, steps)`."""
+
+    subject: Node
+    steps: Node | None
+
+
+@dataclass(frozen=True)
 class Braces(Node):
     items: tuple[Node, ...]
 
@@ -112,6 +120,13 @@ class Const(Node):
 
 
 @dataclass(frozen=True)
+class TimeOn(Node):
+    """The words after `time`. A comma is a bare Node."""
+
+    words: tuple[Node, ...]
+
+
+@dataclass(frozen=True)
 class Declarator(Node):
     """A scalar has no axes, and neither has a `[*]` group."""
 
@@ -170,7 +185,7 @@ class Fix(Node):
     value: Node
 
 
-Statement = Const | Variables | Term | Require | PriorOn | Fix
+Statement = Const | TimeOn | Variables | Term | Require | PriorOn | Fix
 
 
 def is_call(node: Node, function: str) -> TypeGuard[Call]:

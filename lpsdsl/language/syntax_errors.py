@@ -9,12 +9,13 @@ from lpsdsl.language.syntax import Node
 from lpsdsl.language.tree_builder import stretch
 from lpsdsl.symbolic.names import RESERVED
 
-KEYWORDS = ("const", "visible", "hidden", "given", "term", "require", "prior", "fix")
+KEYWORDS = ("const", "time", "visible", "hidden", "given", "term", "require", "prior", "fix")
 WORDS = frozenset(["NAME", *(keyword.upper() for keyword in KEYWORDS)])
 BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 _EXAMPLES = {
     "const": "const N = 10",
+    "time": "time day by person",
     "visible": "visible x[10] : spin",
     "hidden": "hidden h[4] : spin",
     "given": "given age : real",
@@ -159,6 +160,8 @@ def _mend(tokens: list[Token], at: int, expected: set[str], unclosed: Token | No
         return "put each statement on a line of its own"
     if token.value == "[" and keyword == "prior":
         return "a prior covers whole families; give these weights a `term` of their own"
+    if token.value == "[" and before.value == ")" and any(earlier.value == "lag" for earlier in tokens[:at]):
+        return "put the index inside: lag(x[i])"
     if token.value == "[" and before.value == "]":
         return "write all indices in one pair of brackets: s[i, j]"
     lists_levels = (declares and unclosed == "{") or (keyword == "fix" and unclosed)

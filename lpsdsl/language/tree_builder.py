@@ -52,7 +52,9 @@ class TreeBuilder(Transformer[Token, Any]):
     def subscript(self, parts: Parts) -> syntax.Subscript:
         return syntax.Subscript(*stretch(parts[0], parts[-1]), parts[0], parts[2])
 
-    def call(self, parts: Parts) -> syntax.Call:
+    def call(self, parts: Parts) -> syntax.Call | syntax.Lagged:
+        if parts[0].text == "lag" and len(arguments := parts[2] or ()) in (1, 2) and not parts[3]:
+            return syntax.Lagged(*stretch(parts[0], parts[-1]), arguments[0], (*arguments, None)[1])
         return syntax.Call(*stretch(parts[0], parts[-1]), parts[0], parts[2] or (), parts[3])
 
     def braces(self, parts: Parts) -> syntax.Braces:
@@ -91,6 +93,10 @@ class TreeBuilder(Transformer[Token, Any]):
 
     def const(self, parts: Parts) -> syntax.Const:
         return syntax.Const(*stretch(parts[0], parts[2]), parts[1], parts[2])
+
+    def time(self, parts: Parts) -> syntax.TimeOn:
+        words = tuple(syntax.Node(*stretch(part, part)) if isinstance(part, Token) else part for part in parts[1:])
+        return syntax.TimeOn(*stretch(parts[0], parts[-1]), words)
 
     def axes(self, parts: Parts) -> tuple[syntax.Node, ...]:
         return _nodes(parts)

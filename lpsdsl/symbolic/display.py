@@ -73,7 +73,7 @@ class _Display:
         style, rows = self._style, []
         for (role, domain), run in groupby(self._structure.variables, lambda v: (v.role, v.domain)):
             members = list(run)
-            labels = self._few([style.name(v.label) for v in [*members[:8], members[-1]]], len(members))
+            labels = self._few([style.variable(v) for v in [*members[:8], members[-1]]], len(members))
             remark = counted(len(members), "variable") if len(members) > 8 else ""
             rows.append([style.words(role), ", ".join(labels), self._domain(domain), style.words(remark)])
         return rows
@@ -141,7 +141,7 @@ class _Display:
     def _column(self, column: int) -> str:
         basis, style = self._structure.basis, self._style
         owner = basis.owners[column]
-        domain, name = basis.variables[owner].domain, style.name(basis.variables[owner].label)
+        domain, name = basis.variables[owner].domain, style.variable(basis.variables[owner])
         if domain.kind == "real":
             real = basis.real_columns[column - basis.offsets[-1]]
             factors = [style.power(name, str(real.power))] if real.power > 1 else [name] * real.power

@@ -11,6 +11,7 @@ from typing import overload
 import numpy as np
 
 from lpsdsl.arrays import Ints, chunks, distinct_rows
+from lpsdsl.schema import Variable
 from lpsdsl.symbolic.basis import Basis
 from lpsdsl.symbolic.ragged import PAD, arranged, stacked
 
@@ -42,6 +43,15 @@ def spelled(text: str) -> str:
     """A label or level as it is written in a weight's name."""
     plain = is_number(text) or (_NAME.fullmatch(text) and text not in RESERVED and text.isprintable())
     return text if plain else quoted(text)
+
+
+def lag_label(label: str, steps: int) -> str:
+    return f"lag({spelled(label)}{f',{steps}' * (steps > 1)})"
+
+
+def written(variable: Variable) -> str:
+    """A variable as it stands in a weight's name. A column that is merely called `lag(x)` gets quotes."""
+    return variable.label if variable.lag else spelled(variable.label)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,9 +105,9 @@ class Vocabulary:
         variable, state = self.basis.variables[position], word - self._label_words[position]
         if state == 0:
             mistakable = self.numbers_are_places and is_number(variable.label)
-            return quoted(variable.label) if mistakable else spelled(variable.label)
+            return quoted(variable.label) if mistakable else written(variable)
         level = spelled(variable.domain.levels[state - (not variable.domain.has_reference)])
-        return level if level_alone else f"{spelled(variable.label)}={level}"
+        return level if level_alone else f"{written(variable)}={level}"
 
 
 class WeightNames(Sequence[str]):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from lpsdsl.schema import Variable
 from lpsdsl.symbolic.names import is_number, spelled
 
 _WIDTH = 100
@@ -38,6 +39,11 @@ class Plain:
     def name(self, text: str) -> str:
         """A variable's label or an index. A label that looks like a number must not be read as one."""
         return f'"{text}"' if is_number(text) else spelled(text)
+
+    def variable(self, variable: Variable) -> str:
+        if not (lag := variable.lag):
+            return self.name(variable.label)
+        return self.function("lag", self.name(lag.of) + f",{lag.steps}" * (lag.steps > 1))
 
     def level(self, text: str) -> str:
         return self.words(spelled(text))

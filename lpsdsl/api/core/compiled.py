@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset, ReadOptions, library_of, read_data, read_in_order, reread_data
+from lpsdsl.data.reading import Lagging
 from lpsdsl.errors import DataError, ModelError, printable, some_of
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
 from lpsdsl.outputs.saved import Blueprint
@@ -56,8 +57,10 @@ class Compiled:
             if options.any_given:
                 raise DataError("options for reading go with the data: pass both, or pass them to compile_model")
             return self.dataset
-        if any(variable.column is None and variable.role != "hidden" for variable in self.variables):
-            return _possible(read_data(data, self.program.declarations, options, mapper=mapper), self.structure)
+        if any(v.column is None and v.role != "hidden" and not v.lag for v in self.variables):
+            lagging = lags_of(self.program, self.edges)
+            dataset = read_data(data, self.program.declarations, options, mapper=mapper, lagging=lagging)
+            return _possible(dataset, self.structure)
         return _possible(reread_data(data, self.variables, options, mapper=mapper), self.structure)
 
     def rows_to_complete(self, data: Any, options: ReadOptions) -> Dataset:
@@ -76,9 +79,23 @@ class Compiled:
 def compile_program(program: Program, data: Any, options: ReadOptions, mapper: Mapper = map) -> Compiled:
     edges = read_edges(program)
     built = cache(lambda variables: build(program, variables, edges))
-    dataset = None if data is None else read_data(data, program.declarations, options, mapper=mapper, vet=built)
+    dataset = None
+    if data is not None:
+        dataset = read_data(
+            data, program.declarations, options, mapper=mapper, vet=built, lagging=lags_of(program, edges)
+        )
     structure = built(dataset.variables if dataset else tuple(declared_variables(program)))
     return Compiled(program, edges, Kernels(structure), structure.variables, dataset and _possible(dataset, structure))
+
+
+def lags_of(program: Program, edges: Mapping[str, list[tuple[str, str]]]) -> Lagging:
+    """Tells the reader which lags to fill in, once it knows the columns. It may read more than the model declares."""
+
+    def lagging(read: Sequence[Variable]) -> Sequence[Variable]:
+        declared = [variable for variable in read if variable.span]
+        return [*build(program, declared, edges).variables, *(variable for variable in read if not variable.span)]
+
+    return lagging if program.time else tuple
 
 
 def _possible(dataset: Dataset, structure: Structure) -> Dataset:

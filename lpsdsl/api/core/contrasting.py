@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.api.core.compiled import Compiled
+from lpsdsl.api.core.compiled import Compiled, lags_of
 from lpsdsl.api.core.conditions import whole_number
 from lpsdsl.api.core.fitted import Fitted, fit_compiled
 from lpsdsl.compiler.kernels import Kernels
@@ -57,7 +57,8 @@ def read_groups(program: Program, data: Any, by: Any, reading: ReadOptions, work
         raise FitError(f"--by {by} splits the rows, so the model must not declare `{by}`; remove it from the model")
     domain = Domain("categorical")
     extra = Declaration("given", domain, None, (Variable(by, by, "given", domain, by),))
-    dataset = read_data(data, [*program.declarations, extra], reading, mapper=workers)
+    edges = read_edges(program)
+    dataset = read_data(data, [*program.declarations, extra], reading, mapper=workers, lagging=lags_of(program, edges))
     patterns, (*variables, column), warnings = dataset.patterns, dataset.variables, dataset.warnings
     require_rows(patterns, "contrast", 2)
     if patterns.total > _MOST_ROWS:
@@ -68,7 +69,6 @@ def read_groups(program: Program, data: Any, by: Any, reading: ReadOptions, work
     present = {column.state_names[state]: state for state in np.unique(states[states != MISSING]).tolist()}
     if len(present) < 2:
         raise DataError(f"contrast compares two or more groups, and {by} has {len(present)}: {some_of(present)}")
-    edges = read_edges(program)
     structure = build(program, tuple(variables), edges)
     held = {name: Rows(np.array([[MISSING] * len(variables) + [state]])) for name, state in present.items()}
     datasets = {name: Dataset(tuple(variables), rows_at(patterns, row), dataset.notes) for name, row in held.items()}

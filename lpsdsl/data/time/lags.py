@@ -54,7 +54,8 @@ def patterns_in_time(
     request = requests[0]
     if "cluster" not in request.groups:
         cluster, length = clusters_in_time(series, rows.states[:, with_role(variables, "visible")])
-        remarks.note(f"clusters: blocks of about {counted(length, 'occasion')}" if length else "clusters: the units")
+        blocks = f"blocks of about {counted(length, 'occasion')}" if length else "the units"
+        remarks.note(f"the errors take {blocks} as clusters")
         column = cluster, NumberLegend(np.arange(cluster.max() + 1))
         counts = tally.counts if request.has_design else np.ones((len(cluster), 3))
         tally = replace(tally, block=tally.block.beside([column]), counts=counts)
@@ -70,7 +71,7 @@ def patterns_in_time(
     if not lacking.any():
         return patterns
     count = counted(round(patterns.repeats @ lacking), "row")
-    remarks.note(f"only serve as earlier occasions, since they lack a lagged cell: {count}")
+    remarks.note(f"without a lagged cell, and so used as earlier occasions only: {count}")
     kept = patterns.take(~lacking)
     assert kept.design
     return Patterns.surveyed(kept.rows, kept.design)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from lpsdsl.errors import LpsdslError, LpsdslWarning, some_of
-from lpsdsl.symbolic.names import spelled
+from lpsdsl.symbolic.names import spelled, written
 from lpsdsl.symbolic.network import Network
 from lpsdsl.symbolic.structure import Structure
 
@@ -27,7 +27,7 @@ def link_name(network: Network, link: int) -> str:
 
 
 def require_no_given(to: str, network: Network) -> None:
-    if given := [spelled(v.label) for v in network.structure.variables if v.role == "given"]:
+    if given := [written(v) for v in network.structure.variables if v.role == "given"]:
         reason = f"the format states one joint distribution, and the model is conditional on {some_of(given)}"
         raise refusal(to, reason, "graphml or csv")
 

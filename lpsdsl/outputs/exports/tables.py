@@ -15,7 +15,7 @@ from lpsdsl.outputs.exports.refusals import general_formats, link_name, refusal,
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.spreadsheet import write_csv
 from lpsdsl.symbolic.basis import Basis
-from lpsdsl.symbolic.names import spelled
+from lpsdsl.symbolic.names import spelled, written
 from lpsdsl.symbolic.network import Network, coefficients
 from lpsdsl.symbolic.structure import NO_COLUMN, Structure
 
@@ -105,12 +105,12 @@ def _column_names(basis: Basis) -> list[str]:
     """Each basis column, as the language writes it."""
     names = []
     for variable in basis.variables:
-        label, domain = spelled(variable.label), variable.domain
+        label, domain = written(variable), variable.domain
         for state in range(domain.has_reference, domain.size):
             is_number = state == 1 and domain.kind != "categorical"
             names.append(label if is_number else f"({label}=={spelled(domain.levels[state])})")
     for real in basis.real_columns:
-        label = spelled(basis.variables[real.variable].label)
+        label = written(basis.variables[real.variable])
         factors = [f"{label}^{real.power}"] if real.power > 1 else [label] * real.power
         if real.threshold is not None:
             factors.append(f"({label}{'>=' if real.inclusive else '>'}{real.threshold:.12g})")

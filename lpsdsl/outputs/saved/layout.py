@@ -13,7 +13,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from lpsdsl.fitting.derived import ClassTable, Undetermined
 from lpsdsl.fitting.survey.record import Survey
-from lpsdsl.schema import Kind, Role, Site, Variable
+from lpsdsl.schema import Kind, Lag, Role, Site, Variable
 
 FORMAT = "lpsdsl-fit"
 VERSION = 1
@@ -57,6 +57,7 @@ class VariableEntry(Struct):
     words: tuple[Text, ...] = ()
     has_reference: bool = True
     site: Site | None = None
+    lag: Lag | None = None
 
 
 class ParameterEntry(Struct, gc=False):
