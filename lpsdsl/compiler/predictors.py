@@ -23,14 +23,18 @@ _FEWEST_TO_FACTOR = 80
 class Predictors:
     """X, as (rows, columns + 1) with ones in the last column. The columns of a MISSING state are zero."""
 
-    def __init__(self, columns: Columns, rows: Rows, dtype: Any) -> None:
-        self._changes = None
+    def __init__(self, dense: Floats, sparse: Any = None, changes: Any = None) -> None:
+        """Xᵀ itself, or the factors that `_factors` describes."""
+        self._dense, self._sparse, self._changes = dense, sparse, changes
+
+    @classmethod
+    def of(cls, columns: Columns, rows: Rows, dtype: Any) -> Predictors:
         if columns.discrete_count == columns.count > _FEWEST_TO_FACTOR + len(columns.basis.variables):
-            self._dense, self._sparse, self._changes = _factors(columns, rows.states, dtype)
-            return
-        self._dense = columns.evaluate(rows).astype(dtype, copy=False)
+            return cls(*_factors(columns, rows.states, dtype))
+        dense = columns.evaluate(rows, dtype)
         if rows.states.min() == MISSING:
-            self._dense[:-1] *= rows.states.T[columns.owners] != MISSING
+            dense[:-1] *= rows.states.T[columns.owners] != MISSING
+        return cls(dense)
 
     def times(self, matrix: Floats) -> Floats:
         """(columns + 1, k) → (X · matrix)ᵀ, as a new (k, rows) array."""

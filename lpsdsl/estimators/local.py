@@ -67,10 +67,13 @@ class LocalObjective(Objective):
             self.dense = kernels.size <= 60 or _can_list_moves(sample)
 
     @abstractmethod
-    def at(self, theta: Floats) -> LocalPoint: ...
+    def by_moves(self, theta: Floats) -> LocalPoint: ...
+
+    def at(self, theta: Floats) -> Point:
+        return self.by_moves(theta)
 
     def scores(self, theta: Floats) -> Parts:
-        slopes, sample = self.at(theta).slopes(), self.sample
+        slopes, sample = self.by_moves(theta).slopes(), self.sample
         slopes /= sample.shares
         for part in sample.batch.feature_parts(len(sample.patterns)):
             if self.kernels.linear:

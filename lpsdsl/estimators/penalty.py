@@ -75,6 +75,8 @@ class Penalised:
             precision = self.penalty.precision + sample.scale**2 / sample.resolution
             return preconditioner(PseudoLikelihoodPoint(whole, point.theta), precision, rough)
         risk = point.risk if isinstance(point, PenalisedPoint) else point
+        if rough and (cheap := risk.preconditioner(self.penalty.precision)):
+            return cheap
         if not isinstance(risk, PseudoLikelihoodPoint):
             risk = PseudoLikelihoodPoint(sample, point.theta, self.objective.leverage(risk))
         return preconditioner(risk, self.penalty.precision, rough)

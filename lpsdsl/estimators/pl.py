@@ -16,7 +16,7 @@ class PseudoLikelihood(LocalObjective):
         super().__init__(sample)
         self.convex = self.kernels.linear
 
-    def at(self, theta: Floats) -> PseudoLikelihoodPoint:
+    def by_moves(self, theta: Floats) -> PseudoLikelihoodPoint:
         if self.sample.incomplete.any():
             raise FitError("only a plain fit by `pl` can ignore gaps")
         return PseudoLikelihoodPoint(self.sample, theta)

@@ -13,7 +13,7 @@ from lpsdsl.estimators.objective import Sample
 class RatioMatching(LocalObjective):
     convex = False
 
-    def at(self, theta: Floats) -> LocalPoint:
+    def by_moves(self, theta: Floats) -> LocalPoint:
         return _RatioMatchingPoint(self.sample, theta)
 
 

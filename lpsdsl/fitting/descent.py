@@ -10,8 +10,8 @@ from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import VAST, has_tiles, is_vast
 from lpsdsl.errors import FitError, Refusal
-from lpsdsl.estimators.centred import CentredProblem
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.centred import CentredProblem
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import DEFAULT_TOL
 from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS

@@ -98,6 +98,9 @@ def _selected(
         whole = Sample(kernels, patterns)
         exact = exact_is_affordable(whole) if missing else whole.incomplete.any() and sums_out_quickly(whole)
         missing, choosing = "marginalize", replace(options, missing="marginalize" if exact else None)
+    if options.method == "auto" and not (rule.shrinks or kernels.space.connected):
+        # Pseudo-likelihood cannot weigh rows that no single change connects.
+        choosing = replace(choosing, method="mle")
     kept, sample = Runner(kernels, patterns, replace(options, missing=missing)).rows_for(rule.method_for(choosing))
     folds = None
     if rule.folded:

@@ -10,8 +10,8 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows, sums_by
 from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.starts import independent_start, random_start
 from lpsdsl.inference.evidence import opened
@@ -71,7 +71,7 @@ def imputed(sample: Sample, seed: int = 0) -> Sample:
             chains.sweep()
         filled = Sample(kernels, _stacked(patterns, draws, opened(kernels, chains.rows(), kernels.hidden)))
         if rounds_left:
-            theta = solve(PseudoLikelihood(filled), penalty, theta, max_iter=6, roughly=1e-3).theta
+            theta = solve(pseudo_likelihood(filled), penalty, theta, max_iter=6, roughly=1e-3).theta
             chains.follow(theta)
     return filled
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.ising_start import ising_start, suits_ising_start
 from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.estimators.pairwise.risk import IsingRisk, pseudo_likelihood
+from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.estimators.solving import solve
+from lpsdsl.solvers.lbfgs import descend
 
 # exp(-36) is the rounding error of 1.
 _DEPTH = 36.0
+# Below this many patterns times weights, exact Newton steps are as quick as L-BFGS.
+_LEAST_WORK = 100_000
 
 
 def independent_start(sample: Sample) -> Floats:
@@ -48,7 +50,20 @@ def random_start(sample: Sample, rng: np.random.Generator) -> Floats:
 
 def pl_start(sample: Sample, penalty: Penalty) -> Floats:
     """A rough pseudo-likelihood fit, which is near most other methods' and is always finite."""
-    if suits_ising_start(sample, penalty):
-        return ising_start(sample, penalty, 1e-4)
+    if (start := ising_start(sample, penalty, 1e-4)) is not None:
+        return start
     zeros = np.zeros(sample.kernels.size)
-    return solve(PseudoLikelihood(sample), penalty.softened(sample), zeros, max_iter=30, roughly=1e-2).theta
+    return solve(pseudo_likelihood(sample), penalty.softened(sample), zeros, max_iter=30, roughly=1e-2).theta
+
+
+def ising_start(sample: Sample, penalty: Penalty, gain: float = 1e-6) -> Floats | None:
+    """Nearly the pseudo-likelihood fit of a dense Ising network, by L-BFGS in single precision; None for other models.
+
+    It ends once a step promises less than `gain` for each variable. Below the default, exact steps are quicker.
+    """
+    if sample.kernels.size * len(sample.patterns) < _LEAST_WORK or penalty.rate.any():
+        return None
+    if not isinstance(risk := pseudo_likelihood(sample, np.float32), IsingRisk):
+        return None
+    problem, zeros = Penalised(risk, penalty.softened(sample)), np.zeros(sample.kernels.size)
+    return descend(problem, zeros, sample.scale / 4, 80, gain * risk.ising.count, memory=12, refresh=5).theta

@@ -30,6 +30,10 @@ class Point(ABC):
     def product(self, direction: Floats) -> Floats:
         """The Hessian times `direction`. A float32 direction allows a quicker, rougher answer."""
 
+    def preconditioner(self, precision: Floats) -> Operator | None:
+        """About the inverse of the Hessian plus diag(precision), if the function has a cheap one of its own."""
+        return None
+
     def hessian(self) -> Floats:
         size = len(self.theta)
         matrix = np.array([self.product(direction) for direction in np.eye(size)]).reshape(size, size)

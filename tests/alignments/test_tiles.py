@@ -36,7 +36,7 @@ def test_predictors_multiply_as_the_one_hot_rows_do(domain):
     states[rng.random(states.shape) < [0, 0.1, 0.7, 0]] = MISSING
     whole = columns.evaluate(Rows(states))
     whole[:-1] *= states.T[columns.owners] != MISSING
-    predictors, matrix, by_row = Predictors(columns, Rows(states), float), rng.random((len(whole), 3)), whole[:3]
+    predictors, matrix, by_row = Predictors.of(columns, Rows(states), float), rng.random((len(whole), 3)), whole[:3]
     assert predictors.times(matrix) == pytest.approx(matrix.T @ whole)
     assert predictors.pull(by_row) == pytest.approx(whole @ by_row.T)
 
@@ -53,7 +53,7 @@ def test_predictors_multiply_as_the_one_hot_rows_do(domain):
 )
 def test_descent_ends_where_the_gradient_of_the_general_risk_vanishes(source, monkeypatch):
     monkeypatch.setattr("lpsdsl.compiler.tiles._TILE_COLUMNS", 6)
-    monkeypatch.setattr("lpsdsl.estimators.tiled._ROWS_AT_ONCE", 25)
+    monkeypatch.setattr("lpsdsl.estimators.pairwise.centred._ROWS_AT_ONCE", 25)
     model, sample, penalty = bound(source, skewed(150, 4, 3))
     assert can_descend(sample, penalty)
     solution = descended(sample, penalty, None, FitOptions())

@@ -8,8 +8,8 @@ from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.errors import LpsdslWarning, Refusal
 from lpsdsl.estimators.mcmle.fit import MOST_WORK, work
 from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalised
-from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.descent import ignores_gaps, is_rigid
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
@@ -39,7 +39,7 @@ def squared_distance(objective: Objective, fitted: Estimate) -> float:
 def approximation_doubt(fitted: Estimate) -> LpsdslWarning | None:
     """A closed form that is only an approximation stays wrong however much data there is."""
     sample = fitted.sample
-    if squared_distance(PseudoLikelihood(sample), fitted) < 1:
+    if squared_distance(pseudo_likelihood(sample), fitted) < 1:
         return None
     message = (
         f"The couplings are too strong for `{fitted.method.name}`: the error of its approximation is larger than "

@@ -9,9 +9,9 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.errors import LpsdslWarning, Refusal, some_of
-from lpsdsl.estimators.ising import Ising, ising_obstacle
-from lpsdsl.estimators.nodewise import FEWEST_IN_A_STATE, regressions, rows_in_rarer_state
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.ising import Ising, ising_obstacle
+from lpsdsl.estimators.pairwise.nodewise import FEWEST_IN_A_STATE, regressions, rows_in_rarer_state
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Estimate, Flatness, Method, Uncertainty
 from lpsdsl.fitting.options import gamma_of

@@ -8,17 +8,17 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import VAST
 from lpsdsl.errors import Refusal
-from lpsdsl.estimators.ising_start import ising_start, suits_ising_start
 from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.margins import unseen_cells
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.descent import can_descend, descended, descent_memory, ignores_gaps, is_rigid, stays_rough
 from lpsdsl.fitting.estimation import Estimate, Flatness, Uncertainty
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods.minimising import Minimising
-from lpsdsl.fitting.starts import past_empty_cells
+from lpsdsl.fitting.starts import ising_start, past_empty_cells
 from lpsdsl.parallel.tasks import Mapper
 
 # From this size, tiles are quicker than Newton steps for variables of many levels.
@@ -36,13 +36,12 @@ class Pl(Minimising):
 
     def objective(self, sample: Sample) -> PseudoLikelihood:
         require_connected(sample, self.name)
-        return PseudoLikelihood(sample)
+        return pseudo_likelihood(sample)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
-        if suits_ising_start(sample, penalty):
-            return past_empty_cells(sample, penalty, ising_start(sample, penalty))
+        start = ising_start(sample, penalty)
         # A logistic loss is at its most curved at 0, so steps from there do not overshoot.
-        return past_empty_cells(sample, penalty, np.zeros(sample.kernels.size))
+        return past_empty_cells(sample, penalty, np.zeros(sample.kernels.size) if start is None else start)
 
     def memory(self, sample: Sample, penalty: Penalty) -> float:
         if _descends(sample, penalty):

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
-from lpsdsl.estimators.ising import Ising, ising_obstacle
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.ising import Ising
+from lpsdsl.estimators.pairwise.regressions import precision_for
+from lpsdsl.estimators.pairwise.risk import IsingPoint, IsingRisk
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.selection.candidates import Candidates, restricted
-from lpsdsl.fitting.selection.ising_risk import IsingRisk
 from lpsdsl.solvers.problem import Point
 
 # A normal prior this wide on every η keeps separated weights finite, and barely moves the others.
@@ -26,54 +27,54 @@ class _AnyRisk:
     """A method's own objective, as a function of η."""
 
     def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
-        self._sample, self._method, self._candidates = sample, method, candidates
-        self._objective = method.objective(sample)
-        self.convex = self._objective.convex
+        self.sample, self.method, self.candidates, self.objective = sample, method, candidates, method.objective(sample)
+        self.convex = self.objective.convex
 
     def at(self, eta: Floats) -> _AnyPoint:
-        return _AnyPoint(self._candidates, eta, self._objective.at(self._candidates.to_theta @ eta))
-
-    def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats]:
-        assert isinstance(point, _AnyPoint)
-        candidates, own, transform = self._candidates, point.own, self._candidates.from_gradient
-        held = np.ones(len(wanted), bool)
-        if len(wanted) >= _FEWEST_TO_SCREEN and wanted.mean() < 0.9:
-            held = candidates.support(wanted | (point.theta != 0))[candidates.groups.of]
-            smaller = Sample(restricted(self._sample.kernels.structure, held), self._sample.patterns)
-            own, transform = self._method.objective(smaller).at(own.theta[held]), transform[held][:, held]
-        return held, transform @ (transform @ own.hessian()).T
+        return _AnyPoint(self, eta)
 
 
 class _AnyPoint(Point):
-    """`own` is the objective's point at the model's θ."""
-
-    def __init__(self, candidates: Candidates, eta: Floats, own: Point) -> None:
-        self.theta, self.own, self.value, self._candidates = eta, own, own.value, candidates
+    def __init__(self, risk: _AnyRisk, eta: Floats) -> None:
+        self.theta, self._risk, self._candidates = eta, risk, risk.candidates
+        self._in_theta = risk.objective.at(risk.candidates.to_theta @ eta)
+        self.value, self.rounding = self._in_theta.value, self._in_theta.rounding
 
     @cached_property
     def gradient(self) -> Floats:
-        return self._candidates.from_gradient @ self.own.gradient
+        return self._candidates.from_gradient @ self._in_theta.gradient
 
     def product(self, direction: Floats) -> Floats:
-        return self._candidates.from_gradient @ self.own.product(self._candidates.to_theta @ direction)
+        return self._candidates.from_gradient @ self._in_theta.product(self._candidates.to_theta @ direction)
+
+    def hessian_on(self, wanted: Flags) -> tuple[Flags, Floats]:
+        """Where few weights are wanted, it is that of the model without the others."""
+        candidates, sample, point = self._candidates, self._risk.sample, self._in_theta
+        held, transform = np.ones(len(wanted), bool), candidates.from_gradient
+        if len(wanted) >= _FEWEST_TO_SCREEN and wanted.mean() < 0.9:
+            held = candidates.support(wanted | (self.theta != 0))[candidates.groups.of]
+            smaller = Sample(restricted(sample.kernels.structure, held), sample.patterns)
+            point, transform = self._risk.method.objective(smaller).at(point.theta[held]), transform[held][:, held]
+        return held, transform @ (transform @ point.hessian()).T
 
 
 def _risk(sample: Sample, method: Minimising, candidates: Candidates) -> IsingRisk | _AnyRisk:
-    if method.conditional and method.likelihood and not ising_obstacle(sample.kernels):
-        ising = Ising.of(sample.kernels)
-        if ising.is_pair[candidates.flags].all():
-            return IsingRisk(sample, ising, candidates)
+    """An Ising network's regressions take η as it is, if the thresholds are no candidates and absorb the centring."""
+    ising = Ising.if_plain(sample.kernels) if method.conditional and method.likelihood else None
+    if ising and ising.is_pair[candidates.flags].all():
+        centres, scales = candidates.means[: ising.count], ising.coefficient * candidates.to_theta.diagonal()
+        return IsingRisk(sample, ising, precision_for(sample.patterns.counts), centres, scales)
     return _AnyRisk(sample, method, candidates)
 
 
 class Standardised:
     """The risk, the priors and the guard together."""
 
-    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
+    def __init__(self, sample: Sample, method: Minimising, candidates: Candidates, guarded: bool = True) -> None:
         self.sample, self.method, self.candidates = sample, method, candidates
         self.risk, self.penalty = _risk(sample, method, candidates), Penalty.of(sample)
         self.convex, self.has_prior = self.risk.convex, bool(self.penalty.covers.any())
-        self.guard = 1 / (GUARD_WIDTH**2 * sample.resolution)
+        self.guard = guarded / (GUARD_WIDTH**2 * sample.resolution)
 
     def at(self, theta: Floats) -> StandardisedPoint:
         return StandardisedPoint(self, theta)
@@ -95,7 +96,8 @@ class Standardised:
 
     def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats]:
         assert isinstance(point, StandardisedPoint)
-        held, hessian = self.risk.hessian(point.risk, wanted)
+        assert isinstance(point.risk, IsingPoint | _AnyPoint)
+        held, hessian = point.risk.hessian_on(wanted)
         if point.prior_curvature is not None:
             transform = self.candidates.from_gradient[np.flatnonzero(held)]
             hessian += (transform.multiply(point.prior_curvature) @ transform.T).toarray()
@@ -108,6 +110,7 @@ class StandardisedPoint(Point):
 
     def __init__(self, problem: Standardised, eta: Floats) -> None:
         self.theta, self._problem, self.risk = eta, problem, problem.risk.at(eta)
+        self.rounding = self.risk.rounding
         found: tuple[float, Floats | float, Floats | None] = problem.prior(eta) if problem.has_prior else (0, 0, None)
         prior, self._prior_gradient, self.prior_curvature = found
         self.value = self.risk.value + prior + problem.guard * float(eta @ eta) / 2

@@ -9,6 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.risk import IsingRisk
 from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
@@ -16,12 +17,13 @@ from lpsdsl.fitting.record import Selection
 from lpsdsl.fitting.refitting import Refitted, usable
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.inflation import Inflation
-from lpsdsl.fitting.selection.ising_risk import IsingRisk
 from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
 from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, origin
 from lpsdsl.fitting.selection.standardised import Standardised
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.solvers.newton import MOST_DENSE
+from lpsdsl.solvers.working_set import GroupSolver
+
+_LAST_STEPS, _SETTLED = 8, 3e-3
 
 
 def require_some_rows(sample: Sample, options: FitOptions) -> None:
@@ -52,12 +54,15 @@ class LassoSelector(Selector):
 
     def refit_chosen(self, chosen: Selected, sample: Sample, method: Method) -> Refitted | None:
         """A plain Ising network with finite weights needs no model of its own to be compiled."""
-        problem, theta = Standardised(sample, self.method, self.candidates), np.zeros(len(chosen.kept))
+        problem, theta = Standardised(sample, self.method, self.candidates, guarded=False), np.zeros(len(chosen.kept))
         theta[chosen.kept] = chosen.start
-        if isinstance(problem.risk, IsingRisk) and not problem.has_prior and chosen.kept.sum() <= MOST_DENSE:
-            eta = problem.risk.minimum(self.candidates.to_eta(theta), chosen.kept)
-            if eta is not None:
-                return Refitted(self.candidates.to_theta @ eta, np.zeros((2, len(eta)), bool))
+        if isinstance(problem.risk, IsingRisk) and not problem.has_prior:
+            groups = self.candidates.groups
+            solver = GroupSolver(problem, groups, _SETTLED**2 / 100, _LAST_STEPS)
+            solution = solver.refit(self.candidates.to_eta(theta), groups.sums(chosen.kept.astype(float)) > 0)
+            # Where a weight is infinite, the steps do not die down.
+            if solution.converged and np.abs(solution.step).max() < _SETTLED:
+                return Refitted(self.candidates.to_theta @ solution.theta, np.zeros((2, len(theta)), bool))
         return super().refit_chosen(chosen, sample, method)
 
     def selected(self, path: LassoPath, stops: list[Stop], best: Refit, judge: Minimising, **figures: Any) -> Selected:

@@ -8,8 +8,8 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import FitError
-from lpsdsl.estimators.ising import Ising
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.ising import Ising
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Estimate, Method
 from lpsdsl.fitting.methods.nodewise import Nodewise

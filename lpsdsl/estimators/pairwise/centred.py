@@ -2,6 +2,7 @@
 
 A coupling moves its variables' mean fields as a main effect does, and that is what makes the problem stiff. So here
 the coordinate of a main effect is its variable's field at the *mean* of the predictors. The couplings are themselves.
+A MISSING cell is left out: it is neither predicted nor a predictor.
 """
 
 from __future__ import annotations
@@ -15,8 +16,8 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.predictors import Predictors
 from lpsdsl.compiler.tiles import Tile, Tiles
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.regressions import Regressions, targets
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.tiled import TileLoss, tile_losses
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Operator, Point
 
@@ -27,6 +28,7 @@ _MOST_WHITENED, _ROWS_PER_WHITENED = 400, 4
 # The shares of a column's variance that stand for its curvature in the couplings and in its main effect. They suit
 # tables whose variables nearly determine each other, which are the slow ones.
 _UNEXPLAINED, _MAIN_SHARE = 0.7, 0.1
+_ROWS_AT_ONCE = 4096
 
 
 class _Evaluated(Point):
@@ -41,13 +43,53 @@ class _Evaluated(Point):
         raise TypeError("only values and gradients are known in these coordinates")
 
 
+class _TileLoss:
+    """One tile's part of the risk, as a function of its matrix of weights."""
+
+    def __init__(self, tile: Tile, sample: Sample, pieces: list[tuple[slice, Predictors]], dtype: Any) -> None:
+        self.tile, groups = tile, [kin for kin, _ in tile.groups]
+        # From a variable's fields to the log odds of its states.
+        self._steps = [(kin.table[1:] - kin.table[0]).astype(dtype) for kin in groups]
+        stops = np.cumsum([len(kin.variables) * (len(kin.table) - 1) for kin in groups]).tolist()
+        self._spans = [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+        states, shares = sample.patterns.rows.states, sample.shares.astype(dtype)
+        self._regressions = Regressions(
+            [
+                (rows, x, [targets(states[rows, kin.variables].T, len(kin.table) - 1, shares[rows]) for kin in groups])
+                for rows, x in pieces
+            ]
+        )
+
+    def at(self, matrix: Floats) -> tuple[float, Floats]:
+        """The loss, and its derivative by each entry of `matrix`."""
+        by_state = _mapped(matrix, [span for _, span in self.tile.groups], [steps.T for steps in self._steps])
+        losses, slopes = self._regressions.at(by_state)
+        return float(losses.sum()), _mapped(slopes, self._spans, self._steps)
+
+
+def _mapped(matrix: Floats, spans: list[slice], tables: list[Floats]) -> Floats:
+    """Each variable's run of columns, times the table of its group."""
+    parts = [
+        (matrix[:, span].reshape(-1, len(table)) @ table).reshape(len(matrix), -1)
+        for span, table in zip(spans, tables, strict=True)
+    ]
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
+def _tile_losses(sample: Sample, tiles: Tiles, dtype: Any) -> list[_TileLoss]:
+    rows = sample.patterns.rows
+    parts = chunks(len(rows), 1, -(-len(rows) // -(-len(rows) // _ROWS_AT_ONCE)))
+    pieces = [(part, Predictors.of(sample.kernels.columns, rows.take(part), dtype)) for part in parts]
+    return [_TileLoss(tile, sample, pieces, dtype) for tile in tiles.all]
+
+
 class CentredProblem:
     """The penalised risk of a model that `has_tiles`, in `dtype`. `mapper` runs the tiles."""
 
     def __init__(self, sample: Sample, penalty: Penalty, dtype: Any, mapper: Mapper = map) -> None:
         self._sample, self._penalty, self._dtype, self._mapper = sample, penalty, dtype, mapper
         self._tiles, self._size = Tiles(sample.kernels), sample.kernels.size
-        self._losses = tile_losses(sample, self._tiles, dtype)
+        self._losses = _tile_losses(sample, self._tiles, dtype)
         self._shares = _state_shares(sample)
         means, self._squares = self._column_moments(1), self._column_moments(2)
         self._variances = np.maximum(self._squares - means**2, 1e-12 * self._squares)
@@ -107,7 +149,7 @@ class CentredProblem:
             value += loss
         return _Evaluated(theta, value, gradient[: self._size])
 
-    def _tile_at(self, padded: Floats, risk: TileLoss) -> tuple[float, Floats]:
+    def _tile_at(self, padded: Floats, risk: _TileLoss) -> tuple[float, Floats]:
         matrix, (own, mains) = padded.take(risk.tile.slots), self._mains(risk.tile)
         matrix[-1, own] -= (self._means @ matrix)[own]
         loss, slopes = risk.at(matrix)
@@ -142,7 +184,7 @@ class CentredProblem:
         sample, count, size = self._sample, self._sample.kernels.columns.count, self._size
         moments = np.zeros((count + 1, count + 1))
         for part in chunks(len(sample.patterns), count):
-            values = Predictors(sample.kernels.columns, sample.patterns.rows.take(part), self._dtype)
+            values = Predictors.of(sample.kernels.columns, sample.patterns.rows.take(part), self._dtype)
             moments += values.pull(values.times(np.eye(count + 1)) * sample.shares[part])
         spreads, basis = np.linalg.eigh((moments - np.outer(moments[-1], moments[-1]))[:-1, :-1])
         spreads = _UNEXPLAINED * self._variances[:-1].mean() * np.maximum(spreads, 0)

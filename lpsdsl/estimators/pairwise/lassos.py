@@ -1,13 +1,15 @@
-"""Many logistic regressions at once, each of one 0/1 variable on some of the others."""
+"""Many small lasso regressions at once, each of one 0/1 variable on some of the others.
+
+They take proximal Newton steps (Lee, Sun and Saunders 2014) side by side in arrays, since a loop over them in
+Python would cost more than the steps do.
+"""
 
 from __future__ import annotations
-
-from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.estimators.pairwise.regressions import BitRegressions, precision_for
 
 # A Newton step that gains less than this per row is the last: what remains after it is about its square.
 _LAST_GAIN = 2e-5
@@ -18,70 +20,7 @@ _BOLD_EXCHANGES = 5
 _NEAR = 0.7
 # Keeps the equations solvable where two columns are equal.
 _DAMPING = 1e-6
-_MOST_PRODUCTS = 1 << 22
 _MOST_CELLS = 1 << 20
-_CELLS_IN_CACHE = 1 << 15
-# Up to here, single precision gives a deviance to a tenth or better.
-_MOST_ROWS_IN_SINGLE = 100_000
-
-
-class Logistic:
-    """The regressions of the rows of `table` on those of `predictors`; both are (variables, patterns).
-
-    Coefficients are (problems, variables + 1), with the intercept last. Losses are means over the counted rows.
-    """
-
-    def __init__(self, table: Flags, predictors: Floats, counts: Floats) -> None:
-        dtype = np.float32 if counts.sum() <= _MOST_ROWS_IN_SINGLE * min(1.0, counts.min()) else np.float64
-        self.design = np.ones((len(predictors) + 1, len(counts)), dtype)
-        self.design[:-1] = predictors
-        self._shares: Floats = (counts / counts.sum()).astype(dtype)
-        self._against: Any = 1 - 2 * table.astype(dtype, order="C")
-        # Then every Hessian is one row of a single matrix product, and costs no less on fewer coefficients.
-        self.is_small = len(self.design) ** 2 * len(counts) <= 2 * _MOST_PRODUCTS
-
-    def at(self, targets: Ints | slice, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
-        """The losses, their gradients, and each pattern's share in their curvature."""
-        coefficients, count = coefficients.astype(self.design.dtype), len(coefficients)
-        losses, gradients = np.zeros(count), np.zeros(coefficients.shape)
-        curvatures = np.empty((count, len(self._shares)), self.design.dtype)
-        step = max(256, _CELLS_IN_CACHE // max(count, 1))
-        for first in range(0, len(self._shares), step):
-            part = slice(first, first + step)
-            design, against, shares = self.design[:, part], self._against[targets, part], self._shares[part]
-            odds = coefficients @ design
-            odds *= against
-            np.exp(odds.clip(-30, 80, out=odds), out=odds)
-            totals = odds + 1
-            odds /= totals
-            odds *= shares
-            np.divide(odds, totals, out=curvatures[:, part])
-            odds *= against
-            gradients += odds @ design.T
-            losses += np.log(totals, out=totals) @ shares
-        return losses, gradients, curvatures
-
-    @cached_property
-    def _products(self) -> tuple[Floats, Ints]:
-        """The product of every two rows of the design, and where each pair's stands."""
-        first, second = np.triu_indices(len(self.design))
-        places = np.zeros((len(self.design),) * 2, np.intp)
-        places[first, second] = places[second, first] = np.arange(len(first))
-        return self.design[first] * self.design[second], places
-
-    def hessians(self, curvatures: Floats, working: Flags) -> tuple[Any, Floats]:
-        """An index that picks at least the `working` coefficients of each problem, and the Hessians on those."""
-        if self.is_small:
-            products, places = self._products
-            return slice(None), (curvatures @ products.T).astype(float).take(places, axis=1)
-        sizes = working.sum(axis=1)
-        columns = np.argsort(~working, axis=1, kind="stable")[:, : sizes.max()]
-        hessians = np.zeros((*columns.shape, columns.shape[1]))
-        for hessian, roots, own, size in zip(hessians, np.sqrt(curvatures), columns, sizes, strict=True):
-            weighted = self.design[own[:size]]
-            weighted *= roots
-            hessian[:size, :size] = weighted @ weighted.T
-        return (np.arange(len(columns))[:, None], columns), hessians
 
 
 class LogisticLassos:
@@ -92,7 +31,8 @@ class LogisticLassos:
         self.means: Floats = table @ shares
         self.spreads: Floats = np.sqrt(self.means * (1 - self.means))
         standardised = (table - self.means[:, None]) / self.spreads[:, None]
-        self._logistic = Logistic(table, standardised, counts)
+        low, step = -self.means / self.spreads, 1 / self.spreads
+        self._regressions = BitRegressions(table, low, step, shares, precision_for(counts))
         self._allowed = np.column_stack([allowed, np.ones(len(table), bool)])
         correlations = (standardised * shares) @ standardised.T
         self.largest_penalties: Floats = np.abs(correlations * allowed).max(axis=1) * self.spreads
@@ -107,7 +47,7 @@ class LogisticLassos:
     def solve(self, targets: Ints, penalties: Floats, starts: Floats) -> tuple[Floats, Floats]:
         """The coefficients that minimise the mean loss + penalty · Σ|coefficient|, and that mean loss."""
         coefficients, losses = starts.copy(), np.zeros(len(targets))
-        size = max(1, _MOST_CELLS // max(self._logistic.design.shape[1], starts.shape[1] ** 2))
+        size = max(1, _MOST_CELLS // max(self._regressions.design.shape[1], starts.shape[1] ** 2))
         for first in range(0, len(targets), size):
             part = slice(first, first + size)
             self._newton(targets[part], penalties[part], coefficients[part], losses[part])
@@ -116,11 +56,13 @@ class LogisticLassos:
     def _newton(self, targets: Ints, penalties: Floats, coefficients: Floats, losses: Floats) -> None:
         """Works in place. A problem leaves the batch once it is solved."""
         left, accepted, values = np.arange(len(targets)), coefficients.copy(), np.full(len(targets), np.inf)
+        design = self._regressions.design
         for _ in range(_MOST_STEPS):
             now, penalty = coefficients[left], penalties[left]
-            loss, gradient, curvatures = self._logistic.at(targets[left], now)
+            curvatures = np.empty((len(left), design.shape[1]), design.dtype)
+            loss, gradient = self._regressions.at(now.astype(design.dtype).T, targets[left], curvatures)
             value = loss + penalty * np.abs(now[:, :-1]).sum(axis=1)
-            after, change, gain = self._step(now, gradient, curvatures, penalty, self._allowed[targets[left]])
+            after, change, gain = self._step(now, gradient.T, curvatures, penalty, self._allowed[targets[left]])
             worse = value > values[left] + 1e-6
             if worse.any():
                 after[worse] = (now[worse] + accepted[left[worse]]) / 2
@@ -139,7 +81,7 @@ class LogisticLassos:
         working[:, -1] = True
         rates = np.where(working, penalties[:, None], 1e9)
         rates[:, -1] = 0.0
-        own, hessians = self._logistic.hessians(curvatures, working)
+        own, hessians = self._regressions.hessians(curvatures, working)
         hessians.reshape(len(now), -1)[:, :: hessians.shape[1] + 1] += _DAMPING
         start, slopes = now[own], gradient[own]
         found = _quadratic_lassos(hessians, _times(hessians, start) - slopes, rates[own], np.sign(start))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -51,6 +52,21 @@ class Ising:
         low, high = np.array([variable.domain.values or (0, 1) for variable in kernels.variables], float).T
         return cls(scopes[:, 0], second, kernels.weights.coefficient, low, high - low)
 
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def if_plain(kernels: Kernels) -> Ising | None:
+        return None if ising_obstacle(kernels) else Ising.of(kernels)
+
+    @cached_property
+    def places(self) -> Ints:
+        """The `matrix` of each weight's place in θ."""
+        return self.matrix(np.arange(len(self.first)))
+
+    @cached_property
+    def steps_where_present(self) -> Floats:
+        """Row i has variable i's step wherever the `matrix` has a weight, and 0 elsewhere."""
+        return self.matrix(np.ones(len(self.first))) * self.step[:, None]
+
     @property
     def count(self) -> int:
         return len(self.low)
@@ -64,11 +80,6 @@ class Ising:
         matrix = np.zeros((self.count + 1, self.count + 1), by_weight.dtype)
         matrix[self.first, self.second] = matrix[self.second, self.first] = by_weight
         return matrix[:-1]
-
-    def sums(self, matrix: Floats) -> Floats:
-        """The transpose of `matrix`: for each weight, the sum of its entries."""
-        mirrored = matrix[self.second % self.count, self.first] * self.is_pair
-        return matrix[self.first, self.second] + mirrored
 
     def theta_of(self, thresholds: Floats, edges: Floats) -> Floats:
         """θ for a network in 0/1 coding; `edges` is a symmetric matrix."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.solvers.logistic import LogisticLassos
+from lpsdsl.estimators.pairwise.lassos import LogisticLassos
 
 # The grid is glmnet's: so many penalties, down to this share of the largest (with more rows than predictors, or not).
 POINTS, _FEWEST_POINTS = 100, 5

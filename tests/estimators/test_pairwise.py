@@ -1,0 +1,46 @@
+"""The quick pseudo-likelihood of an Ising network, against regressions written out and against the general one."""
+
+import itertools
+
+import numpy as np
+import pytest
+from fits import bursts, quiet
+
+from lpsdsl import compile_model
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.fitting.starts import ising_start
+
+
+@quiet
+@pytest.mark.parametrize(("domain", "values"), [("binary", (0, 1)), ("spin", (-1, 1)), ("1..2", (1, 2))])
+def test_it_ends_near_the_minimum_in_any_coding(domain, values):
+    y = bursts(3000, 14, 0.2, 0.7)
+    x, pairs = np.array(values)[y], list(itertools.combinations(range(14), 2))[1:]
+    source = f"visible x[14] : {domain}\nterm b = each(x)\nterm J = pairs(x)\nprior J ~ normal(0.1, 0.5)"
+    model = compile_model(source + "\nfix J[x1, x2] = 0", x)
+    fit, sample = model.fit(method="pl", se=False), Sample(model._kernels, model._compiled.dataset.patterns)
+    design = np.zeros((3000, 14, 14 + len(pairs)))
+    design[:, range(14), range(14)] = 1
+    for weight, (i, j) in enumerate(pairs, 14):
+        design[:, i, weight], design[:, j, weight] = x[:, j], x[:, i]
+    design *= values[1] - values[0]
+    gradient = np.einsum("ri,riw->w", 1 / (1 + np.exp(-design @ fit.theta)) - y, design)
+    gradient[14:] += (fit.theta[14:] - 0.1) / 0.25
+    assert np.abs(gradient).max() < 1e-3
+    assert ising_start(sample, Penalty.of(sample))[14:] == pytest.approx(fit.theta[14:], abs=0.02)
+
+
+@pytest.mark.parametrize(("rows", "items"), [(200, 5), (6000, 40)], ids=["one product", "a product for each variable"])
+def test_the_regressions_agree_with_the_general_risk(rows, items):
+    model = compile_model("visible x[*] : 1..2\nterm b = each(x)\nterm J = pairs(x)", 1 + bursts(rows, items, 0.2, 0.7))
+    sample, rng = Sample(model._kernels, model._compiled.dataset.patterns), np.random.default_rng(0)
+    for size in (0.05, 30.0):
+        theta, direction = rng.normal(0, size, (2, sample.kernels.size))
+        quick, general = pseudo_likelihood(sample).at(theta), PseudoLikelihood(sample).at(theta)
+        assert type(quick) is not type(general) and quick.value == pytest.approx(general.value, rel=1e-12)
+        assert quick.gradient == pytest.approx(general.gradient, abs=1e-12)
+        assert np.abs(quick.hessian() - general.hessian()).max() < 1e-12
+        assert quick.product(direction) == pytest.approx(general.product(direction), abs=1e-10)
