@@ -164,6 +164,18 @@ class Rows:
     def take(self, which: Ints | Flags | slice) -> Rows:
         return Rows(self.states[which], self.reals)
 
+    def repeated(self, times: int) -> Rows:
+        return Rows(np.repeat(self.states, times, axis=0), self.reals)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Rows]) -> Rows:
+        return cls(np.concatenate([part.states for part in parts]), parts[0].reals)
+
+    @property
+    def open_variables(self) -> Ints:
+        """The variables that are MISSING in some row."""
+        return np.flatnonzero((self.states == MISSING).any(axis=0))
+
 
 @dataclass(frozen=True, eq=False)
 class Series:

@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,3 +38,12 @@ def command(capsys):
         return Run(stop.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def limit():
+    """Sets limits of the Budget for the rest of the test. Without any, even a small model is sampled."""
+    from lpsdsl.budget import SAMPLED, limited
+
+    with ExitStack() as stack:
+        yield lambda **limits: stack.enter_context(limited(**limits or SAMPLED))

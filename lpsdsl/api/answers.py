@@ -16,8 +16,8 @@ from lpsdsl.api.tables import Tables
 from lpsdsl.arrays import Floats
 from lpsdsl.data import ReadOptions, read_in_order
 from lpsdsl.errors import FitError
-from lpsdsl.inference.annealing import log_sums
 from lpsdsl.inference.divergence import Side, divergence
+from lpsdsl.inference.log_sums import log_sums
 from lpsdsl.outputs.entropy import entropy_result
 from lpsdsl.outputs.residuals import residuals_result
 from lpsdsl.schema import Rows

@@ -28,7 +28,7 @@ from lpsdsl.fitting.resampling import require_rows
 from lpsdsl.fitting.restarts import SAME_VALUE
 from lpsdsl.inference.evidence import blank
 from lpsdsl.inference.likelihood import likelihood
-from lpsdsl.inference.sampling import Sampler
+from lpsdsl.inference.sampler import Sampler
 from lpsdsl.inference.strata import Strata
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.schema import MISSING, Patterns, Rows

@@ -20,12 +20,14 @@ from lpsdsl.errors import FitError
 from lpsdsl.inference.evidence import blank, given_only
 from lpsdsl.inference.likelihood import observed_log_weights
 from lpsdsl.inference.matching import Matching
-from lpsdsl.inference.modes.bridge import balance
-from lpsdsl.inference.modes.fresh import Shares, Twins, chain_count, members
-from lpsdsl.inference.modes.population import samplable
 from lpsdsl.inference.strata import Strata
 from lpsdsl.progress import task
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.sampling.allocation import Allocation, chain_count, members
+from lpsdsl.sampling.bridge import balance
+from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.settling import settle
+from lpsdsl.sampling.state import samplable
+from lpsdsl.schema import Patterns
 
 # The error at which to stop: for each row, or as a share of the gain.
 _ERROR_PER_ROW, _SHARE_OF_GAIN = 5e-5, 0.02
@@ -100,7 +102,7 @@ def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Gene
         return None
     strata = Strata(models[0], patterns.rows)
     counts = strata.sums(patterns.counts)
-    group = np.repeat(Shares.of(counts / n, chain_count(models[0]) / 2).group, 2)
+    group = np.repeat(Allocation.of(counts / n, chain_count(models[0]) / 2).group, 2)
     start = patterns.rows.take(members(strata.of_row, patterns.counts, group, rng))
     try:
         evidence = given_only(models[0], start), given_values(models[1], models[0], start)
@@ -110,11 +112,14 @@ def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Gene
     except FitError:
         return None
     thetas = first.record.theta, second.record.theta
-    chains = [Twins.settled(models[0], thetas[0], evidence[0], start, rng)]
+    chains = [settle(models[0], thetas[0], evidence[0], rng, start if first.rows else None)]
     start = matchings[0].rows(chains[0].near.rows(), evidence[1])
-    chains.append(Twins.settled(models[1], thetas[1], evidence[1], start, rng))
+    chains.append(settle(models[1], thetas[1], evidence[1], rng, start))
 
-    def log_ratios(side: int, rows: Rows) -> Floats:
+    def log_ratios(side: int, chains: Chains) -> Floats:
+        """After one more sweep."""
+        chains.sweep()
+        rows = chains.rows()
         both = [rows, matchings[side].rows(rows, evidence[1 - side])][:: 1 - 2 * side]
         psi = [kernels.psi.on(r).at(theta).values for kernels, r, theta in zip(models, both, thetas, strict=True)]
         return psi[1] - psi[0]
@@ -123,16 +128,11 @@ def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Gene
     with task("bridging between the fits") as advance:
         while True:
             more = [
-                np.hstack(
-                    [
-                        [log_ratios(side, one.rows()) for _ in one.run(sweeps, twins.jumps)]
-                        for one in (twins.near, twins.far)
-                    ]
-                )
-                for side, twins in enumerate(chains)
+                [np.append(log_ratios(side, settled.near), log_ratios(side, settled.far)) for _ in range(sweeps)]
+                for side, settled in enumerate(chains)
             ]
             drawn = np.concatenate([drawn, np.array(more, np.float32)], axis=1)
-            ratio = balance(drawn[1], drawn[0], np.tile(group, 2), all(twins.mixed for twins in chains))
+            ratio = balance(drawn[1], drawn[0], np.tile(group, 2), all(settled.mixing.mixed for settled in chains))
             value, variance = float(counts @ ratio.values), float(counts**2 @ ratio.variances)
             advance(1)
             if not (ratio.sound and math.isfinite(variance)):

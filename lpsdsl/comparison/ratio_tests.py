@@ -74,7 +74,7 @@ def _test(small: Entry, large: Entry, seed: tuple[int, ...], mapper: Mapper) -> 
         note = f"The p-value of {large.name} has Rao and Scott's correction for the design: {corrected}."
         return RatioTest(small.name, statistic, df, corrected.p_value, corrected), note
     # Sampled likelihoods add noise. Each further degree of freedom adds 2 to the variance, and 1 to the mean.
-    more = 2 * error**2
+    more = round(2 * error**2)
     test = RatioTest(small.name, statistic, df, chi_squared_tail(statistic + more, df + more))
     if not emptied and _bias(small, large, df) <= TOLERATED_BIAS * math.sqrt(2 * (df + more)):
         return test, None

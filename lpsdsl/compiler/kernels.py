@@ -52,7 +52,6 @@ class Kernels:
         self.size = self.weights.size
         self.linear = len(self.hidden) == 0
         self._sweeps: dict[bytes, list[Step]] = {}
-        self._single_steps: dict[int, Step] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernels, (self.structure,)
@@ -150,13 +149,6 @@ class Kernels:
         if (key := variables.tobytes()) not in self._sweeps:
             self._sweeps[key] = plan_sweep(self.columns, self.splits, self._colours, variables)
         return self._sweeps[key]
-
-    def single_step(self, variable: int) -> Step:
-        """The step for one variable alone."""
-        if variable not in self._single_steps:
-            [kin] = self.columns.kindred_among(np.array([variable]))
-            self._single_steps[variable] = Step(kin, self.splits, run=False)
-        return self._single_steps[variable]
 
     def ranges(self, rows: Rows) -> Floats:
         """About how far each weight's statistic can vary. `rows` tell the size of the real variables."""

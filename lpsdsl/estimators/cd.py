@@ -13,7 +13,7 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
 from lpsdsl.inference.evidence import given_only
-from lpsdsl.inference.gibbs import Chains, filled_at_random
+from lpsdsl.sampling.chains import Chains
 from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Operator, Solution
 
@@ -31,7 +31,7 @@ class _Contrast:
         self._sample, self._kernels, self._rng = sample, sample.kernels, rng
         self._sweeps, self._persistent = sweeps, persistent
         self._cumulative = np.cumsum(sample.shares)
-        self._rows = filled_at_random(self._kernels, sample.patterns.rows, rng)
+        self._rows = self._kernels.space.filled(sample.patterns.rows, rng)
         self._chains: Chains | None = None
         # Persistent chains keep their given variables, so every stratum needs chains of its own.
         self._all_rows = persistent and sample.strata.count > 1
@@ -51,8 +51,7 @@ class _Contrast:
             return rows if kernels.linear else kernels.psi.on(rows).at(theta).draw(self._rng)
         # Each pattern keeps its hidden states between steps, so these short runs add up to a long one.
         chains = Chains(kernels, theta, self._sample.patterns.rows.take(which), self._rng, rows)
-        for _ in range(_CLAMPED_SWEEPS):
-            chains.sweep()
+        chains.sweep(count=_CLAMPED_SWEEPS)
         self._rows.states[which] = chains.states.T
         return chains.rows()
 
@@ -67,8 +66,7 @@ class _Contrast:
         else:
             chains, observed = self._chains, kernels.joint.on(rows).at(theta).pull(weights)
             chains.follow(theta)
-        for _ in range(self._sweeps):
-            chains.sweep()
+        chains.sweep(count=self._sweeps)
         return chains.joint().pull(weights) - observed
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.budget import Budget
 from lpsdsl.compiler.kernels import describe_cost
 from lpsdsl.elimination import MAX_COST
 from lpsdsl.errors import FitError
@@ -17,7 +18,7 @@ from lpsdsl.solvers.problem import Point
 
 # Strata are summed one after another, so together they may take longer than one may, but no more memory.
 MAX_TOTAL_COST = 4 * MAX_COST
-CHEAP_COST = float(1 << 22)
+CHEAP_COST = Budget.likelihood_terms
 
 
 def exact_cost(sample: Sample) -> float:

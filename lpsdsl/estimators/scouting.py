@@ -8,7 +8,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.halo import Halo
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import given_only
-from lpsdsl.inference.gibbs import Chains
+from lpsdsl.sampling.chains import Chains
 from lpsdsl.schema import Rows
 
 CHAINS = 200

@@ -41,7 +41,7 @@ class _Events:
         """By chunk of strata: the log weights of its rows, which run through the events of each stratum in turn."""
         kernels, count = self._kernels, len(self._variables)
         for part in chunks(len(self._strata), count * len(kernels.variables), 1 << 21):
-            rows = known.repeated(known.given_only(kernels, self._strata.rows.take(part)), count)
+            rows = known.given_only(kernels, self._strata.rows.take(part)).repeated(count)
             event, place = np.nonzero(self._variables >= 0)
             by_stratum = rows.states.reshape(-1, count, len(kernels.variables))
             by_stratum[:, event, self._variables[event, place]] = self._states[event, place]
@@ -148,7 +148,7 @@ def _effects_on_class(kernels: Kernels, record: FitRecord, strata: Patterns, wei
     if len(weights) == 0:
         return Estimates(np.zeros(0), np.zeros(0))
     hidden, count = kernels.hidden[0], int(kernels.sizes[kernels.hidden[0]])
-    rows = known.repeated(known.given_only(kernels, strata.rows), count)
+    rows = known.given_only(kernels, strata.rows).repeated(count)
     rows.states[:, hidden] = np.tile(np.arange(count), len(strata))
     source = Mixture.of(kernels, rows) or known.summing(kernels, kernels.visible).on(rows)
     logs = source.at(record.theta)

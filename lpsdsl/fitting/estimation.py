@@ -118,6 +118,10 @@ class Method(ABC):
         """About how many bytes `fit` needs, or at least those that grow with the weights."""
         return 250.0 * sample.kernels.size
 
+    def seconds(self, sample: Sample) -> float | None:
+        """About how long `fit` takes, if its first steps would not tell."""
+        return None
+
     def has_tasks(self, kernels: Kernels, started: bool) -> bool:
         """Whether `fit` has work for several workers. `started` tells whether it is given a start."""
         return False

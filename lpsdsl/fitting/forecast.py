@@ -1,32 +1,30 @@
-"""How long a fit will take, from running its first moments on this machine."""
+"""How long a fit will take, from timing its first steps on this machine."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from time import perf_counter
 
-from lpsdsl import progress
 from lpsdsl.errors import LpsdslError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.covariance.dense import LARGE, error_seconds
 from lpsdsl.fitting.descent import ignores_gaps, is_rigid
+from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_named
 
-# A trial ends after so many seconds if it has a step to judge by, and after several times that in any case.
-TRIAL_SECONDS = 2.0
-_PATIENCE = 4
+# Trials take ever more steps, until one ends the fit or lasts this long.
+TRIAL_SECONDS = 0.7
+_FIRST_STEPS, _GROWTH = 2, 4
 # A table whose variables nearly determine each other takes far more steps than its method usually does.
 _RIGID_STEPS = (400, 1_500)
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Seconds for the estimates, without reading the data; `high` is infinite if the trial could set no bound.
+    """Seconds for the estimates, without reading the data.
 
     `errors` is what the standard errors add, where the weights are so many that it matters.
     """
@@ -41,59 +39,13 @@ class Forecast:
         return self.low == self.high
 
 
-class _TimeIsUp(Exception):
-    pass
-
-
-@dataclass(eq=False)
-class _Task:
-    """`marks` holds the time of each report, with the work done by then."""
-
-    total: float | None
-    marks: list[tuple[float, float]] = field(default_factory=list)
-
-
-class _Stopwatch:
-    """Takes the place of the progress bars, and ends the fit from there."""
-
-    def __init__(self) -> None:
-        self._start, self._open = perf_counter(), list[_Task]()
-        self.outermost = _Task(None)
-
-    @property
-    def seconds(self) -> float:
-        return perf_counter() - self._start
-
-    @contextmanager
-    def task(self, description: str, total: float | None) -> Iterator[progress.Advance]:
-        task = _Task(total)
-
-        def advance(amount: float) -> None:
-            task.marks.append((self.seconds, amount + (task.marks[-1][1] if task.marks else 0)))
-            self.outermost = self._open[0]
-            if self.seconds > TRIAL_SECONDS * (1 if len(self.outermost.marks) > 1 else _PATIENCE):
-                raise _TimeIsUp
-
-        self._open.append(task)
-        try:
-            yield advance
-        finally:
-            self._open.pop()
-
-
 def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
     """For `methods` tried in turn until one passes its check. None if the fit would be refused."""
     spent, high, is_certain = 0.0, 0.0, True
     rigid = is_rigid(Sample(runner.kernels, runner.patterns))
     for name in methods:
-        own, watch = Runner(runner.kernels, runner.patterns, replace(runner.options, method=name)), _Stopwatch()
         try:
-            with progress.shown_on(watch.task):
-                fitted = own.fit()
-            least = most = watch.seconds
-        except _TimeIsUp:
-            steps = _RIGID_STEPS if rigid else method_named(name, own.options).usual_steps
-            fitted, (least, most) = None, _extrapolated(watch, steps)
+            fitted, least, most = _trial(runner, name, rigid)
         except LpsdslError:
             return None
         spent, high = spent + least * is_certain, high + most
@@ -107,12 +59,21 @@ def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
     return Forecast(spent, high, errors)
 
 
-def _extrapolated(watch: _Stopwatch, usual_steps: tuple[int, int]) -> tuple[float, float]:
-    marks, total, now = watch.outermost.marks, watch.outermost.total, watch.seconds
-    if len(marks) < 2:
-        return now, math.inf
-    (start, first), (end, done) = marks[0], marks[-1]
-    pace = (end - start) / (done - first)
-    # A known total may be only a limit, or the first of several rounds.
-    fewest, most = (total / 4, 2 * total) if total else usual_steps
-    return now + pace * max(fewest - done, 0), max(now + pace * (most - done), 3 * now)
+def _trial(runner: Runner, name: str, rigid: bool) -> tuple[Estimate | None, float, float]:
+    """The fit if it ended, and the least and the most seconds that it takes."""
+    method = method_named(name, runner.options)
+    if (seconds := method.seconds(runner.rows_for(name)[1])) is not None:
+        return None, seconds / 2, seconds * 2
+    steps, before = _FIRST_STEPS, (0, 0.0)
+    while True:
+        options, start = replace(runner.options, method=name, max_iter=steps), perf_counter()
+        fitted = Runner(runner.kernels, runner.patterns, options).fit()
+        seconds = perf_counter() - start
+        if fitted.solution.converged or steps > _RIGID_STEPS[1]:
+            return fitted, seconds, seconds
+        if seconds > TRIAL_SECONDS:
+            # The first trial's time includes the work before the first step.
+            pace = max(seconds - before[1], seconds / 2) / (steps - before[0])
+            fewest, most = _RIGID_STEPS if rigid else method.usual_steps
+            return None, seconds + pace * max(fewest - steps, 0), max(seconds + pace * (most - steps), 3 * seconds)
+        steps, before = _GROWTH * steps, (steps, seconds)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
+from lpsdsl.budget import budget
 from lpsdsl.compiler.tiles import is_vast
-from lpsdsl.estimators.mle import CHEAP_COST, exact_cost, exact_is_affordable
+from lpsdsl.estimators.mle import exact_cost, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.boundary import cells_in_all, lost_degrees
 from lpsdsl.fitting.hidden.identification import generic_rank
 
-_CHEAP_PER_STRATUM = 1 << 11
 # A χ² statistic whose mean is too high by this part of its standard deviation rejects 6.5% at a nominal 5%.
 TOLERATED_BIAS = 0.15
 
@@ -48,7 +48,8 @@ def exact_is_cheap(sample: Sample) -> bool:
     if is_vast(sample.kernels) or not sample.kernels.has_psi:
         return False
     cost = exact_cost(sample)
-    return cost <= CHEAP_COST or (cost <= _CHEAP_PER_STRATUM * sample.strata.count and exact_is_affordable(sample))
+    cheap_by_row = cost <= budget().likelihood_terms_per_row * sample.strata.count and exact_is_affordable(sample)
+    return cost <= budget().likelihood_terms or cheap_by_row
 
 
 def log_likelihood(sample: Sample, theta: Floats) -> tuple[float, Floats]:

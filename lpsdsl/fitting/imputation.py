@@ -15,7 +15,7 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.starts import independent_start, random_start
 from lpsdsl.inference.evidence import opened
-from lpsdsl.inference.gibbs import Chains
+from lpsdsl.sampling.chains import Chains
 from lpsdsl.schema import MISSING, Patterns, Rows
 
 # Each incomplete row is filled in so many times, unless that makes too many rows.

@@ -8,8 +8,8 @@ from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.moves import Moves
 from lpsdsl.estimators.local import conditionals
-from lpsdsl.inference.annealing import LogSums
 from lpsdsl.inference.likelihood import Likelihood
+from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.schema import Patterns
 
 

@@ -10,15 +10,15 @@ import math
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.annealing import LogSums
-from lpsdsl.inference.gibbs import Chains
-from lpsdsl.inference.modes import fresh_rows
-from lpsdsl.inference.temperatures import find_path
+from lpsdsl.inference.log_sums import LogSums
+from lpsdsl.inference.sampler import Sampler
 from lpsdsl.progress import task
+from lpsdsl.sampling.annealing import anneal, find_path, log_mean
+from lpsdsl.sampling.chains import Chains
 from lpsdsl.schema import MISSING, Patterns, Rows
 
 _CHAINS = 256
@@ -32,36 +32,22 @@ def log_z_bounds(
     """The lower and the upper estimate, at the given values of `row`. The `patterns` tell where to look for modes."""
     if known.is_exact(kernels.partition, 1):
         return LogSums(np.repeat(kernels.partition.on(row).at(theta).values, 2), np.zeros(2))
-    return annealed_bounds(kernels, theta, row, patterns, steps, rng)
+    seen = Rows(np.where(row.states == MISSING, patterns.rows.states, row.states), row.reals)
 
+    def starts(which: Ints) -> Rows:
+        return seen.take(rng.choice(len(seen), len(which), p=patterns.counts / patterns.counts.sum()))
 
-def annealed_bounds(
-    kernels: Kernels, theta: Floats, row: Rows, patterns: Patterns, steps: int, rng: np.random.Generator
-) -> LogSums:
-    states = np.where(row.states == MISSING, patterns.rows.states, row.states)
-    fresh = fresh_rows(kernels, theta, Patterns.of(Rows(states, row.reals), patterns.counts), rng, _CHAINS)
-    evidence, betas = known.repeated(row, _CHAINS), find_path(kernels, theta, row, rng).spaced(steps)
-    start = fresh.rows.take(rng.choice(len(fresh.rows), _CHAINS, replace=len(fresh.rows) < _CHAINS))
-    cooled, heated = Chains(kernels, theta, evidence, rng), Chains(kernels, theta, evidence, rng, start)
-    forward, reverse = cooled.log_states(), -heated.log_states()
-    with task("bounding log Z", steps) as advance:
-        for step in range(steps):
-            forward += (betas[step + 1] - betas[step]) * cooled.log_q()
-            cooled.sweep(betas[step + 1])
-            reverse += (betas[-step - 2] - betas[-step - 1]) * heated.log_q()
-            heated.sweep(betas[-step - 2])
-            advance(1)
-    (low, low_error), (high, high_error) = _log_mean(forward), _log_mean(reverse)
-    doubt, gap = None, -high - low
-    if not fresh.mixed:
-        doubt = "The chains that the reverse annealing starts from did not mix, so the upper bound may not hold."
-    elif abs(gap) > _LOOSE + 2 * math.hypot(low_error, high_error):
-        doubt = f"The bounds on log Z differ by {abs(gap):.2g}. More steps, such as {4 * steps:,}, may close that gap."
-    warnings = (LpsdslWarning("poor-log-z", doubt),) if doubt else ()
-    return LogSums(np.array([low, -high]), np.array([low_error, high_error]), warnings)
-
-
-def _log_mean(logs: Floats) -> tuple[float, float]:
-    weights = np.exp(logs - logs.max())
-    error = weights.std(ddof=1) / weights.mean() / math.sqrt(len(weights))
-    return float(logs.max() + math.log(weights.mean())), max(float(error), 1e-12)
+    sampler = Sampler(kernels, theta, row, rng, watched=kernels.visible, starts=starts)
+    start, evidence = Rows.joined(list(sampler.draw(_CHAINS, np.zeros(1, np.intp)))), row.repeated(_CHAINS)
+    betas, at_zero = find_path(kernels, theta, row, rng).spaced(steps), kernels.space.log_counts(row)[0]
+    with task("bounding log Z", 2 * steps) as advance:
+        forward = anneal(Chains(kernels, theta, evidence, rng), betas, advance)
+        reverse = anneal(Chains(kernels, theta, evidence, rng, start), betas[::-1], advance)
+    (up, down), variances = log_mean(np.array([forward, reverse]))
+    message, gap = None, abs(up + down)
+    if sampler.warnings:
+        message = "The chains that the reverse annealing starts from did not mix, so the upper bound may not hold."
+    elif gap > _LOOSE + 2 * math.sqrt(variances.sum()):
+        message = f"The bounds on log Z differ by {gap:.2g}. More steps, such as {4 * steps:,}, may close that gap."
+    warnings = (LpsdslWarning("poor-log-z", message),) if message else ()
+    return LogSums(at_zero + np.array([up, -down]), np.sqrt(variances), warnings)

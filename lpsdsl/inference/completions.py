@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.schema import MISSING, Rows
 
-# Rows with more completions than this go to the eliminator, one set of missing cells at a time.
-_MOST_COMPLETIONS = 1 << 8
+
+def completion_counts(kernels: Kernels, rows: Rows) -> Floats:
+    """The ways to fill each row's missing visible cells, impossible ones too."""
+    bits = (rows.states[:, kernels.visible] == MISSING) @ np.log2(kernels.sizes[kernels.visible])
+    return np.exp2(np.minimum(bits, 200)).round()
 
 
 def completed(kernels: Kernels, rows: Rows) -> tuple[Rows, Ints]:
@@ -106,7 +109,8 @@ def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
     if mixture := Mixture.of(kernels, rows):
         return [(np.arange(len(rows)), mixture)]
     missing = rows.states[:, kernels.visible] == MISSING
-    few = missing @ np.log2(kernels.sizes[kernels.visible]) <= math.log2(_MOST_COMPLETIONS) + 1e-9
+    # Rows with more completions go to the eliminator, one set of missing cells at a time.
+    few = completion_counts(kernels, rows) <= max(budget().completions, 1)
     parts: list[tuple[Ints, Source]] = []
     if len(whole := np.flatnonzero(~incomplete)):
         parts.append((whole, kernels.psi.on(rows.take(whole))))

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats, chunks
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.elimination import Problem, Summation
 from lpsdsl.elimination.transform import Transform
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.annealing import log_sums
+from lpsdsl.inference.expectation import Conditioned, Weighted
+from lpsdsl.inference.log_sums import log_sums
 from lpsdsl.inference.matching import Matching, own_terms
-from lpsdsl.inference.sampling import Sampler
 from lpsdsl.schema import Rows
 
-_QUICKLY_LISTED, _MOST_LISTED, _MOST_HIDDEN_TERMS = 1 << 18, 1 << 24, 1 << 30
 _DRAWS = 32_000
 
 
@@ -37,12 +37,13 @@ class Side:
 
 
 def divergence(p: Side, q: Side, rng: np.random.Generator) -> tuple[float, float, tuple[LpsdslWarning, ...]]:
-    """KL(p ‖ q), its standard error, and any doubts."""
+    """KL(p ‖ q), its standard error, and any warnings."""
     matching, cells = Matching(p.kernels, q.kernels, lambda variable: variable.label), p.kernels.cells
     hidden_terms = cells * max(side.kernels.psi.summation.cost for side in (p, q))
-    listable = cells <= _MOST_LISTED and hidden_terms <= _MOST_HIDDEN_TERMS
+    # A transform gives a table's log weights far sooner than its rows could be listed.
+    listable = budget().can_list(cells / 16, 4 * hidden_terms / cells)
     exact = None
-    if _is_polynomial(p.kernels) and _is_polynomial(q.kernels) and cells > _QUICKLY_LISTED:
+    if _is_polynomial(p.kernels) and _is_polynomial(q.kernels) and not budget().can_list(4 * cells, 1):
         exact = _by_moments(p, q, matching)
     if exact is None and listable:
         exact = _by_listing(p, q, matching)
@@ -84,7 +85,7 @@ def _by_listing(p: Side, q: Side, matching: Matching) -> float:
 
 def _by_moments(p: Side, q: Side, matching: Matching) -> float | None:
     """Both log weights are linear in the monomials, so p's means of those are all that it takes."""
-    if not (p.kernels.partition.summation.affordable and q.kernels.partition.summation.affordable):
+    if not all(known.is_exact(side.kernels.partition, 1) for side in (p, q)):
         return None
     keys = own_terms(p.kernels, p.kernels.partition.field_map.summed_monomials)
     mine = dict(zip(keys, p.fields()[:, 0].tolist(), strict=True))
@@ -106,17 +107,17 @@ def _by_moments(p: Side, q: Side, matching: Matching) -> float | None:
 def _by_drawing(
     p: Side, q: Side, matching: Matching, rng: np.random.Generator
 ) -> tuple[float, float, tuple[LpsdslWarning, ...]]:
-    def log_ratio(rows: Rows) -> Floats:
-        """And whether q rules the row out."""
-        theirs = q.kernels.psi.on(matching.rows(rows, q.evidence)).at(q.theta).values
+    def log_ratio(draws: Weighted) -> Floats:
+        """And the share of the rows that q rules out."""
+        theirs = q.kernels.psi.on(matching.rows(draws.rows, q.evidence)).at(q.theta).values
         barred = theirs == -np.inf
-        return np.stack([np.where(barred, 0.0, p.kernels.psi.on(rows).at(p.theta).values - theirs), barred])
+        ratios = np.where(barred, 0.0, p.kernels.psi.on(draws.rows).at(p.theta).values - theirs)
+        return np.stack([ratios, barred]) @ draws.weights
 
-    sampler = Sampler(p.kernels, p.theta, p.evidence, rng, watched=p.kernels.visible)
-    [(_, found)] = sampler.averages(log_ratio, 2, _DRAWS)
-    if found.mean[1, 0] > 0:
+    expected = Conditioned(p.kernels, p.theta, p.evidence, rng).expect(log_ratio, _DRAWS)
+    if expected.mean[1] > 0:
         return math.inf, 0.0, ()
-    own, other = (log_sums(side.kernels, side.theta, side.evidence, rng) for side in (p, q))
-    value = float(found.mean[0, 0] - own.values[0] + other.values[0])
-    error = float(found.error[0, 0] + own.se[0] ** 2 + other.se[0] ** 2)
-    return value, math.sqrt(error), tuple(dict.fromkeys(sampler.warnings + own.warnings + other.warnings))
+    first, second = (log_sums(side.kernels, side.theta, side.evidence, rng) for side in (p, q))
+    value = float(expected.mean[0] - first.values[0] + second.values[0])
+    warnings = tuple(dict.fromkeys(expected.warnings + first.warnings + second.warnings))
+    return value, math.hypot(expected.se[0], first.se[0], second.se[0]), warnings

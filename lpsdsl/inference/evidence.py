@@ -8,20 +8,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from lpsdsl.arrays import Ints, distinct_rows
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.schema import MISSING, Rows, state_dtype
 
-# Sampling one row costs about as much as a sum of this many terms, so a cheaper sum is always taken.
-_CHEAPER_THAN_SAMPLING = float(1 << 16)
-# An exact answer is worth about a second.
-_MOST_TERMS = float(1 << 26)
-
 
 def is_exact(marginal: Marginal, rows: int) -> bool:
     """Whether to take this sum exactly on so many rows."""
-    summation = marginal.summation
-    return summation.affordable and (summation.work <= _CHEAPER_THAN_SAMPLING or summation.work * rows <= _MOST_TERMS)
+    return marginal.linear or (marginal.summation.affordable and budget().can_sum(marginal.summation.work, rows))
 
 
 def blank(kernels: Kernels, count: int = 1) -> Rows:
@@ -38,15 +33,6 @@ def opened(kernels: Kernels, rows: Rows, variables: Ints) -> Rows:
 
 def given_only(kernels: Kernels, rows: Rows) -> Rows:
     return opened(kernels, rows, kernels.modelled)
-
-
-def repeated(rows: Rows, times: int) -> Rows:
-    return Rows(np.repeat(rows.states, times, axis=0), rows.reals)
-
-
-def open_variables(rows: Rows) -> Ints:
-    """The variables that some row leaves open."""
-    return np.flatnonzero((rows.states == MISSING).any(axis=0))
 
 
 def summing(kernels: Kernels, variables: Ints) -> Marginal:

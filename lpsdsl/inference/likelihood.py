@@ -12,16 +12,15 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.annealing import LogSums, anneal, log_sums
-from lpsdsl.inference.completions import Source, observed_parts
-from lpsdsl.inference.modes.bridge import bridge
-from lpsdsl.inference.modes.fresh import Shares, Twins
+from lpsdsl.inference.completions import Source, completion_counts, observed_parts
+from lpsdsl.inference.log_sums import BRIDGE_DRAWS, LogSums, annealed, bridged, log_sums, sampled_log_sums
 from lpsdsl.inference.strata import Strata
-from lpsdsl.schema import MISSING, Patterns, Rows
+from lpsdsl.sampling.allocation import Allocation
+from lpsdsl.sampling.settling import Settled
+from lpsdsl.schema import Patterns, Rows
 
-_FEWEST_BRIDGE_DRAWS = 1 << 15
-# The completions of a row are listed if there are at most 2 to this power.
-_LISTED_BITS = 6
+# Where chains are at hand, the completions of a row are listed only if there are so few.
+_FEW_COMPLETIONS = 64
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ def observed_log_weights(kernels: Kernels, theta: Floats, rows: Rows, rng: np.ra
         logs[which] = source.at(theta).values
     if not pending.any():
         return LogSums(logs, errors)
-    gaps = anneal(kernels, theta, rows.take(pending), rng)
+    gaps = sampled_log_sums(kernels, theta, rows.take(pending), rng)
     logs[pending], errors[pending] = gaps.values, gaps.se
     message = "The sums over missing cells are poorly estimated, so the likelihood may be too low."
     return LogSums(logs, errors, tuple(LpsdslWarning(warning.code, message) for warning in gaps.warnings))
@@ -65,36 +64,38 @@ def observed_log_weights(kernels: Kernels, theta: Floats, rows: Rows, rng: np.ra
 
 def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Likelihood:
     """Hidden variables and missing cells are summed out. Every row must hold the given variables."""
-    shares, observed = patterns.counts / patterns.total, observed_log_weights(kernels, theta, patterns.rows, rng)
-    logs, error, warnings = observed.values, float(shares**2 @ observed.se**2), observed.warnings
-    strata = Strata(kernels, patterns.rows)
-    sums, weights = log_sums(kernels, theta, known.given_only(kernels, strata.rows), rng), strata.sums(shares)
-    log_z, log_z_error = float(weights @ sums.values), float(weights**2 @ sums.se**2)
-    mean, se = float(shares @ logs) - log_z, math.sqrt(error + log_z_error)
-    by_pattern = logs - strata.spread(sums.values)
-    return Likelihood(mean, se, log_z, math.sqrt(log_z_error), sums.warnings + warnings, by_pattern)
+    strata, observed = Strata(kernels, patterns.rows), observed_log_weights(kernels, theta, patterns.rows, rng)
+    return _combined(patterns, strata, observed, log_sums(kernels, theta, known.given_only(kernels, strata.rows), rng))
 
 
-def bridged_likelihood(
-    patterns: Patterns, model: tuple[Twins, Shares], gaps: tuple[Twins, Shares] | None, rng: np.random.Generator
+def settled_likelihood(
+    patterns: Patterns,
+    model: tuple[Settled, Allocation],
+    gaps: tuple[Settled, Allocation] | None,
+    rng: np.random.Generator,
 ) -> Likelihood:
-    """From settled chains: the `model`'s, shared among the strata, and the `gaps`', among the incomplete patterns."""
+    """From chains at hand: the `model`'s, shared among the strata, and the `gaps`', among the incomplete patterns."""
     kernels, theta, rows = model[0].near.kernels, model[0].near.theta, patterns.rows
-    shares, draws = patterns.counts / patterns.total, max(_FEWEST_BRIDGE_DRAWS, min(2 * patterns.total, 1 << 20))
-    sums, weights = bridge(model[0], model[1].group, draws), Strata(kernels, rows).sums(shares)
-    logs, variances, incomplete = np.zeros(len(rows)), np.zeros(len(rows)), kernels.incomplete(rows)
-    few = (rows.states[:, kernels.visible] == MISSING) @ np.log2(kernels.sizes[kernels.visible]) <= _LISTED_BITS
+    strata, draws = Strata(kernels, rows), max(BRIDGE_DRAWS, min(2 * patterns.total, 1 << 20))
+    sums = bridged(model[0], model[1].group, draws) or annealed(
+        kernels, theta, known.given_only(kernels, strata.rows), rng
+    )
+    (logs, errors), incomplete = np.zeros((2, len(rows))), kernels.incomplete(rows)
+    few = completion_counts(kernels, rows) <= _FEW_COMPLETIONS
     if gaps and not few.all():
-        filled = bridge(gaps[0], gaps[1].group, draws * gaps[1].weights.sum())
-        if not filled.sound:
-            return likelihood(kernels, theta, patterns, rng)
-        logs[incomplete], variances[incomplete] = filled.values, filled.variances * ~few[incomplete]
-    if not sums.sound:
-        return likelihood(kernels, theta, patterns, rng)
+        if (filled := bridged(gaps[0], gaps[1].group, draws * gaps[1].weights.sum())) is None:
+            return _combined(patterns, strata, observed_log_weights(kernels, theta, rows, rng), sums)
+        logs[incomplete], errors[incomplete] = filled.values, filled.se * ~few[incomplete]
     listed = np.flatnonzero(few)
-    for part in chunks(len(listed), len(kernels.variables) << _LISTED_BITS * bool(gaps), 1 << 24):
-        for which, source in observed_parts(kernels, rows.take(listed[part])):
-            logs[listed[part][which]] = source.at(theta).values
-    log_z, log_z_error = float(weights @ sums.values), float(weights**2 @ sums.variances)
-    error = math.sqrt(float(shares**2 @ variances) + log_z_error)
-    return Likelihood(float(shares @ logs) - log_z, error, log_z, math.sqrt(log_z_error))
+    for part in chunks(len(listed), len(kernels.variables) * (_FEW_COMPLETIONS if gaps else 1), 1 << 24):
+        logs[listed[part]] = observed_log_weights(kernels, theta, rows.take(listed[part]), rng).values
+    return _combined(patterns, strata, LogSums(logs, errors), sums)
+
+
+def _combined(patterns: Patterns, strata: Strata, observed: LogSums, sums: LogSums) -> Likelihood:
+    """From each pattern's ψ and each stratum's log Z."""
+    shares = patterns.counts / patterns.total
+    weights, by_pattern = strata.sums(shares), observed.values - strata.spread(sums.values)
+    log_z, log_z_se = float(weights @ sums.values), math.sqrt(weights**2 @ sums.se**2)
+    se = math.hypot(math.sqrt(shares**2 @ observed.se**2), log_z_se)
+    return Likelihood(float(shares @ by_pattern), se, log_z, log_z_se, sums.warnings + observed.warnings, by_pattern)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.inference import evidence as known
 from lpsdsl.schema import Rows
-
-_MOST_ROWS, _MOST_ENTRIES = 1 << 20, 1 << 28
 
 
 def unfixed(kernels: Kernels, theta: Floats) -> tuple[Kernels, Floats]:
@@ -24,30 +22,17 @@ def unfixed(kernels: Kernels, theta: Floats) -> tuple[Kernels, Floats]:
 
 
 def psi_is_cheap(kernels: Kernels, rows: float) -> bool:
-    return kernels.has_psi and kernels.hidden_sum.summation.cost * rows <= _MOST_ENTRIES
+    return kernels.has_psi and kernels.hidden_sum.summation.cost * rows <= budget().listed_entries
 
 
 def can_list(kernels: Kernels, strata: int) -> bool:
     """Whether ψ and its gradient are affordable on the whole table, for so many values of the given variables."""
     rows = kernels.cells * strata
-    return rows <= _MOST_ROWS and rows * kernels.size <= _MOST_ENTRIES and psi_is_cheap(kernels, rows)
-
-
-def possible_rows(kernels: Kernels, evidence: Rows) -> Iterator[tuple[Rows, Ints, Ints]]:
-    """In chunks: the rows, the row of `evidence` that each completes, and its place in `table_rows`."""
-    cells = known.cell_count(kernels, kernels.visible)
-    for part in chunks(cells * len(evidence), len(kernels.variables)):
-        rows = known.table_rows(kernels, evidence, kernels.visible, part)
-        if len(kept := np.flatnonzero(kernels.possible(rows))):
-            places = part.start + kept
-            yield rows if len(kept) == len(rows) else rows.take(kept), places // cells, places
+    return budget().can_list(rows, kernels.size) and psi_is_cheap(kernels, rows)
 
 
 def whole_table(kernels: Kernels, evidence: Rows) -> tuple[Rows, Ints, Ints]:
-    """`possible_rows` in one piece."""
-    rows, strata, places = zip(*possible_rows(kernels, evidence), strict=True)
-    return (
-        Rows(np.concatenate([r.states for r in rows]), evidence.reals),
-        np.concatenate(strata),
-        np.concatenate(places),
-    )
+    """The possible rows, the row of `evidence` that each completes, and its place in `table_rows`."""
+    rows = known.table_rows(kernels, evidence, kernels.visible)
+    places = np.flatnonzero(kernels.possible(rows))
+    return rows.take(places), places // known.cell_count(kernels, kernels.visible), places

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
+from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows, sums_by
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.elimination import Summation
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.completions import completed
-from lpsdsl.inference.gibbs import Chains
-from lpsdsl.inference.sampling import Sampler
-from lpsdsl.inference.strata import add_segment_sums, segment_softmax
+from lpsdsl.inference.completions import completion_counts
+from lpsdsl.inference.expectation import Conditioned, Weighted
+from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.progress import task
+from lpsdsl.sampling.chains import Chains
 from lpsdsl.schema import MISSING, Rows
 from lpsdsl.symbolic.basis import canonical_basis
 
 MAX_CELLS, MAX_SAMPLED_CELLS = 1 << 20, 1 << 12
 _DRAWS, _FEWEST_DRAWS_EACH = 64_000, 400
-_MOST_COMPLETIONS = 1 << 8
 # Each row may need a sum of its own, with its moments, so posteriors get a smaller budget of exact terms.
 _COST_OF_MARGINS = 16
 
@@ -61,7 +61,7 @@ def query(
     if cells > MAX_CELLS:
         raise FitError(f"that table is over the limit of {MAX_CELLS:,} cells; ask for fewer variables")
     kernels.space.require_possible(evidence)
-    rest = known.summing(kernels, np.setdiff1d(known.open_variables(evidence), variables))
+    rest = known.summing(kernels, np.setdiff1d(evidence.open_variables, variables))
     exact = known.is_exact(rest, cells)
     if not exact and cells > MAX_SAMPLED_CELLS:
         raise FitError(
@@ -75,29 +75,25 @@ def query(
         weights = np.exp(logs - logs.max())
         return ProbabilityTable(variables, rows, weights / weights.sum(), np.zeros(cells))
 
-    def indicators(drawn: Rows) -> Floats:
-        cell = np.ravel_multi_index(tuple(drawn.states[:, variables].T), tuple(kernels.sizes[variables]))
-        return (cell == np.arange(cells)[:, None]).astype(np.float32)
+    def table(draws: Weighted) -> Floats:
+        cell = np.ravel_multi_index(tuple(draws.rows.states[:, variables].T), tuple(kernels.sizes[variables]))
+        return sums_by(cell, draws.weights, cells)
 
-    sampler = Sampler(kernels, theta, evidence, rng, watched=variables)
-    [(_, found)] = sampler.averages(indicators, cells, _DRAWS)
+    expected = Conditioned(kernels, theta, evidence, rng, variables).expect(table, _DRAWS)
     # A cell that no draw fell in is not known to be empty, unless it is impossible.
-    se = np.maximum(np.sqrt(found.error[:, 0]), 1 / _DRAWS) * kernels.space.can_fill(rows)
-    return ProbabilityTable(variables, rows, found.mean[:, 0], se, sampler.warnings)
+    se = np.maximum(expected.se, 1 / expected.draws if expected.draws else 0.0) * kernels.space.can_fill(rows)
+    return ProbabilityTable(variables, rows, expected.mean, se, expected.warnings)
 
 
 def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Generator) -> Posteriors:
     """Each row's distribution of every variable that some row leaves open. Rows must hold the given ones."""
     first, rank = distinct_rows(rows.states)
-    rows, variables = rows.take(first), known.open_variables(rows)
+    rows, variables = rows.take(first), rows.open_variables
     kernels.space.require_possible(rows)
     slots = _Slots(kernels, variables)
     chances, se = np.zeros((slots.count, len(rows))), np.zeros(len(rows))
     missing = rows.states[:, kernels.visible] == MISSING
-    ways = np.exp(np.minimum(missing @ np.log(kernels.sizes[kernels.visible]), 50)).round()
-    listed = (ways <= _MOST_COMPLETIONS) & kernels.has_psi
-    if listed.any():
-        chances[:, listed] = _by_completion(kernels, theta, rows.take(listed), ways[listed], slots)
+    listed = (completion_counts(kernels, rows) <= budget().completions) & kernels.has_psi
 
     def sum_where_cheap(rest: Ints, surcharge: int) -> Ints:
         """Returns the rows that are left."""
@@ -117,15 +113,23 @@ def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Gener
         # For rows with the same gaps, the sampler would take this very sum to draw from.
         which = sum_where_cheap(which, 1)
     warnings: tuple[LpsdslWarning, ...] = ()
-    if len(which):
-        sampler, draws = Sampler(kernels, theta, rows.take(which), rng), max(_DRAWS, _FEWEST_DRAWS_EACH * len(which))
-        conditionals = _conditionals(kernels, theta, variables, slots, rng)
-        for part, averages in sampler.averages(conditionals, slots.count, draws):
-            piece = rows.take(which[part])
-            is_open = piece.states.T[slots.owners] == MISSING
-            chances[:, which[part]] = np.where(is_open, averages.mean, slots.indicators(piece))
-            se[which[part]] = np.maximum(np.sqrt((averages.error * is_open).max(axis=0)), len(which) / draws)
-        warnings = sampler.warnings
+    for group, watched in ((np.flatnonzero(listed), None), (which, variables)):
+        if len(group):
+            conditioned, question = (
+                Conditioned(kernels, theta, rows.take(group), rng, watched),
+                _Chances(kernels, theta, slots, rng),
+            )
+            for part, expected in conditioned.expect_each(
+                question, max(_DRAWS, _FEWEST_DRAWS_EACH * len(group)), slots.count
+            ):
+                piece = rows.take(group[part])
+                is_open = piece.states.T[slots.owners] == MISSING
+                chances[:, group[part]], warnings = (
+                    np.where(is_open, expected.mean, slots.indicators(piece)),
+                    expected.warnings,
+                )
+                if expected.draws:
+                    se[group[part]] = np.maximum((expected.se * is_open).max(axis=0), len(piece) / expected.draws)
     return Posteriors(variables, chances.clip(0, 1)[:, rank], se[rank], warnings)
 
 
@@ -141,30 +145,32 @@ class _Slots:
         return (rows.states.T[self.owners] == self._states[:, None]).astype(float)
 
 
-def _conditionals(
-    kernels: Kernels, theta: Floats, variables: Ints, slots: _Slots, rng: np.random.Generator
-) -> Callable[[Rows], Floats]:
-    """Each variable's distribution given all others. It has the mean of the drawn states, with less noise."""
+@dataclass(frozen=True, eq=False)
+class _Chances:
+    """The question of each variable's distribution, as (slots, rows of evidence)."""
 
-    def on(rows: Rows) -> Floats:
-        chances = np.ones((slots.count, len(rows)))
-        for own, found in Chains(kernels, theta, known.opened(kernels, rows, variables), rng, rows).conditionals():
-            chances[np.searchsorted(slots.owners, own)[:, None] + np.arange(found.shape[1])] = found
-        return chances
+    kernels: Kernels
+    theta: Floats
+    slots: _Slots
+    rng: np.random.Generator
 
-    return on
+    def __call__(self, draws: Weighted) -> Floats:
+        total = np.zeros((self.slots.count, draws.sources))
+        ways = _Margins(self.kernels.psi, self.slots).on if draws.listed else self._conditionals
+        for part, chances in ways(draws.rows, self.theta):
+            add_segment_sums(chances, draws.weights[part], draws.source[part], total)
+        return total
 
-
-def _by_completion(kernels: Kernels, theta: Floats, rows: Rows, ways: Floats, slots: _Slots) -> Floats:
-    """List the ways to fill the missing cells, so that rows with different gaps share one sum."""
-    margins, chances = _Margins(kernels.psi, slots), np.zeros((slots.count, len(rows)))
-    batch = np.cumsum(ways) * len(kernels.variables) // (1 << 21)
-    for which in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(batch)) + 1):
-        filled, origin = completed(kernels, rows.take(which))
-        _, shares = segment_softmax(kernels.psi.on(filled).at(theta).values, origin, len(which))
-        for part, found in margins.on(filled, theta):
-            add_segment_sums(found, shares[part], which[origin[part]], chances)
-    return chances
+    def _conditionals(self, rows: Rows, theta: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Each variable's distribution given all others. It has the mean of the drawn states, with less noise."""
+        owners = self.slots.owners
+        for part in chunks(len(rows), len(owners)):
+            piece = rows.take(part)
+            chains = Chains(self.kernels, theta, known.opened(self.kernels, piece, np.unique(owners)), self.rng, piece)
+            chances = np.ones((len(owners), len(piece)))
+            for variables, conditionals in chains.gibbs.conditionals(chains):
+                chances[np.searchsorted(owners, variables)[:, None] + np.arange(conditionals.shape[1])] = conditionals
+            yield part, chances
 
 
 class _Margins:

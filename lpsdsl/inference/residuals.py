@@ -6,16 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, sums_by
+from lpsdsl.arrays import Floats, Ints, chunks, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.errors import DataError, LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.design import design_variance
+from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.likelihood import exact_parts
-from lpsdsl.inference.listing import can_list, possible_rows, psi_is_cheap, unfixed, whole_table
-from lpsdsl.inference.sampling import Sampler
-from lpsdsl.inference.strata import Strata, add_segment_sums
+from lpsdsl.inference.listing import can_list, psi_is_cheap, unfixed, whole_table
+from lpsdsl.inference.strata import Strata, add_segment_sums, segment_softmax
 from lpsdsl.inference.triplets import Triplets, require_triplets, triplets
 from lpsdsl.schema import Patterns, Rows
 
@@ -81,7 +80,7 @@ class Residuals:
 class _Expected:
     """Under the model: the statistics' means, errors (as variances) and variances, and the activity's.
 
-    `by_stratum` holds the means in each stratum, unless those are very many. `chances` are the possible cells'.
+    `by_stratum` holds the means in each stratum, unless those are very many.
     """
 
     mean: Floats
@@ -90,7 +89,6 @@ class _Expected:
     activity: Floats
     activity_error: Floats
     by_stratum: Floats | None
-    chances: Floats | None = None
     warnings: tuple[LpsdslWarning, ...] = ()
 
 
@@ -109,10 +107,7 @@ def residuals(
     if with_triplets and not complete.any():
         raise DataError("--order 3 needs rows without missing cells, and there is none")
 
-    if can_list(kernels, strata.count):
-        expected = _by_listing(kernels, theta, evidence, shares, complete_shares)
-    else:
-        expected = _by_drawing(kernels, theta, evidence, shares, complete_shares, n, rng)
+    expected = _expected(kernels, theta, evidence, shares, complete_shares, n, rng)
     observed, observed_error, warnings = _observed(kernels, theta, patterns, rng)
     error = expected.error + observed_error
     spread = np.sqrt(expected.variance * _design_effects(kernels, theta, patterns, strata, expected) / n + error)
@@ -122,8 +117,8 @@ def residuals(
         active = _active(kernels, patterns.rows)[is_complete]
         seen = np.bincount(active, complete[is_complete], len(kernels.visible) + 1) / complete.sum()
         activity = Activity(seen, expected.activity, np.sqrt(expected.activity_error))
-    if complete.any() and expected.chances is not None and not evidence.reals:
-        cells = _cells(kernels, patterns.take(is_complete), strata.of_row[is_complete], evidence, expected.chances)
+    if complete.any() and can_list(kernels, strata.count) and not evidence.reals:
+        cells = _cells(kernels, theta, patterns.take(is_complete), strata.of_row[is_complete], evidence)
     if with_triplets:
         whole = patterns.take(is_complete)
         third = triplets(kernels, theta, whole, whole.effective_total, (evidence, complete_shares), rng)
@@ -144,11 +139,11 @@ def residuals(
     )
 
 
-def _cells(kernels: Kernels, complete: Patterns, stratum_of_row: Ints, evidence: Rows, chances: Floats) -> Cells | None:
-    """`chances` are those of the possible cells."""
-    if len(chances) > MAX_CELLS:
-        return None
+def _cells(kernels: Kernels, theta: Floats, complete: Patterns, stratum_of_row: Ints, evidence: Rows) -> Cells | None:
     rows, stratum, places = whole_table(kernels, evidence)
+    if len(rows) > MAX_CELLS:
+        return None
+    chances = segment_softmax(kernels.psi.on(rows).at(theta).values, stratum, len(evidence))[1]
     shape = (len(evidence), *kernels.sizes[kernels.visible])
     own = np.ravel_multi_index((stratum_of_row, *complete.rows.states[:, kernels.visible].T), shape)
     counts = sums_by(np.searchsorted(places, own), complete.counts, len(places))
@@ -179,29 +174,7 @@ def _active(kernels: Kernels, rows: Rows) -> Ints:
     return (rows.states[:, kernels.visible] > 0).sum(axis=1)
 
 
-def _statistics(marginal: Marginal, theta: Floats, rows: Rows) -> Floats:
-    return marginal.on(rows).at(theta).whole_jacobian()
-
-
-def _by_listing(kernels: Kernels, theta: Floats, evidence: Rows, shares: Floats, complete_shares: Floats) -> _Expected:
-    log_z = kernels.partition.on(evidence).at(theta).values
-    chances, activity = [], np.zeros(len(kernels.visible) + 1)
-    means, squares = np.zeros((kernels.size, len(evidence))), np.zeros(kernels.size)
-    for rows, stratum, _ in possible_rows(kernels, evidence):
-        weights = kernels.psi.on(rows).at(theta)
-        chances.append(own := np.exp(weights.values - log_z[stratum]))
-        activity += np.bincount(_active(kernels, rows), own * complete_shares[stratum], len(activity))
-        for piece, jacobian in weights.jacobian():
-            add_segment_sums(jacobian, own[piece], stratum[piece], means)
-            squares += jacobian**2 @ (own * shares[stratum])[piece]
-    # The difference cannot resolve less than this.
-    variance = np.maximum(squares - means**2 @ shares, 1e-13 * squares)
-    return _Expected(
-        means @ shares, np.zeros(kernels.size), variance, activity, 0 * activity, means, np.concatenate(chances)
-    )
-
-
-def _by_drawing(
+def _expected(
     kernels: Kernels,
     theta: Floats,
     evidence: Rows,
@@ -210,48 +183,58 @@ def _by_drawing(
     n: float,
     rng: np.random.Generator,
 ) -> _Expected:
-    """Variances and the activity come from draws; so do the means, unless they can be summed exactly."""
-    size, levels = kernels.size, np.arange(len(kernels.visible) + 1)[:, None]
+    size, levels = kernels.size, len(kernels.visible) + 1
     draws = max(2_000, int(min(max(4 * n, _FEWEST_DRAWS), _MOST_DRAWS, _MOST_DRAWN_ENTRIES / size)))
     marginal = kernels.psi if psi_is_cheap(kernels, draws) else kernels.joint
 
-    def functions(rows: Rows) -> Floats:
-        return np.vstack([_statistics(marginal, theta, rows), _active(kernels, rows) == levels])
+    def question(draws: Weighted) -> Floats:
+        """In each stratum: the statistics' means, their mean squares, and the activity's shares."""
+        sums = np.zeros((2 * size + levels, draws.sources))
+        for part in chunks(len(draws.rows), len(kernels.variables)):
+            rows, weights, source = draws.rows.take(part), draws.weights[part], draws.source[part]
+            for piece, jacobian in (kernels.psi if draws.listed else marginal).on(rows).at(theta).jacobian():
+                add_segment_sums(jacobian, weights[piece], source[piece], sums[:size])
+                add_segment_sums(jacobian**2, weights[piece], source[piece], sums[size : 2 * size])
+            np.add.at(sums[2 * size :], (_active(kernels, rows), source), weights)
+        return sums
 
-    sampler = Sampler(kernels, theta, evidence, rng)
-    mean, error, variance = np.zeros((3, size + len(levels)))
+    (mean, error, variance), (activity, activity_error) = np.zeros((3, size)), np.zeros((2, levels))
     by_stratum = np.empty((size, len(evidence))) if size * len(evidence) <= _MOST_DESIGN_ENTRIES else None
-    for part, found in sampler.averages(functions, len(mean), draws, fewest_chains=2):
+    for part, expected in Conditioned(kernels, theta, evidence, rng).expect_each(
+        question, draws, size, fewest_batches=2
+    ):
+        (means, squares, active), errors = np.split(expected.mean, [size, 2 * size]), expected.se**2
         if by_stratum is not None:
-            by_stratum[:, part] = found.mean[:size]
-        for own, weights in ((slice(size), shares[part]), (slice(size, None), complete_shares[part])):
-            mean[own] += found.mean[own] @ weights
-            error[own] += found.error[own] @ weights**2
-            variance[own] += found.variance[own] @ weights
-    # What never varied in the draws may still do so about once in as many.
-    reach = np.append(kernels.ranges(evidence), np.ones(len(levels)))
-    variance, error = np.maximum(variance, reach**2 / draws), np.maximum(error, (reach / draws) ** 2)
-    if sampler.mixing is None:
-        mean[:size], error[:size] = kernels.partition.on(evidence).at(theta).pull(shares), 0.0
-    return _Expected(
-        mean[:size], error[:size], variance[:size], mean[size:], error[size:], by_stratum, None, sampler.warnings
-    )
+            by_stratum[:, part] = means
+        mean += means @ shares[part]
+        error += errors[:size] @ shares[part] ** 2
+        # The difference cannot resolve less than this.
+        variance += np.maximum(squares - means**2 + errors[:size], 1e-13 * squares) @ shares[part]
+        activity += active @ complete_shares[part]
+        activity_error += errors[2 * size :] @ complete_shares[part] ** 2
+    if expected.draws:
+        # What never varied in the draws may still do so about once in as many.
+        reach, activity_error = kernels.ranges(evidence), np.maximum(activity_error, draws**-2.0)
+        variance, error = np.maximum(variance, reach**2 / draws), np.maximum(error, (reach / draws) ** 2)
+        if known.is_exact(kernels.partition, len(evidence)):
+            mean[:], error[:] = kernels.partition.on(evidence).at(theta).pull(shares), 0.0
+    return _Expected(mean, error, variance, activity, activity_error, by_stratum, expected.warnings)
 
 
 def _observed(
     kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator
 ) -> tuple[Floats, Floats, tuple[LpsdslWarning, ...]]:
-    shares = patterns.counts / patterns.total
-    mean, error = np.zeros((2, kernels.size))
+    """The statistics' means over the data, and the variances of their Monte Carlo errors."""
+    shares, mean = patterns.counts / patterns.total, np.zeros(kernels.size)
     parts, pending = exact_parts(kernels, patterns.rows) if kernels.has_psi else ([], np.ones(len(patterns), bool))
     for which, source in parts:
         mean += source.at(theta).pull(shares[which])
     if not pending.any():
-        return mean, error, ()
-    sampler, shares = Sampler(kernels, theta, patterns.rows.take(pending), rng), shares[pending]
-    for part, found in sampler.averages(
-        lambda rows: _statistics(kernels.joint, theta, rows), kernels.size, _FEWEST_DRAWS, fewest_chains=2
-    ):
-        mean += found.mean @ shares[part]
-        error += found.error @ shares[part] ** 2
-    return mean, error, sampler.warnings
+        return mean, np.zeros(kernels.size), ()
+
+    def question(draws: Weighted) -> Floats:
+        return (kernels.psi if draws.listed else kernels.joint).on(draws.rows).at(theta).pull(draws.weights)
+
+    conditioned = Conditioned(kernels, theta, patterns.rows.take(pending), rng, kernels.modelled)
+    expected = conditioned.expect(question, max(_FEWEST_DRAWS, 8 * int(pending.sum())), shares[pending], kernels.size)
+    return mean + expected.mean, expected.se**2, expected.warnings

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 
-# mpmath comes with sympy and is loaded already, while scipy.special would add a fifth to a small fit's time.
-_MOST_DEGREES_FOR_MPMATH = 2_000
+import numpy as np
 
 
-def chi_squared_tail(statistic: float, df: float) -> float:
-    if df > _MOST_DEGREES_FOR_MPMATH:
-        from scipy.special import chdtrc
+def chi_squared_tail(statistic: float, df: int) -> float:
+    """Σ e⁻ˣ xᵏ / k! over k = df/2 - 1, df/2 - 2, … ≥ 0 at x = statistic/2, plus erfc √x if df is odd.
 
-        return float(chdtrc(df, statistic))
-    import mpmath
-
-    return float(mpmath.gammainc(df / 2, statistic / 2, regularized=True))
+    This finite sum spares every summary the import of scipy, which would add a fifth to a small fit's time.
+    """
+    half, first = max(statistic, 1e-300) / 2, df % 2 / 2
+    powers = np.arange(first, df / 2 - 0.75)
+    log_factorials = math.lgamma(first + 1) + np.cumsum(np.log(np.maximum(powers, 1)))
+    terms = np.exp(powers * math.log(half) - half - log_factorials)
+    return min(1.0, float(terms.sum()) + df % 2 * math.erfc(math.sqrt(half)))
 
 
 def f_tail(statistic: float, df: float, df_denominator: float) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +9,10 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslWarning, some_of
-from lpsdsl.inference.listing import can_list, whole_table
-from lpsdsl.inference.sampling import Sampler
-from lpsdsl.progress import task
+from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.schema import Patterns, Rows
 
 MAX_VARIABLES = 150
-_BATCHES = 32
 _FEWEST_DRAWS, _MOST_DRAWS, _MOST_PRODUCTS = 20_000, 200_000, 3e10
 
 
@@ -51,21 +47,19 @@ def triplets(
     """On the `complete` rows, which are worth n independent ones. `strata` are their given values and shares."""
     evidence, shares = strata
     observed = _correlations(kernels, complete.rows, complete.counts)[0]
-    warnings: tuple[LpsdslWarning, ...] = ()
-    error: Floats
-    if can_list(kernels, len(evidence)):
-        rows, stratum, _ = whole_table(kernels, evidence)
-        logs = kernels.psi.on(rows).at(theta).values - kernels.partition.on(evidence).at(theta).values[stratum]
-        fitted, squares = _correlations(kernels, rows, np.exp(logs) * shares[stratum], with_squares=True)
-        error, floor = np.zeros(len(fitted)), 1e-13 * squares
-    else:
-        draws = int(max(_FEWEST_DRAWS, min(4 * n + _FEWEST_DRAWS, _MOST_DRAWS, _MOST_PRODUCTS / len(observed))))
-        sampler = Sampler(kernels, theta, evidence, rng, watched=kernels.visible)
-        blocks = sampler.draw(draws, rng.choice(len(evidence), draws, p=shares))
-        fitted, squares, error = _in_batches(kernels, Rows(np.concatenate([b.states for b in blocks]), evidence.reals))
-        # Three rare states that were never drawn together may still meet about once in as many draws.
-        floor, warnings = np.full(len(fitted), 1 / draws), sampler.warnings
-        error = np.maximum(error, floor / draws)
+
+    def question(draws: Weighted) -> Floats:
+        moments, size = _correlations(kernels, draws.rows, draws.weights, with_squares=True), len(draws.rows)
+        # A third moment about a batch's own means is too small by this factor.
+        moments[0] *= 1.0 if draws.listed else size**2 / ((size - 1) * (size - 2))
+        return moments
+
+    draws = max(_FEWEST_DRAWS, min(4 * n + _FEWEST_DRAWS, _MOST_DRAWS, _MOST_PRODUCTS / len(observed)))
+    expected = Conditioned(kernels, theta, evidence, rng).expect(question, draws, shares, kernels.size)
+    (fitted, squares), warnings = expected.mean, expected.warnings
+    # Three rare states that were never drawn together may still meet about once in as many draws.
+    floor = 1 / expected.draws if expected.draws else 1e-13 * squares
+    error = np.maximum(expected.se[0], floor * bool(expected.draws)) ** 2
     spread = np.sqrt(np.maximum(squares - fitted**2, floor) / n + error)
     standardized = (observed - fitted) / np.where(spread > 0, spread, np.nan)
     return Triplets(
@@ -76,22 +70,6 @@ def triplets(
 def _rising(count: int) -> Ints:
     i, j, k = np.ogrid[:count, :count, :count]
     return np.argwhere((i < j) & (j < k))
-
-
-def _in_batches(kernels: Kernels, drawn: Rows) -> tuple[Floats, Floats, Floats]:
-    """The correlations, the mean squares of their products, and the squared error from stretches of the draws."""
-    size = math.ceil(len(drawn) / _BATCHES)
-    batches = [Patterns.of(drawn.take(part)) for part in chunks(len(drawn), 1, size)]
-    sums = np.zeros((3, math.comb(len(kernels.visible), 3)))
-    with task("summing triplets", len(batches)) as advance:
-        for batch in batches:
-            own, squares = _correlations(kernels, batch.rows, batch.counts, with_squares=True)
-            # A third moment about the batch's own means is too small by this factor.
-            own *= size**2 / ((size - 1) * (size - 2))
-            sums += own, squares, own**2
-            advance(1)
-    mean, squares, second = sums / len(batches)
-    return mean, squares, (second - mean**2) / (len(batches) - 1)
 
 
 def _correlations(kernels: Kernels, rows: Rows, weights: Floats, with_squares: bool = False) -> Floats:

@@ -12,7 +12,7 @@ from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.scoring import Score
 from lpsdsl.inference.queries import ProbabilityTable
-from lpsdsl.inference.sampling import Sampler
+from lpsdsl.inference.sampler import Sampler
 from lpsdsl.outputs.result import Columns, Result, whole_if_possible
 from lpsdsl.outputs.text import Facts, Listing, number, with_error
 from lpsdsl.schema import Variable
@@ -103,11 +103,11 @@ def query_result(
 
 
 def sampler_values(sampler: Sampler) -> dict[str, Any]:
-    mixing = sampler.mixing
+    mixing = sampler.pilot and sampler.pilot.mixing
     return {
         "exact": mixing is None,
         "chains": mixing and sampler.chains,
-        "temperatures": mixing and len(mixing.betas),
+        "temperatures": sampler.pilot and len(sampler.pilot.schedule.betas),
         "burn_in": mixing and sampler.burn_in,
         "thin": mixing and sampler.thin,
         "r_hat": mixing and mixing.r_hat,
@@ -116,11 +116,13 @@ def sampler_values(sampler: Sampler) -> dict[str, Any]:
 
 
 def describe_sampler(sampler: Sampler) -> str:
-    mixing = sampler.mixing
-    if mixing is None:
+    if sampler.pilot is None:
         return "exact and independent"
-    return (
-        f"Gibbs sampling at {counted(len(mixing.betas), 'temperature')}, burn-in {sampler.burn_in:,}, "
-        f"thin {sampler.thin:,}; R-hat {mixing.r_hat:.3f}"
-        + (f", autocorrelation time at most about {counted(max(1, round(mixing.time)), 'sweep')}" * mixing.mixed)
+    mixing, schedule = sampler.pilot.mixing, sampler.pilot.schedule
+    moves = " with jumps" * bool(schedule.period) + " with cluster moves" * schedule.clusters
+    moves = moves.replace("jumps with", "jumps and") + f" at {len(schedule.betas)} temperatures" * (
+        len(schedule.betas) > 1
+    )
+    return f"Gibbs sampling{moves}, burn-in {sampler.burn_in:,}, thin {sampler.thin:,}; R-hat {mixing.r_hat:.3f}" + (
+        f", autocorrelation time at most about {counted(max(1, round(mixing.time)), 'sweep')}" * mixing.mixed
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 
 from lpsdsl.compiler.kernels import describe_cost
@@ -39,8 +38,6 @@ def _facts(structure: Structure, notes: Sequence[str], diagnosis: Diagnosis) -> 
 def _time(forecast: Forecast) -> str:
     if forecast.measured:
         text = f"about {duration(forecast.low)} for the estimates, as measured just now"
-    elif math.isinf(forecast.high):
-        text = f"more than {duration(forecast.low)} for the estimates; a trial of that length was too short to say more"
     else:
         text = f"{duration(forecast.low)} to {duration(forecast.high)} for the estimates, judging by a short trial"
     if forecast.errors >= 0.5:

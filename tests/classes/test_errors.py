@@ -126,9 +126,9 @@ def test_any_probability_of_any_fit_gets_its_error():
     assert (table["ci_low"] < chances).all() and (table["ci_high"] > chances).all() and table["se"].sum() == 0
 
 
-def test_a_sampled_query_tells_its_two_errors_apart(monkeypatch, command, tmp_path):
+def test_a_sampled_query_tells_its_two_errors_apart(limit, command, tmp_path):
     pairwise(3).fit(coins(400, 3, 0.3), "mle").save(tmp_path / "fit.json")
-    monkeypatch.setattr("lpsdsl.inference.evidence.is_exact", lambda *_: False)
+    limit()
     for module in ("inference.queries", "fitting.uncertainty.queries"):
         monkeypatch.setattr(f"lpsdsl.{module}._DRAWS", 4_000)
     row = json.loads(command("query", tmp_path / "fit.json", "x1", "--intervals", "--json").out)["table"][1]

@@ -61,14 +61,13 @@ def test_models_are_fitted_to_the_rows_that_all_of_them_can_use(design):
 
 
 @pytest.mark.parametrize("given", ["", "given g : binary\nterm c = cross(x, g)"])
-def test_two_sampled_likelihoods_differ_as_the_exact_ones_do(given, monkeypatch):
+def test_two_sampled_likelihoods_differ_as_the_exact_ones_do(given, limit):
     table = coins(20_000, 9, 0.3)
     data = {f"x{i}": table[:, i] | table[:, i + 1] for i in range(8)} | ({"g": table[:, 8]} if given else {})
     text = f"visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n{given}\n"
     fits = [compile_model(text + more, data).fit(method="pl") for more in ("", "term T = x[1] * x[3] * x[7]")]
     exact = fits[1].llf - fits[0].llf
-    monkeypatch.setattr("lpsdsl.inference.evidence.is_exact", lambda *_: False)
-    monkeypatch.setattr("lpsdsl.fitting.methods.base.exact_is_cheap", lambda _: False)
+    limit(terms=-1, terms_per_row=-1, likelihood_terms=0, likelihood_terms_per_row=0)
     fits = [fit.model.fit(data, method="pl") for fit in fits]
     table = compare(*fits, data=data)
     assert fits[0].llf is None and 0 < max(table["log_likelihood_se"]) < 1.5

@@ -8,9 +8,10 @@ import pytest
 from fits import bursts, codes, coins, pairwise, quiet
 
 from lpsdsl import LpsdslWarning, compare, compile_model
-from lpsdsl.fitting.checks import distribution as distribution_check
+from lpsdsl.budget import limited
 from lpsdsl.fitting.methods import halo
-from lpsdsl.inference import modes
+from lpsdsl.inference import sampler
+from lpsdsl.sampling.settling import Mixing, settle
 
 PRIOR = "prior b, J ~ normal(0, 2)"
 pytestmark = quiet
@@ -76,9 +77,9 @@ def test_the_spread_of_the_total_is_checked_where_the_margins_are_right():
     assert f"{rows.sum(axis=1).std():.3g} in the data" in fit.warnings[0].message
 
 
-def test_a_check_that_is_too_costly_has_not_passed(monkeypatch):
-    monkeypatch.setattr(distribution_check, "_MOST_UPDATES", 0)
-    fit = pairwise(24).fit(coins(500, 24), "pl", se=False)
+def test_a_check_that_is_too_costly_has_not_passed():
+    with limited(updates=0):
+        fit = pairwise(24).fit(coins(500, 24), "pl", se=False)
     assert codes(fit) == ["distribution-unchecked"]
     for ask in (lambda: fit.sample(5), lambda: fit.query("x1", given={f"x{i}": 0 for i in range(9, 25)})):
         with pytest.warns(LpsdslWarning, match="distribution-unchecked"):
@@ -86,8 +87,7 @@ def test_a_check_that_is_too_costly_has_not_passed(monkeypatch):
 
 
 def test_a_check_whose_chains_do_not_mix_has_not_passed(monkeypatch):
-    draw = modes.fresh_rows
-    monkeypatch.setattr(modes, "fresh_rows", lambda *given: replace(draw(*given), mixed=False))
+    monkeypatch.setattr(sampler, "settle", lambda *given: replace(settle(*given), mixing=Mixing(4, 0.9, False)))
     assert codes(pairwise(24).fit(coins(1_000, 24), "pl", se=False)) == ["distribution-unchecked"]
 
 

@@ -188,8 +188,8 @@ def test_the_exact_likelihood_is_refused_beyond_its_limit():
 
 @pytest.mark.parametrize("name", ["third order", "categorical", "integers", "latent classes", "real given"])
 @pytest.mark.parametrize("most_listed", [1, 256])
-def test_missing_cells_are_summed_out(name, most_listed, monkeypatch):
-    monkeypatch.setattr("lpsdsl.inference.completions._MOST_COMPLETIONS", most_listed)
+def test_missing_cells_are_summed_out(name, most_listed, limit):
+    limit(completions=most_listed)
     case, rng = CASES[name], np.random.default_rng(0)
     counts = case.draw(case.theta(0), 120 if most_listed > 1 else 25, 1)
     rows = [

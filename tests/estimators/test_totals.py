@@ -130,8 +130,8 @@ def test_methods_that_sample_come_near_the_maximum(name, method):
 
 @pytest.mark.parametrize("name", ["two totals and a covariate", "totals and hidden", "structural zeros", "islands"])
 @pytest.mark.parametrize("most_listed", [1, 256])
-def test_missing_cells_are_summed_over_possible_rows(name, most_listed, monkeypatch):
-    monkeypatch.setattr("lpsdsl.inference.completions._MOST_COMPLETIONS", most_listed)
+def test_missing_cells_are_summed_over_possible_rows(name, most_listed, limit):
+    limit(completions=most_listed)
     case, rng = TOTALS[name], np.random.default_rng(0)
     counts, theta = case.draw(case.theta(0), 10, 1), case.theta(2)
     rows = [

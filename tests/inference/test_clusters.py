@@ -8,9 +8,10 @@ from inference.test_gibbs import agrees
 from scipy.special import logsumexp
 
 from lpsdsl import compile_model
-from lpsdsl.inference import evidence, tempering
-from lpsdsl.inference.clusters import Clusters
-from lpsdsl.inference.gibbs import Chains
+from lpsdsl.inference import evidence
+from lpsdsl.inference.sampler import Sampler
+from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.clusters import Clusters
 
 
 def kaufman_log_z(side, coupling):
@@ -41,23 +42,24 @@ def test_cluster_moves_alone_reach_the_model_with_fields_a_covariate_and_a_held_
     log_q = theta @ [a, t, a * b, b * c, c * s, a * s, s * t, 2 * b]
     rows = evidence.blank(kernels, 6000)
     rows.states[:, 5], rows.states[3000:, 2] = 2, 1
-    chains, clusters = Chains(kernels, theta, rows, rng), Clusters.of(kernels, theta, rows)
+    chains = Chains(kernels, theta, rows, rng)
+    chains.beta, clusters = np.repeat([1.0, 0.6], 3000), Clusters.of(chains)
     for _ in range(15):
-        chains.flip(clusters.variables, clusters.flips(chains.states, np.repeat([1.0, 0.6], 3000), rng))
+        clusters.step(chains)
     free, held = (
         np.bincount(own, minlength=32) for own in np.ravel_multi_index(chains.states[:5], [2] * 5).reshape(2, -1)
     )
     assert agrees(free, np.exp(log_q)) and agrees(held, np.exp(0.6 * log_q) * c)
     np.testing.assert_allclose(chains.log_q(), kernels.joint.on(chains.rows()).at(theta).values, atol=1e-5)
-    assert Clusters.of(kernels, np.abs(theta) * [1, 1, -1, 1, 1, 1, 1, 1], rows) is None
+    assert Clusters.of(Chains(kernels, np.abs(theta) * [1, 1, -1, 1, 1, 1, 1, 1], rows, rng)) is None
 
 
 def test_a_critical_torus_needs_one_temperature_and_has_kaufmans_energy():
     assert torus(4).with_params([0.44]).log_z() == pytest.approx(kaufman_log_z(4, 0.44))
     model, theta = torus(12), np.array([0.44])
     kernels = model._kernels
-    mixing = tempering.tune(kernels, theta, evidence.blank(kernels), kernels.visible, np.random.default_rng(0))
-    assert len(mixing.betas) == 1 and mixing.thin < 10
+    sampler = Sampler(kernels, theta, evidence.blank(kernels), np.random.default_rng(0))
+    assert sampler.pilot.schedule.clusters and len(sampler.pilot.schedule.betas) == 1 and sampler.thin < 10
     spins = model.with_params(theta).sample(2000, seed=0).to_numpy().reshape(-1, 12, 12)
     bonds = (spins * (np.roll(spins, 1, 1) + np.roll(spins, 1, 2))).sum(axis=(1, 2))
     below, at, above = (kaufman_log_z(12, 0.44 + step) for step in (-1e-4, 0, 1e-4))

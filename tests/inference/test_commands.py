@@ -67,7 +67,7 @@ def test_weights_are_drawn_from_their_priors(run):
 
 
 def test_large_samples_come_in_blocks(run, files, monkeypatch):
-    monkeypatch.setattr("lpsdsl.inference.sampling._BLOCK_CELLS", 512)
+    monkeypatch.setattr("lpsdsl.inference.sampler.BLOCK_CELLS", 512)
     for line in ("truth.json", "truth.json --thin 1", "given.json gap.csv --missing drop"):
         lines = run(f"sample {line} -n 1501")[0].splitlines()
         assert len(lines) == 1502 and lines.count(lines[0]) == 1

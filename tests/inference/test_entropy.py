@@ -9,7 +9,6 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import entropy as scipy_entropy
 
 from lpsdsl import FitError, compile_model
-from lpsdsl.inference import entropy, evidence, listing
 
 X = np.array(list(product((0, 1), repeat=6)))
 TOTAL, CHAIN = X.sum(axis=1), (X[:, 1:] * X[:, :-1]).sum(axis=1)
@@ -42,10 +41,9 @@ def connected(rows, weights):
 
 
 @pytest.fixture
-def sampled(monkeypatch):
-    monkeypatch.setattr(evidence, "is_exact", lambda *_, **__: False)
-    monkeypatch.setattr(listing, "_MOST_ROWS", 0)
-    monkeypatch.setattr(entropy, "_DRAWS", 8_000)
+def sampled(limit):
+    limit()
+    limit(draws=1 / 8)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -96,9 +94,9 @@ def test_bad_temperatures(temperatures):
 
 
 @pytest.mark.parametrize(("name", "exact"), [*((name, True) for name in MODELS), ("plain", False)])
-def test_triplets(name, exact, monkeypatch):
+def test_triplets(name, exact, limit):
     if not exact:
-        monkeypatch.setattr(listing, "_MOST_ROWS", 0)
+        limit(listed_rows=0)
     distribution, psi = at(name)
     rows = X[np.random.default_rng(0).choice(len(X), 2000, p=softmax(psi))]
     found = distribution.residuals(rows, order=3)

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from inference.small_models import KINDS, columns_of, given_of, random_rows, seen
 
 from lpsdsl import compile_model
-from lpsdsl.inference import divergence, queries
 
 each_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 
@@ -51,8 +50,8 @@ def test_any_query(name, data):
 
 @each_kind
 @pytest.mark.parametrize("completions", [256, 1], ids=["listed", "eliminated"])
-def test_predict(kind, completions, monkeypatch):
-    monkeypatch.setattr(queries, "_MOST_COMPLETIONS", completions)
+def test_predict(kind, completions, limit):
+    limit(completions=completions)
     truth, rows = kind.distribution(), random_rows(kind, 25, 2, gaps=0.4)
     for row, found in zip(rows, truth.predict(columns_of(rows)).to_dicts(), strict=True):
         for label, values in kind.domains.items():
@@ -103,18 +102,18 @@ def test_a_residual_is_in_standard_deviations():
 
 
 @each_kind
-@pytest.mark.parametrize("quickly_listed", [1 << 18, 0], ids=["listed", "by moments"])
-def test_kl(kind, quickly_listed, monkeypatch):
-    monkeypatch.setattr(divergence, "_QUICKLY_LISTED", quickly_listed)
+@pytest.mark.parametrize("listed", [1 << 20, 8], ids=["listed", "by moments"])
+def test_kl(kind, listed, limit):
+    limit(listed_rows=listed)
     first, second = kind.distribution(1), kind.distribution(2)
     cells = {tuple((label, state[label]) for label in kind.visible) for state in kind.states()}
     p, q = (np.array([kind.chance(each, dict(cell)) for cell in cells]) for each in (first, second))
     assert first.kl(second, given=kind.given) == pytest.approx(p @ np.log(p / q))
 
 
-@pytest.mark.parametrize("quickly_listed", [1 << 18, 0], ids=["listed", "by moments"])
-def test_kl_matches_variables_and_levels_by_name(quickly_listed, monkeypatch):
-    monkeypatch.setattr(divergence, "_QUICKLY_LISTED", quickly_listed)
+@pytest.mark.parametrize("listed", [1 << 20, 8], ids=["listed", "by moments"])
+def test_kl_matches_variables_and_levels_by_name(listed, limit):
+    limit(listed_rows=listed)
     one = compile_model("visible a, b : spin\nvisible c : {x, y, z}\nterm t = a * b, c == y, (c == z) * a")
     other = compile_model(
         "visible c : {y, z, x}\nvisible b, a : binary\nterm t = a, b, a * b, c == y, c == z, (c == z) * a"

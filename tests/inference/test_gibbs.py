@@ -3,13 +3,12 @@
 import numpy as np
 import pytest
 from reference import CASES
-from scipy.stats import chi2, kstest
+from scipy.stats import chi2
 
 from lpsdsl import compile_model
-from lpsdsl.compiler import conditionals
-from lpsdsl.inference import gibbs
-from lpsdsl.inference.evidence import opened, repeated
+from lpsdsl.inference.evidence import opened
 from lpsdsl.read_options import ReadOptions
+from lpsdsl.sampling.chains import Chains
 from lpsdsl.schema import MISSING
 
 CHAINS = 4_000
@@ -25,14 +24,13 @@ def agrees(counts, chances):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_each_chain_follows_its_own_temperature_and_held_cells(name, monkeypatch):
-    monkeypatch.setattr(conditionals, "_LONGEST_RUN", 4)
+def test_each_chain_follows_its_own_temperature_and_held_cells(name):
     case, model = CASES[name], compile_model(CASES[name].source)
     kernels, theta, cells = model._kernels, case.theta(1), np.array(case.cells, object)
     last = model._compiled.complete_rows({label: values[-1:] for label, values in case.table().items()}, ReadOptions())
-    evidence = repeated(opened(kernels, last, kernels.modelled), 2 * CHAINS)
+    evidence = opened(kernels, last, kernels.modelled).repeated(2 * CHAINS)
     evidence.states[CHAINS:, kernels.visible[1]] = last.states[0, kernels.visible[1]]
-    chains = gibbs.Chains(kernels, 0 * theta, evidence, np.random.default_rng(0))
+    chains = Chains(kernels, 0 * theta, evidence, np.random.default_rng(0))
     chains.follow(theta)
     for _ in range(15):
         chains.sweep(np.repeat([1.0, 0.6], CHAINS))
@@ -46,16 +44,10 @@ def test_each_chain_follows_its_own_temperature_and_held_cells(name, monkeypatch
     np.testing.assert_allclose(chains.log_q(), kernels.joint.on(chains.rows()).at(theta).values, atol=1e-4)
 
 
-def test_the_noise_is_logistic():
-    noise, spare = np.empty((2, 3, 33_333), np.float32)
-    gibbs._fill_logistic(np.random.default_rng(0), noise, spare)
-    assert kstest(noise.ravel(), "logistic").pvalue > 0.01
-
-
 def test_a_large_covariate_is_not_rounded_to_single_precision():
     model = compile_model("visible x : binary\ngiven time : real\nterm b = x\nterm g = x * time")
     row = model._compiled.complete_rows({"x": [0], "time": [1.7e9 + 1]}, ReadOptions())
-    evidence = repeated(opened(model._kernels, row, model._kernels.visible), CHAINS)
-    chains = gibbs.Chains(model._kernels, np.array([-1.7e9, 1.0]), evidence, np.random.default_rng(0))
+    evidence = opened(model._kernels, row, model._kernels.visible).repeated(CHAINS)
+    chains = Chains(model._kernels, np.array([-1.7e9, 1.0]), evidence, np.random.default_rng(0))
     chains.sweep()
     assert chains.states[0].mean() == pytest.approx(1 / (1 + np.exp(-1)), abs=0.03)

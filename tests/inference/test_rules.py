@@ -12,8 +12,9 @@ from scipy.special import logsumexp, softmax
 
 from lpsdsl import FitError, ModelError, compile_model
 from lpsdsl.elimination import diagram
-from lpsdsl.inference import evidence, gibbs
+from lpsdsl.inference import evidence
 from lpsdsl.read_options import ReadOptions
+from lpsdsl.sampling.chains import Chains, starting_rows
 from lpsdsl.schema import MISSING
 
 CHAINS = 2_000
@@ -25,13 +26,15 @@ def check_chains(case, seed):
     kernels, cells = model._kernels, np.array(case.cells, object)
     last = {label: values[-1:] for label, values in case.possible_table().items()}
     row, cell = model._compiled.complete_rows(last, ReadOptions()), np.flatnonzero(case.allowed[-1])[-1]
-    rows = evidence.repeated(evidence.given_only(kernels, row), 2 * CHAINS)
+    rows = evidence.given_only(kernels, row).repeated(2 * CHAINS)
     rows.states[CHAINS:, kernels.visible[1]] = row.states[0, kernels.visible[1]]
     fits_held = cells[:, 1] == cells[cell, 1]
     assert kernels.possible_cells(row) == case.allowed[-1].sum()
-    start = gibbs.starting_rows(kernels, rows, np.arange(2 * CHAINS) % 2)
-    chains = gibbs.Chains(kernels, theta, rows, np.random.default_rng(seed), start)
-    assert np.exp(chains.log_states()[-1]) == pytest.approx((case.allowed[-1] & fits_held).sum() * len(case.hiddens))
+    start = starting_rows(kernels, rows, np.arange(2 * CHAINS) % 2)
+    chains = Chains(kernels, theta, rows, np.random.default_rng(seed), start)
+    assert np.exp(kernels.space.log_counts(rows)[-1]) == pytest.approx(
+        (case.allowed[-1] & fits_held).sum() * len(case.hiddens)
+    )
 
     def counts(states):
         cell = np.ravel_multi_index(states[kernels.visible], kernels.sizes[kernels.visible])
@@ -44,7 +47,7 @@ def check_chains(case, seed):
     assert agrees(free, np.exp(log_q).sum(axis=1))
     assert agrees(held, np.exp(0.6 * log_q).sum(axis=1) * fits_held)
     np.testing.assert_allclose(chains.log_q(), kernels.joint.on(chains.rows()).at(theta).values, atol=1e-4)
-    free, held = counts(gibbs.filled_at_random(kernels, rows, np.random.default_rng(seed)).states.T)
+    free, held = counts(kernels.space.filled(rows, np.random.default_rng(seed)).states.T)
     assert agrees(free, 1.0 * case.allowed[-1]) and agrees(held, 1.0 * case.allowed[-1] * fits_held)
 
 
@@ -67,14 +70,13 @@ def test_so_do_those_of_random_models():
 
 @pytest.mark.parametrize("name", ["totals and hidden", "structural zeros", "islands"])
 @pytest.mark.parametrize("sampled", [False, True])
-def test_log_z_queries_predictions_and_divergence(name, sampled, monkeypatch):
+def test_log_z_queries_predictions_and_divergence(name, sampled, limit):
     case = TOTALS[name]
     model, theta, given = compile_model(case.source), case.theta(1, 0.8), dict.fromkeys(case.given, 1)
     truth, log_p, cells = model.with_params(theta), case.log_p(theta)[-1], np.array(case.cells, object)
     if sampled:
-        monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: marginal.linear)
-        for limit, value in {"queries._DRAWS": 3200, "queries._MOST_COMPLETIONS": 0, "tempering._AMPLE": 10}.items():
-            monkeypatch.setattr(f"lpsdsl.inference.{limit}", value)
+        limit()
+        limit(draws=0.1)
     found = truth.log_z(given)
     assert found.exact != sampled and abs(found - logsumexp(case.psi(theta)[-1])) < 4 * found.se + 1e-9
 
@@ -123,20 +125,21 @@ def test_islands_that_no_pair_of_changes_joins_are_both_visited():
     assert rows.mean() == pytest.approx(1 / (1 + math.exp(-1.2)), abs=0.03)
 
 
-def test_rules_too_tangled_to_count_still_give_possible_draws_but_no_log_z(monkeypatch):
+def test_rules_too_tangled_to_count_still_give_possible_draws_but_no_annealing(monkeypatch, limit):
     monkeypatch.setattr(diagram, "_MOST_NODES", 3)
-    monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: False)
+    limit()
     source = "visible x[7] : binary\nterm b = sum(x)\nrequire x[i] + x[i + 1] <= 1 for i in 1..6"
     truth, cells = compile_model(source).with_params([0.5]), np.array(list(itertools.product((0, 1), repeat=7)))
     chances = np.exp(0.5 * cells.sum(axis=1)) * ~(cells[:, 1:] & cells[:, :-1]).any(axis=1)
     assert agrees(np.bincount(truth.sample(1000, seed=0).to_numpy() @ 2 ** np.arange(7), minlength=128), chances)
+    assert truth.log_z() == pytest.approx(math.log(chances.sum()), abs=0.02)
     with pytest.raises(FitError, match="cannot be counted"):
-        truth.log_z()
+        truth.log_z_bounds(np.zeros((1, 7), int))
 
 
 def test_a_thousand_variables_are_counted_and_drawn():
     kernels = compile_model("visible x[1000] : binary\nterm b = x[1]\nrequire sum(x) == 3")._kernels
     rows = evidence.blank(kernels, 20)
     assert kernels.possible_cells(rows.take(slice(1))) == math.comb(1000, 3)
-    drawn = gibbs.filled_at_random(kernels, rows, np.random.default_rng(0)).states
+    drawn = kernels.space.filled(rows, np.random.default_rng(0)).states
     assert (drawn != MISSING).all() and (drawn.sum(axis=1) == 3).all()

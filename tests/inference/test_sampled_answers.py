@@ -9,20 +9,12 @@ from inference.small_models import KINDS, columns_of, random_rows
 from scipy.special import gammaln, logsumexp, softmax
 
 from lpsdsl import LpsdslWarning, ModelError, compile_model
-from lpsdsl.inference import evidence
+from lpsdsl.budget import SAMPLED, limited
+from lpsdsl.inference.evidence import blank
+from lpsdsl.inference.log_sums import annealed
 
 pytestmark = pytest.mark.filterwarnings("error")
 each_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
-AS_IF_LARGE = {
-    "completions._MOST_COMPLETIONS": 1,
-    "queries._MOST_COMPLETIONS": 0,
-    "listing._MOST_ROWS": 0,
-    "divergence._MOST_LISTED": 0,
-    "annealing._CHAINS": 256,
-    "divergence._DRAWS": 3200,
-    "queries._DRAWS": 6400,
-    "residuals._FEWEST_DRAWS": 6400,
-}
 
 
 def log_choose(n, k):
@@ -78,29 +70,40 @@ def test_samples_of_a_ferromagnet_have_its_modes_in_proportion():
 
 
 @pytest.mark.parametrize("build", [spin_glass, restricted_machine])
-def test_log_z_and_moments(build, monkeypatch):
+def test_log_z_and_moments(build):
     truth, log_z = build()
     assert truth.log_z() == pytest.approx(log_z)
-    monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: False)
-    found = truth.log_z()
+    with limited(**SAMPLED):
+        found, rows = truth.log_z(), truth.sample(1000, seed=1)
     assert 0 < found.se < 0.06 and abs(found - log_z) < 3 * found.se
-    rows = truth.sample(1000, seed=1)
-    monkeypatch.undo()
     gaps = truth.residuals(rows).statistics["residual"].to_numpy()
     assert np.abs(gaps).max() < 4.5 and gaps.std() < 1.4
 
 
-def test_a_missed_mode_makes_log_z_warn(monkeypatch):
-    """Nearly all the mass is on one state of 2^27, and nothing leads there."""
-    monkeypatch.setattr("lpsdsl.inference.annealing._CHAINS", 64)
-    needle = " * ".join(f"x[{i}]" for i in range(1, 28))
-    with pytest.warns(LpsdslWarning, match="poor-log-z.*at least 4.3"):
-        found = compile_model(f"visible x[27] : binary\nterm t = {needle}").with_params([23.0]).log_z()
-    assert found == pytest.approx(23 - 4.3, abs=0.1)
+def needle(height):
+    """One state of 2^27 is higher than the others, and nothing leads there."""
+    product = " * ".join(f"x[{i}]" for i in range(1, 28))
+    return compile_model(f"visible x[27] : binary\nterm t = {product}").with_params([height])
 
 
-def test_chains_that_disagree_warn(monkeypatch):
-    monkeypatch.setattr("lpsdsl.inference.tempering._MOST_TEMPERATURES", 2)
+def test_every_question_gives_a_narrow_mode_its_mass():
+    truth = needle(27 * math.log(2))
+    assert truth.log_z() == pytest.approx(28 * math.log(2), abs=0.03)
+    assert truth.sample(4000, seed=0).to_numpy().all(axis=1).mean() == pytest.approx(0.5, abs=0.03)
+    assert truth.entropy().bits == pytest.approx(14.5, abs=0.4)
+    assert truth.residuals(np.ones((1, 27), int)).statistics["fitted"][0] == pytest.approx(0.5, abs=0.02)
+    with limited(**SAMPLED):
+        assert truth.query("x1")["probability"][1] == pytest.approx(0.75, abs=0.015)
+
+
+def test_annealing_warns_of_a_mode_that_it_missed():
+    kernels = needle(23.0).model._kernels
+    sums = annealed(kernels, np.array([23.0]), blank(kernels), np.random.default_rng(0))
+    assert sums.values[0] == pytest.approx(23 - 4.3, abs=0.1) and "at least 4.3" in sums.warnings[0].message
+
+
+def test_chains_that_disagree_warn(limit):
+    limit(updates=0)
     with pytest.warns(LpsdslWarning, match="poor-mixing.*still disagree"):
         ferromagnet(30, coupling=3)[0].sample(8, seed=0)
 
@@ -136,7 +139,7 @@ def test_a_table_of_given_values_is_used_in_order(chains):
 
 
 @pytest.mark.parametrize("name", ["categorical and integer", "latent classes", "given"])
-def test_sampled_answers_lie_within_their_errors(name, monkeypatch):
+def test_sampled_answers_lie_within_their_errors(name, limit):
     kind = KINDS[name]
     truth, data = kind.distribution(), columns_of(random_rows(kind, 12, 4, gaps=0.3))
     other = kind.distribution(1)
@@ -150,9 +153,8 @@ def test_sampled_answers_lie_within_their_errors(name, monkeypatch):
         )
 
     numbers, table, gaps, predicted = answers()
-    monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: marginal.linear)
-    for limit, value in AS_IF_LARGE.items():
-        monkeypatch.setattr(f"lpsdsl.inference.{limit}", value)
+    limit()
+    limit(draws=0.15)
     drawn_numbers, drawn_table, drawn_gaps, drawn = answers()
     for exact, estimate in zip(numbers, drawn_numbers, strict=True):
         assert not estimate.exact and abs(estimate - exact) < 4 * estimate.se < 0.2
@@ -165,11 +167,10 @@ def test_sampled_answers_lie_within_their_errors(name, monkeypatch):
         assert ((drawn[column] - predicted[column]).abs() < 0.01 + 5 * drawn["se"]).all()
 
 
-def test_entangled_hidden_variables_are_sampled_but_not_scored(monkeypatch):
+def test_entangled_hidden_variables_are_sampled_but_not_scored(limit):
     source = "visible a : spin\nhidden h[30] : spin\nterm b = sum(h)\nterm W = a * h[1]\nterm L = sum(pairs(h))"
     truth = compile_model(source).with_params([0.1, 1.0, 0.02])
-    monkeypatch.setattr("lpsdsl.inference.queries._DRAWS", 12_800)
-    monkeypatch.setattr("lpsdsl.inference.residuals._FEWEST_DRAWS", 4_000)
+    limit(draws=0.2)
     total = 2 * np.arange(31) - 30
     logs = log_choose(30, np.arange(31)) + 0.1 * total + 0.01 * (total**2 - 30)
     mean = softmax(logs) @ total / 30
@@ -200,14 +201,14 @@ def test_sampling_and_fitting_again_recovers_hidden_weights_up_to_their_labels(h
     assert truth.kl(fit) < 4e-4
 
 
-def test_sampled_predictions_are_closer_than_counted_draws_and_keep_observed_cells(monkeypatch):
+def test_sampled_predictions_are_closer_than_counted_draws_and_keep_observed_cells(limit):
     model = compile_model("visible x[12] : spin\nterm b = each(x)\nterm J = pairs(x)")
     theta = np.random.default_rng(0).normal(0, 0.05, 78)
     rows = np.full((2, 12), np.nan)
     rows[0, 0], rows[1, 1] = 1, -1
     exact = model.with_params(theta).predict(rows)
-    monkeypatch.setattr(evidence, "is_exact", lambda marginal, rows: marginal.linear)
-    monkeypatch.setattr("lpsdsl.inference.queries._DRAWS", 1_600)
+    limit()
+    limit(draws=1 / 40)
     drawn = model.with_params(theta).predict(rows)
     chances = [name for name in exact.columns if "=" in name]
     # Counting 800 draws a row would err by 0.018.

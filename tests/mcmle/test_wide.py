@@ -10,10 +10,10 @@ from scipy.optimize import minimize
 from scipy.special import comb, logsumexp
 
 from lpsdsl import FitError, LpsdslWarning, compare, compile_model, load_fit
+from lpsdsl.budget import limited
 from lpsdsl.estimators import cd
 from lpsdsl.estimators.mcmle import draws
-from lpsdsl.fitting.checks import distribution as distribution_check
-from lpsdsl.inference.bounds import annealed_bounds
+from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.evidence import blank
 
 WIDTH = 30
@@ -134,9 +134,9 @@ def test_a_model_too_large_to_sample_is_told_so_with_the_cost_and_the_alternativ
     assert "`mcmle` would take about" in " ".join(default.summary().split())
 
 
-def test_the_commands_repeat_that_a_saved_fit_is_unchecked(monkeypatch, scratch, command):
-    monkeypatch.setattr(distribution_check, "_MOST_UPDATES", 0)
-    pairwise(24).fit(coins(500, 24), "pl", se=False).save("fit.json")
+def test_the_commands_repeat_that_a_saved_fit_is_unchecked(scratch, command):
+    with limited(updates=0):
+        pairwise(24).fit(coins(500, 24), "pl", se=False).save("fit.json")
     for line in (["query", "fit.json", "x1"], ["sample", "fit.json", "-n", 5]):
         assert "distribution-unchecked" in command(*line).err
 
@@ -161,12 +161,13 @@ def test_the_bounds_hold_log_z_between_them_and_close_in(rows):
         assert side == pytest.approx(truth, abs=4 * side.se)
 
 
-def test_the_upper_bound_shows_a_mode_that_annealing_forward_misses():
+def test_the_upper_bound_shows_a_mode_that_annealing_forward_misses(limit):
     """One row in 2²⁰ holds nine tenths of the mass, and no path leads to it."""
     height = math.log(9 * 2**20)
     model = compile_model("visible x[20] : binary\nterm V = sum(x) == 20", np.r_[np.ones((90, 20)), coins(10, 20)])
     kernels, patterns = model._kernels, model._compiled.dataset.patterns
-    found = annealed_bounds(kernels, np.array([height]), blank(kernels), patterns, 20, np.random.default_rng(0))
+    limit()
+    found = log_z_bounds(kernels, np.array([height]), blank(kernels), patterns, 20, np.random.default_rng(0))
     truth = math.log(10 * 2**20)
     assert found.values[0] < truth - 2
     assert found.values[1] > truth - 3 * found.se[1]

@@ -17,12 +17,12 @@ from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.inference import queries
-from lpsdsl.inference.annealing import LogSums
 from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.entropy import Entropy, entropy
 from lpsdsl.inference.likelihood import Likelihood, likelihood
+from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.inference.residuals import Residuals, residuals
-from lpsdsl.inference.sampling import GibbsOptions, Sampler
+from lpsdsl.inference.sampler import GibbsOptions, Sampler
 from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
 
 # To `predict`, an empty column is a question, and every row gets one answer whatever its count.

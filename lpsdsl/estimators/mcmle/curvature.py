@@ -9,37 +9,38 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.estimators.mcmle.draws import Layers
+from lpsdsl.estimators.mcmle.draws import KeptDraws
 from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
-from lpsdsl.inference.modes.population import Population, joined, quick_batch
-from lpsdsl.schema import Patterns
+from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.state import quick_batch
+from lpsdsl.schema import Patterns, Rows
 from lpsdsl.solvers.problem import Operator
 
 _MOST_MISSING_INFORMATION = 0.95
 _LOCAL_WORK, _LOCAL_ROWS = 2e9, (512, 4_096)
 
 
-class Cloud:
+class Covariance:
     """Draws in groups, as a weighted sum of the covariances of ∇ψ within each group.
 
     Proposed rows join in with importance weights. They stand for modes too light for any chain to be in.
     """
 
-    def __init__(self, kernels: Kernels, theta: Floats, layers: Layers) -> None:
-        depth = len(layers.rows)
-        self._total = float(layers.weights.sum())
-        rows, self._log_weights = layers.rows, np.tile(np.log(layers.weights / depth), (depth, 1))
-        if layers.proposed and layers.odds is not None:
-            log_share = -np.logaddexp(math.log(depth + 1), -layers.odds)
+    def __init__(self, kernels: Kernels, theta: Floats, kept: KeptDraws) -> None:
+        depth = len(kept.rows)
+        self._total = float(kept.weights.sum())
+        rows, self._log_weights = kept.rows, np.tile(np.log(kept.weights / depth), (depth, 1))
+        if kept.proposed and kept.odds is not None:
+            log_share = -np.logaddexp(math.log(depth + 1), -kept.odds)
             self._log_weights += np.log1p(-np.exp(log_share))
-            self._log_weights = np.vstack([self._log_weights, np.log(layers.weights) + log_share])
-            rows = [*rows, layers.proposed]
-        batch = quick_batch(kernels, joined(rows))
-        self.values, self.logs, self._count = batch.values, batch.at(theta), len(layers)
-        self.group, weights = np.unique(layers.group, return_inverse=True)[1], np.exp(self._log_weights.clip(-40))
+            self._log_weights = np.vstack([self._log_weights, np.log(kept.weights) + log_share])
+            rows = [*rows, kept.proposed]
+        batch = quick_batch(kernels.psi, Rows.joined(rows))
+        self.values, self.logs, self._count = batch.values, batch.at(theta), len(kept)
+        self.group, weights = np.unique(kept.group, return_inverse=True)[1], np.exp(self._log_weights.clip(-40))
         self.within = weights / self._by_group(weights)
         # A mean taken from few draws lies too near them.
         self.weights = weights / (1 - self._by_group(self.within**2))
@@ -82,7 +83,7 @@ class Cloud:
 
 
 def local_inverse(
-    target: Target, theta: Floats, ridge: Floats, imputed: Population | None, rng: np.random.Generator
+    target: Target, theta: Floats, ridge: Floats, imputed: Chains | None, rng: np.random.Generator
 ) -> Operator:
     """About the inverse of pseudo-likelihood's curvature on the completed data, plus `ridge`.
 
@@ -104,8 +105,8 @@ class Curvature:
     which smoothing fills.
     """
 
-    model: Cloud
-    gaps: Cloud | None
+    model: Covariance
+    gaps: Covariance | None
     ridge: Floats
     inverse: Operator
     smoothing: float

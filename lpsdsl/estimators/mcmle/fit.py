@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.mcmle.draws import Meter
+from lpsdsl.estimators.mcmle.draws import Runner
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.search import AVERAGED_STEPS, Search
 from lpsdsl.estimators.mcmle.verdict import Verdict, judge
@@ -39,8 +39,8 @@ def maximise(
     mapper: Mapper = map,
 ) -> tuple[Verdict, Equilibrium, int]:
     """The verdict on the last θ, the chains that gave it, and the steps taken. `ordered` relabels hidden states."""
-    meter = Meter(target.sample, rng, mapper)
-    search, rounds = Search(target, start, meter, rng), max(_FEWEST_ROUNDS, most_steps // _STEPS_PER_ROUND)
+    runner = Runner(target.sample, rng, mapper)
+    search, rounds = Search(target, start, runner, rng), max(_FEWEST_ROUNDS, most_steps // _STEPS_PER_ROUND)
     draws = max(_DRAWS_PER_ROW * target.sample.n, 2 * search.draws)
     creeping = False
     for round_ in range(rounds):
@@ -51,7 +51,7 @@ def maximise(
                 search.draws = wanted
             theta = search.run(wanted, most_steps, advance)
         chains = target.settled(ordered(theta), rng)
-        verdict = judge(target, chains, meter, rng)
+        verdict = judge(target, chains, runner, rng)
         if verdict.passed or search.steps > most_steps - AVERAGED_STEPS or round_ == rounds - 1:
             break
         search.take_over(chains)

@@ -12,8 +12,10 @@ from lpsdsl.compiler.marginal import Batch
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.evidence import given_only
-from lpsdsl.inference.modes.fresh import Shares, Twins, chain_count, members
-from lpsdsl.inference.modes.population import Population, quick_batch, samplable
+from lpsdsl.sampling.allocation import Allocation, chain_count, members
+from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.settling import Settled, settle
+from lpsdsl.sampling.state import quick_batch, samplable
 from lpsdsl.schema import MISSING, Rows
 
 # With fewer open cells than this in every row, Gibbs sweeps alone impute well.
@@ -35,11 +37,11 @@ class Target:
         lanes = int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_LANES))
         chains = few * lanes
         strata, rows, shares = self.sample.strata, sample.patterns.rows, sample.shares
-        self.model = Shares.of(strata.sums(shares), chains)
+        self.model = Allocation.of(strata.sums(shares), chains)
         self.evidence = given_only(kernels, strata.rows.take(self.model.group))
         self.whole, self.partial = np.flatnonzero(~self.sample.incomplete), np.flatnonzero(self.sample.incomplete)
         self._whole_rows = rows.take(self.whole)
-        self.gaps = Shares.of(shares[self.partial], chains) if len(self.partial) else None
+        self.gaps = Allocation.of(shares[self.partial], chains) if len(self.partial) else None
         self.gap_evidence = rows.take(self.partial[self.gaps.group] if self.gaps else self.partial)
         open_cells = (self.gap_evidence.states[:, kernels.visible] == MISSING).sum(axis=1)
         self.gaps_jump = open_cells.max(initial=0) >= _FEWEST_CELLS_TO_JUMP
@@ -61,9 +63,9 @@ class Target:
 
     @cached_property
     def _batch(self) -> Batch:
-        return quick_batch(self.kernels, self._whole_rows)
+        return quick_batch(self.kernels.psi, self._whole_rows)
 
-    def completed(self, which: Ints, imputed: Population | None, rng: np.random.Generator) -> Rows:
+    def completed(self, which: Ints, imputed: Chains | None, rng: np.random.Generator) -> Rows:
         """These patterns, with their missing cells as `imputed` has them."""
         patterns = self.sample.patterns.rows
         rows = Rows(patterns.take(which).widened(self.kernels.sizes), patterns.reals)
@@ -73,18 +75,18 @@ class Target:
             rows.states[lacking] = imputed.rows(chains).states
         return rows
 
-    def data_rows(self, strata: Ints, imputed: Population | None, rng: np.random.Generator) -> Rows:
+    def data_rows(self, strata: Ints, imputed: Chains | None, rng: np.random.Generator) -> Rows:
         """A random row of the data from each listed stratum, completed."""
         return self.completed(members(self.sample.strata.of_row, self.sample.shares, strata, rng), imputed, rng)
 
-    def random_rows(self, count: int, imputed: Population | None, rng: np.random.Generator) -> Rows:
+    def random_rows(self, count: int, imputed: Chains | None, rng: np.random.Generator) -> Rows:
         return self.completed(rng.choice(len(self.sample.shares), count, p=self.sample.shares), imputed, rng)
 
     def settled(self, theta: Floats, rng: np.random.Generator) -> Equilibrium:
         kernels, evidence = self.kernels, self.gap_evidence
-        gaps = Twins.settled(kernels, theta, evidence, evidence, rng) if self.gaps else None
+        gaps = settle(kernels, theta, evidence, rng, evidence, jumping=True) if self.gaps else None
         start = self.data_rows(self.model.group, gaps.near if gaps else None, rng)
-        return Equilibrium(theta, Twins.settled(kernels, theta, self.evidence, start, rng), gaps)
+        return Equilibrium(theta, settle(kernels, theta, self.evidence, rng, start, jumping=True), gaps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +94,9 @@ class Equilibrium:
     """Fresh chains at θ, for a Target's `model` and `gaps`."""
 
     theta: Floats
-    model: Twins
-    gaps: Twins | None
+    model: Settled
+    gaps: Settled | None
 
     @property
     def mixed(self) -> bool:
-        return self.model.mixed and (self.gaps is None or self.gaps.mixed)
+        return self.model.mixing.mixed and (self.gaps is None or self.gaps.mixing.mixed)

@@ -1,6 +1,6 @@
-"""The information matrix, from twin chains.
+"""The information matrix, from two independent sets of chains.
 
-Twins share their evidence, so half the outer product of their difference in ∇ψ estimates its covariance there,
+Two chains share their evidence, so half the outer product of their difference in ∇ψ estimates its covariance there,
 however many strata or patterns of missing cells there are.
 """
 
@@ -14,11 +14,12 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
-from lpsdsl.estimators.mcmle.draws import Meter
+from lpsdsl.estimators.mcmle.draws import Runner, going_on
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
-from lpsdsl.inference.modes.fresh import Shares, Twins
-from lpsdsl.inference.modes.population import single_suffices
 from lpsdsl.progress import task
+from lpsdsl.sampling.allocation import Allocation
+from lpsdsl.sampling.settling import Settled
+from lpsdsl.sampling.state import precision_for
 from lpsdsl.schema import MISSING, Rows
 
 _WORK, _FEWEST_PAIRS_PER_WEIGHT = 1e11, 5
@@ -36,17 +37,19 @@ class Information:
     lost: int = 0
 
 
-def information(target: Target, chains: Equilibrium, meter: Meter) -> Information:
+def information(target: Target, chains: Equilibrium, runner: Runner) -> Information:
     """The model's covariance of ∇ψ, less its covariance given what each row shows."""
     kernels, sample, precision = target.kernels, target.sample, target.penalty.precision
     # Only double precision tells a flat direction from a rare statistic, and priors leave none flat.
-    dtype = np.float32 if precision.all() and single_suffices(sample.patterns.rows) else np.float64
+    dtype = precision_for(sample.patterns.rows) if precision.all() else np.float64
     kept = max(_WORK / max(kernels.size, 1) ** 2, _FEWEST_PAIRS_PER_WEIGHT * kernels.size)
     drawn = _pairs_wanted(target, kept)
 
-    def covariance(twins: Twins, shares: Shares) -> tuple[Floats, int]:
+    def covariance(settled: Settled, shares: Allocation) -> tuple[Floats, int]:
         with task("drawing rows for the standard errors"):
-            pairs = meter([twins.near, twins.far], shares, drawn, twins.jumps, kept * shares.weights.sum())[1]
+            pairs = runner([settled.near, settled.far], shares, drawn, going_on(settled), kept * shares.weights.sum())[
+                1
+            ]
         near, far = pairs.rows
         return outer_sum(kernels, chains.theta, near, far, pairs.weights, dtype), len(near)
 

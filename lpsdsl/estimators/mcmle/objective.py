@@ -8,17 +8,17 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.estimators.mcmle.draws import Meter
+from lpsdsl.estimators.mcmle.draws import Runner
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.information import Information, information, outer_sum
 from lpsdsl.estimators.mcmle.verdict import Verdict
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.design import Parts
-from lpsdsl.inference.likelihood import Likelihood, bridged_likelihood
-from lpsdsl.inference.modes.fresh import Twins
-from lpsdsl.inference.modes.population import scattered
+from lpsdsl.inference.likelihood import Likelihood, settled_likelihood
 from lpsdsl.inference.strata import add_segment_sums
+from lpsdsl.sampling.chains import scattered
+from lpsdsl.sampling.settling import Settled
 from lpsdsl.schema import MISSING, Rows
 from lpsdsl.solvers.problem import Point
 
@@ -68,7 +68,7 @@ class SampledPoint(Point):
     def likelihood(self) -> Likelihood:
         target, chains = self._target, self._chains
         gaps = (chains.gaps, target.gaps) if chains.gaps and target.gaps else None
-        return bridged_likelihood(target.sample.patterns, (chains.model, target.model), gaps, self._rng)
+        return settled_likelihood(target.sample.patterns, (chains.model, target.model), gaps, self._rng)
 
     @cached_property
     def gradient(self) -> Floats:
@@ -82,7 +82,7 @@ class SampledPoint(Point):
 
     @cached_property
     def information(self) -> Information:
-        return information(self._target, self._chains, Meter(self._target.sample, self._rng, map))
+        return information(self._target, self._chains, Runner(self._target.sample, self._rng, map))
 
     def scores(self) -> Floats:
         target, chains = self._target, self._chains
@@ -97,12 +97,13 @@ class SampledPoint(Point):
         scores -= means if sample.strata.count == 1 else means[:, sample.strata.of_row]
         return scores
 
-    def _means(self, twins: Twins, group: Ints) -> Floats:
+    def _means(self, settled: Settled, group: Ints) -> Floats:
         """Of ∇ψ in each group of chains."""
         counts = np.bincount(group)
         means, weights = np.zeros((len(self.theta), len(counts))), 1 / (2 * _SCORE_SWEEPS * counts[group])
-        for population in (twins.near, twins.far):
-            for _ in population.run(_SCORE_SWEEPS, twins.jumps):
-                for part, jacobian in population.logs().jacobian():
+        for chains in (settled.near, settled.far):
+            for _ in range(_SCORE_SWEEPS):
+                chains.sweep()
+                for part, jacobian in chains.psi().jacobian():
                     add_segment_sums(jacobian, weights[part], group[part], means)
         return means

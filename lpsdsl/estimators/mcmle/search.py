@@ -7,13 +7,15 @@ import math
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
-from lpsdsl.estimators.mcmle.curvature import Cloud, Curvature, local_inverse
-from lpsdsl.estimators.mcmle.draws import Layers, Meter
+from lpsdsl.estimators.mcmle.curvature import Covariance, Curvature, local_inverse
+from lpsdsl.estimators.mcmle.draws import KeptDraws, Runner
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
-from lpsdsl.inference.modes.fresh import Shares
-from lpsdsl.inference.modes.population import Jumps, Population, joined, scouts
-from lpsdsl.inference.modes.proposal import Proposal, training_size
 from lpsdsl.progress import Advance
+from lpsdsl.sampling.allocation import Allocation
+from lpsdsl.sampling.chains import Chains, overdispersed_rows
+from lpsdsl.sampling.proposal import Proposal, training_size
+from lpsdsl.sampling.settling import Schedule
+from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Operator
 
 AVERAGED_STEPS = 8
@@ -23,7 +25,7 @@ _COASTING_STEPS, _COASTING_RATE, _MOMENTUM = 36, 0.3, 0.75
 _RADIUS, _STALE = 1.5, 3.0
 _GROWTH = 1.6
 _WORN, _WORK_PER_PROPOSAL = 0.7, 16
-_CLOUD_ROWS, _SWEEPS_PER_JUMP = 1 << 13, 4
+_CURVATURE_ROWS, _SWEEPS_PER_JUMP = 1 << 13, 4
 
 
 def free_slopes(target: Target, theta: Floats, gradient: Floats) -> tuple[Flags | bool, Floats | float]:
@@ -35,19 +37,20 @@ def free_slopes(target: Target, theta: Floats, gradient: Floats) -> tuple[Flags 
 
 
 class Search:
-    def __init__(self, target: Target, theta: Floats, meter: Meter, rng: np.random.Generator) -> None:
-        self.target, self.theta, self._meter, self._rng, self.steps = target, theta, meter, rng, 0
+    def __init__(self, target: Target, theta: Floats, runner: Runner, rng: np.random.Generator) -> None:
+        self.target, self.theta, self._runner, self._rng, self.steps = target, theta, runner, rng, 0
         kernels = target.kernels
-        self.gaps = Population(kernels, theta, target.gap_evidence, rng) if target.gaps else None
-        for _ in self.gaps.run(3) if self.gaps else ():
-            pass
+        self.gaps = Chains(kernels, theta, target.gap_evidence, rng) if target.gaps else None
+        if self.gaps:
+            self.gaps.sweep(count=3)
         start = target.data_rows(target.model.group, self.gaps, rng)
-        self.model = Population(kernels, theta, target.evidence, rng, start)
-        self._recent = joined([self.model.rows() for _ in self.model.run(3)])
+        self.model = Chains(kernels, theta, target.evidence, rng, start)
+        self.model.sweep(count=3)
+        self._recent, self._accepted = Rows.joined([start, self.model.rows()]), 1.0
         self.draws = 2 * target.model.effective
         self._moved = math.inf
         self._last: Floats = np.zeros(len(theta))
-        self._jumps: Jumps
+        self._jumps: Schedule
         self._inverse: Operator
         self._work = 0.0
         self._refit_proposal()
@@ -55,7 +58,7 @@ class Search:
     def take_over(self, chains: Equilibrium) -> None:
         """Go on with fresh chains, which may have found modes that these lack."""
         self.theta, self.model, self.gaps = chains.theta, chains.model.far, chains.gaps.far if chains.gaps else None
-        self._recent, self._moved = joined([chains.model.near.rows(), self.model.rows()]), math.inf
+        self._recent, self._moved = Rows.joined([chains.model.near.rows(), self.model.rows()]), math.inf
         self._refit_proposal()
 
     @property
@@ -64,19 +67,21 @@ class Search:
         return self.target.penalty.precision + self.target.sample.scale**2 / (4 * self.draws)
 
     def _refit_proposal(self) -> None:
-        """Data rows and scouts from afar join its training, so that chains can jump to any mode."""
+        """Data rows and rows from afar join its training, so that chains can jump to any mode."""
         target, rng = self.target, self._rng
         few = min(len(self._recent), training_size(target.kernels)) // 8
-        far = scouts(target.kernels, self.theta, target.evidence.take(rng.integers(len(self.model), size=few)), rng)
+        far = overdispersed_rows(
+            target.kernels, self.theta, target.evidence.take(rng.integers(len(self.model), size=few)), rng
+        )
         own = self._recent.take(rng.permutation(len(self._recent))[: 8 * few])
-        proposal = Proposal(target.kernels, joined([own, far, target.random_rows(few, self.gaps, rng)]), rng)
-        self._jumps = Jumps(proposal, _SWEEPS_PER_JUMP)
+        proposal = Proposal(target.kernels, Rows.joined([own, far, target.random_rows(few, self.gaps, rng)]), rng)
+        self._jumps = Schedule(period=_SWEEPS_PER_JUMP, proposal=proposal)
         self._best_accepted, self._fitted_at = 0.0, (self.steps, self._work)
 
     def _refresh(self) -> None:
         steps, work = self.steps - self._fitted_at[0], self._work - self._fitted_at[1]
-        self._best_accepted = max(self._best_accepted, self.model.accepted * (steps > 0))
-        worn = self.model.accepted < _WORN * self._best_accepted and steps >= 2
+        self._best_accepted = max(self._best_accepted, self._accepted * (steps > 0))
+        worn = self._accepted < _WORN * self._best_accepted and steps >= 2
         if worn or work > _WORK_PER_PROPOSAL * training_size(self.target.kernels):
             self._refit_proposal()
         if self._moved >= _STALE:
@@ -84,24 +89,27 @@ class Search:
 
     def _measure(self) -> tuple[Floats, Curvature]:
         target, theta, rng = self.target, self.theta, self._rng
-        rows = int(np.clip(self.draws, _CLOUD_ROWS, max(_CLOUD_ROWS, min(4 * len(theta), 4 * _CLOUD_ROWS))))
+        rows = int(np.clip(self.draws, _CURVATURE_ROWS, max(_CURVATURE_ROWS, min(4 * len(theta), 4 * _CURVATURE_ROWS))))
 
-        def run(population: Population, shares: Shares, jumps: Jumps | None) -> tuple[Floats, Layers]:
-            population.follow(theta)
-            means, layers = self._meter([population], shares, self.draws, jumps, rows / 2)
-            return means[0], layers
+        def run(chains: Chains, shares: Allocation, jumps: Schedule) -> tuple[Floats, KeptDraws]:
+            chains.follow(theta)
+            means, kept = self._runner([chains], shares, self.draws, jumps, rows / 2)
+            return means[0], kept
 
-        (model, layers), gaps = run(self.model, target.model, self._jumps), None
+        (model, kept), gaps = run(self.model, target.model, self._jumps), None
+        self._accepted = self._runner.accepted
         imputed: Floats | float = 0.0
         if self.gaps and target.gaps:
-            imputed, filled = run(self.gaps, target.gaps, self._jumps if target.gaps_jump else None)
-            gaps = Cloud(target.kernels, theta, filled)
-        self._recent = joined(layers.rows)
+            imputed, filled = run(self.gaps, target.gaps, self._jumps if target.gaps_jump else Schedule())
+            gaps = Covariance(target.kernels, theta, filled)
+        self._recent = Rows.joined(kept.rows)
         # The data's rows show what a step would do to modes that the chains have yet to reach.
-        cloud = Cloud(target.kernels, theta, layers.plus(target.data_rows(layers.group, self.gaps, rng)))
+        covariance = Covariance(target.kernels, theta, kept.plus(target.data_rows(kept.group, self.gaps, rng)))
         # Many draws for few weights leave few holes, and smoothing would only slow the weights of rare cells.
         smoothing = min(max(4 * len(theta) / rows, 0.05), 0.2) if target.kernels.linear and not gaps else 0.05
-        return target.gradient(theta, model, imputed), Curvature(cloud, gaps, self._ridge, self._inverse, smoothing)
+        return target.gradient(theta, model, imputed), Curvature(
+            covariance, gaps, self._ridge, self._inverse, smoothing
+        )
 
     def _moved_by(self, step: Floats) -> Floats:
         """θ less the step, except that a weight stops at its kink."""

@@ -12,18 +12,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.mcmle.curvature import Cloud, Curvature, local_inverse
-from lpsdsl.estimators.mcmle.draws import Layers, Meter
+from lpsdsl.estimators.mcmle.curvature import Covariance, Curvature, local_inverse
+from lpsdsl.estimators.mcmle.draws import KeptDraws, Runner, going_on
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.search import free_slopes
-from lpsdsl.inference.modes.fresh import Shares, Twins
 from lpsdsl.progress import task
+from lpsdsl.sampling.allocation import Allocation
+from lpsdsl.sampling.settling import Settled
 
 TOLERANCE = 0.3
 # An average over many weights can hide one large error, such as a mode with the wrong mass. So the margins too
 # must be right: to within this part of their standard errors, or that part of their standard deviation.
 _MARGIN_ERRORS, _MARGIN_TOLERANCE = 0.6, 0.03
-_CLOUD_ROWS, _CLOUD_CELLS = 1 << 13, 1 << 23
+_CURVATURE_ROWS, _CURVATURE_CELLS = 1 << 13, 1 << 23
 _DOUBLINGS = 3
 
 
@@ -62,23 +63,23 @@ class Verdict:
         return self.mixed and not self.passed and near and self.margins - self.margins_error / 2 <= 1
 
 
-def judge(target: Target, chains: Equilibrium, meter: Meter, rng: np.random.Generator) -> Verdict:
+def judge(target: Target, chains: Equilibrium, runner: Runner, rng: np.random.Generator) -> Verdict:
     kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
     size = max(len(theta), 1)
-    rows = max(_CLOUD_ROWS, min(8 * size, 8 * int(sample.n), _CLOUD_CELLS // kernels.columns.count))
+    rows = max(_CURVATURE_ROWS, min(8 * size, 8 * int(sample.n), _CURVATURE_CELLS // kernels.columns.count))
     # Few weights make the distance noisy, and so call for more draws.
     draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2)
     ridge = target.penalty.precision + sample.scale**2 / (4 * max(rows, 10 * sample.n))
     inverse = local_inverse(target, theta, ridge, gaps.near if gaps else None, rng)
     gradients, spent, curvature = np.zeros((2, len(theta))), 0.0, None
 
-    def both(twins: Twins, shares: Shares, draws: float, jumps: bool) -> tuple[Floats, Layers]:
-        return meter([twins.near, twins.far], shares, draws, twins.jumps if jumps else None, rows / 2)
+    def both(settled: Settled, shares: Allocation, draws: float, jumps: bool) -> tuple[Floats, KeptDraws]:
+        return runner([settled.near, settled.far], shares, draws, going_on(settled, jumps), rows / 2)
 
     with task("checking the fit") as advance:
         for _ in range(_DOUBLINGS + 1):
             more = max(draws, spent)
-            means, layers = both(model, target.model, more, True)
+            means, kept = both(model, target.model, more, True)
             fills: Floats = np.zeros(2)
             filled = None
             if gaps and target.gaps:
@@ -86,8 +87,8 @@ def judge(target: Target, chains: Equilibrium, meter: Meter, rng: np.random.Gene
             gradients += (target.gradient(theta, means, fills.reshape(2, -1)) - gradients) * more / (spent + more)
             spent += more
             if curvature is None:
-                clouds = Cloud(kernels, theta, layers), Cloud(kernels, theta, filled) if filled else None
-                curvature = Curvature(*clouds, ridge, inverse, max(0.02, size / (size + len(layers)) / 2))
+                covariances = Covariance(kernels, theta, kept), Covariance(kernels, theta, filled) if filled else None
+                curvature = Curvature(*covariances, ridge, inverse, max(0.02, size / (size + len(kept)) / 2))
             verdict = _weigh(target, chains, gradients, spent, curvature)
             advance(1)
             if not verdict.undecided:
@@ -119,9 +120,9 @@ def _unbiased(products: Floats, least_noise: float, dimension: int) -> tuple[flo
     return square, math.sqrt((noise**2 + 2 * noise * max(square, 0.0)) / dimension)
 
 
-def _margin_shifts(target: Target, cloud: Cloud, steps: Floats) -> Floats:
+def _margin_shifts(target: Target, covariance: Covariance, steps: Floats) -> Floats:
     """How far each remaining step would move each visible column, in its standard deviations."""
-    columns = cloud.values[target.kernels.columns.of(target.kernels.visible)]
-    weights = (cloud.weights / cloud.weights.sum()).ravel().astype(columns.dtype)
+    columns = covariance.values[target.kernels.columns.of(target.kernels.visible)]
+    weights = (covariance.weights / covariance.weights.sum()).ravel().astype(columns.dtype)
     spreads = np.sqrt((columns - (columns @ weights)[:, None]) ** 2 @ weights + 1e-3)
-    return np.array([columns @ cloud.deviations(step).astype(columns.dtype) for step in steps]) / spreads
+    return np.array([columns @ covariance.deviations(step).astype(columns.dtype) for step in steps]) / spreads

@@ -9,7 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.inference.gibbs import randomized
+from lpsdsl.inference.evidence import opened
 from lpsdsl.schema import Rows
 
 _MOST_WEIGHTS_TO_RANK = 1_000
@@ -20,7 +20,7 @@ def _random_point(sample: Sample, count: int) -> tuple[Floats, list[Rows]]:
     kernels, rng = sample.kernels, np.random.default_rng(0)
     rows = sample.strata.rows.take(rng.integers(sample.strata.count, size=count))
     theta = rng.standard_normal(kernels.size) / sample.scale / np.sqrt(1 + len(kernels.visible) / 8)
-    return theta, [randomized(kernels, rows, kernels.visible, rng) for _ in range(2)]
+    return theta, [kernels.space.filled(opened(kernels, rows, kernels.visible), rng) for _ in range(2)]
 
 
 def _rank(sample: Sample, first: Floats, second: Floats) -> int:

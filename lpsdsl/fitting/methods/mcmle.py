@@ -48,11 +48,13 @@ class _Run:
 
 class Mcmle(Method):
     name, title = "mcmle", "maximum likelihood by sampling"
-    usual_steps = (25, 250)
     sums_missing = maximises_likelihood = True
 
     def cost(self, sample: Sample) -> tuple[float, str]:
         return sampling_cost(sample)
+
+    def seconds(self, sample: Sample) -> float:
+        return self.cost(sample)[0] / 5e7
 
     def has_tasks(self, kernels: Kernels, started: bool) -> bool:
         return True

@@ -12,8 +12,9 @@ from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
 from lpsdsl.inference import evidence as known
+from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.queries import ProbabilityTable
-from lpsdsl.inference.sampling import Sampler
+from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.schema import Rows
 
 MOST_GRADIENT_ENTRIES = 1 << 25
@@ -31,10 +32,10 @@ def query_intervals(
         most = MOST_GRADIENT_ENTRIES // kernels.size
         raise FitError(f"with {kernels.size:,} weights, --intervals takes up to {most:,} cells; ask for fewer")
     if not table.exact:
-        sampler = Sampler(kernels, record.theta, evidence, rng, watched=table.variables)
-        first, second = (_sampled_gradient(sampler, record.theta, table) for _ in range(2))
+        conditioned = Conditioned(kernels, record.theta, evidence, rng, kernels.modelled)
+        first, second = (_sampled_gradient(conditioned, table) for _ in range(2))
         return with_errors(kernels, record, chances, first, twin=second)
-    rest = known.summing(kernels, np.setdiff1d(known.open_variables(evidence), table.variables))
+    rest = known.summing(kernels, np.setdiff1d(evidence.open_variables, table.variables))
     parts = list(chunks(cells, len(kernels.variables), 1 << 22))
     slopes = np.hstack([rest.on(table.rows.take(part)).at(record.theta).whole_jacobian() for part in parts])
 
@@ -53,15 +54,21 @@ def query_intervals(
     return with_errors(kernels, record, chances, gradient, at if terms <= _MOST_REPLICATE_TERMS else None)
 
 
-def _sampled_gradient(sampler: Sampler, theta: Floats, table: ProbabilityTable) -> Floats:
+def _sampled_gradient(conditioned: Conditioned, table: ProbabilityTable) -> Floats:
     """The covariance of ϕ with each cell's indicator."""
-    kernels, cells = sampler.kernels, len(table.probability)
-    sums, shares = np.zeros((kernels.size, cells)), np.zeros(cells)
-    for rows in sampler.draw(_DRAWS, np.zeros(1, np.intp)):
-        cell = np.ravel_multi_index(tuple(rows.states[:, table.variables].T), tuple(kernels.sizes[table.variables]))
-        shares += np.bincount(cell, minlength=cells) / _DRAWS
-        for present in np.unique(cell):
-            own = rows.take(cell == present)
-            sums[:, present] += kernels.joint.on(own).at(theta).pull(np.full(len(own), 1 / _DRAWS))
+    kernels, theta, cells = conditioned.kernels, conditioned.theta, len(table.probability)
+
+    def question(draws: Weighted) -> Floats:
+        """Σ weight · ϕ in each cell, and last Σ weight."""
+        cell = np.ravel_multi_index(
+            tuple(draws.rows.states[:, table.variables].T), tuple(kernels.sizes[table.variables])
+        )
+        sums = np.zeros((kernels.size, cells))
+        for part, jacobian in kernels.joint.on(draws.rows).at(theta).jacobian():
+            add_segment_sums(jacobian, draws.weights[part], cell[part], sums)
+        return np.vstack([sums, np.bincount(cell, draws.weights, cells)])
+
+    expected = conditioned.expect(question, _DRAWS).mean
+    sums, shares = expected[:-1], expected[-1]
     # A cell that no draw fell in has a gradient, but nothing is known of it.
     return np.where(shares > 0, sums - np.outer(sums.sum(axis=1), shares), np.nan)

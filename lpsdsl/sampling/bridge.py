@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
-from lpsdsl.inference.modes.fresh import Twins
-from lpsdsl.inference.modes.population import Jumps
+from lpsdsl.budget import budget
 from lpsdsl.progress import task
+from lpsdsl.sampling.jumps import Jumps
+from lpsdsl.sampling.settling import Settled
 
 # A group needs about this many jumps' worth of overlap, or its estimate leans one way.
 _OVERLAP_NEEDED, _OVERLAP_AIMED_AT = 2.0, 6.0
-_MOST_UPDATES = 4e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,24 +30,30 @@ class Bridge:
     sound: bool
 
 
-def bridge(twins: Twins, group: Ints, draws: float) -> Bridge:
-    """`group` numbers the chains of one twin, and is the same for chains on the same evidence."""
-    chains, both = 2 * len(group), (twins.near, twins.far)
-    fewest = 2 * int(np.bincount(group).min())
-    rounds = max(draws / chains, _OVERLAP_AIMED_AT / (fewest * max(twins.near.accepted, 1e-3) / 2))
-    rounds = math.ceil(max(2, min(rounds, _MOST_UPDATES / (chains * len(twins.near.kernels.variables)))))
+def bridge(settled: Settled, group: Ints, draws: float) -> Bridge:
+    """`group` numbers the chains of one set, and is the same for chains on the same evidence. They must be jumping."""
+    assert settled.schedule.proposal
+    jumps, sets, fewest = Jumps(settled.schedule.proposal), (settled.near, settled.far), int(np.bincount(group).min())
+    jumps.jump(settled.near)
+    rounds = max(draws / (2 * len(group)), _OVERLAP_AIMED_AT / (fewest * max(jumps.accepted, 1e-3)))
+    rounds = math.ceil(max(2, min(rounds, budget().updates / (8 * settled.near.states.size))))
     present, proposed = np.empty((2, rounds, 2, len(group)), np.float32)
     with task("estimating the likelihood", 2 * rounds) as advance:
-        for side, population in enumerate(both):
-            for i, jump in enumerate(population.run(rounds, Jumps(twins.proposal, 1))):
-                assert jump
+        for side, chains in enumerate(sets):
+            for i in range(rounds):
+                jump = jumps.jump(chains)
                 present[i, side], proposed[i, side] = jump.present, jump.proposed
+                chains.gibbs.step(chains)
                 advance(1)
-    return balance(present.reshape(rounds, -1), proposed.reshape(rounds, -1), np.tile(group, 2), twins.mixed)
+    return balance(present.reshape(rounds, -1), proposed.reshape(rounds, -1), np.tile(group, 2), settled.mixing.mixed)
 
 
 def balance(present: Floats, proposed: Floats, group: Ints, mixed: bool) -> Bridge:
-    """Newton's method in every group at once. Errors come from the spread between a group's chains."""
+    """In each group, the c at which Σ σ(proposed - c) = Σ σ(c - present), by Newton's method.
+
+    Both are log(q₁/q₀) as (draws, chains): `present` at draws of q₁, and `proposed` at draws of q₀. Then c estimates
+    log(Z₁/Z₀). Its variance comes from the spread between a group's chains.
+    """
     counts = np.bincount(group)
     values = sums_by(group, np.nan_to_num(present, posinf=0.0).mean(axis=0, dtype=float), 0) / counts
     for _ in range(100):

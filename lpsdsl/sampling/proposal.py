@@ -1,11 +1,11 @@
-"""A stand-in for a model, fitted to some of its draws, whose rows can be drawn and scored exactly.
+"""A proposal for jumps: a distribution fitted to a model's draws, whose rows can be drawn and scored exactly.
 
 A row is written as bits: bit k of a variable says whether its state exceeds k, and is asked only if the state
-reaches k. The stand-in draws a class, then each bit from a logistic regression on the covariates, the class and
+reaches k. The proposal draws a class, then each bit from a logistic regression on the covariates, the class and
 the earlier bits. Classes carry the modes, and regressions the couplings within a mode.
 
 The model knows no classes, so it is extended by r(class | row), a mixture's posterior. The `log density` of a
-row is log stand-in(class, row) - log r(class | row), and q / density has the mean Z over the stand-in's draws.
+row is log proposal(class, row) - log r(class | row), and q / density has the mean Z over the proposal's draws.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.inference.modes.logistic import LARGEST_LOGIT, class_chances, regressions, softmax
+from lpsdsl.sampling.logistic import LARGEST_LOGIT, class_chances, regressions, softmax
 from lpsdsl.schema import Rows
 
 _CLASSES, _BITS_PER_CLASS = 8, 3
@@ -31,6 +31,11 @@ def covariates(kernels: Kernels, rows: Rows) -> Floats:
     if not len(kernels.given):
         return np.zeros((0, len(rows)))
     return kernels.columns.evaluate(rows)[kernels.columns.of(kernels.given)]
+
+
+def is_autoregressive(kernels: Kernels) -> bool:
+    """If not, a proposal knows only the modes, and is far from the model within each."""
+    return int((kernels.sizes[kernels.visible] - 1).sum()) <= _MOST_PREDICTING_BITS
 
 
 def training_size(kernels: Kernels) -> int:
@@ -62,7 +67,7 @@ class Proposal:
         # Predictors: the constant, covariates, the class's bits, the row's bits.
         self._lead = 1 + len(given)
         self._head = self._lead + self.classes - 1
-        self._width = self._head + len(bits) * (len(bits) <= _MOST_PREDICTING_BITS)
+        self._width = self._head + len(bits) * is_autoregressive(kernels)
         self._training = self._values(bits, _pick(self._posterior(bits), rng), given)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The path of temperatures that leads chains from the uniform distribution to the model."""
+"""Annealed importance sampling (Neal 2001), and the temperatures that lead from the uniform distribution to a model."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
-from lpsdsl.inference.evidence import repeated
-from lpsdsl.inference.gibbs import Chains
+from lpsdsl.progress import Advance
+from lpsdsl.sampling.chains import Chains
 from lpsdsl.schema import Rows
 
-_SCOUTED_ROWS, _SCOUTS = 8, 64
+_PILOT_ROWS, _PILOT_CHAINS = 8, 64
 _STEP_LENGTH, _FEWEST_STEPS, _MOST_STEPS = 0.25, 32, 2_000
 
 
 def representatives(evidence: Rows) -> Rows:
     """A few rows, on which to tune the sampling of all."""
-    return evidence.take(np.unique(np.linspace(0, len(evidence) - 1, _SCOUTED_ROWS).round().astype(np.intp)))
+    return evidence.take(np.unique(np.linspace(0, len(evidence) - 1, _PILOT_ROWS).round().astype(np.intp)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Path:
 def find_path(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Generator) -> Path:
     """Cool a few chains, in steps that are short where log q varies much."""
     rows = representatives(evidence)
-    chains = Chains(kernels, theta, repeated(rows, _SCOUTS // min(len(rows), 4)), rng)
+    chains = Chains(kernels, theta, rows.repeated(_PILOT_CHAINS // min(len(rows), 4)), rng)
     betas, distances = [0.0], [0.0]
     while betas[-1] < 1:
         # The 1 keeps some steps where the chains have frozen and log q seems not to vary.
@@ -56,3 +56,24 @@ def find_path(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Ge
         distances.append(distances[-1] + speed * step)
         chains.sweep(betas[-1])
     return Path(np.array(betas), np.array(distances))
+
+
+def anneal(chains: Chains, betas: Floats, advance: Advance) -> Floats:
+    """Each chain's log weight Σₖ (βₖ₊₁ - βₖ) · log q(xₖ), where xₖ has had a sweep at βₖ.
+
+    If the chains begin as draws at the first β, the weights' mean is Z(last β) / Z(first β).
+    """
+    log_weights = np.zeros(len(chains))
+    for beta, rise in zip(betas[1:], np.diff(betas), strict=True):
+        log_weights += rise * chains.log_q()
+        chains.sweep(beta)
+        advance(1)
+    return log_weights
+
+
+def log_mean(log_weights: Floats) -> tuple[Floats, Floats]:
+    """The log of the mean weight along the last axis, and its variance."""
+    top = log_weights.max(axis=-1, keepdims=True)
+    weights = np.exp(log_weights - top)
+    variance = weights.var(axis=-1, ddof=1) / weights.shape[-1] / weights.mean(axis=-1) ** 2
+    return top[..., 0] + np.log(weights.mean(axis=-1)), np.maximum(variance, 1e-24)

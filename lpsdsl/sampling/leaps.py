@@ -10,22 +10,32 @@ from collections.abc import Iterator
 import numpy as np
 
 from lpsdsl.arrays import Ints
-from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.rule_groups import RuleGroup
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.sampling.gibbs import assign
+from lpsdsl.sampling.state import ChainState
+from lpsdsl.schema import MISSING
 
 
 class Leaps:
-    """Proposals for the chains on `evidence`, within one group of rules."""
+    """A move within one group of rules."""
 
-    def __init__(self, kernels: Kernels, group: RuleGroup, evidence: Rows, rng: np.random.Generator) -> None:
+    def __init__(self, chains: ChainState, group: RuleGroup) -> None:
+        kernels, evidence, rng = chains.kernels, chains.evidence, chains.rng
         self._space, self._sizes, self._group, self._rng = kernels.space, kernels.sizes, group, rng
         self._held = group.states(evidence)
         self._is_open = dict(zip(group.variables.tolist(), self._held[group.free] == MISSING, strict=True))
         movable = [variable for variable, is_open in self._is_open.items() if is_open.any()]
         self._ruled = [np.intersect1d(tally.total.variables, movable) for tally in group.tallies]
 
-    def proposals(self, states: Ints) -> Iterator[tuple[Ints, Ints]]:
+    def step(self, chains: ChainState) -> None:
+        for variables, new in self._proposals(chains.states):
+            old = chains.states[variables]
+            gains, possible = assign(chains, variables, new)
+            taken = possible & (chains.beta * gains >= -self._rng.standard_exponential(len(chains)))
+            chains.states[variables] = np.where(taken, new, old)
+        chains.moved()
+
+    def _proposals(self, states: Ints) -> Iterator[tuple[Ints, Ints]]:
         """Variables and their new states. `states` is (all variables, chains), and may change between proposals.
 
         Pairs within a rule make the usual short steps. A uniform draw of the whole group can reach any island.

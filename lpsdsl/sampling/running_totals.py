@@ -52,20 +52,6 @@ class RunningTotals:
         for number, steps in self.links.get(variable, ()):
             self.positions[number] += steps.take(new) - steps.take(old)
 
-    def change(self, variables: Ints, old: Ints, new: Ints, columns: Floats) -> tuple[Floats, Flags]:
-        """What the tables would add to log q if several variables changed at once, and whether the rules allow it."""
-        after: dict[int, Ints] = {}
-        for variable, was, will in zip(variables.tolist(), old, new, strict=True):
-            for number, steps in self.links[variable]:
-                after[number] = after.get(number, self.positions[number]) + steps.take(will) - steps.take(was)
-        gain, possible = np.zeros(old.shape[1]), np.ones(old.shape[1], bool)
-        for number, own in after.items():
-            if self._tallies[number].tables:
-                gain += self._energies(number, own, columns) - self._energies(number, self.positions[number], columns)
-            if (allowed := self._tallies[number].allowed) is not None:
-                possible &= allowed.take(own)
-        return gain, possible
-
     def _energies(self, number: int, positions: Ints, columns: Floats) -> Floats:
         return self._tallies[number].energies(self._potentials[number], positions, columns)
 

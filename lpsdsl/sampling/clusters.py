@@ -11,9 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, sums_by
-from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.inference.evidence import open_variables
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.sampling.state import ChainState
 
 _MOST_COUPLINGS_EACH = 8
 
@@ -23,6 +21,7 @@ class Clusters:
     """log q = Σ couplings · s[first] · s[second] + Σ fields · s, in spins s = ±1 of `variables`.
 
     `first` and `second` are places among `variables`. `fields` and `held` are (chains, variables).
+    The move is for the chains, and the θ, that it was made of.
     """
 
     variables: Ints
@@ -33,9 +32,10 @@ class Clusters:
     held: Flags
 
     @classmethod
-    def of(cls, kernels: Kernels, theta: Floats, evidence: Rows) -> Clusters | None:
+    def of(cls, chains: ChainState) -> Clusters | None:
         """None where they do not apply, or would not help: with frustration a cluster takes in everything."""
-        columns, variables = kernels.columns, open_variables(evidence)
+        kernels, theta, evidence = chains.kernels, chains.theta, chains.evidence
+        columns, variables = kernels.columns, evidence.open_variables
         kindred, monomials = columns.kindred_among(variables), columns.monomials
         if kernels.tallies or monomials.shape[1] != 2 or not all(kin.flips for kin in kindred):
             return None
@@ -55,11 +55,11 @@ class Clusters:
         values[own] = middle[own, None]
         fields = kernels.joint.base.fields(values, coefficients)[own].T * radius[own]
         order = np.argsort(first, kind="stable")
-        held = evidence.states[:, variables] != MISSING
+        held = chains.held[variables].T
         return cls(variables, first[order], second[order], couplings[pairs[order]], fields, held)
 
-    def flips(self, states: Ints, beta: Floats, rng: np.random.Generator) -> Flags:
-        """Which of `variables` to flip, as (variables, chains). `states` is (all variables, chains)."""
+    def step(self, chains: ChainState) -> None:
+        states, beta, rng = chains.states, np.broadcast_to(chains.beta, len(chains)), chains.rng
         spins = np.ascontiguousarray(2 * states[self.variables].T - 1)
         strengths = (spins[:, self.first] * spins[:, self.second]) * (2 * beta[:, None] * self.couplings)
         chain, pair = np.nonzero(strengths > rng.standard_exponential(strengths.shape))
@@ -68,7 +68,8 @@ class Clusters:
         gains = sums_by(cluster, (-2 * beta[:, None] * self.fields * spins).ravel(), count)
         flipped = gains > rng.logistic(size=count)
         flipped[cluster[self.held.ravel()]] = False
-        return flipped[cluster].reshape(spins.shape).T
+        states[self.variables] ^= flipped[cluster].reshape(spins.shape).T
+        chains.moved()
 
 
 def _components(nodes: int, first: Ints, second: Ints) -> tuple[int, Ints]:

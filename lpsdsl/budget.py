@@ -1,0 +1,54 @@
+"""What is affordable: the one place that decides between an exact sum and a sampled one, and how long to sample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Budget:
+    # The terms of the sums behind one answer, which take about a second.
+    terms: float = 2.0**26
+    # Sampling one row costs about as much as a sum of this many terms, so a cheaper sum is always taken.
+    terms_per_row: float = 2.0**16
+    # The terms of a log Z that each step of a fit can afford, in all or for each value of the given variables.
+    likelihood_terms: float = 2.0**22
+    likelihood_terms_per_row: float = 2.0**11
+    # The rows of a listed table, and the numbers that are computed on them.
+    listed_rows: float = 2.0**20
+    listed_entries: float = 2.0**28
+    # The ways to fill one row's missing cells that are listed, however many such rows there are.
+    completions: int = 1 << 8
+    # The draws of one variable in one chain that settling or annealing may take.
+    updates: float = 1.5e9
+    # Scales the number of rows behind each sampled answer.
+    draws: float = 1.0
+
+    def can_sum(self, terms: float, rows: float) -> bool:
+        return terms <= self.terms_per_row or terms * rows <= self.terms
+
+    def can_list(self, rows: float, width: float) -> bool:
+        return rows <= self.listed_rows and rows * width <= self.listed_entries
+
+
+# Limits under which even a small model is sampled.
+SAMPLED: dict[str, Any] = {"terms": -1, "terms_per_row": -1, "listed_rows": 0, "completions": 0}
+
+_budgets = [Budget()]
+
+
+def budget() -> Budget:
+    return _budgets[-1]
+
+
+@contextmanager
+def limited(**limits: Any) -> Iterator[None]:
+    """Other limits, for the whole process, inside this block. Tests reach the sampled ways with it."""
+    _budgets.append(replace(budget(), **limits))
+    try:
+        yield
+    finally:
+        _budgets.pop()

@@ -1,0 +1,162 @@
+"""Expectations under a model, given rows of evidence: over all states if affordable, and else over draws.
+
+A question is a function of weighted rows, such as Σ weight · ϕ(row). It sees the whole distribution once, or else each
+of several independent batches of draws. The spread between the batches is its error, and allows for autocorrelation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.budget import budget
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import LpsdslWarning
+from lpsdsl.inference.completions import completed, completion_counts
+from lpsdsl.inference.listing import psi_is_cheap
+from lpsdsl.inference.sampler import BLOCK_CELLS, Sampler, Starts
+from lpsdsl.inference.strata import segment_softmax
+from lpsdsl.progress import task
+from lpsdsl.schema import MISSING, Rows
+
+_BATCHES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted:
+    """Rows that complete the evidence; `source` numbers the row of evidence of each, out of `sources`.
+
+    `listed` rows are all that are possible, and leave the hidden variables open. Drawn ones hold those too.
+    """
+
+    rows: Rows
+    weights: Floats
+    source: Ints
+    sources: int
+    listed: bool
+
+
+Question = Callable[[Weighted], Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class Expectation:
+    """`se` is the Monte Carlo error. There are no `draws` behind an exact answer."""
+
+    mean: Floats
+    se: Floats
+    draws: int = 0
+    warnings: tuple[LpsdslWarning, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Conditioned:
+    """A model at θ, given some rows of evidence. A question reads the `watched` variables, or the visible ones."""
+
+    kernels: Kernels
+    theta: Floats
+    evidence: Rows
+    rng: np.random.Generator
+    watched: Ints | None = None
+    starts: Starts | None = None
+
+    def expect(self, question: Question, draws: float, shares: Floats | None = None, width: float = 1) -> Expectation:
+        """Over all the evidence at once: the weights of each of its rows add up to that row's share.
+
+        `width` is the numbers that the question computes for each row.
+        """
+        shares = np.ones(1) if shares is None else shares
+        if self._can_list(width):
+            return _exact(question(self._listed(slice(None), shares)))
+        draws = max(draws * budget().draws, _BATCHES)
+        chains = max(1, int(min(draws, max(self._sampler.chains, _BATCHES * len(shares))) // _BATCHES))
+        # Systematic sampling gives each batch nearly the shares.
+        places = (np.arange(chains) + self.rng.random((_BATCHES, 1))) / chains
+        source = np.searchsorted(np.cumsum(shares)[:-1], places * shares.sum(), "right")
+        return self._sampled(question, source, 0, len(shares), round(draws / source.size), float(shares.sum()))
+
+    def expect_each(
+        self, question: Question, draws: float, width: int, fewest_batches: int = 8
+    ) -> Iterator[tuple[slice, Expectation]]:
+        """For one part of the evidence after another. The weights of each of its rows add up to 1."""
+        count = len(self.evidence)
+        if self._can_list(width) or (self._can_list(None) and self._ways.max() <= budget().completions):
+            cells = np.cumsum(self._ways * len(self.kernels.variables) + width) // BLOCK_CELLS
+            stops = [*np.flatnonzero(np.diff(cells)) + 1, count]
+            for part in map(slice, [0, *stops], stops):
+                yield part, _exact(question(self._listed(part, np.ones(part.stop - part.start))))
+            return
+        each = max(int(draws * budget().draws) // count, fewest_batches)
+        batches = min(each, max(fewest_batches, _BATCHES // count))
+        chains = max(1, min(each, self._sampler.chains // count) // batches)
+        for part in chunks(count, width + each * len(self.kernels.variables) // 8, BLOCK_CELLS):
+            size = part.stop - part.start
+            source = np.tile(np.repeat(np.arange(size), chains), (batches, 1))
+            yield part, self._sampled(question, source, part.start, size, each // (batches * chains), size)
+
+    @cached_property
+    def _ways(self) -> Floats:
+        return completion_counts(self.kernels, self.evidence)
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        watched = self.kernels.visible if self.watched is None else self.watched
+        return Sampler(self.kernels, self.theta, self.evidence, self.rng, watched=watched, starts=self.starts)
+
+    def _can_list(self, width: float | None) -> bool:
+        """Without a `width`, whatever it would cost."""
+        kernels, rows = self.kernels, float(self._ways.sum())
+        if not kernels.has_psi or (self.evidence.states[:, kernels.hidden] != MISSING).any():
+            return False
+        if self.watched is not None and np.isin(self.watched, kernels.hidden).any():
+            return False
+        return width is None or (budget().can_list(rows, width) and psi_is_cheap(kernels, rows))
+
+    def _listed(self, part: slice, shares: Floats) -> Weighted:
+        """Every way to fill the open visible cells, with its probability times its row's share."""
+        rows, source = completed(self.kernels, self.evidence.take(part))
+        pieces = chunks(len(rows), len(self.kernels.variables))
+        psi = np.concatenate([self.kernels.psi.on(rows.take(piece)).at(self.theta).values for piece in pieces])
+        return Weighted(rows, segment_softmax(psi, source, len(shares))[1] * shares[source], source, len(shares), True)
+
+    def _sampled(
+        self, question: Question, source: Ints, first: int, sources: int, length: int, total: float
+    ) -> Expectation:
+        """`source` is (batches, chains), and counts from the row `first`. A batch's weights add up to `total`."""
+        sampler, length = self._sampler, max(length, 1)
+        states = sampler.states(first + source.ravel(), length, -(-sampler.thin // 3)).reshape(
+            length, *source.shape, -1
+        )
+        weights = np.full(length * source.shape[1], total / (length * source.shape[1]))
+        batches = (
+            Weighted(
+                Rows(batch.reshape(len(weights), -1), self.evidence.reals),
+                weights,
+                np.tile(rows, length),
+                sources,
+                False,
+            )
+            for batch, rows in zip(states.swapaxes(0, 1), source, strict=True)
+        )
+        return Expectation(
+            *_mean_and_error(map(question, batches), len(source)), length * source.size, sampler.warnings
+        )
+
+
+def _exact(answer: Floats) -> Expectation:
+    return Expectation(answer, np.zeros_like(answer))
+
+
+def _mean_and_error(answers: Iterable[Floats], count: int) -> tuple[Floats, Floats]:
+    mean = squares = np.zeros(())
+    with task("averaging", count) as advance:
+        for seen, answer in enumerate(answers, 1):
+            change = answer - mean
+            mean = mean + change / seen
+            squares = squares + change * (answer - mean)
+            advance(1)
+    return mean, np.sqrt(squares / (count * (count - 1)))
