@@ -129,8 +129,7 @@ def test_any_probability_of_any_fit_gets_its_error():
 def test_a_sampled_query_tells_its_two_errors_apart(limit, command, tmp_path):
     pairwise(3).fit(coins(400, 3, 0.3), "mle").save(tmp_path / "fit.json")
     limit()
-    for module in ("inference.queries", "fitting.uncertainty.queries"):
-        monkeypatch.setattr(f"lpsdsl.{module}._DRAWS", 4_000)
+    limit(draws=1 / 8)
     row = json.loads(command("query", tmp_path / "fit.json", "x1", "--intervals", "--json").out)["table"][1]
     chance = row["probability"]
     assert row["std_err"] == pytest.approx(np.sqrt(chance * (1 - chance) / 400), rel=0.15) and 0 < row["se"] < 0.02

@@ -86,7 +86,8 @@ def test_a_check_that_is_too_costly_has_not_passed():
             ask()
 
 
-def test_a_check_whose_chains_do_not_mix_has_not_passed(monkeypatch):
+def test_a_check_whose_chains_do_not_mix_has_not_passed(monkeypatch, limit):
+    limit()
     monkeypatch.setattr(sampler, "settle", lambda *given: replace(settle(*given), mixing=Mixing(4, 0.9, False)))
     assert codes(pairwise(24).fit(coins(1_000, 24), "pl", se=False)) == ["distribution-unchecked"]
 
