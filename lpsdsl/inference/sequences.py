@@ -32,7 +32,7 @@ def row_log_weights(kernels: Kernels, theta: Floats, rows: Rows) -> Floats:
 
 
 def _by_tiles(kernels: Kernels, tiles: Tiles, theta: Floats, rows: Rows) -> Floats:
-    predictors, padded, total = Predictors(kernels.columns, rows, float), tiles.padded(theta), np.zeros(len(rows))
+    predictors, padded, total = Predictors.of(kernels.columns, rows, float), tiles.padded(theta), np.zeros(len(rows))
     # A pair of visible variables is met from both sides.
     shares = np.where(np.append(np.isin(kernels.columns.owners, kernels.visible), False), 0.5, 1.0)[:, None]
     for tile in tiles.all:

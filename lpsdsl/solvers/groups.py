@@ -75,7 +75,7 @@ class Lasso:
         norms, pulls = self.groups.norms(offset), self.groups.norms(gradient)
         active = (norms > 0) & (rates > 0)
         excess = np.where(active | (rates == 0), 0.0, pulls / np.maximum(rates, 1e-300))
-        entering, most = excess > 1, max(_FEWEST_ENTERING, np.count_nonzero(active))
+        entering, most = excess > 1, max(_FEWEST_ENTERING, int(np.count_nonzero(active)))
         if gradually and np.count_nonzero(entering) > most:
             entering = excess >= np.partition(excess, -most)[-most]
         moving = active | entering

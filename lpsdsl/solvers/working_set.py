@@ -40,7 +40,8 @@ class GroupSolver:
     def __init__(self, problem: Screened, groups: Groups, tol: float, max_iter: int, most_dense: int = MOST_DENSE):
         self.problem, self.groups, self.tol, self.max_iter = problem, groups, tol, max_iter
         self.most_dense, self.converged = most_dense, True
-        self.held, self.hessian = np.zeros(len(groups.of), bool), np.zeros((0, 0))
+        self.held: Flags = np.zeros(len(groups.of), bool)
+        self.hessian: Floats = np.zeros((0, 0))
 
     def lasso(self, start: Floats, rates: Floats) -> Solution:
         """Near enough to the minimum of the function plus Σ rate · ‖group‖ to tell its support."""
