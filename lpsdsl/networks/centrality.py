@@ -19,7 +19,7 @@ from lpsdsl.networks.graph import Graph
 from lpsdsl.networks.paths import closeness_and_betweenness
 from lpsdsl.networks.predictability import predictability
 from lpsdsl.networks.stability import Correlations
-from lpsdsl.networks.strength import influences, interval, strength_interval, strengths
+from lpsdsl.networks.strength import in_strengths, influences, interval, out_strengths, strength_interval, strengths
 from lpsdsl.schema import Patterns
 from lpsdsl.symbolic.structure import Structure
 
@@ -28,8 +28,12 @@ TITLES = {
     "expected_influence": "expected influence",
     "closeness": "closeness",
     "betweenness": "betweenness",
+    "in_strength": "in-strength",
+    "out_strength": "out-strength",
     "predictability": "predictability",
 }
+# Only a lagged network has these.
+DIRECTED = {"in_strength": in_strengths, "out_strength": out_strengths}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +49,11 @@ class Centralities:
     stability: dict[str, Correlations] | None
     notes: tuple[str, ...]
 
+    @property
+    def leading(self) -> Figures:
+        """Strength or, where all edges are lagged, in-strength."""
+        return next(iter(self.measures.values()))
+
 
 def is_network(structure: Structure) -> bool:
     return Graph(structure).obstacle is None
@@ -52,9 +61,11 @@ def is_network(structure: Structure) -> bool:
 
 def _measured(graph: Graph, thetas: Floats) -> dict[str, Floats]:
     """Each measure but predictability, as (fits, nodes)."""
-    weights = graph.weights(thetas)
-    measures = [strengths(graph, weights), influences(graph, weights), *closeness_and_betweenness(graph, weights)]
-    return dict(zip(TITLES, measures, strict=False))
+    weights, measures = graph.weights(thetas), {}
+    if not graph.directed.all():
+        sums = strengths(graph, weights), influences(graph, weights)
+        measures = dict(zip(TITLES, [*sums, *closeness_and_betweenness(graph, weights)], strict=False))
+    return measures | {name: kind(graph, weights) for name, kind in DIRECTED.items() if graph.directed.any()}
 
 
 def stabilities(graph: Graph, record: FitRecord) -> dict[str, Correlations] | None:
@@ -74,8 +85,11 @@ def centralities(kernels: Kernels, record: FitRecord, patterns: Patterns | None 
     if (replicates := trusted_draws(record)) is not None:
         draws, tail = _measured(graph, replicates), tail_of(record)
         bounds = {name: percentiles(by_fit, tail) for name, by_fit in draws.items()}
-        bounds["strength"] = strength_interval(graph, record, draws["strength"])
-        bounds["expected_influence"] = interval(record, partial(_influences_at, graph), draws["expected_influence"])
+        for name, kind in {"strength": strengths, **DIRECTED}.items():
+            if name in draws:
+                bounds[name] = strength_interval(graph, record, draws[name], kind)
+        if "expected_influence" in draws:
+            bounds["expected_influence"] = interval(record, partial(_influences_at, graph), draws["expected_influence"])
         measures = {name: Figures(graph.node_labels, values[name], *bounds[name], draws[name], tail) for name in values}
     stability = stabilities(graph, record)
     if patterns is not None:
@@ -100,16 +114,22 @@ def _notes(graph: Graph, values: dict[str, Floats]) -> Iterator[str]:
         )
     if graph.has_larger_terms or graph.structure.tables:
         yield "Terms on three or more variables, and on totals, are no edges, and count in predictability alone."
-    if np.isnan(values["strength"]).any():
+    if graph.directed.any():
+        yield (
+            "In- and out-strength sum the lagged edges from and to other nodes."
+            + " The other measures of edges are of those within an occasion." * ("strength" in values)
+        )
+    if any(np.isnan(values[name]).any() for name in values if name.endswith("strength")):
         yield "A node with an infinite or unidentified edge has no strength; a prior on the edges would give it one."
-    if (values["closeness"] == 0).all():
+    if "closeness" in values and (values["closeness"] == 0).all():
         yield "The network is not connected, so every closeness is 0."
 
 
 def edge_figures(structure: Structure, record: FitRecord) -> Figures:
     """Every edge, with the value 0 where it is zeroed. The intervals are made like those of single weights."""
     graph = Graph(structure)
-    labels = [f"{first} – {second}" for first, second in graph.edge_labels]
+    pairs = zip(graph.edge_labels, graph.directed, strict=True)
+    labels = [f"{first} {'→' if directed else '–'} {second}" for (first, second), directed in pairs]
     values = known(graph.weights(estimate_of(record))[0])
     if (replicates := trusted_draws(record)) is None:
         return Figures(labels, values)

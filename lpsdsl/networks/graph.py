@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import FitError, some_of
 from lpsdsl.schema import with_role
 from lpsdsl.symbolic.network import Network
@@ -14,6 +14,7 @@ from lpsdsl.symbolic.structure import Structure
 class Graph:
     """`nodes` are the variables that are not given. Edge k joins the nodes at the positions `ends[k]`.
 
+    A `directed` edge comes from its first node at an earlier occasion.
     An edge that is not `signed`, such as that of a categorical pair, has only a magnitude: see `Network`.
     """
 
@@ -21,8 +22,11 @@ class Graph:
         self.structure, self.network = structure, Network(structure)
         self.nodes: Ints = with_role(structure.variables, "visible", "hidden")
         inside = np.isin(self.network.scopes, self.nodes)
-        self.links = self.network.edges[inside[self.network.edges, :2].all(axis=1)]
-        self.ends: Ints = np.searchsorted(self.nodes, self.network.scopes[self.links, :2])
+        within, arrows = self.network.edges[inside[self.network.edges, :2].all(axis=1)], self.network.arrows
+        self.links = np.append(within, arrows.links)
+        self.directed = np.arange(len(self.links)) >= len(within)
+        ends = np.vstack([self.network.scopes[within, :2], np.column_stack([arrows.sources, arrows.targets])])
+        self.ends: Ints = np.searchsorted(self.nodes, ends)
         self.signed = self.network.signed[self.links]
         self.has_larger_terms = bool((inside.sum(axis=1) > 2).any())
         beside_edges = self.network.scopes[inside.sum(axis=1) == 2]
@@ -34,8 +38,9 @@ class Graph:
 
     @property
     def edge_labels(self) -> list[tuple[str, str]]:
-        labels = self.node_labels
-        return [(labels[first], labels[second]) for first, second in self.ends.tolist()]
+        """A directed edge begins with its lag."""
+        pairs = zip(map(self.network.labels, self.links.tolist()), self.directed.tolist(), strict=True)
+        return [(second, first) if directed else (first, second) for (first, second), directed in pairs]
 
     def weights(self, thetas: Floats) -> Floats:
         """(fits, θ) → (fits, edges). An edge is ±inf or NaN where one of its weights is."""
@@ -56,15 +61,22 @@ class Graph:
         return np.where(network.touched_by(np.isnan(weights)), np.nan, links)[self.links]
 
     def node_sums(self, by_edge: Floats) -> Floats:
-        """(fits, edges) → (fits, nodes)."""
-        sums = [np.bincount(self.ends.ravel(), edge_values.repeat(2), len(self.nodes)) for edge_values in by_edge]
+        """(fits, edges) → (fits, nodes), over the undirected edges."""
+        return self._sums(by_edge, ~self.directed, 0) + self._sums(by_edge, ~self.directed, 1)
+
+    def arrow_sums(self, by_edge: Floats, incoming: bool) -> Floats:
+        """The same over the directed edges that enter each node, or leave it. A self-loop counts for neither."""
+        return self._sums(by_edge, self.directed & (self.ends[:, 0] != self.ends[:, 1]), int(incoming))
+
+    def _sums(self, by_edge: Floats, chosen: Flags, end: int) -> Floats:
+        sums = [np.bincount(self.ends[chosen, end], values[chosen], len(self.nodes)) for values in by_edge]
         return np.array(sums, float).reshape(len(by_edge), len(self.nodes))
 
     def matrices(self, by_edge: Floats) -> Floats:
-        """(fits, edges) → (fits, nodes, nodes)."""
+        """(fits, edges) → (fits, nodes, nodes), of the undirected edges."""
         matrices = np.zeros((len(by_edge), len(self.nodes), len(self.nodes)))
-        first, second = self.ends.T
-        matrices[:, first, second] = matrices[:, second, first] = by_edge
+        first, second = self.ends[~self.directed].T
+        matrices[:, first, second] = matrices[:, second, first] = by_edge[:, ~self.directed]
         return matrices
 
     @property

@@ -26,7 +26,7 @@ def closeness_and_betweenness(graph: Graph, weights: Floats) -> tuple[Floats, Fl
             distances = _distances(lengths)
             closeness[part], betweenness[part] = 1 / distances.sum(axis=2), _betweenness(lengths, distances)
             advance(len(lengths))
-    unknown = np.isnan(weights).any(axis=1)
+    unknown = np.isnan(weights[:, ~graph.directed]).any(axis=1)
     closeness[unknown] = betweenness[unknown] = np.nan
     return closeness, betweenness
 

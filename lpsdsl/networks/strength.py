@@ -23,6 +23,14 @@ def strengths(graph: Graph, weights: Floats) -> Floats:
     return graph.node_sums(np.abs(weights))
 
 
+def in_strengths(graph: Graph, weights: Floats) -> Floats:
+    return graph.arrow_sums(np.abs(weights), incoming=True)
+
+
+def out_strengths(graph: Graph, weights: Floats) -> Floats:
+    return graph.arrow_sums(np.abs(weights), incoming=False)
+
+
 def influences(graph: Graph, weights: Floats) -> Floats:
     """The same, and NaN for a node with an edge that has no sign."""
     return graph.node_sums(np.where(graph.signed | (weights == 0), weights, np.nan))
@@ -43,14 +51,16 @@ def interval(record: FitRecord, measure: Callable[[Floats], Floats], draws: Floa
     return centres.min(axis=0) - (middles.max(axis=0) - least), centres.max(axis=0) + (most - middles.min(axis=0))
 
 
-def strength_interval(graph: Graph, record: FitRecord, draws: Floats) -> tuple[Floats, Floats]:
+def strength_interval(
+    graph: Graph, record: FitRecord, draws: Floats, kind: Callable[[Graph, Floats], Floats] = strengths
+) -> tuple[Floats, Floats]:
     """Without a selection, noise in every absent edge adds to a strength, so the lower bound also takes off that bias.
 
     It is the bias that the replicates would have if the weights within two standard errors of zero were truly zero.
     """
 
     def measure(thetas: Floats) -> Floats:
-        return strengths(graph, graph.weights(thetas))
+        return kind(graph, graph.weights(thetas))
 
     assert record.bootstrap
     low, high = interval(record, measure, draws)
@@ -72,7 +82,7 @@ def with_strengths(structure: Structure, record: FitRecord) -> FitRecord:
     if bounded:
         draws = strengths(graph, graph.weights(bootstrap.replicates))
         figures[1:, graph.nodes] = strength_interval(graph, record, draws)
-    coupled = np.isin(np.arange(len(structure.variables)), graph.nodes[graph.ends])
+    coupled = np.isin(np.arange(len(structure.variables)), graph.nodes[graph.ends[~graph.directed]])
     figures[:, ~(coupled & Kernels(structure).anatomy.label_free_nodes)] = np.nan
     record = replace(
         record, bootstrap=replace(bootstrap, strength=figures[0], strength_low=figures[1], strength_high=figures[2])

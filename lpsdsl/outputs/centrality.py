@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.networks.centrality import TITLES, Centralities
+from lpsdsl.networks.centrality import DIRECTED, TITLES, Centralities
 from lpsdsl.networks.figures import Figures
 from lpsdsl.outputs.result import Columns, Result
 from lpsdsl.outputs.saved.writing import plain
@@ -19,7 +19,7 @@ from lpsdsl.outputs.text import Listing, number
 # The tests of every two edges grow with the square of their number.
 MOST_TESTED_EDGES = 300
 _MOST_LISTED_EDGES = 20
-_DIGITS = {"strength": 2, "expected_influence": 2, "closeness": 4, "betweenness": 1, "predictability": 2}
+_DIGITS = {"closeness": 4, "betweenness": 1}
 
 
 def _tested(nodes: Centralities) -> dict[str, Figures]:
@@ -40,19 +40,23 @@ def _strongest(figures: Figures) -> Ints:
 
 def centrality_listings(nodes: Centralities) -> list[Listing]:
     """The strongest nodes first."""
-    labels, ranked = nodes.measures["strength"].labels, _strongest(nodes.measures["strength"]).tolist()
+    labels, ranked = nodes.leading.labels, _strongest(nodes.leading).tolist()
 
     def by_node(title: str, columns: dict[str, list[str]], note: str) -> Listing:
         rows = [[labels[node], *(column[node] for column in columns.values())] for node in ranked]
         return Listing(title, ["node", *map(TITLES.__getitem__, columns)], rows, "<" + ">" * len(columns), note)
 
-    values = {name: [number(v, _DIGITS[name]) for v in figures.values] for name, figures in nodes.measures.items()}
+    values = {
+        name: [number(v, _DIGITS.get(name, 2)) for v in figures.values] for name, figures in nodes.measures.items()
+    }
     listings = [by_node("Centrality", values, " ".join(nodes.notes))]
     if tested := _tested(nodes):
         bounds = {
-            name: [_interval(figures, i, _DIGITS[name]) for i in range(len(labels))] for name, figures in tested.items()
+            name: [_interval(figures, i, _DIGITS.get(name, 2)) for i in range(len(labels))]
+            for name, figures in tested.items()
         }
-        note = "95% bootstrap intervals. Those of closeness and betweenness only show how far the replicates range."
+        note = "95% bootstrap intervals."
+        note += " Those of closeness and betweenness only show how far the replicates range." * ("closeness" in tested)
         listings.append(by_node("Intervals of the centralities", bounds, note))
         counts = {name: [str(count) for count in figures.exceeds().sum(axis=1)] for name, figures in tested.items()}
         note = (
@@ -98,11 +102,15 @@ def edge_listings(edges: Figures) -> Iterator[Listing]:
     yield Listing("Differences between edges", header, rows, "<>>>>", f"{note} --json names every pair that differs.")
 
 
+def _keys(nodes: Centralities) -> list[str]:
+    return [name for name in TITLES if name in nodes.measures or name not in DIRECTED]
+
+
 def _node_columns(nodes: Centralities) -> Columns:
-    labels = nodes.measures["strength"].labels
+    labels = nodes.leading.labels
     unknown = [None] * len(labels)
     columns: dict[str, Any] = {
-        name: nodes.measures[name].values if name in nodes.measures else unknown for name in TITLES
+        name: nodes.measures[name].values if name in nodes.measures else unknown for name in _keys(nodes)
     }
     for name, figures in _tested(nodes).items():
         columns |= {f"{name}_ci_low": figures.low, f"{name}_ci_high": figures.high}
@@ -126,7 +134,7 @@ def _difference_columns(nodes: Centralities, edges: Figures) -> Columns | None:
 def _coefficients(nodes: Centralities) -> dict[str, float | None] | None:
     if (stability := nodes.stability) is None:
         return None
-    return {name: plain(stability[name].cs) if name in stability else None for name in TITLES}
+    return {name: plain(stability[name].cs) if name in stability else None for name in _keys(nodes)}
 
 
 def centrality_result(nodes: Centralities, edges: Figures, warnings: Sequence[LpsdslWarning]) -> Result:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
-from lpsdsl.schema import Domain
+from lpsdsl.schema import Domain, Variable
 from lpsdsl.symbolic.basis import Basis, canonical_basis
 from lpsdsl.symbolic.powers import multiplied_out
 from lpsdsl.symbolic.structure import NO_COLUMN, Structure
@@ -28,6 +28,22 @@ def coefficients(structure: Structure, weights: Floats) -> Floats:
 def constant(structure: Structure, weights: Floats) -> float:
     """The part of log q that depends on no variable."""
     return float(coefficients(structure, weights)[(structure.expansion.monomials == NO_COLUMN).all(axis=1)].sum())
+
+
+def lag_origins(variables: Sequence[Variable]) -> Ints:
+    """For each lag of a visible or hidden variable, the position of that; for any other variable, -1."""
+    modelled = {variable.label: v for v, variable in enumerate(variables) if variable.role != "given"}
+    return np.array([modelled.get(variable.lag.of, -1) if variable.lag else -1 for variable in variables])
+
+
+@dataclass(frozen=True, eq=False)
+class Arrows:
+    """The directed edges: `links[k]` leads from `sources[k]` to `targets[k]`, `steps[k]` occasions later."""
+
+    links: Ints
+    sources: Ints
+    targets: Ints
+    steps: Ints
 
 
 class Network:
@@ -68,6 +84,20 @@ class Network:
     def edges(self) -> Ints:
         """The links of exactly two variables, which are `scopes[edges, :2]`."""
         return np.flatnonzero(self.order == 2)
+
+    @cached_property
+    def arrows(self) -> Arrows:
+        origins = np.append(lag_origins(self.structure.variables), -1)
+        targets, lags = self.scopes[self.edges, :2].T
+        chosen = origins[lags] >= 0
+        steps = [lag.steps for v in lags[chosen].tolist() if (lag := self.structure.variables[v].lag)]
+        return Arrows(self.edges[chosen], origins[lags[chosen]], targets[chosen], np.array(steps, np.intp))
+
+    @property
+    def shown(self) -> Ints:
+        """The variables that are nodes of a drawing. A lag is one only where it is more than the tail of arrows."""
+        linked = np.isin(np.arange(len(self.structure.variables)), np.delete(self.scopes, self.arrows.links, axis=0))
+        return np.flatnonzero(linked | (lag_origins(self.structure.variables) < 0))
 
     @cached_property
     def _couplings(self) -> Ints:

@@ -17,6 +17,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, did_you_mean, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.solvers.groups import Groups
+from lpsdsl.symbolic.network import lag_origins
 from lpsdsl.symbolic.structure import Structure
 
 # Beyond this many pairs of weights within groups, each weight is scaled on its own.
@@ -46,7 +47,8 @@ def _in_families(kernels: Kernels, names: Sequence[str]) -> Flags:
 
 
 def _penalised(kernels: Kernels, names: Sequence[str] | None) -> Flags:
-    flags = _in_families(kernels, names) if names else kernels.anatomy.orders >= 2
+    anatomy, lags = kernels.anatomy, np.flatnonzero(lag_origins(kernels.variables) >= 0)
+    flags = _in_families(kernels, names) if names else anatomy.orders + anatomy.degrees(lags) >= 2
     if not flags.any():
         raise FitError(
             "--select has nothing to choose from: no free weight involves two visible or hidden variables. "

@@ -48,6 +48,8 @@ def matrix_csv(structure: Structure, weights: Floats, diagonal: bool) -> str:
     rows, columns = network.scopes[links, 0], network.scopes[links, network.order[links] - 1]
     matrix = np.zeros((len(labels), len(labels)))
     matrix[rows, columns] = matrix[columns, rows] = network.weigh(weights)[links] + 0.0
+    # An edge goes from its row to its column, and none goes back in time.
+    matrix[:, [bool(variable.lag) for variable in structure.variables]] = 0.0
     return csv_text(["", *labels], ([label, *row.tolist()] for label, row in zip(labels, matrix, strict=True)))
 
 

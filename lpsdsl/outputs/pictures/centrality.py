@@ -34,9 +34,15 @@ def chosen_measures(look: Look, present: Iterable[str]) -> list[str]:
 def centrality_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     """A column for each measure, and in it a mark for each fit. The rows follow the first measure."""
     by_fit = [subject.centralities.measures for subject in subjects]
-    measures = chosen_measures(look, by_fit[0])
+    measures = chosen_measures(look, (name for name in by_fit[0] if all(name in other for other in by_fit)))
+    if not measures:
+        raise Undrawable("these fits share no measure: one has lagged edges alone, and another none")
     # In a network that is not connected every closeness is 0, which needs no column.
-    if not look.measures and not any(np.any(by_name["closeness"].values) for by_name in by_fit):
+    if (
+        not look.measures
+        and "closeness" in measures
+        and not any(np.any(by_name["closeness"].values) for by_name in by_fit)
+    ):
         measures.remove("closeness")
     labels = list(dict.fromkeys(label for by_name in by_fit for label in by_name[measures[0]].labels))
 

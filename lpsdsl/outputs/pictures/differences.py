@@ -33,7 +33,7 @@ def differences_picture(subject: Subject, look: Look) -> Picture:
         raise Undrawable("the picture `differences` needs a fit made with --bootstrap")
     tested = {name: measured for name, measured in subject.centralities.measures.items() if measured.draws is not None}
     tested["edges"] = edge_figures(subject.kernels.structure, subject.record)
-    measures = chosen_measures(look, tested) if look.measures else ["strength"]
+    measures = chosen_measures(look, tested) if look.measures else list(tested)[:1]
     titles = [TITLES.get(measure, "edge weight") for measure in measures]
     pictures = [_grid(tested[name], title, name == "edges") for name, title in zip(measures, titles, strict=True)]
     return beside(pictures, [""] * len(pictures))

@@ -21,26 +21,42 @@ Node = str | tuple[str, ...]
 
 @dataclass(frozen=True, eq=False)
 class DrawnGraph:
-    """`nodes` are variables, in their order. `chosen` are links, the most important first."""
+    """`nodes` are variables, in their order. `chosen` are links, the most important first.
+
+    They are out of `among`: the arrows of this many `steps` or, where that is 0, all links but the arrows.
+    """
 
     links: Links
     nodes: Ints
     chosen: Ints
+    among: Ints
+    steps: int
 
     @classmethod
-    def of(cls, links: Links, minimum: float = 0.0) -> DrawnGraph:
-        network = links.network
-        nodes = links.most_linked(np.arange(len(network.structure.variables)), MOST_NODES)
-        among = links.joining[np.abs(links.values[links.joining]) >= minimum]
-        among = among[np.isin(network.scopes[among], np.append(nodes, -1)).all(axis=1)]
+    def each_lag(cls, links: Links, minimum: float) -> list[DrawnGraph]:
+        """The network of each lag and then, if the model has one, that within an occasion."""
+        network, steps = links.network, np.unique(links.network.arrows.steps).tolist()
+        within = not steps or int((network.order > 1).sum()) > len(network.arrows.links)
+        return [cls.of(links, minimum, count) for count in steps + [0] * within]
+
+    @classmethod
+    def of(cls, links: Links, minimum: float = 0.0, steps: int = 0) -> DrawnGraph:
+        network, arrows = links.network, links.network.arrows
+        nodes, scopes = links.most_linked(network.shown, MOST_NODES), network.scopes.copy()
+        scopes[arrows.links, 1] = arrows.sources
+        lags = np.zeros(len(scopes), np.intp)
+        lags[arrows.links] = arrows.steps
+        eligible = links.joining[lags[links.joining] == steps]
+        among = eligible[np.abs(links.values[eligible]) >= minimum]
+        among = among[np.isin(scopes[among], np.append(nodes, -1)).all(axis=1)]
         ranked = among[np.lexsort([-np.abs(links.values[among]), links.unsettled[among]])]
         is_factor = network.order[ranked] > 2
         ranked = ranked[~is_factor | (np.cumsum(is_factor) <= min(len(nodes) + 2, MOST_FACTORS))]
         most = np.clip(_LINES_PER_NODE * len(nodes), _ALWAYS_DRAWN, _MOST_LINES)
         # Each variable keeps its best link, lest it seem to have none.
-        members, first = np.unique(network.scopes[ranked], return_index=True)
+        members, first = np.unique(scopes[ranked], return_index=True)
         is_best = np.isin(np.arange(len(ranked)), first[members >= 0] // network.scopes.shape[1])
-        return cls(links, nodes, ranked[is_best | (np.cumsum(~is_best) <= most - is_best.sum())])
+        return cls(links, nodes, ranked[is_best | (np.cumsum(~is_best) <= most - is_best.sum())], eligible, steps)
 
     @property
     def variables(self) -> list[Variable]:
@@ -54,7 +70,17 @@ class DrawnGraph:
 
     @cached_property
     def lines(self) -> list[tuple[Node, Node, int]]:
-        """The two ends and the link of each line. A factor has a line to each of its variables."""
+        """The two ends and the link of each line. A factor has a line to each of its variables.
+
+        An arrow runs from the first end to the second, which may be the same.
+        """
+        if self.steps:
+            scopes, variables = self.links.network.scopes, self.links.network.structure.variables
+            ends = (
+                (variables[scopes[link, 1]].lag, variables[scopes[link, 0]].label, link)
+                for link in self.chosen.tolist()
+            )
+            return [(lag.of, target, link) for lag, target, link in ends if lag]
         segments: list[tuple[Node, Node, int]] = []
         for link in self.chosen.tolist():
             members = self.links.network.labels(link)
@@ -65,8 +91,11 @@ class DrawnGraph:
     def omissions(self, drawn: Ints) -> str:
         """What a picture of the links `drawn` leaves out."""
         network = self.links.network
-        counts = [(len(self.nodes), len(network.structure.variables), "variables")]
-        for noun, kind in (("pairs", network.order == 2), ("larger terms", network.order > 2)):
-            counts.append((int(kind[drawn].sum()), int(kind[self.links.joining].sum()), noun))
+        counts = [(len(self.nodes), len(network.shown), "variables")]
+        for noun, kind in (
+            ("arrows" if self.steps else "pairs", network.order == 2),
+            ("larger terms", network.order > 2),
+        ):
+            counts.append((int(kind[drawn].sum()), int(kind[self.among].sum()), noun))
         parts = [f"{shown:,} of {total:,} {noun}" for shown, total, noun in counts if shown < total]
         return f"drawn: {', '.join(parts)}" if parts else ""

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection, PatchCollection
+from matplotlib.collections import LineCollection, PatchCollection, PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Circle, RegularPolygon
 from matplotlib.text import Text
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.outputs.pictures import marks
+from lpsdsl.outputs.pictures.arrows import loop, tipped
 from lpsdsl.outputs.pictures.canvas import FONT_SIZE, INK, LITERAL, MUTED, NEGATIVE, POSITIVE, Picture, shortened
 from lpsdsl.outputs.pictures.graph import DrawnGraph
 from lpsdsl.outputs.pictures.legends import Legends
@@ -42,7 +43,9 @@ class _Panel:
     def of(cls, name: str, graph: DrawnGraph, stage: Stage, rings: Mapping[str, float]) -> _Panel:
         ends = np.array([(stage.index[one], stage.index[other]) for one, other, _ in graph.lines], int)
         owners = np.array([link for *_, link in graph.lines], int)
-        paths = routes(stage.points, stage.radii, ends, _widths(stage, graph, owners), stage.room)
+        apart = np.array([one != other for one, other in ends], bool)
+        routed = iter(routes(stage.points, stage.radii, ends[apart], _widths(stage, graph, owners[apart]), stage.room))
+        paths = [next(routed) if one != other else loop(stage, one) for one, other in ends]
         # A factor with a line missing would read as a term of other variables.
         lost = owners[[curve is None for curve in paths]]
         curves = [curve for curve, link in zip(paths, owners, strict=True) if curve is not None and link not in lost]
@@ -54,12 +57,9 @@ class _Panel:
 
 
 def network_picture(subjects: Sequence[Subject], look: Look) -> Picture:
-    graphs = [DrawnGraph.of(subject.links, look.minimum or 0.0) for subject in subjects]
-    stage = Stage.of(graphs, look, any(subject.predictability for subject in subjects))
-    panels = [
-        _Panel.of(subject.name, graph, stage, subject.predictability)
-        for subject, graph in zip(subjects, graphs, strict=True)
-    ]
+    drawn = [(one, graph) for one in subjects for graph in DrawnGraph.each_lag(one.links, look.minimum or 0.0)]
+    stage = Stage.of([graph for _, graph in drawn], look, any(subject.predictability for subject in subjects))
+    panels = [_Panel.of(_name(subject, graph), graph, stage, subject.predictability) for subject, graph in drawn]
     columns = in_a_row(len(panels))
     cell = stage.room + np.array([_GUTTER * (columns > 1), _HEADING * any(p.name or p.omissions for p in panels)])
     corners = [np.array([place % columns, -(place // columns)]) * cell for place in range(len(panels))]
@@ -81,10 +81,19 @@ def network_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     caption = "A line's width and depth of colour follow the size of its weight."
     if any(panel.omissions for panel in panels):
         caption += " Each variable's strongest link is drawn, then the strongest of the rest."
+    if any(panel.graph.steps for panel in panels):
+        caption += " An arrow leads from a variable to one at a later occasion, and a loop to itself."
     if stage.ring:
         caption += " The dark part of a ring is the variable's predictability from the others."
     width, height = (legends.whole + 6) / 72
     return Picture("Network", caption, (width, height), draw, stage.places)
+
+
+def _name(subject: Subject, graph: DrawnGraph) -> str:
+    if not len(graph.links.network.arrows.links):
+        return subject.name
+    when = {0: "within an occasion", 1: "to the next occasion"}.get(graph.steps, f"to {graph.steps} occasions later")
+    return f"{subject.name}: {when}" if subject.name else when.capitalize()
 
 
 class _KeptToScale(Artist):
@@ -127,12 +136,19 @@ def _draw_lines(ax: Axes, stage: Stage, panel: _Panel, corner: Floats) -> None:
     styles: list[Any] = [
         marks.DOTS if links.unsettled[link] else marks.DASHES if links.unclear[link] else "solid" for link in owners
     ]
+    curves, colours, widths = (
+        panel.curves[::-1],
+        _colours(stage, panel.graph, owners),
+        _widths(stage, panel.graph, owners),
+    )
+    if panel.graph.steps:
+        target = {link: stage.index[other] for _, other, link in panel.graph.lines}
+        ends = [(stage.points[target[link]], stage.radii[target[link]]) for link in owners]
+        parts = [tipped(curve, *end, width) for curve, end, width in zip(curves, ends, widths, strict=True)]
+        curves, heads = [line for line, _ in parts], [head + corner for _, head in parts]
+        ax.add_collection(PolyCollection(heads, facecolors=colours, linewidths=0, zorder=1.5), autolim=False)
     lines = LineCollection(
-        [curve + corner for curve in panel.curves[::-1]],
-        colors=_colours(stage, panel.graph, owners),
-        linewidths=_widths(stage, panel.graph, owners),
-        linestyles=styles,
-        zorder=1,
+        [curve + corner for curve in curves], colors=colours, linewidths=widths, linestyles=styles, zorder=1
     )
     ax.add_collection(lines, autolim=False)
 

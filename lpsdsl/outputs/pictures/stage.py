@@ -18,6 +18,8 @@ from lpsdsl.outputs.pictures.subject import Look
 from lpsdsl.schema import Variable
 
 _FACTOR_RADIUS = 4.5
+# How far a self-loop stands out from its node, as a share of the node's radius.
+LOOP = 1.0
 # Nodes may cover this share of the room; more leaves the lines no way through.
 _MOST_COVERED = 0.13
 _LEAST_GAP, _LARGEST_RADIUS = 6.0, 34.0
@@ -72,7 +74,8 @@ class Stage:
             lettering = Lettering.of(labels, largest)
             ring = with_rings * min(3.6, 0.3 * lettering.radius)
             radii = np.where(np.arange(len(index)) < len(labels), lettering.radius + ring, _FACTOR_RADIUS)
-            web = Web(pull / max(pull.max(), 1e-12), radii, hidden, group, room)
+            margin = 2 * LOOP * radii.max() * any(graph.steps for graph in graphs)
+            web = Web(pull / max(pull.max(), 1e-12), radii, hidden, group, room - margin)
             points = _places(layout, labels, web)
             first, second, gap = _tightest(points, radii)
             if gap >= min(_LEAST_GAP, lettering.radius):
@@ -103,7 +106,7 @@ def _pull(graph: DrawnGraph, index: Mapping[Node, int], reach: float) -> Floats:
     pull = np.zeros((len(index), len(index)))
     for one, other, link in graph.lines:
         size = 0.3 if graph.links.unsettled[link] else abs(graph.links.values[link]) / reach
-        pull[index[one], index[other]] = size**1.5 + 1e-6
+        pull[index[one], index[other]] = (size**1.5 + 1e-6) * (one != other)
     return pull + pull.T
 
 

@@ -25,7 +25,7 @@ def methods_paragraph(subject: Subject) -> str:
     record = subject.record
     if record.method == TRUTH:
         return ""
-    parts = (_model(subject), _rows(record), _estimation(subject), _selection(record), _uncertainty(record))
+    parts = (_model(subject), _rows(subject), _estimation(subject), _selection(record), _uncertainty(record))
     later = (_network_study(subject), _caveats(record))
     return " ".join(sentence for part in (*parts, *later) for sentence in part)
 
@@ -41,10 +41,14 @@ def _model(subject: Subject) -> Iterator[str]:
         for role in ("visible", "hidden", "given")
     )
     kinds = Counter("ordinal" if v.domain.kind == "integer" else v.domain.kind for v in visible)
+    lags = [variable.lag for variable in given if variable.lag]
+    given = [variable for variable in given if not variable.lag]
     if hidden:
         name = f"a log-linear model with {counted(len(hidden), 'latent variable')}"
         if len(hidden) == 1:
             name = f"a {hidden[0].domain.size}-class latent class model"
+        if any(lag.of == hidden[0].label for lag in lags):
+            name = f"a {hidden[0].domain.size}-state latent transition (hidden Markov) model"
     elif has_contacts(structure):
         name = "a Potts model"
     elif len((network := subject.links.network).edges) and network.order.max() == 2 and not structure.tables:
@@ -54,13 +58,23 @@ def _model(subject: Subject) -> Iterator[str]:
     variables = _joined([f"{count:,} {'two-state' if kind in _PAIRWISE else kind}" for kind, count in kinds.items()])
     conditions = f", conditional on {_joined([variable.label for variable in given])}" if given else ""
     yield f"We fitted {name} to {variables} variable{'s' * (len(visible) > 1)}{conditions}, with lpsdsl {__version__}."
+    if steps := sorted({lag.steps for lag in lags if not hidden or lag.of != hidden[0].label}):
+        earlier = "previous occasion" if steps == [1] else f"{_joined(list(map(str, steps)))} occasions earlier"
+        yield f"Each occasion was modelled given the same unit's values {'at the ' * (steps == [1])}{earlier}."
     if structure.rules:
         yield "Combinations of values that cannot occur were excluded from the model as structural zeros."
 
 
-def _rows(record: FitRecord) -> Iterator[str]:
+def _rows(subject: Subject) -> Iterator[str]:
+    record = subject.record
     yield f"The data were {rows_counted(record.n)}."
-    if survey := record.survey:
+    in_time = subject.variables[0].time or any(warning.code == "rows-in-time" for warning in record.warnings)
+    if (survey := record.survey) and in_time:
+        yield (
+            "Standard errors allow for dependence in time, by taking whole series or long blocks of them as clusters "
+            f"({survey.df:,} degrees of freedom)."
+        )
+    elif survey:
         yield (
             "Sampling weights and the survey's clusters and strata were used as far as given "
             f"(effective sample size {survey.effective_n:,.0f}; {survey.df:,} design degrees of freedom)."
@@ -130,7 +144,7 @@ def _network_study(subject: Subject) -> Iterator[str]:
         return
     centrality = subject.centralities
     yield f"For each node we computed {_joined([TITLES[name] for name in centrality.measures])}."
-    if centrality.measures["strength"].draws is not None:
+    if centrality.leading.draws is not None:
         yield (
             "Two edges or nodes were taken to differ if the 95% bootstrap interval of their difference excluded 0, "
             "without correction for multiple testing."
