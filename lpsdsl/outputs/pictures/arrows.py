@@ -11,8 +11,9 @@ from lpsdsl.outputs.pictures.stage import LOOP, Stage
 def loop(stage: Stage, place: int) -> Floats:
     """From a node's centre back to it, on the side that is furthest from the other nodes."""
     centre, offsets = stage.points[place], np.delete(stage.points, place, axis=0) - stage.points[place]
-    away = -(offsets / np.maximum((offsets**2).sum(axis=1, keepdims=True), 1e-9)).sum(axis=0)
-    facing = np.arctan2(away[1], away[0]) if away.any() else np.pi / 2
+    angles = np.linspace(np.pi / 2, 5 * np.pi / 2, 36, endpoint=False)
+    crowding = np.exp(2 * np.cos(angles[:, None] - np.arctan2(*offsets.T[::-1]))) @ (1 / np.hypot(*offsets.T))
+    facing = angles[crowding.argmin()]
     radius, turn = (1 + LOOP) * stage.radii[place] / 3.2, np.linspace(-np.pi, np.pi, 60)
     middle = ((1 + LOOP) * stage.radii[place] - radius) * np.exp(1j * facing)
     circle = middle + radius * np.exp(1j * (facing + turn))
