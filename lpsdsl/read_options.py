@@ -36,6 +36,7 @@ class ReadOptions:
     na: Sequence[str] | Mapping[str, Any] = _option(
         tuple, "[COLUMN=]TEXT", "One more spelling of a missing cell, in all columns or in one; may be repeated."
     )
+    split: Sequence[str] = _option(tuple, "COLUMN", "Make a 0/1 column of each option that this column's cells list.")
     sheet: str | int | None = _option(str, "NAME", "The sheet of a spreadsheet, by name or number from 1.")
     sep: str | None = _option(str, "TEXT", "The field separator, if it is not guessed rightly.")
     encoding: str | None = _option(str, "NAME", "The text encoding, if it is not guessed rightly.")

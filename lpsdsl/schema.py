@@ -101,6 +101,9 @@ class Variable:
     spelling: tuple[str, ...] = ()
     span: Span | None = field(default=None, compare=False, repr=False)
     site: Site | None = None
+    # As in its Declaration.
+    missing: tuple[str, ...] = ()
+    missing_if: tuple[tuple[str, str], ...] = ()
     time: Time | None = None
     lag: Lag | None = None
 
@@ -130,6 +133,10 @@ class Declaration:
     open_group: str | None = None
     sources: tuple[str, ...] = ()
     excluded: tuple[str, ...] = ()
+    # The values that stand for missing cells.
+    missing: tuple[str, ...] = ()
+    # A row in which one of these columns has its value, and which ticks none of these boxes, did not answer them.
+    missing_if: tuple[tuple[str, str], ...] = ()
     time: Time | None = None
 
 

@@ -5,9 +5,9 @@ variable's column, `counting` merges equal rows, and `states` turns each distinc
 of interpreting text does not grow with the rows. `reading` runs these stages.
 """
 
+from lpsdsl.data.opening import short_table
 from lpsdsl.data.reading import Dataset, read_data, read_in_order, reread_data
 from lpsdsl.data.sources.memory import library_of
-from lpsdsl.data.sources.text.separators import numbered_rows
 from lpsdsl.data.starter.model import starter_model
 from lpsdsl.data.writing import rows_to_frame, to_frame
 from lpsdsl.read_options import ReadOptions
@@ -16,11 +16,11 @@ __all__ = [
     "Dataset",
     "ReadOptions",
     "library_of",
-    "numbered_rows",
     "read_data",
     "read_in_order",
     "reread_data",
     "rows_to_frame",
+    "short_table",
     "starter_model",
     "to_frame",
 ]

@@ -61,6 +61,8 @@ def remark_on_taken(
 ) -> None:
     """`grouped` are the positions of the variables that a `[*]` group took."""
     observed = [i for i, variable in enumerate(variables) if variable.role != "hidden" and not variable.lag]
+    if repeated := [request.table.header.names[j] for j, _ in request.table.header.repeated if j in request.columns]:
+        remarks.note(f"columns that share a name are numbered: {some_of(map(shown, repeated), 4)}")
     pairs = zip(observed, request.columns, strict=True)
     columns = {i: column for i, column in pairs if variables[i].domain.kind not in ("spin", "binary")}
     mistaken = mistaken_columns(request, [column for i, column in columns.items() if i in grouped])

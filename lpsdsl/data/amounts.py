@@ -39,7 +39,15 @@ class ColumnVerdict:
 def has_telling_name(table: Table, column: int) -> bool:
     name = fold(table.header.names[column])
     patterns = named.COUNTS, named.PERHAPS_COUNTS, named.WEIGHTS, named.SAMPLING_WEIGHTS
-    return any(pattern.fullmatch(name) for pattern in patterns)
+    return any(pattern.fullmatch(name) for pattern in patterns) or is_labelled_as(table, column, "weights")
+
+
+def is_labelled_as(table: Table, column: int, role: str) -> bool:
+    """Whether the file's own description of a column says that it holds the "weights", "cluster" or "strata"."""
+    if role == "weights" and table.header.weight is not None:
+        return column == table.header.weight
+    label = fold(table.header.questions.get(column, ""))
+    return "?" not in label and bool(named.LABELS[role].search(label))
 
 
 def judge_by_name(table: Table, columns: Sequence[int]) -> dict[int, ColumnVerdict]:
@@ -119,7 +127,9 @@ class Shape:
             return None
         whole, distinct = all(value % 1 == 0 for value in values), set(values)
         is_score = whole and max(values) - min(values) < len(distinct) <= 10
-        if named.SAMPLING_WEIGHTS.fullmatch(name):
+        if column == self.table.header.weight and whole and self.is_table_for(column, 0.5):
+            return ColumnVerdict("counts", sure=True)
+        if named.SAMPLING_WEIGHTS.fullmatch(name) or is_labelled_as(self.table, column, "weights"):
             return ColumnVerdict("weights", sure=True)
         if named.COUNTS.fullmatch(name) or named.PERHAPS_COUNTS.fullmatch(name):
             # With the name on its side, the shape need say less.

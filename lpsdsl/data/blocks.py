@@ -60,6 +60,18 @@ class Block:
         used = zip(self.legends, codes_in_use(codes), strict=True)
         return Block(codes, [{code: legend[code] for code in used_codes} for legend, used_codes in used])
 
+    def with_cell(self, rows: Flags, columns: Sequence[int], cell: Cell) -> Block:
+        """This block with `cell` in those rows of those columns."""
+        code = 1 + max(max(self.legends[j], default=0) for j in columns)
+        codes, legends = (
+            self.codes.astype(np.promote_types(self.codes.dtype, state_dtype(code + 1))),
+            list(self.legends),
+        )
+        for j in columns:
+            codes[rows, j] = code
+            legends[j] = {used: legends[j].get(used, cell) for used in np.unique(codes[:, j]).tolist()}
+        return Block(codes, legends)
+
     def first_columns(self, count: int) -> Block:
         return Block(self.codes[:, :count], self.legends[:count])
 

@@ -6,7 +6,7 @@ import datetime
 import re
 import string
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from functools import lru_cache
 
@@ -28,6 +28,8 @@ TWO_STATE_SPELLINGS = (("0", "1"), ("-1", "1"), ("no", "yes"), ("n", "y"), ("fal
 _NUMBER = re.compile(r"[+-]?([0-9]{1,400}([.,][0-9]{0,400})?|[.,][0-9]{1,400})(e[+-]?[0-9]{1,3})?")
 EITHER_WAY = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _MOMENT = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})[ tT]([0-9]{2}:[0-9]{2})(:[0-9]{2})?(?:(\.[0-9]*[1-9])0*|\.0+)?")
+# The least number of IBM's format, which readers of SAS transport files give for 0.
+_SAS_ZERO = 16.0**-65
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _SIGNS = str.maketrans({"−": "-", "–": "-", "’": "'", "‘": "'", "“": '"', "”": '"'})
 
@@ -39,13 +41,14 @@ class Exact(str):
 
 
 class Labelled(str):
-    """A value label of an SPSS or Stata file. `code` is the text of the value that it stands for."""
+    """A value label. `code` is the value that it stands for, and `labels` has all of its column's, by code."""
 
     code: str
+    labels: Mapping[str, str]
 
 
 class Marked(str):
-    """Stands for the `text` that `--na COLUMN=VALUE` names, which is missing even where it is a declared level."""
+    """Stands for the `text` that `missing` or `--na COLUMN=VALUE` names, even where it is a declared level."""
 
     text: str
 
@@ -83,7 +86,20 @@ def fold(text: str) -> str:
 def key(text: str) -> Key:
     """What a cell is compared by: its number if it is one, and otherwise its folded text."""
     folded = fold(text)
-    return Decimal(folded.replace(",", ".")) if _NUMBER.fullmatch(folded) else short_moment(folded)
+    return _as_meant(Decimal(folded.replace(",", "."))) if _NUMBER.fullmatch(folded) else short_moment(folded)
+
+
+def _as_meant(number: Decimal) -> Decimal:
+    """Without the noise of its storage: 0.30000000000000004, single precision's 0.10000000149, and SAS's zero."""
+    _, digits, exponent = number.as_tuple()
+    if abs(float(number) / _SAS_ZERO - 1) < 0.01:
+        return Decimal(0)
+    if len(digits) < 9 or not isinstance(exponent, int) or exponent >= 0 or not 1e-30 < abs(number) < 1e9:
+        return number
+    short = f"{float(number):.6g}"
+    if abs(Decimal(float(np.float32(short))) - number) <= max(Decimal(10) ** exponent, abs(number) / 10**15):
+        return Decimal(short)
+    return Decimal(f"{float(number):.15g}")
 
 
 def short_moment(text: str) -> str:
@@ -101,8 +117,10 @@ def is_number(text: str) -> bool:
 
 
 def is_among(cell: Cell, keys: Collection[Key]) -> bool:
-    """Whether the cell is one of these values, by its text or by the code behind its label."""
-    return key(cell or "") in keys or (isinstance(cell, Labelled) and key(cell.code) in keys)
+    """Whether the cell is one of these values, by its text, by the code behind its label, or as `label (code)`."""
+    if isinstance(cell, Labelled) and (key(cell.code) in keys or key(f"{cell} ({cell.code})") in keys):
+        return True
+    return key(cell or "") in keys
 
 
 def plain(cell: str) -> str:
@@ -111,6 +129,8 @@ def plain(cell: str) -> str:
     if isinstance(number, Decimal) and abs(number) < 10**15 and number == int(number):
         padded = cell.isdigit() or ("," in cell and EITHER_WAY.fullmatch(cell)) or "e" in cell.lower()[:2]
         return cell if padded else str(int(number))
+    if isinstance(number, Decimal) and len(cell) > 9 and number != Decimal(fold(cell).replace(",", ".")):
+        return str(number)
     return min(cell, short_moment(cell), key=len)
 
 

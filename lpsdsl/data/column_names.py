@@ -25,6 +25,18 @@ SAMPLING_WEIGHTS = re.compile(
 BODY = re.compile(r".*(height|bmi|birth|body|waist|größe|taille|altura|(?<![a-z])(kg|lbs?|grams?)(?![a-z])).*")
 CLUSTERS = re.compile(rf"{_WORD_START}(sdmv|v)?(psu|cluster)([ ._]?id)?")
 STRATA = re.compile(rf"{_WORD_START}(strata|stratum|sdmvstra|vstrat|ststr)([ ._]?id)?")
+STATUS = re.compile(
+    rf"{_WORD_START}(finished|completed?|completion|status|progress|last[ ._]?page|submitted|dispcode|disposition)"
+)
+# What a variable's label, rather than its name, may contain.
+LABELS = {
+    "weights": re.compile(
+        r"\b(sampl\w*|survey|design|final|person(al)?|individual|household|respondent|analysis|post-?strat\w*"
+        r"|cross-?sectional|longitudinal|interview|exam|population) weights?\b|\bweight(ing)? (variable|factor)"
+    ),
+    "cluster": re.compile(r"\bprimary sampling unit|\bpsu\b|^(sampl\w+ )?cluster( (number|id\w*|code))?$"),
+    "strata": re.compile(r"^(?!.*socio).*\bstrat(a|um|ification)\b(?!.*weight)"),
+}
 # Numbers in such a column are codes, whose order means nothing.
 NOMINAL = re.compile(
     rf"{_WORD_START}(race|ethnicity|region|country|state|city|site|cent(er|re)|religion|marital|occupation|party|colou?r"

@@ -48,6 +48,8 @@ class Names:
         for j, name in enumerate(self.names):
             self.exact[name].append(j)
             self.folded[fold(name)].append(j)
+        for j, name in table.header.repeated:
+            self.exact[name].append(j)
 
     def named(self, name: str) -> list[int]:
         return self.exact.get(name) or self.folded.get(fold(name), [])
@@ -65,7 +67,9 @@ class Names:
         if len(positions) > 1:
             places = " and ".join(str(j + 1) for j in positions[:4])
             cause = f"{self.table.name} has the column {shown(name)} more than once (columns {places})"
-            raise _error(cause, span, "give each column a name of its own")
+            raise _error(
+                cause, span, f"name one of them as {shown(self.names[positions[0]])}, or give each a name of its own"
+            )
         return positions[0]
 
     def absent(self, wanted: Sequence[str], span: Span | None, purpose: str = "") -> DataError:
@@ -154,7 +158,8 @@ def _members(declaration: Declaration) -> list[Variable]:
 
 def _member(declaration: Declaration, label: str) -> Variable:
     assert declaration.open_group is not None
-    return Variable(label, declaration.open_group, declaration.role, declaration.domain, label, (), declaration.span)
+    member = Variable(label, declaration.open_group, declaration.role, declaration.domain, label, (), declaration.span)
+    return replace(member, missing=declaration.missing, missing_if=declaration.missing_if)
 
 
 def by_name(names: Names, variables: Sequence[Variable], optional: Collection[str] = ()) -> list[Binding]:

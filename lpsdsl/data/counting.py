@@ -96,6 +96,7 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
         *(named_columns[role] for role in request.groups if role in named_columns),
         *dict(request.where),
     }
+    spelt.update(column for boxes in request.boxes for column, _ in boxes.tests)
     table.amounts = frozenset(named_columns.values()) - spelt
     for block, places, kept in selected(request, [*request.columns, *named_columns.values()]):
         rows = (

@@ -64,7 +64,10 @@ def _refuse_gaps(groups: Block, requests: Sequence[Request]) -> None:
 def _whole_sample(requests: Sequence[Request]) -> CountedRows:
     """The strata and clusters of all rows. A cluster that `where` empties was drawn too, and adds to the variance."""
     clustered = "cluster" in requests[0].groups
-    whole = [replace(r, columns=(), where=(), weights=None, counts=None if clustered else r.counts) for r in requests]
+    whole = [
+        replace(r, columns=(), where=(), boxes=(), weights=None, counts=None if clustered else r.counts)
+        for r in requests
+    ]
     return merge(map(count_rows, whole), whole[0])
 
 

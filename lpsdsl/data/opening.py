@@ -7,24 +7,24 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from lpsdsl.data.alignments.fasta import is_alignment
+from lpsdsl.data.alignments.formats import alignment_format
 from lpsdsl.data.alignments.table import AlignmentTable, check_alignments
-from lpsdsl.data.cells import MISSING_KEYS, fold, key
+from lpsdsl.data.cells import MISSING_KEYS, fold, key, tidy
 from lpsdsl.data.partitions import PartitionedTable
 from lpsdsl.data.request import COLUMN_OPTIONS, na_texts
 from lpsdsl.data.sources.content import Content, content_of
 from lpsdsl.data.sources.formats import NpyTable, ParquetTable, SparseTable
 from lpsdsl.data.sources.labelled import FORMATS, LabelledTable
 from lpsdsl.data.sources.memory import library_of, table_in_memory
+from lpsdsl.data.sources.splitting import split_tables
 from lpsdsl.data.sources.spreadsheets import SheetTable
 from lpsdsl.data.sources.text.layout import Hints
 from lpsdsl.data.sources.text.table import TextTable
-from lpsdsl.data.table import Table
+from lpsdsl.data.table import Table, counts_up
 from lpsdsl.errors import DataError
 from lpsdsl.read_options import ReadOptions
 
 _UNREADABLE = {
-    "a SAS file": rb"\x00{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB",
     "a MATLAB file": rb"MATLAB \d\.\d MAT",
     "an HDF5 file": rb"\x89HDF",
     "an R data file": rb"RDX[23]\n|X\n\x00",
@@ -43,14 +43,33 @@ def open_tables(source: Any, options: ReadOptions, expected: Iterable[str] = ())
     if options.sheet is not None and not any(isinstance(table, SheetTable) for table in tables):
         raise DataError(f"--sheet is for spreadsheets, and {tables[0].name} is not one")
     check_alignments(tables, options)
-    return tables
+    return split_tables(tables, options.split, list(expected), MISSING_KEYS | set(map(key, na_texts(options))))
+
+
+def short_table(source: Any) -> list[tuple[int, list[str]]]:
+    """The line and the cells of each row of a list such as edges, any header included, and row numbers left out."""
+    (table,) = open_tables(source, ReadOptions(header=False))
+    rows = [
+        (int(place), [tidy(legend[code] or "") for legend, code in zip(block.legends, codes, strict=True)])
+        for block, places in table.blocks(range(len(table.header.names)))
+        for place, codes in zip(places, block.codes.tolist(), strict=True)
+    ]
+    if table.header.named:
+        rows.insert(0, (0, list(table.header.names)))
+    numbered = len(rows) > 1 and not rows[0][1][0] and counts_up([cells[0] for _, cells in rows[1:]])
+    return [(line, cells[numbered:]) for line, cells in rows]
 
 
 def _tables(source: Any, options: ReadOptions, expected: Iterable[str]) -> list[Table]:
     listed = source if isinstance(source, list | tuple) and source else [source]
     if all(isinstance(item, str | os.PathLike) or hasattr(item, "readline") for item in listed):
         columns = [getattr(options, option) for option in COLUMN_OPTIONS]
-        named = [*expected, *(options.where or ()), *(name for name in columns if isinstance(name, str))]
+        named = [
+            *expected,
+            *options.split,
+            *(options.where or ()),
+            *(name for name in columns if isinstance(name, str)),
+        ]
         names = frozenset(fold(name) for name in map(str, named) if "*" not in name and not name.isdigit())
         hints = Hints(options.sep, options.header, MISSING_KEYS | set(map(key, na_texts(options))), names)
         return [_file_table(content_of(item), options, hints, expected) for item in listed]
@@ -62,7 +81,7 @@ def _tables(source: Any, options: ReadOptions, expected: Iterable[str]) -> list[
 
 
 def _file_table(content: Content, options: ReadOptions, hints: Hints, expected: Iterable[str]) -> Table:
-    start = content.start(64)
+    start = content.start(512)
     # PAR1 may also be the name of a first column, but then text follows.
     if re.match(rb"PAR1.{0,3}[\x00-\x08\x0e-\x1f]", start, re.DOTALL):
         return ParquetTable(content)
@@ -76,8 +95,7 @@ def _file_table(content: Content, options: ReadOptions, hints: Hints, expected: 
     for kind, magic in _UNREADABLE.items():
         if re.match(magic, start):
             raise DataError(f"{content.name} is {kind}; save the table as CSV, Parquet, .npy or .xlsx")
-    if re.match(rb"# STOCKHOLM \d|CLUSTAL[ W]", start):
-        raise DataError(f"{content.name} is an alignment in Stockholm or Clustal format; convert it to FASTA or A2M")
-    if is_alignment(content, options.encoding):
-        return AlignmentTable(content, options, expected)
+    is_table = hints.separator is not None or hints.header is not None
+    if (form := alignment_format(content, options.encoding, hints.expected)) and not (is_table and form == "lines"):
+        return AlignmentTable(content, form, options, expected)
     return TextTable(content, options.encoding, hints)

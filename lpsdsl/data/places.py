@@ -30,6 +30,6 @@ def _first_place(bad: BadCell, columns: Iterable[tuple[Request, int]]) -> str:
                 row = int(np.isin(block.codes[:, 0], codes).argmax())
                 cell = legend[int(block.codes[row, 0])]
                 value = shown(cell) if tidy(cell or "") else "an empty cell"
-                value = f"{shown(cell.text)}, which --na names," if isinstance(cell, Marked) else value
+                value = f"{shown(cell.text)}, which is named as missing," if isinstance(cell, Marked) else value
                 return f"{table.name}, {table.unit} {places[row]}, column {name}: {value} "
     return f"{shown(next(iter(bad.cells)))} "

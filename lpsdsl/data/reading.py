@@ -17,7 +17,7 @@ from lpsdsl.data.opening import open_tables
 from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.partitions import PartitionedTable, count_partitions
-from lpsdsl.data.request import Request, base_requests, continues
+from lpsdsl.data.request import Request, base_requests, continues, with_codebook
 from lpsdsl.data.row_filter import nothing_selected
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
@@ -81,7 +81,7 @@ def read_data(
     grouped = {i for i, place in enumerate(families) if declarations[place].open_group}
     if not isinstance(first.table, AlignmentTable):
         remark_on_taken(reader.requests[0], dataset.variables, grouped, dataset.patterns, reader.remarks)
-    return replace(dataset, warnings=tuple(reader.remarks.warnings))
+    return replace(dataset, notes=tuple(reader.remarks.notes), warnings=tuple(reader.remarks.warnings))
 
 
 def reread_data(
@@ -137,7 +137,7 @@ def count_columns(
     reader = _Reader(tables, options)
     dataset = reader.dataset(bindings, _families(variables), map)
     remark_on_taken(reader.requests[0], dataset.variables, (), dataset.patterns, reader.remarks)
-    return replace(dataset, warnings=tuple(reader.remarks.warnings))
+    return replace(dataset, notes=tuple(reader.remarks.notes), warnings=tuple(reader.remarks.warnings))
 
 
 def _reader_for(source: object, variables: Sequence[Variable], options: ReadOptions) -> tuple[_Reader, list[Variable]]:
@@ -165,6 +165,7 @@ class _Reader:
         lagging: Lagging = tuple,
     ) -> None:
         self.remarks, self._vet, self.lagging = Remarks(), vet, lagging
+        self._is_first_reading = True
         self.requests = base_requests(tables, options, time)
         if time and isinstance(tables[0], AlignmentTable):
             raise DataError(f"{tables[0].name} is an alignment, whose sequences are not in time")
@@ -172,6 +173,7 @@ class _Reader:
             self.remarks.extend(table.remarks)
 
     def find(self, variables: Sequence[Variable], absent: Collection[Role]) -> list[Binding]:
+        self._is_first_reading = False
         return _find(self.requests[0], variables, absent)
 
     def dataset(self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper) -> Dataset:
@@ -217,7 +219,12 @@ class _Reader:
         first, *others = self.requests
         per_table = [bindings, *(_stacked(request, first, [bindings[i] for i in read]) for request in others)]
         requests = [
-            replace(request, columns=_positions(each), unbounded=unbounded, compact=compact)
+            replace(
+                with_codebook(request, each, self._is_first_reading),
+                columns=_positions(each),
+                unbounded=unbounded,
+                compact=compact,
+            )
             for request, each in zip([first, *others], per_table, strict=True)
         ]
         count = count_partitions if isinstance(first.table, PartitionedTable) and not first.in_time else count_rows

@@ -10,8 +10,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Column
-from lpsdsl.data.cells import MISSING_KEYS, Key, cell_of, is_number, key, shown
-from lpsdsl.data.columns import Names
+from lpsdsl.data.cells import MISSING_KEYS, TWO_STATES, Key, cell_of, is_number, key, shown
+from lpsdsl.data.columns import Binding, Names
 from lpsdsl.data.sources.memory import encode_column, is_column
 from lpsdsl.data.table import Table
 from lpsdsl.errors import DataError
@@ -20,6 +20,15 @@ from lpsdsl.schema import Time
 
 # The options that name one column, each with what the column is for.
 COLUMN_OPTIONS = {"counts": "the counts", "weights": "the weights", "strata": "the strata", "cluster": "the clusters"}
+
+
+@dataclass(frozen=True)
+class Boxes:
+    """Tick boxes, with the values that leave one unticked. A row that ticks none and passes a test did not answer."""
+
+    columns: tuple[int, ...]
+    unticked: frozenset[Key]
+    tests: tuple[tuple[int, frozenset[Key]], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +50,7 @@ class Request:
     where: tuple[tuple[int, tuple[str, ...]], ...] = ()
     unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
     compact: bool = True
+    boxes: tuple[Boxes, ...] = ()
     in_time: bool = False
     clock: int | None = None
     units: tuple[int, ...] = ()
@@ -63,6 +73,28 @@ class Request:
         for option, value in {"counts": self.counts, "weights": self.weights, **self.groups}.items():
             if not (value is None or isinstance(value, int)):
                 raise DataError(f"with {situation}, `{option}` must name a column")
+
+
+def with_codebook(request: Request, bindings: Sequence[Binding], strict: bool) -> Request:
+    """The request with the variables' `missing` clauses. Unless `strict`, a column that they test may be absent."""
+    missing_in, blocks, names = dict(request.missing_in), defaultdict(list), None
+    for variable, column in bindings:
+        if column is not None and variable.missing:
+            missing_in[column] = missing_in.get(column, frozenset()) | set(map(key, variable.missing))
+        if column is not None and variable.missing_if:
+            blocks[variable.missing_if, variable.domain.levels[:1] or variable.spelling[:1]].append(column)
+    boxes = []
+    for (tests, low), columns in blocks.items():
+        names = names or Names(request.table)
+        # An empty value stands for any missing cell.
+        located = tuple(
+            (names.one(name, purpose=" for `missing if`"), frozenset([key(value)]) if value else request.missing)
+            for name, value in tests
+            if strict or names.named(name)
+        )
+        usual = {value for value, state in TWO_STATES.items() if state == 0}
+        boxes.append(Boxes(tuple(columns), request.missing.union(map(key, low), usual), located))
+    return replace(request, missing_in=missing_in, boxes=tuple(boxes))
 
 
 def base_requests(tables: Sequence[Table], options: ReadOptions, time: Time | None = None) -> list[Request]:

@@ -1,4 +1,4 @@
-"""The rows that `--where` keeps, with the cells that `--na COLUMN=VALUE` names made missing."""
+"""The rows that `--where` keeps, with the cells that `missing` and `--na COLUMN=VALUE` name made missing."""
 
 from __future__ import annotations
 
@@ -8,25 +8,60 @@ import numpy as np
 
 from lpsdsl.arrays import Flags
 from lpsdsl.data.blocks import Block, Legend
-from lpsdsl.data.cells import Key, is_among, is_number, key, marked, shown, tidy
-from lpsdsl.data.request import Request
+from lpsdsl.data.cells import Key, Labelled, code_of, is_among, is_number, key, marked, shown, tidy
+from lpsdsl.data.request import Boxes, Request
 from lpsdsl.data.table import Places, Remarks
 from lpsdsl.errors import DataError, some_of
 
 
 def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, Places, Flags | None]]:
     """These columns of the rows that `where` keeps, and which rows of each block those are."""
-    for block, places in request.table.blocks([*columns, *(column for column, _ in request.where)]):
+    tested = [column for boxes in request.boxes for column in (*boxes.columns, *dict(boxes.tests))]
+    read = [*columns, *(j for j in dict.fromkeys([*dict(request.where), *tested]) if j not in columns)]
+    for block, places in request.table.blocks(read):
         kept = None
+        for column, legend in zip(read, block.legends, strict=True) if request.table.has_labels else ():
+            _refuse_two_readings(request, column, legend)
         if request.where:
             kept = np.ones(len(block), bool)
-            for j, (_, wanted) in enumerate(request.where, len(columns)):
+            for column, wanted in request.where:
+                j = read.index(column)
                 kept &= np.isin(block.codes[:, j], _matching(block.legends[j], wanted, request.table.remarks))
-            block, places = block.first_columns(len(columns)).take(kept), np.asarray(places)[kept]
+        for boxes, skipped in [(boxes, _unanswered(block, read, boxes)) for boxes in request.boxes]:
+            block = block.with_cell(skipped, [j for j, c in enumerate(read) if c in boxes.columns], marked("(skipped)"))
+        if len(read) > len(columns):
+            block = block.first_columns(len(columns))
+        if kept is not None:
+            block, places = block.take(kept), np.asarray(places)[kept]
         if request.missing_in:
-            pairs_of = zip(block.legends, map(request.missing_in.get, columns), strict=True)
-            block = Block(block.codes, [_marked(legend, keys) if keys else legend for legend, keys in pairs_of])
+            pairs = zip(block.legends, map(request.missing_in.get, columns), strict=True)
+            block = Block(block.codes, [_marked(legend, keys) if keys else legend for legend, keys in pairs])
         yield block, places, kept
+
+
+def _unanswered(block: Block, read: list[int], boxes: Boxes) -> Flags:
+    def holds(column: int, values: Collection[Key]) -> Flags:
+        j = read.index(column)
+        return np.isin(block.codes[:, j], [code for code, cell in block.legends[j].items() if is_among(cell, values)])
+
+    passed = np.any([np.zeros(len(block), bool), *(holds(*test) for test in boxes.tests)], axis=0)
+    return passed & np.all([holds(column, boxes.unticked) for column in boxes.columns], axis=0)
+
+
+def _refuse_two_readings(request: Request, column: int, legend: Legend) -> None:
+    """A value that an option or `missing` names must not be one cell's label and another's code."""
+    labels = next((cell.labels for cell in legend.values() if isinstance(cell, Labelled)), {})
+    named = {*request.missing, *request.missing_in.get(column, ()), *map(key, dict(request.where).get(column, ()))}
+    codes = {key(code_of(cell)): cell for cell in legend.values() if cell} | {
+        key(c): text for c, text in labels.items()
+    }
+    for code, label in labels.items():
+        if key(label) in named and key(label) in codes and key(label) != key(code):
+            raise DataError(
+                f"{request.table.name}, column {shown(request.table.header.names[column])}: {shown(label)} is the "
+                f"label of the code {code}, and also a code itself\n  name a value by its label and its code: "
+                f"{shown(f'{label} ({code})')} or {shown(f'{codes[key(label)]} ({label})')}"
+            )
 
 
 def _marked(legend: Legend, missing: Collection[Key]) -> Legend:

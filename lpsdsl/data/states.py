@@ -10,8 +10,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data.advice import mistaken_columns
-from lpsdsl.data.blocks import recode
-from lpsdsl.data.cells import Marked, fold, key, shown, tidy
+from lpsdsl.data.blocks import NumberLegend, recode
+from lpsdsl.data.cells import Labelled, Marked, fold, key, shown, tidy
 from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.data.columns import declared_at
 from lpsdsl.data.counting import CountedRows
@@ -27,6 +27,7 @@ from lpsdsl.data.values import (
     read_two_states,
     too_many_levels,
 )
+from lpsdsl.data.words import is_non_answer
 from lpsdsl.errors import DataError, some_of
 from lpsdsl.schema import MISSING, Rows, Variable
 from lpsdsl.symbolic.names import quoted
@@ -73,8 +74,7 @@ class StateReader:
         known: dict[object, Coding] = {}
         codings = []
         for j, i in enumerate(self.read):
-            domain = self.variables[i].domain
-            if (case := (id(legends[j]), domain)) not in known:
+            if (case := (id(legends[j]), self.variables[i].domain, self.variables[i].spelling)) not in known:
                 try:
                     known[case] = self._coding(j)
                 except BadCell as bad:
@@ -95,7 +95,7 @@ class StateReader:
         if domain.kind == "categorical":
             codes = self.tally.block.codes[:, j]
             return discover_levels(legend, self.missing, lambda: np.bincount(codes, self.tally.counts) * 1.0)
-        return read_two_states(legend, domain, self.missing)
+        return read_two_states(legend, domain, self.missing, variable.spelling)
 
     def _error(self, j: int, bad: BadCell) -> DataError:
         columns = [(request, request.columns[j]) for request in self.requests]
@@ -133,7 +133,7 @@ class StateReader:
     def _remark(self, codings: Sequence[Coding]) -> None:
         mappings = defaultdict(list)
         gaps: set[str] = set()
-        marked, empty = defaultdict(list), []
+        marked, scored, empty = defaultdict(list), defaultdict(list), []
         for j, coding in enumerate(codings):
             label, domain = self.variables[self.read[j]].label, coding.domain
             if coding.doubt:
@@ -143,6 +143,11 @@ class StateReader:
             if max(coding.states.values()) == MISSING:
                 empty.append(label)
             legend = self.tally.block.legends[j]
+            for code, cell in (
+                legend.items() if domain.kind in ("integer", "real") and not isinstance(legend, NumberLegend) else ()
+            ):
+                if isinstance(cell, Labelled) and coding.states[code] != MISSING and is_non_answer(cell):
+                    scored[cell].append(label)
             cells = [legend[code] for code, state in coding.states.items() if state == MISSING]
             gaps.update(tidy(cell or "") for cell in cells if not isinstance(cell, Marked))
             if named_missing := sorted(cell.text for cell in cells if isinstance(cell, Marked)):
@@ -154,6 +159,12 @@ class StateReader:
             which = some_of((shown(label, 30) for label in labels[:4]), 4)
             which = which if len(labels) <= 4 else f"{len(labels):,} columns ({shown(labels[0], 30)}, …)"
             self.remarks.note(f"{low}/{high} read as {'-1/+1' if kind == 'spin' else '0/1'} in {which}")
+        for answer, labels in scored.items():
+            message = (
+                f"{shown(answer)} counts as the number {answer.code} in {some_of(map(shown, labels), 4)}. If it is no "
+                f"answer, take it out of the domain and add `missing {quoted(answer)}`."
+            )
+            self.remarks.warn("scored-non-answer", message)
         if empty:
             self.remarks.warn("empty-column", f"every cell is missing in {some_of(map(shown, empty))}")
         for values, labels in marked.items():

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -50,13 +51,18 @@ class Remarks:
 class Header:
     """A table without names (`named` is false) has its columns' numbers, from 1, in `names`.
 
-    `separator` is a text file's, which hints at how it writes numbers.
+    `separator` is a text file's, which hints at how it writes numbers. Columns that share a name are numbered, as in
+    `mood (2)`, and `repeated` has their places and that name. `questions` holds any longer labels, by place.
     """
 
     names: tuple[str, ...]
     named: bool = True
     row_numbers: frozenset[int] = frozenset()
     separator: str | None = None
+    repeated: tuple[tuple[int, str], ...] = ()
+    questions: Mapping[int, str] = field(default_factory=dict)
+    # The column that the file itself weights its rows by.
+    weight: int | None = None
 
     @classmethod
     def unnamed(cls, width: int) -> Header:
@@ -75,6 +81,7 @@ class Table(ABC):
     """A source of rows that can be read more than once."""
 
     unit = "row"
+    has_labels = False
     row_names: Sequence[str] = ()
     # Set where the source itself puts its rows in time, as a recording does.
     time: Time | None = None
@@ -116,9 +123,13 @@ class Table(ABC):
 
 
 def named_header(labels: Sequence[str]) -> Header:
-    names = tuple(map(tidy, labels))
+    names, uses, seen = list(map(tidy, labels)), Counter(map(tidy, labels)), Counter[str]()
     numbering = [j for j, name in enumerate(names) if _ROW_NUMBER_NAME.fullmatch(fold(name)) or (j, name) == (0, "")]
-    return Header(names, row_numbers=frozenset(numbering))
+    repeated = tuple((j, name) for j, name in enumerate(names) if name and uses[name] > 1)
+    for j, name in repeated:
+        seen[name] += 1
+        names[j] = f"{name} ({seen[name]})"
+    return Header(tuple(names), row_numbers=frozenset(numbering), repeated=repeated)
 
 
 def counts_up(cells: Sequence[Cell]) -> bool:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -20,6 +22,7 @@ from lpsdsl.data.cells import (
     Cell,
     Key,
     Labelled,
+    Marked,
     code_of,
     is_among,
     is_number,
@@ -31,7 +34,7 @@ from lpsdsl.data.cells import (
 from lpsdsl.data.numbers import BadCell
 from lpsdsl.errors import did_you_mean, some_of
 from lpsdsl.schema import MAX_LEVELS, MISSING, Domain
-from lpsdsl.symbolic.names import spelled
+from lpsdsl.symbolic.names import quoted, spelled
 
 _PAIRS = [(key(low), key(high), low, high) for low, high in TWO_STATE_SPELLINGS]
 
@@ -51,11 +54,19 @@ def _present(legend: Legend, missing: Collection[Key]) -> dict[int, str]:
     return {code: cell for code, cell in legend.items() if cell is not None and not is_among(cell, missing)}
 
 
-def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) -> Coding:
-    """A `spin` or `binary` without braces. The spelling is left empty if only 1 occurs."""
+def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], known: tuple[str, ...] = ()) -> Coding:
+    """A bare `spin` or `binary`, perhaps `known` to a fit by other words. If only 1 occurs it has no spelling."""
     cells = _present(legend, missing)
-    if not all(key(cell) in TWO_STATES for cell in cells.values()) and (by_code := _two_labels(cells)):
-        return Coding(dict.fromkeys(legend, MISSING) | by_code, domain, _labels_in_order(cells, by_code))
+    if known and [TWO_STATES.get(key(word)) for word in known] != [0, 1]:
+        with suppress(BadCell):
+            return Coding(read_declared(legend, Domain("integer", ("0", "1"), known), missing).states, domain, known)
+    # The file's labels count even where no row has them, or the F of women alone would be false.
+    labels = next((cell.labels for cell in cells.values() if isinstance(cell, Labelled)), {})
+    spelling = labels.get("0", "0"), labels.get("1", "1")
+    telling = {TWO_STATES.get(key(word)) for word in spelling} == {0, 1}
+    if not telling and {key(code_of(cell)) for cell in cells.values()} <= {0, 1}:
+        by_code = {code: TWO_STATES[key(code_of(cell))] for code, cell in cells.items()}
+        return Coding(dict.fromkeys(legend, MISSING) | by_code, domain, tuple(map(tidy, spelling)))
     met = {key(cell): tidy(cell) for cell in sorted(cells.values())}
     if stray := [cell for cell in cells.values() if key(cell) not in TWO_STATES]:
         problem = f"is not a {domain.kind} value; expected 0/1, -1/+1, no/yes, n/y, false/true or f/t"
@@ -83,17 +94,6 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key]) ->
     return Coding(states, domain, (low, high), doubt)
 
 
-def _two_labels(cells: Mapping[int, str]) -> dict[int, int] | None:
-    """The states of labels such as male and female, if their codes are 0 and 1."""
-    codes = {code: key(code_of(cell)) for code, cell in cells.items()}
-    return {code: TWO_STATES[each] for code, each in codes.items()} if set(codes.values()) <= {0, 1} else None
-
-
-def _labels_in_order(cells: Mapping[int, str], states: Mapping[int, int]) -> tuple[str, ...]:
-    labels = {states[code]: tidy(cell) for code, cell in cells.items()}
-    return labels.get(0, "0"), labels.get(1, "1")
-
-
 def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
     values = [met[each] for each in _in_order(met)]
     good = sum(each in TWO_STATES for each in met)
@@ -104,43 +104,80 @@ def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
             f"as in {shown(f'{domain.kind} {{{spelled(low)}, {spelled(high)}}}', 200)}"
         )
     if len(values) - good <= 2 <= good:
-        return f"the column holds {_listed(values)}; if a value marks a missing cell, name it with --na"
+        return f"the column holds {_listed(values)}; if a value marks a missing cell, name it with --na or `missing`"
     return f"the column holds {_listed(values)}; declare it with another domain, or leave it out with `except`"
 
 
-def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> Coding:
-    """A domain that lists its levels. A level wins over any other meaning of a cell."""
-    # A labelled score may be written as its number too, but a word that looks like another score comes first.
-    names = [*enumerate(domain.levels), *enumerate(domain.words)]
+def _reading(legend: Legend, domain: Domain, missing: Collection[Key], by_code: bool) -> dict[int, int]:
+    """The states of those cells that name one, by their text or by their code. A level prevails over `missing`."""
+    names = list(enumerate(domain.words or domain.levels))
+    if by_code or (domain.words and numbers_are_clear(domain.words, domain.levels)):
+        names = [*enumerate(domain.levels), *names * (not by_code)]
     exact = {tidy(name): state for state, name in names}
     loose: dict[Key, set[int]] = defaultdict(set)
     for name, state in exact.items():
         loose[key(name)].add(state)
 
     def state_of(cell: str) -> int | None:
-        if tidy(cell) in exact:
-            return exact[tidy(cell)]
-        if len(near := loose.get(key(cell), ())) == 1 and cell != "NA":
+        text = code_of(cell) if by_code else cell
+        if tidy(text) in exact:
+            return exact[tidy(text)]
+        if len(near := loose.get(key(text), ())) == 1 and text != "NA":
             return min(near)
         if is_among(cell, missing):
             return MISSING
-        if isinstance(cell, Labelled):
-            return state_of(cell.code)
-        if loose.keys() == {0, 1} and key(cell) in ("false", "true"):
-            return min(loose[Decimal(key(cell) == "true")])
+        if loose.keys() == {0, 1} and key(text) in ("false", "true"):
+            return min(loose[Decimal(key(text) == "true")])
         return None
 
-    resolved = {code: state_of(cell or "") for code, cell in legend.items()}
-    states = {code: state for code, state in resolved.items() if state is not None}
-    stray = [legend[code] or "" for code in resolved if code not in states]
-    if stray:
+    return {code: named for code, cell in legend.items() if (named := state_of(cell or "")) is not None}
+
+
+def numbers_are_clear(words: Sequence[str], numbers: Sequence[str]) -> bool:
+    """Whether a state may be named by its number too: it may not if some word is another state's number."""
+    keys = set(map(key, numbers))
+    return all(key(word) == key(number) or key(word) not in keys for word, number in zip(words, numbers, strict=False))
+
+
+def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> Coding:
+    """A domain that lists its levels. A labelled column is read by its labels or by its codes, but never by a mix."""
+    states = _reading(legend, domain, missing, by_code=False)
+    if labels := next((cell.labels for cell in legend.values() if isinstance(cell, Labelled)), None):
+        by_code = _reading(legend, domain, missing, by_code=True)
+        taken = {(state, key(code_of(legend[code] or ""))) for code, state in states.items() if state != MISSING}
+        if len(taken) > len(dict(taken)):
+            states = by_code
+        elif len(by_code) == len(states) == len(legend) and by_code != states and not domain.words:
+            # Labels that no row has may tell which of the two the model means.
+            fit = [len(_reading(dict(enumerate(texts)), domain, missing, False)) for texts in (labels.values(), labels)]
+            if fit[0] == fit[1]:
+                unclear = [legend[code] for code in legend if states[code] != by_code[code]]
+                mend = "list the labels after a range, in the order meant, as in " + shown(_labelled_range(labels), 200)
+                raise BadCell(unclear, "is one level by its label and another by its code", mend)
+            states = states if fit[0] > fit[1] else by_code
+        else:
+            states = max(states, by_code, key=len)
+    if stray := [cell or "" for code, cell in legend.items() if code not in states]:
         whole, levels = domain.kind == "integer" and not domain.words, domain.words or domain.levels
         expected = f"a whole number from {domain.levels[0]} to {domain.levels[-1]}" if whole else None
         near_miss = None if whole or len(stray) > 1 else did_you_mean(stray[0], levels)
         others = f"values that do not fit: {_listed(sorted(stray))}; " if len(stray) > 1 else ""
-        mend = f"{others}if a value marks a missing cell, name it with --na; otherwise add it to the domain"
+        mend = (
+            f"{others}if a value marks a missing cell, name it with --na or `missing`; otherwise add it to the domain"
+        )
         raise BadCell(stray, f"is not {expected or 'one of ' + _listed(levels)}", near_miss or mend)
     return Coding(states, domain)
+
+
+def _labelled_range(labels: Mapping[str, str]) -> str:
+    return f"1..{len(labels)} {{{', '.join(map(quoted, labels.values()))}}}"
+
+
+def is_code_among_codes(cells: Collection[Cell]) -> bool:
+    """Whether NA stands beside other pairs of capitals, as North America does. Genotypes are no such codes."""
+    others = {cell for cell in cells if cell and cell != "NA"}
+    paired = all(re.fullmatch("[A-Z]{2}", cell) for cell in others) and not set("".join(others)) <= set("ABCGT")
+    return "NA" in cells and len(others) > 1 and paired and not others <= {"NO", "SI"}
 
 
 def _as_cp1252(text: str) -> str:
@@ -154,6 +191,8 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
     if present and all(cell.startswith(".") and not is_number(cell) for cell in present.values()):
         # Beside .py and .txt, .c and .h are no codes of Stata's.
         present = _present(legend, set(missing) - STATA_CODES)
+    if has_na := is_code_among_codes([cell for cell in legend.values() if not isinstance(cell, Marked)]):
+        present = _present(legend, set(missing) - {"na"})
     cells = {code: tidy(cell) for code, cell in present.items()}
     if not cells:
         raise BadCell(legend.values(), "is missing, like every cell of the column, so it has no levels")
@@ -176,6 +215,8 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
         doubt = "similar-levels", f"has the levels {_listed([dotted[0][:-1], dotted[0]])}, which were kept apart"
     elif garbled := sorted((x, y) for x in names.values() if (y := _as_cp1252(x)) != x and key(y) in groups):
         doubt = "similar-levels", f"has the levels {_listed(garbled[0])}: the file seems to mix two encodings"
+    elif has_na:
+        doubt = "guessed", "has `NA` among other two-letter codes, so it is a level; if it is none, add `missing NA`"
     frequency = rows_with() if variants else np.zeros(max(legend) + 1)
     ordered = [groups[each] for each in _in_order(groups)]
     if any(isinstance(cell, Labelled) for cell in present.values()):

@@ -8,7 +8,7 @@ from itertools import groupby, product
 
 from lpsdsl.errors import Mistake, printable, some_of
 from lpsdsl.language import syntax
-from lpsdsl.language.domains import read_domain
+from lpsdsl.language.domains import read_domain, read_missing
 from lpsdsl.language.mistakes import MistakeLog, for_all, nearest, rejection, shortened
 from lpsdsl.language.numbers import ONCE, evaluate, whole
 from lpsdsl.language.program import Constant, Group, Namespace, names_its_columns
@@ -92,11 +92,13 @@ class _Reader:
 
         span = self._names.source.span(statement)
         sources, excluded = (tuple(x.text for x in xs) for xs in (statement.sources, statement.excluded))
-        declarations = []
+        missing, declarations = read_missing(statement, domain), []
         pairs = zip(groups, statement.declarators, strict=True)
         for open_group, run in groupby(pairs, lambda pair: pair[0].name if pair[0].is_open else None):
             members = () if open_group else tuple(v for g, d in run for v in self._members(g, d, statement, domain))
-            declarations.append(Declaration(statement.role, domain, span, members, open_group, sources, excluded))
+            declarations.append(
+                Declaration(statement.role, domain, span, members, open_group, sources, excluded, *missing)
+            )
         if count and names_its_columns(declarations[0]) and len(sources) != count:
             place = syntax.Node(statement.sources[0].start, statement.sources[-1].end)
             cause = f"`from` must name one column for each variable: {count:,}, not {len(sources):,}"
@@ -150,4 +152,8 @@ class _Reader:
         span, role = self._names.source.span(declarator), statement.role
         stem = f"{group.name}_" if group.axes and group.name[-1].isdigit() else group.name
         labels = (stem + "_".join(map(str, index)) for index in product(*group.axes))
-        return [Variable(x, group.name, role, domain, None if role == "hidden" else x, span=span) for x in labels]
+        missing = read_missing(statement, domain)
+        return [
+            Variable(x, group.name, role, domain, None if role == "hidden" else x, (), span, None, *missing)
+            for x in labels
+        ]

@@ -36,6 +36,29 @@ def read_domain(statement: syntax.Variables, names: Namespace) -> Domain:
     return domain
 
 
+def read_missing(statement: syntax.Variables, domain: Domain) -> tuple[tuple[str, ...], tuple[tuple[str, str], ...]]:
+    """The values after `missing`, and the columns and values after `missing if`."""
+    nodes = [*statement.missing, *(node for column, _, value in statement.missing_if for node in (column, value))]
+    for node in nodes:
+        if statement.role == "hidden":
+            raise rejection("a hidden variable reads no column", node, "leave out `missing`")
+        if syntax.literal(node) is None:
+            raise rejection("`missing` takes names, numbers and quoted text", node, 'put it in "quotes"')
+    for node in statement.missing:
+        if syntax.literal(node) in (*domain.levels, *domain.words):
+            raise rejection("this is a value of the domain too", node, "leave it out of the domain, or of `missing`")
+    for column, operator, _ in statement.missing_if:
+        if operator != "==":
+            raise rejection(
+                "`missing if` tests a column with ==", column, 'as in: missing if finished == 0 or mood == ""'
+            )
+        if domain.kind not in ("spin", "binary"):
+            mend = "for other variables, list the values that are no answers: missing 8, 9"
+            raise rejection("`missing if` is for tick boxes, which are `binary` or `spin`", column, mend)
+    texts, count = [syntax.literal(node) or "" for node in nodes], len(statement.missing)
+    return tuple(texts[:count]), tuple(zip(texts[count::2], texts[count + 1 :: 2], strict=True))
+
+
 def _spelled(domain: Domain, braces: syntax.Braces) -> Domain:
     count = len(braces.items)
     if domain.kind == "integer":

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from lpsdsl.decoding import NotTextError, decode
-from lpsdsl.errors import printable
+from lpsdsl.errors import DataError, printable
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import MistakeLog, rejection, shortened
 from lpsdsl.language.program import Program
@@ -32,36 +31,30 @@ def readable_edges(program: Program, log: MistakeLog) -> Edges:
     edges = {}
     for name, file in files.items():
         with log.attempt(file):
-            edges[name] = _rows(_text(Path(program.file).parent / name, file), file)
+            edges[name] = _rows(Path(program.file).parent / name, file)
     return edges
 
 
-def _text(path: Path, file: syntax.Text) -> str:
+def _rows(path: Path, file: syntax.Text) -> list[tuple[str, str]]:
+    from lpsdsl.data import short_table
+    from lpsdsl.data.cells import is_number
+
     shown = printable(str(path))[:300]
     try:
         if not path.is_file():
             raise rejection(f"there is no file {shown}", file, "an edge file lies relative to the model")
-        with path.open("rb") as stream:
-            content = stream.read(MAX_EDGES_BYTES + 1)
-        if len(content) > MAX_EDGES_BYTES:
+        if path.stat().st_size > MAX_EDGES_BYTES:
             raise rejection(f"{shown} is longer than an edge file may be: {MAX_EDGES_BYTES:,} bytes", file)
-        return decode(content)
-    except NotTextError as error:
-        raise rejection(f"{shown}, line {error.line}: {error}", file, "save it as a UTF-8 CSV file") from None
+        rows = short_table(path)
+    except DataError as error:
+        raise rejection(str(error).partition("\n")[0], file, "write one edge on each line, as in: x1,x2") from None
     except (OSError, ValueError) as error:
         raise rejection(f"cannot read {shown}: {getattr(error, 'strerror', None) or error}", file) from None
-
-
-def _rows(text: str, file: syntax.Text) -> list[tuple[str, str]]:
-    from lpsdsl.data import numbered_rows
-
-    name = shortened(printable(file.text))
-    try:
-        rows = numbered_rows(text)
-    except ValueError as error:
-        raise rejection(f"cannot read {name} as CSV: {error}", file) from None
+    labels = {label for _, cells in rows for label in cells[:2]}
     for line, cells in rows:
-        if len(cells) != 2:
-            cause = f"line {line} of {name} must hold two labels, but it holds {len(cells)}"
+        # A further column may hold weights or remarks, but a third label would be lost.
+        if len(cells) < 2 or not all(cells[:2]) or any(cell in labels and not is_number(cell) for cell in cells[2:]):
+            name, count = shortened(printable(file.text)), sum(map(bool, cells))
+            cause = f"line {line} of {name} must hold two labels, but it holds {count}"
             raise rejection(cause, file, "write one edge on each line, as in: x1,x2")
-    return [(first, second) for _, (first, second) in rows]
+    return [(cells[0], cells[1]) for _, cells in rows]

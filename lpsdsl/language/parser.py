@@ -19,7 +19,7 @@ from lpsdsl.symbolic.names import RESERVED
 
 # A statement goes on past a line that ends in one of the first, and into a line that starts with one of the second.
 _LEADS_ON = RESERVED | {*",+-*/%^=<>~:", "==", "!=", "<=", ">=", ".."}
-_CARRIES_ON = frozenset(["for", "if", "from", "except"])
+_CARRIES_ON = frozenset(["for", "if", "from", "except", "missing"])
 
 
 def make_parser(**options: Any) -> Lark:

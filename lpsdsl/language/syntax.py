@@ -143,6 +143,9 @@ class Variables(Node):
     spelling: Braces | None
     sources: tuple[Text, ...]
     excluded: tuple[Text, ...]
+    missing: tuple[Node, ...]
+    # Each test of `missing if`: a column, the operator and a value.
+    missing_if: tuple[tuple[Node, str, Node], ...]
 
 
 @dataclass(frozen=True)

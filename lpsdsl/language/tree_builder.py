@@ -34,7 +34,7 @@ class TreeBuilder(Transformer[Token, Any]):
     def _listed(self, parts: Parts) -> tuple[Any, ...]:
         return _nodes(parts)
 
-    declarators = sources = exclusions = indices = names = targets = keys = clauses = expressions = _listed
+    declarators = indices = names = targets = keys = clauses = expressions = _listed
 
     def name(self, parts: Parts) -> syntax.Name:
         return syntax.Name(*stretch(parts[0], parts[0]), str(parts[0]))
@@ -106,9 +106,21 @@ class TreeBuilder(Transformer[Token, Any]):
         return syntax.Declarator(*stretch(name, name), name, axes or (), is_open=axes == ())
 
     def declaration(self, parts: Parts) -> syntax.Variables:
-        role, declarators, domain, spelling, sources, excluded = parts
-        whole = stretch(role, spelling or domain)
-        return syntax.Variables(*whole, role.value, declarators, domain, spelling, sources or (), excluded or ())
+        role, declarators, domain, spelling, *clauses = parts
+        lists = (
+            tuple(
+                item
+                for clause in clauses
+                if clause.data == kind
+                for item in clause.children
+                if not isinstance(item, Token)
+            )
+            for kind in ("sources", "exclusions", "gaps", "unanswered")
+        )
+        return syntax.Variables(*stretch(role, spelling or domain), role.value, declarators, domain, spelling, *lists)
+
+    def cell(self, parts: Parts) -> tuple[syntax.Node, str, syntax.Node]:
+        return parts[0], parts[1].value, parts[2]
 
     def term(self, parts: Parts) -> syntax.Term:
         keyword, name, indices, items, clauses = parts

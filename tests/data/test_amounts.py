@@ -58,7 +58,7 @@ def test_init_finds_a_survey_design_and_doubts_repeated_people():
     options = starter_model(PEOPLE.assign(wt=EXPANSIONS, stratum=KILOGRAMS % 3, psu=EXPANSIONS % 4)).options
     assert (options.weights, options.strata, options.cluster) == ("wt", "stratum", "psu")
     repeated = PEOPLE.assign(subject=np.arange(120) // 4)
-    assert "--cluster subject" in starter_model(repeated).warnings[0].message
+    assert "leave out --cluster" in starter_model(repeated).warnings[0].message
     assert not starter_model(repeated, ReadOptions(cluster="subject")).warnings
 
 

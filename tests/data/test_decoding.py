@@ -4,7 +4,7 @@ import pytest
 from data.declaring import group, labels, read
 
 from lpsdsl import DataError
-from lpsdsl.data import numbered_rows
+from lpsdsl.data import short_table
 from lpsdsl.decoding import NotTextError, decode
 
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
@@ -43,7 +43,7 @@ def test_a_dos_file_ends_in_ctrl_z():
 
 @pytest.mark.parametrize("separator", [",", ", ", ";", "\t", " ", "|"])
 def test_a_short_list_is_split_at_any_separator(separator):
-    assert numbered_rows(f'a{separator}b\r\n\r\n"c, d"{separator}e') == [(1, ["a", "b"]), (3, ["c, d", "e"])]
+    assert short_table(io.StringIO(f'a{separator}b\r\n\r\n"c, d"{separator}e')) == [(1, ["a", "b"]), (3, ["c, d", "e"])]
 
 
 def test_a_file_in_two_encodings_is_not_read_in_silence():

@@ -88,7 +88,11 @@ def test_clusters_keep_their_letter_case_and_rows_in_order_ignore_the_design():
     [
         ("0,2,1\n1,-3,1", {"weights": "w"}, "line 3, column `w`: `-3` is not a weight"),
         ("0,2,1\n1,,1", {"weights": "w"}, "line 3, column `w`: an empty cell is not a weight"),
-        ("0,2,1\n1,9,1", {"weights": "w", "na": ["w=9"]}, "line 3, column `w`: `9`, which --na names, is not a"),
+        (
+            "0,2,1\n1,9,1",
+            {"weights": "w", "na": ["w=9"]},
+            "line 3, column `w`: `9`, which is named as missing, is not a",
+        ),
         ("0,0,1\n1,0,1", {"weights": "w"}, "every weight in the stream is 0"),
         ("0,2,1\n1,3,NA", {"weights": "w", "cluster": "g"}, "line 3, column `g`: `NA` is missing, and --cluster"),
         ("0,1,1\n1,2,1\n1,1,7", {"cluster": "w", "strata": "g"}, "the stratum `7` has only one cluster"),

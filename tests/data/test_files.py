@@ -147,7 +147,6 @@ def test_memory_follows_patterns_and_progress_is_reported(saved, monkeypatch):
         (b"\xd0\xcf\x11\xe0" + bytes(50), "cannot be read as a spreadsheet"),
         (b"$FL2@(#) SPSS", "cannot be read as an SPSS file"),
         (b'[{"a": 1}]', "is JSON"),
-        (b"# STOCKHOLM 1.0\nseq1 ACD-E\n//\n", "convert it to FASTA"),
         (b"\x7fELF\x02\x01\x01" + bytes(40), "line 1: this is not text"),
         (b"a\n" + b"x" * 4_100_000, "line 2: a line may have at most 4,000,000 bytes"),
         (b"0," * 100_001 + b"0\n", "the limit is 100,000"),

@@ -115,7 +115,6 @@ def test_a_survey_tools_options_get_their_questions_name(saved):
         ("011\n" * 20 + "01\n", "line 21: 2 characters"),
         ('a,b,c\n0,1,"1\n' + BODY, "line 2: a quote is never closed"),
         ('a,b,c\n0,1,"1\n0,1,"1"\n', "line 2: a quote is out of place"),
-        ("a,b,a\n" + BODY, "the column `a` more than once (columns 1 and 3)"),
         ("a,,c\n" + BODY, "column 2 of"),
         ('Title\r\n\r\na,"b\r\nb",c\r\n0,1,1\r\n\r\n0,99,1\r\n', "line 7, column `b b`: `99`"),
     ],

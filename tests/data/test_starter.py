@@ -31,7 +31,7 @@ def test_domains_come_from_the_values_and_the_rest_is_left_out():
         "spin": drawn([-1, 1]),
         "Rated (1/2)": drawn([1, 2]),
         "mood": drawn([1, 2, 3, 4]),
-        "hair": drawn(["red", "dark brown", "None"]),
+        "hair": drawn(["red", "dark brown", "None"])[::-1],
         "height": RNG.normal(size=60),
         "remarks": [f"remark {i}" for i in range(60)],
         "wave": [1] * 60,

@@ -62,7 +62,7 @@ def test_sentinels_stand_apart(values, found):
 
 def test_missing_codes_are_no_levels_and_a_sentinel_is_pointed_out():
     variable, dataset, starter = proposed(["0", "1", ".a", "#NULL!", "-9", "#DIV/0!"])
-    assert variable.state_names == ("0", "1") and "--na v=-9" in starter.command
+    assert variable.state_names == ("0", "1") and "missing -9" in starter.text
     assert dataset.patterns.counts @ (dataset.patterns.rows.states[:, 0] == MISSING) == 40
     assert "-9 stands apart" in starter.warnings[0].message
 
@@ -110,7 +110,7 @@ def test_a_score_that_one_item_never_takes_gets_a_finite_weight():
 @pytest.mark.parametrize(
     ("cells", "doubt"),
     [
-        (["1", "2", "-"], "holds numbers and `-`"),
+        (["1", "2", "-"], "`-` stands apart"),
         (["Oslo", "Oslo.", "Rome"], "kept apart"),
         (["p", "q", "Total"], "sums"),
     ],

@@ -132,9 +132,10 @@ def test_edges_lie_beside_the_model(tmp_path, content):
     ("content", "message"),
     [
         ("y1,y2\nx1,x2", "names `y1`, which is no variable's label"),
-        ("x1,x2\nx1,x3,0.5", "line 2 of g.csv must hold two labels"),
+        ("x1,x2\nx1,x3,0.5", "g.csv, line 2: 3 fields"),
         ("x1,x1", "joins `x1` to itself"),
-        ("", "yields nothing"),
+        ("", "g.csv is empty"),
+        ("from,to", "yields nothing"),
     ],
 )
 def test_bad_edges(tmp_path, content, message):

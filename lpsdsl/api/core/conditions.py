@@ -13,6 +13,7 @@ from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.arrays import Floats, Ints, distinct_rows
 from lpsdsl.data import ReadOptions, read_in_order, reread_data
 from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
+from lpsdsl.data.values import numbers_are_clear
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, did_you_mean, some_of
 from lpsdsl.inference.evidence import blank
 from lpsdsl.schema import MISSING, Patterns, Rows, Variable
@@ -74,10 +75,8 @@ def _state(variable: Variable, value: Any) -> int:
     text, domain = cell_of(value) or "", variable.domain
     if text in variable.state_names:
         return variable.state_names.index(text)
-    spellings, values = [variable.state_names, domain.levels], tuple(map(str, domain.values))
-    # On `binary {1, 2}`, 0 and 1 would both name the low state, and someone who writes 0 means otherwise by 1.
-    if all(name == value or name not in values for name, value in zip(variable.state_names, values, strict=False)):
-        spellings.append(values)
+    others = domain.levels, tuple(map(str, domain.values))
+    spellings = [variable.state_names, *(names for names in others if numbers_are_clear(variable.state_names, names))]
     if domain.kind in ("spin", "binary") and not domain.levels:
         spellings += TWO_STATE_SPELLINGS
     for names in spellings:

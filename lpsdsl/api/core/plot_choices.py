@@ -6,11 +6,10 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
-from lpsdsl.data import numbered_rows
-from lpsdsl.decoding import NotTextError, decode
+from lpsdsl.data import short_table
+from lpsdsl.data.cells import fold
 from lpsdsl.errors import LpsdslError, did_you_mean, printable, some_of
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.pictures.canvas import Places
@@ -23,9 +22,10 @@ def groups_of(given: Any, labels: Sequence[str]) -> dict[str, list[str]]:
     """Each group's variables, from a mapping to labels and patterns such as `mood*`, or from a file."""
     if isinstance(given, str | os.PathLike):
         listed: dict[Any, Any] = {}
+        spelt: dict[str, str] = {}
         for _, label, name in _table(given, ("variable", "group"), labels):
             if name:
-                listed.setdefault(name, []).append(label)
+                listed.setdefault(spelt.setdefault(fold(name), name), []).append(label)
         given = listed
     if not isinstance(given, Mapping):
         raise LpsdslError(f"groups is a file, or a mapping from names to variables, not {type(given).__name__}")
@@ -85,21 +85,12 @@ def _place(where: str, pair: Any) -> tuple[float, float]:
 def _table(path: str | os.PathLike[str], columns: Sequence[str], labels: Sequence[str]) -> list[tuple[str, ...]]:
     """Each row's place in the file, for messages, and its cells. A first row that names no variable is a header."""
     name = printable(os.fspath(path))
-    try:
-        rows = numbered_rows(decode(Path(path).read_bytes()))
-    except NotTextError as error:
-        raise LpsdslError(f"{name}, line {error.line}: {error}; save it as a CSV file") from None
-    except (OSError, ValueError) as error:
-        raise LpsdslError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
-    found = []
-    for line, cells in rows:
-        if not 0 < len(cells) <= len(columns):
-            raise LpsdslError(f"{name}, line {line}: a row holds {', '.join(columns)}, but this has {len(cells)} cells")
-        # A label that could run as a formula was saved behind an apostrophe.
-        label = cells[0] if cells[0] in labels else cells[0].removeprefix("'")
-        found.append((f"{name}, line {line}", label, *cells[1:], *[""] * (len(columns) - len(cells))))
+    spelt, rows = {fold(label): label for label in labels}, []
+    for line, (first, *cells) in short_table(path):
+        label = first if first in labels else spelt.get(fold(first), first)
+        rows.append((f"{name}, line {line}", label, *[*cells, *[""] * len(columns)][: len(columns) - 1]))
     # A mistyped first variable would pass for a header, if its group were not that of another row.
-    is_header = found and found[0][1] not in labels and all(row[2] != found[0][2] for row in found[1:])
-    if len(found) == bool(is_header):
+    is_header = rows and rows[0][1] not in labels and all(fold(row[2]) != fold(rows[0][2]) for row in rows[1:])
+    if len(rows) == bool(is_header):
         raise LpsdslError(f"{name} holds no rows of {', '.join(columns)}")
-    return found[1:] if is_header else found
+    return rows[1:] if is_header else rows

@@ -35,6 +35,7 @@ def init(
         with replacing(output) as stream:
             stream.write(starter.text)
     if not json:
-        wrote = f"Wrote {output}. Read it, and then fit it with\n  {starter.command}"
+        wrote = "".join(f"{line}\n" for line in [*starter.reading, ""] if starter.reading)
+        wrote += f"Wrote {output}. Read it, and then fit it with\n  {starter.command}"
         console.result(wrote if output else starter.text.rstrip("\n"))
     console.show(Result([], {"model": starter.text, "command": starter.command}, starter.warnings), json)

@@ -1,6 +1,6 @@
-"""FASTA, A2M and A3M files as a matrix of letters.
+"""An alignment as a matrix of letters.
 
-In the last two, upper case and `-` stand in the alignment's columns, and lower case and `.` are inserts between them.
+Upper case and `-` stand in the alignment's columns, and lower case and `.` are inserts between them.
 """
 
 from __future__ import annotations
@@ -13,19 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lpsdsl.arrays import Flags
+from lpsdsl.data.alignments.formats import read_records
 from lpsdsl.data.cells import shown
 from lpsdsl.data.sources.content import Content
-from lpsdsl.data.sources.text.lines import whole_lines
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import DataError, counted, did_you_mean, some_of
 
 GAP = "-"
 Letters = NDArray[np.uint8]
 
-# A table's first name may begin with `>` too, but its second line is not a run of letters.
-_OPENING = re.compile(rb"\s*([#;].*\n\s*)*(>.*\n\s*)+[A-Za-z.*?~-][A-Za-z.*?~ -]*\s*(\n|\Z)")
 _INSERTS = b".abcdefghijklmnopqrstuvwxyz"
-_PIECE_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,20 +51,15 @@ class Alignment:
         return residues
 
 
-def is_alignment(content: Content, encoding: str | None) -> bool:
-    if b">" not in content.start(1 << 12):
-        return False
-    return any(_OPENING.match(text) for _, text in [next(whole_lines(content, encoding, 1 << 16, Remarks()))])
-
-
-def read_alignment(content: Content, encoding: str | None, focus: str | None, remarks: Remarks) -> Alignment:
-    names, lines, texts = _records(content, encoding, remarks)
+def read_alignment(content: Content, form: str, encoding: str | None, focus: str | None, remarks: Remarks) -> Alignment:
+    names, lines, texts = read_records(content, form, encoding, remarks)
     if all(text == text.lower() for text in texts):
         texts = [text.upper() for text in texts]
     row = None if focus is None else _focus_row(content.name, names, focus)
     letters, without_inserts = _rectangle(content.name, names, lines, texts)
     if row is None:
-        kept = (_is_upper(letters) | (letters == ord(GAP))).any(axis=0)
+        # Some programs pad the inserts with `-`.
+        kept = _is_upper(letters).any(axis=0) | ((letters == ord(GAP)).any(axis=0) & (letters < ord("a")).all(axis=0))
         numbers, cause = list(range(1, int(kept.sum()) + 1)), "they hold only inserts"
     else:
         kept, numbers = _is_upper(letters[row]), _residue_numbers(names[row], texts[row])
@@ -83,21 +75,6 @@ def read_alignment(content: Content, encoding: str | None, focus: str | None, re
         remarks.note(f"sites are numbered by its residues, {numbers[0]} to {numbers[-1]}; plmc counts its gaps too")
     upper = np.frombuffer(bytes(range(256)).upper().replace(b".", b"-").replace(b"~", b"-"), np.uint8)
     return Alignment(names, lines, upper[letters[:, kept]], row, numbers, texts)
-
-
-def _records(content: Content, encoding: str | None, remarks: Remarks) -> tuple[list[str], list[int], list[bytes]]:
-    names: list[str] = []
-    lines: list[int] = []
-    pieces: list[list[bytes]] = []
-    for numbers, text in whole_lines(content, encoding, _PIECE_BYTES, remarks, show_progress=True):
-        for number, line in zip(numbers, map(bytes.strip, text.split(b"\n")), strict=False):
-            if line.startswith(b">"):
-                names.append((*line[1:].decode().split(maxsplit=1), "")[0])
-                lines.append(number)
-                pieces.append([])
-            elif line and line[0] not in b"#;":
-                pieces[-1].append(line if line.isascii() else line.decode().encode("ascii", "replace"))
-    return names, lines, [b"".join(each).translate(None, b" \t") for each in pieces]
 
 
 def _is_upper(letters: Letters) -> Flags:

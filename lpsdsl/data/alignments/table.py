@@ -37,10 +37,10 @@ class AlignmentTable(Table):
 
     unit = "line"
 
-    def __init__(self, content: Content, options: ReadOptions, expected: Iterable[str]) -> None:
+    def __init__(self, content: Content, form: str, options: ReadOptions, expected: Iterable[str]) -> None:
         _check_options(content.name, options)
         self.options, remarks = options, Remarks()
-        self.alignment = alignment = read_alignment(content, options.encoding, options.focus, remarks)
+        self.alignment = alignment = read_alignment(content, form, options.encoding, options.focus, remarks)
         letters = (
             [""] * len(alignment.numbers)
             if alignment.focus is None
@@ -195,4 +195,4 @@ def check_alignments(tables: Sequence[Table], options: ReadOptions) -> None:
     if aligned and len(tables) > 1:
         raise DataError(f"{aligned[0]} is an alignment, which is read alone; join the sequences in one file")
     if not aligned and (misplaced := [name for name in _OWN_OPTIONS if getattr(options, name) not in (None, False)]):
-        raise DataError(f"{tables[0].name} is no alignment in FASTA or A2M, so it does not take {_flags(misplaced)}")
+        raise DataError(f"{tables[0].name} is no alignment, so it does not take {_flags(misplaced)}")

@@ -35,10 +35,14 @@ _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzi
 
 @dataclass(frozen=True)
 class Content:
-    """`stored` is an absolute path, so that another process finds it, or the bytes themselves."""
+    """`stored` is an absolute path, so that another process finds it, or the bytes themselves.
+
+    `pieces` leaves out the `ignored` bytes.
+    """
 
     name: str
     stored: Path | bytes
+    ignored: bytes = b""
 
     def raw(self) -> IO[bytes]:
         return self.stored.open("rb") if isinstance(self.stored, Path) else io.BytesIO(self.stored)
@@ -59,7 +63,7 @@ class Content:
                 advance = stack.enter_context(progress.task(f"Reading {self.name}", self.size))
             # Reading on to the line's end keeps the bytes of a character together.
             while piece := stream.read(size) + stream.readline(size // 16):
-                yield piece
+                yield piece.translate(None, self.ignored) if self.ignored else piece
                 if advance:
                     advance(raw.tell() - done)
                     done = raw.tell()

@@ -126,7 +126,11 @@ def encode_series(series: Any) -> Column:
         # Each library prints a date in its own way, so the distinct values go through Python's types.
         codes = series.rank("dense").fill_null(0).to_numpy()
         used, first = np.unique(codes, return_index=True)
-        return codes, dict(zip(used.tolist(), map(cell_of, series.gather(first).to_list()), strict=True))
+        distinct = series.gather(first)
+        if series.dtype in (pl.Date, pl.Datetime) and not distinct.dt.year().is_between(1, 9999).all():
+            # Python's dates end with the year 9999.
+            distinct = distinct.cast(pl.String)
+        return codes, dict(zip(used.tolist(), map(cell_of, distinct.to_list()), strict=True))
     if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
         return encode_array(series.to_numpy())
     texts = series if series.dtype == pl.String else series.cast(pl.String)

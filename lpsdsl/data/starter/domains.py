@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
 from lpsdsl.data import column_names as named
-from lpsdsl.data.cells import TWO_STATES, Cell, Labelled, code_of, fold, key, plain, shown, tidy
-from lpsdsl.data.starter.words import is_no, is_tick, low_and_high, on_a_scale
+from lpsdsl.data.cells import TWO_STATES, Cell, Labelled, code_of, fold, is_number, key, plain, shown, tidy
 from lpsdsl.data.table import LevelOrder
+from lpsdsl.data.values import numbers_are_clear
+from lpsdsl.data.words import beside_a_scale, is_no, is_non_answer, is_tick, low_and_high, on_a_scale
 from lpsdsl.schema import Domain
 
 _BARE_PAIRS = {frozenset(map(key, pair)) for pair in ("01", ("no", "yes"), "ny", ("false", "true"), "ft")}
@@ -54,12 +56,29 @@ def sentinels(cells: Collection[str]) -> list[int]:
     return low + high if len(rest) - len(high) > 1 else []
 
 
+def non_answers(cells: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The cells that are no answers by their words, and those that seem so since they stand apart from the rest."""
+    sure = [cell for cell in cells if is_non_answer(cell)]
+    rest = [cell for cell in cells if cell not in sure]
+    if not rest:
+        return [], []
+    # `5+` and `10 or more` are answers.
+    words = [cell for cell in rest if not is_number(code_of(cell)) and not any(map(str.isdigit, cell))]
+    numbers = {key(cell) for cell in rest if is_number(cell)}
+    apart = (
+        words if len(numbers) >= max(2, len(words)) and len(rest) - len(words) >= len(numbers) else beside_a_scale(rest)
+    )
+    codes = sentinels([cell for cell in rest if cell not in apart])
+    return sure, apart + [cell for cell in rest if key(code_of(cell)) in codes]
+
+
 def tick_box(value: str, gaps: Collection[Cell]) -> ProposedDomain | None:
     """For a column with one value, whose other cells are `gaps`."""
     spellings = {tidy(cell or "") for cell in gaps}
-    if len(spellings) != 1 or is_no(value):
+    if is_no(value) or not (len(spellings) == 1 or ("" in spellings and is_tick(value))):
         return None
-    blank = spellings.pop()
+    # Beside blanks, another spelling such as N/A marks those who were not asked.
+    blank = min(spellings)
     if not (is_tick(value) or (blank == "" and isinstance(key(value), str))):
         return None
     remark = f"tick boxes: {shown(blank) if blank else 'an empty cell'} is read as not ticked, and not as missing"
@@ -102,9 +121,14 @@ def _several_levels(
 ) -> ProposedDomain:
     numbers, scale = whole_numbers(cells), on_a_scale(levels)
     labelled = [isinstance(cell, Labelled) for cell in cells]
+    ranked = scale or (order and order.ranked) or sum(map(is_number, levels)) > len(levels) / 2
+    if numbers and all(labelled) and ranked and numbers[-1] - numbers[0] < 2 * len(numbers):
+        # A score that no row has keeps its place, and its label if it has one.
+        labels = next(cell.labels for cell in cells if isinstance(cell, Labelled))
+        words = tuple(tidy(labels.get(str(code), str(code))) for code in range(numbers[0], numbers[-1] + 1))
+        if is_range(numbers) and not any(map(is_non_answer, words)):
+            return ProposedDomain(_labelled_scores(numbers[0], words))
     if numbers and len(numbers) == len(levels) and is_range(numbers) and numbers[-1] - numbers[0] < len(numbers):
-        if all(labelled) and (scale or (order and order.ranked)):
-            return ProposedDomain(scores(numbers[0], numbers[-1], levels))
         if not all(labelled) and named.NOMINAL.fullmatch(fold(name)):
             return ProposedDomain(Domain("categorical", levels), "read as unordered codes; for a score, write a range")
         # Scales are often labelled at their ends only.
@@ -112,13 +136,23 @@ def _several_levels(
             return ProposedDomain(scores(numbers[0], numbers[-1]))
     if order and order.ranked and not any(labelled):
         places = [place for place, level in enumerate(order.levels) if key(level) in set(map(key, levels))]
-        words = tuple(plain(tidy(level)) for level in order.levels[places[0] : places[-1] + 1])
+        words = tuple(
+            plain(tidy(level)) for level in order.levels[places[0] : places[-1] + 1] if not is_non_answer(level)
+        )
         # Numbers as words would be mistaken for the scores themselves.
         if all(isinstance(key(word), str) for word in words):
-            return ProposedDomain(scores(places[0] + 1, places[-1] + 1, words))
+            return ProposedDomain(scores(places[0] + 1, places[0] + len(words), words))
     if scale and not any(labelled):
-        return ProposedDomain(scores(scale[0], scale[0] + len(levels) - 1, scale[1]))
+        return ProposedDomain(scores(scale[0], scale[0] + len(scale[1]) - 1, scale[1]))
     return ProposedDomain(Domain("categorical", levels))
+
+
+def _labelled_scores(lowest: int, words: tuple[str, ...]) -> Domain:
+    """Where labels are numbers, the range starts so that none of them is another score."""
+    spelt = [(int(word), place) for place, word in enumerate(words) if re.fullmatch("-?[0-9]{1,3}", word)]
+    starts = [*(number - place for number, place in spelt), lowest, 1 + max(spelt, default=(0, 0))[0]]
+    domains = (scores(start, start + len(words) - 1, words) for start in starts)
+    return next(domain for domain in domains if numbers_are_clear(words, domain.levels))
 
 
 def is_range(numbers: Sequence[int]) -> bool:

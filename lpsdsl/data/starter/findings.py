@@ -10,12 +10,12 @@ import numpy as np
 
 from lpsdsl.data import column_names as named
 from lpsdsl.data.amounts import MOST_LEVELS
-from lpsdsl.data.cells import Cell, Key, code_of, fold, is_among, is_number, key, shown
+from lpsdsl.data.cells import Cell, Labelled, Marked, code_of, fold, is_among, is_number, key, plain, tidy
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
-from lpsdsl.data.starter.domains import propose, scores, sentinels, tick_box, whole_numbers
-from lpsdsl.data.values import discover_levels
-from lpsdsl.errors import some_of
+from lpsdsl.data.starter.domains import non_answers, propose, scores, tick_box, whole_numbers
+from lpsdsl.data.values import discover_levels, is_code_among_codes
+from lpsdsl.data.words import is_non_answer
 from lpsdsl.schema import Domain
 
 EMPTY = "is empty"
@@ -26,8 +26,8 @@ _SPELLINGS_KEPT = 200
 class Finding:
     """The domain that suits a column, and the reason if it is better left out.
 
-    `remark` says what was guessed, and `doubt` what may be wrong. `sentinels` are the codes that the domain takes for
-    missing cells, and `values` are the keys of all the others.
+    `remark` says what was guessed, and `doubt` what may be wrong. `missing` and `missing_if` are the model's
+    clauses. Of the `missing` values, the `guessed` ones may be answers after all.
     """
 
     column: int
@@ -36,8 +36,11 @@ class Finding:
     objection: str | None = None
     remark: str | None = None
     doubt: str | None = None
-    sentinels: tuple[int, ...] = ()
-    values: frozenset[Key] = frozenset()
+    missing: tuple[str, ...] = ()
+    guessed: tuple[str, ...] = ()
+    missing_if: tuple[tuple[str, str], ...] = ()
+    is_tick_box: bool = False
+    is_status: bool = False
 
 
 def survey(requests: Sequence[Request]) -> list[Finding]:
@@ -58,15 +61,17 @@ def survey(requests: Sequence[Request]) -> list[Finding]:
 
 def _finding(request: Request, column: int, cells: Collection[Cell], most: int) -> Finding:
     name = request.table.header.names[column]
-    present = sorted(cell for cell in cells if cell is not None and not is_among(cell, request.missing))
-    finding = Finding(column, name, None, values=frozenset(key(code_of(cell)) for cell in present))
+    has_na = is_code_among_codes([cell for cell in cells if not isinstance(cell, Marked)])
+    missing = request.missing - {"na"} if has_na else request.missing
+    present = sorted(cell for cell in cells if cell is not None and not is_among(cell, missing))
+    finding = Finding(column, name, None)
     if not present:
         return replace(finding, domain=Domain("binary"), objection=EMPTY)
-    if named.IDENTIFIER.fullmatch(fold(name)) and len(finding.values) > 2:
+    if named.IDENTIFIER.fullmatch(fold(name)) and len(set(map(key, present))) > 2:
         return replace(finding, objection="is an identifier")
-    codes = sentinels(present)
-    kept = [cell for cell in present if key(code_of(cell)) not in codes]
-    values = frozenset(key(code_of(cell)) for cell in kept)
+    sure, guessed = non_answers(present) if len(cells) <= _SPELLINGS_KEPT and not has_na else ([], [])
+    kept = [cell for cell in present if cell not in sure and cell not in guessed]
+    values = {key(code_of(cell)) for cell in kept}
     numeric = all(is_number(code_of(cell)) for cell in kept)
     fractional = numeric and not whole_numbers(kept) and request.counts is None
     if len(values) > (min(most, 4) if fractional else most) or len(cells) > _SPELLINGS_KEPT:
@@ -77,20 +82,33 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
         return replace(finding, domain=Domain("real"), objection="looks like a sum of other columns")
     coding = discover_levels(dict(enumerate(kept)), (), lambda: np.ones(len(kept)))
     levels = coding.domain.levels
-    words = [level for level in levels if not is_number(level)]
-    if not numeric and len(words) <= 2 <= len(levels) - len(words):
-        doubt = f"holds numbers and {some_of(map(shown, words))}. If that marks a missing cell, run init with --na."
-        finding = replace(finding, doubt=doubt)
-    elif coding.doubt and len(levels) == len(kept):
+    if coding.doubt and len(levels) == len(kept):
         finding = replace(finding, doubt=f"{coding.doubt[1]}.")
+    if has_na:
+        doubt = f"has `NA` among other two-letter codes, so it is a level. If it is none, add --na {name}=NA to init."
+        finding = replace(finding, doubt=doubt)
     if len(levels) > 1:
         proposal = propose(name, levels, kept, request.table.level_order(column))
     elif (ticks := tick_box(levels[0], set(cells) - set(present))) is not None:
-        proposal = ticks
+        proposal, finding = ticks, replace(finding, is_tick_box=True)
     else:
         lone = Domain("binary") if key(levels[0]) in (0, 1) else Domain("categorical", levels)
+        finding = replace(finding, missing=_spelt([*sure, *guessed]))
         return replace(finding, domain=lone, objection="never varies")
-    return replace(finding, domain=proposal.domain, remark=proposal.remark, sentinels=tuple(codes), values=values)
+    # New data may have a labelled non-answer that these rows lack.
+    unused = [
+        label
+        for cell in present[:1]
+        if isinstance(cell, Labelled)
+        for label in cell.labels.values()
+        if is_non_answer(label)
+    ]
+    finding = replace(finding, missing=_spelt([*sure, *guessed, *unused]), guessed=_spelt(guessed))
+    return replace(finding, domain=proposal.domain, remark=proposal.remark)
+
+
+def _spelt(cells: Collection[str]) -> tuple[str, ...]:
+    return tuple({key(cell): plain(tidy(cell)) for cell in cells}.values())
 
 
 def _with_holes_filled(findings: list[Finding]) -> list[Finding]:

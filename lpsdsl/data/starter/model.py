@@ -3,34 +3,38 @@
 from __future__ import annotations
 
 import os
-import shlex
-from collections import Counter, defaultdict
+import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import numpy as np
+
 from lpsdsl.data.alignments.starter import alignment_starter
 from lpsdsl.data.alignments.table import AlignmentTable
 from lpsdsl.data.amounts import Shape, has_telling_name
-from lpsdsl.data.cells import shown
+from lpsdsl.data.cells import is_number, shown
 from lpsdsl.data.columns import Names
 from lpsdsl.data.opening import open_tables
 from lpsdsl.data.reading import Dataset, count_columns
 from lpsdsl.data.request import Request, base_requests, continues, na_texts, texts_of
 from lpsdsl.data.row_filter import nothing_selected
+from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import EMPTY, Finding, survey
 from lpsdsl.data.starter.refusals import refuse_summaries
-from lpsdsl.data.starter.roles import Roles, find_roles
+from lpsdsl.data.starter.relations import listing_columns, with_relations
+from lpsdsl.data.starter.roles import Roles, find_repeated_units, find_roles, typed
 from lpsdsl.data.starter.statements import comment, declare
 from lpsdsl.data.starter.terms import terms
 from lpsdsl.data.table import Table
-from lpsdsl.errors import DataError, LpsdslWarning, counted, printable, some_of
+from lpsdsl.errors import DataError, LpsdslWarning, counted, some_of
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.schema import Domain, Variable
 from lpsdsl.symbolic.names import quoted
 
 _USUAL_IDENTITY = 0.8
-_MOST_DOUBTS = 5
+_MOST_ITEMS_SHOWN = 200
 _ROLES = {
     "counts": "Each row is counted as often as {} says.",
     "weights": "{} holds sampling weights, which change no count of rows.",
@@ -41,17 +45,18 @@ _ROLES = {
 
 @dataclass(frozen=True)
 class Starter:
-    """`options` are those that the model's data must be read with, as in its `command`."""
+    """`options` are those that the model's data must be read with, as in its `command`. `reading` lists the items."""
 
     text: str
     command: str
     options: ReadOptions
     warnings: tuple[LpsdslWarning, ...]
+    reading: Sequence[str] = ()
 
 
 def starter_model(source: object, options: ReadOptions | None = None, file: str | None = None) -> Starter:
     """A model that fits this data as it stands. `file` is where it will be saved."""
-    options = options or ReadOptions()
+    options = asked = options or ReadOptions()
     tables = open_tables(source, options)
     table, request = tables[0], base_requests(tables, options)[0]
     if isinstance(table, AlignmentTable):
@@ -64,14 +69,19 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
     roles = find_roles(request, shape)
     guessed: dict[str, Any] = roles.options
     options = replace(options, **guessed)
-    findings = _findings(tables, options, roles)
-    options, doubts = _with_sentinels(tables, options, findings)
+    excerpt = Excerpt(request := base_requests(tables, options)[0])
+    free = [j for j in range(len(table.header.names)) if j not in request.reserved]
+    if table.header.named and (lists := listing_columns(excerpt, table.header, free)):
+        return starter_model(source, replace(asked, split=(*asked.split, *lists)), file)
+    find_repeated_units(roles, request, excerpt)
+    options = replace(options, **guessed)
+    findings = with_relations(_findings(tables, options, roles), excerpt, table.header)
     kept = [finding for finding in findings if finding.objection is None]
     dataset = _counted(tables, options, kept, roles)
-    doubts += [f"Column {shown(finding.name)} {finding.doubt}" for finding in kept if finding.doubt][:_MOST_DOUBTS]
-    warnings = [LpsdslWarning("guessed", doubt) for doubt in (*roles.doubts, *doubts)]
+    warnings = [LpsdslWarning("guessed", doubt) for doubt in (*roles.doubts, *_guesses(findings))]
     warnings += [warning for warning in dataset.warnings if not warning.code.startswith("unread-")]
-    findings += [roles.guessed] if roles.guessed and table.header.named else []
+    findings += roles.guessed if table.header.named else []
+    reading = _reading(table, kept, dataset)
     statements = declare(table, findings)
     command = _command(source, options, file)
     size = f"{dataset.patterns.total:,.10g} rows, {counted(len(kept), 'variable')}"
@@ -80,6 +90,7 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
         for role, text in _ROLES.items()
         if isinstance(name := getattr(options, role), str)
     ]
+    uses += [f"{shown(name)} lists ticked options, and is split into a column for each." for name in options.split]
     if options.weights is not None and options.cluster is None:
         uses.append("If whole groups were drawn, such as towns or schools, run init again with --cluster COLUMN.")
     lines = [
@@ -92,8 +103,11 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
         *(statement.text for statement in statements),
         "",
         *terms([s for s in statements if s.domain.kind != "real"], [f.column for f in kept], dataset.patterns),
+        "",
+        "# How the data was read: each value, and its number of rows.",
+        *(f"#   {line}" for line in reading),
     ]
-    return Starter("\n".join(lines) + "\n", command, options, tuple(warnings))
+    return Starter("\n".join(lines) + "\n", command, options, tuple(warnings), reading)
 
 
 def _findings(tables: Sequence[Table], options: ReadOptions, roles: Roles) -> list[Finding]:
@@ -105,9 +119,8 @@ def _findings(tables: Sequence[Table], options: ReadOptions, roles: Roles) -> li
     findings = survey(requests)
     if all(finding.objection == EMPTY for finding in findings):
         raise nothing_selected(requests) if first.where and findings else DataError(f"{table.name} has no data")
-    uses = Counter(names)
     for place, finding in enumerate(findings):
-        if not finding.name or uses[finding.name] > 1:
+        if not finding.name:
             findings[place] = replace(finding, objection="has no name of its own")
         elif table.header.named and finding.column in roles.aside:
             findings[place] = replace(finding, objection=roles.aside[finding.column])
@@ -132,28 +145,63 @@ def _same_columns(request: Request, first: Request) -> Request:
     return replace(request, columns=tuple(lookup.one(names[j]) for j in first.columns))
 
 
-def _with_sentinels(
-    tables: Sequence[Table], options: ReadOptions, findings: Sequence[Finding]
-) -> tuple[ReadOptions, list[str]]:
-    """The options with `na` for the codes that seem to mark missing cells, and a doubt about each code."""
+def _guesses(findings: Sequence[Finding]) -> list[str]:
     holders = defaultdict(list)
     for finding in findings:
-        for code in () if finding.objection else finding.sentinels:
-            holders[code].append(finding.name)
-    reserved = base_requests(tables, options)[0].reserved
-    na, doubts = na_texts(options), []
-    for code, names in sorted(holders.items()):
-        has_other_use = reserved or any(code in f.values or f.domain == Domain("real") for f in findings)
-        na += [f"{name}={code}" for name in names] if has_other_use or len(names) < 3 else [str(code)]
-        doubts.append(
-            f"{code} stands apart from the other values of {some_of(map(shown, names), 4)}, so it was taken to mark "
-            "a missing cell. If it is a real value, leave out its --na and add it to the domain."
-        )
-    return replace(options, na=tuple(na)), doubts
+        for value in () if finding.objection else finding.guessed:
+            holders[value].append(finding.name)
+    guesses = [
+        f"{value if is_number(value) else shown(value)} stands apart from the other values of "
+        f"{some_of(map(shown, names), 4)}, so it was taken for no answer. If it is one, move it from `missing` to "
+        "the domain."
+        for value, names in holders.items()
+    ]
+    alike = defaultdict(list)
+    for finding in (finding for finding in findings if finding.doubt):
+        alike[finding.doubt].append(shown(finding.name))
+    return guesses + [
+        f"{'Each of the columns' if names[1:] else 'Column'} {some_of(names, 6)} {doubt}"
+        for doubt, names in alike.items()
+    ]
+
+
+def _reading(table: Table, kept: Sequence[Finding], dataset: Dataset) -> list[str]:
+    """Each item's question, and how many rows have each of its values."""
+    lines, patterns = [], dataset.patterns
+    width = min(24, max(len(finding.name) for finding in kept))
+    for finding, variable, states in zip(
+        kept[:_MOST_ITEMS_SHOWN], dataset.variables, patterns.rows.states.T, strict=False
+    ):
+        gaps, *counts = np.bincount(states.astype(np.intp) + 1, patterns.repeats, variable.domain.size + 1)
+        names = (shown(name, 24)[1:-1] or "blank" for name in variable.state_names)
+        values = [f"{name}: {count:,.6g}" for name, count in zip(names, counts, strict=True)] + [
+            f"missing: {gaps:,.6g}"
+        ] * bool(gaps)
+        lead = f"{shown(finding.name, 90)[1:-1]:<{width}}  "
+        if (question := table.header.questions.get(finding.column, finding.name)) != finding.name or len(
+            lead
+        ) > width + 2:
+            lines.append(lead + shown(question, 90)[1:-1] * (question != finding.name))
+            lead = " " * (width + 2)
+        spaced = "  ".join(value.replace(" ", "\0") for value in values)
+        lines += [
+            line.replace("\0", " ")
+            for line in textwrap.wrap(
+                spaced, 98, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+            )
+        ]
+    return [line.rstrip() for line in lines] + [f"and {len(kept) - _MOST_ITEMS_SHOWN:,} more"] * (
+        len(kept) > _MOST_ITEMS_SHOWN
+    )
 
 
 def _counted(tables: Sequence[Table], options: ReadOptions, kept: Sequence[Finding], roles: Roles) -> Dataset:
-    variables = [Variable(f.name, f.name, "visible", f.domain or Domain("binary"), f.name) for f in kept]
+    variables = [
+        Variable(
+            f.name, f.name, "visible", f.domain or Domain("binary"), f.name, missing=f.missing, missing_if=f.missing_if
+        )
+        for f in kept
+    ]
     try:
         return count_columns(tables, options, variables, [finding.column for finding in kept])
     except DataError as error:
@@ -185,6 +233,7 @@ def _command(source: object, options: ReadOptions, file: str | None) -> str:
     words = [os.fsdecode(item) for item in listed if isinstance(item, str | os.PathLike)] or ["DATA"]
     spelt = {
         "na": na_texts(options),
+        "split": list(options.split),
         "sep": [options.sep.replace("\t", "tab")] if options.sep else [],
         "where": [f"{name}={text}" for name, values in (options.where or {}).items() for text in texts_of(values)],
     }
@@ -195,4 +244,4 @@ def _command(source: object, options: ReadOptions, file: str | None) -> str:
             continue
         for text in spelt.get(option.name, [str(value)] if isinstance(value, str | int | float) else []):
             words += [f"{flag}={text}"] if text.startswith("-") else [flag, text]
-    return printable(shlex.join(["lpsdsl", "fit", file or "model.bm", *words]))
+    return " ".join(map(typed, ["lpsdsl", "fit", file or "model.bm", *words]))

@@ -2,24 +2,36 @@
 
 from __future__ import annotations
 
+import os
+import re
 import shlex
+import subprocess
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from lpsdsl.arrays import Ints
 from lpsdsl.data import column_names as named
-from lpsdsl.data.amounts import ColumnVerdict, Shape
-from lpsdsl.data.cells import shown
+from lpsdsl.data.amounts import MOST_LEVELS, ColumnVerdict, Shape, is_labelled_as
+from lpsdsl.data.cells import fold, shown
 from lpsdsl.data.request import Request
+from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import Finding
 from lpsdsl.errors import printable, some_of
+
+_FEWEST_UNITS = 10
 
 
 @dataclass
 class Roles:
-    """`options` maps reading options to columns' names. `aside` has the reasons to leave other columns out."""
+    """`options` maps reading options to columns' names. `aside` has the reasons to leave other columns out.
+
+    The model names the `guessed` columns in `except`, so that it still works without their options.
+    """
 
     options: dict[str, str] = field(default_factory=dict)
     aside: dict[int, str] = field(default_factory=dict)
-    guessed: Finding | None = None
+    guessed: list[Finding] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
 
 
@@ -41,7 +53,7 @@ def find_roles(request: Request, shape: Shape) -> Roles:
             option = "weights" if named.WEIGHTS.fullmatch(shape.name(j)) else "counts"
             roles.doubts.append(
                 f"The table's shape does not tell what {shown(name)} is. It was not taken for {_MEANINGS[option]}; "
-                f"if it holds those, run init again with --{option} {_typed(name)}."
+                f"if it holds those, run init again with --{option} {typed(name)}."
             )
     _find_groups(roles, request, shape, free)
     return roles
@@ -55,8 +67,7 @@ def _take(roles: Roles, kind: str, candidates: list[int], verdict: ColumnVerdict
     roles.options[kind] = name
     column = shown(name) if shape.table.header.named else f"column {name}"
     if not verdict.sure:
-        # The model names the column in `except`, so that it still works without the option.
-        roles.guessed = Finding(candidates[0], name, None, f"is read by --{kind}")
+        roles.guessed.append(Finding(candidates[0], name, None, f"is read by --{kind}"))
         reason = (
             "each row is a different combination of the other columns" if kind == "counts" else "its values suit that"
         )
@@ -69,23 +80,75 @@ def _take(roles: Roles, kind: str, candidates: list[int], verdict: ColumnVerdict
 
 
 def _find_groups(roles: Roles, request: Request, shape: Shape, free: list[int]) -> None:
-    is_survey = "weights" in roles.options or request.weights is not None
+    is_survey, table = "weights" in roles.options or request.weights is not None, request.table
     for option, pattern in (("strata", named.STRATA), ("cluster", named.CLUSTERS)):
-        candidates = [j for j in free if pattern.fullmatch(shape.name(j))]
-        if candidates and option not in request.groups and (is_survey or "psu" in shape.name(candidates[0])):
-            roles.options[option] = request.table.header.names[candidates[0]]
-    if "cluster" in roles.options or "cluster" in request.groups:
+        labelled = [j for j in table.header.questions if j not in request.reserved and is_labelled_as(table, j, option)]
+        candidates = [*(j for j in free if pattern.fullmatch(shape.name(j))), *labelled]
+        candidates.sort(
+            key=lambda j: not re.search("psu|primary", fold(f"{shape.name(j)} {table.header.questions.get(j)}"))
+        )
+        if (
+            candidates
+            and option not in request.groups
+            and (is_survey or labelled or "psu" in shape.name(candidates[0]))
+        ):
+            roles.options[option] = table.header.names[candidates[0]]
+        if option in roles.options or option in request.groups:
+            roles.aside |= dict.fromkeys(labelled, "describes the survey's design")
+
+
+def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> None:
+    """Takes an identifier that several rows share as the cluster, and leaves out what numbers its rows."""
+    names = request.table.header.names
+    if "cluster" in request.groups or "cluster" in roles.options or not excerpt.rows:
         return
-    for j in free:
-        cells, name = shape.cells[j], request.table.header.names[j]
-        groups_rows = named.IDENTIFIER.fullmatch(shape.name(j)) or named.CLUSTERS.fullmatch(shape.name(j))
-        if groups_rows and 2 < len(set(cells)) <= 0.75 * len(cells):
+    free = [j for j in range(len(names)) if j not in request.reserved]
+    for j in (j for j in free if 2 < len(excerpt.cells(j)) <= 0.75 * excerpt.rows):
+        sizes = np.bincount(excerpt.values(j))
+        if sizes.max() > excerpt.rows / 2:
+            continue
+        by_name = named.IDENTIFIER.fullmatch(fold(names[j])) or named.CLUSTERS.fullmatch(fold(names[j]))
+        occasions = (
+            [k for k in free if k != j and _numbers_the_rows(excerpt, j, sizes, k)]
+            if by_name or len(sizes) > MOST_LEVELS
+            else []
+        )
+        in_runs = np.count_nonzero(np.diff(excerpt.values(j))) < len(sizes) and np.bincount(sizes).max() > 0.8 * len(
+            sizes
+        )
+        if not (by_name or occasions or (in_runs and len(sizes) > MOST_LEVELS)):
+            continue
+        if len(sizes) < _FEWEST_UNITS or excerpt.holds(j, excerpt.missing).any():
             roles.doubts.append(
-                f"Several rows share each {shown(name)}. If they are not independent, as with repeated measures, "
-                f"run init again with --cluster {_typed(name)}; without it the errors come out too small."
+                f"Several rows share each {shown(names[j])}. If they are not independent, as with repeated measures, "
+                f"run init again with --cluster {typed(names[j])}; without it the errors come out too small."
             )
             return
+        roles.options["cluster"] = names[j]
+        roles.guessed.append(Finding(j, names[j], None, "is read by --cluster"))
+        roles.aside |= dict.fromkeys(occasions, f"numbers the rows of each {shown(names[j])}")
+        numbering = f", and {some_of(shown(names[k]) for k in occasions)}, which numbers them, is left out" * bool(
+            occasions
+        )
+        roles.doubts.append(
+            f"Several rows share each {shown(names[j])}, so they were taken as repeated measures{numbering}. "
+            "If the rows are independent, leave out --cluster."
+        )
+        return
 
 
-def _typed(name: str) -> str:
-    return printable(shlex.quote(name))
+def _numbers_the_rows(excerpt: Excerpt, unit: int, sizes: Ints, column: int) -> bool:
+    """Whether no unit has a value twice, where chance would give many such pairs of rows."""
+    if not sizes.max() <= len(excerpt.cells(column)) <= excerpt.rows / 10:
+        return False
+    shares = np.bincount(excerpt.values(column)) / excerpt.rows
+    return float(sizes @ (sizes - 1) / 2 * (shares @ shares)) > 15 and excerpt.distinct(unit, column) == excerpt.rows
+
+
+def typed(word: str) -> str:
+    """As it is typed in a command. Plain double quotes mean the same in sh, cmd and PowerShell."""
+    if re.fullmatch(r"[\w./:=+-]+", word):
+        return word
+    if not re.search(r'["$`\\!%]', word):
+        return printable(f'"{word}"')
+    return printable(subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word))

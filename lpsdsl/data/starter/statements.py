@@ -28,9 +28,19 @@ class Statement:
     def text(self) -> str:
         role = "given" if self.domain.kind == "real" else "visible"
         text = f"{role} {self.name}{'[*]' * self.is_array} : {_domain_text(self.domain)}{self.origin}"
+        if missing := dict.fromkeys(value for member in self.members for value in member.missing):
+            text += f"\n    missing {listed(map(_value_text, missing))}"
+        if tests := self.members[0].missing_if:
+            text += "\n    missing if " + " or ".join(
+                f"{quoted(name)} == {_value_text(value)}" for name, value in tests
+            )
         if not (remark := self.members[0].remark):
             return text
-        return f"{text}  # {remark}" if len(text) + len(remark) < 116 else f"# Below, {remark}.\n{text}"
+        return (
+            f"{text}  # {remark}"
+            if len(text) + len(remark) < 116 and "\n" not in text
+            else f"# Below, {remark}.\n{text}"
+        )
 
 
 def declare(table: Table, findings: Sequence[Finding]) -> list[Statement]:
@@ -39,16 +49,16 @@ def declare(table: Table, findings: Sequence[Finding]) -> list[Statement]:
 
 def _by_name(table: Table, findings: Sequence[Finding]) -> list[Statement]:
     """Three or more columns with one domain form a group. The largest group takes the remaining columns."""
-    groups: dict[Domain, list[Finding]] = {}
+    groups: dict[tuple[Domain, object], list[Finding]] = {}
     for finding in findings:
         if finding.objection is None and finding.domain is not None:
-            groups.setdefault(finding.domain, []).append(finding)
+            groups.setdefault((finding.domain, finding.missing_if), []).append(finding)
     largest = max(groups.values(), key=len)
     columns = set(table.header.names)
     used = set(_WORDS)
     statements = []
-    for domain, members in groups.items():
-        if len(members) < 3:
+    for (domain, is_block), members in groups.items():
+        if len(members) < 3 and not is_block:
             for member in members:
                 name = _fresh(_identifier(member.name), used, columns - {member.name})
                 origin = "" if name == member.name else f" from {quoted(member.name)}"
@@ -71,14 +81,17 @@ def _by_position(findings: Sequence[Finding]) -> list[Statement]:
     return [Statement(f"x{j + 1}", False, domain, [findings[j]]) for j, domain in enumerate(domains)]
 
 
+def _value_text(value: str) -> str:
+    """Only names and whole numbers go without quotes, so that a value is spelt exactly as in the file."""
+    return spelled(value) if value.isidentifier() or re.fullmatch("0|-?[1-9][0-9]{0,8}", value) else quoted(value)
+
+
 def _domain_text(domain: Domain) -> str:
-    # Only whole numbers go without quotes, so that a level is spelt exactly as in the file.
     words = domain.words if domain.kind == "integer" else domain.levels
-    levels = (spelled(x) if x.isidentifier() or re.fullmatch("0|-?[1-9][0-9]{0,8}", x) else quoted(x) for x in words)
     head = {"integer": "..".join(domain.levels[:1] + domain.levels[-1:]), "categorical": ""}.get(
         domain.kind, domain.kind
     )
-    return f"{head} {{{listed(levels)}}}".lstrip() if words else head
+    return f"{head} {{{listed(map(_value_text, words))}}}".lstrip() if words else head
 
 
 def _identifier(column: str) -> str:

@@ -58,6 +58,8 @@ class VariableEntry(Struct):
     has_reference: bool = True
     site: Site | None = None
     lag: Lag | None = None
+    missing: tuple[Text, ...] = ()
+    missing_if: tuple[tuple[Text, Text], ...] = ()
 
 
 class ParameterEntry(Struct, gc=False):

@@ -187,6 +187,8 @@ class _Judge:
         distinct = len(set(cells)) == len(cells)
         if all(is_number(cell) or key(cell) in self.hints.missing for cell in cells):
             return distinct and self._numbers_name_columns(first, below)
+        if any(sum(bool(_SURVEY_LABEL.fullmatch(fold(cell))) for cell in row.cells) > 1 for row in below[:2]):
+            return True
         recurs = self._recurs(first, below)
         if unlike := self._unlike_data(first, below):
             # One stray word in a row of data must not turn the row into names.
@@ -236,7 +238,7 @@ class _Judge:
         return row if wanted and fits and len(row.cells) > 1 and not all(map(is_number, row.cells[1:])) else None
 
     def _with_header(self, first: _Row, below: list[_Row]) -> Layout:
-        names, last = list(first.cells), first
+        names, last, questions = list(first.cells), first, dict[int, str]()
         filled = max((filled_width(row.cells) for row in below), default=0)
         if filled == len(names) + 1 and self._has_row_names(first, below):
             names.insert(0, "")
@@ -244,10 +246,11 @@ class _Judge:
         while len(below) > 1 and last.line < first.line + 50 and self._labels_columns(below[0], below[1:]):
             last, below = below[0], below[1:]
             names = _completed(names, last.cells)
+            questions = questions or {j: c for j, c in enumerate(last.cells) if not _SURVEY_LABEL.fullmatch(fold(c))}
             self.remarks.note(f"{self.name}: skipped line {last.line}, which is a further header row")
         names = names[: max(filled_width(names), min(filled, len(names)))]
         repeat = tuple(map(tidy, names)) if self._unlike_data(_Row(first.line, names), below) else None
-        header = replace(named_header(names), separator=self.separator)
+        header = replace(named_header(names), separator=self.separator, questions=questions)
         sample = [row.cells for row in below]
         ticks_only = _ticks_only(sample, len(names))
         start = below[0].line if below and not ticks_only else last.line + 1 + "".join(last.cells).count("\n")
@@ -257,6 +260,8 @@ class _Judge:
         """Whether the row is a second header, such as a survey tool's question texts."""
         cells = [cell for cell in row.cells if cell.strip()]
         if sum(bool(_SURVEY_LABEL.fullmatch(fold(cell))) for cell in cells) >= 2 and not any(self._recurs(row, below)):
+            return True
+        if len(cells) > 1 and all(fold(cell).startswith('{"importid"') for cell in below[0].cells):
             return True
         if len(cells) < max(2, len(row.cells) / 2) or any(map(self._is_value, cells)):
             return False

@@ -53,16 +53,6 @@ def guess_separator(sample: bytes, expected: frozenset[str] = frozenset()) -> st
     return best if in_header or (b"\t\t" in sample and b" " not in sample) else WHITESPACE
 
 
-def numbered_rows(text: str) -> list[tuple[int, list[str]]]:
-    """The filled cells of each line of a short table, with the line's number. A misplaced quote is a ValueError."""
-    content = "".join(f"{line}\n" for line in re.split(r"\r\n?|\n", text)).encode()
-    records = split_records(content, guess_separator(content[: content.rfind(b"\n", 0, 1 << 16) + 1] or content), 1)
-    if records.fault:
-        raise ValueError(f"line {records.stop}: {records.fault}")
-    rows = ([cell.strip() for cell in fields if cell.strip()] for fields in records.fields)
-    return [(line, cells) for line, cells in zip(records.lines, rows, strict=True) if cells]
-
-
 def _one_named_column(lines: list[str], expected: frozenset[str]) -> bool:
     """A name that the model asks for, or a name above numbers such as 1,0."""
     if any(mark in lines[0] for mark in _USUAL):

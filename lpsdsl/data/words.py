@@ -1,4 +1,4 @@
-"""What the words of answers mean for their order. All are spelt as `fold` does."""
+"""What the words of answers mean: their order, or that they are no answer. All are spelt as `fold` does."""
 
 from __future__ import annotations
 
@@ -63,6 +63,25 @@ _SCALES = [
 ]
 
 
+# The short ones are HL7's null flavours, which REDCap uses.
+_NON_ANSWER = re.compile(
+    r"""(i\ )?(do|does|did|can|could)(\ ?not|n?'?t)\ (know|say|choose|remember|recall|apply|\w+\ to\ (say|answer))
+    | (i\ )?(prefer|would\ rather|rather|choose)\ not\b.* | refus(ed?|al)\b.* | declined?(\ to\ \w+)?
+    | no\ (answer|response|opinion|data|information) | inapplicable | inap | iap | unknown | missing\b.* | skipped
+    | not\ (applicable|asked|answered|stated|ascertained|available|reported|recorded|sure|known|in\ universe)\b.*
+    | unsure | dk | dk[/\ ]\w+ | n\.?/?a\.? | unk | asku | nask | navu? | ni | msk
+    | wei(ß|ss)\ (ich\ )?nicht | keine\ angabe | k\.\ ?a\. | verweigert
+    | (je\ )?ne\ sai[st]\ pas | nsp | sans\ (réponse|objet) | no\ (sabe|sé|contesta|responde|aplica)\b.* | ns/nc
+    | non\ (so|sa|risponde) | não\ (sei|sabe|respondeu|se\ aplica) | weet\ (ik\ )?niet | geen\ antwoord""",
+    re.VERBOSE,
+)
+
+
+def is_non_answer(text: str) -> bool:
+    """Codebooks often put the code before the label, as in `-8. Don't know`."""
+    return bool(_NON_ANSWER.fullmatch(re.sub(r"^[(\[]?-?\d+[.):\] ]+", "", fold(text).replace("_", " ")).strip("()[]")))
+
+
 def is_no(text: str) -> bool:
     return fold(text) in _NO or fold(text) == "0" or fold(text).startswith(("not ", "unchecked", "unselected"))
 
@@ -90,10 +109,21 @@ def _rises(low: str, high: str) -> bool:
 
 
 def on_a_scale(levels: Sequence[str]) -> tuple[int, tuple[str, ...]] | None:
-    """The score of the lowest label and the labels in order, if they are neighbours on a well-known rating scale."""
+    """If the labels lie on a well-known rating scale: the lowest one's score, and all labels from it to the highest."""
     spelling = {fold(level): level for level in levels}
-    for scale in _SCALES:
-        places = sorted(scale.index(word) for word in spelling if word in scale)
-        if len(places) == len(levels) and places[-1] - places[0] < len(places):
-            return places[0] + 1, tuple(spelling[scale[place]] for place in places)
-    return None
+    stretches = [
+        (min(places) + 1, scale[min(places) : max(places) + 1])
+        for scale in _SCALES
+        if spelling.keys() <= set(scale) and (places := list(map(scale.index, spelling)))
+    ]
+    if not stretches:
+        return None
+    lowest, words = min(stretches, key=lambda stretch: len(stretch[1]))
+    return lowest, tuple(spelling.get(word, word) for word in words)
+
+
+def beside_a_scale(levels: Sequence[str]) -> list[str]:
+    """The one or two labels that are not on a scale, where four or more are."""
+    apart = min(([level for level in levels if fold(level) not in scale] for scale in _SCALES), key=len)
+    known = any(fold(level) in scale for level in apart for scale in _SCALES)
+    return apart if len(apart) <= 2 and len(levels) - len(apart) >= 4 and not known else []
