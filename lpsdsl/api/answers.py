@@ -8,6 +8,7 @@ import numpy as np
 
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.frames import cell_frame, query_frame
+from lpsdsl.api.core.in_time import runs_forward, series_frame
 from lpsdsl.api.core.model_at import ModelAt, gibbs_options
 from lpsdsl.api.core.row_scores import row_scores
 from lpsdsl.api.inputs import issue, read_options
@@ -84,8 +85,14 @@ class Answers:
         """
         rng, options = conditions.generator(seed), gibbs_options(burn_in, thin, chains)
         values, table = conditions.values_and_table(given)
+        model, row = self._core.compiled, conditions.held(self._core.compiled, values)
+        if runs_forward(model, row):
+            frame, sampler = series_frame(
+                model, self._core.theta, n, row, table, ReadOptions(), with_hidden, options, rng
+            )
+            issue(sampler.warnings + self._core.doubts(beyond_data=True))
+            return frame
         if table is not None:
-            row = conditions.held(self._core.compiled, values)
             evidence, order, doubts = conditions.table_of_given(
                 self._core.compiled, row, table, ReadOptions(), False, rng
             )

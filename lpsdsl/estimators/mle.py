@@ -58,7 +58,8 @@ class MaximumLikelihood(Objective):
         products = eliminated * sample.strata.count * kernels.size
         self.dense = kernels.size <= 40 or (kernels.size <= (3_000 if self.convex else 600) and products <= 2e7)
         self.mixture = sample.mixture
-        self.dense |= self.mixture is not None
+        self.has_classes = self.mixture is not None
+        self.dense |= self.has_classes
         # The risk is Σ weight · log weight over these parts: log Z counts up, the rows count down.
         self.parts: list[tuple[Floats, Source]] = [
             (sample.strata.sums(sample.shares), sample.partition),

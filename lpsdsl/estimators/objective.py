@@ -15,6 +15,7 @@ from lpsdsl.compiler.moves import Moves
 from lpsdsl.inference.completions import Source, observed_parts
 from lpsdsl.inference.design import Parts
 from lpsdsl.inference.evidence import given_only
+from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.strata import Strata
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.schema import Patterns
@@ -48,6 +49,15 @@ class Sample:
     def mixture(self) -> Mixture | None:
         """The quick form of the rows' likelihood, which a class model has."""
         return Mixture.of(self.kernels, self.patterns.rows)
+
+    @cached_property
+    def occasions(self) -> Occasions:
+        """The patterns of a hidden Markov model."""
+        return Occasions(self.kernels, self.patterns.rows)
+
+    @property
+    def is_markov(self) -> bool:
+        return self.kernels.structure.hidden_lag is not None
 
     @cached_property
     def observed(self) -> list[tuple[Ints, Source]]:
@@ -93,6 +103,8 @@ class Objective(ABC):
     dense: bool
     # Set where the risk is the likelihood of a class model, which EM can climb.
     mixture: Mixture | None = None
+    # Whether it is the likelihood of any model of classes, in time or not.
+    has_classes = False
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.kernels = sample, sample.kernels
@@ -116,6 +128,10 @@ class Objective(ABC):
     def score_covariance(self, theta: Floats) -> Floats | None:
         """The middle of the sandwich; None where the inverse Hessian is the covariance."""
         return None
+
+    def complete_information(self, theta: Floats) -> Floats:
+        """The Hessian of the likelihood, were the hidden variables and missing cells known."""
+        return self.sample.partition.at(theta).curvature_matrix(self.sample.strata.sums(self.sample.shares))
 
     def reference_hessian(self) -> Floats:
         """The curvature at θ = 0. Directions that are flat even there cannot be told apart by this data."""

@@ -68,6 +68,8 @@ class Runner:
         self._fits: dict[str, Estimate] = {}
 
     def rows_for(self, method: str) -> tuple[Kept, Sample]:
+        if self.kernels.structure.hidden_lag is not None and method != "mle":
+            raise Refusal(method, "treats each row on its own, but a hidden lag ties the rows together", "Use `mle`")
         keeps_rows = method_class(method).sums_missing or (self.options.method, method) == ("auto", "pl")
         missing = self.options.missing or ("marginalize" if keeps_rows else "drop")
         if ignores_gaps(self.kernels):
@@ -102,6 +104,8 @@ class Runner:
 
     def plan(self) -> Plan:
         """A plan that begins with `lps` goes on with `beyond_lps`."""
+        if self.kernels.structure.hidden_lag is not None:
+            return Plan(("mle",), "the forward–backward algorithm gives the exact likelihood of a hidden Markov model")
         if reason := only_pl_serves(self.kernels, self.patterns):
             return Plan(("pl",), reason)
         kernels, sample = self.kernels, self.rows_for("mle")[1]
@@ -119,7 +123,7 @@ class Runner:
             return Plan(("mle",), "the exact likelihood is cheap, and there are hidden variables")
         if cheap and self.patterns.design:
             # How near `lps` must come to the maximum is known only for independent rows of equal weight.
-            return Plan(("mle",), "the exact likelihood is cheap, and the rows have a survey's design")
+            return Plan(("mle",), "the exact likelihood is cheap, and the rows have weights, strata or clusters")
         if not kernels.has_psi:
             return Plan(("mcmle",), "the hidden variables are too entangled to sum out")
         if many_hidden:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.derived import ClassTable, Estimates, Probabilities, Separation
 from lpsdsl.fitting.hidden.order import hidden_posteriors
+from lpsdsl.fitting.hidden.transitions import Occupancy, origins
+from lpsdsl.fitting.missing import rows_answered
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import Completions, Source
 from lpsdsl.inference.design import design_variance
+from lpsdsl.inference.markov import answered, open_sums
 from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.latent.blocks import blocks_of
 from lpsdsl.latent.mixture import Mixture
@@ -37,7 +40,7 @@ class _Events:
         """Event e holds `variables[e]` at `states[e]`. The first must hold nothing, which a variable of -1 says."""
         self._kernels, self._strata, self._variables, self._states = kernels, strata, variables, states
 
-    def _sums(self) -> Iterator[tuple[slice, list[tuple[Ints, Source]]]]:
+    def _sums(self) -> Iterator[tuple[slice, Sequence[tuple[Ints, Source]]]]:
         """By chunk of strata: the log weights of its rows, which run through the events of each stratum in turn."""
         kernels, count = self._kernels, len(self._variables)
         for part in chunks(len(self._strata), count * len(kernels.variables), 1 << 21):
@@ -45,12 +48,9 @@ class _Events:
             event, place = np.nonzero(self._variables >= 0)
             by_stratum = rows.states.reshape(-1, count, len(kernels.variables))
             by_stratum[:, event, self._variables[event, place]] = self._states[event, place]
-            if mixture := Mixture.of(kernels, rows):
-                yield part, [(np.arange(len(rows)), mixture)]
-            else:
-                yield part, [(group, sum_.on(rows.take(group))) for group, sum_ in known.by_open_cells(kernels, rows)]
+            yield part, open_sums(kernels, rows)
 
-    def _chances(self, sources: list[tuple[Ints, Source]], theta: Floats) -> Floats:
+    def _chances(self, sources: Sequence[tuple[Ints, Source]], theta: Floats) -> Floats:
         logs = np.empty(sum(len(group) for group, _ in sources))
         for group, source in sources:
             logs[group] = source.at(theta).values
@@ -116,18 +116,32 @@ def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None =
     hidden, count = int(kernels.hidden[0]), int(kernels.sizes[kernels.hidden[0]])
     levels = [(v, state) for v in kernels.visible.tolist() for state in range(kernels.sizes[v])]
     strata = Patterns(sample.strata.rows, sample.strata.sums(sample.patterns.counts))
+    if sample.is_markov:
+        rows = sample.occasions.at(record.theta).with_lags_drawn_out(sample.patterns.counts)
+        strata = Patterns.of(known.given_only(kernels, rows.rows), rows.counts)
     thinned = _thinned(kernels, strata, count * len(levels))
     if not _affordable(kernels, len(strata), len(thinned)):
         return None
     alone = [((-1, -1), (0, 0)), *(((hidden, -1), (c, 0)) for c in range(count))]
     pairs = [((hidden, v), (c, state)) for c in range(count) for v, state in levels]
     classes = _Events(kernels, strata, *np.array(alone).swapaxes(0, 1))
-    shares = _shares(record, sample, classes)
+    shares = _occupancy(record, sample) if sample.is_markov else _shares(record, sample, classes)
     profiles = _profiles(record, kernels, _Events(kernels, thinned, *np.array(alone + pairs).swapaxes(0, 1)), thinned)
     states = np.argsort(-shares.estimate.round(9), kind="stable")
     effects = np.flatnonzero(kernels.anatomy.degrees(kernels.given))
     effects = effects[np.argsort(kernels.anatomy.degrees(kernels.visible)[effects], kind="stable")]
     direct, on_class = _has_direct_effects(kernels), effects[kernels.anatomy.degrees(kernels.visible)[effects] == 0]
+    transitions = _transitions(record, sample, np.array(alone).swapaxes(0, 1), states) if sample.is_markov else None
+    # The table of transitions says what their weights would, though the effects on the class must allow for them.
+    covariates = (
+        kernels.anatomy.degrees(
+            np.setdiff1d(kernels.given, [-1 if (lag := kernels.structure.hidden_lag) is None else lag])
+        )
+        > 0
+    )
+    shown = covariates[on_class]
+    over_all = _effects_on_class(kernels, record, thinned, on_class) if direct else None
+    effects = effects[covariates[effects] | (kernels.anatomy.degrees(kernels.visible)[effects] > 0)]
     return ClassTable(
         tuple(states.tolist()),
         Probabilities(*(figure[states] for figure in vars(shares).values())),
@@ -135,8 +149,26 @@ def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None =
         separation(kernels, record.theta, patterns, states) if patterns else None,
         tuple(kernels.structure.free[effects].tolist()),
         direct,
-        _effects_on_class(kernels, record, thinned, on_class) if direct else None,
+        over_all and Estimates(over_all.estimate[shown], over_all.se[shown]),
+        transitions,
     )
+
+
+def _occupancy(record: FitRecord, sample: Sample) -> Probabilities:
+    occupancy = Occupancy(sample)
+    shares = occupancy.at(record.theta[None])[0].clip(0, 1)
+    return with_errors(sample.kernels, record, shares, occupancy.gradient(record.theta), occupancy.at)
+
+
+def _transitions(record: FitRecord, sample: Sample, classes: Ints, states: Ints) -> Probabilities:
+    """Each is the mean over the given values of all first occasions, or of all later ones."""
+    figures = []
+    for strata in origins(sample):
+        events = _Events(sample.kernels, strata, *classes)
+        chances, gradient = events.in_detail(record.theta)
+        mean = (strata.counts @ chances / strata.total).clip(0, 1)
+        figures.append(list(vars(with_errors(sample.kernels, record, mean, gradient, events.at)).values()))
+    return Probabilities(*np.array(figures)[np.append(0, states + 1)][..., states].swapaxes(0, 1))
 
 
 def _effects_on_class(kernels: Kernels, record: FitRecord, strata: Patterns, weights: Ints) -> Estimates:
@@ -190,7 +222,8 @@ def _profiles(record: FitRecord, kernels: Kernels, events: _Events, strata: Patt
 
 def separation(kernels: Kernels, theta: Floats, patterns: Patterns, states: Ints) -> Separation:
     """For the classes in the order of `states`."""
-    chances, shares = hidden_posteriors(kernels, theta, patterns.rows)[0][states], patterns.counts / patterns.total
+    chances, counts = hidden_posteriors(kernels, theta, patterns.rows)[0][states], patterns.counts
+    shares = counts * answered(kernels, patterns.rows) / rows_answered(kernels, patterns)
     doubt = -float(shares @ (chances * np.log(np.maximum(chances, 1e-300))).sum(axis=0))
     joint = ((chances.argmax(axis=0) == np.arange(len(states))[:, None]) * shares) @ chances.T
     assigned = joint.sum(axis=1)

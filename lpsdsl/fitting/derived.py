@@ -79,6 +79,8 @@ class ClassTable:
     effects: tuple[int, ...]
     direct: bool
     on_class: Estimates | None = None
+    # Of a hidden Markov model: from `start` and then from each class, as (classes + 1, classes).
+    transitions: Probabilities | None = None
 
     def suits(self, structure: Structure) -> bool:
         """Whether it has the shape for this model."""
@@ -88,6 +90,8 @@ class ClassTable:
         shapes += [(figure, (count, sum(visible))) for figure in vars(self.profiles).values()]
         if self.separation:
             shapes += [(self.separation.assigned, (count,)), (self.separation.posteriors, (count, count))]
+        if self.transitions:
+            shapes += [(figure, (count + 1, count)) for figure in vars(self.transitions).values()]
         if self.on_class:
             shapes += [
                 (figure, (min(self.on_class.se.size, len(self.effects)),)) for figure in vars(self.on_class).values()

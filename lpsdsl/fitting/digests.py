@@ -9,7 +9,8 @@ import numpy as np
 
 from lpsdsl.arrays import Ints, distinct_rows
 from lpsdsl.data.cells import key
-from lpsdsl.schema import Patterns, Variable
+from lpsdsl.schema import MISSING, Patterns, Variable, with_role
+from lpsdsl.symbolic.structure import hidden_lag
 
 
 def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dict[str, str]]:
@@ -17,6 +18,9 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
 
     They are apart because models with different covariates can be compared, but a covariate that they share must agree.
     """
+    chain = hidden_lag(variables)
+    if chain is not None:
+        patterns = patterns.take((patterns.rows.states[:, with_role(variables, "visible")] != MISSING).any(axis=1))
     visible = sorted((v.column or v.label, i) for i, v in enumerate(variables) if v.role == "visible")
     states = patterns.rows.states[:, [i for _, i in visible]]
     for place, (_, i) in enumerate(visible):
@@ -26,7 +30,7 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
     first, rank = distinct_rows(states)
     heading = "".join(repr((column, sorted(variables[i].state_names))) for column, i in visible)
     whole = _digest(heading, states[first].astype("<i2"), np.bincount(rank, patterns.counts))
-    given = {v.column or v.label: i for i, v in enumerate(variables) if v.role == "given"}
+    given = {v.column or v.label: i for i, v in enumerate(variables) if v.role == "given" and i != chain}
     return whole, {column: _given_digest(variables[i], i, patterns, rank) for column, i in given.items()}
 
 

@@ -25,7 +25,7 @@ from lpsdsl.fitting.estimation import Estimate, Flatness
 from lpsdsl.fitting.goodness import with_adjusted_df
 from lpsdsl.fitting.imputation import sums_out_quickly
 from lpsdsl.fitting.methods import method_class, method_named
-from lpsdsl.fitting.missing import Kept
+from lpsdsl.fitting.missing import Kept, rows_answered
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
 from lpsdsl.fitting.refitting import Refitter
@@ -35,6 +35,7 @@ from lpsdsl.fitting.selection.rules.base import Selected, Selector
 from lpsdsl.fitting.survey.figures import survey_warnings, surveyed
 from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.uncertainty.subsamples import require_stability, with_stability
+from lpsdsl.inference.markov import answered, is_start
 from lpsdsl.parallel.tasks import Mapper, in_turn
 from lpsdsl.schema import Patterns
 
@@ -53,6 +54,7 @@ def fit_dataset(
     if options.stability:
         require_stability(kernels, patterns, options.stability)
     _require_few_states(kernels)
+    _require_whole_series(kernels, patterns, options)
     selector, kept = None, np.ones(kernels.size, bool)
     if options.select:
         selector, sample, chosen, fitted, record = _selected(kernels, patterns, options, start, mapper)
@@ -86,6 +88,19 @@ def _require_few_states(kernels: Kernels) -> None:
                 f"`{variable.label}` has {variable.domain.size:,} classes, and a fit takes at most {MOST_CLASSES}. "
                 "`compare` finds how many the data support"
             )
+
+
+def _require_whole_series(kernels: Kernels, patterns: Patterns, options: FitOptions) -> None:
+    if kernels.structure.hidden_lag is None or not (options.bootstrap or options.stability or options.select):
+        return
+    if options.select:
+        raise FitError("--select does not serve a hidden Markov model; `compare` chooses among such models")
+    assert patterns.design and patterns.design.cluster is not None
+    if np.diff(patterns.design.cluster)[~is_start(kernels, patterns.rows)[1:]].any():
+        raise FitError(
+            "a hidden Markov model is resampled by whole units, but here the clusters cut through them. "
+            "The fit has standard errors without --bootstrap"
+        )
 
 
 def _selected(
@@ -153,6 +168,9 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
     goodness = method.goodness(fitted, len(theta) - flatness.lost_rank - int((status == ZEROED).sum()))
     goodness = with_adjusted_df(sample, goodness, flatness.infinite, ~penalty.covers)
     survey, goodness = surveyed(fitted, uncertainty, goodness)
+    n, incomplete = rows_answered(sample.kernels, sample.patterns), sample.incomplete
+    if sample.is_markov:
+        incomplete = incomplete & answered(sample.kernels, sample.patterns.rows)
     return FitRecord(
         method=method.name,
         reason=fitted.reason,
@@ -162,10 +180,10 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         starts=fitted.starts,
         reached=fitted.reached,
         undetermined=uncertainty.undetermined,
-        n=sample.n,
-        patterns=len(sample.patterns),
+        n=n,
+        patterns=len(sample.occasions.kinds if sample.is_markov else sample.patterns),
         rows_dropped=kept.rows_dropped,
-        rows_incomplete=float(sample.patterns.repeats @ sample.incomplete) * (not ignores_gaps(sample.kernels)),
+        rows_incomplete=float(sample.patterns.repeats @ incomplete) * (not ignores_gaps(sample.kernels)),
         theta=theta,
         status=status,
         se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),

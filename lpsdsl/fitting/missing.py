@@ -9,6 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Flags
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import DataError, LpsdslWarning, some_of
+from lpsdsl.inference.markov import answered
 from lpsdsl.schema import MISSING, Patterns, with_role
 
 
@@ -30,6 +31,12 @@ class Kept:
 
 def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     """Apply `drop`, `marginalize` or `error`. The model says nothing of given variables, so none can be summed out."""
+    if kernels.structure.hidden_lag is not None and missing != "error":
+        if missing == "drop":
+            raise DataError(
+                "--missing drop would cut the series of a hidden Markov model, which sums out missing cells"
+            )
+        return Kept(patterns)
     observed = with_role(kernels.variables, "visible", "given")
     if len(observed) == len(kernels.variables) and patterns.rows.states.min(initial=0) >= 0:
         return Kept(patterns)
@@ -61,6 +68,13 @@ def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     if missing == "marginalize":
         message += " A given variable cannot be summed out."
     return Kept(_without(patterns, lost), rows, (LpsdslWarning("rows-dropped", message),))
+
+
+def rows_answered(kernels: Kernels, patterns: Patterns) -> float:
+    """n. Only a hidden Markov model keeps rows without any answer, to carry its state on."""
+    if kernels.structure.hidden_lag is None:
+        return patterns.total
+    return round(float(patterns.counts @ answered(kernels, patterns.rows)), 6)
 
 
 def _without(patterns: Patterns, lost: Flags) -> Patterns:

@@ -76,7 +76,7 @@ class StartSearch:
         work = len(sample.patterns) * kernels.size
         if self._whole_em:
             return (40 if work <= 50_000 else 20 if work <= 2_000_000 else 10), 5
-        if self.objective.mixture or (work <= 50_000 and kernels.size <= 100):
+        if self.objective.has_classes or (work <= 50_000 and kernels.size <= 100):
             return 10, 4
         return 3, 2 if kernels.size <= 300 else 1
 
@@ -105,7 +105,7 @@ class StartSearch:
             same = max(SAME_VALUE / sample.resolution, 1e-8, self.roughly or 0.0)
             if (reached := sum(run.value < best.value + same for run in runs)) > 1:
                 break
-        if self.objective.mixture:
+        if self.objective.has_classes:
             polished = self._solved(in_order(sample, None, best.theta) if em and first is None else best.theta)
             best = replace(polished, iterations=polished.iterations + best.iterations)
         return Found(best, len(runs), max(reached, 1))
@@ -118,7 +118,7 @@ class StartSearch:
         if em := self._whole_em:
             ends = em.climb(starts, self._em_tol, self._em_cycles)
             return [Solution(em.theta_of(end), -value, False, steps, np.zeros(0)) for end, value, steps in ends]
-        if self.objective.mixture:
+        if self.objective.has_classes:
             return list(map(self._climbed, starts))
         if sample.kernels.linear:
             return list(map(self._solved, starts))
@@ -150,7 +150,7 @@ class StartSearch:
     def _descended(self, start: Floats) -> Floats:
         objective = self.objective
         # The wide prior keeps units from saturating before they have found their place.
-        problem = (_ByCompleteInformation if objective.mixture else Penalised)(
+        problem = (_ByCompleteInformation if objective.has_classes else Penalised)(
             objective, self.penalty.softened(objective.sample)
         )
         steps = (self.options.max_iter or DEFAULT_MAX_ITER) * (1 if objective.dense else _DESCENT_STEPS_PER_ITERATION)
@@ -172,7 +172,7 @@ class _ByCompleteInformation(Penalised):
 
     def preconditioner(self, point: Point, rough: bool) -> Operator:
         sample = self.objective.sample
-        information = sample.partition.at(point.theta).curvature_matrix(sample.strata.sums(sample.shares))
+        information = self.objective.complete_information(point.theta)
         inverse = np.linalg.inv(
             information + np.diag(self.penalty.precision + 1e-4 * sample.scale**2 / sample.resolution)
         )

@@ -8,6 +8,7 @@ from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.moves import Moves
 from lpsdsl.estimators.local import conditionals
+from lpsdsl.fitting.missing import rows_answered
 from lpsdsl.inference.likelihood import Likelihood
 from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.schema import Patterns
@@ -30,6 +31,8 @@ class Score:
 
 def score(kernels: Kernels, theta: Floats, patterns: Patterns, rows_dropped: float, likelihood: Likelihood) -> Score:
     whole = patterns.take(~kernels.incomplete(patterns.rows))
+    if kernels.structure.hidden_lag is not None:
+        return Score(rows_answered(kernels, patterns), whole.total, rows_dropped, likelihood, None)
     loss = 0.0
     for part in chunks(len(whole), int(kernels.sizes[kernels.visible].sum())):
         moves = Moves(kernels.psi.on(whole.rows.take(part)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.margins import empty_cells
+from lpsdsl.estimators.markov import staying
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.risk import IsingRisk, pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalised, Penalty
@@ -45,7 +46,8 @@ def random_start(sample: Sample, rng: np.random.Generator) -> Floats:
     if not kernels.linear:
         spread[kernels.anatomy.degrees(kernels.hidden) > 0] = 1.0
         spread *= min(0.5, 1.0 / np.sqrt(max(len(kernels.visible), len(kernels.hidden))))
-    return independent_start(sample) + spread * rng.standard_normal(kernels.size) / sample.scale
+    theta = independent_start(sample) + spread * rng.standard_normal(kernels.size) / sample.scale
+    return theta + staying(sample) if sample.is_markov else theta
 
 
 def pl_start(sample: Sample, penalty: Penalty) -> Floats:

@@ -14,6 +14,7 @@ from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import Source, completion_counts, observed_parts
 from lpsdsl.inference.log_sums import BRIDGE_DRAWS, LogSums, annealed, bridged, log_sums, sampled_log_sums
+from lpsdsl.inference.markov import Occasions, answered
 from lpsdsl.inference.strata import Strata
 from lpsdsl.sampling.allocation import Allocation
 from lpsdsl.sampling.settling import Settled
@@ -25,7 +26,10 @@ _FEW_COMPLETIONS = 64
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Means over the rows. `se` is the error that sampling adds, not that of having few rows."""
+    """Means over the rows. `se` is the error that sampling adds, not that of having few rows.
+
+    A hidden Markov model has no one log Z for a row, so there it is NaN.
+    """
 
     mean: float
     se: float
@@ -64,6 +68,9 @@ def observed_log_weights(kernels: Kernels, theta: Floats, rows: Rows, rng: np.ra
 
 def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Likelihood:
     """Hidden variables and missing cells are summed out. Every row must hold the given variables."""
+    if kernels.structure.hidden_lag is not None:
+        logs, n = Occasions(kernels, patterns.rows).at(theta).values, patterns.counts @ answered(kernels, patterns.rows)
+        return Likelihood(float(patterns.counts @ logs / n), 0.0, math.nan, 0.0, (), logs)
     strata, observed = Strata(kernels, patterns.rows), observed_log_weights(kernels, theta, patterns.rows, rng)
     return _combined(patterns, strata, observed, log_sums(kernels, theta, known.given_only(kernels, strata.rows), rng))
 

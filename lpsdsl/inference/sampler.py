@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,6 +70,13 @@ class Sampler:
             mixing = self.pilot.mixing
             self.burn_in = mixing.burn_in if options.burn_in is None else options.burn_in
             self.thin = options.thin or math.ceil(min(2 * mixing.time, mixing.sweeps / 2))
+
+    def on(self, evidence: Rows) -> Sampler:
+        """For other values of the same cells, without another pilot run."""
+        other = copy(self)
+        other.evidence, other._default = evidence, False
+        self.kernels.space.require_possible(evidence)
+        return other
 
     @property
     def warnings(self) -> tuple[LpsdslWarning, ...]:

@@ -23,6 +23,9 @@ def relabelled(kernels: Kernels, theta: Floats, relabelling: Relabelling) -> Flo
     if not moves:
         return theta
     structure = kernels.structure
+    if (lag := structure.hidden_lag) is not None:
+        [(_, states)] = moves.values()
+        moves[lag] = lag, np.append(states, len(states))
     expansion, known = structure.expansion, len(structure.expansion.monomials)
     values = expansion.coefficient * structure.all_weights(theta)[expansion.weight]
     before = sums_by(expansion.monomial, values, known)

@@ -48,6 +48,7 @@ def score_result(score: Score, conditional: bool) -> Result:
         ("Pseudo-log-likelihood", pseudo),
         ("Mean log Z" if conditional else "log Z", f"{with_error(likelihood.log_z, likelihood.log_z_se)}, {how}"),
     ]
+    facts = facts[:2] if np.isnan(likelihood.log_z) else facts
     return Result([Facts(facts + _bound_facts(score))], values, likelihood.warnings)
 
 

@@ -16,7 +16,7 @@ from lpsdsl.fitting.uncertainty.intervals import normal_reach
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.result import Columns, Result
 from lpsdsl.outputs.text import Listing, number
-from lpsdsl.schema import Variable, with_role
+from lpsdsl.schema import START, Variable, with_role
 from lpsdsl.symbolic.structure import Structure
 
 
@@ -37,6 +37,13 @@ def _chance(estimate: float) -> str:
 
 def _error(value: float) -> str:
     return "" if np.isnan(value) else f"{value:.4f}"
+
+
+def _cells(chances: Floats, errors: Floats, has_errors: bool) -> list[str]:
+    return [
+        f"{_chance(chance):<6}" + (f" ({_error(se)})" if _error(se) else " " * 9 * has_errors)
+        for chance, se in zip(chances, errors, strict=True)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +75,12 @@ class ClassReport:
         names = zip(("variable", "level", "class"), map(list, zip(*keys, strict=True)), strict=True)
         return dict(names) | _figures(self.table.profiles)
 
+    def transitions(self) -> dict[str, Any]:
+        assert self.table.transitions
+        figures = _figures(Probabilities(*(figure.T for figure in vars(self.table.transitions).values())))
+        pairs = [(before, after) for before in (START, *self._classes) for after in self._classes]
+        return {"from": [before for before, _ in pairs], "to": [after for _, after in pairs], **figures}
+
     def effects(self) -> dict[str, Any]:
         weights, listed = ParameterTable.of(self.structure, self.record), list(self.table.effects)
         if effects := self.table.on_class:
@@ -91,6 +104,8 @@ class ClassReport:
     def listings(self) -> Iterator[Listing]:
         yield self._share_listing()
         yield self._profile_listing()
+        if self.table.transitions:
+            yield self._transition_listing(self.table.transitions)
         if self.table.effects:
             yield self._effect_listing()
         if self.entropy is not None:
@@ -98,6 +113,7 @@ class ClassReport:
 
     def result(self, warnings: Sequence[LpsdslWarning]) -> Result:
         tables = {"shares": self.shares(), "profiles": self.profiles(), "effects": self.effects()}
+        tables |= {"transitions": self.transitions()} if self.table.transitions else {}
         values = {key: Columns(columns) for key, columns in tables.items()}
         more = {"entropy": self.entropy, "classification": Columns(self.classification())}
         return Result(list(self.listings()), values | more, warnings, titled=True)
@@ -109,6 +125,7 @@ class ClassReport:
         ]
         header = [self._having("hidden")[0].label, "share", "std err", "[2.5%", "97.5%]"]
         note = "Shares are averages over the rows' given variables." if self._having("given") else ""
+        note = "Shares are averages over the occasions." if self.table.transitions else note
         return Listing("Class shares", header, rows, "<>>>>", note)
 
     def _profile_listing(self) -> Listing:
@@ -118,10 +135,7 @@ class ClassReport:
             # One state says all about a yes-or-no variable.
             first = int(variable.domain.kind in ("spin", "binary"))
             for state, (level, (chances, errors)) in enumerate(zip(variable.state_names, columns, strict=False)):
-                cells = [
-                    f"{_chance(chance):<6}" + (f" ({_error(se)})" if _error(se) else " " * 9 * bool(has_errors))
-                    for chance, se in zip(chances, errors, strict=True)
-                ]
+                cells = _cells(chances, errors, bool(has_errors))
                 rows += [[variable.label * (state == first), level, *cells]] * (state >= first)
         on_boundary, notes = np.isin(profiles.estimate, (0, 1)), []
         if has_errors:
@@ -132,6 +146,15 @@ class ClassReport:
             notes.append("Any other figure without an error is not identified: other values fit as well.")
         header = ["variable", "level", *(f"{label} {name}" for name in self._classes)]
         return Listing(f"Profiles: P(level | {label})", header, rows, "<" * len(header), " ".join(notes))
+
+    def _transition_listing(self, chances: Probabilities) -> Listing:
+        label, has_errors = self._having("hidden")[0].label, bool(np.isfinite(chances.se).any())
+        names = [f"{label} {name}" for name in self._classes]
+        figures = zip([START, *names], chances.estimate, chances.se, strict=True)
+        rows = [[name, *_cells(row, errors, has_errors)] for name, row, errors in figures]
+        note = f"Each row holds the chances of the next {label}; `{START}` has those at a unit's first occasion."
+        note += " They are averages over the given variables." * (len(self._having("given")) > 1)
+        return Listing("Transitions", ["from", *(f"to {name}" for name in names)], rows, "<" * (len(names) + 1), note)
 
     def _effect_listing(self) -> Listing:
         effects, hidden = self.effects(), self._having("hidden")[0]

@@ -75,6 +75,10 @@ class Structure:
     tables: tuple[TotalTable, ...] = ()
     rules: tuple[Rule, ...] = ()
 
+    @cached_property
+    def hidden_lag(self) -> int | None:
+        return hidden_lag(self.variables)
+
     @property
     def variables(self) -> tuple[Variable, ...]:
         return self.basis.variables
@@ -111,3 +115,9 @@ class Structure:
         weights = self.fixed.copy()
         weights[self.free] = theta
         return weights
+
+
+def hidden_lag(variables: Sequence[Variable]) -> int | None:
+    """The position of the hidden variable's lag, which makes the model a hidden Markov model."""
+    hidden = {variable.label for variable in variables if variable.role == "hidden"}
+    return next((v for v, variable in enumerate(variables) if variable.lag and variable.lag.of in hidden), None)

@@ -11,6 +11,7 @@ import numpy as np
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.api.core.frames import prediction_frame
+from lpsdsl.api.core.in_time import forecast_frame, hidden_chain_frame
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.data import Dataset, ReadOptions, rows_to_frame
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
@@ -21,6 +22,7 @@ from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.entropy import Entropy, entropy
 from lpsdsl.inference.likelihood import Likelihood, likelihood
 from lpsdsl.inference.log_sums import LogSums
+from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.residuals import Residuals, residuals
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
 from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
@@ -62,7 +64,9 @@ class ModelAt:
     def kept(self, dataset: Dataset, missing: str | None) -> Kept:
         FitOptions.of(missing=missing)
         kept = keep_rows(self.compiled.kernels, dataset.patterns, missing or "marginalize")
-        return replace(kept, warnings=dataset.warnings + kept.warnings)
+        # That rows are in time bears on a fit's errors alone.
+        reading = tuple(warning for warning in dataset.warnings if warning.code != "rows-in-time")
+        return replace(kept, warnings=reading + kept.warnings)
 
     def likelihood(self, dataset: Dataset, missing: str | None, seed: int) -> tuple[Kept, Likelihood]:
         kept = self.kept(dataset, missing)
@@ -78,7 +82,10 @@ class ModelAt:
         if order not in (2, 3):
             raise FitError(f"--order is 2, or 3 to add the correlations of triplets, not {order!r}")
         kept = self.kept(dataset, missing)
-        found = residuals(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed), order == 3)
+        kernels, patterns = self.compiled.kernels, kept.patterns
+        if kernels.structure.hidden_lag is not None:
+            patterns = Occasions(kernels, patterns.rows).at(self.theta).with_lags_drawn_out(patterns.counts)
+        found = residuals(kernels, self.theta, patterns, conditions.generator(seed), order == 3)
         return replace(found, warnings=kept.warnings + found.warnings)
 
     def entropy(self, temperatures: Any, given: Any, seed: int) -> Entropy:
@@ -128,6 +135,22 @@ class ModelAt:
         kernels, variables, rows = self.compiled.kernels, self.compiled.variables, dataset.patterns.rows
         warnings = [warning for warning in dataset.warnings if warning.code not in _USUAL_IN_PREDICTION]
         warnings += self.doubts_on(variables, dataset.patterns)
+        rng = conditions.generator(seed)
+        if dataset.series is None:
+            frame, chances = self._filled_in(rows, warnings, rng)
+        elif kernels.structure.hidden_lag is not None:
+            frame, chances = hidden_chain_frame(self.compiled, self.theta, dataset, rng)
+        else:
+            frame, chances = forecast_frame(self.compiled, self.theta, dataset, rng)
+            if (rows.states[(rows.states[:, kernels.given] != MISSING).all(axis=1)] == MISSING).any():
+                # A unit's first row has no past, which is no cause for a warning.
+                frame = self._filled_in(rows, [], rng)[0].hstack(frame)
+        return frame, not chances.se.any(), (*warnings, *chances.warnings)
+
+    def _filled_in(
+        self, rows: Rows, warnings: list[LpsdslWarning], rng: np.random.Generator
+    ) -> tuple[Any, queries.Posteriors]:
+        kernels, variables = self.compiled.kernels, self.compiled.variables
         gaps = rows.states[:, kernels.given] == MISSING
         answered = ~gaps.any(axis=1)
         if not answered.all():
@@ -141,8 +164,8 @@ class ModelAt:
                 "there is nothing to predict: the model has no hidden variable, and no cell is missing. "
                 "To predict a column, leave it out of the data or leave its cells empty"
             )
-        found = queries.posteriors(kernels, self.theta, rows.take(answered), conditions.generator(seed))
-        return prediction_frame(variables, found, answered), not found.se.any(), (*warnings, *found.warnings)
+        found = queries.posteriors(kernels, self.theta, rows.take(answered), rng)
+        return prediction_frame(variables, found, answered), found
 
 
 def gibbs_options(burn_in: Any, thin: Any, chains: Any) -> GibbsOptions:

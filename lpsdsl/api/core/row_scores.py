@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.data import Dataset, to_frame
-from lpsdsl.errors import LpsdslWarning, counted, some_of
+from lpsdsl.errors import FitError, LpsdslWarning, counted, some_of
 from lpsdsl.inference.sequences import focus_row, row_log_weights
 from lpsdsl.schema import Rows
 
@@ -18,6 +18,8 @@ _FEW_CHANGES, _SHARE_OF_SITES = 3, 0.1
 def row_scores(model: ModelAt, dataset: Dataset) -> tuple[Any, tuple[LpsdslWarning, ...]]:
     """The frame, and any doubts. `dataset` was read in its order."""
     kernels, rows = model.compiled.kernels, dataset.patterns.rows
+    if kernels.structure.hidden_lag is not None:
+        raise FitError("a hidden lag ties the rows together, so none has a log weight of its own; leave out --rows")
     values = row_log_weights(kernels, model.theta, rows)
     names = {"name": list(dataset.row_names)} if dataset.row_names else {"row": list(range(1, len(rows) + 1))}
     columns: dict[str, Any] = {**names, "log_weight": values}

@@ -19,30 +19,36 @@ def shared_rows(
 ) -> tuple[Dataset, list[LpsdslWarning]]:
     """The model's data without the rows that lack a given variable of any of the `models`."""
     dataset, given = model.read(None, ReadOptions()), [_given(other) for other in models]
-    if all(each.keys() == given[0].keys() for each in given):
+    if model.structure.hidden_lag is not None or all(each.keys() == given[0].keys() for each in given):
         return dataset, []
-    width, read = len(dataset.variables), {variable.column for variable in dataset.variables}
+    width, read = len(dataset.variables), {v.column or v.label for v in dataset.variables}
     further = {column: variable for each in given for column, variable in each.items() if column not in read}
     variables = [*dataset.variables, *further.values()]
     patterns = reread_data(data, variables, reading).patterns if further else dataset.patterns
     absent = (patterns.rows.states == MISSING) & [variable.role == "given" for variable in variables]
-    if not absent.any():
+    # The reader has already left out the rows that lack a lag.
+    lags = {column for each in given for column, variable in each.items() if variable.lag}
+    lags -= set.intersection(*map(set, given))
+    if not (absent.any() or lags):
         return dataset, []
     lost, columns = (
         absent.any(axis=1),
-        sorted(str(v.column) for v, a in zip(variables, absent.T, strict=True) if a.any()),
+        sorted({str(v.column) for v, a in zip(variables, absent.T, strict=True) if a.any()} | lags),
     )
     if lost.all():
         raise DataError(f"no row has a value in all of {some_of(columns)}, so these models have no rows in common")
+    of = "" if lags else f" of {amount(patterns.total)}"
     message = (
-        f"Every model is fitted to the {amount(patterns.repeats @ ~lost)} of {amount(patterns.total)} rows that have "
+        f"Every model is fitted to the {amount(patterns.repeats @ ~lost)}{of} rows that have "
         f"a value for {some_of(columns)}, so that their likelihoods can be compared."
     )
     return replace(dataset, patterns=_narrowed(patterns.take(~lost), width)), [LpsdslWarning("rows-dropped", message)]
 
 
-def _given(model: Compiled) -> dict[str | None, Variable]:
-    return {variable.column: variable for variable in model.variables if variable.role == "given"}
+def _given(model: Compiled) -> dict[str, Variable]:
+    """Those whose lack costs a row. A hidden Markov model fills its own in."""
+    chain = model.structure.hidden_lag is not None
+    return {v.column or v.label: v for v in model.variables if v.role == "given" and not chain}
 
 
 def _narrowed(patterns: Patterns, width: int) -> Patterns:

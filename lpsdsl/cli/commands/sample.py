@@ -51,6 +51,7 @@ def sample(
     import numpy as np
 
     from lpsdsl.api.core import conditions
+    from lpsdsl.api.core.in_time import runs_forward, series_frame
     from lpsdsl.api.core.model_at import gibbs_options
     from lpsdsl.errors import counted
     from lpsdsl.outputs.answers import describe_sampler, sampler_values
@@ -78,28 +79,36 @@ def sample(
     else:
         fit = shared.open_fit(source)
     if is_fasta(output):
+        if fit.compiled.program.time:
+            raise LpsdslError("FASTA holds sequences, and these rows are occasions in time; write them as CSV")
         require_sequences(fit.compiled.variables, with_hidden)
     values = shared.given_values(given, fit.compiled.variables)
     model, row, dataset = fit.compiled, conditions.held(fit.compiled, values), fit.compiled.dataset
     doubts = dataset.warnings if dataset else ()
-    if dataset is not None and conditions.lacking_given(model, row):
-        evidence, order = conditions.patterns_of_given(model, row, dataset.patterns, missing == "drop", rng)
-    elif dataset is None and table is not None:
-        evidence, order, doubts = conditions.table_of_given(model, row, table, reading, missing == "drop", rng)
+    if runs_forward(model, row):
+        frame, sampler = series_frame(model, fit.theta, n, row, table, reading, with_hidden, options, rng)
+        n, evidence, frames = len(frame), sampler.evidence, iter([frame])
     else:
-        evidence, order = conditions.one_row(model, values, ", or a data file of them"), np.zeros(1, np.intp)
-        n = round(dataset.patterns.total) if dataset and n is None else n
-    n = len(order) if n is None else n
-
-    sampler, blocks = fit.draw(n, evidence, order, with_hidden, options, rng)
+        if dataset is not None and conditions.lacking_given(model, row):
+            evidence, order = conditions.patterns_of_given(model, row, dataset.patterns, missing == "drop", rng)
+        elif dataset is None and table is not None:
+            evidence, order, doubts = conditions.table_of_given(model, row, table, reading, missing == "drop", rng)
+        else:
+            evidence, order = conditions.one_row(model, values, ", or a data file of them"), np.zeros(1, np.intp)
+            n = round(dataset.patterns.total) if dataset and n is None else n
+        n = len(order) if n is None else n
+        sampler, blocks = fit.draw(n, evidence, order, with_hidden, options, rng)
+        frames = (fit.sample_frame(block, with_hidden) for block in blocks)
     if save_truth:
         fit.save(save_truth)
     # Before the rows, in case the pipe closes.
-    console.notice(f"{counted(n, 'row')} with --seed {seed}: {describe_sampler(sampler)}")
+    how = describe_sampler(sampler)
+    how = how.replace("independent", "drawn forward in time") if runs_forward(model, row) else how
+    console.notice(f"{counted(n, 'row')} with --seed {seed}: {how}")
     warnings = doubts + sampler.warnings + fit.doubts_given(evidence)
     result = Result([], {"n": n, "seed": seed, **sampler_values(sampler)}, warnings)
     if not is_fasta(output):
-        return write_rows((fit.sample_frame(block, with_hidden) for block in blocks), output, result, json)
+        return write_rows(frames, output, result, json)
     write_fasta(str(output), fit.compiled.variables, blocks)
     console.show(result, json)
 

@@ -14,8 +14,10 @@ from lpsdsl.data.design import surveyed
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.data.time.dependence import autocorrelations, clusters_in_time
+from lpsdsl.data.time.markov import markov_patterns
 from lpsdsl.errors import DataError, counted, some_of
 from lpsdsl.schema import MISSING, Patterns, Rows, Series, Variable, state_dtype, with_role
+from lpsdsl.symbolic.structure import hidden_lag
 
 
 def with_lags(
@@ -61,6 +63,9 @@ def patterns_in_time(
         tally = replace(tally, block=tally.block.beside([column]), counts=counts)
         # Rows that `where` leaves out belong to no cluster, so they do not count as drawn.
         requests = [replace(each, groups={**each.groups, "cluster": column}, where=()) for each in requests]
+    if hidden_lag(variables) is not None:
+        numbered = surveyed(Rows(np.arange(len(rows))[:, None]), tally, requests, remarks)
+        return markov_patterns(variables, rows, series, numbered, remarks)
     patterns = surveyed(rows, tally, requests, remarks)
     lacking = (patterns.rows.states[:, [bool(variable.lag) for variable in variables]] == MISSING).any(axis=1)
     if lacking.all():

@@ -21,6 +21,7 @@ from lpsdsl.schema import MAX_LAG, Series
 # A difference counts as a whole number of steps if it is this near to one. Clocks round, and beeps come late.
 _SLACK = 0.1
 _MOST_IRREGULAR = 0.2
+_LATEST = 1 << 32
 _SPANS = {"week": 7 * DAY, "day": DAY, "hour": 3_600, "minute": 60, "second": 1}
 
 
@@ -123,8 +124,11 @@ def _in_steps(keys: Keys, unit: Ints, times: Floats, dated: bool, step: float | 
             "so a lag has no one length\n"
             "  name a column that numbers the occasions, or take the rows in the file's order: time by person"
         )
+    # An uneven gap becomes one that no lag can cross. A unit's first time keeps its place among the others'.
+    elapsed = np.cumsum(np.append(0, np.where(irregular, MAX_LAG + 1, np.minimum(steps, MAX_LAG + 1)) * within))
+    first = np.flatnonzero(np.append(True, ~within))[unit[order]]
     time = np.empty(len(unit), np.int64)
-    time[order] = np.cumsum(np.append(0, np.where(irregular | ~within, MAX_LAG + 1, np.minimum(steps, MAX_LAG + 1))))
+    time[order] = np.minimum(np.rint((times[first] - times.min()) / step), _LATEST) + elapsed - elapsed[first]
     return Series(unit, time, step)
 
 

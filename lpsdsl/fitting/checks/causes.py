@@ -48,7 +48,7 @@ def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
     scopes = kernels.anatomy.scopes(flagged)
     countable = {
         v for v, variable in enumerate(kernels.variables) if variable.role != "hidden" and variable.domain.size
-    }
+    } - {kernels.structure.hidden_lag}
     singles = [(v,) for v in sorted(countable.intersection(np.unique(scopes).tolist()))]
     distinct = scopes[:_MOST_SCOPES].tolist()
     wider = {tuple(v for v in scope if v in countable) for scope in distinct}

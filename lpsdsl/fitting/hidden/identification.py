@@ -7,12 +7,15 @@ from bisect import bisect_left
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.markov import MarkovLikelihood, staying
 from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import opened
-from lpsdsl.schema import Rows
+from lpsdsl.inference.markov import Occasions
+from lpsdsl.schema import MISSING, Rows
 
 _MOST_WEIGHTS_TO_RANK = 1_000
+_MOST_OCCASIONS = 20_000
 
 
 def _random_point(sample: Sample, count: int) -> tuple[Floats, list[Rows]]:
@@ -32,12 +35,26 @@ def generic_rank(sample: Sample) -> int:
     kernels, size = sample.kernels, sample.kernels.size
     if not (0 < size <= _MOST_WEIGHTS_TO_RANK and kernels.has_psi):
         return size
+    if sample.is_markov:
+        return _rank_in_time(sample)
     # A few rows can show that the rank is full, but it takes many to show that it is not.
     for count in (2 * size + 50, 20 * size + 200):
         theta, pair = _random_point(sample, count)
         if (rank := _rank(sample, *(kernels.psi.on(rows).at(theta).whole_jacobian() for rows in pair))) == size:
             break
     return rank
+
+
+def _rank_in_time(sample: Sample) -> int:
+    """That of the scores of random answers, at the occasions and given values of the data."""
+    kernels, rng = sample.kernels, np.random.default_rng(0)
+    rows = sample.patterns.rows.take(slice(_MOST_OCCASIONS))
+    rows = Rows(np.tile(rows.states, (-(-50 * kernels.size // len(rows)), 1)), rows.reals)
+    states = kernels.space.filled(opened(kernels, rows, kernels.visible), rng).states
+    rows = Rows(np.where(rows.states == MISSING, MISSING, states), rows.reals)
+    theta = _random_point(sample, 1)[0] + staying(sample)
+    scores = np.vstack([stretch.scores for stretch in Occasions(kernels, rows).at(theta).stretches()])
+    return _rank(sample, scores.T, np.zeros(1))
 
 
 def _identifies(sample: Sample, classes: int) -> bool:
@@ -61,7 +78,7 @@ def most_classes(sample: Sample) -> int:
     """How many of the states of the one hidden variable any amount of data could identify."""
     kernels = sample.kernels
     count = int(kernels.sizes[kernels.hidden[0]])
-    if not kernels.has_psi or generic_rank(sample) == kernels.size:
+    if not kernels.has_psi or sample.is_markov or generic_rank(sample) == kernels.size:
         return count
     return 1 + bisect_left(range(2, count + 1), True, key=lambda classes: not _identifies(sample, classes))
 
@@ -78,7 +95,9 @@ def on_the_boundary(sample: Sample, theta: Floats, flat: Floats) -> tuple[Floats
 
     def still(at: Floats, directions: Floats, limit: float) -> tuple[Floats, Floats]:
         logs, steps = sample.partition.at(at), directions / sample.scale[:, None]
-        if sample.mixture:
+        if sample.is_markov:
+            curved = MarkovLikelihood(sample).complete_information(at) @ steps
+        elif sample.mixture:
             curved = logs.curvature_matrix(weights) @ steps
         else:
             curved = np.array([logs.curvature(weights, step) for step in steps.T]).reshape(steps.T.shape).T

@@ -10,6 +10,7 @@ from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.queries import posteriors
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.latent.relabelling import Relabelling, relabelled
@@ -21,6 +22,8 @@ _MOST_PATTERNS = 2_000
 
 def hidden_posteriors(kernels: Kernels, theta: Floats, rows: Rows) -> list[Floats]:
     """Each hidden variable's distribution in each row, as (states, rows)."""
+    if kernels.structure.hidden_lag is not None:
+        return [Occasions(kernels, rows).at(theta).classes]
     if mixture := Mixture.of(kernels, rows):
         return [mixture.at(theta).classes]
     found = posteriors(kernels, theta, rows, np.random.default_rng(0))

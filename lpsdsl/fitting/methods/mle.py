@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.markov import MarkovLikelihood
 from lpsdsl.estimators.mle import MaximumLikelihood, exact_cost, require_exact
-from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.methods.minimising import Minimising, terms_per_state
 from lpsdsl.fitting.starts import independent_start, past_empty_cells
@@ -19,8 +20,8 @@ class Mle(Minimising):
         require_exact(sample, self.name)
         return exact_cost(sample) + len(sample.patterns) * terms_per_state(sample), "exact"
 
-    def objective(self, sample: Sample) -> MaximumLikelihood:
-        return MaximumLikelihood(sample)
+    def objective(self, sample: Sample) -> Objective:
+        return MarkovLikelihood(sample) if sample.is_markov else MaximumLikelihood(sample)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
         if sample.incomplete.any() or exact_cost(sample) <= 1 << 14:

@@ -9,11 +9,13 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.errors import LpsdslWarning, counted
+from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.covariance.assessment import NO_DEGREES_OF_FREEDOM
 from lpsdsl.fitting.estimation import Estimate, Uncertainty
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.survey.rao_scott import table_tests
 from lpsdsl.fitting.survey.record import Survey
+from lpsdsl.inference.markov import is_start
 
 MOST_WEIGHTS_TO_TEST = 500
 _FEWEST_DF = 8
@@ -27,6 +29,8 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
     survey, effect = Survey(design.df, sample.patterns.effective_total), uncertainty.design_effect
     if goodness.aic is None or goodness.log_likelihood is None:
         return survey, goodness
+    if sample.is_markov and _only_in_time(sample):
+        return survey, goodness
     if goodness.deviance is not None and goodness.df_resid and design.df and not goodness.log_likelihood_se:
         tests = table_tests(sample, fitted.solution.theta, goodness.deviance, goodness.df_resid)
         survey = replace(survey, deviance_test=tests[0], pearson_test=tests[1])
@@ -39,6 +43,13 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
     spent, loss = effect * goodness.df_model, -2 * goodness.log_likelihood
     goodness = replace(goodness, aic=loss + 2 * spent, bic=loss + spent * math.log(max(sample.n / effect, 1.0)))
     return replace(survey, design_effect=effect, information=information), goodness
+
+
+def _only_in_time(sample: Sample) -> bool:
+    """Whether no cluster holds several series, and all weigh the same. A hidden chain's likelihood is then whole."""
+    design, starts = sample.patterns.design, is_start(sample.kernels, sample.patterns.rows)
+    assert design and design.cluster is not None
+    return bool(np.ptp(sample.patterns.counts) < 1e-9 and np.bincount(design.cluster[starts]).max() == 1)
 
 
 def survey_warnings(fitted: Estimate) -> Iterator[LpsdslWarning]:
