@@ -29,7 +29,8 @@ from lpsdsl.warning_codes import Affects, affecting
 
 def fitted_rows(fitted: Fitted, dataset: Dataset) -> Patterns | None:
     """The rows of the data that the fit used, or None if it was fitted to others."""
-    missing = "marginalize" if fitted.record.rows_incomplete else "drop"
+    sums_out = fitted.record.rows_incomplete or fitted.compiled.structure.hidden_lag is not None
+    missing = "marginalize" if sums_out else "drop"
     try:
         patterns = keep_rows(fitted.compiled.kernels, dataset.patterns, missing).patterns
     except DataError:
