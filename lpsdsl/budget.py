@@ -24,6 +24,8 @@ class Budget:
     completions: int = 1 << 8
     # The draws of one variable in one chain that settling or annealing may take.
     updates: float = 1.5e9
+    # With more patterns than this, data is long: it is packed, and worked through in blocks.
+    long_patterns: int = 1 << 16
     # Scales the number of rows behind each sampled answer.
     draws: float = 1.0
 

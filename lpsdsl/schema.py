@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -228,13 +228,25 @@ class Design:
     square: Floats
     sizes: Ints
 
+    @cached_property
+    def clustered(self) -> bool:
+        return self.cluster is not None
+
+    @cached_property
+    def held(self) -> Floats:
+        """In each stratum, the number of clusters that have entries."""
+        if self.cluster is None:
+            return sums_by(self.stratum, self.rows, len(self.sizes))
+        stratum_of = np.full(self.cluster.max(initial=0) + 1, len(self.sizes))
+        stratum_of[self.cluster] = self.stratum
+        return np.bincount(stratum_of, minlength=len(self.sizes) + 1)[:-1].astype(float)
+
     @property
     def df(self) -> int:
         """The degrees of freedom of a variance: the clusters that have entries, less the strata that do."""
-        clusters = self.rows.sum() if self.cluster is None else np.count_nonzero(np.bincount(self.cluster))
-        return round(float(clusters)) - int(np.count_nonzero(np.bincount(self.stratum)))
+        return round(float(self.held.sum())) - int(np.count_nonzero(self.held))
 
-    def entries(self, which: Ints | Flags) -> Design:
+    def entries(self, which: Ints | Flags | slice) -> Design:
         cluster = None if self.cluster is None else self.cluster[which]
         sums = self.rows[which], self.weight[which], self.square[which]
         return Design(self.pattern[which], self.stratum[which], cluster, *sums, self.sizes)
@@ -248,14 +260,55 @@ class Design:
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
-    """Distinct rows in lexicographic order, each with a positive count. With a `design` that is a sum of weights."""
+    """Distinct rows in lexicographic order, each with a positive count. With a `design` that is a sum of weights.
+
+    Long data has a subclass, for which `rows` and `counts` are costly, and `summed` is the way to ask about them.
+    """
 
     rows: Rows
     counts: Floats
     design: Design | None = None
+    is_long: ClassVar[bool] = False
 
     def __len__(self) -> int:
         return len(self.counts)
+
+    def summed(self, function: Callable[..., Any], *arguments: Any, width: int = 0) -> Any:
+        """Σ function(block, *arguments) over blocks of the patterns: a number, an array or a tuple of those.
+
+        `width` is how many numbers the function holds for each pattern. On long data all must be picklable.
+        """
+        return function(self, *arguments)
+
+    def where(self, keep: Callable[[Rows], Flags]) -> Patterns:
+        """Sampling weights are scaled anew, so that n stays the number of rows."""
+        kept = self.take(keep(self.rows))
+        return Patterns.surveyed(kept.rows, kept.design) if kept.design else kept
+
+    def may_lack(self, variables: Ints) -> bool:
+        """False only if none of these variables is MISSING in any row."""
+        return bool((self.rows.states.min(axis=0, initial=0)[variables] == MISSING).any())
+
+    def margin(self, variables: Ints, most: float = np.inf) -> Patterns | None:
+        """The patterns of these variables, with all others MISSING; None if there are over `most`."""
+        states = np.full_like(self.rows.states, MISSING)
+        states[:, variables] = self.rows.states[:, variables]
+        margin = Patterns.of(Rows(states, self.rows.reals), self.counts)
+        return margin if len(margin) <= most else None
+
+    @property
+    def pilot(self) -> Patterns:
+        """Enough of the patterns for a start or a rough check: all of them, unless they are long."""
+        return self
+
+    @property
+    def smallest_count(self) -> float:
+        return float(self.counts.min())
+
+    @property
+    def whole_counts(self) -> bool:
+        """Whether the numbers of rows are whole."""
+        return bool(((self.design.rows if self.design else self.counts) % 1 == 0).all())
 
     @property
     def total(self) -> float:
@@ -289,3 +342,11 @@ class Patterns:
 
     def take(self, which: Ints | Flags) -> Patterns:
         return Patterns(self.rows.take(which), self.counts[which], self.design and self.design.take(which, len(self)))
+
+
+@dataclass(frozen=True, eq=False)
+class Subsample(Patterns):
+    """Pattern i was drawn with the chance 1 / multiplicity[i], and its count is in proportion to all it stands for."""
+
+    multiplicity: Floats | float = 1.0
+    whole_counts = True

@@ -36,6 +36,9 @@ class Kernels:
     that is tables over totals or rules, the monomials are not the whole model. `space` tells which rows are possible.
     """
 
+    # A cluster's workers get it once, and keep what they have built of it.
+    stays_on_workers = True
+
     def __init__(self, structure: Structure) -> None:
         self.structure = structure
         self.variables = structure.variables

@@ -56,7 +56,7 @@ def _scores_with_hidden(sample: Sample, theta: Floats, slopes: Floats, part: sli
 class LocalObjective(Objective):
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
-        kernels = self.kernels
+        kernels, self.on_block = self.kernels, type(self)
         if kernels.linear and kernels.size > 700:
             self.dense = False
         elif kernels.linear:
@@ -80,13 +80,6 @@ class LocalObjective(Objective):
                 yield part, row_scores(sample.moves, slopes, part)
             else:
                 yield part, _scores_with_hidden(sample, theta, slopes, part)
-
-    def score_covariance(self, theta: Floats) -> Floats:
-        total = np.zeros((len(theta), len(theta)))
-        for part, scores in self.scores(theta):
-            scores *= np.sqrt(self.sample.shares[part])
-            total += scores @ scores.T
-        return total
 
 
 class LocalPoint(Point):

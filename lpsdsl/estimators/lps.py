@@ -12,6 +12,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.inference.design import Parts
+from lpsdsl.schema import Subsample
 from lpsdsl.solvers.problem import Point
 
 _LARGEST_DENSE = 2_500
@@ -61,8 +62,10 @@ class LocalizedPS(Objective):
         self.exponents, self.kappa = exponents, exponents.kappa
         self.convex = self.kernels.linear and exponents.beta == 1
         self.dense = self.kernels.size <= (_LARGEST_DENSE if self.kernels.linear else 400)
-        self.stratum_shares = sample.strata.sums(sample.shares)
-        self.log_frequencies = np.log(sample.shares / sample.strata.spread(self.stratum_shares))
+        self.stratum_shares = sample.stratum_shares
+        # In a subsample each pattern stands for several of its kind.
+        self.log_multiplicity = np.log(sample.patterns.multiplicity) if isinstance(sample.patterns, Subsample) else 0.0
+        self.log_frequencies = np.log(sample.shares / sample.strata.spread(self.stratum_shares)) - self.log_multiplicity
 
     def at(self, theta: Floats) -> _LpsPoint:
         return _LpsPoint(self, theta)
@@ -93,7 +96,8 @@ class _LpsPoint(Point):
         self._spreads: list[tuple[float, Floats]] = []
         self._slopes = np.zeros(len(self._psi.values))
         for a, factor in objective.exponents.terms:
-            logs, softmax = self._strata.softmax(a * objective.log_frequencies + (1 - a) * self._psi.values)
+            terms = a * objective.log_frequencies + objective.log_multiplicity + (1 - a) * self._psi.values
+            logs, softmax = self._strata.softmax(terms)
             factor /= objective.kappa
             self.value += factor * float(objective.stratum_shares @ logs)
             self._slopes += factor * (1 - a) * self._by_row * softmax

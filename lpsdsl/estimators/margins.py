@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import blank
-from lpsdsl.schema import MISSING
+from lpsdsl.schema import MISSING, Patterns
 from lpsdsl.symbolic.basis import canonical_basis
 
 MAX_SLOTS = 5_000
@@ -31,15 +31,12 @@ class Margins:
     @cached_property
     def joint(self) -> Floats:
         """The share of the rows that are in both of two slots. Its diagonal holds the one-way margins."""
-        states, slots = self.sample.patterns.rows.states, len(self.variable)
-        joint = np.zeros((slots, slots))
-        for part in chunks(len(states), slots, 1 << 22):
-            own = states[part, self.kernels.visible]
-            present = np.zeros((len(own), slots))
-            roots = np.sqrt(self.sample.shares[part, None]) * (own != MISSING)
-            np.put_along_axis(present, self.starts[:-1] + np.maximum(own, 0), roots, axis=1)
-            joint += present.T @ present
-        return joint
+        return self.sample.summed(_joint_counts, self.starts) / self.sample.n
+
+    @property
+    def has_empty_cells(self) -> bool:
+        sizes = np.diff(self.starts)
+        return bool(np.count_nonzero(self.joint == 0) > sizes @ (sizes - 1))
 
     @cached_property
     def _indicators(self) -> Any:
@@ -78,7 +75,7 @@ class Margins:
         lacking[first[usable], second[usable]] = lacking[second[usable], first[usable]] = lacking[-1, -1] = 0
         reach = abs(self._indicators).astype(np.float32)
         empty = self.joint == 0
-        if self.sample.incomplete.any():
+        if self.sample.has_gaps:
             # A cell is not empty just because one of its variables is never answered beside the other's state.
             answered = (np.add.reduceat(self.joint, self.starts[:-1]) > 0).repeat(np.diff(self.starts), axis=0)
             telling = answered | empty.diagonal()
@@ -160,6 +157,26 @@ class Margins:
             ) from None
 
 
+def _joint_counts(block: Sample, starts: Ints) -> Floats:
+    patterns, joint = block.patterns, np.zeros((starts[-1], starts[-1]))
+    for part in chunks(len(patterns), starts[-1], 1 << 20):
+        states = patterns.rows.states[part, block.kernels.visible]
+        present = np.zeros((len(states), starts[-1]))
+        roots = np.sqrt(patterns.counts[part, None]) * (states != MISSING)
+        np.put_along_axis(present, starts[:-1] + np.maximum(states, 0), roots, axis=1)
+        joint += present.T @ present
+    return joint
+
+
+def _rows_by_total(block: Sample, number: int) -> Ints:
+    total = block.kernels.tallies[number].total
+    return np.bincount(total.positions(block.patterns.rows), minlength=total.size)
+
+
+def _rows_lacking(patterns: Patterns, variables: Ints) -> int:
+    return int((patterns.rows.states[:, variables] == MISSING).any(axis=1).sum())
+
+
 def empty_cells(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     """The `loose` weights that run to infinity for want of rows, and a direction in which they do."""
     (in_margins, lowering), (in_tables, more) = _empty_margins(sample, loose), _empty_totals(sample, loose)
@@ -175,13 +192,13 @@ def unseen_cells(sample: Sample, loose: Flags) -> Flags:
 def _empty_totals(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     """The weights of tables whose statistic is at its least on every row, or at its greatest."""
     kernels, direction = sample.kernels, np.zeros(len(loose))
-    for tally in kernels.tallies:
-        if tally.tables and (sample.patterns.rows.states[:, tally.total.variables] != MISSING).all():
+    for number, tally in enumerate(kernels.tallies):
+        if tally.tables and not sample.patterns.summed(_rows_lacking, tally.total.variables):
             owner, coefficient = kernels.weights.own_weight[0][tally.terms], kernels.weights.own_weight[1][tally.terms]
             can_occur = tally.total.reachable & (True if tally.allowed is None else tally.allowed)
             values, seen = (
                 tally.values[:, can_occur],
-                tally.values[:, np.unique(tally.total.positions(sample.patterns.rows))],
+                tally.values[:, sample.summed(_rows_by_total, number) > 0],
             )
             side = (seen.min(axis=1) == values.max(axis=1)) * 1.0 - (seen.max(axis=1) == values.min(axis=1))
             own = np.append(loose, False)[owner] & (tally.cofactors < 0).all(axis=1) & (side != 0)
@@ -191,13 +208,14 @@ def _empty_totals(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
 
 def _empty_margins(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     """`Margins.empty_cells`, skipped where it can find nothing or would not fit in memory."""
-    kernels, states = sample.kernels, sample.patterns.rows.states
+    kernels, states = sample.kernels, sample.pilot.patterns.rows.states
     sizes = kernels.sizes[kernels.visible]
-    if loose.any() and sizes.sum() <= MAX_SLOTS and not sample.incomplete.any():
+    if loose.any() and sizes.sum() <= MAX_SLOTS and not sample.has_gaps:
         coupled = (kernels.anatomy.degrees(kernels.visible)[loose] > 1).any()
         seen = (np.bincount(states[:, v], minlength=kernels.sizes[v]).all() for v in kernels.visible)
         if coupled or not all(seen):
+            # A cell that a subsample fills is not empty.
             margins = Margins(sample)
-            if np.count_nonzero(margins.joint == 0) > sizes @ (sizes - 1):
+            if (not sample.is_long or Margins(sample.pilot).has_empty_cells) and margins.has_empty_cells:
                 return margins.empty_cells(loose)
     return np.zeros(len(loose), bool), np.zeros(len(loose))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from lpsdsl.budget import Budget
 from lpsdsl.compiler.kernels import describe_cost
 from lpsdsl.elimination import MAX_COST
 from lpsdsl.errors import FitError
+from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.inference.completions import Source
 from lpsdsl.inference.design import Parts
@@ -19,6 +22,8 @@ from lpsdsl.solvers.problem import Point
 # Strata are summed one after another, so together they may take longer than one may, but no more memory.
 MAX_TOTAL_COST = 4 * MAX_COST
 CHEAP_COST = Budget.likelihood_terms
+# With more, each block of long data sums log Z for its own strata.
+_FEW_STRATA = 1_000
 
 
 def exact_cost(sample: Sample) -> float:
@@ -47,24 +52,59 @@ def require_exact(sample: Sample, method: str) -> None:
         )
 
 
+def likelihood(sample: Sample) -> Objective:
+    """Complete rows without hidden variables are summed once, into their statistics. Other long data goes by blocks."""
+    require_exact(sample, "mle")
+    sufficient = sample.is_long and sample.kernels.linear and not sample.has_gaps and sample.strata.count <= _FEW_STRATA
+    return MaximumLikelihood(sample) if sufficient else blockwise(sample, MaximumLikelihood)
+
+
+class MeanLogWeight:
+    """ψ's mean over complete rows without hidden variables, which is linear in θ. It is a Source of one row."""
+
+    def __init__(self, sample: Sample) -> None:
+        self.offset, self.statistics = (total / sample.n for total in sample.summed(_at_zero))
+
+    def at(self, theta: Floats) -> MeanLogWeight:
+        point = copy(self)
+        point.values = np.array([self.offset + self.statistics @ theta])
+        return point
+
+    def pull(self, weights: Floats) -> Floats:
+        return weights[0] * self.statistics
+
+    def curvature(self, *_: Floats) -> float:
+        return 0.0
+
+    curvature_matrix = curvature
+    values: Floats
+
+
+def _at_zero(block: Sample) -> tuple[float, Floats]:
+    logs = block.batch.at(np.zeros(block.kernels.size))
+    return float(block.patterns.counts @ logs.values), logs.pull(block.patterns.counts)
+
+
 class MaximumLikelihood(Objective):
+    """Σ share · (log Z - ψ). Its gradient is the model's mean of ∇ψ less the data's."""
+
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
-        require_exact(sample, "mle")
-        kernels = self.kernels
-        self.convex = kernels.linear and not sample.incomplete.any()
+        kernels, self.on_block = self.kernels, MaximumLikelihood
+        self.convex = kernels.linear and not sample.has_gaps
         eliminated = sum(part.cost for part in kernels.partition.summation.parts if part.way == "elimination")
         self._eliminates = eliminated > 0
         products = eliminated * sample.strata.count * kernels.size
         self.dense = kernels.size <= 40 or (kernels.size <= (3_000 if self.convex else 600) and products <= 2e7)
-        self.mixture = sample.mixture
+        self.mixture = None if kernels.linear else sample.mixture
         self.has_classes = self.mixture is not None
         self.dense |= self.has_classes
         # The risk is Σ weight · log weight over these parts: log Z counts up, the rows count down.
-        self.parts: list[tuple[Floats, Source]] = [
-            (sample.strata.sums(sample.shares), sample.partition),
-            *((-sample.shares[rows], source) for rows, source in sample.observed),
-        ]
+        self.parts: list[tuple[Floats, Any]] = [(sample.stratum_shares, sample.partition)]
+        if sample.is_long:
+            self.parts.append((-np.ones(1), MeanLogWeight(sample)))
+        else:
+            self.parts += [(-sample.shares[rows], source) for rows, source in sample.observed]
 
     @property
     def products_are_cheap(self) -> bool:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,17 +19,47 @@ from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.strata import Strata
 from lpsdsl.latent.mixture import Mixture
+from lpsdsl.parallel.long_patterns import as_long
 from lpsdsl.schema import Patterns
 from lpsdsl.solvers.problem import Point
 
 
 class Sample:
-    """Patterns bound to a model, with the arrays that several methods can share."""
+    """Patterns bound to a model, with the arrays that several methods can share.
+
+    If it `is_long`, whatever has an entry for each pattern gathers all the rows. `summed` and `pilot` do not.
+    """
 
     def __init__(self, kernels: Kernels, patterns: Patterns) -> None:
-        self.kernels, self.patterns = kernels, patterns
-        self.n = patterns.total
-        self.shares: Floats = patterns.counts / self.n
+        # The occasions of a hidden Markov model must stay in their order.
+        self.kernels = kernels
+        self.patterns = patterns if self.is_markov else as_long(patterns)
+        self.is_long, self.n = self.patterns.is_long, patterns.total
+
+    @classmethod
+    def of_block(cls, kernels: Kernels, patterns: Patterns) -> Sample:
+        """A part of long data, which is never cut up again."""
+        block = cls.__new__(cls)
+        block.kernels, block.patterns, block.is_long, block.n = kernels, patterns, False, patterns.total
+        return block
+
+    def summed(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Σ function(block, *arguments) over blocks that are Samples. Every sum over all the patterns can go here."""
+        if not self.is_long:
+            return function(self, *arguments)
+        return self.patterns.summed(_on_block, self.kernels, function, *arguments, width=self.kernels.columns.count)
+
+    @property
+    def pilot(self) -> Sample:
+        return self._pilot if self.is_long else self
+
+    @cached_property
+    def _pilot(self) -> Sample:
+        return Sample.of_block(self.kernels, self.patterns.pilot)
+
+    @cached_property
+    def shares(self) -> Floats:
+        return self.patterns.counts / self.n
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Sample, (self.kernels, self.patterns)
@@ -43,7 +74,11 @@ class Sample:
 
     @cached_property
     def strata(self) -> Strata:
-        return Strata(self.kernels, self.patterns.rows)
+        return _LongStrata(self) if self.is_long else Strata(self.kernels, self.patterns.rows)
+
+    @cached_property
+    def stratum_shares(self) -> Floats:
+        return self.strata.counts / self.n if isinstance(self.strata, _LongStrata) else self.strata.sums(self.shares)
 
     @cached_property
     def mixture(self) -> Mixture | None:
@@ -74,12 +109,12 @@ class Sample:
 
     @cached_property
     def scale(self) -> Floats:
-        return self.kernels.ranges(self.patterns.rows)
+        return self.kernels.ranges(self.patterns.pilot.rows)
 
     @cached_property
     def resolution(self) -> float:
         """The number of rows, counted in units of the rarest pattern if that is a fraction."""
-        return self.n / min(1.0, float(self.patterns.counts.min()))
+        return self.n / min(1.0, self.patterns.smallest_count)
 
     @property
     def effective_rows(self) -> float:
@@ -89,6 +124,45 @@ class Sample:
     @cached_property
     def incomplete(self) -> Flags:
         return self.kernels.incomplete(self.patterns.rows)
+
+    @cached_property
+    def incomplete_rows(self) -> float:
+        """How many rows lack a visible cell, whatever their weights."""
+        return self.summed(_incomplete_rows) if self.patterns.may_lack(self.kernels.visible) else 0.0
+
+    @property
+    def has_gaps(self) -> bool:
+        return self.incomplete_rows > 0
+
+
+def _on_block(patterns: Patterns, kernels: Kernels, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(Sample.of_block(kernels, patterns), *arguments)
+
+
+def _incomplete_rows(block: Sample) -> float:
+    return float(block.patterns.repeats @ block.incomplete)
+
+
+class _LongStrata(Strata):
+    """Its `rows` hold only the given variables, and have the `counts`. `first` and `of_row` gather the data."""
+
+    def __init__(self, sample: Sample) -> None:
+        self._kernels, self._patterns = sample.kernels, sample.patterns
+        margin = sample.patterns.margin(sample.kernels.given)
+        assert margin is not None
+        self.rows, self.counts, self.count = margin.rows, margin.counts, len(margin)
+
+    @cached_property
+    def _gathered(self) -> Strata:
+        return Strata(self._kernels, self._patterns.rows)
+
+    first = property(lambda self: self._gathered.first)
+    of_row = property(lambda self: self._gathered.of_row)
+
+
+Risk = Callable[[Sample], "Objective"]
+# From some of the patterns to their scores.
+Scorer = Callable[[Sample], Parts]
 
 
 class Objective(ABC):
@@ -105,6 +179,8 @@ class Objective(ABC):
     mixture: Mixture | None = None
     # Whether it is the likelihood of any model of classes, in time or not.
     has_classes = False
+    # Set where the risk is a mean over the rows: the same risk on some of them.
+    on_block: Risk | None = None
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.kernels = sample, sample.kernels
@@ -122,17 +198,21 @@ class Objective(ABC):
         return self.sample.shares
 
     def scores(self, theta: Floats) -> Parts:
-        """How the gradient changes with each pattern's share, up to a common sign and shift. A survey needs it."""
+        """How the gradient changes with each pattern's share, up to a common sign and shift."""
         raise NotImplementedError
 
-    def score_covariance(self, theta: Floats) -> Floats | None:
-        """The middle of the sandwich; None where the inverse Hessian is the covariance."""
-        return None
+    def scorer(self, theta: Floats) -> Scorer | None:
+        """The same for any block of the patterns, where a pattern's score does not need the others at hand."""
+        return partial(_scores, self.on_block, theta) if self.on_block else None
 
     def complete_information(self, theta: Floats) -> Floats:
         """The Hessian of the likelihood, were the hidden variables and missing cells known."""
-        return self.sample.partition.at(theta).curvature_matrix(self.sample.strata.sums(self.sample.shares))
+        return self.sample.partition.at(theta).curvature_matrix(self.sample.stratum_shares)
 
     def reference_hessian(self) -> Floats:
         """The curvature at θ = 0. Directions that are flat even there cannot be told apart by this data."""
         return self.at(np.zeros(self.kernels.size)).hessian()
+
+
+def _scores(risk: Risk, theta: Floats, block: Sample) -> Parts:
+    return risk(block).scores(theta)

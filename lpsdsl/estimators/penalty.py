@@ -67,16 +67,19 @@ class Penalised:
 
     def preconditioner(self, point: Point, rough: bool) -> Operator | None:
         sample = self.objective.sample
-        if sample.incomplete.any():
-            return None
-        if not sample.kernels.linear:
-            whole = _with_hidden_drawn(sample, point.theta)
-            # A hidden state that few rows were drawn into still needs a curvature.
-            precision = self.penalty.precision + sample.scale**2 / sample.resolution
-            return preconditioner(PseudoLikelihoodPoint(whole, point.theta), precision, rough)
         risk = point.risk if isinstance(point, PenalisedPoint) else point
         if rough and (cheap := risk.preconditioner(self.penalty.precision)):
             return cheap
+        if sample.has_gaps:
+            return None
+        if not sample.kernels.linear:
+            whole = _with_hidden_drawn(sample.pilot, point.theta)
+            # A hidden state that few rows were drawn into still needs a curvature.
+            precision = self.penalty.precision + sample.scale**2 / sample.pilot.resolution
+            return preconditioner(PseudoLikelihoodPoint(whole, point.theta), precision, rough)
+        if sample.is_long:
+            precision = self.penalty.precision + sample.scale**2 / sample.pilot.n
+            return preconditioner(PseudoLikelihoodPoint(sample.pilot, point.theta), precision, rough)
         if not isinstance(risk, PseudoLikelihoodPoint):
             risk = PseudoLikelihoodPoint(sample, point.theta, self.objective.leverage(risk))
         return preconditioner(risk, self.penalty.precision, rough)

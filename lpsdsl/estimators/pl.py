@@ -17,7 +17,7 @@ class PseudoLikelihood(LocalObjective):
         self.convex = self.kernels.linear
 
     def by_moves(self, theta: Floats) -> PseudoLikelihoodPoint:
-        if self.sample.incomplete.any():
+        if self.sample.has_gaps:
             raise FitError("only a plain fit by `pl` can ignore gaps")
         return PseudoLikelihoodPoint(self.sample, theta)
 

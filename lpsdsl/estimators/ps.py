@@ -64,10 +64,6 @@ class PseudoSpherical(Objective):
         point = self.at(theta)
         return ((part, slopes * (point.weights / self.sample.shares)[part]) for part, slopes in point.slopes())
 
-    def score_covariance(self, theta: Floats) -> Floats:
-        point = self.at(theta)
-        return point.gram(point.weights**2 / self.sample.shares)
-
 
 class _PsPoint(Point):
     def __init__(self, objective: PseudoSpherical, theta: Floats) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.elimination import MAX_COST
 from lpsdsl.errors import Refusal
 from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
@@ -83,7 +84,7 @@ class Runner:
     @cached_property
     def coverage(self) -> Coverage | None:
         sample = self.rows_for("lps")[1]
-        return None if localization_obstacle(sample) else Coverage.of(sample)
+        return None if sample.is_long or localization_obstacle(sample) else Coverage.of(sample)
 
     def fit(self) -> Estimate:
         if self.options.method != "auto":
@@ -111,7 +112,7 @@ class Runner:
         kernels, sample = self.kernels, self.rows_for("mle")[1]
         many_hidden = len(kernels.hidden) > MOST_HIDDEN_FOR_LOCAL and not sampling_obstacle(sample)
         cheap = exact_is_cheap(sample) and not (many_hidden and kernels.partition.summation.cost > _CHEAP_FOR_MANY)
-        if share := float(sample.shares @ sample.incomplete):
+        if share := sample.incomplete_rows / sample.n:
             amount = "some" if share < 0.01 else f"{share:.0%}"
             if cheap or self.options.missing or not (obstacle := sampling_obstacle(sample)):
                 reason = f"{amount} of the rows are incomplete, and it sums out missing cells"
@@ -128,6 +129,11 @@ class Runner:
             return Plan(("mcmle",), "the hidden variables are too entangled to sum out")
         if many_hidden:
             return Plan(("mcmle",), "the exact likelihood is costly, and there are many hidden variables")
+        if sample.is_long:
+            # Neighbours lie in other shards, and so many rows would show the bias of `lps`.
+            if kernels.linear and kernels.partition.summation.cost * sample.strata.count <= MAX_COST:
+                return Plan(("mle",), "the data is long, and beside that the exact likelihood is cheap")
+            return self.beyond_lps(None)
         if self.coverage is None:
             plan = self.beyond_lps(None)
             return replace(plan, reason=f"{plan.reason}; `lps` {localization_obstacle(self.rows_for('lps')[1])}")
@@ -201,7 +207,7 @@ class Runner:
         fitted = self._run(name)
         fitted = replace(fitted, doubt=fitted.method.doubt(fitted))
         if not (fitted.doubt or fitted.method.maximises_likelihood) and fitted.solution.converged:
-            fitted = replace(fitted, doubt=distribution_doubt(fitted))
+            fitted = replace(fitted, doubt=distribution_doubt(replace(fitted, sample=fitted.sample.pilot)))
         # A fit to imputed rows is checked against those, but its record tells of the rows as they were.
         return replace(fitted, sample=self.rows_for(name)[1])
 
@@ -217,7 +223,7 @@ def replicating_method(options: FitOptions, fitted: Estimate) -> str:
     """The method of the bootstrap's replicates. Where `auto` chose a costly one, they keep a cheaper."""
     sample = fitted.sample
     if options.method == "auto" and fitted.method.name == "mcmle" and sample.kernels.linear:
-        return "mcmle" if sample.incomplete.any() or not sample.kernels.space.connected else "pl"
+        return "mcmle" if sample.has_gaps or not sample.kernels.space.connected else "pl"
     return fitted.method.name
 
 

@@ -23,7 +23,7 @@ def lost_degrees(sample: Sample, loose: Flags) -> int | None:
     None if the table is too large. The model is linear and the rows are complete.
     """
     kernels, strata = sample.kernels, sample.strata
-    if kernels.cells * strata.count * kernels.size > _MOST_ENTRIES:
+    if sample.is_long or kernels.cells * strata.count * kernels.size > _MOST_ENTRIES:
         return None
 
     def statistics(rows: Rows) -> Floats:

@@ -115,7 +115,7 @@ def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None =
     sample = Sample(kernels, patterns or Patterns(known.blank(kernels), np.ones(1)))
     hidden, count = int(kernels.hidden[0]), int(kernels.sizes[kernels.hidden[0]])
     levels = [(v, state) for v in kernels.visible.tolist() for state in range(kernels.sizes[v])]
-    strata = Patterns(sample.strata.rows, sample.strata.sums(sample.patterns.counts))
+    strata = Patterns(sample.strata.rows, sample.n * sample.stratum_shares)
     if sample.is_markov:
         rows = sample.occasions.at(record.theta).with_lags_drawn_out(sample.patterns.counts)
         strata = Patterns.of(known.given_only(kernels, rows.rows), rows.counts)
@@ -197,11 +197,11 @@ def _effects_on_class(kernels: Kernels, record: FitRecord, strata: Patterns, wei
 
 def _shares(record: FitRecord, sample: Sample, events: _Events) -> Probabilities:
     by_stratum, gradient = events.in_detail(record.theta)
-    by_pattern = by_stratum[sample.strata.of_row]
-    shares = sample.shares @ by_pattern
+    shares = sample.stratum_shares @ by_stratum
     # The covariates are a sample too.
-    sampling: Floats = sample.shares @ (by_pattern - shares) ** 2 / sample.n
-    if design := sample.patterns.design:
+    sampling: Floats = sample.stratum_shares @ (by_stratum - shares) ** 2 / sample.n
+    if (design := sample.patterns.design) and len(by_stratum) > 1:
+        by_pattern = by_stratum[sample.strata.of_row]
         sampling = design_variance(design, [(slice(None), (by_pattern - shares).T)], len(shares)) / sample.n**2
     return with_errors(sample.kernels, record, shares.clip(0, 1), gradient, events.at, more_variance=sampling)
 
@@ -222,10 +222,19 @@ def _profiles(record: FitRecord, kernels: Kernels, events: _Events, strata: Patt
 
 def separation(kernels: Kernels, theta: Floats, patterns: Patterns, states: Ints) -> Separation:
     """For the classes in the order of `states`."""
-    chances, counts = hidden_posteriors(kernels, theta, patterns.rows)[0][states], patterns.counts
-    shares = counts * answered(kernels, patterns.rows) / rows_answered(kernels, patterns)
-    doubt = -float(shares @ (chances * np.log(np.maximum(chances, 1e-300))).sum(axis=0))
-    joint = ((chances.argmax(axis=0) == np.arange(len(states))[:, None]) * shares) @ chances.T
+    sums = Sample(kernels, patterns).summed(_assignments, theta, states)
+    doubt, joint = (total / rows_answered(kernels, patterns) for total in sums)
     assigned = joint.sum(axis=1)
     entropy = max(0.0, 1 - doubt / float(np.log(len(states)))) if len(states) > 1 else None
     return Separation(entropy, assigned, joint / np.where(assigned > 0, assigned, np.nan)[:, None])
+
+
+def _assignments(block: Sample, theta: Floats, states: Ints) -> tuple[float, Floats]:
+    """Sums over the rows: of the posterior's entropy, and of the posterior by the class assigned."""
+    kernels, rows = block.kernels, block.patterns.rows
+    chances, counts = (
+        hidden_posteriors(kernels, theta, rows)[0][states],
+        block.patterns.counts * answered(kernels, rows),
+    )
+    entropy = -float(counts @ (chances * np.log(np.maximum(chances, 1e-300))).sum(axis=0))
+    return entropy, ((chances.argmax(axis=0) == np.arange(len(states))[:, None]) * counts) @ chances.T

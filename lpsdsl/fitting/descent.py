@@ -53,7 +53,7 @@ def is_rigid(sample: Sample) -> bool:
 
     Its couplings are then nearly rules, which cut the rows into islands that no chain crosses.
     """
-    kernels, patterns = sample.kernels, sample.patterns
+    kernels, patterns = sample.kernels, sample.patterns.pilot
     sizes = kernels.sizes[kernels.visible]
     if not (kernels.size > _FEWEST_RIGID_WEIGHTS and 3 * len(sizes) < sizes.sum() <= 1_000 and has_tiles(kernels)):
         return False

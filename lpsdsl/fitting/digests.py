@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Ints, distinct_rows
+from lpsdsl.arrays import Floats, Ints, distinct_rows
+from lpsdsl.budget import budget
 from lpsdsl.data.cells import key
-from lpsdsl.schema import MISSING, Patterns, Variable, with_role
+from lpsdsl.parallel.long_patterns import as_long
+from lpsdsl.parallel.packed import Layout, hashes
+from lpsdsl.schema import MISSING, Patterns, Variable, state_dtype, with_role
 from lpsdsl.symbolic.structure import hidden_lag
 
 
@@ -21,6 +25,8 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
     chain = hidden_lag(variables)
     if chain is not None:
         patterns = patterns.take((patterns.rows.states[:, with_role(variables, "visible")] != MISSING).any(axis=1))
+    elif (patterns := as_long(patterns)).is_long:
+        return _of_long(variables, patterns)
     visible = sorted((v.column or v.label, i) for i, v in enumerate(variables) if v.role == "visible")
     states = patterns.rows.states[:, [i for _, i in visible]]
     for place, (_, i) in enumerate(visible):
@@ -34,15 +40,46 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
     return whole, {column: _given_digest(variables[i], i, patterns, rank) for column, i in given.items()}
 
 
+def _of_long(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dict[str, str]]:
+    """Columns that have few patterns get the usual digest, as they would in a model without the other columns."""
+    visible = [i for _, i in sorted((v.column or v.label, i) for i, v in enumerate(variables) if v.role == "visible")]
+
+    def digest(given: list[int]) -> str:
+        others = [v if v.role != "given" or i in given else replace(v, role="hidden") for i, v in enumerate(variables)]
+        if (margin := patterns.margin(np.array(visible + given), budget().long_patterns)) is not None:
+            whole, by_column = digests(others, margin)
+            return next(iter(by_column.values()), whole)
+        names = [[*variables[i].state_names] for i in visible]
+        names += [_value_names(variables[i], i, patterns.pilot.rows.reals, slice(-1)) for i in given]
+        ranks = [np.append(np.argsort(np.argsort(each)) + 1, 0) for each in names]
+        sums = patterns.summed(_projections, np.array(visible + given), ranks) / patterns.total
+        heading = repr([(variables[i].column or variables[i].label, sorted(variables[i].state_names)) for i in visible])
+        return hashlib.sha256(f"{heading} {patterns.total:.9g} {sums[0]:.6e} {sums[1]:.6e}".encode()).hexdigest()[:32]
+
+    return digest([]), {v.column or v.label: digest([i]) for i, v in enumerate(variables) if v.role == "given"}
+
+
+def _projections(patterns: Patterns, columns: Ints, ranks: list[Ints]) -> Floats:
+    """Two sums of count · a number between -1 and 1 that the row's hash gives. No order of the rows changes them."""
+    states = patterns.rows.states.T[columns].astype(state_dtype(max(map(len, ranks))), copy=False)
+    for column, rank in zip(states, ranks, strict=True):
+        column[:] = column + 1 if (np.diff(rank[:-1]) == 1).all() else rank[column]
+    keys = hashes(Layout(np.zeros(len(ranks), int), np.array([len(rank) - 1 for rank in ranks])).pack(states.T))
+    return patterns.counts @ keys.view(np.int32).reshape(-1, 2) / 2**31
+
+
+def _value_names(variable: Variable, place: int, reals: Mapping[int, Floats], used: Ints | slice) -> list[str]:
+    # A missing cell's state is -1, which picks the value added at the end.
+    if place in reals:
+        return list(map(repr, (np.append(reals[place], np.nan)[used] + 0.0).tolist()))
+    # The same column may be `real` in one model and `integer` or `categorical` in another.
+    keys = map(key, np.array([*variable.state_names, ""], object)[used])
+    return [each if isinstance(each, str) else repr(float(each) + 0.0) for each in keys]
+
+
 def _given_digest(variable: Variable, place: int, patterns: Patterns, outcomes: Ints) -> str:
     used, states = np.unique(patterns.rows.states[:, place], return_inverse=True)
-    # A missing cell's state is -1, which picks the value added at the end.
-    if place in patterns.rows.reals:
-        names = list(map(repr, (np.append(patterns.rows.reals[place], np.nan)[used] + 0.0).tolist()))
-    else:
-        # The same column may be `real` in one model and `integer` or `categorical` in another.
-        keys = map(key, np.array([*variable.state_names, ""], object)[used])
-        names = [each if isinstance(each, str) else repr(float(each) + 0.0) for each in keys]
+    names = _value_names(variable, place, patterns.rows.reals, used)
     values, order = np.unique(names, return_inverse=True)
     pairs, rank = np.unique(outcomes.astype(np.int64) * len(values) + order[states], return_inverse=True)
     return _digest(repr(values.tolist()), pairs.astype("<i8"), np.bincount(rank, patterns.counts))

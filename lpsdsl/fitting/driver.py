@@ -11,6 +11,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning
+from lpsdsl.estimators.long_lps import LongLocalizedPS
 from lpsdsl.estimators.lps import LocalizedPS
 from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
@@ -111,7 +112,7 @@ def _selected(
     missing = options.missing
     if options.method == "auto" and missing in (None, "marginalize") and not (rule.shrinks or ignores_gaps(kernels)):
         whole = Sample(kernels, patterns)
-        exact = exact_is_affordable(whole) if missing else whole.incomplete.any() and sums_out_quickly(whole)
+        exact = exact_is_affordable(whole) if missing else whole.has_gaps and sums_out_quickly(whole)
         missing, choosing = "marginalize", replace(options, missing="marginalize" if exact else None)
     if options.method == "auto" and not (rule.shrinks or kernels.space.connected):
         # Pseudo-likelihood cannot weigh rows that no single change connects.
@@ -168,9 +169,11 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
     goodness = method.goodness(fitted, len(theta) - flatness.lost_rank - int((status == ZEROED).sum()))
     goodness = with_adjusted_df(sample, goodness, flatness.infinite, ~penalty.covers)
     survey, goodness = surveyed(fitted, uncertainty, goodness)
-    n, incomplete = rows_answered(sample.kernels, sample.patterns), sample.incomplete
+    n, incomplete = rows_answered(sample.kernels, sample.patterns), sample.incomplete_rows
     if sample.is_markov:
-        incomplete = incomplete & answered(sample.kernels, sample.patterns.rows)
+        incomplete = float(
+            sample.patterns.repeats @ (sample.incomplete & answered(sample.kernels, sample.patterns.rows))
+        )
     return FitRecord(
         method=method.name,
         reason=fitted.reason,
@@ -183,16 +186,18 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         n=n,
         patterns=len(sample.occasions.kinds if sample.is_markov else sample.patterns),
         rows_dropped=kept.rows_dropped,
-        rows_incomplete=float(sample.patterns.repeats @ incomplete) * (not ignores_gaps(sample.kernels)),
+        rows_incomplete=incomplete * (not ignores_gaps(sample.kernels)),
         theta=theta,
         status=status,
-        se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal())),
+        se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal()), dtype=float),
         covariance=covariance,
         se_note=note,
         goodness=goodness,
         survey=survey,
         risk=objective.kappa * (fitted.solution.value - penalty.value(theta)) if objective else None,
-        localized_log_z=objective.localized_log_z(theta) if isinstance(objective, LocalizedPS) else None,
+        localized_log_z=objective.localized_log_z(theta)
+        if isinstance(objective, LocalizedPS | LongLocalizedPS)
+        else None,
         warnings=(*_warnings(fitted, flatness), *crowding, *survey_warnings(fitted), *kept.warnings),
         near_maximum=fitted.near_maximum,
     )

@@ -10,10 +10,11 @@ from lpsdsl.errors import LpsdslError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
-from lpsdsl.fitting.covariance.dense import LARGE, error_seconds
+from lpsdsl.fitting.covariance.dense import error_seconds
 from lpsdsl.fitting.descent import ignores_gaps, is_rigid
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_named
+from lpsdsl.solvers.symmetric import LARGE
 
 # Trials take ever more steps, until one ends the fit or lasts this long.
 TRIAL_SECONDS = 0.7

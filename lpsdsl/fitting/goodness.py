@@ -15,6 +15,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.boundary import cells_in_all, lost_degrees
 from lpsdsl.fitting.hidden.identification import generic_rank
 from lpsdsl.fitting.missing import rows_answered
+from lpsdsl.schema import Patterns
 
 # A χ² statistic whose mean is too high by this part of its standard deviation rejects 6.5% at a nominal 5%.
 TOLERATED_BIAS = 0.15
@@ -55,14 +56,21 @@ def exact_is_cheap(sample: Sample) -> bool:
 
 def log_likelihood(sample: Sample, theta: Floats) -> tuple[float, Floats]:
     """The total log-likelihood, and log Z in each stratum."""
-    counts, log_z = sample.patterns.counts, sample.partition.at(theta).values
+    log_z = sample.partition.at(theta).values
     if sample.is_markov:
-        return float(counts @ sample.occasions.at(theta).values), log_z
-    if sample.mixture or sample.incomplete.any():
-        total = sum(float(counts[rows] @ source.at(theta).values) for rows, source in sample.observed)
-    else:
-        total = float(counts @ sample.batch.at(theta).values)
-    return total - float(sample.strata.sums(counts) @ log_z), log_z
+        return float(sample.patterns.counts @ sample.occasions.at(theta).values), log_z
+    return sample.summed(_log_weight, theta) - sample.n * float(sample.stratum_shares @ log_z), log_z
+
+
+def _log_weight(block: Sample, theta: Floats) -> float:
+    counts = block.patterns.counts
+    if block.mixture or block.has_gaps:
+        return sum(float(counts[rows] @ source.at(theta).values) for rows, source in block.observed)
+    return float(counts @ block.batch.at(theta).values)
+
+
+def _count_sums(patterns: Patterns) -> Floats:
+    return np.array([patterns.counts @ np.log(patterns.counts), np.sum(1 / (patterns.counts + 1))])
 
 
 def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> Goodness:
@@ -79,14 +87,15 @@ def with_criteria(sample: Sample, found: Goodness) -> Goodness:
     if not sample.kernels.linear:
         df_model = min(df_model, generic_rank(sample))
     deviance, df_resid, sparse = None, None, False
-    cells, counts = cells_in_all(sample), sample.patterns.counts
+    cells = cells_in_all(sample)
     has_real = any(variable.domain.kind == "real" for variable in sample.kernels.variables)
-    if not (sample.incomplete.any() or sample.is_markov or has_real or cells is None or cells > 1 << 53):
-        saturated = float(counts @ np.log(counts / sample.strata.spread(sample.strata.sums(counts))))
+    if not (sample.has_gaps or sample.is_markov or has_real or cells is None or cells > 1 << 53):
+        (logs, reciprocals), by_stratum = sample.patterns.summed(_count_sums).tolist(), sample.n * sample.stratum_shares
+        saturated = logs - float(by_stratum @ np.log(by_stratum))
         deviance = max(0.0, 2 * (saturated - total))
         df_resid = round(cells) - sample.strata.count - df_model
         # A cell with a count of N adds about 1/(4(N + 1)) to the deviance's mean.
-        bias = (float(np.sum(1 / (counts + 1))) + cells - len(counts)) / 4
+        bias = (reciprocals + cells - len(sample.patterns)) / 4
         sparse = bias > TOLERATED_BIAS * math.sqrt(2 * max(df_resid, 1))
     aic, bic = 2 * df_model - 2 * total, math.log(rows_answered(sample.kernels, sample.patterns)) * df_model - 2 * total
     return replace(found, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic, sparse=sparse)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from lpsdsl.arrays import Flags
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import DataError, LpsdslWarning, some_of
 from lpsdsl.inference.markov import answered
-from lpsdsl.schema import MISSING, Patterns, with_role
+from lpsdsl.schema import MISSING, Patterns, Rows, with_role
 
 
 def amount(rows: float) -> str:
@@ -38,36 +40,33 @@ def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
             )
         return Kept(patterns)
     observed = with_role(kernels.variables, "visible", "given")
-    if len(observed) == len(kernels.variables) and patterns.rows.states.min(initial=0) >= 0:
+    if not patterns.may_lack(observed):
         return Kept(patterns)
     needed = kernels.given if missing == "marginalize" else observed
+    blank, rows, by_column, all_rows = patterns.summed(_losses, kernels.visible, needed)
     # A row without any answer adds nothing to the likelihood, and must not count in n.
-    blank = (patterns.rows.states[:, kernels.visible] == MISSING).all(axis=1)
-    if missing == "marginalize" and blank.any():
-        if blank.all():
+    if missing == "marginalize" and blank:
+        if blank == all_rows:
             raise DataError("no row has a value in any visible column")
-        kept, rows = keep_rows(kernels, _without(patterns, blank), missing), float(patterns.repeats @ blank)
+        kept = keep_rows(kernels, patterns.where(partial(_shows, np.any, kernels.visible)), missing)
         message = (
-            f"{amount(rows)} of {amount(patterns.total)} rows have no value in any visible column, and are left out."
+            f"{amount(blank)} of {amount(patterns.total)} rows have no value in any visible column, and are left out."
         )
-        return Kept(kept.patterns, kept.rows_dropped + rows, (LpsdslWarning("rows-dropped", message), *kept.warnings))
-    absent = patterns.rows.states[:, needed] == MISSING
-    lost = absent.any(axis=1)
-    if not lost.any():
+        return Kept(kept.patterns, kept.rows_dropped + blank, (LpsdslWarning("rows-dropped", message), *kept.warnings))
+    if not rows:
         return Kept(patterns)
-    rows, by_column = float(patterns.repeats @ lost), patterns.repeats @ absent
     worst = np.argsort(-by_column, kind="stable")[: np.count_nonzero(by_column)]
     columns = some_of((f"{kernels.variables[needed[c]].label} ({amount(by_column[c])})" for c in worst), 5)
     count = f"{amount(rows)} of {amount(patterns.total)} rows"
     if missing == "error":
         raise DataError(f"{count} have missing cells, in {columns}. Use --missing drop or --missing marginalize")
-    if lost.all():
+    if rows == all_rows:
         mend = "Leave those columns out" + ("" if missing == "marginalize" else ", or use --missing marginalize")
         raise DataError(f"no complete row is left: every row has a missing cell, in {columns}. {mend}")
     message = f"{count} were dropped for missing cells, in {columns}."
     if missing == "marginalize":
         message += " A given variable cannot be summed out."
-    return Kept(_without(patterns, lost), rows, (LpsdslWarning("rows-dropped", message),))
+    return Kept(patterns.where(partial(_shows, np.all, needed)), rows, (LpsdslWarning("rows-dropped", message),))
 
 
 def rows_answered(kernels: Kernels, patterns: Patterns) -> float:
@@ -77,7 +76,12 @@ def rows_answered(kernels: Kernels, patterns: Patterns) -> float:
     return round(float(patterns.counts @ answered(kernels, patterns.rows)), 6)
 
 
-def _without(patterns: Patterns, lost: Flags) -> Patterns:
-    """Sampling weights are scaled anew, so that n stays the number of rows."""
-    kept = patterns.take(~lost)
-    return Patterns.surveyed(kept.rows, kept.design) if kept.design else kept
+def _shows(any_or_all: Callable[..., Flags], variables: Ints, rows: Rows) -> Flags:
+    return any_or_all(rows.states[:, variables] != MISSING, axis=1)
+
+
+def _losses(patterns: Patterns, visible: Ints, needed: Ints) -> tuple[float, float, Floats, float]:
+    """The rows without any visible cell; those that lack a needed one, in all and by variable; and all rows."""
+    repeats, absent = patterns.repeats, patterns.rows.states[:, needed] == MISSING
+    blank, lost = repeats[~_shows(np.any, visible, patterns.rows)], repeats[absent.any(axis=1)]
+    return float(blank.sum()), float(lost.sum()), repeats @ absent, float(repeats.sum())

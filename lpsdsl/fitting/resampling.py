@@ -26,7 +26,7 @@ def entry_rows(patterns: Patterns) -> Floats:
 
 
 def require_rows(patterns: Patterns, option: str, fewest: int) -> None:
-    if (entry_rows(patterns) % 1 != 0).any() or patterns.total > _MOST_ROWS:
+    if not patterns.whole_counts or patterns.total > _MOST_ROWS:
         raise FitError(
             f"{option} draws rows, so the counts must be whole numbers (with a sum below 2^53). "
             "If they are sampling weights, give them with --weights"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -28,15 +29,22 @@ _EM_CYCLES_PER_ITERATION = 3
 _FIRST_EM_CYCLES = 15
 # At weights this large the slope is too faint to lead a solver back from the boundary.
 _SATURATED = 15.0
+# In log-likelihood: on other rows, a minimum that is this near the best may well be the best.
+_NEARLY_BEST, _MOST_RIVALS = 20.0, 2
 
 
 @dataclass(frozen=True, eq=False)
 class Found:
-    """The best of `starts` runs, of which `reached` came to its value."""
+    """The best of `starts` runs, of which `reached` came to its value. `rivals` are other minima nearly as low."""
 
     solution: Solution
     starts: int = 1
     reached: int = 1
+    rivals: tuple[Floats, ...] = ()
+
+    @property
+    def leaders(self) -> list[Floats]:
+        return [self.solution.theta, *self.rivals]
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +113,14 @@ class StartSearch:
             same = max(SAME_VALUE / sample.resolution, 1e-8, self.roughly or 0.0)
             if (reached := sum(run.value < best.value + same for run in runs)) > 1:
                 break
+        near = sorted(
+            (run for run in runs if run.value < best.value + _NEARLY_BEST / sample.n), key=lambda run: run.value
+        )
+        rivals = [run.theta for lower, run in pairwise(near) if run.value > lower.value + 100 * same]
         if self.objective.has_classes:
             polished = self._solved(in_order(sample, None, best.theta) if em and first is None else best.theta)
             best = replace(polished, iterations=polished.iterations + best.iterations)
-        return Found(best, len(runs), max(reached, 1))
+        return Found(best, len(runs), max(reached, 1), tuple(rivals[:_MOST_RIVALS]))
 
     def _solved(self, start: Floats) -> Solution:
         return solve(self.objective, self.penalty, start, self.options.tol, self.options.max_iter, self.roughly)

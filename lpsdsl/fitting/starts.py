@@ -21,6 +21,7 @@ _LEAST_WORK = 100_000
 
 def independent_start(sample: Sample) -> Floats:
     """The fit of the one-way margins, for the variables whose main effects are weights of their own."""
+    sample = sample.pilot
     kernels, states = sample.kernels, sample.patterns.rows.states
     theta = np.zeros(kernels.size)
     owner, coefficient = kernels.anatomy.main_effects
@@ -52,6 +53,7 @@ def random_start(sample: Sample, rng: np.random.Generator) -> Floats:
 
 def pl_start(sample: Sample, penalty: Penalty) -> Floats:
     """A rough pseudo-likelihood fit, which is near most other methods' and is always finite."""
+    sample = sample.pilot
     if (start := ising_start(sample, penalty, 1e-4)) is not None:
         return start
     zeros = np.zeros(sample.kernels.size)

@@ -9,18 +9,20 @@ import pytest
 from fits import coins, pairwise, quiet
 
 from lpsdsl import progress
+from lpsdsl.estimators import scores
 from lpsdsl.fitting import forecast
 from lpsdsl.fitting.covariance import assessment as covariance
 from lpsdsl.fitting.covariance import dense, flatness
+from lpsdsl.solvers import symmetric
 
 SYMPTOMS = ("examples/symptoms.bm", "examples/symptoms.csv")
 
 
 @pytest.fixture
 def all_are_large(monkeypatch):
-    for module in (covariance, dense, flatness):
+    for module in (covariance, scores, symmetric, flatness):
         monkeypatch.setattr(module, "LARGE", 1)
-    monkeypatch.setattr(dense, "_BAND", 16)
+    monkeypatch.setattr(symmetric, "BAND", 16)
 
 
 @quiet
@@ -33,19 +35,19 @@ def test_the_sandwich_is_that_of_logistic_regressions_with_a_prior(rows, all_are
     for weight, (i, j) in enumerate(pairs, 11):
         design[:, i, weight], design[:, j, weight] = x[:, j], x[:, i]
     p = 1 / (1 + np.exp(-design @ np.array(list(fit.params.values()))))
-    prior, scores = np.diag([0] * 11 + [4] * len(pairs)), np.einsum("ri,riw->rw", x - p, design)
+    prior, by_row = np.diag([0] * 11 + [4] * len(pairs)), np.einsum("ri,riw->rw", x - p, design)
     inverse = np.linalg.inv(np.einsum("riv,riw->vw", design * (p * (1 - p))[..., None], design) + prior)
-    assert np.asarray(fit.cov_params()) == pytest.approx(inverse @ (scores.T @ scores + prior) @ inverse, abs=2e-5)
+    assert np.asarray(fit.cov_params()) == pytest.approx(inverse @ (by_row.T @ by_row + prior) @ inverse, abs=2e-5)
 
 
 @pytest.mark.parametrize(("ridge", "unit", "kind"), [(1, 1, np.float32), (1e-6, 1, np.float64), (1, 1e25, np.float64)])
 def test_single_precision_is_kept_only_where_it_is_accurate(ridge, unit, kind, all_are_large):
     root, scale = np.random.default_rng(0).normal(size=(40, 20)), np.array([unit] + [1.0] * 39)
     matrix = root @ root.T + ridge * np.eye(40)
-    inverse = dense.positive_inverse(matrix * np.outer(scale, scale), scale)
+    inverse = symmetric.positive_inverse(matrix * np.outer(scale, scale), scale)
     assert inverse.dtype == kind
     assert inverse * np.outer(scale, scale) == pytest.approx(np.linalg.inv(matrix), abs=1e-5 / ridge)
-    assert dense.positive_inverse(matrix - 2 * np.eye(40), np.ones(40)) is None
+    assert symmetric.positive_inverse(matrix - 2 * np.eye(40), np.ones(40)) is None
 
 
 @pytest.mark.parametrize(("pace", "options", "told"), [(1, [], True), (1, ["--no-se"], False), (1e-12, [], False)])

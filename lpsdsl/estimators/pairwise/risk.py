@@ -18,7 +18,7 @@ from lpsdsl.solvers.problem import Operator, Point
 def pseudo_likelihood(sample: Sample, dtype: Any = np.float64) -> PseudoLikelihood:
     """By regressions where the model is an Ising network with many of its pairs. Only they heed `dtype`."""
     ising = Ising.if_plain(sample.kernels)
-    if ising and 8 * sample.kernels.size >= ising.count**2 and not sample.incomplete.any():
+    if ising and 8 * sample.kernels.size >= ising.count**2 and not sample.has_gaps:
         return IsingRisk(sample, ising, dtype)
     return PseudoLikelihood(sample)
 
@@ -30,7 +30,7 @@ class IsingRisk(PseudoLikelihood):
         self, sample: Sample, ising: Ising, dtype: Any, centres: Floats | float = 0.0, scales: Floats | None = None
     ) -> None:
         super().__init__(sample)
-        self.ising, self.dtype, self._low = ising, dtype, ising.low - centres
+        self.ising, self.dtype, self._low, self.on_block = ising, dtype, ising.low - centres, PseudoLikelihood
         self.scales = ising.coefficient if scales is None else scales
         # Row i holds the factor between each coefficient of variable i's regression and the coordinate behind it.
         self.factors = self.scales[ising.places] * ising.steps_where_present

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats
+from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.estimation import Estimate
+from lpsdsl.schema import Patterns
 from lpsdsl.symbolic.structure import Structure
 
 _MOST_SCOPES = 3_000
@@ -42,9 +43,14 @@ def _names(sample: Sample, flagged: Flags) -> str:
     return names + (f" and {more:,} more" if more > 0 else "")
 
 
+def _cell_counts(patterns: Patterns, scope: tuple[int, ...], sizes: Ints) -> Ints:
+    states = patterns.rows.states[:, scope]
+    return np.bincount(np.ravel_multi_index(states[states.min(axis=1) >= 0].T, sizes), minlength=sizes.prod())
+
+
 def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
     """The smallest margins that have an empty cell, among the flagged weights' variables."""
-    kernels, states = sample.kernels, sample.patterns.rows.states
+    kernels = sample.kernels
     scopes = kernels.anatomy.scopes(flagged)
     countable = {
         v for v, variable in enumerate(kernels.variables) if variable.role != "hidden" and variable.domain.size
@@ -57,8 +63,9 @@ def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
         sizes, variables = kernels.sizes[list(scope)], [kernels.variables[v] for v in scope]
         if any(known <= set(scope) for known in explained) or sizes.prod(dtype=float) > _MOST_CELLS:
             continue
-        own = states[:, scope]
-        counts = np.bincount(np.ravel_multi_index(own[own.min(axis=1) >= 0].T, sizes), minlength=sizes.prod())
+        counts = _cell_counts(sample.patterns.pilot, scope, sizes)
+        if sample.is_long and not counts.all():
+            counts = sample.patterns.summed(_cell_counts, scope, sizes)
         constant = len(scope) == 1 and np.count_nonzero(counts) == 1
         if constant:
             yield f"{variables[0].label} is constant (always {variables[0].state_names[counts.argmax()]})"
@@ -93,13 +100,13 @@ def infinite_warning(fitted: Estimate, infinite: Flags) -> LpsdslWarning:
 def aliased_warning(fitted: Estimate, aliased: Flags, infinite: Flags) -> LpsdslWarning:
     sample, method, names = fitted.sample, fitted.method, _names(fitted.sample, aliased)
     prior = harmless_prior(sample.kernels.structure, fitted.solution.theta, aliased, infinite)
-    kernels, states = sample.kernels, sample.patterns.rows.states
+    kernels, states = sample.kernels, sample.strata.rows.states
     involved = np.intersect1d(kernels.anatomy.scopes(aliased), kernels.given)
     if constant := [kernels.variables[v].label for v in involved if np.ptp(states[:, v]) == 0]:
         cause = f"the given variable {some_of(constant)} is constant"
     elif not kernels.linear:
         cause = "other values of them give the same distribution of the visible variables"
-    elif sample.incomplete.any():
+    elif sample.has_gaps:
         cause = "their statistics are linearly dependent, or missing cells hide how their variables vary together"
     elif method.localized:
         cause = f"their statistics are linearly dependent on the patterns that `{method.name}` sees"

@@ -71,7 +71,7 @@ def localization_obstacle(sample: Sample) -> str | None:
     kernels = sample.kernels
     if reals := [variable.label for variable in kernels.variables if variable.domain.kind == "real"]:
         return f"compares rows that agree on the given variables, which a real one ({some_of(reals)}) rules out"
-    if not sample.patterns.design and (sample.patterns.counts % 1 != 0).any():
+    if not sample.patterns.design and not sample.patterns.whole_counts:
         return "reads counts as repeats, so they must be whole numbers"
     return None
 

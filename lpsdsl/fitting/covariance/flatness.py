@@ -7,9 +7,10 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Objective
-from lpsdsl.fitting.covariance.dense import LARGE, eigen_seconds, give_notice, positive_inverse
+from lpsdsl.fitting.covariance.dense import eigen_seconds, give_notice
 from lpsdsl.fitting.estimation import Estimate, Flatness
 from lpsdsl.fitting.hidden.identification import on_the_boundary
+from lpsdsl.solvers.symmetric import LARGE, positive_inverse
 
 _LOADING = 1e-3
 _STILL_MOVING = 0.05
@@ -58,7 +59,7 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
     undetermined = _loaded(directions[:, flat])
     in_theta = np.zeros((len(theta), lost + int(flat.sum())))
     in_theta[own] = np.linalg.qr(np.hstack([redundant, directions[:, flat]]))[0]
-    if sample.kernels.linear and not sample.incomplete.any():
+    if sample.kernels.linear and not sample.has_gaps:
         infinite[own] = undetermined & ~aliased[own]
     elif flat.any() and not sample.kernels.linear and (split := on_the_boundary(sample, theta, in_theta)):
         infinite, aliased = map(_loaded, split)

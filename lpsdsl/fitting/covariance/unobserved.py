@@ -9,16 +9,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Ints, chunks
+from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.estimation import Estimate, Flatness
-from lpsdsl.schema import MISSING
+from lpsdsl.schema import MISSING, Patterns
 
 
 def with_unobserved(fitted: Estimate, flatness: Flatness) -> Flatness:
     """Marks those couplings, and the main effects that follow them, as not identified."""
     sample, loose = fitted.sample, ~fitted.penalty.covers
-    if not (loose.any() and sample.incomplete.any() and (unseen := _never_varied_together(sample)).any()):
+    if not (loose.any() and sample.has_gaps and (unseen := _never_varied_together(sample)).any()):
         return flatness
     anatomy = sample.kernels.anatomy
 
@@ -34,12 +34,18 @@ def with_unobserved(fitted: Estimate, flatness: Flatness) -> Flatness:
 
 def _never_varied_together(sample: Sample) -> Flags:
     """By pair of variables, with a last row and column for -1: one varies, but not where the other is known."""
-    states, count = sample.patterns.rows.states, len(sample.kernels.variables)
-    rows, sums, squares = np.zeros((3, count, count))
-    for part in chunks(len(states), count):
-        known = (states[part] != MISSING).astype(float)
-        values = states[part] * known
-        rows, sums, squares = rows + known.T @ known, sums + values.T @ known, squares + (values**2).T @ known
+    rows, sums, squares = sample.patterns.summed(_moments_where_known)
     constant = rows * squares - sums**2 < 0.5
     varies = ~constant.diagonal()
     return np.pad((constant | constant.T) & np.outer(varies, varies), (0, 1))
+
+
+def _moments_where_known(patterns: Patterns) -> Floats:
+    """Of the state of one variable in the patterns that show another: their number, sum and sum of squares."""
+    states = patterns.rows.states
+    moments = np.zeros((3, states.shape[1], states.shape[1]))
+    for part in chunks(*states.shape):
+        known = (states[part] != MISSING).astype(float)
+        values = states[part] * known
+        moments += known.T @ known, values.T @ known, (values**2).T @ known
+    return moments

@@ -91,13 +91,13 @@ def on_the_boundary(sample: Sample, theta: Floats, flat: Floats) -> tuple[Floats
     """
     if not exact_is_affordable(sample):
         return None
-    weights = sample.strata.sums(sample.shares)
+    weights = sample.stratum_shares
 
     def still(at: Floats, directions: Floats, limit: float) -> tuple[Floats, Floats]:
         logs, steps = sample.partition.at(at), directions / sample.scale[:, None]
         if sample.is_markov:
             curved = MarkovLikelihood(sample).complete_information(at) @ steps
-        elif sample.mixture:
+        elif sample.pilot.mixture:
             curved = logs.curvature_matrix(weights) @ steps
         else:
             curved = np.array([logs.curvature(weights, step) for step in steps.T]).reshape(steps.T.shape).T

@@ -32,6 +32,7 @@ def hidden_posteriors(kernels: Kernels, theta: Floats, rows: Rows) -> list[Float
 
 
 def _telling(sample: Sample) -> Patterns:
+    sample = sample.pilot
     if len(sample.kernels.hidden) == 1:
         return sample.patterns
     usable = np.flatnonzero(~sample.incomplete | sample.incomplete.all())

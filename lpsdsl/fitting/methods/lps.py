@@ -7,18 +7,21 @@ from collections.abc import Iterable
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.estimators.halo import Halo
+from lpsdsl.estimators.long_lps import LongLocalizedPS
 from lpsdsl.estimators.lps import Exponents, LocalizedPS
 from lpsdsl.estimators.neighbourhood import Neighbourhood
-from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.fitting.checks.coverage import Coverage, require_localizable, sparse_warning
 from lpsdsl.fitting.checks.reliability import likelihood_method, squared_distance
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising, with_hidden_terms
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.solvers.directions import IterativeSystem
 
 # docs/measurements/accuracy.md gives the simulations behind this. It is in squared standard errors per weight.
 TOLERATED_BIAS = 0.1
@@ -41,9 +44,10 @@ class Lps(Minimising):
         require_localizable(sample, self.name)
         return with_hidden_terms(sample, len(sample.patterns), "the observed patterns")
 
-    def objective(self, sample: Sample) -> LocalizedPS:
+    def objective(self, sample: Sample) -> Objective:
         require_localizable(sample, self.name)
-        return LocalizedPS(sample, self.exponents)
+        by_blocks = sample.is_long and not len(sample.kernels.given)
+        return (LongLocalizedPS if by_blocks else LocalizedPS)(sample, self.exponents)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
         return independent_start(sample)
@@ -54,8 +58,7 @@ class Lps(Minimising):
         return super().fit(sample, penalty, start, mapper)
 
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        coverage = Coverage.of(fitted.sample)
-        if cause := coverage.against_lps or measured_bias(fitted):
+        if cause := (not fitted.sample.is_long and Coverage.of(fitted.sample).against_lps) or measured_bias(fitted):
             return sparse_warning(self.name, cause, "Its weights are biased", likelihood_method(fitted.sample) or "pl")
         return None
 
@@ -69,10 +72,41 @@ class Lps(Minimising):
 
 def measured_bias(fitted: Estimate) -> str | None:
     """How far `halo`, which lacks the bias, would move the estimate; None if that is negligible."""
-    bias = squared_distance(Halo(Neighbourhood(fitted.sample)), fitted)
+    sample = fitted.sample
+    bias = _unseen_bias(fitted) if sample.is_long else squared_distance(Halo(Neighbourhood(sample)), fitted)
     if bias < TOLERATED_BIAS:
         return None
+    if bias == np.inf:
+        return "most rows occur only once"
     return f"the bias is about {np.sqrt(bias):,.{2 if bias < 1 else 1}f} standard errors per weight"
+
+
+def _unseen_bias(fitted: Estimate) -> float:
+    """The same without neighbours, which lie in other shards, in squared standard errors per weight.
+
+    `lps` is near the maximum of a likelihood that lacks the unseen patterns. After Good and Turing, those seen once
+    stand for them, so the gradient that is missed is Σ (∇ψ - its mean) / n over these.
+    """
+    sample, theta = fitted.sample, fitted.solution.theta
+    lone, lone_total, total = sample.summed(_seen_once, theta)
+    if lone > sample.n / 2:
+        # Most of the mass is then unseen, and the patterns that were seen say nothing of where it lies.
+        return np.inf
+    missed, pilot = (
+        (lone_total - lone * total / sample.n) / sample.n,
+        Penalised(LocalizedPS(sample.pilot, Exponents.of(None, None, None)), fitted.penalty),
+    )
+    step = IterativeSystem(pilot.at(theta).product, sample.scale, None, True, 0.0).solve(
+        missed, None, 1 / sample.pilot.n
+    )
+    return abs(sample.patterns.effective_total * float(missed @ step)) / max(len(theta), 1)
+
+
+def _seen_once(block: Sample, theta: Floats) -> tuple[float, Floats, Floats]:
+    kernels, rows, counts = block.kernels, block.patterns.rows, block.patterns.counts.astype(np.float32)
+    psi = Batch(kernels.psi, rows, kernels.columns.evaluate(rows, np.float32 if kernels.linear else float)).at(theta)
+    lone = counts * (block.patterns.repeats == 1)
+    return float(lone.sum(dtype=float)), psi.pull(lone), psi.pull(counts)
 
 
 METHOD = Lps

@@ -83,7 +83,7 @@ class Mcmle(Method):
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         """The search stops once an empty cell holds less than a row, so its weights look like any others."""
         sample, structure = fitted.sample, fitted.sample.kernels.structure
-        if not (sample.incomplete.any() and (unseen := unseen_cells(sample, ~fitted.penalty.covers)).any()):
+        if not (sample.has_gaps and (unseen := unseen_cells(sample, ~fitted.penalty.covers)).any()):
             return None
         names = some_of(structure.weight_names[weight] for weight in structure.free[unseen])
         message = (
@@ -170,7 +170,7 @@ def _receding(fitted: Estimate, variances: Floats | float) -> Flags:
     def along(evidence: Rows) -> Floats:
         return kernels.psi.on(kernels.space.filled(evidence, rng)).at(solution.theta).push(direction)
 
-    reached = np.max([along(rows) for _ in range(32 if sample.incomplete.any() else 1)], axis=0)
+    reached = np.max([along(rows) for _ in range(32 if sample.has_gaps else 1)], axis=0)
     beyond = along(given_only(kernels, rows.take(which))) - reached[which]
     return (direction != 0) & (beyond.max() < _STILL_MOVING)
 

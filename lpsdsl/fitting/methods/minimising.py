@@ -11,8 +11,10 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels, describe_cost
 from lpsdsl.errors import FitError
+from lpsdsl.estimators.blockwise import Blockwise
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.covariance.assessment import assess
 from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.methods import method_class
@@ -21,6 +23,8 @@ from lpsdsl.fitting.options import NAMES, FitOptions
 from lpsdsl.fitting.restarts import StartSearch
 from lpsdsl.fitting.starts import past_empty_cells, pl_start
 from lpsdsl.parallel.tasks import Mapper
+
+_PILOT_TOL = 1e-3
 
 
 class Minimising(Method):
@@ -53,10 +57,31 @@ class Minimising(Method):
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         objective = self.objective(sample)
+        if isinstance(objective, Blockwise):
+            return self._fit_long(objective, penalty, start, mapper)
         first = self.first_start(objective, penalty, start)
         search = StartSearch(objective, penalty, self.options)
         found = search.run(first, np.random.default_rng(self.options.seed), mapper)
         return Estimate(self, sample, found.solution, penalty, objective, found.starts, reached=found.reached)
+
+    def _fit_long(self, objective: Blockwise, penalty: Penalty, start: Floats | None, mapper: Mapper) -> Estimate:
+        """The search is made on a subsample, and only its best minima are taken on to all the rows."""
+        sample, pilot, options = objective.sample, objective.pilot, self.options
+        # Cells that only the subsample leaves empty must not send weights to infinity.
+        softened, rough = penalty.softened(pilot.sample), type(self)(replace(options, tol=_PILOT_TOL, restarts=None))
+        if objective.convex and (options.restarts or 0) <= 1:
+            found, starts = None, [rough.fit(pilot.sample, softened).solution.theta if start is None else start]
+        else:
+            first, rng = self.first_start(pilot, penalty, start), np.random.default_rng(options.seed)
+            found = StartSearch(pilot, penalty, options).run(first, rng, mapper)
+            starts = [rough.fit(pilot.sample, softened, theta).solution.theta for theta in found.leaders]
+        if sample.kernels.linear and start is None:
+            starts = [past_empty_cells(sample, penalty, theta) for theta in starts]
+        solutions = [solve(objective, penalty, theta, options.tol, options.max_iter) for theta in starts]
+        best = min(solutions, key=lambda solution: (round(solution.value, 8), not solution.converged))
+        return Estimate(
+            self, sample, best, penalty, objective, found.starts if found else 1, reached=found.reached if found else 1
+        )
 
     def first_start(self, objective: Objective, penalty: Penalty, start: Floats | None) -> Floats | None:
         """None where all starts are random."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.markov import MarkovLikelihood
-from lpsdsl.estimators.mle import MaximumLikelihood, exact_cost, require_exact
+from lpsdsl.estimators.mle import exact_cost, likelihood, require_exact
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.methods.minimising import Minimising, terms_per_state
@@ -21,10 +21,10 @@ class Mle(Minimising):
         return exact_cost(sample) + len(sample.patterns) * terms_per_state(sample), "exact"
 
     def objective(self, sample: Sample) -> Objective:
-        return MarkovLikelihood(sample) if sample.is_markov else MaximumLikelihood(sample)
+        return MarkovLikelihood(sample) if sample.is_markov else likelihood(sample)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
-        if sample.incomplete.any() or exact_cost(sample) <= 1 << 14:
+        if sample.has_gaps or exact_cost(sample) <= 1 << 14:
             return past_empty_cells(sample, penalty, independent_start(sample))
         return super().start(sample, penalty)
 

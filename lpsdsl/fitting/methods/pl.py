@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import VAST
 from lpsdsl.errors import Refusal
+from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.margins import unseen_cells
-from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.fitting.descent import can_descend, descended, descent_memory, ignores_gaps, is_rigid, stays_rough
 from lpsdsl.fitting.estimation import Estimate, Flatness, Uncertainty
 from lpsdsl.fitting.goodness import Goodness
@@ -23,6 +25,7 @@ from lpsdsl.parallel.tasks import Mapper
 
 # From this size, tiles are quicker than Newton steps for variables of many levels.
 _FEWEST_WEIGHTS_FOR_TILES = 500
+_MOST_WEIGHTS_BY_BLOCKS = 20_000
 
 
 class Pl(Minimising):
@@ -34,9 +37,9 @@ class Pl(Minimising):
         require_connected(sample, self.name)
         return super().cost(sample)
 
-    def objective(self, sample: Sample) -> PseudoLikelihood:
+    def objective(self, sample: Sample) -> Objective:
         require_connected(sample, self.name)
-        return pseudo_likelihood(sample)
+        return blockwise(sample, pseudo_likelihood, partial(pseudo_likelihood, dtype=np.float32))
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
         start = ising_start(sample, penalty)
@@ -47,7 +50,7 @@ class Pl(Minimising):
         if _descends(sample, penalty):
             return descent_memory(sample, self.options)
         # Newton steps hold several arrays of all moves from all rows.
-        return super().memory(sample, penalty) + 50.0 * sample.kernels.columns.count * len(sample.patterns)
+        return super().memory(sample, penalty) + 50.0 * sample.kernels.columns.count * len(sample.pilot.patterns)
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         if not _descends(sample, penalty) or (self.options.restarts or 0) > 1:
@@ -56,13 +59,13 @@ class Pl(Minimising):
 
     def goodness(self, fitted: Estimate, df_model: int) -> Goodness:
         # The likelihood would take an ignored gap for an unknown letter.
-        return Goodness(df_model) if fitted.sample.incomplete.any() else super().goodness(fitted, df_model)
+        return Goodness(df_model) if fitted.sample.has_gaps else super().goodness(fitted, df_model)
 
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
         kernels = fitted.sample.kernels
         if ignores_gaps(kernels):
             reason = "there is no formula for them where gaps are ignored"
-        elif fitted.sample.incomplete.any():
+        elif fitted.sample.has_gaps:
             flatness = Flatness(unseen_cells(fitted.sample, ~fitted.penalty.covers), np.zeros(kernels.size, bool))
             return Uncertainty.none(
                 flatness, withheld or "a formula would take imputed cells for data; use --bootstrap"
@@ -79,8 +82,9 @@ class Pl(Minimising):
 
 def _descends(sample: Sample, penalty: Penalty) -> bool:
     """Whether L-BFGS over tiles fits this model, rather than Newton's method."""
-    if not sample.incomplete.any():
-        return _gains_by_tiles(sample.kernels) and can_descend(sample, penalty)
+    if not sample.has_gaps:
+        by_blocks = sample.is_long and sample.kernels.size <= _MOST_WEIGHTS_BY_BLOCKS
+        return not by_blocks and _gains_by_tiles(sample.kernels) and can_descend(sample, penalty)
     if not can_descend(sample, penalty):
         cause = "ignores gaps only in a model of `each` and `pairs` over most sites, with normal priors"
         raise Refusal(Pl.name, cause, "Leave out --ignore-gaps")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from lpsdsl.arrays import Floats
+from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.islands import require_connected
-from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.rm import RatioMatching
 from lpsdsl.fitting.methods.minimising import Minimising
@@ -19,9 +20,9 @@ class Rm(Minimising):
         require_connected(sample, self.name)
         return super().cost(sample)
 
-    def objective(self, sample: Sample) -> RatioMatching:
+    def objective(self, sample: Sample) -> Objective:
         require_connected(sample, self.name)
-        return RatioMatching(sample)
+        return blockwise(sample, RatioMatching)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
         return pl_start(sample, penalty)

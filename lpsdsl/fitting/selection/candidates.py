@@ -64,7 +64,7 @@ class Candidates:
     """
 
     def __init__(self, sample: Sample, names: Sequence[str] | None) -> None:
-        kernels = sample.kernels
+        kernels, sample = sample.kernels, sample.pilot
         self.flags = _penalised(kernels, names)
         leading = LeadingTerms(kernels)
         moments = ColumnMoments(kernels, sample.patterns.rows, sample.shares, 0.5 / sample.resolution)

@@ -41,7 +41,7 @@ class Ebic:
             # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
             self.scale, self.costs = self.scale / 2, self.costs * path.candidates.mean_orders / 2
         self.costs[-1] = 0.0
-        untuned = max(typical - 1, float(path.sample.shares @ path.sample.incomplete)) > _NOTABLE_SHARE
+        untuned = max(typical - 1, path.sample.incomplete_rows / path.sample.n) > _NOTABLE_SHARE
         least = 2 * gamma * math.log(groups.count) * untuned
         self._surcharges = np.maximum(6 * gamma * np.log(groups.count / np.arange(1, groups.count + 2)) - 2, least)
 

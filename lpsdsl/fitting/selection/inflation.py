@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, sums_by
 from lpsdsl.compiler.centring import LeadingTerms
-from lpsdsl.estimators.mle import MaximumLikelihood
-from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.estimators.blockwise import blockwise
+from lpsdsl.estimators.mle import likelihood
+from lpsdsl.estimators.objective import Sample, Scorer
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.estimators.scores import score_covariance
 from lpsdsl.fitting.imputation import IMPUTATIONS, observed_together
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.starts import pl_start
-from lpsdsl.inference.design import Parts, design_variance
 
 # For variables that no row shows together, whose edge must never be worth its price.
 _LEAST_SHARE = 1e-6
@@ -47,28 +49,19 @@ def _cluster_effects(sample: Sample, theta: Floats, candidates: Candidates) -> F
     by the share of their spread that this noise explains (James and Stein). None is below 1. The result is (groups,).
     """
     design, groups = sample.patterns.design, candidates.groups
-    if design is None or design.cluster is None:
+    if design is None or not design.clustered:
         return np.ones(groups.count)
     if design.df == 0:
         # Nothing shows how the rows of one cluster depend on each other, so they count as one.
         return np.full(groups.count, sample.patterns.effective_total)
-    if sample.incomplete.any() or not sample.kernels.space.connected:
-        objective: Objective = MaximumLikelihood(sample)
+    if sample.has_gaps or not sample.kernels.space.connected:
+        objective = likelihood(sample)
     else:
-        objective = PseudoLikelihood(sample)
+        objective = blockwise(sample, PseudoLikelihood)
         theta = pl_start(sample, Penalty.of(sample)) if sample.kernels.linear else theta
-    squares = sums_by(design.pattern, design.square, len(sample.patterns))
-    sums = np.zeros((3, len(theta)))
-
-    def centred_scores() -> Parts:
-        for part, scores in objective.scores(theta):
-            scores = candidates.from_gradient @ scores
-            sums[:] += scores @ sample.shares[part], scores @ squares[part], scores**2 @ squares[part]
-            yield part, scores
-
-    clustered = groups.sums(design_variance(design, centred_scores(), len(theta)))[:-1]
-    mean, first, second = sums
-    independent = groups.sums(second - 2 * mean * first + mean**2 * squares.sum())[:-1]
+    clustered = groups.sums(score_covariance(objective, theta, candidates.from_gradient, whole=False))[:-1]
+    mean, first, second, squares = sample.summed(_moments, objective.scorer(theta), candidates.from_gradient) / sample.n
+    independent = groups.sums(second - 2 * mean * first + mean**2 * squares)[:-1]
     informative = independent > 1e-9 * independent.max()
     if not informative.any():
         return np.ones(groups.count)
@@ -77,6 +70,18 @@ def _cluster_effects(sample: Sample, theta: Floats, candidates: Candidates) -> F
     noise = 2 * np.mean(ratios**2 / groups.sizes[:-1]) / design.df
     signal = max(0.0, 1 - noise / max(float(ratios.var()), 1e-12))
     return np.maximum(overall + signal * (ratios - overall), 1.0)
+
+
+def _moments(block: Sample, scorer: Scorer, transform: Any) -> Floats:
+    """Of the transformed scores s, with the rows' weights w: Σ w·s, Σ w²·s, Σ w²·s² and Σ w²."""
+    design, moments = block.patterns.design, np.zeros((4, block.kernels.size))
+    assert design
+    squares = sums_by(design.pattern, design.square, len(block.patterns))
+    for which, scores in scorer(block):
+        scores = transform @ scores
+        moments[:3] += scores @ block.patterns.counts[which], scores @ squares[which], scores**2 @ squares[which]
+    moments[3] = squares.sum()
+    return moments
 
 
 def _imputation_effects(sample: Sample, candidates: Candidates) -> Floats:

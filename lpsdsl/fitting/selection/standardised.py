@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
-from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.blockwise import Blockwise
+from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.ising import Ising
 from lpsdsl.estimators.pairwise.regressions import precision_for
 from lpsdsl.estimators.pairwise.risk import IsingPoint, IsingRisk
@@ -23,11 +24,21 @@ _ROUNDED_OVER = 0.05
 _FEWEST_TO_SCREEN = 250
 
 
+def _steered(objective: Objective) -> Objective:
+    """Hessians only steer a path, so on long data a subsample's will do."""
+    return objective.guided(rough=False) if isinstance(objective, Blockwise) else objective
+
+
 class _AnyRisk:
     """A method's own objective, as a function of η."""
 
     def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
-        self.sample, self.method, self.candidates, self.objective = sample, method, candidates, method.objective(sample)
+        self.sample, self.method, self.candidates, self.objective = (
+            sample,
+            method,
+            candidates,
+            _steered(method.objective(sample)),
+        )
         self.convex = self.objective.convex
 
     def at(self, eta: Floats) -> _AnyPoint:
@@ -54,13 +65,16 @@ class _AnyPoint(Point):
         if len(wanted) >= _FEWEST_TO_SCREEN and wanted.mean() < 0.9:
             held = candidates.support(wanted | (self.theta != 0))[candidates.groups.of]
             smaller = Sample(restricted(sample.kernels.structure, held), sample.patterns)
-            point, transform = self._risk.method.objective(smaller).at(point.theta[held]), transform[held][:, held]
+            point, transform = (
+                _steered(self._risk.method.objective(smaller)).at(point.theta[held]),
+                transform[held][:, held],
+            )
         return held, transform @ (transform @ point.hessian()).T
 
 
 def _risk(sample: Sample, method: Minimising, candidates: Candidates) -> IsingRisk | _AnyRisk:
     """An Ising network's regressions take η as it is, if the thresholds are no candidates and absorb the centring."""
-    ising = Ising.if_plain(sample.kernels) if method.conditional and method.likelihood else None
+    ising = Ising.if_plain(sample.kernels) if method.conditional and method.likelihood and not sample.is_long else None
     if ising and ising.is_pair[candidates.flags].all():
         centres, scales = candidates.means[: ising.count], ising.coefficient * candidates.to_theta.diagonal()
         return IsingRisk(sample, ising, precision_for(sample.patterns.counts), centres, scales)

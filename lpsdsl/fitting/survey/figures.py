@@ -54,7 +54,7 @@ def _only_in_time(sample: Sample) -> bool:
 
 def survey_warnings(fitted: Estimate) -> Iterator[LpsdslWarning]:
     design, size = fitted.sample.patterns.design, fitted.sample.kernels.size
-    if design is None or design.cluster is None or design.df >= max(size, _FEWEST_DF):
+    if design is None or not design.clustered or design.df >= max(size, _FEWEST_DF):
         return
     cause = f"The clusters give {counted(design.df, 'degree')} of freedom"
     if design.df == 0:

@@ -33,10 +33,10 @@ def ratio_test(
 
 def table_tests(sample: Sample, theta: Floats, deviance: float, df: int) -> tuple[FTest | None, FTest | None]:
     """The tests of fit, by the deviance and by Pearson's X². An empty cell is taken to be like the others."""
+    if len(sample.patterns) > MOST_CELLS or df < 1:
+        return None, None
     design, strata, shares = sample.patterns.design, sample.strata, sample.shares
     assert design
-    if len(shares) > MOST_CELLS or df < 1:
-        return None, None
     psi, roots = sample.batch.at(theta), np.sqrt(shares)
     log_z = sample.kernels.partition.on(strata.rows).at(theta).values
     fitted = np.exp(psi.values - strata.spread(log_z)) * strata.spread(strata.sums(shares))

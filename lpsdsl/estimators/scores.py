@@ -1,0 +1,118 @@
+"""The covariance of a risk's scores, and the sandwich that it is the middle of (White 1982; Binder 1983)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, chunks
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.inference.design import Parts, centred, cluster_sums
+from lpsdsl.parallel.long_patterns import LongPatterns, added, blocks
+from lpsdsl.parallel.packed import Shard
+from lpsdsl.solvers.symmetric import BAND, LARGE, Gram, between
+
+# The clusters' totals, or the patterns' scores, are kept at once only up to so many numbers.
+_MOST_KEPT = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class _Squaring:
+    """How scores are summed: times `transform`, if there is one; into a matrix, or only its diagonal."""
+
+    size: int
+    transform: Any
+    whole: bool
+    dtype: Any
+
+    def transformed(self, parts: Parts) -> Parts:
+        for which, scores in parts:
+            yield which, scores if self.transform is None else self.transform @ scores.astype(self.dtype, copy=False)
+
+    def of(self, sample: Sample, parts: Parts) -> tuple[Floats, Floats | None]:
+        if design := sample.patterns.design:
+            return cluster_sums(design, self.transformed(parts), self.size, self.whole, self.dtype)
+        gram = Gram(self.size, self.whole, self.dtype)
+        for which, scores in self.transformed(parts):
+            gram.add(scores, sample.patterns.counts[which])
+        return gram.total(), None
+
+
+def score_covariance(
+    objective: Objective, theta: Floats, transform: Any = None, whole: bool = True, dtype: Any = float
+) -> Floats:
+    """Var(Σ over rows of transform · score) / n, under the sample's design; only its diagonal, unless `whole`."""
+    sample, squaring = objective.sample, _Squaring(len(theta), transform, whole, dtype)
+    patterns, design, scorer = sample.patterns, sample.patterns.design, objective.scorer(theta)
+    clustered = design is not None and design.clustered
+    if (
+        scorer
+        and design
+        and clustered
+        and (sample.is_long or min(len(patterns), design.held.sum()) * len(theta) > _MOST_KEPT)
+    ):
+        long = patterns if isinstance(patterns, LongPatterns) else LongPatterns(None, patterns)
+        rows = long.block_rows(len(theta))
+        squares, by_stratum = added(long.by_cluster.map(_of_clusters, sample.kernels, scorer, squaring, rows))
+    elif scorer and sample.is_long:
+        squares, by_stratum = sample.summed(_of_block, scorer, squaring)
+    else:
+        squares, by_stratum = squaring.of(sample, objective.scores(theta))
+    covariance = centred(design, squares, by_stratum) if design and by_stratum is not None else squares
+    covariance /= sample.n
+    return covariance
+
+
+def _of_block(block: Sample, scorer: Callable[[Sample], Parts], squaring: _Squaring) -> Any:
+    return squaring.of(block, scorer(block))
+
+
+def _of_clusters(
+    shard: Shard, kernels: Kernels, scorer: Callable[[Sample], Parts], squaring: _Squaring, rows: int
+) -> Any:
+    """The shard is cut only between clusters. One that is longer than a block is scored block by block."""
+    assert shard.design and shard.design.cluster is not None
+    clusters = shard.design.cluster
+    cuts = np.unique(np.append(np.searchsorted(clusters, clusters[::rows]), len(shard))).tolist()
+
+    def scores(some: Shard) -> Iterator[tuple[Any, Floats]]:
+        for part, block in blocks(some, 2 * rows):
+            for which, values in scorer(Sample.of_block(kernels, block)):
+                yield np.arange(part.start, part.stop)[which], values
+
+    def sums(some: Shard) -> tuple[Floats, Floats]:
+        assert some.design
+        return cluster_sums(
+            some.design, squaring.transformed(scores(some)), squaring.size, squaring.whole, squaring.dtype
+        )
+
+    return added(sums(shard.part(slice(start, stop))) for start, stop in pairwise(cuts))
+
+
+def sandwich(objective: Objective, theta: Floats, inverse: Floats, precision: Floats) -> tuple[Floats, float]:
+    """inverse · (V + diag(precision)) · inverse for the `score_covariance` V; and under a design, trace(inverse · V).
+
+    The prior is a source of information too, as it is in the inverse Hessian. The precision is that of `inverse`.
+    """
+    size, patterns = len(theta), objective.sample.patterns
+    if not has_few_rows(size, len(patterns)) or patterns.design:
+        middle = score_covariance(objective, theta, dtype=inverse.dtype)
+        trace = float(np.einsum("ij,ij->", inverse, middle, dtype=float)) if patterns.design else np.nan
+        middle.flat[:: size + 1] += precision
+        return between(inverse, middle), trace
+    gram = Gram(size, dtype=inverse.dtype)
+    for which, scores in objective.scores(theta):
+        gram.add(inverse @ scores.astype(inverse.dtype, copy=False), objective.sample.shares[which])
+    for band in chunks(len(held := np.flatnonzero(precision)), 1, BAND):
+        gram.add(inverse[:, held[band]], precision[held[band]])
+    return gram.total(), np.nan
+
+
+def has_few_rows(size: int, rows: int) -> bool:
+    """Then it is cheaper to multiply each row's score by the inverse than to multiply their sum of squares."""
+    return size >= LARGE and 2 * rows <= 3 * size

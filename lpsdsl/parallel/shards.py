@@ -1,0 +1,56 @@
+"""Where the shards of long data are kept, and how a function reaches each of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol
+
+from lpsdsl.parallel.threads import side_by_side
+
+
+class Shards(Protocol):
+    """Each method calls `function(shard, *arguments)` on one BLAS thread, so that it does not matter where."""
+
+    def __len__(self) -> int: ...
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        """The results, in the order of the shards."""
+
+    def derived(self, function: Callable[..., Any], *arguments: Any) -> Shards:
+        """The results as shards, which stay where they are made."""
+
+    def shuffled(
+        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], count: int, *arguments: Any
+    ) -> Shards:
+        """Each result is a list of `count` pieces. New shard k is the `merge` of all the k-th pieces."""
+
+
+class LocalShards:
+    """In this process, and worked on by threads. If `passing`, a shuffle frees each shard as soon as it can."""
+
+    def __init__(self, shards: Sequence[Any], passing: bool = False) -> None:
+        self._shards, self._passing = list(shards), passing
+
+    def __len__(self) -> int:
+        return len(self._shards)
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        with side_by_side() as mapper:
+            yield from mapper(lambda shard: function(shard, *arguments), self._shards)
+
+    def derived(self, function: Callable[..., Any], *arguments: Any) -> LocalShards:
+        return LocalShards(list(self.map(function, *arguments)))
+
+    def shuffled(
+        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], count: int, *arguments: Any
+    ) -> LocalShards:
+        def split(number: int) -> Any:
+            shard, self._shards[number] = self._shards[number], None if self._passing else self._shards[number]
+            return function(shard, *arguments)
+
+        def merge_pieces(number: int) -> Any:
+            return merge([by_number.pop(number) for by_number in pieces])
+
+        with side_by_side() as mapper:
+            pieces = [dict(enumerate(each)) for each in mapper(split, range(len(self)))]
+            return LocalShards(list(mapper(merge_pieces, range(count))))

@@ -1,0 +1,82 @@
+"""Long data, which here begins at 200 patterns, against the same fits with all rows at once."""
+
+import numpy as np
+import pytest
+from fits import bursts, quiet
+
+from lpsdsl import compile_model
+from lpsdsl.budget import limited
+from lpsdsl.parallel.packed import Layout, Shard, merged
+from lpsdsl.schema import Patterns, Rows
+
+pytestmark = quiet
+
+PAIRS = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
+CLASSES = "visible x[*] : binary\nhidden c : categorical(2)\nterm b = each(x, c)\nterm W = cross(x, c)\n"
+GIVEN = "given g : categorical\n" + PAIRS + "term G = cross(x, g)"
+REAL = "given z : real\n" + PAIRS + "term G = cross(x, z)"
+TOTAL = PAIRS + "term K[k] = sum(x) == k for k in 3..5"
+ROWS = 2_500
+
+
+def table(*more, gaps=False):
+    rng, x = np.random.default_rng(0), bursts(ROWS, 9, 0.3, 0.75)
+    columns = {"g": rng.integers(3, size=ROWS), "z": rng.normal(size=ROWS), "w": rng.uniform(1, 3, ROWS)}
+    columns |= {"psu": rng.integers(300, size=ROWS), "dead": np.zeros(ROWS, int)}
+    columns |= {"area": columns["psu"] % 3, "town": columns["psu"] % 6}
+    x = np.where(rng.random(x.shape) < 0.05, np.nan, x) if gaps else x
+    return {f"x{i + 1}": column for i, column in enumerate(x.T)} | {name: columns[name] for name in more}
+
+
+SURVEY = {"weights": "w", "cluster": "psu", "strata": "area"}
+CASES = {
+    "pl": (PAIRS, table(), {}, {"method": "pl"}),
+    "rm": (PAIRS, table(), {}, {"method": "rm"}),
+    "mle": (PAIRS, table(), {}, {"method": "mle"}),
+    "lps": (PAIRS, table(), {}, {"method": "lps", "se": False}),
+    "lasso": (PAIRS + "prior J ~ laplace(0, 0.05)", table(), {}, {"method": "pl"}),
+    "a constant column": (PAIRS, table("dead"), {}, {"method": "pl"}),
+    "a total": (TOTAL, table(), {}, {"method": "pl"}),
+    "gaps summed out": (PAIRS, table(gaps=True), {}, {}),
+    "gaps dropped, with weights": (PAIRS, table("w", gaps=True), {"weights": "w"}, {"method": "pl"}),
+    "a covariate": (GIVEN, table("g"), {}, {"method": "mle"}),
+    "a real covariate": (REAL, table("z"), {}, {"method": "mle"}),
+    "classes": (CLASSES, table(gaps=True), {}, {}),
+    "classes in a survey": (CLASSES, table("w", "psu", "area"), SURVEY, {}),
+    "pl in a survey": (PAIRS, table("w", "psu", "area"), SURVEY, {"method": "pl"}),
+    "a few long clusters": (PAIRS, table("town"), {"cluster": "town"}, {}),
+    "strata alone": (PAIRS, table("w", "area"), {"weights": "w", "strata": "area"}, {}),
+    "selection": (PAIRS, table(), {}, {"select": "ebic"}),
+    "selection in a survey": (PAIRS, table("w", "psu", "area"), SURVEY, {"select": "ebic"}),
+}
+
+
+def assert_same_fit(long, plain):
+    frames = [fit.to_frame() for fit in (long, plain)]
+    finite = (frames[1]["status"] != "infinite").to_numpy()
+    assert long.converged and frames[0]["status"].to_list() == frames[1]["status"].to_list()
+    assert long.theta[finite] == pytest.approx(plain.theta[finite], abs=2e-4)
+    assert frames[0]["se"].to_numpy() == pytest.approx(frames[1]["se"].to_numpy(), rel=1e-3, nan_ok=True)
+    assert (long.nobs, long.llf, long.deviance) == pytest.approx((plain.nobs, plain.llf, plain.deviance), abs=0.01)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_fit_by_blocks_is_the_plain_fit_and_never_gathers_the_rows(case, monkeypatch):
+    source, data, reading, options = CASES[case]
+    plain = compile_model(source, data, **reading).fit(**options)
+    with limited(long_patterns=200):
+        long = compile_model(source, data, **reading).fit(**options)
+    assert_same_fit(long, plain)
+
+
+@pytest.mark.parametrize("highs", [[1] * 70, [0, 5, 1, 200, 1, 3], [1, 70_000, 2]])
+def test_packing_loses_nothing_and_merging_counts_equal_rows(highs):
+    rng = np.random.default_rng(0)
+    states = rng.integers([-1] + [0] * (len(highs) - 1), np.add(highs, 1), (40, len(highs)))[rng.integers(40, size=300)]
+    layout, counts = Layout.of(Rows(states)), rng.integers(0, 300, 300).astype(float)
+    assert np.array_equal(layout.unpack(layout.pack(states)), states)
+    pieces = Shard(layout, layout.pack(states), counts).dealt(np.arange(300), 3)
+    merged_here, expected = merged(pieces).unpacked(), Patterns.of(Rows(states), counts)
+    order = np.lexsort(merged_here.rows.states.T[::-1])
+    assert np.array_equal(merged_here.rows.states[order], expected.rows.states)
+    assert np.array_equal(merged_here.counts[order], expected.counts)
