@@ -66,7 +66,7 @@ def test_repeated_measures_of_independent_items_give_no_edges_and_a_true_edge_st
     table[:, 1] = table[:, 0] ^ (rng.random(1200) < 0.1)
     clustered = compile_model(NETWORK, {**columns(table), "person": person}, cluster="person")
     assert edges(clustered.fit(select=rule)) == {"J[x1,x2]"}
-    assert len(edges(compile_model(NETWORK, columns(table)).fit(select=rule))) > 1
+    assert len(edges(compile_model(NETWORK, columns(rng.permutation(table))).fit(select=rule))) > 1
 
 
 def test_a_domain_has_the_degrees_of_freedom_of_its_own_clusters():
