@@ -94,17 +94,27 @@ class Columns:
         return [kin.take(keep) for kin, keep in chosen if keep.any()]
 
     def evaluate(self, rows: Rows, dtype: DTypeLike = float) -> Floats:
-        """(columns + 1, rows). The columns of a MISSING state hold the last state's values, and mean nothing."""
+        """(columns + 1, rows). The columns of a MISSING state mean nothing."""
         values = np.empty((self.count + 1, len(rows)), dtype)
         values[-1] = 1.0
         by_variable = np.ascontiguousarray(rows.states.T)
-        for kin in self.kindred:
-            for columns, table in zip(kin.columns.T, kin.table.T.astype(dtype), strict=True):
-                for variable, column in zip(kin.variables, columns, strict=True):
-                    table.take(by_variable[variable], out=values[column], mode="wrap")
-        for column in range(self.discrete_count, self.count):
-            real = self.basis.real_columns[self.ids[column] - self.basis.offsets[-1]]
-            values[column] = self._real_values(real, rows.reals[real.variable])[by_variable[real.variable]]
+        for group in self.kindred:
+            states = by_variable[as_slice(group.variables)]
+            for columns, table in zip(group.columns.T, group.table.T.astype(dtype), strict=True):
+                if np.count_nonzero(table) == 1 and table.max() == 1:
+                    values[as_slice(columns)] = states == int(table.argmax())
+                else:
+                    # A variable's value rises evenly with its state.
+                    values[as_slice(columns)] = states * (table[1] - table[0]) + table[0]
+        values[self.discrete_count : -1] = self.evaluate_reals(rows)
+        return values
+
+    def evaluate_reals(self, rows: Rows) -> Floats:
+        """The columns of the real variables alone."""
+        values = np.empty((self.count - self.discrete_count, len(rows)))
+        for row, column in zip(values, self.ids[self.discrete_count :], strict=True):
+            real = self.basis.real_columns[column - self.basis.offsets[-1]]
+            row[:] = self._real_values(real, rows.reals[real.variable])[rows.states[:, real.variable]]
         return values
 
     def _real_values(self, real: RealColumn, numbers: Floats) -> Floats:

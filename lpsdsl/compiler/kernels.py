@@ -11,7 +11,6 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.anatomy import Anatomy
-from lpsdsl.compiler.conditionals import Step, colours, plan_sweep
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.compiler.space import Space
 from lpsdsl.compiler.stars import Splits, Star
@@ -54,7 +53,6 @@ class Kernels:
         self.space = Space(structure, self.tallies, self.sizes)
         self.size = self.weights.size
         self.linear = len(self.hidden) == 0
-        self._sweeps: dict[bytes, list[Step]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernels, (self.structure,)
@@ -142,16 +140,6 @@ class Kernels:
         for tally in self.tallies:
             sizes[tally.total.variables] += len(tally.terms)
         return sizes[self.visible]
-
-    @cached_property
-    def _colours(self) -> Ints:
-        return colours(self.columns)
-
-    def sweep(self, variables: Ints) -> list[Step]:
-        """The steps of a Gibbs sweep over `variables`."""
-        if (key := variables.tobytes()) not in self._sweeps:
-            self._sweeps[key] = plan_sweep(self.columns, self.splits, self._colours, variables)
-        return self._sweeps[key]
 
     def ranges(self, rows: Rows) -> Floats:
         """About how far each weight's statistic can vary. `rows` tell the size of the real variables."""

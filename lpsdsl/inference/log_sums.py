@@ -137,8 +137,8 @@ def _missed_mode(
         chains.sweep()
         if sweep >= _PROBE_SWEEPS:
             log_q += chains.log_q() / _PROBE_SWEEPS
-            for _, chances in chains.gibbs.conditionals(chains):
-                entropy -= (chances * np.log(np.maximum(chances, 1e-300))).sum(axis=(0, 1)) / _PROBE_SWEEPS
+            chances = chains.gibbs.conditionals(chains)[1]
+            entropy -= (chances * np.log(np.maximum(chances, 1e-30))).sum(axis=0) / _PROBE_SWEEPS
     shape = (len(which), len(starts), _PROBES)
     bounds = (log_q + entropy).reshape(shape)
     excess = bounds.mean(axis=2) - 3 * bounds.std(axis=2, ddof=1) / math.sqrt(_PROBES) - estimates[which, None]

@@ -167,10 +167,7 @@ class _Chances:
         for part in chunks(len(rows), len(owners)):
             piece = rows.take(part)
             chains = Chains(self.kernels, theta, known.opened(self.kernels, piece, np.unique(owners)), self.rng, piece)
-            chances = np.ones((len(owners), len(piece)))
-            for variables, conditionals in chains.gibbs.conditionals(chains):
-                chances[np.searchsorted(owners, variables)[:, None] + np.arange(conditionals.shape[1])] = conditionals
-            yield part, chances
+            yield part, chains.gibbs.conditionals(chains)[1]
 
 
 class _Margins:

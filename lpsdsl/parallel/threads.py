@@ -1,22 +1,71 @@
-"""Threads within one fit, for array work that BLAS does not spread over the cores itself."""
+"""Threads within one fit, for work that BLAS does not spread over the cores itself."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 from lpsdsl.parallel.tasks import Mapper, _blas, _one_thread
 
 
+class _Thread(threading.local):
+    """`count` is set where BLAS is held to one thread. A pool's thread stops its task once that is `given_up`."""
+
+    count: int | None = None
+    given_up: threading.Event | None = None
+
+
+_this = _Thread()
+
+
+def thread_count() -> int:
+    """As many as BLAS may use, so the usual limits hold and a worker's task has one; NUMBA_NUM_THREADS counts too."""
+    if _this.count:
+        return _this.count
+    allowed = [library["num_threads"] for library in _blas().select(user_api="blas").info()] or [os.cpu_count() or 1]
+    limit = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(1, min(*allowed, int(limit) if limit.isdecimal() else allowed[0]))
+
+
 @contextmanager
 def side_by_side() -> Iterator[Mapper]:
-    """A `map` on as many threads as BLAS may use, so a worker's task has one. Meanwhile BLAS itself keeps to one."""
-    allowed = [library["num_threads"] for library in _blas().select(user_api="blas").info()]
-    count = min(allowed, default=os.cpu_count() or 1)
-    if count == 1:
-        yield map
-        return
-    with _one_thread, ThreadPoolExecutor(count) as pool:
-        yield pool.map
+    """Gives `on_threads`. Meanwhile BLAS keeps to one thread: its idle ones would spin, and its sums depend on them."""
+    before, _this.count = _this.count, thread_count()
+    try:
+        with _one_thread:
+            yield on_threads
+    finally:
+        _this.count = before
+
+
+def on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    """`map`, on `thread_count` threads. A task that calls it again runs its own items in turn."""
+    items, results = list(items), []
+    if len(items) < 2 or (count := thread_count()) == 1:
+        for item in items:
+            if _this.given_up and _this.given_up.is_set():
+                raise CancelledError
+            results.append(function(item))
+        return results
+    given_up = threading.Event()
+
+    def task(item: Any) -> Any:
+        _this.count, _this.given_up = 1, given_up
+        return function(item)
+
+    try:
+        with _one_thread:
+            return list(_pool(count, os.getpid()).map(task, items))
+    finally:
+        given_up.set()
+
+
+@cache
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    """A forked `process` has none of its parent's threads."""
+    return ThreadPoolExecutor(count, "lpsdsl")

@@ -32,13 +32,15 @@ class Chains(ChainState):
     ) -> None:
         super().__init__(kernels, theta, evidence, rng, start)
         self.moves, self.gibbs = moves, Gibbs(self, evidence.open_variables)
-        self._leaps = [Leaps(self, group) for group in kernels.space.groups if not group.always_connected]
+        self._leaps = [Leaps(self, group, self.gibbs) for group in kernels.space.groups if not group.always_connected]
         if start is not None and (start.states[:, kernels.hidden] == MISSING).any():
             # Hidden states at random would at once undo the start of the visible ones.
             Gibbs(self, kernels.hidden).step(self)
 
     def sweep(self, beta: Floats | float = 1.0, count: int = 1) -> None:
         self.beta = beta
+        if not (self.moves or self._leaps):
+            return self.gibbs.step(self, count)
         for _ in range(count):
             for move in (*self.moves, *self._leaps, self.gibbs):
                 move.step(self)

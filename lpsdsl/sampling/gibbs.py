@@ -1,136 +1,141 @@
-"""The Gibbs kernel: many chains at once, over the open cells of rows."""
+"""The Gibbs move: each variable in turn is drawn from its distribution given all the others."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.compiler.conditionals import Conditional
-from lpsdsl.sampling.running_totals import RunningTotals
+from lpsdsl.arrays import Flags, Floats, Ints, chunks
+from lpsdsl.compiler.columns import as_slice
+from lpsdsl.parallel.threads import on_threads, thread_count
+from lpsdsl.sampling.layout import LANES, ROW, aligned, layout_of
 from lpsdsl.sampling.state import ChainState, precision_for
+from lpsdsl.schema import MISSING, Rows
 
-_BELOW_ONE = 1 - 2.0**-22
+# In nanoseconds: less work than the first is not worth a thread, and the second keeps Ctrl-C answered.
+_LEAST_WORK, _MOST_WORK = 2e5, 1e8
+# So many chains draw a tabled variable one after another, while its couplings are in the cache.
+_TOGETHER = 8 * LANES
 
 
-def assign(chains: ChainState, variables: Ints, new: Ints) -> tuple[Floats, Flags]:
-    """Sets some variables, as (variables, chains). Gives the change in log q, and whether the rules are met."""
-    before = chains.joint().values
-    chains.states[variables] = new
-    after = chains.joint().values
-    return np.where(after > -np.inf, after - before, 0.0), after > -np.inf
+class Arrays(NamedTuple):
+    """The chains as the compiled sweep takes them, padded to a multiple of LANES. The last axis is the chains."""
+
+    states: Ints
+    held: Ints
+    reals: Floats  # the real columns' values
+    positions: Floats  # what thresholds on real variables add to each total
+    betas: Floats
+    gains: Floats  # the sweep adds the change in log q here
+    broken: Floats  # and here that in the number of broken rules
+
+
+class Room(NamedTuple):
+    """One thread's working memory. The first five are for the chains that go together; the others for one vector."""
+
+    values: Floats  # of the slots
+    positions: Floats  # of the totals
+    picked: Ints  # the rows of couplings
+    leader: Ints  # of the columns whose fields are at hand
+    fields: Floats
+    rows: Floats  # their sum
+    energies: Floats
+    breaches: Floats
+    weights: Floats
+    looked_up: Floats
+    places: Ints
+
+
+def padded(array: np.ndarray, dtype: type) -> np.ndarray:
+    result = np.zeros((*array.shape[:-1], -(-array.shape[-1] // LANES) * LANES), dtype)
+    result[..., : array.shape[-1]] = array
+    return result
 
 
 class Gibbs:
-    """Draws each of `variables` once, given all the others, the hidden ones last."""
+    """Draws each of `variables` once, the hidden ones last. A chain's draws do not depend on the number of threads."""
 
     def __init__(self, chains: ChainState, variables: Ints) -> None:
-        self._rng, self._dtype, self._theta = chains.rng, precision_for(chains.evidence), chains.theta[:0]
-        self._steps = chains.kernels.sweep(variables)
-        held = (chains.held[step.kin.variables] for step in self._steps)
-        self._held: list[Flags | None] = [own if own.any() else None for own in held]
-        height = max((len(step.kin.variables) for step in self._steps if step.kin.flips), default=0)
-        self._scratch = np.empty((2, height, len(chains)), self._dtype)
-        self._totals = RunningTotals(chains.kernels.tallies, self._dtype)
+        kernels, evidence, columns = chains.kernels, chains.evidence, chains.kernels.columns
+        self._layout, self._dtype = layout_of(kernels), precision_for(evidence)
+        self._order = variables[np.argsort(np.isin(variables, kernels.hidden), kind="stable")]
+        self._rooms: list[Room] = []
+        reals = columns.evaluate_reals(evidence)
+        positions = np.zeros((len(kernels.tallies), len(chains)))
+        for row, tally in zip(positions, kernels.tallies, strict=True):
+            if tally.total.cuts:
+                opened = np.where(kernels.sizes > 0, MISSING, evidence.states)
+                row[:] = tally.total.positions(Rows(opened, evidence.reals))
+        held = padded(chains.held, np.int8)
+        betas, broken = np.zeros((2, held.shape[1]), np.float32)
+        self._together = min(_TOGETHER, held.shape[1]) if len(self._layout.tabled) else LANES
+        constants = held, padded(reals, self._dtype), padded(positions, np.float32)
+        self._arrays = Arrays(held.astype(np.int16), *constants, betas, betas.astype(float), broken)
 
-    def _load(self, chains: ChainState) -> None:
-        if chains.theta is not self._theta:
-            self._theta, coefficients = chains.theta, chains.kernels.weights.coefficients(chains.theta)
-            self._conditionals = [Conditional.of(step, coefficients.astype(self._dtype)) for step in self._steps]
-            self._totals.follow(coefficients)
-        self.states, self._values = chains.states, chains.kernels.columns.evaluate(rows := chains.rows(), self._dtype)
-        self._totals.restart(rows)
+    def step(self, chains: ChainState, sweeps: int = 1) -> None:
+        self._run(chains, self._order, "DRAW", np.zeros((0, 0), np.float32), sweeps)
 
-    def step(self, chains: ChainState) -> None:
-        self._load(chains)
-        betas = None if np.ndim(chains.beta) == 0 and chains.beta == 1 else np.asarray(chains.beta, self._dtype)
-        for conditional, held in zip(self._conditionals, self._held, strict=True):
-            draw = self._draw_bits if conditional.step.kin.flips else self._draw_levels
-            draw(conditional, held, betas)
-        chains.moved()
+    def assign(self, chains: ChainState, variables: Ints, new: Ints) -> tuple[Floats, Flags]:
+        """Sets some variables, as (variables, chains). Gives the change in log q, and whether the rules are met."""
+        self._run(chains, variables, "ASSIGN", padded(new, np.float32), 1)
+        return self._arrays.gains[: len(chains)].copy(), self._arrays.broken[: len(chains)] == 0
 
-    def _in_totals(self, variables: Ints) -> list[tuple[int, int]]:
-        """The places and numbers of those that are in some total."""
-        links = self._totals.links
-        return [(i, v) for i, v in enumerate(variables.tolist()) if v in links] if links else []
+    def conditionals(self, chains: ChainState) -> tuple[Ints, Floats]:
+        """The variables, and each one's distribution given all other cells, as (their states in turn, chains)."""
+        order = np.sort(self._order)
+        chances = np.empty((chains.kernels.sizes[order].sum(), self._arrays.states.shape[1]), np.float32)
+        self._run(chains, order, "TELL", chances, 1)
+        return order, chances[:, : len(chains)]
 
-    def _draw_bits(self, conditional: Conditional, held: Flags | None, beta: Floats | None) -> None:
-        """A variable goes to its second state if its field exceeds a logistic threshold."""
-        kin = conditional.step.kin
-        low, high = kin.table[:, 0].tolist()
-        gap, columns = high - low, kin.columns[:, 0]
-        thresholds, bits = self._scratch[:, : len(columns)]
-        _fill_logistic(self._rng, thresholds, bits)
-        if beta is not None or gap != 1:
-            thresholds /= gap if beta is None else gap * np.maximum(beta, 1e-30)
-        thresholds -= conditional.outer_fields(self._values, bits)
-        if held is not None:
-            np.copyto(thresholds, np.where(self.states[kin.variables] == 1, -np.inf, np.inf), "unsafe", where=held)
-        totals, in_totals = self._totals, dict(self._in_totals(kin.variables))
-        if conditional.within is None:
-            np.less(thresholds, 0, out=bits)
-            for i, v in in_totals.items():
-                field = np.zeros_like(thresholds[i])
-                bits[i] = totals.draw_bit(v, self.states[v], field, thresholds[i], gap, self._values)
-        else:
-            if low:
-                thresholds -= low * conditional.within.sum(axis=1, keepdims=True)
-            bits[:] = self.states[kin.variables]
-            for i, (couplings, threshold) in enumerate(zip(gap * conditional.within, thresholds, strict=True)):
-                if (u := in_totals.get(i)) is None:
-                    bits[i] = couplings.dot(bits) > threshold
-                else:
-                    bits[i] = totals.draw_bit(u, self.states[u], couplings.dot(bits), threshold, gap, self._values)
-        self.states[kin.variables] = bits
-        if (low, gap) != (0, 1):
-            bits *= gap
-            bits += low
-        self._values[columns] = bits
+    def _run(self, chains: ChainState, order: Ints, action: str, table: Floats, sweeps: int) -> None:
+        from lpsdsl.sampling.compiled import sweep
 
-    def _draw_levels(self, conditional: Conditional, held: Flags | None, beta: Floats | None) -> None:
-        kin, logs = conditional.step.kin, conditional.energies(self._values)
-        if beta is not None:
-            logs *= beta
-        # Variables that share a total are drawn one after another.
-        for part in [slice(i, i + 1) for i in range(len(logs))] if self._in_totals(kin.variables) else [slice(None)]:
-            variables, odds = kin.variables[part], logs[part]
-            self._add_totals(variables, odds, 1.0 if beta is None else beta)
-            odds -= odds.max(axis=1, keepdims=True)
-            cumulative = np.tri(len(kin.table), dtype=self._dtype) @ np.exp(odds, out=odds)
-            # The target stays below the sum even after rounding, so a last state without weight is never drawn.
-            targets = self._rng.random((len(odds), 1, odds.shape[2]), self._dtype) * _BELOW_ONE * cumulative[:, -1:]
-            drawn = (cumulative[:, :-1] <= targets).sum(axis=1, dtype=self.states.dtype)
-            if held is not None:
-                drawn = np.where(held[part], self.states[variables], drawn)
-            self._totals.move(int(variables[0]), self.states[variables[0]], drawn[0])
-            self.states[variables] = drawn
-        self._values[kin.columns.T] = kin.table.T.astype(self._dtype).take(self.states[kin.variables], axis=1)
+        layout, arrays, count, order = self._layout, self._arrays, len(chains), order.astype(np.intp)
+        arrays.states[:, :count], arrays.betas[:count], arrays.gains[:], arrays.broken[:] = (
+            chains.states,
+            chains.beta,
+            0,
+            0,
+        )
+        model, code = (layout.shape, layout.at(chains.theta, self._dtype)), getattr(sweep, action)
+        work = float(layout.work[order].sum()) + 1
+        for turns in chunks(sweeps, int(work * self._together), int(_MOST_WORK)):
+            key, length = int(chains.rng.integers(1 << 63)), turns.stop - turns.start
 
-    def _add_totals(self, variables: Ints, logs: Floats, beta: Floats | float) -> None:
-        """Adds the tables and the rules to log q^beta, which is (variables, states, chains)."""
-        for i, variable in self._in_totals(variables):
-            energies, forbidden = self._totals.by_state(variable, self.states[variable], self._values)
-            logs[i] += np.where(forbidden, -np.inf, beta * energies)
+            def run(part: slice, key: int = key, length: int = length) -> None:
+                try:
+                    room = self._rooms.pop()
+                except IndexError:
+                    room = self._room()
+                sweep.sweep(*model, arrays, room, order, code, table, key, length, part.start, part.stop)
+                self._rooms.append(room)
 
-    def conditionals(self, chains: ChainState) -> Iterator[tuple[Ints, Floats]]:
-        """Open variables, and each one's distribution given all other cells, as (variables, states, chains)."""
-        self._load(chains)
-        for conditional, held in zip(self._conditionals, self._held, strict=True):
-            kin, energies = conditional.step.kin, conditional.energies(self._values).astype(float)
-            self._add_totals(kin.variables, energies, 1.0)
-            odds = np.exp(energies - energies.max(axis=1, keepdims=True))
-            if held is not None:
-                certain = self.states[kin.variables, None] == np.arange(len(kin.table))[:, None]
-                odds = np.where(held[:, None], certain, odds)
-            yield kin.variables, odds / odds.sum(axis=1, keepdims=True)
+            on_threads(run, list(shared_out(arrays.states.shape[1], work * length)))
+        changed = as_slice(np.sort(order))
+        chains.states[changed] = arrays.states[changed, :count]
+        chains.moved(gains=arrays.gains[:count])
+
+    def _room(self) -> Room:
+        layout, together, dtype, single = self._layout, self._together, self._dtype, np.float32
+        by_state = (int(layout.shape.sizes.max()), LANES)
+        return Room(
+            aligned((together, layout.slots), dtype),
+            aligned((together, len(self._arrays.positions)), single),
+            np.empty((together, len(layout.shape.rows)), np.int32),
+            np.empty(together, np.int32),
+            aligned((together, 4), dtype),
+            aligned((LANES, ROW), single),
+            aligned(by_state, dtype),
+            aligned(by_state, dtype),
+            aligned(by_state, single),
+            aligned((LANES,), dtype),
+            np.empty(LANES, np.int32),
+        )
 
 
-def _fill_logistic(rng: np.random.Generator, noise: Floats, spare: Floats) -> None:
-    """Standard logistic noise, from 32 random bits each, which reach ±22."""
-    # The size of a word gives the chance of the nearer tail, where single precision is finest; its sign, the side.
-    spare[:] = rng.bit_generator.random_raw((noise.size + 1) // 2).view(np.int32)[: noise.size].reshape(noise.shape)
-    spare += 0.5
-    np.divide(2.0**32, np.abs(spare, out=noise), out=noise)
-    noise -= 1
-    np.copysign(np.log(noise, out=noise), spare, out=noise)
+def shared_out(chains: int, work: float) -> Iterator[slice]:
+    """Stretches of whole vectors of chains for the threads, if each chain takes so many nanoseconds."""
+    each = min(max(chains / thread_count(), _LEAST_WORK / work), _MOST_WORK / work)
+    return chunks(chains, 1, -(-int(each + 0.5) // LANES) * LANES or LANES)

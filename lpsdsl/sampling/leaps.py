@@ -11,7 +11,7 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.compiler.rule_groups import RuleGroup
-from lpsdsl.sampling.gibbs import assign
+from lpsdsl.sampling.gibbs import Gibbs
 from lpsdsl.sampling.state import ChainState
 from lpsdsl.schema import MISSING
 
@@ -19,7 +19,8 @@ from lpsdsl.schema import MISSING
 class Leaps:
     """A move within one group of rules."""
 
-    def __init__(self, chains: ChainState, group: RuleGroup) -> None:
+    def __init__(self, chains: ChainState, group: RuleGroup, gibbs: Gibbs) -> None:
+        self._gibbs = gibbs
         kernels, evidence, rng = chains.kernels, chains.evidence, chains.rng
         self._space, self._sizes, self._group, self._rng = kernels.space, kernels.sizes, group, rng
         self._held = group.states(evidence)
@@ -30,10 +31,10 @@ class Leaps:
     def step(self, chains: ChainState) -> None:
         for variables, new in self._proposals(chains.states):
             old = chains.states[variables]
-            gains, possible = assign(chains, variables, new)
+            gains, possible = self._gibbs.assign(chains, variables, new)
             taken = possible & (chains.beta * gains >= -self._rng.standard_exponential(len(chains)))
             chains.states[variables] = np.where(taken, new, old)
-        chains.moved()
+            chains.moved(gains=-gains * ~taken)
 
     def _proposals(self, states: Ints) -> Iterator[tuple[Ints, Ints]]:
         """Variables and their new states. `states` is (all variables, chains), and may change between proposals.

@@ -1,0 +1,1 @@
+"""The loops that numba compiles. Import them only where they run, since numba is slow to import."""

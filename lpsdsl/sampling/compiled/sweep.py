@@ -1,0 +1,255 @@
+"""The Gibbs sweep, for every model of the language. `layout.py` and `gibbs.py` describe its arrays.
+
+Each function works on the LANES chains from `chain` on. `at` numbers the first of them among those that go together.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lpsdsl.sampling.compiled.vectors import compiled, exp, inlined, load, load_8, load_16, maximum, store, uniform
+from lpsdsl.sampling.layout import LANES, ROW, Numbers, Shape
+
+if TYPE_CHECKING:
+    from lpsdsl.arrays import Floats, Ints
+
+# What becomes of each variable: it is drawn, or takes a given state, or only tells its distribution.
+DRAW, ASSIGN, TELL = range(3)
+_FORBIDDEN = 1e30
+
+
+@compiled
+def sweep(
+    shape: Shape,
+    numbers: Numbers,
+    chains: Any,
+    room: Any,
+    order: Ints,
+    action: int,
+    table: Floats,
+    key: int,
+    sweeps: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Goes through the variables in `order`, for the chains from `start` to `stop`, which are multiples of LANES.
+
+    ASSIGN reads `table`, as (variables of `order`, chains). TELL fills it, as (their states in turn, chains).
+    """
+    width, together, variables = chains.states.shape[1], len(room.values), len(shape.sizes)
+    for first in range(start, stop, together):
+        last = min(first + together, stop)
+        for chain in range(first, last, LANES):
+            _take_constants(chains, room, chain, chain - first)
+        # A first pass over all the variables only takes in their states.
+        for turn in range(-1, sweeps):
+            told = 0
+            for step in range(variables if turn < 0 else len(order)):
+                v = step if turn < 0 else order[step]
+                low, size = shape.column_starts[v], shape.sizes[v]
+                plain_bit = size == 2 and shape.column_starts[v + 1] == low + 1
+                plain_bit &= shape.link_starts[v] == shape.link_starts[v + 1]
+                for chain in range(first, last, LANES):
+                    new = old = load(chains.states, v * width + chain)
+                    if turn >= 0:
+                        beta, held = load(chains.betas, chain), load(chains.held, v * width + chain)
+                        chance = uniform(key, turn * variables + v, chain)
+                        if plain_bit and action == DRAW:
+                            gap = shape.slope[low] if shape.level[low] < 0 else 2 * shape.level[low] - 1
+                            rise = _field(shape, numbers, room, low, chain - first) * gap
+                            new = chance * (1 + exp(0 - beta * rise)) < 1
+                            new = new + held * (old - new)
+                            store(chains.gains, chain, load(chains.gains, chain) + (new - old) * rise)
+                        else:
+                            _find_energies(shape, numbers, room, v, chain - first)
+                            _add_totals(shape, numbers, room, v, old, chain - first)
+                            whole = _weigh(room, size, beta)
+                            if action == DRAW:
+                                new = _drawn(room, size, chance * whole)
+                                new = new + held * (old - new)
+                            elif action == ASSIGN:
+                                new = load(table, step * width + chain)
+                            else:
+                                for state in range(size):
+                                    share = load(room.weights, state * LANES) / whole
+                                    store(
+                                        table, (told + state) * width + chain, share + held * ((old == state) - share)
+                                    )
+                            _count_gains(chains, room, size, old, new, chain)
+                        store(chains.states, v * width + chain, new)
+                    _take_in(shape, chains, room, v, new, chain, chain - first)
+                told += size
+
+
+@inlined
+def _take_constants(chains: Any, room: Any, chain: int, at: int) -> None:
+    width, values, room.leader[at] = chains.states.shape[1], at * room.values.shape[1], -1
+    store(room.values, values, load(chains.betas, chain) * 0 + 1)
+    for real in range(len(chains.reals)):
+        store(room.values, values + (1 + real) * LANES, load(chains.reals, real * width + chain))
+    for total in range(len(chains.positions)):
+        store(room.positions, at * len(chains.positions) + total * LANES, load(chains.positions, total * width + chain))
+
+
+@inlined
+def _take_in(shape: Shape, chains: Any, room: Any, v: int, new: Any, chain: int, at: int) -> None:
+    """Sets the variable's slots, adds it to its totals, and notes the row that it picks."""
+    for column in range(shape.column_starts[v], shape.column_starts[v + 1]):
+        if shape.slot[column] >= 0:
+            value = (new == shape.level[column]) + new * shape.slope[column] + shape.offset[column]
+            store(room.values, at * room.values.shape[1] + shape.slot[column], value)
+    for link in range(shape.link_starts[v], shape.link_starts[v + 1]):
+        place = at * room.positions.shape[1] + shape.link_total[link] * LANES
+        store(room.positions, place, load(room.positions, place) + _step(shape, link, shape.sizes[v], new))
+    if shape.place[v] >= 0:
+        for lane in range(LANES):
+            room.picked[at + lane, shape.place[v]] = shape.rows[shape.place[v], chains.states[v, chain + lane]]
+
+
+@inlined
+def _step(shape: Shape, link: int, size: int, states: Any) -> Any:
+    step = states * 0
+    for state in range(size):
+        step = step + (states == state) * shape.link_steps[link, state]
+    return step
+
+
+@inlined
+def _field(shape: Shape, numbers: Numbers, room: Any, column: int, at: int) -> Any:
+    """The derivative of log q by a column, without the tabled couplings. Two sums keep the processor's adders busy."""
+    values, origin, slots, pairs = room.values, at * room.values.shape[1], shape.pair_slots, numbers.pairs
+    first = second = load(values, origin) * 0
+    start, stop, leader = shape.pair_starts[column], shape.pair_starts[column + 1], shape.leader[column]
+    if leader >= 0:
+        if room.leader[at] != leader:
+            _find_four_fields(shape, numbers, room, leader, at)
+        first, start = load(room.fields, 4 * at + (column - leader) * LANES), stop
+    room.leader[at] = leader
+    # An unsigned index spares the test for a negative one.
+    for i in range(start, stop - 1, 2):
+        first = first + load(values, origin + slots[np.uintp(i)]) * pairs[np.uintp(i)]
+        second = second + load(values, origin + slots[np.uintp(i + 1)]) * pairs[np.uintp(i + 1)]
+    if (stop - start) % 2:
+        first = first + load(values, origin + slots[stop - 1]) * pairs[stop - 1]
+    for i in range(shape.product_starts[column], shape.product_starts[column + 1]):
+        term = load(values, origin + shape.product_slots[i, 0]) * numbers.products[i]
+        for factor in range(1, shape.product_slots.shape[1]):
+            term = term * load(values, origin + shape.product_slots[i, factor])
+        second = second + term
+    return first + second
+
+
+@inlined
+def _find_four_fields(shape: Shape, numbers: Numbers, room: Any, leader: int, at: int) -> None:
+    """Of columns that have the same cofactors, which are then loaded once."""
+    origin, start = at * room.values.shape[1], shape.pair_starts[leader]
+    count = shape.pair_starts[leader + 1] - start
+    first = second = third = fourth = load(room.values, origin) * 0
+    for i in range(start, start + count):
+        value = load(room.values, origin + shape.pair_slots[np.uintp(i)])
+        first = first + value * numbers.pairs[np.uintp(i)]
+        second = second + value * numbers.pairs[np.uintp(i + count)]
+        third = third + value * numbers.pairs[np.uintp(i + 2 * count)]
+        fourth = fourth + value * numbers.pairs[np.uintp(i + 3 * count)]
+    store(room.fields, 4 * at, first)
+    store(room.fields, 4 * at + LANES, second)
+    store(room.fields, 4 * at + 2 * LANES, third)
+    store(room.fields, 4 * at + 3 * LANES, fourth)
+
+
+@inlined
+def _add_up_rows(couplings: Floats, place: int, room: Any, at: int) -> None:
+    """For each chain, the sum of the rows that it picks among one variable's couplings. The first row is empty."""
+    origin, tabled = place * couplings.shape[1] * ROW, room.picked.shape[1]
+    for lane in range(0, LANES, 2):
+        head = next_head = load_16(couplings, origin)
+        tail = next_tail = load_8(couplings, origin)
+        picked, next_picked = room.picked[at + lane], room.picked[at + lane + 1]
+        for other in range(tabled):
+            row, next_row = origin + picked[other], origin + next_picked[other]
+            head, next_head = head + load_16(couplings, row), next_head + load_16(couplings, next_row)
+            tail, next_tail = tail + load_8(couplings, row + 16), next_tail + load_8(couplings, next_row + 16)
+        store(room.rows, lane * ROW, head)
+        store(room.rows, lane * ROW + 16, tail)
+        store(room.rows, (lane + 1) * ROW, next_head)
+        store(room.rows, (lane + 1) * ROW + 16, next_tail)
+
+
+@inlined
+def _find_energies(shape: Shape, numbers: Numbers, room: Any, v: int, at: int) -> None:
+    """The monomials' part of log q in each state, up to a constant."""
+    low, high, place, couplings = shape.column_starts[v], shape.column_starts[v + 1], shape.place[v], numbers.couplings
+    zero = load(room.values, at * room.values.shape[1]) * 0
+    for state in range(shape.sizes[v]):
+        store(room.energies, state * LANES, zero)
+        store(room.breaches, state * LANES, zero)
+    if place >= 0:
+        _add_up_rows(couplings, place, room, at)
+    for column in range(low, high):
+        field = _field(shape, numbers, room, column, at)
+        if place >= 0:
+            for lane in range(LANES):
+                room.looked_up[lane] = room.rows[lane, np.uintp(column - low)]
+            field = field + load(room.looked_up, 0)
+        level = shape.level[column]
+        for state in range(shape.sizes[v]) if level < 0 else range(level, level + 1):
+            value = state * shape.slope[column] if level < 0 else 1
+            store(room.energies, state * LANES, load(room.energies, state * LANES) + field * value)
+
+
+@inlined
+def _add_totals(shape: Shape, numbers: Numbers, room: Any, v: int, old: Any, at: int) -> None:
+    """Takes the variable out of its totals. Then adds each state's tables to its energy, and counts its breaches."""
+    for link in range(shape.link_starts[v], shape.link_starts[v + 1]):
+        total = shape.link_total[link]
+        place = at * room.positions.shape[1] + total * LANES
+        rest = load(room.positions, place) - _step(shape, link, shape.sizes[v], old)
+        store(room.positions, place, rest)
+        store(room.places, 0, rest)
+        for table in range(shape.table_starts[total], shape.table_starts[total + 1]):
+            for state in range(shape.sizes[v]):
+                origin = shape.table_places[table] + shape.link_steps[link, state]
+                for lane in range(LANES):
+                    room.looked_up[lane] = numbers.potentials[np.uintp(origin + room.places[lane])]
+                term = load(room.looked_up, 0)
+                for factor in range(shape.table_slots.shape[1]):
+                    term = term * load(room.values, at * room.values.shape[1] + shape.table_slots[table, factor])
+                sums = room.breaches if shape.table_is_rule[table] else room.energies
+                store(sums, state * LANES, load(sums, state * LANES) + term)
+
+
+@inlined
+def _weigh(room: Any, size: int, beta: Any) -> Any:
+    """Each state's weight, exp(β · energy) or 0 if it breaks a rule, up to a factor. Gives their sum."""
+    top = load(room.energies, 0) * 0 - _FORBIDDEN
+    for state in range(size):
+        top = maximum(top, beta * load(room.energies, state * LANES) - load(room.breaches, state * LANES) * _FORBIDDEN)
+    whole = beta * 0
+    for state in range(size):
+        weight = exp(beta * load(room.energies, state * LANES) - top) * (load(room.breaches, state * LANES) < 0.5)
+        store(room.weights, state * LANES, weight)
+        whole = whole + load(room.weights, state * LANES)
+    return whole
+
+
+@inlined
+def _drawn(room: Any, size: int, target: Any) -> Any:
+    """The state at which the weights' running sum reaches the target."""
+    state = below = target * 0
+    for earlier in range(size - 1):
+        below = below + load(room.weights, earlier * LANES)
+        state = state + (below < target)
+    return state
+
+
+@inlined
+def _count_gains(chains: Any, room: Any, size: int, old: Any, new: Any, chain: int) -> None:
+    gain = breach = load(room.energies, 0) * 0
+    for state in range(size):
+        change = (new == state) - (old == state)
+        gain = gain + change * load(room.energies, state * LANES)
+        breach = breach + change * load(room.breaches, state * LANES)
+    store(chains.gains, chain, load(chains.gains, chain) + gain)
+    store(chains.broken, chain, load(chains.broken, chain) + breach)

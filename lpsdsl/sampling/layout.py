@@ -1,0 +1,208 @@
+"""A model as the flat arrays that the compiled sweep reads.
+
+The field on a basis column is Σ coefficient · cofactor over the monomials that hold it, and is summed for LANES chains
+at once. Between densely coupled variables of many levels, as in a protein, nearly all those cofactors are 0. Such
+variables are *tabled*: a chain adds up only the rows of couplings that its states pick.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.stars import Splits
+from lpsdsl.compiler.tallies import stacked
+
+# The chains in one vector, and the couplings in one row of the table.
+LANES, ROW = 64, 24
+_FEWEST_TABLED_COLUMNS, _LEAST_DENSITY = 8, 0.25
+_FEWEST_SHARED = 16
+
+
+class Shape(NamedTuple):
+    """What does not depend on θ. An array `x_starts` says where each item's stretch of the x arrays begins and ends.
+
+    A column's value in state s is offset + slope·s + [s = level]. If it is part of a cofactor it has a `slot`, which
+    says where a chain keeps that value. Slot 0 holds 1, and the real columns follow.
+    """
+
+    sizes: Ints
+    column_starts: Ints  # by variable
+    offset: Floats
+    slope: Floats
+    level: Ints
+    slot: Ints
+    pair_starts: Ints  # by column: the monomials whose cofactor is one slot
+    pair_slots: Ints
+    leader: Ints  # by column: the first of four in a row that have the same such slots, or -1
+    product_starts: Ints  # by column: the others
+    product_slots: Ints  # (products, factors)
+    place: Ints  # of each variable among the tabled ones, or -1
+    rows: Ints  # (tabled variables, states): the row that each state picks
+    link_starts: Ints  # by variable: the totals that it is in
+    link_total: Ints
+    link_steps: Ints  # (links, states)
+    table_starts: Ints  # by total: the tables over it
+    table_places: Ints  # in `potentials`
+    table_slots: Ints  # (tables, factors): their cofactors
+    table_is_rule: Ints
+
+
+class Numbers(NamedTuple):
+    """What depends on θ. `couplings` is (tabled variables, rows, ROW). A rule's potential is 1 where it is broken."""
+
+    pairs: Floats
+    products: Floats
+    couplings: Floats
+    potentials: Floats
+
+
+class Layout:
+    """`slots` is their number. `work` is about the nanoseconds that drawing each variable takes."""
+
+    def __init__(self, kernels: Kernels) -> None:
+        columns, self._weights, self._tallies = kernels.columns, kernels.weights, kernels.tallies
+        offset, slope, level = _column_forms(kernels)
+        place, rows, others = self._table(kernels, level)
+        splits = Splits.of(columns.monomials[others])
+        modelled = columns.of(kernels.modelled)[splits.column]
+        order = np.flatnonzero(modelled)[np.lexsort((splits.cofactor[modelled, 0], splits.column[modelled]))]
+        column, monomial, cofactor = splits.column[order], others[splits.monomial[order]], splits.cofactor[order]
+        pairs = (cofactor[:, 1:] < 0).all(axis=1)
+        self._pairs, self._products = monomial[pairs], monomial[~pairs]
+
+        # Each total's tables, and then its rule.
+        cofactors = [
+            [table.cofactor for table in t.tables] + [np.zeros(0, int)] * (t.allowed is not None) for t in self._tallies
+        ]
+        table_cofactors = stacked([np.zeros((0, 1), int), *(each[None] for total in cofactors for each in total)])
+        is_rule = [
+            i == len(t.tables) for t, total in zip(self._tallies, cofactors, strict=True) for i in range(len(total))
+        ]
+        counts = np.array([len(total) for total in cofactors], int)
+        lengths = np.repeat([tally.total.size for tally in self._tallies], counts)
+
+        needed = np.zeros(columns.count + 1, bool)
+        needed[cofactor] = needed[table_cofactors] = needed[columns.discrete_count :] = True
+        kept = np.r_[
+            columns.count, columns.discrete_count : columns.count, np.flatnonzero(needed[: columns.discrete_count])
+        ]
+        slot, self.slots = np.full(columns.count + 1, -1), len(kept)
+        slot[kept] = np.arange(len(kept)) * LANES
+
+        def starts(items: Ints, count: int) -> Ints:
+            return np.searchsorted(items, np.arange(count + 1))
+
+        variable, total, steps = _links(kernels)
+        pair_starts, pair_slots = starts(column[pairs], columns.count), slot[cofactor[pairs, 0]]
+        whole = {
+            "sizes": kernels.sizes, "column_starts": columns.starts, "level": level, "slot": slot,
+            "pair_starts": pair_starts, "pair_slots": pair_slots, "leader": _leaders(pair_starts, pair_slots),
+            "product_starts": starts(column[~pairs], columns.count), "product_slots": slot[cofactor[~pairs]],
+            "place": place, "rows": rows, "link_starts": starts(variable, len(place)), "link_total": total,
+            "link_steps": steps, "table_starts": np.r_[0, counts.cumsum()],
+            "table_places": lengths.cumsum() - lengths, "table_slots": slot[table_cofactors], "table_is_rule": is_rule,
+        }  # fmt: skip
+        arrays = {name: np.ascontiguousarray(numbers, np.int32) for name, numbers in whole.items()}
+        self.shape = shape = Shape(offset=offset.astype(np.float32), slope=slope.astype(np.float32), **arrays)
+        terms = (shape.pair_starts + shape.product_starts * cofactor.shape[1])[columns.starts]
+        by_totals = np.bincount(variable, counts[total], len(place)) * kernels.sizes
+        self.work: Floats = kernels.sizes / 4 + np.diff(terms) / 80 + by_totals / 2 + (place >= 0) * len(rows) * 0.7
+        self._latest: tuple[Floats, type, Numbers] | None = None
+
+    def _table(self, kernels: Kernels, level: Ints) -> tuple[Ints, Ints, Ints]:
+        """Each variable's place and its states' rows, and the monomials that the table does not hold."""
+        columns, monomials = kernels.columns, kernels.columns.monomials
+        widths, categorical = np.diff(columns.starts), [v.domain.kind == "categorical" for v in kernels.variables]
+        is_tabled = (widths >= _FEWEST_TABLED_COLUMNS) & (widths <= ROW) & categorical
+        inside = np.append(columns.of(np.flatnonzero(is_tabled)), False)[
+            np.pad(monomials, ((0, 0), (0, 1)), constant_values=-1)[:, :2]
+        ].all(axis=1)
+        inside &= (monomials[:, 2:] < 0).all(axis=1)
+        if 2 * np.count_nonzero(inside) < _LEAST_DENSITY * widths[is_tabled].sum() ** 2:
+            is_tabled[:], inside[:] = False, False
+        place = np.where(is_tabled, is_tabled.cumsum() - 1, -1)
+        tabled = np.flatnonzero(columns.of(np.flatnonzero(is_tabled)))
+        # Row 0 is empty, for the states that have no column.
+        row, owner, height = np.arange(1, len(tabled) + 1), columns.owners[tabled], len(tabled) + 1
+        rows = np.zeros((is_tabled.sum(), kernels.sizes[is_tabled].max(initial=1)), int)
+        rows[place[owner], level[tabled]] = row * ROW
+        as_own, as_other = np.zeros((2, columns.count), np.int32)
+        as_own[tabled], as_other[tabled] = place[owner] * height * ROW + tabled - columns.starts[owner], row * ROW
+        self.tabled: Ints = np.flatnonzero(inside).astype(np.int32)
+        first, second = monomials[self.tabled, 0], monomials[self.tabled, -1 if monomials.shape[1] < 2 else 1]
+        # Where each tabled monomial stands in the flattened couplings: for its first variable, and for its second.
+        self.cells = as_own[first] + as_other[second], as_own[second] + as_other[first]
+        self.table_shape = (len(rows), height, ROW)
+        return place, rows, np.flatnonzero(~inside)
+
+    def at(self, theta: Floats, dtype: type) -> Numbers:
+        """Several sets of chains follow one θ, so the latest is kept."""
+        if (latest := self._latest) and latest[1] is dtype and np.array_equal(latest[0], theta):
+            return latest[2]
+        coefficients, couplings = self._weights.coefficients(theta), aligned(self.table_shape, np.float32)
+        tabled = coefficients.astype(np.float32).take(self.tabled)
+        for cells in self.cells:
+            couplings.reshape(-1)[cells] = tabled
+        potentials = [
+            values
+            for t in self._tallies
+            for values in (*t.potentials(coefficients), *([] if t.allowed is None else [~t.allowed]))
+        ]
+        pairs, products = (coefficients[which].astype(dtype) for which in (self._pairs, self._products))
+        numbers = Numbers(pairs, products, couplings, np.concatenate([np.zeros(0), *potentials]).astype(dtype))
+        self._latest = theta.copy(), dtype, numbers
+        return numbers
+
+
+_layouts: WeakKeyDictionary[Kernels, Layout] = WeakKeyDictionary()
+
+
+def layout_of(kernels: Kernels) -> Layout:
+    if kernels not in _layouts:
+        _layouts[kernels] = Layout(kernels)
+    return _layouts[kernels]
+
+
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros that begin at a line of the cache. A vector that straddles two lines takes twice as long to load."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def _leaders(starts: Ints, slots: Ints) -> Ints:
+    """Such columns are not each other's cofactors, so the fields of all four stand while their variables are drawn."""
+    leaders, column = np.full(len(starts) - 1, -1), 0
+    while column + 4 < len(starts):
+        lists = [slots[starts[each] : starts[each + 1]] for each in range(column, column + 4)]
+        alike = len(lists[0]) >= _FEWEST_SHARED and all(np.array_equal(lists[0], other) for other in lists[1:])
+        leaders[column : column + 4 * alike] = column
+        column += 4 if alike else 1
+    return leaders
+
+
+def _column_forms(kernels: Kernels) -> tuple[Floats, Floats, Ints]:
+    """A column is the indicator of one level, or else a variable's value, which rises evenly with its state."""
+    (offset, slope), level = np.zeros((2, kernels.columns.count)), np.full(kernels.columns.count, -1)
+    for group in kernels.columns.kindred:
+        for columns, values in zip(group.columns.T, group.table.T, strict=True):
+            if np.count_nonzero(values) == 1 and values.max() == 1:
+                level[columns] = values.argmax()
+            else:
+                offset[columns], slope[columns] = values[0], values[1] - values[0]
+    return offset, slope, level
+
+
+def _links(kernels: Kernels) -> tuple[Ints, Ints, Ints]:
+    """Each pair of a variable and a total that holds it, in the variables' order, and what each state adds."""
+    totals = [tally.total for tally in kernels.tallies]
+    variable = np.concatenate([np.zeros(0, int), *(total.variables for total in totals)])
+    total, order = np.repeat(np.arange(len(totals)), [len(each.variables) for each in totals]), variable.argsort()
+    return variable[order], total[order], stacked([np.zeros((0, 1), int), *(each.steps for each in totals)])[order]
