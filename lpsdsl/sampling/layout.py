@@ -125,7 +125,8 @@ class Layout:
         ].all(axis=1)
         inside &= (monomials[:, 2:] < 0).all(axis=1)
         if 2 * np.count_nonzero(inside) < _LEAST_DENSITY * widths[is_tabled].sum() ** 2:
-            is_tabled[:], inside[:] = False, False
+            is_tabled &= False
+            inside &= False
         place = np.where(is_tabled, is_tabled.cumsum() - 1, -1)
         tabled = np.flatnonzero(columns.of(np.flatnonzero(is_tabled)))
         # Row 0 is empty, for the states that have no column.
@@ -141,7 +142,7 @@ class Layout:
         self.table_shape = (len(rows), height, ROW)
         return place, rows, np.flatnonzero(~inside)
 
-    def at(self, theta: Floats, dtype: type) -> Numbers:
+    def at(self, theta: Floats, dtype: type[np.floating]) -> Numbers:
         """Several sets of chains follow one θ, so the latest is kept."""
         if (latest := self._latest) and latest[1] is dtype and np.array_equal(latest[0], theta):
             return latest[2]
@@ -154,7 +155,7 @@ class Layout:
             for t in self._tallies
             for values in (*t.potentials(coefficients), *([] if t.allowed is None else [~t.allowed]))
         ]
-        pairs, products = (coefficients[which].astype(dtype) for which in (self._pairs, self._products))
+        pairs, products = np.array(coefficients[self._pairs], dtype), np.array(coefficients[self._products], dtype)
         numbers = Numbers(pairs, products, couplings, np.concatenate([np.zeros(0), *potentials]).astype(dtype))
         self._latest = theta.copy(), dtype, numbers
         return numbers
