@@ -25,14 +25,16 @@ class ReadOptions:
 
     `sep`, `encoding` and `header` are worked out from the file where they are None. `counts`, `weights`, `cluster` and
     `strata` are a column's name or one value per row. `where` keeps the rows that have one of the listed values in each
-    listed column.
+    listed column; a key without values is a whole condition, such as `age>=18`.
     """
 
     counts: str | ArrayLike | None = _option(str, "COLUMN", "The column that says how often each row occurs.")
     weights: str | ArrayLike | None = _option(str, "COLUMN", "A survey's sampling weights; n stays the rows.")
     cluster: str | ArrayLike | None = _option(str, "COLUMN", "Rows drawn together: a sampling unit, a person, a day.")
     strata: str | ArrayLike | None = _option(str, "COLUMN", "A survey's strata, within which clusters were drawn.")
-    where: Mapping[str, str | Sequence[str]] = _option(dict, "COLUMN=VALUE", "Keep only such rows; may be repeated.")
+    where: Mapping[str, str | Sequence[str]] = _option(
+        dict, "COLUMN=VALUE", "Keep only such rows; also age>=18, or != < <= >. May be repeated."
+    )
     na: Sequence[str] | Mapping[str, Any] = _option(
         tuple, "[COLUMN=]TEXT", "One more spelling of a missing cell, in all columns or in one; may be repeated."
     )

@@ -11,11 +11,12 @@ from lpsdsl.api.core.frames import cell_frame, query_frame
 from lpsdsl.api.core.in_time import runs_forward, series_frame
 from lpsdsl.api.core.model_at import ModelAt, gibbs_options
 from lpsdsl.api.core.row_scores import row_scores
+from lpsdsl.api.core.variants import variant_scores
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.number import NumberWithError
-from lpsdsl.api.tables import Tables
+from lpsdsl.api.tables import Tables, likeliest_frame
 from lpsdsl.arrays import Floats
-from lpsdsl.data import ReadOptions, read_in_order
+from lpsdsl.data import ReadOptions, beside, kept_columns, read_in_order
 from lpsdsl.errors import FitError
 from lpsdsl.inference.divergence import Side, divergence
 from lpsdsl.inference.log_sums import log_sums
@@ -49,6 +50,12 @@ class Answers:
         """Each row's log weight ψ as a polars frame; for an alignment with a focus, also its `effect` against that."""
         dataset = read_in_order(data, self._core.compiled.variables, read_options(None, reading))
         frame, warnings = row_scores(self._core, dataset)
+        issue(warnings)
+        return frame
+
+    def score_variants(self, variants: Any) -> Any:
+        """The `effect` of each variant of the focus, such as V29A:K30D, from a file or a list, as a polars frame."""
+        frame, warnings = variant_scores(self._core, variants)
         issue(warnings)
         return frame
 
@@ -107,17 +114,23 @@ class Answers:
         issue(sampler.warnings + self._core.doubts_given(evidence))
         return self._core.sample_frame(Rows(np.concatenate([b.states for b in blocks]), evidence.reals), with_hidden)
 
-    def query(self, *labels: str, given: Any = None, seed: int = 0) -> Any:
-        """The joint table of visible or hidden variables, given values of any others, as a polars frame."""
+    def query(self, *labels: str, given: Any = None, seed: int = 0, most_likely: int | None = None) -> Any:
+        """The joint table of visible or hidden variables, given values of any others, as a polars frame.
+
+        With `most_likely`, that many of the likeliest rows instead, each with its `log_weight`.
+        """
+        if most_likely is not None:
+            return likeliest_frame(self._core, most_likely, labels, given, seed)
         found = self._core.query(labels, given, seed)
         issue(found.warnings)
         return query_frame(self._core.compiled.variables, found)
 
-    def predict(self, data: Any, seed: int = 0, **reading: Any) -> Any:
+    def predict(self, data: Any, seed: int = 0, keep: Any = (), **reading: Any) -> Any:
         """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
-        frame, _, warnings = self._core.predict(self._core.rows_to_predict(data, read_options(None, reading)), seed)
+        options, names = read_options(None, reading), [keep] if isinstance(keep, str) else list(keep)
+        frame, _, warnings = self._core.predict(self._core.rows_to_predict(data, options), seed)
         issue(warnings)
-        return frame
+        return beside(kept_columns(data, self._core.compiled.variables, options, names), frame)
 
     def residuals(
         self, data: Any, counts: Any = None, missing: str | None = None, seed: int = 0, order: int = 2, **reading: Any

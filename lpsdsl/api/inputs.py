@@ -30,6 +30,8 @@ def read_options(counts: Any, reading: Mapping[str, Any]) -> ReadOptions:
     require_known(reading, READING)
     given = {name: value for name, value in reading.items() if value is not None}
     given |= {name: (given[name],) for name in _REPEATED if isinstance(given.get(name), str)}
+    if not isinstance(where := given.get("where", {}), Mapping):
+        given["where"] = dict.fromkeys([where] if isinstance(where, str) else where, ())
     return ReadOptions(counts=counts, **given)
 
 

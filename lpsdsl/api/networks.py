@@ -17,9 +17,18 @@ class Networks:
     _core: Fitted
 
     def centrality(
-        self, data: Any = None, *, given: Mapping[str, Any] | None = None, counts: Any = None, **reading: Any
+        self,
+        data: Any = None,
+        *,
+        given: Mapping[str, Any] | None = None,
+        groups: Any = None,
+        counts: Any = None,
+        **reading: Any,
     ) -> Tables:
-        """Each node's centralities; predictability needs `data`. `given` chooses one network of a moderated model."""
+        """Each node's centralities; predictability needs `data`. `given` chooses one network of a moderated model.
+
+        `groups`, as for `plot`, adds the bridges between them.
+        """
         fitted = self._core.at(given)
-        found, warnings = centralities_of(fitted, fitted.record, data, read_options(counts, reading))
+        found, warnings = centralities_of(fitted, fitted.record, data, read_options(counts, reading), groups)
         return Tables(centrality_result(found, edge_figures(fitted.compiled.structure, fitted.record), warnings))

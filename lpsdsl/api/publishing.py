@@ -63,10 +63,12 @@ class Publishing:
         counts: Any = None,
         missing: str | None = None,
         seed: int = 0,
+        groups: Any = None,
+        outcome: Any = None,
         **reading: Any,
     ) -> None:
         """Write one offline HTML page. With `data` None, it leaves out observed against fitted."""
-        page, warnings = report_of(self._core, data, read_options(counts, reading), missing, seed)
+        page, warnings = report_of(self._core, data, read_options(counts, reading), missing, seed, groups, outcome)
         with replacing(path) as stream:
             stream.write(page)
         issue(warnings)

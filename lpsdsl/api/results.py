@@ -9,7 +9,7 @@ from lpsdsl.api.core.derived import classes_of, queried
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.frames import query_frame
 from lpsdsl.api.inputs import issue, read_options
-from lpsdsl.api.tables import Tables
+from lpsdsl.api.tables import Tables, likeliest_frame
 from lpsdsl.arrays import Floats
 from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslWarning, counted
@@ -75,17 +75,31 @@ class Results:
             raise FitError("node strengths come with a bootstrap; fit again with bootstrap=1000")
         return to_frame(strength_columns(self._core.compiled.structure, self._core.record.bootstrap))
 
-    def classes(self, data: Any = None, counts: Any = None, **reading: Any) -> Tables:
-        """Class shares, profiles and covariate effects, with errors. Other `data` than the fitted is classified."""
-        return Tables(classes_of(self._core, data, read_options(counts, reading)))
+    def classes(self, data: Any = None, counts: Any = None, outcome: Any = None, **reading: Any) -> Tables:
+        """Class shares, profiles and covariate effects, with errors. Other `data` than the fitted is classified.
+
+        `outcome` names one or more other columns of the data, to be compared between the classes.
+        """
+        return Tables(classes_of(self._core, data, read_options(counts, reading), outcome))
 
     def query(
-        self, *labels: str, given: Any = None, seed: int = 0, intervals: bool = False, data: Any = None, **reading: Any
+        self,
+        *labels: str,
+        given: Any = None,
+        seed: int = 0,
+        intervals: bool = False,
+        data: Any = None,
+        most_likely: int | None = None,
+        **reading: Any,
     ) -> Any:
         """The joint table of some variables, given values of others. `intervals` adds std_err, ci_low and ci_high.
 
         They take the fitted `data` only if the fit was saved without its covariance.
         """
+        if most_likely is not None:
+            if intervals or data is not None or reading:
+                raise FitError("most_likely reads no data, and has no intervals")
+            return likeliest_frame(self._core, most_likely, labels, given, seed)
         options = read_options(reading.pop("counts", None), reading)
         found, errors = queried(self._core, labels, given, seed, intervals, data, options)
         issue(found.warnings)

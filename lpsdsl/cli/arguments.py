@@ -38,6 +38,13 @@ Given = Annotated[list[str] | None, Option(metavar="LABEL=VALUE", help="Hold a v
 CsvFile = Annotated[
     str | None, Option("-o", "--output", metavar="FILE", help="Write the CSV here, not to standard output.")
 ]
+Outcomes = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Compare the classes on this other column; may be repeated.")
+]
+Groups = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=a,b*|FILE", help="Groups of nodes; may be repeated. A file holds variable,group."),
+]
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
@@ -66,12 +73,7 @@ def _parameter(option: Field[Any]) -> Parameter:
 
 
 def _value(option: Field[Any], typed: Any) -> Any:
-    if option.metadata["kind"] is not dict:
-        return option.metadata["kind"](typed)
-    grouped: dict[str, list[str]] = {}
-    for name, value in assignments(f"--{option.name}", typed):
-        grouped.setdefault(name, []).append(value)
-    return grouped
+    return dict.fromkeys(typed, ()) if option.metadata["kind"] is dict else option.metadata["kind"](typed)
 
 
 def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str]]:
@@ -94,6 +96,16 @@ def given_values(items: list[str] | None, variables: Iterable[Variable] = ()) ->
         if values.setdefault(label, value) != value:
             raise LpsdslError(f"--given {label} has two values, `{values[label]}` and `{value}`")
     return values
+
+
+def groups(items: list[str] | None) -> str | dict[str, list[str]] | None:
+    """A file's name, or each group's labels and patterns."""
+    if not items or (len(items) == 1 and (os.path.exists(items[0]) or "=" not in items[0])):
+        return items[0] if items else None
+    members: dict[str, list[str]] = {}
+    for name, listed in assignments("--groups", items):
+        members.setdefault(name, []).extend(filter(None, map(str.strip, listed.split(","))))
+    return members
 
 
 def one_or_many(files: list[str] | None) -> str | list[str] | None:

@@ -11,7 +11,7 @@ from lpsdsl.data.alignments.formats import alignment_format
 from lpsdsl.data.alignments.table import AlignmentTable, check_alignments
 from lpsdsl.data.cells import MISSING_KEYS, fold, key, tidy
 from lpsdsl.data.partitions import PartitionedTable
-from lpsdsl.data.request import COLUMN_OPTIONS, na_texts
+from lpsdsl.data.request import COLUMN_OPTIONS, CONDITION, na_texts, where_texts
 from lpsdsl.data.sources.content import Content, content_of
 from lpsdsl.data.sources.formats import NpyTable, ParquetTable, SparseTable
 from lpsdsl.data.sources.labelled import FORMATS, LabelledTable
@@ -67,7 +67,7 @@ def _tables(source: Any, options: ReadOptions, expected: Iterable[str]) -> list[
         named = [
             *expected,
             *options.split,
-            *(options.where or ()),
+            *(parts[1] for parts in map(CONDITION.fullmatch, where_texts(options)) if parts),
             *(name for name in columns if isinstance(name, str)),
         ]
         names = frozenset(fold(name) for name in map(str, named) if "*" not in name and not name.isdigit())

@@ -10,6 +10,8 @@ import numpy as np
 from lpsdsl.data.advice import remark_on_counts, remark_on_taken, remark_on_unread
 from lpsdsl.data.alignments.fasta import Alignment
 from lpsdsl.data.alignments.table import AlignmentTable, Vet
+from lpsdsl.data.cells import Cell, fold
+from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
 from lpsdsl.data.counting import CountedRows, count_rows, count_to_send, merge
 from lpsdsl.data.design import surveyed
@@ -18,7 +20,7 @@ from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.partitions import PartitionedTable, count_partitions
 from lpsdsl.data.request import Request, base_requests, continues, with_codebook
-from lpsdsl.data.row_filter import nothing_selected
+from lpsdsl.data.row_filter import nothing_selected, selected
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
 from lpsdsl.data.time.lags import patterns_in_time, seem_in_time, with_lags
@@ -127,6 +129,26 @@ def read_in_order(
         alignment,
         series,
     )
+
+
+def kept_columns(
+    source: object, variables: Sequence[Variable], options: ReadOptions, asked: Sequence[str]
+) -> dict[str, list[Cell]]:
+    """The cells of the `asked` columns and of identifiers, for the rows of `read_in_order`."""
+    requests = _reader_for(source, variables, options)[0].requests
+    table, names = requests[0].table, Names(requests[0].table)
+    if isinstance(table, AlignmentTable) and not asked:
+        return {"name": list(table.row_names)}
+    read = set(_columns_of(variables))
+    unasked = [j for j, name in enumerate(names.names) if IDENTIFIER.fullmatch(fold(name)) and name not in read]
+    columns = list(dict.fromkeys([*requests[0].keys, *unasked, *(names.one(n, purpose=" to keep") for n in asked)]))
+    cells: dict[str, list[Cell]] = {names.names[j]: [] for j in columns}
+    for request in requests if columns else ():
+        places = columns if continues(request.table, table) else [Names(request.table).one(name) for name in cells]
+        for block, _, _ in selected(replace(request, missing_in={}), places):
+            for column, legend, codes in zip(cells.values(), block.legends, block.codes.T.tolist(), strict=True):
+                column += [legend[code] or None for code in codes]
+    return cells
 
 
 def count_columns(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,6 +21,8 @@ from lpsdsl.schema import Time
 
 # The options that name one column, each with what the column is for.
 COLUMN_OPTIONS = {"counts": "the counts", "weights": "the weights", "strata": "the strata", "cluster": "the clusters"}
+CONDITION = re.compile(r"(?s)\s*(.+?)\s*(!=|<=|>=|<|>|=)\s*(.*?)\s*")
+_DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
 
 @dataclass(frozen=True)
@@ -147,16 +150,35 @@ def _base_request(table: Table, options: ReadOptions) -> Request:
     return Request(table, (), missing, missing_in, counts, weights, groups, tuple(_where(names, options)))  # type: ignore[arg-type]
 
 
+class Comparison(str):
+    """The value in a condition such as `age>=18`, with its `operator`."""
+
+    operator: str
+
+
 def _where(names: Names, options: ReadOptions) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Values of one column are alternatives, and each comparison stands alone."""
     wanted = defaultdict(list)
-    for name, values in (options.where or {}).items():
-        wanted[str(name)] = list(texts_of(values))
-    # A command splits COLUMN=VALUE at the first `=`, which may belong to the column's name.
-    for name in [name for name in wanted if wanted[name] and not (name and names.named(name))]:
-        for value in wanted.pop(name):
-            column, rest = split_assignment(f"{name}={value}", names.named) or (name, value)
-            wanted[column].append(rest)
-    return ((names.one(name, purpose=" to select rows by"), tuple(values)) for name, values in wanted.items())
+    for text in where_texts(options):
+        # A column's own name may hold `=`, or end in `>`.
+        parts = CONDITION.fullmatch(text)
+        if pair := split_assignment(text, names.named) or (parts and parts[2] == "=" and (parts[1], parts[3])):
+            wanted[names.one(pair[0], purpose=" to select rows by")].append(pair[1])
+        elif parts:
+            value = Comparison(parts[3])
+            value.operator = parts[2]
+            if parts[2] != "!=" and not (is_number(value) or _DATE.match(value)):
+                raise DataError(f"--where {shown(text)}: {parts[2]} takes a number, or a date such as 2020-01-31")
+            yield names.one(parts[1], purpose=" to select rows by"), (value,)
+        else:
+            raise DataError(f"--where takes NAME=VALUE, or a comparison such as age>=18, not {shown(text)}")
+    yield from ((column, tuple(values)) for column, values in wanted.items())
+
+
+def where_texts(options: ReadOptions) -> list[str]:
+    """The conditions as a command would give them."""
+    listed = ((name, texts_of(values)) for name, values in (options.where or {}).items())
+    return [text for name, values in listed for text in [f"{name}={value}" for value in values] or [str(name)]]
 
 
 def _missing(names: Names, options: ReadOptions) -> tuple[frozenset[Key], dict[int, frozenset[Key]]]:

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Flags
 from lpsdsl.data.blocks import Block, Legend
 from lpsdsl.data.cells import Key, Labelled, code_of, is_among, is_number, key, marked, shown, tidy
-from lpsdsl.data.request import Boxes, Request
+from lpsdsl.data.request import Boxes, Comparison, Request
 from lpsdsl.data.table import Places, Remarks
+from lpsdsl.data.words import is_non_answer
 from lpsdsl.errors import DataError, some_of
+
+_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
 def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, Places, Flags | None]]:
@@ -26,7 +31,10 @@ def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, 
             kept = np.ones(len(block), bool)
             for column, wanted in request.where:
                 j = read.index(column)
-                kept &= np.isin(block.codes[:, j], _matching(block.legends[j], wanted, request.table.remarks))
+                if isinstance(wanted[0], Comparison):
+                    kept &= np.isin(block.codes[:, j], _passing(request, column, block.legends[j], wanted[0]))
+                else:
+                    kept &= np.isin(block.codes[:, j], _matching(block.legends[j], wanted, request.table.remarks))
         for boxes, skipped in [(boxes, _unanswered(block, read, boxes)) for boxes in request.boxes]:
             block = block.with_cell(skipped, [j for j, c in enumerate(read) if c in boxes.columns], marked("(skipped)"))
         if len(read) > len(columns):
@@ -77,6 +85,22 @@ def _matching(legend: Legend, wanted: Sequence[str], remarks: Remarks) -> list[i
     return list(matched_cells)
 
 
+def _passing(request: Request, column: int, legend: Legend, value: Comparison) -> list[int]:
+    """A missing cell passes no comparison. A labelled one is ordered by its code, unless its label is a number."""
+    missing, name = request.missing.union(request.missing_in.get(column, ())), request.table.header.names[column]
+    cells = {code: cell for code, cell in legend.items() if cell and not is_among(cell, missing)}
+    if value.operator == "!=":
+        return [code for code, cell in cells.items() if not is_among(cell, {key(value)})]
+    cells = {code: cell for code, cell in cells.items() if not is_non_answer(cell)}
+    keys: dict[int, Any] = {code: key(cell if is_number(cell) else code_of(cell)) for code, cell in cells.items()}
+    if stray := [cells[code] for code in cells if type(keys[code]) is not type(key(value))]:
+        raise DataError(
+            f"{request.table.name}, column {shown(name)}: {shown(stray[0])} cannot be compared with {shown(value)}\n"
+            "  if it marks a missing cell, name it with --na"
+        )
+    return [code for code in cells if _ORDERS[value.operator](keys[code], key(value))]
+
+
 def nothing_selected(requests: Sequence[Request]) -> DataError:
     request = requests[0]
     table = request.table
@@ -84,5 +108,6 @@ def nothing_selected(requests: Sequence[Request]) -> DataError:
     for column, wanted in request.where:
         cells = {cell or "" for block, _ in table.blocks([column]) for cell in list(block.legends[0].values())[:50]}
         asked, held = (some_of(map(shown, values)) for values in (wanted, sorted(cells)))
-        lines.append(f"  {shown(table.header.names[column])} should be {asked}, and holds {held}")
+        how = f"{wanted[0].operator} " if isinstance(wanted[0], Comparison) else ""
+        lines.append(f"  {shown(table.header.names[column])} should be {how}{asked}, and holds {held}")
     return DataError("\n".join(lines))

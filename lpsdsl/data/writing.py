@@ -23,6 +23,15 @@ def to_frame(columns: Mapping[str, NDArray[Any] | Sequence[Any]]) -> pl.DataFram
     return pl.DataFrame(dict(columns), strict=False)
 
 
+def beside(columns: Mapping[str, Sequence[str | None]], frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with these cells on its left. They keep their names, and are numbers only if no spelling is lost."""
+    import polars as pl
+
+    left = [pl.Series(name, cells, pl.String) for name, cells in columns.items()]
+    left = [cells.cast(pl.Int64) if cells.str.contains(f"^(?:{_INTEGER.pattern})$").all() else cells for cells in left]
+    return frame.rename({name: f"{name}_" for name in frame.columns if name in columns}).select(*left, pl.all())
+
+
 def rows_to_frame(rows: Rows, variables: Sequence[Variable], which: Sequence[int]) -> pl.DataFrame:
     """The variables at these positions, spelt so that reading the frame gives the same states."""
     import polars as pl

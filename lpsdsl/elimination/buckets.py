@@ -6,6 +6,7 @@ bucket sums over its first axis, and its message broadcasts into its parent as i
 
 from __future__ import annotations
 
+import heapq
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -99,6 +100,33 @@ class BucketTree:
     def solve(self, fields: Floats, offsets: Ints) -> Posterior:
         return _BucketPosterior(self, fields, offsets)
 
+    def likeliest(self, fields: Floats, offsets: Ints, count: int) -> Ints:
+        """The `count` best states for one row of fields, as (up to `count`, variables in the order of elimination).
+
+        With max in place of the sum, each bucket knows what a state loses against the best. The next best row then
+        leaves an earlier one at a single bucket, and takes the best states from there on (Lawler 1972; Nilsson 1998).
+        """
+        messages: list[Floats] = []
+        losses = []
+        for bucket in self.buckets:
+            table = _masked(bucket, fields, offsets, messages)
+            messages.append(table.max(axis=0))
+            losses.append(np.subtract(np.maximum(messages[-1], _LOWEST), table, out=table)[..., 0])
+        rows: list[list[int]] = []
+        # A row's loss, and the row that it leaves, the bucket where it does, and its state there.
+        waiting = [(0.0, -1, len(losses), 0)]
+        while waiting and len(rows) < count:
+            loss, parent, place, state = heapq.heappop(waiting)
+            row = [*rows[parent][:place], state, *rows[parent][place + 1 :]] if rows else [0] * place
+            for i in reversed(range(place)):
+                options = losses[i][(slice(None), *(row[v] for v in self.buckets[i].scope[1:]))].tolist()
+                row[i] = options.index(min(options))
+                for other, more in enumerate(options):
+                    if other != row[i] and more < math.inf:
+                        heapq.heappush(waiting, (loss + more, len(rows), i, other))
+            rows.append(row)
+        return np.array(rows)
+
 
 def _gather(bucket: _Bucket, fields: Floats, offsets: Ints, messages: list[Floats]) -> Floats:
     rows = fields.shape[1]
@@ -110,6 +138,14 @@ def _gather(bucket: _Bucket, fields: Floats, offsets: Ints, messages: list[Float
             table += np.moveaxis(lookup.energies(fields, offsets), 0, -1)
     for child, shape in bucket.children:
         table += messages[child].reshape(*shape, rows)
+    return table
+
+
+def _masked(bucket: _Bucket, fields: Floats, offsets: Ints, messages: list[Floats]) -> Floats:
+    table = _gather(bucket, fields, offsets, messages)
+    for lookup in bucket.lookups:
+        if lookup.masks:
+            np.copyto(table, -np.inf, where=np.moveaxis(lookup.forbidden(offsets), 0, -1))
     return table
 
 
@@ -140,10 +176,7 @@ class _BucketPosterior(Posterior):
         self.log_z = np.zeros(self._rows)
         messages: list[Floats] = []
         for bucket in tree.buckets:
-            table = _gather(bucket, fields, offsets, messages)
-            for lookup in bucket.lookups:
-                if lookup.masks:
-                    np.copyto(table, -np.inf, where=np.moveaxis(lookup.forbidden(offsets), 0, -1))
+            table = _masked(bucket, fields, offsets, messages)
             top = table.max(axis=0)
             # Where no state is allowed the top is -∞, which the message keeps; the conditional is then all 0.
             table -= np.maximum(top, _LOWEST)

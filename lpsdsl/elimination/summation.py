@@ -105,7 +105,7 @@ class Summation:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         plans = [(variant, _plan(variant)) for variant in (problem, _with_running_sums(problem)) if variant]
-        self._solved, self.parts = min(plans, key=lambda plan: sum(part.cost for part in plan[1]))
+        self.solved, self.parts = min(plans, key=lambda plan: sum(part.cost for part in plan[1]))
         self.cost = sum(part.cost for part in self.parts)
         self.width = self.cost + sum(lookup.width for lookup in problem.lookups)
         self.affordable = self.cost <= MAX_COST
@@ -113,14 +113,14 @@ class Summation:
 
     def _is_triangle(self, part: Part) -> bool:
         large = part.way == "enumeration" and part.cost >= _FEWEST_STATES_FOR_TRIANGLE and len(part.variables) >= 3
-        return large and not self._solved.lookups and bool((self._solved.monomials[:, 2:] < 0).all())
+        return large and not self.solved.lookups and bool((self.solved.monomials[:, 2:] < 0).all())
 
     @cached_property
     def engines(self) -> list[tuple[Engine, Ints, Ints]]:
         """Each part's engine, and the fields and lookups that it takes."""
         engines: list[tuple[Engine, Ints, Ints]] = []
         for part in self.parts:
-            problem, fields, lookups = self._solved.part(part.variables)
+            problem, fields, lookups = self.solved.part(part.variables)
             if part.way == "closed form":
                 engines.append((LoneUnits(problem), fields, lookups))
             elif part.way == "enumeration":
@@ -130,7 +130,7 @@ class Summation:
         return engines
 
     def solve(self, fields: Floats, offsets: Ints | None = None) -> JointPosterior:
-        padded = np.zeros((len(self._solved.lookups), fields.shape[1]), np.intp)
+        padded = np.zeros((len(self.solved.lookups), fields.shape[1]), np.intp)
         if offsets is not None:
             padded[: len(offsets)] = offsets
         return JointPosterior(self, fields, padded)
@@ -143,7 +143,7 @@ class JointPosterior:
     """
 
     def __init__(self, summation: Summation, fields: Floats, offsets: Ints) -> None:
-        self._summation = summation
+        self._summation, self._fields, self._offsets = summation, fields, offsets
         self._shape, self._dtype = fields.shape, fields.dtype
         self._parts: list[tuple[Posterior, Ints]] = []
         for engine, field_places, lookups in summation.engines:
@@ -175,6 +175,14 @@ class JointPosterior:
             if len(field_places):
                 covariance[np.ix_(field_places, field_places)] = part.covariance(plan.cost)
         return covariance
+
+    def likeliest(self, count: int) -> tuple[list[int], Ints]:
+        """The summed variables, and their `count` likeliest states in the first row, as (up to `count`, variables)."""
+        summation = self._summation
+        order = [variable for part in summation.parts for variable in part.variables]
+        states = BucketTree(summation.solved, order).likeliest(self._fields[:, :1], self._offsets[:, :1], count)
+        original = [i for i, variable in enumerate(order) if variable in summation.problem.sizes]
+        return [order[i] for i in original], states[:, original]
 
     def sample(self, rng: np.random.Generator, rows: Ints, states: Ints) -> None:
         """Write a draw for each entry of `rows` into the summed variables' columns of `states`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.missing import keep_rows
 from lpsdsl.fitting.record import FitRecord
@@ -28,12 +29,18 @@ TITLES = {
     "expected_influence": "expected influence",
     "closeness": "closeness",
     "betweenness": "betweenness",
+    "bridge_strength": "bridge strength",
+    "bridge_expected_influence": "bridge expected influence",
     "in_strength": "in-strength",
     "out_strength": "out-strength",
     "predictability": "predictability",
 }
 # Only a lagged network has these.
 DIRECTED = {"in_strength": in_strengths, "out_strength": out_strengths}
+BRIDGES = ("bridge_strength", "bridge_expected_influence")
+
+# From a graph and its edges' weights, as (fits, edges), to a sum for each node, as (fits, nodes).
+NodeSum = Callable[[Graph, Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,39 +66,65 @@ def is_network(structure: Structure) -> bool:
     return Graph(structure).obstacle is None
 
 
-def _measured(graph: Graph, thetas: Floats) -> dict[str, Floats]:
+def _bridges(graph: Graph, groups: Mapping[str, Sequence[str]] | None) -> dict[str, NodeSum]:
+    """Sums over a node's edges into other groups (Jones, Ma and McNally 2021). A node in no group has none."""
+    if groups is None:
+        return {}
+    numbers = {label: number for number, labels in enumerate(groups.values()) for label in labels}
+    group = np.array([numbers.get(label, -1) for label in graph.node_labels])
+    if len(np.unique(group[group >= 0])) < 2:
+        raise FitError("a bridge joins two groups, so --groups needs at least two that hold nodes")
+    ends = group[graph.ends]
+    across = (ends[:, 0] != ends[:, 1]) & (ends.min(axis=1) >= 0)
+
+    def bridging(kind: NodeSum) -> NodeSum:
+        return lambda graph, weights: np.where(group < 0, np.nan, kind(graph, np.where(across, weights, 0.0)))
+
+    return dict(zip(BRIDGES, map(bridging, (strengths, influences)), strict=True))
+
+
+def _measured(graph: Graph, thetas: Floats, bridges: Mapping[str, NodeSum]) -> dict[str, Floats]:
     """Each measure but predictability, as (fits, nodes)."""
     weights, measures = graph.weights(thetas), {}
     if not graph.directed.all():
         sums = strengths(graph, weights), influences(graph, weights)
         measures = dict(zip(TITLES, [*sums, *closeness_and_betweenness(graph, weights)], strict=False))
+    measures |= {name: kind(graph, weights) for name, kind in bridges.items()}
     return measures | {name: kind(graph, weights) for name, kind in DIRECTED.items() if graph.directed.any()}
 
 
-def stabilities(graph: Graph, record: FitRecord) -> dict[str, Correlations] | None:
+def stabilities(
+    graph: Graph, record: FitRecord, bridges: Mapping[str, NodeSum] | None = None
+) -> dict[str, Correlations] | None:
     """None unless the fit has the refits of --stability."""
     if (stability := record.stability) is None:
         return None
-    measured = _measured(graph, np.vstack([estimate_of(record), stability.refits]))
+    measured = _measured(graph, np.vstack([estimate_of(record), stability.refits]), bridges or {})
     return {name: Correlations.of(values[0], values[1:], stability.dropped) for name, values in measured.items()}
 
 
-def centralities(kernels: Kernels, record: FitRecord, patterns: Patterns | None = None) -> Centralities:
+def centralities(
+    kernels: Kernels,
+    record: FitRecord,
+    patterns: Patterns | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+) -> Centralities:
     """Predictability comes from those of the `patterns` that are complete."""
     graph = Graph(kernels.structure)
     graph.require_network("centrality")
-    values = {name: known(by_fit[0]) for name, by_fit in _measured(graph, estimate_of(record)).items()}
+    bridges = _bridges(graph, groups)
+    values = {name: known(by_fit[0]) for name, by_fit in _measured(graph, estimate_of(record), bridges).items()}
     measures = {name: Figures(graph.node_labels, by_fit) for name, by_fit in values.items()}
     if (replicates := trusted_draws(record)) is not None:
-        draws, tail = _measured(graph, replicates), tail_of(record)
+        draws, tail = _measured(graph, replicates, bridges), tail_of(record)
         bounds = {name: percentiles(by_fit, tail) for name, by_fit in draws.items()}
-        for name, kind in {"strength": strengths, **DIRECTED}.items():
-            if name in draws:
+        for name, kind in {"strength": strengths, "expected_influence": influences, **DIRECTED, **bridges}.items():
+            if name in draws and name.endswith("strength"):
                 bounds[name] = strength_interval(graph, record, draws[name], kind)
-        if "expected_influence" in draws:
-            bounds["expected_influence"] = interval(record, partial(_influences_at, graph), draws["expected_influence"])
+            elif name in draws:
+                bounds[name] = interval(record, partial(_sums_at, kind, graph), draws[name])
         measures = {name: Figures(graph.node_labels, values[name], *bounds[name], draws[name], tail) for name in values}
-    stability = stabilities(graph, record)
+    stability = stabilities(graph, record, bridges)
     if patterns is not None:
         sample = Sample(kernels, keep_rows(kernels, patterns, "drop").patterns)
         by_fit = predictability(sample, record.theta[None])[0]
@@ -102,8 +135,8 @@ def centralities(kernels: Kernels, record: FitRecord, patterns: Patterns | None 
     return Centralities(graph.nodes, measures, stability, tuple(_notes(graph, values)))
 
 
-def _influences_at(graph: Graph, thetas: Floats) -> Floats:
-    return influences(graph, graph.weights(thetas))
+def _sums_at(kind: NodeSum, graph: Graph, thetas: Floats) -> Floats:
+    return kind(graph, graph.weights(thetas))
 
 
 def _notes(graph: Graph, values: dict[str, Floats]) -> Iterator[str]:
@@ -114,12 +147,14 @@ def _notes(graph: Graph, values: dict[str, Floats]) -> Iterator[str]:
         )
     if graph.has_larger_terms or graph.structure.tables:
         yield "Terms on three or more variables, and on totals, are no edges, and count in predictability alone."
+    if BRIDGES[0] in values:
+        yield "The bridge measures sum a node's edges into other groups."
     if graph.directed.any():
         yield (
             "In- and out-strength sum the lagged edges from and to other nodes."
             + " The other measures of edges are of those within an occasion." * ("strength" in values)
         )
-    if any(np.isnan(values[name]).any() for name in values if name.endswith("strength")):
+    if any(np.isnan(values[name]).any() for name in values if name.endswith("strength") and name not in BRIDGES):
         yield "A node with an infinite or unidentified edge has no strength; a prior on the edges would give it one."
     if "closeness" in values and (values["closeness"] == 0).all():
         yield "The network is not connected, so every closeness is 0."

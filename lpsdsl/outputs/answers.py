@@ -7,15 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.errors import counted
+from lpsdsl.arrays import Ints
+from lpsdsl.errors import LpsdslWarning, counted, some_of
 from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.scoring import Score
+from lpsdsl.inference.likeliest import Likeliest
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.inference.sampler import Sampler
 from lpsdsl.outputs.result import Columns, Result, whole_if_possible
 from lpsdsl.outputs.text import Facts, Listing, number, with_error
 from lpsdsl.schema import Variable
+
+_MOST_COLUMNS = 12
 
 
 def score_result(score: Score, conditional: bool) -> Result:
@@ -101,6 +105,30 @@ def query_result(
     by_cell = Columns(cell=[dict(zip(labels, cell, strict=True)) for cell in cells], **query_columns(table, errors))
     values = {"variables": labels, "given": given, "exact": table.exact, "table": by_cell}
     return Result([listing], values, table.warnings, titled=True)
+
+
+def likeliest_result(
+    variables: Sequence[Variable],
+    best: Likeliest,
+    asked: Ints,
+    columns: dict[str, Any],
+    warnings: Sequence[LpsdslWarning],
+) -> Result:
+    """`columns` hold the rows' values, then their log weights and whether those are exact."""
+    labels = [variables[v].label for v in best.maximised]
+    cells = [[variables[v].state_names[row[v]] for v in best.maximised] for row in best.rows.states]
+    if len(labels) > _MOST_COLUMNS:
+        gap = " " * any(len(cell) > 1 for row in cells for cell in row)
+        labels, cells = [f"{labels[0]} … {labels[-1]}"], [[gap.join(row)] for row in cells]
+    how = "exact" if best.exact else "found by annealing, so better ones may exist"
+    note = "A row's probability is exp(log weight) / Z."
+    if len(best.summed):
+        note += f" What is maximised has {some_of((variables[v].label for v in best.summed), 4)} summed out."
+    elif len(best.maximised) > len(asked):
+        note += " The other variables cannot be summed out here, so they are maximised too."
+    rows = [[*row, number(value)] for row, value in zip(cells, best.log_weight, strict=True)]
+    listing = Listing(f"The likeliest rows, {how}", [*labels, "log weight"], rows, "<" * len(labels) + ">", note)
+    return Result([listing], {"rows": Columns(list(columns.items())[:-1]), "exact": best.exact}, warnings, titled=True)
 
 
 def sampler_values(sampler: Sampler) -> dict[str, Any]:

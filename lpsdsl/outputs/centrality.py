@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.networks.centrality import DIRECTED, TITLES, Centralities
+from lpsdsl.networks.centrality import BRIDGES, DIRECTED, TITLES, Centralities
 from lpsdsl.networks.figures import Figures
 from lpsdsl.outputs.result import Columns, Result
 from lpsdsl.outputs.saved.writing import plain
@@ -103,7 +103,7 @@ def edge_listings(edges: Figures) -> Iterator[Listing]:
 
 
 def _keys(nodes: Centralities) -> list[str]:
-    return [name for name in TITLES if name in nodes.measures or name not in DIRECTED]
+    return [name for name in TITLES if name in nodes.measures or name not in (*DIRECTED, *BRIDGES)]
 
 
 def _node_columns(nodes: Centralities) -> Columns:

@@ -10,6 +10,7 @@ import numpy as np
 
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.fitted import Fitted
+from lpsdsl.api.core.outcomes import outcomes_of
 from lpsdsl.data import Dataset, ReadOptions
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, counted
 from lpsdsl.estimators.objective import Sample
@@ -22,6 +23,7 @@ from lpsdsl.fitting.uncertainty.queries import query_intervals
 from lpsdsl.fitting.uncertainty.reassessing import can_reassess, reassessed
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.outputs.classes import ClassReport
+from lpsdsl.outputs.outcomes import with_outcomes
 from lpsdsl.outputs.result import Result
 from lpsdsl.schema import MISSING, Patterns
 from lpsdsl.warning_codes import Affects, affecting
@@ -58,7 +60,7 @@ def _no_errors(fitted: Fitted, rows: Patterns | None) -> str:
     return why_no_errors(fitted.record)
 
 
-def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> Result:
+def classes_of(fitted: Fitted, data: Any, options: ReadOptions, outcome: Any = None) -> Result:
     """Other rows than the fitted ones are only classified."""
     kernels = fitted.compiled.kernels
     if not is_class_model(kernels):
@@ -88,7 +90,12 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions) -> Result:
         raise FitError("the sums behind these profiles are out of reach; `query --intervals` samples them one by one")
     if not (np.isfinite(found.profiles.se).any() or has_errors(kernels, record) or record.method == TRUTH):
         warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, own)}."))
-    return ClassReport(kernels.structure, record, found, fitted.compiled.variables).result(warnings)
+    result = ClassReport(kernels.structure, record, found, fitted.compiled.variables).result(warnings)
+    hidden, outcomes = (
+        fitted.compiled.variables[kernels.hidden[0]],
+        outcomes_of(fitted, outcome, data, options, found.states),
+    )
+    return with_outcomes(result, outcomes, hidden.label, [hidden.state_names[state] for state in found.states])
 
 
 def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> ProbabilityTable:

@@ -24,7 +24,7 @@ def _add(columns: dict[str, Any], name: str, values: Any) -> None:
     columns[name] = values
 
 
-def _states_then(rows: Rows, variables: Sequence[Variable], which: Any, figures: dict[str, Any]) -> Any:
+def states_then(rows: Rows, variables: Sequence[Variable], which: Any, figures: dict[str, Any]) -> Any:
     columns: dict[str, Any] = {}
     for v in which:
         _add(columns, variables[v].label, rows_to_frame(rows, variables, [v]).to_series())
@@ -34,7 +34,7 @@ def _states_then(rows: Rows, variables: Sequence[Variable], which: Any, figures:
 
 
 def query_frame(variables: Sequence[Variable], table: ProbabilityTable, errors: Probabilities | None = None) -> Any:
-    return _states_then(table.rows, variables, table.variables, query_columns(table, errors))
+    return states_then(table.rows, variables, table.variables, query_columns(table, errors))
 
 
 def prediction_frame(variables: Sequence[Variable], found: Posteriors, answered: Flags) -> Any:
@@ -61,4 +61,4 @@ def prediction_frame(variables: Sequence[Variable], found: Posteriors, answered:
 
 def cell_frame(variables: Sequence[Variable], cells: Cells) -> Any:
     which = [*with_role(variables, "given"), *with_role(variables, "visible")]
-    return _states_then(cells.rows, variables, which, cell_columns(cells))
+    return states_then(cells.rows, variables, which, cell_columns(cells))

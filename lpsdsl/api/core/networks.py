@@ -11,6 +11,7 @@ import numpy as np
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.api.core.model_at import ModelAt
+from lpsdsl.api.core.plot_choices import members_of
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import DataError, FitError, LpsdslError, LpsdslWarning
@@ -60,7 +61,7 @@ def at_level(whole: Compiled, record: FitRecord, given: Mapping[str, Any]) -> tu
 
 
 def centralities_of(
-    fit: ModelAt, record: FitRecord, data: Any, reading: ReadOptions
+    fit: ModelAt, record: FitRecord, data: Any, reading: ReadOptions, groups: Any = None
 ) -> tuple[Centralities, tuple[LpsdslWarning, ...]]:
     """With what spoils them: the warnings from reading, and those of the fit that bear on its edges."""
     Graph(fit.compiled.structure).require_network("centrality")
@@ -68,5 +69,6 @@ def centralities_of(
         raise LpsdslError("options for reading go with the data, and none is given")
     kept = None if data is None else fit.kept(fit.compiled.read(data, reading), "drop")
     doubts = affecting(Affects.EDGES, record.warnings)
-    found = centralities(fit.compiled.kernels, record, kept.patterns if kept else None)
+    members = None if groups is None else members_of(groups, [variable.label for variable in fit.compiled.variables])
+    found = centralities(fit.compiled.kernels, record, kept.patterns if kept else None, members)
     return found, (kept.warnings if kept else ()) + doubts

@@ -6,19 +6,28 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lpsdsl.data import short_table
 from lpsdsl.data.cells import fold
 from lpsdsl.errors import LpsdslError, did_you_mean, printable, some_of
 from lpsdsl.outputs.files import replacing
-from lpsdsl.outputs.pictures.canvas import Places
-from lpsdsl.outputs.pictures.layout import LAYOUTS
-from lpsdsl.outputs.pictures.marks import GROUP_FILLS
 from lpsdsl.outputs.spreadsheet import write_csv
+
+# The pictures need matplotlib, and `centrality --groups` does not.
+if TYPE_CHECKING:
+    from lpsdsl.outputs.pictures.canvas import Places
 
 
 def groups_of(given: Any, labels: Sequence[str]) -> dict[str, list[str]]:
+    from lpsdsl.outputs.pictures.marks import GROUP_FILLS
+
+    if len(groups := members_of(given, labels)) > len(GROUP_FILLS):
+        raise LpsdslError(f"at most {len(GROUP_FILLS)} groups can be told apart by colour, and there are {len(groups)}")
+    return groups
+
+
+def members_of(given: Any, labels: Sequence[str]) -> dict[str, list[str]]:
     """Each group's variables, from a mapping to labels and patterns such as `mood*`, or from a file."""
     if isinstance(given, str | os.PathLike):
         listed: dict[Any, Any] = {}
@@ -29,8 +38,6 @@ def groups_of(given: Any, labels: Sequence[str]) -> dict[str, list[str]]:
         given = listed
     if not isinstance(given, Mapping):
         raise LpsdslError(f"groups is a file, or a mapping from names to variables, not {type(given).__name__}")
-    if len(given) > len(GROUP_FILLS):
-        raise LpsdslError(f"at most {len(GROUP_FILLS)} groups can be told apart by colour, and there are {len(given)}")
     group_of: dict[str, str] = {}
     for name, members in given.items():
         patterns = members if isinstance(members, Iterable) and not isinstance(members, str) else [members]
@@ -50,6 +57,8 @@ def _matching(pattern: str, labels: Sequence[str]) -> list[str]:
 
 def layout_of(given: Any, labels: Sequence[str]) -> str | Places:
     """The name of a layout, or places from a mapping or a file."""
+    from lpsdsl.outputs.pictures.layout import LAYOUTS
+
     if isinstance(given, Mapping):
         return {str(label): _place(f"the place of {printable(str(label))}", xy) for label, xy in given.items()}
     if not isinstance(given, str | os.PathLike):

@@ -10,7 +10,10 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.core.fitted import Fitted
+from lpsdsl.api.core.outcomes import outcomes_of
+from lpsdsl.api.core.plot_choices import groups_of, layout_of
 from lpsdsl.errors import LpsdslError, LpsdslWarning, counted
+from lpsdsl.networks.graph import Graph
 from lpsdsl.outputs.pictures import require_extra
 from lpsdsl.read_options import ReadOptions
 
@@ -69,7 +72,7 @@ def picture_of(
 
 
 def report_of(
-    fitted: Fitted, data: Any, reading: ReadOptions, missing: str | None, seed: int
+    fitted: Fitted, data: Any, reading: ReadOptions, missing: str | None, seed: int, groups: Any, outcome: Any
 ) -> tuple[str, tuple[LpsdslWarning, ...]]:
     """The page, and the warnings that making it gave."""
     require_extra("the report", "jinja2")
@@ -78,6 +81,13 @@ def report_of(
     if data is None and (missing or reading.any_given):
         raise LpsdslError("options for reading go with the data, and none is given")
     subject, warnings = _subject("", fitted, data, reading, missing, seed)
+    if groups is not None:
+        Graph(fitted.compiled.structure).require_network("--groups")
+        subject = replace(subject, groups=groups_of(groups, [variable.label for variable in subject.variables]))
+    if outcome:
+        if subject.classes is None:
+            raise LpsdslError("--outcome compares latent classes, and this fit has none")
+        subject = replace(subject, outcomes=outcomes_of(fitted, outcome, data, reading, subject.classes.states))
     return report_html(fitted.compiled.blueprint, subject, warnings)
 
 
@@ -131,7 +141,6 @@ def _one_each(option: str, given: Any, count: int) -> list[Any]:
 
 
 def _look(options: PlotOptions, subjects: Sequence[Subject]) -> Look:
-    from lpsdsl.api.core.plot_choices import groups_of, layout_of
     from lpsdsl.outputs.pictures.subject import Look
 
     labels = list(dict.fromkeys(variable.label for subject in subjects for variable in subject.kernels.variables))

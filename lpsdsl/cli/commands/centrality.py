@@ -11,6 +11,7 @@ def centrality(
     fit: shared.FitFile,
     data: shared.OptionalDataFiles = None,
     given: shared.Given = None,
+    groups: shared.Groups = None,
     json: shared.Json = False,
     *,
     reading: shared.Reading,
@@ -18,13 +19,13 @@ def centrality(
     """Measure how central each node of a network is.
 
     Predictability needs DATA. A fit made with --bootstrap adds intervals and difference tests, and one made with
-    --stability adds CS coefficients.
+    --stability adds CS coefficients. --groups adds the bridges between them.
     """
     from lpsdsl.api.core.networks import centralities_of
     from lpsdsl.networks.centrality import edge_figures
     from lpsdsl.outputs.centrality import centrality_result
 
     fitted = shared.open_fit(fit).at(shared.given_values(given))
-    nodes, warnings = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading)
+    nodes, warnings = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading, shared.groups(groups))
     edges = edge_figures(fitted.compiled.structure, fitted.record)
     console.show(centrality_result(nodes, edges, warnings), json)

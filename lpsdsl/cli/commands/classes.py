@@ -8,9 +8,14 @@ from lpsdsl.cli import console
 
 @shared.reads_data
 def classes(
-    fit: shared.FitFile, data: shared.OptionalDataFiles = None, json: shared.Json = False, *, reading: shared.Reading
+    fit: shared.FitFile,
+    data: shared.OptionalDataFiles = None,
+    outcome: shared.Outcomes = None,
+    json: shared.Json = False,
+    *,
+    reading: shared.Reading,
 ) -> None:
     """Print the latent classes of a fit. Gives shares, profiles and covariate effects with errors, and entropy."""
     from lpsdsl.api.core.derived import classes_of
 
-    console.show(classes_of(shared.open_fit(fit), shared.one_or_many(data), reading), json)
+    console.show(classes_of(shared.open_fit(fit), shared.one_or_many(data), reading, outcome), json)

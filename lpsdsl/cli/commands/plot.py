@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -25,9 +24,7 @@ def plot(
     fits: Annotated[list[str], Argument(metavar="FIT...", help="Saved fits.", show_default=False)],
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help=".png, .svg or .pdf.", show_default=False)],
     kind: Annotated[str | None, Option("--kind", metavar="KIND", help=_KINDS)] = None,
-    groups: Annotated[
-        Repeated, Option(metavar="NAME=a,b*|FILE", help="Colour nodes; may be repeated. A file holds variable,group.")
-    ] = None,
+    groups: shared.Groups = None,
     layout: Annotated[str | None, Option(metavar="spring|circle|layers|FILE", help="Where the nodes go.")] = None,
     save_layout: Annotated[str | None, Option(metavar="FILE", help="Write the nodes' places, for --layout.")] = None,
     minimum: Annotated[float | None, Option(metavar="WEIGHT", help="Leave out weaker edges.")] = None,
@@ -71,7 +68,7 @@ def plot(
         by=_collected("--by", by),
         missing=missing,
         seed=seed,
-        groups=_groups(groups) if groups else None,
+        groups=shared.groups(groups),
         layout=layout,
         save_layout=save_layout,
         minimum=minimum,
@@ -104,9 +101,3 @@ def _collected(option: str, items: Repeated) -> dict[str, list[str]]:
     for name, value in shared.assignments(option, items):
         values.setdefault(name, []).append(value)
     return values
-
-
-def _groups(items: list[str]) -> str | dict[str, list[str]]:
-    if len(items) == 1 and (os.path.exists(items[0]) or "=" not in items[0]):
-        return items[0]
-    return {name: _items(lists) for name, lists in _collected("--groups", items).items()}

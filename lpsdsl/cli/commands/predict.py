@@ -16,6 +16,9 @@ def predict(
     fit: shared.FitFile,
     data: shared.DataFiles,
     output: shared.CsvFile = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy this column into the output; may be repeated.")
+    ] = None,
     seed: shared.Seed = 0,
     missing: Annotated[str | None, Option(metavar="marginalize", help="Missing cells are always predicted.")] = None,
     json: shared.Json = False,
@@ -23,6 +26,7 @@ def predict(
     reading: shared.Reading,
 ) -> None:
     """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
+    from lpsdsl.data import beside, kept_columns
     from lpsdsl.outputs.result import Result
 
     shared.check_output(output, fit, *data)
@@ -31,5 +35,7 @@ def predict(
     fitted = shared.open_fit(fit)
     dataset = fitted.rows_to_predict(shared.one_or_many(data), reading)
     show_notes(dataset)
+    kept = kept_columns(shared.one_or_many(data), fitted.compiled.variables, reading, keep or ())
     frame, exact, warnings = fitted.predict(dataset, seed)
+    frame = beside(kept, frame)
     write_rows([frame], output, Result([], {"n": len(frame), "exact": exact}, warnings), json)

@@ -14,8 +14,11 @@ from lpsdsl.errors import LpsdslError
 @shared.reads_data
 def query(
     fit: shared.FitFile,
-    labels: Annotated[list[str], Argument(metavar="LABEL...", help="Visible or hidden variables.", show_default=False)],
+    labels: Annotated[list[str] | None, Argument(metavar="[LABEL...]", help="Visible or hidden variables.")] = None,
     given: shared.Given = None,
+    most_likely: Annotated[
+        int | None, Option(metavar="K", help="Give the K likeliest rows instead: of these variables, or of all.")
+    ] = None,
     intervals: Annotated[bool, Option("--intervals", help="Add each probability's sampling error.")] = False,
     data: Annotated[
         list[str] | None, Option(metavar="FILE", help="--intervals: the fitted data, if the fit holds no covariance.")
@@ -26,13 +29,19 @@ def query(
     reading: shared.Reading,
 ) -> None:
     """Print the marginal or conditional table of some variables."""
+    from lpsdsl.api.core import likeliest
     from lpsdsl.api.core.derived import queried
     from lpsdsl.outputs.answers import query_result
 
     fitted = shared.open_fit(fit)
     variables = fitted.compiled.variables
     values = shared.given_values(given, variables)
+    labels = labels or []
     if stray := [label for label in labels if "=" in label and all(v.label != label for v in variables)]:
         raise LpsdslError(f"each condition takes its own option: --given {stray[0]}")
+    if most_likely is not None:
+        if intervals or data or reading.any_given:
+            raise LpsdslError("--most-likely reads no data, and has no --intervals")
+        return console.show(likeliest.most_likely(fitted, most_likely, labels, values, seed)[0], json)
     table, errors = queried(fitted, labels, values, seed, intervals, shared.one_or_many(data), reading)
     console.show(query_result(variables, table, values, errors), json)

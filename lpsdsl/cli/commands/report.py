@@ -19,6 +19,8 @@ def report(
     data: shared.OptionalDataFiles = None,
     seed: Annotated[int, Option(help="For the draws from a model that is too large to sum over.")] = 0,
     missing: shared.Missing = None,
+    groups: shared.Groups = None,
+    outcome: shared.Outcomes = None,
     json: shared.Json = False,
     *,
     reading: shared.Reading,
@@ -32,7 +34,7 @@ def report(
         raise LpsdslError("--json and the page cannot both go to standard output; give -o a file")
     shared.check_output(None if output == "-" else output, fit, *data or ())
     fitted = shared.open_fit(fit)
-    page, warnings = report_of(fitted, shared.one_or_many(data), reading, missing, seed)
+    page, warnings = report_of(fitted, shared.one_or_many(data), reading, missing, seed, shared.groups(groups), outcome)
     if output == "-":
         print_file(page)
     else:

@@ -16,10 +16,13 @@ from lpsdsl.errors import LpsdslError
 @shared.reads_data
 def score(
     fit: shared.FitFile,
-    data: shared.DataFiles,
+    data: shared.OptionalDataFiles = None,
     seed: shared.Seed = 0,
     missing: shared.Missing = None,
     rows: Annotated[bool, Option("--rows", help="Give each row's or sequence's log weight, as CSV.")] = False,
+    variants: Annotated[
+        str | None, Option(metavar="FILE", help="Give the effect of each variant in this list, such as V29A:K30D.")
+    ] = None,
     bounds: Annotated[
         int | None, Option(metavar="STEPS", min=1, help="Bound a sampled log Z from both sides; try 1000 steps.")
     ] = None,
@@ -28,6 +31,12 @@ def score(
     reading: shared.Reading,
 ) -> None:
     """Print how likely some data is. Gives the mean log-likelihood and pseudo-log-likelihood."""
+    if variants is not None:
+        if data or rows or bounds or missing or reading.any_given:
+            raise LpsdslError("--variants scores its own list, and takes no data and no other option")
+        return _score_variants(fit, variants, json)
+    if not data:
+        raise LpsdslError("name the DATA to score, or a list of --variants")
     if rows and missing:
         raise LpsdslError(f"--rows answers every row, so it has no --missing {missing}")
     if rows and bounds:
@@ -51,6 +60,14 @@ def score(
         likelihood = replace(likelihood, warnings=likelihood.warnings + sides.warnings)
     scored = replace(scoring.score(kernels, fitted.theta, kept.patterns, kept.rows_dropped, likelihood), bounds=sides)
     console.show(score_result(scored, conditional=len(kernels.given) > 0), json)
+
+
+def _score_variants(fit: str, variants: str, json: bool) -> None:
+    from lpsdsl.api.core.variants import variant_scores
+    from lpsdsl.outputs.result import Result
+
+    frame, warnings = variant_scores(shared.open_fit(fit), variants)
+    write_rows([frame], None, Result([], {"n": len(frame)}, warnings), json)
 
 
 def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) -> None:

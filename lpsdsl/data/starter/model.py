@@ -18,7 +18,7 @@ from lpsdsl.data.cells import is_number, shown
 from lpsdsl.data.columns import Names
 from lpsdsl.data.opening import open_tables
 from lpsdsl.data.reading import Dataset, count_columns
-from lpsdsl.data.request import Request, base_requests, continues, na_texts, texts_of
+from lpsdsl.data.request import Request, base_requests, continues, na_texts, where_texts
 from lpsdsl.data.row_filter import nothing_selected
 from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import EMPTY, Finding, survey
@@ -235,7 +235,7 @@ def _command(source: object, options: ReadOptions, file: str | None) -> str:
         "na": na_texts(options),
         "split": list(options.split),
         "sep": [options.sep.replace("\t", "tab")] if options.sep else [],
-        "where": [f"{name}={text}" for name, values in (options.where or {}).items() for text in texts_of(values)],
+        "where": where_texts(options),
     }
     for option in fields(options):
         flag, value = "--" + option.name.replace("_", "-"), getattr(options, option.name)

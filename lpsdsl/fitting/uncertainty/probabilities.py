@@ -55,6 +55,16 @@ def _covariance(record: FitRecord) -> tuple[Floats | None, Floats]:
     return covariance, known.directions if known else np.arange(len(record.theta)) == flagged[:, None]
 
 
+def covariance_root(kernels: Kernels, record: FitRecord) -> Floats:
+    """Directions of θ whose outer products sum to its covariance; none if the fit has no errors."""
+    draws = replicates_of(kernels, record)
+    covariance = _covariance(record)[0] if draws is None else np.atleast_2d(np.cov(draws.T))
+    if covariance is None:
+        return np.zeros((0, len(record.theta)))
+    variances, directions = np.linalg.eigh(covariance)
+    return (directions * np.sqrt(variances.clip(min=0.0))).T
+
+
 def with_errors(
     kernels: Kernels,
     record: FitRecord,

@@ -10,6 +10,7 @@ from functools import cached_property
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.derived import ClassTable
+from lpsdsl.fitting.outcomes import Outcome
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.inference.contacts import has_contacts
 from lpsdsl.inference.entropy import Entropy
@@ -46,6 +47,8 @@ class Subject:
     variables: tuple[Variable, ...]
     entropy: Callable[[Sequence[float]], Entropy]
     data: Data | None = None
+    groups: Mapping[str, Sequence[str]] | None = None
+    outcomes: Sequence[Outcome] = ()
 
     @property
     def patterns(self) -> Patterns | None:
@@ -81,7 +84,7 @@ class Subject:
         if obstacle := Graph(self.kernels.structure).obstacle:
             raise Undrawable(f"centrality needs one network of observed variables, but {obstacle}")
         rows = self.patterns and self.patterns.take(~self.kernels.incomplete(self.patterns.rows))
-        return centralities(self.kernels, self.record, rows or None)
+        return centralities(self.kernels, self.record, rows or None, self.groups)
 
     @cached_property
     def predictability(self) -> Mapping[str, float]:

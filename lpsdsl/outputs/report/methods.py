@@ -26,7 +26,7 @@ def methods_paragraph(subject: Subject) -> str:
     if record.method == TRUTH:
         return ""
     parts = (_model(subject), _rows(subject), _estimation(subject), _selection(record), _uncertainty(record))
-    later = (_network_study(subject), _caveats(record))
+    later = (_network_study(subject), _outcomes(subject), _caveats(record))
     return " ".join(sentence for part in (*parts, *later) for sentence in part)
 
 
@@ -140,10 +140,12 @@ def _uncertainty(record: FitRecord) -> Iterator[str]:
 
 def _network_study(subject: Subject) -> Iterator[str]:
     record = subject.record
-    if not (record.bootstrap or record.stability) or not subject.is_studied:
+    if not (record.bootstrap or record.stability or subject.groups) or not subject.is_studied:
         return
     centrality = subject.centralities
     yield f"For each node we computed {_joined([TITLES[name] for name in centrality.measures])}."
+    if subject.groups:
+        yield f"Bridges were between the groups {_joined(list(subject.groups))} (Jones, Ma and McNally, 2021)."
     if centrality.leading.draws is not None:
         yield (
             "Two edges or nodes were taken to differ if the 95% bootstrap interval of their difference excluded 0, "
@@ -158,6 +160,14 @@ def _network_study(subject: Subject) -> Iterator[str]:
         yield (
             f"Stability was assessed with {len(record.stability.refits):,} case-dropping subsamples (Epskamp, Borsboom "
             "and Fried, 2018)" + (f"; the correlation-stability coefficient was {_joined(known)}." if known else ".")
+        )
+
+
+def _outcomes(subject: Subject) -> Iterator[str]:
+    if subject.outcomes:
+        yield (
+            f"The classes were compared on {_joined([each.variable for each in subject.outcomes])} by Wald tests, "
+            "with the correction for misclassification of Bolck, Croon and Hagenaars (2004; Vermunt, 2010)."
         )
 
 

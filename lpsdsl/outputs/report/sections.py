@@ -13,6 +13,7 @@ from lpsdsl.networks.centrality import edge_figures
 from lpsdsl.outputs import markup
 from lpsdsl.outputs.centrality import centrality_listings, edge_listings
 from lpsdsl.outputs.classes import ClassReport
+from lpsdsl.outputs.outcomes import outcome_listings
 from lpsdsl.outputs.pictures.agreement import agreement_pictures, misfit_warnings
 from lpsdsl.outputs.pictures.canvas import Picture, Undrawable
 from lpsdsl.outputs.pictures.intervals import family_pictures
@@ -64,7 +65,9 @@ def _drawn(subject: Subject, *kinds: str, look: Look | None = None) -> list[Pict
 def _classes(subject: Subject) -> Iterator[Section]:
     if table := subject.classes:
         listings = ClassReport(subject.kernels.structure, subject.record, table, subject.variables).listings()
-        shares, *others = map(markup.listing_html, listings)
+        hidden = subject.variables[subject.kernels.hidden[0]]
+        outcomes = outcome_listings(subject.outcomes, hidden.label, [hidden.state_names[c] for c in table.states])
+        shares, *others = map(markup.listing_html, [*listings, *outcomes])
         yield Section("classes", "Classes", "", _drawn(subject, "classes"), before=[shares], after=others)
 
 
@@ -90,7 +93,8 @@ def _network(subject: Subject) -> Iterator[Section]:
     edges = links.network.edges
     has_pairs = bool(links.values[edges[~links.unsettled[edges]]].any())
     # Where there can be no rings, the network is drawn as if there were no data.
-    network = _drawn(subject, "network") or _drawn(replace(subject, data=None), "network")
+    look = Look(groups=subject.groups or {})
+    network = _drawn(subject, "network", look=look) or _drawn(replace(subject, data=None), "network", look=look)
     yield Section("network", "Network", text, network + _drawn(subject, *["heatmap"] * has_pairs))
 
 
