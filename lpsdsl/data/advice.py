@@ -11,6 +11,7 @@ from lpsdsl.data.column_names import COUNTS, IDENTIFIER, TOTAL, WEIGHTS
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import some_of
+from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.schema import MISSING, Patterns, Variable
 
 
@@ -32,6 +33,7 @@ def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]
 
 def remark_on_counts(request: Request, patterns: Patterns, remarks: Remarks) -> None:
     if isinstance(request.counts, int):
+        patterns = patterns.some if isinstance(patterns, LongPatterns) else patterns
         counts = patterns.design.rows if patterns.design else patterns.counts
         if doubt := doubt_about_counts(request.table, request.counts, counts):
             remarks.warn("not-counts", f"column {shown(request.table.header.names[request.counts])} {doubt}")
@@ -60,6 +62,7 @@ def remark_on_taken(
     request: Request, variables: Sequence[Variable], grouped: Collection[int], patterns: Patterns, remarks: Remarks
 ) -> None:
     """`grouped` are the positions of the variables that a `[*]` group took."""
+    patterns = patterns.pilot
     observed = [i for i, variable in enumerate(variables) if variable.role != "hidden" and not variable.lag]
     if repeated := [request.table.header.names[j] for j, _ in request.table.header.repeated if j in request.columns]:
         remarks.note(f"columns that share a name are numbered: {some_of(map(shown, repeated), 4)}")

@@ -132,7 +132,7 @@ class Pile:
 
     def _joined(self) -> tuple[Ints, Floats | None]:
         codes = np.concatenate([codes for codes, _ in self.parts])
-        if all(counts is None for _, counts in self.parts):
+        if all(counts is None or not len(counts) for _, counts in self.parts) and self.parts[-1][1] is None:
             return codes, None
         return codes, np.concatenate([np.ones(len(c)) if n is None else n for c, n in self.parts])
 

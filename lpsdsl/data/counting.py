@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -47,16 +47,7 @@ def count_rows(request: Request) -> CountedRows:
     return merge((tally for tally, _ in block_tallies(request)), request)
 
 
-def count_to_send(request: Request) -> CountedRows:
-    """Like `count_rows`, with equal rows merged in any case, so that little travels between processes."""
-    tally = count_rows(request)
-    if (merger := _merger(request)) is None:
-        return tally
-    codes, counts = merger(tally.block.codes, tally.counts)
-    return replace(tally, block=Block(codes, tally.block.legends), counts=counts)
-
-
-def _merger(request: Request) -> Merger | None:
+def merger_for(request: Request) -> Merger | None:
     if request.in_time:
         return None
     if request.has_design:
@@ -64,10 +55,10 @@ def _merger(request: Request) -> Merger | None:
     return merge_rows if request.compact else None
 
 
-def merge(tallies: Iterable[CountedRows], request: Request) -> CountedRows:
+def merge(tallies: Iterable[CountedRows], request: Request, merger: Merger | None = None) -> CountedRows:
     """The tallies as one. Memory follows the distinct rows if the request is `compact`."""
     width, unbounded = len(request.columns), request.unbounded
-    pile = Pile(width + len(request.groups) * request.has_design, _merger(request))
+    pile = Pile(width + len(request.groups) * request.has_design, merger or merger_for(request))
     remarks, read, kept, overflow = Remarks(), 0, 0, None
     head = None
     for tally in tallies:

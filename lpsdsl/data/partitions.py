@@ -4,14 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
+from lpsdsl.budget import budget
 from lpsdsl.data.blocks import Block
-from lpsdsl.data.counting import CountedRows, count_rows, count_to_send, merge
 from lpsdsl.data.request import Request
+from lpsdsl.data.sharding import Part, count_part
 from lpsdsl.data.sources.memory import header_of, order_of, table_in_memory
 from lpsdsl.data.table import LevelOrder, Places, Table, faults_as
-from lpsdsl.errors import DataError
+from lpsdsl.parallel.shards import Shards
+
+if TYPE_CHECKING:
+    from lpsdsl.parallel.cluster import Cluster
 
 
 class PartitionedTable(Table):
@@ -32,30 +37,29 @@ class PartitionedTable(Table):
         return order_of(self.frame.dtypes.iloc[column])
 
 
-def count_partitions(request: Request) -> CountedRows:
+def count_partitions(request: Request, cluster: Cluster | None) -> Shards | list[Part]:
+    """On the cluster, or else on the caller's own, or else here."""
     import dask
+
+    from lpsdsl.parallel.cluster import default_cluster
+    from lpsdsl.parallel.cluster_shards import ClusterShards
 
     assert isinstance(request.table, PartitionedTable)
     request.require_named_columns("a Dask frame")
     # Workers get the request without the whole frame's graph.
-    light = replace(request, table=table_in_memory({}))
-    tasks = [dask.delayed(_Counter(light))(partition) for partition in request.table.frame.to_delayed()]
+    count = _Counter(replace(request, table=table_in_memory({})), budget().long_patterns)
+    tasks = [dask.delayed(count)(partition) for partition in request.table.frame.to_delayed()]
     with faults_as(request.table.name, "a table"):
-        tallies = dask.compute(*tasks)
-    if any(tally is None for tally in tallies):
-        # Only a pass in order can tell the number of the faulty row.
-        return count_rows(request)
-    return merge(tallies, request)
+        if cluster := cluster or (default_cluster() if find_spec("distributed") else None):
+            return ClusterShards(cluster, cluster.client.compute(tasks))
+        return list(dask.compute(*tasks))
 
 
 class _Counter:
     """A callable, since Dask would take a dataclass argument apart."""
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(self, request: Request, most_rows: int) -> None:
+        self.request, self.most_rows = request, most_rows
 
-    def __call__(self, partition: Any) -> CountedRows | None:
-        try:
-            return count_to_send(replace(self.request, table=table_in_memory(partition)))
-        except DataError:
-            return None
+    def __call__(self, partition: Any) -> Part:
+        return count_part(replace(self.request, table=table_in_memory(partition)), self.most_rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -13,14 +14,15 @@ from lpsdsl.data.alignments.table import AlignmentTable, Vet
 from lpsdsl.data.cells import Cell, fold
 from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
-from lpsdsl.data.counting import CountedRows, count_rows, count_to_send, merge
+from lpsdsl.data.counting import CountedRows
 from lpsdsl.data.design import surveyed
 from lpsdsl.data.opening import open_tables
 from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
-from lpsdsl.data.partitions import PartitionedTable, count_partitions
+from lpsdsl.data.parts import count_tables
 from lpsdsl.data.request import Request, base_requests, continues, with_codebook
 from lpsdsl.data.row_filter import nothing_selected, selected
+from lpsdsl.data.sharding import sharded
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Remarks, Table
 from lpsdsl.data.time.lags import patterns_in_time, seem_in_time, with_lags
@@ -188,6 +190,8 @@ class _Reader:
     ) -> None:
         self.remarks, self._vet, self.lagging = Remarks(), vet, lagging
         self._is_first_reading = True
+        # Set where the rows are many: `rows` then gives only a few, and this makes the patterns of all.
+        self._sharded: Callable[[], Patterns] | None = None
         self.requests = base_requests(tables, options, time)
         if time and isinstance(tables[0], AlignmentTable):
             raise DataError(f"{tables[0].name} is an alignment, whose sequences are not in time")
@@ -208,6 +212,8 @@ class _Reader:
         if self.requests[0].in_time:
             variables, rows, series = self.in_time(variables, rows)
             patterns = patterns_in_time(variables, rows, series, tally, self.requests, self.remarks)
+        elif self._sharded:
+            patterns = self._sharded()
         elif self.requests[0].has_design:
             patterns = surveyed(rows, tally, self.requests, self.remarks)
         else:
@@ -249,16 +255,17 @@ class _Reader:
             )
             for request, each in zip([first, *others], per_table, strict=True)
         ]
-        count = count_partitions if isinstance(first.table, PartitionedTable) and not first.in_time else count_rows
-        tallies = mapper(count_to_send, requests) if others else [count(requests[0])]
-        self.requests = requests
-        tally = merge(tallies, requests[0])
+        self.requests, counted_rows = requests, count_tables(requests, mapper)
+        tally = counted_rows.tally
         self.remarks.extend(tally.remarks)
         if not tally.rows_read:
             raise DataError(f"{self._names()} has no rows")
         if not tally.rows_selected:
             raise nothing_selected(requests)
-        completed, rows = StateReader(variables, read, tally, requests, self.remarks).rows(families)
+        reader = StateReader(variables, read, tally, requests, self.remarks)
+        completed, rows = reader.rows(families)
+        if counted_rows.parts is not None:
+            self._sharded = partial(sharded, counted_rows.parts, counted_rows.outlines, reader, rows, self.remarks)
         remark_on_unread(requests, self.remarks)
         return completed, rows, tally
 

@@ -60,7 +60,8 @@ class StateReader:
         variables = list(self.variables)
         for i, coding in zip(self.read, codings, strict=True):
             variables[i] = replace(variables[i], domain=coding.domain, spelling=coding.spelling)
-        states = recode(self.tally.block.codes, [coding.states for coding in codings])
+        self.states = [coding.states for coding in codings]
+        states = recode(self.tally.block.codes, self.states)
         if len(self.read) < len(variables):
             read_states, states = states, np.full((len(states), len(variables)), MISSING, states.dtype)
             states[:, self.read] = read_states

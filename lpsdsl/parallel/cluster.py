@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import pickle
 import time
+import uuid
+import weakref
 from collections.abc import Generator, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
 from lpsdsl.errors import DataError, FitError, LpsdslError
@@ -47,8 +49,7 @@ def _client_of(address: str) -> Any:
         raise FitError('--scheduler needs Dask. In the lpsdsl folder, run: pip install ".[dask]"') from None
     try:
         _greet(address)
-        # As the default client it also computes a Dask frame that is given as data.
-        return Client(address, timeout=CONNECT_SECONDS, set_as_default=True)
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (ValueError, TypeError) as error:
         raise FitError(f"--scheduler {address} is not an address such as tcp://127.0.0.1:8786: {error}") from None
     except Exception:
@@ -77,16 +78,44 @@ def connected(address: str) -> Iterator[Cluster]:
         # Tasks can be done here instead, but the partitions of a Dask frame may have lived on the cluster.
         raise FitError(f"the Dask scheduler at {address} was lost before the data was read. Start it again") from None
     finally:
-        with suppress(Exception):
-            cluster.client.close(timeout=CONNECT_SECONDS)
+        closing = weakref.finalize(cluster, _close, cluster.client)
+        if not cluster.holders:
+            closing()
         for log, level in levels.items():
             log.setLevel(level)
 
 
-@dataclass(frozen=True)
+def _close(client: Any) -> None:
+    with suppress(Exception):
+        client.close(timeout=CONNECT_SECONDS)
+
+
+def default_cluster() -> Cluster | None:
+    """That of the caller's own Dask client, if there is one."""
+    from distributed import default_client
+
+    with suppress(ValueError):
+        client = default_client()
+        return Cluster(client.scheduler.address, client)
+    return None
+
+
 class Cluster:
-    address: str
-    client: Any
+    """`holders` have data on its workers."""
+
+    def __init__(self, address: str, client: Any) -> None:
+        self.address, self.client = address, client
+        self.holders: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._kept: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+
+    def key(self, name: str) -> str:
+        return f"lpsdsl_{name}-{uuid.uuid4().hex}"
+
+    def kept(self, value: Any) -> Any:
+        """A future of this object, which is sent only once."""
+        if value not in self._kept:
+            self._kept[value] = self.client.submit(pickle.loads, pickle.dumps(value), key=self.key("model"))
+        return self._kept[value]
 
     def lost_in(self, error: BaseException) -> bool:
         """Whether the error comes from a lost scheduler, and not from a task."""
@@ -112,15 +141,24 @@ class Cluster:
                 raise FitError(f"the Dask worker {worker} {found}. Install lpsdsl {_version()} on every machine")
 
     def results(self, function: bytes, tasks: list[bytes]) -> Generator[Any, None, None]:
+        with self.watched():
+            # A task, unlike scattered data, is simply run again if its worker is lost.
+            shared = self.client.submit(bytes, function, pure=False)
+            yield from self.in_order([self.client.submit(run_pickled, shared, task, pure=False) for task in tasks])
+
+    def in_order(self, futures: list[Any]) -> Iterator[Any]:
+        """Their results. Each is freed once it is taken."""
+        while futures:
+            yield self._result(futures[0])
+            del futures[0]
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """The loss of the cluster inside this block becomes a WorkersLostError."""
         from distributed import KilledWorker
 
         try:
-            # A task, unlike scattered data, is simply run again if its worker is lost.
-            shared = self.client.submit(bytes, function, pure=False)
-            futures = [self.client.submit(run_pickled, shared, task, pure=False) for task in tasks]
-            while futures:
-                yield self._result(futures[0])
-                del futures[0]
+            yield
         except KilledWorker:
             raise WorkersLostError("A task kept killing the Dask workers, perhaps for lack of memory") from None
         except Exception as error:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +18,11 @@ from lpsdsl.parallel.packed import Layout, Shard, compact, hashes, joined, merge
 from lpsdsl.parallel.shards import LocalShards, Shards
 from lpsdsl.schema import MISSING, Design, Patterns, Rows, Subsample
 
+if TYPE_CHECKING:
+    from lpsdsl.parallel.cluster import Cluster
+
 MOST_SHARDS = 256
+_MOST_ENTRIES_GATHERED = 1 << 21
 _CELLS_IN_BLOCK, _FEWEST_ROWS_IN_BLOCK = 1 << 20, 1 << 10
 
 
@@ -57,8 +61,9 @@ class _Summary:
     total: float
     smallest_count: float
     whole_counts: bool
-    # Under a design: a few of its entries; the sums of `rows` and `square`; and each stratum's rows or clusters.
+    # Under a design: itself without entries; their number and sums; and each stratum's rows, or the clusters.
     design: Design | None = None
+    entries: int = 0
     rows: float = 0.0
     square: float = 0.0
     held: Any = None
@@ -78,7 +83,7 @@ class LongPatterns(Patterns):
         vars(self).update({"shards": shards} if gathered is None else {"gathered": gathered})
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LongPatterns, (LocalShards(list(self.shards.map(_itself))),)
+        return LongPatterns, (LocalShards(list(self.shards.map(itself))),)
 
     def __repr__(self) -> str:
         return f"LongPatterns({len(self):,})"
@@ -92,7 +97,7 @@ class LongPatterns(Patterns):
 
     @cached_property
     def gathered(self) -> Patterns:
-        whole = joined(list(self.shards.map(_itself)))
+        whole = joined(list(self.shards.map(itself)))
         patterns = whole.in_order(distinct_rows(whole.layout.unpack(whole.words))[0]).unpacked()
         return replace(patterns, rows=Rows(np.ascontiguousarray(patterns.rows.states), patterns.rows.reals))
 
@@ -100,7 +105,8 @@ class LongPatterns(Patterns):
     def _summary(self) -> _Summary:
         parts: list[_Summary] = list(self.shards.map(_summarised))
         sums: dict[str, Any] = {
-            name: sum(getattr(part, name) for part in parts) for name in ("patterns", "total", "rows", "square")
+            name: sum(getattr(part, name) for part in parts)
+            for name in ("patterns", "total", "entries", "rows", "square")
         }
         smallest, whole = min(part.smallest_count for part in parts), all(part.whole_counts for part in parts)
         if design := parts[0].design:
@@ -136,6 +142,20 @@ class LongPatterns(Patterns):
     def effective_total(self) -> float:
         return self.total**2 / self._summary.square if self.design else self.total
 
+    def sent_to(self, cluster: Cluster) -> LongPatterns:
+        """With the shards on that cluster, unless they are on one already."""
+        from lpsdsl.parallel.cluster_shards import ClusterShards
+
+        if not isinstance(self.shards, LocalShards):
+            return self
+        return LongPatterns(ClusterShards.made_by(cluster, itself, list(self.shards.map(itself))))
+
+    @property
+    def some(self) -> Patterns:
+        """A few of the patterns, as they are."""
+        drawn = self.shards.map(_drawn, 0.0, _FEWEST_ROWS_IN_BLOCK / len(self), 0, True)
+        return joined(list(drawn)).unpacked()
+
     def may_lack(self, variables: Ints) -> bool:
         return bool((self._summary.layout.low[variables] == MISSING).any())
 
@@ -155,7 +175,8 @@ class LongPatterns(Patterns):
         summary, patterns = self._summary, self
         if summary.design and summary.patterns and summary.total != summary.rows:
             patterns = LongPatterns(self.shards.derived(_scaled, summary.rows / summary.total))
-        return patterns if summary.patterns > budget().long_patterns else patterns.gathered
+        is_long = summary.patterns > budget().long_patterns or summary.entries > _MOST_ENTRIES_GATHERED
+        return patterns if is_long else patterns.gathered
 
     def margin(self, variables: Ints, most: float = np.inf) -> Patterns | None:
         width = len(self._summary.layout.low)
@@ -193,7 +214,9 @@ class LongPatterns(Patterns):
     @cached_property
     def by_cluster(self) -> Shards:
         """A row for each entry of the design, with whole clusters in each shard, and those in their order."""
-        return self.shards.shuffled(_dealt_by_cluster, _sorted_by_cluster, len(self.shards), len(self.shards))
+        return self.shards.shuffled(
+            _dealt_by_cluster, _sorted_by_cluster, len(self.shards), [len(self.shards)] * len(self.shards)
+        )
 
 
 class _LongDesign(Design):
@@ -212,7 +235,7 @@ class _LongDesign(Design):
         return getattr(vars(self)["_patterns"].gathered.design, name)
 
 
-def _itself(shard: Shard) -> Shard:
+def itself(shard: Any) -> Any:
     return shard
 
 
@@ -226,7 +249,9 @@ def _summarised(shard: Shard) -> _Summary:
         return summary
     held = design.held if design.cluster is None else np.unique(design.stratum.astype(np.int64) << 32 | design.cluster)
     sums = float(design.rows.sum()), float(design.square.sum())
-    return replace(summary, design=design.entries(np.arange(0)), rows=sums[0], square=sums[1], held=held)
+    return replace(
+        summary, design=design.entries(np.arange(0)), entries=len(design.rows), rows=sums[0], square=sums[1], held=held
+    )
 
 
 def _summed(shard: Shard, function: Callable[..., Any], rows: int, *arguments: Any) -> Any:
@@ -250,10 +275,12 @@ def _margin(shard: Shard, variables: Ints, rows: int, most: float) -> Shard | No
     return margin if len(margin) <= most else None
 
 
-def _drawn(shard: Shard, rate: float, floor: float, seed: int) -> Shard:
+def _drawn(shard: Shard, rate: float, floor: float, seed: int, with_design: bool = False) -> Shard:
     """A pattern's own hash decides, so it does not matter which shard holds it."""
     chances: Floats = rate * shard.counts + floor
-    return replace(shard, design=None).take(hashes(shard.words, seed + 1) < chances * 2.0**64)
+    return (shard if with_design else replace(shard, design=None)).take(
+        hashes(shard.words, seed + 1) < chances * 2.0**64
+    )
 
 
 def _dealt_by_cluster(shard: Shard, count: int) -> list[Shard]:

@@ -100,6 +100,10 @@ class Shard:
     def __len__(self) -> int:
         return len(self.counts)
 
+    def __sizeof__(self) -> int:
+        """Dask takes work to the data by this."""
+        return self.words.nbytes + self.counts.nbytes + (48 * len(self.design.rows) if self.design else 0)
+
     @classmethod
     def of(cls, layout: Layout, patterns: Patterns) -> Shard:
         design = patterns.design and patterns.design.entries(np.argsort(patterns.design.pattern, kind="stable"))

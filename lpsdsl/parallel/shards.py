@@ -20,9 +20,9 @@ class Shards(Protocol):
         """The results as shards, which stay where they are made."""
 
     def shuffled(
-        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], count: int, *arguments: Any
+        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], count: int, arguments: Sequence[Any]
     ) -> Shards:
-        """Each result is a list of `count` pieces. New shard k is the `merge` of all the k-th pieces."""
+        """Shard i gets `arguments[i]`, and gives `count` pieces. New shard k is the `merge` of all the k-th pieces."""
 
 
 class LocalShards:
@@ -42,11 +42,11 @@ class LocalShards:
         return LocalShards(list(self.map(function, *arguments)))
 
     def shuffled(
-        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], count: int, *arguments: Any
+        self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], count: int, arguments: Sequence[Any]
     ) -> LocalShards:
         def split(number: int) -> Any:
             shard, self._shards[number] = self._shards[number], None if self._passing else self._shards[number]
-            return function(shard, *arguments)
+            return function(shard, arguments[number])
 
         def merge_pieces(number: int) -> Any:
             return merge([by_number.pop(number) for by_number in pieces])

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import numbers
 import pickle
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.parallel.tasks import WorkersLostError, in_turn
+
+if TYPE_CHECKING:
+    from lpsdsl.parallel.cluster import Cluster
 
 MOST_JOBS = 1_024
 
@@ -30,7 +33,7 @@ class Workers:
         if jobs is not None and scheduler is not None:
             raise FitError("--jobs counts this machine's cores, and --scheduler uses a cluster's; choose one")
         self._jobs, self._scheduler = int(jobs or 1), scheduler
-        self._on_cluster: Callable[[bytes, list[bytes]], Generator[Any, None, None]] | None = None
+        self.cluster: Cluster | None = None
         self._open = ExitStack()
         self.option = "--scheduler" if scheduler else "--jobs" if self._jobs > 1 else None
         self.warnings: list[LpsdslWarning] = []
@@ -39,10 +42,11 @@ class Workers:
         if self._scheduler:
             from lpsdsl.parallel.cluster import connected
 
-            self._on_cluster = self._open.enter_context(connected(self._scheduler)).results
+            self.cluster = self._open.enter_context(connected(self._scheduler))
         return self
 
     def __exit__(self, *raised: Any) -> None:
+        self.cluster = None
         self._open.__exit__(*raised)
 
     def __call__(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
@@ -50,7 +54,7 @@ class Workers:
         if self.option and len(tasks) > 1 and not self.warnings:
             from lpsdsl.parallel.processes import in_processes
 
-            run = self._on_cluster or partial(in_processes, self._jobs)
+            run = self.cluster.results if self.cluster else partial(in_processes, self._jobs)
             results = run(pickle.dumps(function), [pickle.dumps(task) for task in tasks])
             try:
                 for result in self._open.enter_context(closing(results)):

@@ -6,6 +6,7 @@ from fits import bursts, quiet
 
 from lpsdsl import compile_model
 from lpsdsl.budget import limited
+from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.packed import Layout, Shard, merged
 from lpsdsl.schema import Patterns, Rows
 
@@ -65,7 +66,12 @@ def test_a_fit_by_blocks_is_the_plain_fit_and_never_gathers_the_rows(case, monke
     source, data, reading, options = CASES[case]
     plain = compile_model(source, data, **reading).fit(**options)
     with limited(long_patterns=200):
-        long = compile_model(source, data, **reading).fit(**options)
+        model = compile_model(source, data, **reading)
+        monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
+        # The test of fit would gather a table this small.
+        monkeypatch.setattr("lpsdsl.fitting.survey.rao_scott.MOST_CELLS", 0)
+        long = model.fit(**options)
+    assert model._compiled.dataset.patterns.is_long
     assert_same_fit(long, plain)
 
 

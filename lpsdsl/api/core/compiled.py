@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.data import Dataset, ReadOptions, library_of, read_data, read_in_order, reread_data
+from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_data
 from lpsdsl.data.reading import Lagging
 from lpsdsl.errors import DataError, ModelError, printable, some_of
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
 from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.parallel.workers import Workers
-from lpsdsl.schema import MISSING, Rows, Variable, with_role
+from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
 from lpsdsl.symbolic.possible import broken_rules
 from lpsdsl.symbolic.structure import Structure
 
@@ -101,19 +101,23 @@ def lags_of(program: Program, edges: Mapping[str, list[tuple[str, str]]]) -> Lag
 def _possible(dataset: Dataset, structure: Structure) -> Dataset:
     """Refuse a row that breaks a `require`. The dataset lets go of its origin, which may hold the caller's frame."""
     rules, patterns, origin = structure.rules, dataset.patterns, dataset.origin
-    broken = broken_rules(rules, patterns.rows) >= 0
-    if broken.any() and origin and (found := origin.first_where(lambda rows: broken_rules(rules, rows) >= 0)):
+    broken = patterns.summed(_rows_breaking, rules) if rules else 0
+    if broken and origin and (found := origin.first_where(lambda rows: broken_rules(rules, rows) >= 0)):
         place, row = found
         rule = rules[broken_rules(rules, row)[0]]
         cells = ((dataset.variables[v], row.states[0, v]) for v in rule.total.variables)
         values = some_of(f"{v.label}={'?' if state == MISSING else v.state_names[state]}" for v, state in cells)
-        share = f"{patterns.counts @ broken:,.6g} of {patterns.total:,.10g} rows"
+        share = f"{broken:,.6g} of {patterns.total:,.10g} rows"
         raise DataError(
             f"{place}: this row ({printable(values)}) is impossible under the rule at {rule.span}\n"
             f"{rule.span.excerpt()}\n"
             f"  the rules exclude {share}; loosen them, or remove those rows. In a table, a count of 0 is allowed"
         )
     return replace(dataset, origin=None)
+
+
+def _rows_breaking(patterns: Patterns, rules: Any) -> float:
+    return float(patterns.counts @ (broken_rules(rules, patterns.rows) >= 0))
 
 
 def parsed(source: str | os.PathLike[str], constants: Mapping[str, float] | None) -> Program:
@@ -127,7 +131,7 @@ def parsed(source: str | os.PathLike[str], constants: Mapping[str, float] | None
 
 
 def is_in_parts(data: Any, workers: Workers) -> bool:
-    """Whether these workers can share the counting: of several files or, on a cluster, of a Dask frame."""
+    """Whether these workers can share the counting: of several files or, on a cluster, of anything."""
     if isinstance(data, list | tuple):
         return len(data) > 1 and isinstance(data[0], str | os.PathLike)
-    return workers.option == "--scheduler" and library_of(data) == "dask"
+    return workers.option == "--scheduler"

@@ -23,6 +23,7 @@ from lpsdsl.language import build, parse
 from lpsdsl.networks.strength import with_strengths
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of, save, to_document
+from lpsdsl.parallel.long_patterns import LongPatterns, as_long
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.schema import Patterns, Variable
 from lpsdsl.symbolic.basis import Basis
@@ -103,10 +104,16 @@ def fit_compiled(
     compiled: Compiled, dataset: Dataset, options: FitOptions, start: Floats | None, workers: Workers, in_parts: bool
 ) -> Fitted:
     """`in_parts` says that the workers have already served, to count the data."""
-    if workers.option and not (in_parts or has_tasks(compiled.kernels, options, start is not None)):
+    if (
+        workers.cluster
+        and isinstance(patterns := as_long(dataset.patterns), LongPatterns)
+        and not dataset.variables[0].time
+    ):
+        dataset = replace(dataset, patterns=patterns.sent_to(workers.cluster))
+    if workers.option == "--jobs" and not (in_parts or has_tasks(compiled.kernels, options, start is not None)):
         raise FitError(
             f"{workers.option} spreads replicates, folds, restarts and data files over workers, and this fit has "
-            "none to spread. Add --bootstrap or --select cv, or leave it out"
+            "none to spread. A single fit uses all cores by itself, so leave it out"
         )
     record = with_strengths(compiled.structure, fit_dataset(compiled.kernels, dataset, options, start, workers))
     record = replace(record, warnings=(*record.warnings, *workers.warnings))
