@@ -26,6 +26,8 @@ class Budget:
     updates: float = 1.5e9
     # With more patterns than this, data is long: it is packed, and worked through in blocks.
     long_patterns: int = 1 << 16
+    # The operations that the scores' covariance of long data may take before a subsample stands in.
+    score_operations: float = 1e11
     # Scales the number of rows behind each sampled answer.
     draws: float = 1.0
 

@@ -13,7 +13,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from lpsdsl.errors import DataError, FitError, LpsdslError
+from lpsdsl.errors import FitError
 from lpsdsl.parallel.tasks import WorkersLostError, run_pickled
 from lpsdsl.version import __version__
 
@@ -70,13 +70,6 @@ def connected(address: str) -> Iterator[Cluster]:
     try:
         cluster.check_workers()
         yield cluster
-    except Exception as error:
-        # The reader reports whatever stopped it as a fault of the data.
-        cause = error.__context__ if isinstance(error, DataError) else error
-        if cause is None or isinstance(cause, LpsdslError) or not cluster.lost_in(cause):
-            raise
-        # Tasks can be done here instead, but the partitions of a Dask frame may have lived on the cluster.
-        raise FitError(f"the Dask scheduler at {address} was lost before the data was read. Start it again") from None
     finally:
         closing = weakref.finalize(cluster, _close, cluster.client)
         if not cluster.holders:

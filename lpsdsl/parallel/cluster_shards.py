@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from operator import getitem
 from typing import Any
 
@@ -32,25 +33,22 @@ class ClusterShards:
         return len(self._futures)
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
-        try:
-            with self.cluster.watched():
-                yield from self.cluster.in_order(self._submitted(function, arguments))
-        except WorkersLostError as error:
-            raise FitError(
-                f"{error}, and the rows were kept there. Start the cluster again, and then the fit"
-            ) from None
+        with _watched(self.cluster):
+            yield from self.cluster.in_order(self._submitted(function, arguments))
 
     def derived(self, function: Callable[..., Any], *arguments: Any) -> ClusterShards:
-        return ClusterShards(self.cluster, self._submitted(function, arguments))
+        with _watched(self.cluster):
+            return ClusterShards(self.cluster, self._submitted(function, arguments))
 
     def shuffled(
         self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], count: int, arguments: Sequence[Any]
     ) -> ClusterShards:
         client, key = self.cluster.client, self.cluster.key
         calls = [pickle.dumps((function, [argument])) for argument in arguments]
-        dealt = client.map(_called, calls, self._futures, key=key("deal"), pure=False)
-        pieces = [client.map(getitem, dealt, [k] * len(dealt), key=key("piece"), pure=False) for k in range(count)]
-        return ClusterShards(self.cluster, client.map(merge, pieces, key=key("shard"), pure=False))
+        with _watched(self.cluster):
+            dealt = client.map(_called, calls, self._futures, key=key("deal"), pure=False)
+            pieces = [client.map(getitem, dealt, [k] * len(dealt), key=key("piece"), pure=False) for k in range(count)]
+            return ClusterShards(self.cluster, client.map(merge, pieces, key=key("shard"), pure=False))
 
     def _submitted(self, function: Callable[..., Any], arguments: Sequence[Any]) -> list[Any]:
         cluster = self.cluster
@@ -60,6 +58,16 @@ class ClusterShards:
         return cluster.client.map(
             _called, [shared] * len(self), self._futures, [staying] * len(self), key=cluster.key("pass"), pure=False
         )
+
+
+@contextmanager
+def _watched(cluster: Cluster) -> Iterator[None]:
+    """Other tasks can be done here once a cluster is lost, but not those whose rows it held."""
+    try:
+        with cluster.watched():
+            yield
+    except WorkersLostError as error:
+        raise FitError(f"{error}, and the rows were kept there. Start the cluster again, and then the fit") from None
 
 
 def _called(call: bytes, shard: Any = None, staying: dict[int, Any] | None = None) -> Any:

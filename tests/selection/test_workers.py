@@ -166,7 +166,7 @@ def test_a_scheduler_lost_while_a_frame_is_read_is_an_error(chain, doomed, capfd
     frame, pid = pd.DataFrame(chain), process.pid
     parts = dask.dataframe.from_pandas(frame, npartitions=3)
     fatal = parts.map_partitions(lambda _: os.kill(pid, signal.SIGKILL), meta=frame[:0])
-    with pytest.raises(FitError, match="was lost before the data was read"):
+    with pytest.raises(FitError, match="was lost, and the rows were kept there"):
         compile_model(NETWORK, fatal, scheduler=address)
     assert capfd.readouterr().err == ""
 

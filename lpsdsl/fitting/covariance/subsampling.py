@@ -7,13 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.budget import budget
 from lpsdsl.estimators.blockwise import Blockwise, blockwise
 from lpsdsl.estimators.margins import MAX_SLOTS, Margins
 from lpsdsl.estimators.objective import Objective, Sample, Scorer
 from lpsdsl.parallel.long_patterns import LongPatterns
 
-# Operations that take a second or two.
-_CHEAP = 1e11
 # From N rows, a standard error is off by √((κ - 1) / 4N) if its scores have the kurtosis κ. So with this many rows for
 # each unit of κ - 1, 5% is five such deviations.
 _ROWS_PER_KURTOSIS, _LEAST_KURTOSIS = 2_500, 3.4
@@ -28,7 +27,7 @@ def on_subsamples(objective: Objective, theta: Floats, seed: int) -> tuple[Objec
     if not (isinstance(objective, Blockwise) and isinstance(patterns, LongPatterns)) or patterns.design:
         return None
     if (
-        kernels.size**2 * len(patterns) <= _CHEAP
+        kernels.size**2 * len(patterns) <= budget().score_operations
         or not kernels.linear
         or kernels.sizes[kernels.visible].sum() > MAX_SLOTS
     ):
