@@ -32,6 +32,9 @@ class ReadOptions:
     weights: str | ArrayLike | None = _option(str, "COLUMN", "A survey's sampling weights; n stays the rows.")
     cluster: str | ArrayLike | None = _option(str, "COLUMN", "Rows drawn together: a sampling unit, a person, a day.")
     strata: str | ArrayLike | None = _option(str, "COLUMN", "A survey's strata, within which clusters were drawn.")
+    fpc: str | None = _option(str, "COLUMN", "The number of clusters, or rows, in the stratum's population.")
+    replicate_weights: str | None = _option(str, '"rw*"', "A survey's own replicates, in place of strata and clusters.")
+    replicate_method: str | None = _option(str, "NAME", "How they were made: jk1, brr, fay=RHO, sdr or bootstrap.")
     where: Mapping[str, str | Sequence[str]] = _option(
         dict, "COLUMN=VALUE", "Keep only such rows; also age>=18, or != < <= >. May be repeated."
     )

@@ -211,13 +211,23 @@ class Series:
 
 
 @dataclass(frozen=True, eq=False)
+class Replicates:
+    """Replicate r multiplies the weights of cluster c by `factors[c, r]`. A variance is `scale` · Σ (θᵣ - θ)²."""
+
+    factors: Floats
+    scale: float
+    method: str
+
+
+@dataclass(frozen=True, eq=False)
 class Design:
     """How a survey drew its rows. Each entry is the rows of one `pattern` in one `cluster` of one `stratum`.
 
     An entry has `rows` rows, whose weights sum to `weight` (above 0) and their squares to `square`. Clusters are
     numbered across strata. Where `cluster` is None each row is its own, and an entry's rows have one weight.
     `sizes` is the number of clusters in each stratum, those without an entry included: a cluster whose rows have
-    zero weights, or were dropped, was still drawn.
+    zero weights, or were dropped, was still drawn. `population` is the number that they were drawn from, if it is
+    finite. `replicates` take the place of strata.
     """
 
     pattern: Ints
@@ -227,6 +237,13 @@ class Design:
     weight: Floats
     square: Floats
     sizes: Ints
+    population: Floats | None = None
+    replicates: Replicates | None = None
+
+    @property
+    def unsampled(self) -> Floats:
+        """The finite-population correction of each stratum."""
+        return 1 - self.sizes / (np.inf if self.population is None else self.population)
 
     @cached_property
     def clustered(self) -> bool:
@@ -241,15 +258,20 @@ class Design:
         stratum_of[self.cluster] = self.stratum
         return np.bincount(stratum_of, minlength=len(self.sizes) + 1)[:-1].astype(float)
 
-    @property
+    @cached_property
     def df(self) -> int:
-        """The degrees of freedom of a variance: the clusters that have entries, less the strata that do."""
+        """The clusters that have entries less the strata that do, or the replicates' rank less 1."""
+        if self.replicates and self.cluster is not None:
+            factors = self.replicates.factors[np.unique(self.cluster)]
+            return max(0, int(np.linalg.matrix_rank(factors.T @ factors, hermitian=True, rtol=1e-10)) - 1)
         return round(float(self.held.sum())) - int(np.count_nonzero(self.held))
 
     def entries(self, which: Ints | Flags | slice) -> Design:
         cluster = None if self.cluster is None else self.cluster[which]
         sums = self.rows[which], self.weight[which], self.square[which]
-        return Design(self.pattern[which], self.stratum[which], cluster, *sums, self.sizes)
+        return Design(
+            self.pattern[which], self.stratum[which], cluster, *sums, self.sizes, self.population, self.replicates
+        )
 
     def take(self, which: Ints | Flags, patterns: int) -> Design:
         """The entries of some of the patterns, which are numbered anew."""

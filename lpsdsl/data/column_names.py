@@ -25,6 +25,7 @@ SAMPLING_WEIGHTS = re.compile(
 BODY = re.compile(r".*(height|bmi|birth|body|waist|größe|taille|altura|(?<![a-z])(kg|lbs?|grams?)(?![a-z])).*")
 CLUSTERS = re.compile(rf"{_WORD_START}(sdmv|v)?(psu|cluster)([ ._]?id)?")
 STRATA = re.compile(rf"{_WORD_START}(strata|stratum|sdmvstra|vstrat|ststr)([ ._]?id)?")
+POPULATION = re.compile(rf"{_WORD_START}fpc1?")
 STATUS = re.compile(
     rf"{_WORD_START}(finished|completed?|completion|status|progress|last[ ._]?page|submitted|dispcode|disposition)"
 )

@@ -14,6 +14,7 @@ from lpsdsl.data.blocks import Block, Column, Merger, Pile
 from lpsdsl.data.numbers import BadCell, plain_numbers, read_numbers
 from lpsdsl.data.packing import merge_rows, merge_weighted
 from lpsdsl.data.places import describe
+from lpsdsl.data.replicates import cluster_column
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.table import Places, Remarks
@@ -80,6 +81,7 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
     """Each block's selected rows, not merged, with their places."""
     table, read = request.table, 0
     design = {"weights": request.weights, **request.groups} if request.has_design else {}
+    replicates = request.replicates if request.has_design else ()
     wanted = {option: given for option, given in {"counts": request.counts, **design}.items() if given is not None}
     named_columns = {option: column for option, column in wanted.items() if isinstance(column, int)}
     spelt = {
@@ -88,8 +90,8 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
         *dict(request.where),
     }
     spelt.update(column for boxes in request.boxes for column, _ in boxes.tests)
-    table.amounts = frozenset(named_columns.values()) - spelt
-    for block, places, kept in selected(request, [*request.columns, *named_columns.values()]):
+    table.amounts = frozenset([*named_columns.values(), *replicates]) - spelt
+    for block, places, kept in selected(request, [*request.columns, *named_columns.values(), *replicates]):
         rows = (
             np.arange(read, read + (len(block) if kept is None else len(kept)))
             if len(named_columns) < len(wanted)
@@ -101,14 +103,26 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
         values_of: dict[str, Any] = {}
         for j, option in enumerate(named_columns, width):
             column = block.codes[:, j], block.legends[j]
-            values_of[option] = column if option in request.groups else amounts_in(column, option, request, remarks)
+            values_of[option] = (
+                column
+                if option in request.groups
+                else amounts_in(column, option, named_columns[option], request, remarks)
+            )
         for option in wanted.keys() - named_columns.keys():
             assert rows is not None
             values_of[option] = _part(wanted[option], rows if kept is None else rows[kept])
+        replicated = [
+            amounts_in((block.codes[:, j], block.legends[j]), "replicate weights", place, request, remarks)
+            for j, place in enumerate(replicates, width + len(named_columns))
+        ]
+        if replicated:
+            values_of["cluster"] = cluster_column(values_of["weights"], np.column_stack(replicated))
         block, counts = block.first_columns(width), values_of.get("counts")
         if request.has_design:
             counts, weights = np.ones(len(block)) if counts is None else counts, values_of.get("weights", 1.0)
-            counts = np.column_stack([counts, counts * weights, counts * weights**2])
+            counts = np.column_stack(
+                [counts, counts * weights, counts * weights**2, *(counts * each for each in replicated)]
+            )
             block = block.beside([values_of[role] for role in request.groups])
         yield CountedRows(block, counts, len(block) if kept is None else len(kept), len(block), remarks), places
     for option in sorted(wanted.keys() - named_columns.keys()):
@@ -127,16 +141,16 @@ def _part(given: Any, rows: Ints) -> Floats | Column:
     return values, {code: given[1].get(code) for code in np.unique(values).tolist()}
 
 
-def amounts_in(column: Column, option: str, request: Request, remarks: Remarks) -> Floats:
-    """The number in each row of the column that `option`, "counts" or "weights", names."""
-    (codes, legend), header, place = column, request.table.header, getattr(request, option)
+def amounts_in(column: Column, option: str, place: int, request: Request, remarks: Remarks) -> Floats:
+    """The number in each row of the column at `place`, which `option` names. Only replicate weights may be negative."""
+    (codes, legend), header = column, request.table.header
     try:
         numbers = plain_numbers(legend, request.missing, header.separator)
         if numbers is None:
             read = read_numbers(legend, request.missing, header.separator, header.names[place], remarks)
             numbers = np.array([read[code] for code in legend])
         known = np.fromiter(legend, np.intp, len(legend))
-        if len(wrong := known[~((numbers >= 0) & (numbers < 1e150))]):
+        if len(wrong := known[~(((numbers >= 0) | (option == "replicate weights")) & (abs(numbers) < 1e150))]):
             mend = "to leave a row out, give it the weight 0" if option == "weights" else None
             problem = f"is not a {option.removesuffix('s')}; expected a number that is 0 or more"
             raise BadCell([legend[code] for code in wrong.tolist()], problem, mend)

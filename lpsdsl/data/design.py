@@ -2,6 +2,7 @@
 
 With a design, a tally's block ends in the columns of the strata and the clusters, where there are any, and its counts
 are rows × 3: how many rows each entry stands for, the sum of their weights, and the sum of the weights' squares.
+The sums of any replicate weights follow.
 """
 
 from __future__ import annotations
@@ -11,13 +12,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, distinct_rows
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.data.blocks import Block, Legend, recode
 from lpsdsl.data.cells import is_among, plain, shown, tidy
 from lpsdsl.data.counting import CountedRows, count_rows, merge
-from lpsdsl.data.numbers import BadCell
+from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.packing import merge_weighted
 from lpsdsl.data.places import describe
+from lpsdsl.data.replicates import replicates_of
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import DataError, counted, some_of
@@ -32,19 +34,26 @@ def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remark
         raise DataError(f"every {'count' if request.weights is None else 'weight'} in {request.table.name} is 0")
     groups = Block(tally.block.codes[:, len(request.columns) :], tally.block.legends[len(request.columns) :])
     _refuse_gaps(groups, requests)
-    drawn = _whole_sample(requests) if request.where else replace(tally, block=groups)
+    drawn = _whole_sample(requests) if request.where and not request.replicates else replace(tally, block=groups)
     strata, clusters = (_names(drawn.block, request, role) for role in ("strata", "cluster"))
     stratum, cluster = _numbered(groups, request, strata, clusters)[weighed].T
     present, stratum = np.unique(stratum, return_inverse=True)
     sizes = _sizes(drawn, request, strata, clusters)[present]
+    population = _population(groups, weighed, stratum, sizes, [strata[s] for s in present], requests)
+    if request.replicates:
+        sizes = sizes.clip(min=2)
     _refuse_lone_clusters([strata[s] for s in present[sizes <= 1]], request)
 
     first, pattern = distinct_rows(rows.states[weighed])
     cluster = np.unique(stratum * len(clusters) + cluster, return_inverse=True)[1]
     clustered = "cluster" in request.groups
     entries, sums = merge_weighted(np.column_stack([pattern, stratum, cluster]), sums[weighed], clustered)
-    count, weight, square = sums.T.copy()
+    count, weight, square = sums[:, :3].T.copy()
     design = Design(entries[:, 0], entries[:, 1], entries[:, 2] if clustered else None, count, weight, square, sizes)
+    design = replace(design, population=population)
+    if request.replicates:
+        replicates = replicates_of(entries[:, 2], weight, sums[:, 3:], request.replicate_method, request.table.name)
+        design = replace(design, replicates=replicates)
     remarks.note(_description(request, sizes))
     if unweighed := tally.counts[~weighed, 0].sum():  # type: ignore[index]
         remarks.note(f"left out for a weight of 0: {counted(round(unweighed), 'row')}")
@@ -53,7 +62,7 @@ def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remark
 
 def _refuse_gaps(groups: Block, requests: Sequence[Request]) -> None:
     for (role, column), legend in zip(requests[0].groups.items(), groups.legends, strict=True):
-        if gaps := [cell for cell in legend.values() if is_among(cell, requests[0].missing)]:
+        if column is not None and (gaps := [cell for cell in legend.values() if is_among(cell, requests[0].missing)]):
             if not isinstance(column, int):
                 row = int(np.isin(column[0], [c for c, cell in column[1].items() if cell in gaps]).argmax())
                 raise DataError(f"`{role}` has no value for row {row + 1}")
@@ -85,6 +94,8 @@ def _numbered(groups: Block, request: Request, strata: list[str], clusters: list
     """Entries × 2: the places of their stratum and their cluster among these names."""
     places = np.zeros((len(groups), 2), np.intp)
     for j, (role, legend) in enumerate(zip(request.groups, groups.legends, strict=True)):
+        if role == "fpc":
+            continue
         number = {name: i for i, name in enumerate(clusters if role == "cluster" else strata)}
         mapping = {code: number.get(plain(tidy(cell or "")), MISSING) for code, cell in legend.items()}
         places[:, int(role == "cluster")] = recode(groups.codes[:, [j]], [mapping])[:, 0]
@@ -100,6 +111,33 @@ def _sizes(drawn: CountedRows, request: Request, strata: list[str], clusters: li
         return np.bincount(pairs // len(clusters), minlength=len(strata))
     rows: Floats = np.ones(len(places)) if drawn.counts is None else drawn.counts.reshape(len(places), -1)[:, 0]
     return np.rint(np.bincount(places[known, 0], rows[known], len(strata))).astype(np.intp)
+
+
+def _population(
+    groups: Block, weighed: Flags, stratum: Ints, sizes: Ints, names: list[str], requests: Sequence[Request]
+) -> Floats | None:
+    """What --fpc gives for each stratum. `stratum` numbers those of the `weighed` entries."""
+    request = requests[0]
+    if "fpc" not in request.groups:
+        return None
+    j, unit = list(request.groups).index("fpc"), "cluster" if "cluster" in request.groups else "row"
+    try:
+        numbers = read_numbers(groups.legends[j], request.missing, request.table.header.separator, "fpc", Remarks())
+    except BadCell as bad:
+        raise DataError(describe(bad, [(r, c) for r in requests if isinstance(c := r.groups["fpc"], int)])) from None
+    stated, population = np.array([numbers[code] for code in groups.codes[weighed, j].tolist()]), np.zeros(len(sizes))
+    population[stratum] = stated
+    for s in [*stratum[stated != population[stratum]][:1], *np.flatnonzero(population < sizes)[:1]]:
+        values, where = (
+            np.unique(stated[stratum == s]),
+            f" in the stratum {shown(names[s])}" * ("strata" in request.groups),
+        )
+        fault = "several values" if len(values) > 1 else f"{values[0]:g}, but {counted(int(sizes[s]), unit)} were drawn"
+        raise DataError(
+            f"{request.table.name}: --fpc has {fault}{where}\n"
+            f"  it is the number of {unit}s in the stratum's whole population, and not a share"
+        )
+    return population
 
 
 def _refuse_lone_clusters(strata: list[str], request: Request) -> None:
@@ -118,6 +156,9 @@ def _description(request: Request, sizes: Ints) -> str:
     weights = "equal weights" if request.weights is None else "sampling weights"
     if isinstance(request.weights, int):
         weights += f" from {shown(request.table.header.names[request.weights])}"
+    if request.replicates:
+        return f"{weights}; {len(request.replicates):,} replicate weights ({request.replicate_method})"
     units = counted(int(sizes.sum()), "cluster" if "cluster" in request.groups else "row")
     strata = f" in {len(sizes):,} {'strata' if len(sizes) > 1 else 'stratum'}" if "strata" in request.groups else ""
+    strata += ", from a finite population" * ("fpc" in request.groups)
     return f"{weights}; {units}{strata}" if request.groups else weights

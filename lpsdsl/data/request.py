@@ -13,6 +13,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Column
 from lpsdsl.data.cells import MISSING_KEYS, TWO_STATES, Key, cell_of, is_number, key, shown
 from lpsdsl.data.columns import Binding, Names
+from lpsdsl.data.replicates import variance_scale
 from lpsdsl.data.sources.memory import encode_column, is_column
 from lpsdsl.data.table import Table
 from lpsdsl.errors import DataError
@@ -20,7 +21,13 @@ from lpsdsl.read_options import ReadOptions, split_assignment
 from lpsdsl.schema import Time
 
 # The options that name one column, each with what the column is for.
-COLUMN_OPTIONS = {"counts": "the counts", "weights": "the weights", "strata": "the strata", "cluster": "the clusters"}
+COLUMN_OPTIONS = {
+    "counts": "the counts",
+    "weights": "the weights",
+    "strata": "the strata",
+    "cluster": "the clusters",
+    "fpc": "the population sizes",
+}
 CONDITION = re.compile(r"(?s)\s*(.+?)\s*(!=|<=|>=|<|>|=)\s*(.*?)\s*")
 _DATE = re.compile("[0-9]{4}-[0-9]{2}-[0-9]{2}")
 
@@ -39,7 +46,8 @@ class Request:
     """What to read from one table. An int is a position in its header; an array has a value for each row.
 
     `where` pairs a column with the values that keep a row. `missing` holds for all columns, and `missing_in` for
-    single ones. `groups` has a survey's "strata" and "cluster". Without `compact`, rows keep their order
+    single ones. `groups` has a survey's "strata", "cluster" and "fpc"; with `replicates`, the cluster is made
+    from those columns. Without `compact`, rows keep their order
     and have no design. Rows `in_time` keep their order too; `clock` and `units` are the columns that place them.
     """
 
@@ -49,11 +57,13 @@ class Request:
     missing_in: Mapping[int, frozenset[Key]] = field(default_factory=dict)
     counts: int | Floats | None = None
     weights: int | Floats | None = None
-    groups: Mapping[str, int | Column] = field(default_factory=dict)
+    groups: Mapping[str, int | Column | None] = field(default_factory=dict)
     where: tuple[tuple[int, tuple[str, ...]], ...] = ()
     unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
     compact: bool = True
     boxes: tuple[Boxes, ...] = ()
+    replicates: tuple[int, ...] = ()
+    replicate_method: str | None = None
     in_time: bool = False
     clock: int | None = None
     units: tuple[int, ...] = ()
@@ -70,7 +80,7 @@ class Request:
     def reserved(self) -> set[int]:
         """The columns that the options claim, which no `[*]` group takes."""
         claims = [self.counts, self.weights, *self.groups.values(), *self.keys, *(column for column, _ in self.where)]
-        return {column for column in claims if isinstance(column, int)}
+        return {column for column in [*claims, *self.replicates] if isinstance(column, int)}
 
     def require_named_columns(self, situation: str) -> None:
         for option, value in {"counts": self.counts, "weights": self.weights, **self.groups}.items():
@@ -144,10 +154,27 @@ def _base_request(table: Table, options: ReadOptions) -> Request:
     if isinstance(counts, int) and counts is weights:
         raise DataError("--counts and --weights name the same column; a column holds one or the other")
     groups = {
-        role: column for role in ("strata", "cluster") if (column := column_or_values(role, _identifiers)) is not None
+        role: column
+        for role in ("strata", "cluster", "fpc")
+        if (column := column_or_values(role, _identifiers)) is not None
     }
     missing, missing_in = _missing(names, options)
-    return Request(table, (), missing, missing_in, counts, weights, groups, tuple(_where(names, options)))  # type: ignore[arg-type]
+    request = Request(table, (), missing, missing_in, counts, weights, groups, tuple(_where(names, options)))  # type: ignore[arg-type]
+    if options.replicate_weights is None and options.replicate_method is None:
+        return request
+    return _with_replicates(request, names, options.replicate_weights, options.replicate_method)
+
+
+def _with_replicates(request: Request, names: Names, pattern: object, method: str | None) -> Request:
+    if not isinstance(pattern, str) or request.weights is None:
+        raise DataError('replicates take both --weights COLUMN and --replicate-weights with a pattern, such as "rw*"')
+    if request.groups:
+        raise DataError(f"replicate weights already hold the design; leave out --{next(iter(request.groups))}")
+    columns = tuple(j for j in names.matching(pattern) if j not in request.reserved)
+    if len(columns) < 2:
+        raise names.absent([pattern], None, " for two or more replicate weights")
+    variance_scale(method, len(columns))
+    return replace(request, groups={"cluster": None}, replicates=columns, replicate_method=method)
 
 
 class Comparison(str):

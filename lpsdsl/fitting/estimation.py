@@ -66,6 +66,8 @@ class Uncertainty:
     design_effect: float | None = None
     # The rows of the weights without a standard error, as a generalised inverse gives them.
     flagged_rows: Floats | None = None
+    # θ under each of a survey's replicate weights.
+    replicates: Floats | None = None
 
     @property
     def undetermined(self) -> Undetermined | None:

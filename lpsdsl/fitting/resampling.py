@@ -13,7 +13,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.schema import Design, Patterns
+from lpsdsl.schema import Design, Patterns, Replicates
 
 FOLDS = 5
 _MOST_ROWS = float(1 << 53)
@@ -78,15 +78,30 @@ def subsampled(patterns: Patterns, share: float, rng: np.random.Generator) -> In
     return rng.multivariate_hypergeometric(rows, max(1, round(share * rows.sum())))
 
 
-def resampled(patterns: Patterns, rng: np.random.Generator, folds: Ints | None = None) -> np.ndarray:
+def resampled(
+    patterns: Patterns, rng: np.random.Generator, folds: Ints | None = None, reach: float = 1.0
+) -> np.ndarray:
     """A bootstrap sample, as (1, entries) or as (folds, entries).
 
-    Every copy of a row stays in its fold, or it would be both fitted and held out.
+    Every copy of a row stays in its fold, or it would be both fitted and held out. Under a design the draw
+    goes only the share `reach` of the way from the data.
     """
     parts = entry_rows(patterns)[None] if folds is None else folds
-    if patterns.design:
-        return _redrawn(patterns.design, parts, rng)
+    if (design := patterns.design) and design.replicates:
+        return (parts * (1 + _deviation(design.replicates, rng, reach)[design.cluster])).clip(min=0.0)
+    if design:
+        return parts + reach * np.sqrt(design.unsampled)[design.stratum] * (_redrawn(design, parts, rng) - parts)
     return np.array([rng.multinomial(int(part.sum()), part / part.sum()) for part in parts], float)
+
+
+def _deviation(replicates: Replicates, rng: np.random.Generator, reach: float) -> Floats:
+    """A random change of each cluster's factor with the replicates' covariance, times `reach`."""
+    deviations = (replicates.factors - 1) * (reach * np.sqrt(replicates.scale))
+    count = deviations.shape[1]
+    if replicates.method == "jk1" or reach < 1:
+        return deviations @ rng.choice([-1, 1], count)
+    sign = 1 if replicates.method == "bootstrap" else rng.choice([-1, 1])
+    return sign * np.sqrt(count) * deviations[:, rng.integers(count)]
 
 
 def _clusters(patterns: Patterns) -> Ints | None:

@@ -33,11 +33,22 @@ def design_variance(design: Design, parts: Parts, size: int) -> Floats:
 
 
 def cluster_sums(design: Design, parts: Parts, size: int, whole: bool, dtype: Any = float) -> tuple[Floats, Floats]:
-    """Σ k/(k - 1) · t tᵀ, or its diagonal unless `whole`; and the strata's totals, as (size, strata)."""
+    """Σ k/(k - 1) · t tᵀ, or its diagonal unless `whole`; and the strata's totals, as (size, strata).
+
+    With replicates only totals count: each replicate's, and last the sample's.
+    """
     from scipy.sparse import csr_array
 
+    if design.replicates and design.cluster is not None:
+        factors = design.replicates.factors
+        by_cluster = csr_array(
+            (design.weight, (design.pattern, design.cluster)), (design.pattern.max() + 1, len(factors))
+        )
+        replicated = np.column_stack([by_cluster @ factors, by_cluster.sum(axis=1)])
+        sums = sum((values @ replicated[which] for which, values in parts), np.zeros((size, factors.shape[1] + 1)))
+        return Gram(size, whole, dtype).total(), sums
     sizes, patterns = design.sizes, int(design.pattern.max()) + 1
-    factor, gram = (sizes / (sizes - 1))[design.stratum], Gram(size, whole, dtype)
+    factor, gram = (design.unsampled * sizes / (sizes - 1))[design.stratum], Gram(size, whole, dtype)
     # Where each row is a cluster, no total need be kept but the strata's.
     _, first, group = np.unique(
         design.stratum if design.cluster is None else design.cluster, return_index=True, return_inverse=True
@@ -66,7 +77,14 @@ def cluster_sums(design: Design, parts: Parts, size: int, whole: bool, dtype: An
 def centred(design: Design, squares: Floats, by_stratum: Floats) -> Floats:
     """The variance, from the `cluster_sums` of all clusters. It overwrites `squares`."""
     means = Gram(len(squares), squares.ndim == 2, squares.dtype)
-    means.add(by_stratum, 1 / (design.sizes - 1))
+    if design.replicates and design.cluster is not None:
+        # Each replicate is scaled to the sample's size, so that a mean varies as it would if it were computed again.
+        factors = design.replicates.factors
+        sizes = sums_by(design.cluster, design.weight, len(factors)) @ factors / design.weight.sum()
+        deviations = (by_stratum[:, :-1] / np.where(sizes > 0, sizes, 1.0) - by_stratum[:, -1:]) * (sizes > 0)
+        means.add(deviations, np.full(len(sizes), design.replicates.scale))
+        return means.total()
+    means.add(by_stratum, design.unsampled / (design.sizes - 1))
     squares -= means.total()
     squares *= _small_domain_factor(design)
     return squares

@@ -25,6 +25,8 @@ Weigh = Callable[[Floats | Ints], Floats | None]
 FEWEST_FOR_5_PERCENT = 19
 # Tells the permutations' random numbers from those of replicates and subsamples.
 _STREAM = 4
+# A whole bootstrap step overstates the noise of sparse tables, so a part of it is taken and then scaled up.
+_REACH = 0.3
 
 
 @dataclass(frozen=True)
@@ -108,9 +110,9 @@ class _DesignBootstrap:
     expected: Floats
 
     def __call__(self, _: int, rng: np.random.Generator) -> Floats:
-        counts = self.grouped.counts(resampled(self.grouped.labelled, rng)[0])
+        counts = self.grouped.counts(resampled(self.grouped.labelled, rng, reach=_REACH)[0])
         excess = _thetas(self.weigh, counts) - _thetas(self.weigh, self.regression.expected(counts))
-        noise = (excess - (self.observed - self.expected)) * np.sqrt(self.df / rng.chisquare(self.df))
+        noise = (excess - (self.observed - self.expected)) / _REACH * np.sqrt(self.df / rng.chisquare(self.df))
         return _statistics(_networks(self.graph, self.expected + noise))
 
 

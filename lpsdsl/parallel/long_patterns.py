@@ -229,6 +229,7 @@ class _LongDesign(Design):
         summary = patterns._summary
         assert summary.design
         vars(self).update(sizes=summary.design.sizes, held=summary.held, clustered=summary.design.clustered)
+        vars(self).update(population=summary.design.population, replicates=summary.design.replicates)
         vars(self)["_patterns"] = patterns
 
     def __getattr__(self, name: str) -> Any:

@@ -179,6 +179,18 @@ def test_a_recipe_for_a_network_finds_the_true_edges(run, words, more, data, lin
     assert not result.err and edges == pytest.approx([truth] * 3, rel=0.25)
 
 
+def test_the_rasch_recipe_finds_the_difficulties_whatever_the_abilities_and_passes_its_check(run):
+    rng, difficulties = np.random.default_rng(0), np.array([-1.0, -0.5, 0.5, 1.0])
+    abilities = 1.5 * rng.exponential(size=(5000, 1)) - 1.5
+    data = pd.DataFrame((rng.logistic(size=(5000, 4)) < abilities - difficulties) * 1).add_prefix("x")
+    easiness = np.array(
+        [p["estimate"] for p in estimates(run(recipe("# rasch.bm"), data, "-o rasch.json")).values()][:4]
+    )
+    assert easiness.mean() - easiness == pytest.approx(difficulties, abs=0.1)
+    test = json.loads(run(recipe("rasch_pairs"), data, "compare rasch.json m.bm --data d.csv").out)["fits"][1]
+    assert test["lr_df"] == 5 and test["p_value"] > 0.05
+
+
 def test_the_recipe_for_a_table_gives_the_published_deviance(run):
     result = run(recipe("Dept"), pd.read_csv("examples/admissions.csv"), "--counts count --method mle")
     # Agresti (2002), for Bickel et al.'s admissions.

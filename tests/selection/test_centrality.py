@@ -163,3 +163,13 @@ def test_what_has_no_centrality_or_stability_is_refused(chain):
     for count, rows, message in ((9, 100, "at least 10"), (10, 39, "at least 40 rows"), (10**8, 100, "too many")):
         with pytest.raises(FitError, match=message):
             compile_model(NETWORK, {name: own[:rows] for name, own in chain.items()}).fit(stability=count)
+
+
+def test_bridges_sum_the_edges_into_other_groups(chain):
+    source = "visible x[*] : binary\nterm t = each(x)\nterm J = pairs(x)"
+    fit = compile_model(source, chain).fit(method="pl", bootstrap=60)
+    nodes = fit.centrality(groups={"left": ["a", "b"], "right": ["c", "d"]}).nodes
+    edges = np.array([fit.params["J[b,c]"], fit.params["J[b,d]"]])
+    b = nodes.row(1, named=True)
+    assert (b["bridge_strength"], b["bridge_expected_influence"]) == pytest.approx((abs(edges).sum(), edges.sum()))
+    assert b["bridge_strength_ci_low"] < 1.4 < b["bridge_strength_ci_high"] and nodes["bridge_strength"][4] is None

@@ -47,6 +47,11 @@ class Excerpt:
         places = [numbering.setdefault(key(cell or ""), len(numbering)) for cell in self.cells(column)]
         return self.mapped(column, places).astype(np.intp)
 
+    def numbers(self, column: int) -> Floats:
+        """NaN for a cell that is none."""
+        keys = (key(cell or "") for cell in self.cells(column))
+        return self.mapped(column, [np.nan if isinstance(each, str) else float(each) for each in keys])
+
     def holds(self, column: int, values: Collection[Key]) -> Flags:
         return self.mapped(column, [is_among(cell, values) for cell in self.cells(column)]) > 0
 

@@ -24,7 +24,7 @@ from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import EMPTY, Finding, survey
 from lpsdsl.data.starter.refusals import refuse_summaries
 from lpsdsl.data.starter.relations import listing_columns, with_relations
-from lpsdsl.data.starter.roles import Roles, find_repeated_units, find_roles, typed
+from lpsdsl.data.starter.roles import Roles, find_repeated_units, find_replicates, find_roles, typed
 from lpsdsl.data.starter.statements import comment, declare
 from lpsdsl.data.starter.terms import terms
 from lpsdsl.data.table import Table
@@ -40,6 +40,7 @@ _ROLES = {
     "weights": "{} holds sampling weights, which change no count of rows.",
     "strata": "{} holds the survey's strata.",
     "cluster": "Rows that share {} were drawn together.",
+    "replicate_weights": "The errors come from the replicate weights {}.",
 }
 
 
@@ -73,6 +74,7 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
     free = [j for j in range(len(table.header.names)) if j not in request.reserved]
     if table.header.named and (lists := listing_columns(excerpt, table.header, free)):
         return starter_model(source, replace(asked, split=(*asked.split, *lists)), file)
+    find_replicates(roles, request, excerpt)
     find_repeated_units(roles, request, excerpt)
     options = replace(options, **guessed)
     findings = with_relations(_findings(tables, options, roles), excerpt, table.header)
@@ -91,7 +93,7 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
         if isinstance(name := getattr(options, role), str)
     ]
     uses += [f"{shown(name)} lists ticked options, and is split into a column for each." for name in options.split]
-    if options.weights is not None and options.cluster is None:
+    if options.weights is not None and options.cluster is None and not options.replicate_weights:
         uses.append("If whole groups were drawn, such as towns or schools, run init again with --cluster COLUMN.")
     lines = [
         *comment(f"A first model for {table.name}: {size}."),

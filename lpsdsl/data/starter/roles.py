@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import subprocess
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,12 +15,13 @@ from lpsdsl.arrays import Ints
 from lpsdsl.data import column_names as named
 from lpsdsl.data.amounts import MOST_LEVELS, ColumnVerdict, Shape, is_labelled_as
 from lpsdsl.data.cells import fold, shown
+from lpsdsl.data.replicates import likely_method
 from lpsdsl.data.request import Request
 from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import Finding
 from lpsdsl.errors import printable, some_of
 
-_FEWEST_UNITS = 10
+_FEWEST_UNITS, _FEWEST_REPLICATES = 10, 8
 
 
 @dataclass
@@ -81,6 +83,10 @@ def _take(roles: Roles, kind: str, candidates: list[int], verdict: ColumnVerdict
 
 def _find_groups(roles: Roles, request: Request, shape: Shape, free: list[int]) -> None:
     is_survey, table = "weights" in roles.options or request.weights is not None, request.table
+    if request.replicates:
+        return
+    for j in (j for j in free if named.POPULATION.fullmatch(shape.name(j)) and "fpc" not in request.groups):
+        roles.aside[j] = "looks like population sizes, for --fpc with the survey's --strata"
     for option, pattern in (("strata", named.STRATA), ("cluster", named.CLUSTERS)):
         labelled = [j for j in table.header.questions if j not in request.reserved and is_labelled_as(table, j, option)]
         candidates = [*(j for j in free if pattern.fullmatch(shape.name(j))), *labelled]
@@ -97,10 +103,48 @@ def _find_groups(roles: Roles, request: Request, shape: Shape, free: list[int]) 
             roles.aside |= dict.fromkeys(labelled, "describes the survey's design")
 
 
+def find_replicates(roles: Roles, request: Request, excerpt: Excerpt) -> None:
+    """A run of numbered columns, whose mean in each row is about one other column: the full weight."""
+    names, numbered = request.table.header.names, defaultdict(list)
+    if request.replicates or request.groups or excerpt.rows < 10:
+        return
+    for j, name in enumerate(names):
+        if parts := re.fullmatch(r"(.*?\D)\d+", name):
+            numbered[parts[1]].append(j)
+    weights = roles.options.get("weights")
+    for stem, columns in ((stem, columns) for stem, columns in numbered.items() if len(columns) >= _FEWEST_REPLICATES):
+        known = [names.index(weights)] if weights else [request.weights] if isinstance(request.weights, int) else []
+        # The full weight often shares the stem, as PWGTP does with PWGTP1.
+        alike = [j for j, name in enumerate(names) if fold(name) in (fold(stem), fold(stem) + "0")]
+        for full in sorted([*alike, *known], key=columns.__contains__):
+            full_weights, others = excerpt.numbers(full), [j for j in columns if j != full]
+            if not ((full_weights > 0).mean() > 0.5 and (full not in columns or full_weights.all())) or set(
+                np.unique(full_weights).tolist()
+            ) <= set(range(11)):
+                continue
+            factors = (
+                np.column_stack([excerpt.numbers(j) for j in others])[full_weights > 0]
+                / full_weights[full_weights > 0, None]
+            )
+            spread = factors.std(axis=1).mean()
+            if spread > 0.01 and np.median(np.abs(factors.mean(axis=1) - 1)) < 0.03 + spread / len(others) ** 0.5:
+                for option in ("strata", "cluster", "fpc"):
+                    if option in roles.options:
+                        roles.aside[names.index(roles.options.pop(option))] = "describes the survey's design"
+                method = likely_method(factors)
+                roles.options |= {"weights": names[full], "replicate_weights": f"{stem}*", "replicate_method": method}
+                roles.doubts[:] = [doubt for doubt in roles.doubts if _MEANINGS["weights"] not in doubt]
+                roles.doubts += [
+                    f"{shown(stem + '*')} are replicate weights, and look as if made by `{method}`. The errors "
+                    "depend on that: check it in the survey's documentation, and set --replicate-method."
+                ] * (method not in ("jk1", "brr"))
+                return
+
+
 def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> None:
     """Takes an identifier that several rows share as the cluster, and leaves out what numbers its rows."""
     names = request.table.header.names
-    if "cluster" in request.groups or "cluster" in roles.options or not excerpt.rows:
+    if "cluster" in request.groups or {"cluster", "replicate_weights"} & roles.options.keys() or not excerpt.rows:
         return
     free = [j for j in range(len(names)) if j not in request.reserved]
     for j in (j for j in free if 2 < len(excerpt.cells(j)) <= 0.75 * excerpt.rows):

@@ -9,6 +9,7 @@ from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.estimators.scores import sandwich
 from lpsdsl.fitting.covariance.dense import error_seconds, give_notice
 from lpsdsl.fitting.covariance.flatness import from_hessian, without_hessian
+from lpsdsl.fitting.covariance.replicates import replicate_fits
 from lpsdsl.fitting.covariance.subsampling import on_subsamples
 from lpsdsl.fitting.covariance.unobserved import with_unobserved
 from lpsdsl.fitting.estimation import Estimate, Uncertainty
@@ -28,7 +29,7 @@ def _reason_for_none(fitted: Estimate, objective: Objective, is_sandwich: bool, 
         return "the fit did not converge"
     if sample.patterns.design and sample.patterns.design.df == 0:
         return NO_DEGREES_OF_FREEDOM
-    if (is_sandwich or sample.patterns.design) and sample.resolution < _FEWEST_ROWS_FOR_SANDWICH:
+    if is_sandwich and not sample.patterns.design and sample.resolution < _FEWEST_ROWS_FOR_SANDWICH:
         return f"the sandwich measures the spread between rows, and needs {_FEWEST_ROWS_FOR_SANDWICH} of them"
     if size > MAX_COVARIANCE_WEIGHTS or (
         work > _MAX_COVARIANCE_WORK * (10 if sample.is_long else 1) and not objective.dense
@@ -74,11 +75,15 @@ def assess(fitted: Estimate, withheld: str | None, is_sandwich: bool, work: floa
         effect = float(trace / spent) if spent > 0 else None
     else:
         covariance = covariance / sample.n
+    undetermined = flatness.infinite | flatness.aliased
     if design:
         note = f"sandwich for the survey's design, with t on {design.df:,} df"
-    undetermined = flatness.infinite | flatness.aliased
+    if (thetas := replicate_fits(fitted, undetermined)) is not None and design and design.replicates:
+        prior = (flatness.inverse * precision) @ flatness.inverse / sample.n
+        covariance = design.replicates.scale * (thetas - solution.theta).T @ (thetas - solution.theta) + prior
+        note = f"fits under {len(thetas):,} replicate weights ({design.replicates.method}), with t on {design.df:,} df"
     rows = covariance[undetermined]
     covariance[undetermined] = covariance[:, undetermined] = np.nan
     return Uncertainty(
-        flatness, covariance, note + ", with the prior" * bool(fitted.penalty.covers.any()), effect, rows
+        flatness, covariance, note + ", with the prior" * bool(fitted.penalty.covers.any()), effect, rows, thetas
     )

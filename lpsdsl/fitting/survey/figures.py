@@ -27,6 +27,9 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
     if (design := sample.patterns.design) is None:
         return None, goodness
     survey, effect = Survey(design.df, sample.patterns.effective_total), uncertainty.design_effect
+    survey = replace(survey, finite_population=design.population is not None, replicates=uncertainty.replicates)
+    if design.replicates:
+        survey = replace(survey, replicate_method=design.replicates.method, scale=design.replicates.scale)
     if goodness.aic is None or goodness.log_likelihood is None:
         return survey, goodness
     if sample.is_markov and _only_in_time(sample):

@@ -24,6 +24,7 @@ class Survey:
 
     The rest is known only at the maximum of the likelihood. `design_effect` is the mean, over the weights, of the
     variance over that in a simple random sample, and `information` is what that sample would hold, as (θ, θ).
+    With replicate weights, `replicates` may hold θ under each, whose squared deviations times `scale` are a variance.
     """
 
     df: int
@@ -32,3 +33,7 @@ class Survey:
     deviance_test: FTest | None = None
     pearson_test: FTest | None = None
     information: Floats | None = None
+    finite_population: bool = False
+    replicate_method: str | None = None
+    replicates: Floats | None = None
+    scale: float = 0.0

@@ -31,6 +31,8 @@ def require_bootstrap(kernels: Kernels, patterns: Patterns, replicates: int) -> 
     require_rows(patterns, "--bootstrap", 2)
     if patterns.design and patterns.design.df == 0:
         raise FitError(f"--bootstrap has nothing to draw from: {NO_DEGREES_OF_FREEDOM}")
+    if patterns.design and patterns.design.replicates and patterns.design.replicates.method == "sdr":
+        raise FitError("--bootstrap cannot draw from `sdr` replicates, as its weights would be negative; leave it out")
     require_room(kernels, "--bootstrap", replicates)
 
 

@@ -87,6 +87,8 @@ def with_errors(
     if draws is not None:
         moved = at(draws) if at else (draws - record.theta) @ (gradient + twin) / 2
         variance = moved.var(axis=0, ddof=1)
+    elif at and record.survey and record.survey.replicates is not None and not record.bootstrap:
+        variance = record.survey.scale * ((at(record.survey.replicates) - estimate) ** 2).sum(axis=0)
     elif covariance is not None and not record.bootstrap:
         variance = np.maximum(np.einsum("wp,wp->p", gradient, covariance @ twin), 0.0)
     se = np.sqrt(variance + more_variance)

@@ -48,7 +48,7 @@ def query_intervals(
                 advance(1)
         return found
 
-    replicates = record.bootstrap.requested if record.bootstrap else 0
+    replicates = record.bootstrap.requested if record.bootstrap else 100 * bool(record.survey and record.survey.scale)
     terms = (rest.summation.cost + len(kernels.variables)) * cells * replicates
     gradient = chances * (slopes - (slopes @ chances)[:, None])
     return with_errors(kernels, record, chances, gradient, at if terms <= _MOST_REPLICATE_TERMS else None)

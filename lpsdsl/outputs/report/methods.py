@@ -74,11 +74,17 @@ def _rows(subject: Subject) -> Iterator[str]:
             "Standard errors allow for dependence in time, by taking whole series or long blocks of them as clusters "
             f"({survey.df:,} degrees of freedom)."
         )
+    elif survey and survey.replicate_method:
+        yield (
+            f"We used the survey's sampling weights, and took errors from its replicate weights "
+            f"({survey.replicate_method}) about the full estimate (effective sample size {survey.effective_n:,.0f}; "
+            f"{survey.df:,} degrees of freedom)."
+        )
     elif survey:
         yield (
             "Sampling weights and the survey's clusters and strata were used as far as given "
             f"(effective sample size {survey.effective_n:,.0f}; {survey.df:,} design degrees of freedom)."
-        )
+        ) + " Errors were corrected for the finite population." * survey.finite_population
     if record.rows_incomplete:
         how = "summed out of the likelihood" if method_class(record.method).sums_missing else "imputed from the model"
         yield (
