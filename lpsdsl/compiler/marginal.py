@@ -138,7 +138,7 @@ class Batch:
 
     def feature_parts(self, rows: int) -> Iterator[slice]:
         width = self.marginal.weights.monomial_count
-        return chunks(rows, width, min(max(1 << 17, 512 * width), 1 << 22))
+        return chunks(rows, width, min(max(1 << 17, 512 * width), 1 << 21))
 
     def fields(self, coefficients: Floats, part: slice) -> Floats:
         return self.marginal.field_map.value(self.values[:, part], coefficients)

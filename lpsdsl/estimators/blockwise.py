@@ -27,17 +27,17 @@ class Blockwise(Objective):
 
     def __init__(self, sample: Sample, risk: Risk, rough_risk: Risk | None = None) -> None:
         super().__init__(sample)
-        self.on_block, self.risk, self._rough_risk = risk, risk, rough_risk or risk
-        self.pilot, self.is_guided, self.is_rough = risk(sample.pilot), False, False
+        self.on_block, self.risk, self.rough_risk = risk, risk, rough_risk or risk
+        self.pilot, self.is_guided = risk(sample.pilot), False
         self.convex = self.pilot.convex and not sample.has_gaps
         self.dense = self.pilot.dense and self.kernels.size <= _MOST_DENSE
 
     def guided(self, rough: bool) -> Self:
         """With values and gradients from all rows, but Hessians from the pilot (Byrd et al. 2011)."""
         guided = copy(self)
-        guided.is_guided, guided.is_rough, guided.dense = True, rough, self.pilot.dense
+        guided.is_guided, guided.dense = True, self.pilot.dense and not self.products_are_cheap
         if rough:
-            guided.risk, guided.pilot = self._rough_risk, self._rough_risk(self.sample.pilot)
+            guided.risk, guided.pilot = self.rough_risk, self.rough_risk(self.sample.pilot)
         return guided
 
     @property
@@ -59,7 +59,7 @@ class BlockwisePoint(Point):
 
     def __init__(self, objective: Blockwise, theta: Floats) -> None:
         self.theta, self._objective = theta, objective
-        self.rounding = 1e-6 if objective.is_rough else 1e-13
+        self.rounding = 1e-6 if objective.risk is not objective.on_block else 1e-13
         # A statistic that the pilot happens to lack is taken to be in one of its rows.
         self._floor = objective.sample.scale**2 / objective.pilot.sample.n / 4
 

@@ -6,17 +6,20 @@ blocks once it is divided by a common constant: at first the pilot's estimate of
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.compiler.marginal import Batch, LogWeights
+from lpsdsl.compiler.marginal import LogWeights
+from lpsdsl.compiler.pair_tables import LookedUp, PairTables
 from lpsdsl.estimators.blockwise import Blockwise, BlockwisePoint
 from lpsdsl.estimators.lps import Exponents, LocalizedPS
 from lpsdsl.estimators.objective import Sample, Scorer
 from lpsdsl.inference.design import Parts
+
+_SHORT_STEP = 1e-4
 
 
 class LongLocalizedPS(Blockwise):
@@ -27,6 +30,8 @@ class LongLocalizedPS(Blockwise):
         self.exponents, self.kappa = exponents, exponents.kappa
         self.powers, factors = np.array(exponents.terms).T
         self.factors = factors / self.kappa
+        # The θ, `logs` and `means` of the last pass. A guided copy shares the list.
+        self.evaluated: list[tuple[Floats, Floats, Floats]] = []
 
     def at(self, theta: Floats) -> _Point:
         return _Point(self, theta)
@@ -39,22 +44,38 @@ class LongLocalizedPS(Blockwise):
         return self.at(np.zeros(self.kernels.size)).hessian()
 
     def localized_log_z(self, theta: Floats) -> float:
-        first, second = self.at(theta).logs[:2]
+        """The solver's last pass is one short step from its estimate, over which the sums are linear."""
+        near = next((each for each in self.evaluated if np.abs(theta - each[0]).max() < _SHORT_STEP), None)
+        logs = near[1] + (1 - self.powers) * (near[2] @ (theta - near[0])) if near else self.at(theta).logs
+        first, second = logs[:2]
         return float(second - first) / (self.exponents.alpha - self.exponents.alpha_prime)
 
 
+@dataclass(frozen=True, eq=False)
 class _Terms:
     """exp(a · log p̃ + (1 - a) · ψ - shift) for each of the `powers` a."""
 
-    def __init__(self, theta: Floats, n: float, powers: Floats, shifts: Floats, dtype: Any = np.float64) -> None:
-        self.theta, self.n, self.powers, self.shifts, self.dtype = theta, n, powers, shifts, dtype
+    theta: Floats
+    n: float
+    powers: Floats
+    shifts: Floats
+
+    def of(self, block: Sample, psi: Floats) -> Floats:
+        """As (powers, patterns)."""
+        log_shares = np.log(block.patterns.counts / self.n)
+        logs = np.stack(
+            [a * log_shares + (1 - a) * psi - shift for a, shift in zip(self.powers, self.shifts, strict=True)]
+        )
+        return np.exp(logs.clip(-600, 600, out=logs), out=logs)
 
     def on(self, block: Sample) -> tuple[LogWeights, Floats]:
-        """ψ, and the terms as (powers, patterns)."""
-        kernels, rows = block.kernels, block.patterns.rows
-        psi = Batch(kernels.psi, rows, kernels.columns.evaluate(rows, self.dtype)).at(self.theta)
-        powers, log_shares = self.powers[:, None], np.log(block.patterns.counts / self.n)
-        return psi, np.exp((powers * log_shares + (1 - powers) * psi.values - self.shifts[:, None]).clip(-600, 600))
+        psi = block.batch.at(self.theta)
+        return psi, self.of(block, psi.values)
+
+
+def log_weights(block: Sample, theta: Floats) -> LogWeights | LookedUp:
+    tables = PairTables.of(block.kernels)
+    return tables.at(block.patterns.rows, theta) if tables else block.batch.at(theta)
 
 
 class _Point(BlockwisePoint):
@@ -64,10 +85,11 @@ class _Point(BlockwisePoint):
     def _sums(self) -> tuple[Floats, Floats]:
         objective = self._objective
         shifts = np.concatenate(objective.pilot.at(self.theta).logs)
-        dtype = np.float32 if objective.is_rough and objective.kernels.linear else np.float64
-        terms = _Terms(self.theta, objective.sample.n, objective.powers, shifts, dtype)
-        totals, pulled = objective.sample.summed(_moments, terms)
-        return shifts + np.log(totals), pulled / totals[:, None]
+        totals, pulled = objective.sample.summed(
+            _moments, _Terms(self.theta, objective.sample.n, objective.powers, shifts)
+        )
+        objective.evaluated[:] = [(self.theta, shifts + np.log(totals), pulled / totals[:, None])]
+        return objective.evaluated[0][1:]
 
     logs = property(lambda self: self._sums[0], doc="Each L(a).")
     means = property(lambda self: self._sums[1], doc="Of ∇ψ under each a's terms, as (powers, θ).")
@@ -100,11 +122,9 @@ class _Point(BlockwisePoint):
 
 
 def _moments(block: Sample, terms: _Terms) -> tuple[Floats, Floats]:
-    psi, weights = terms.on(block)
-    totals = weights.sum(axis=1)
-    # Shares of a block are safe in single precision.
-    shares = np.maximum(weights / totals[:, None], 1e-30).astype(terms.dtype)
-    return totals, np.array([psi.pull(each) for each in shares]) * totals[:, None]
+    psi = log_weights(block, terms.theta)
+    weights = terms.of(block, psi.values)
+    return weights.sum(axis=1), np.array([psi.pull(each) for each in weights])
 
 
 def _product(block: Sample, terms: _Terms, slopes: Floats, bends: Floats, direction: Floats) -> Floats:

@@ -51,20 +51,23 @@ def _of_long(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, di
             return next(iter(by_column.values()), whole)
         names = [[*variables[i].state_names] for i in visible]
         names += [_value_names(variables[i], i, patterns.pilot.rows.reals, slice(-1)) for i in given]
-        ranks = [np.append(np.argsort(np.argsort(each)) + 1, 0) for each in names]
-        sums = patterns.summed(_projections, np.array(visible + given), ranks) / patterns.total
+        ranks = {
+            j: np.append(np.argsort(np.argsort(each)), MISSING) for j, each in enumerate(names) if each != sorted(each)
+        }
+        layout = Layout(np.full(len(names), MISSING), np.array([len(each) - 1 for each in names]))
+        sums = patterns.summed(_projections, np.array(visible + given), ranks, layout) / patterns.total
         heading = repr([(variables[i].column or variables[i].label, sorted(variables[i].state_names)) for i in visible])
         return hashlib.sha256(f"{heading} {patterns.total:.9g} {sums[0]:.6e} {sums[1]:.6e}".encode()).hexdigest()[:32]
 
     return digest([]), {v.column or v.label: digest([i]) for i, v in enumerate(variables) if v.role == "given"}
 
 
-def _projections(patterns: Patterns, columns: Ints, ranks: list[Ints]) -> Floats:
+def _projections(patterns: Patterns, columns: Ints, reordered: dict[int, Ints], layout: Layout) -> Floats:
     """Two sums of count · a number between -1 and 1 that the row's hash gives. No order of the rows changes them."""
-    states = patterns.rows.states.T[columns].astype(state_dtype(max(map(len, ranks))), copy=False)
-    for column, rank in zip(states, ranks, strict=True):
-        column[:] = column + 1 if (np.diff(rank[:-1]) == 1).all() else rank[column]
-    keys = hashes(Layout(np.zeros(len(ranks), int), np.array([len(rank) - 1 for rank in ranks])).pack(states.T))
+    states = patterns.rows.states.T[columns].astype(state_dtype(layout.high.max() + 1), copy=False)
+    for place, rank in reordered.items():
+        states[place] = rank[states[place]]
+    keys = hashes(layout.pack(states.T))
     return patterns.counts @ keys.view(np.int32).reshape(-1, 2) / 2**31
 
 

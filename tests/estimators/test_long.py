@@ -6,6 +6,7 @@ from fits import bursts, quiet
 
 from lpsdsl import compile_model
 from lpsdsl.budget import limited
+from lpsdsl.compiler.pair_tables import PairTables
 from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.packed import Layout, Shard, merged
 from lpsdsl.schema import Patterns, Rows
@@ -73,6 +74,20 @@ def test_a_fit_by_blocks_is_the_plain_fit_and_never_gathers_the_rows(case, monke
         long = model.fit(**options)
     assert model._compiled.dataset.patterns.is_long
     assert_same_fit(long, plain)
+
+
+def test_look_ups_agree_with_the_matrix_products():
+    source = "visible x[11] : spin\nvisible y[5] : categorical(3)\nvisible z[2] : 1..5\nterm b = each(x, y, z)\n"
+    kernels = compile_model(source + "term J = pairs(x, y, z)\nfix J[x1, x11] = 0.4")._kernels
+    rng = np.random.default_rng(0)
+    rows, theta = Rows(rng.integers(kernels.sizes, size=(50, 18)).astype(np.int8)), rng.normal(size=kernels.size)
+    looked_up, multiplied, weights = (
+        PairTables.of(kernels).at(rows, theta),
+        kernels.psi.on(rows).at(theta),
+        rng.random(50),
+    )
+    assert looked_up.values == pytest.approx(multiplied.values)
+    assert looked_up.pull(weights) == pytest.approx(multiplied.pull(weights))
 
 
 @pytest.mark.parametrize("highs", [[1] * 70, [0, 5, 1, 200, 1, 3], [1, 70_000, 2]])

@@ -120,6 +120,11 @@ def precision_for(counts: Floats) -> Any:
     return np.float32 if counts.sum() <= _MOST_ROWS_IN_SINGLE * min(1.0, counts.min()) else np.float64
 
 
+def is_small(variables: int, patterns: int) -> bool:
+    """Then every Hessian is one row of a single matrix product, and costs no less on fewer coefficients."""
+    return (variables + 1) ** 2 * patterns <= _MOST_PRODUCTS
+
+
 class BitRegressions(Regressions):
     """Of each row of `table` (variables, patterns) on them all. As a predictor it is `low`, or `low + step`.
 
@@ -134,8 +139,7 @@ class BitRegressions(Regressions):
             self.design[:-1] += low[:, None].astype(dtype)
         parts = chunks(len(shares), 1, max(256, _CELLS_IN_CACHE // len(self.design)))
         super().__init__([(p, Predictors(self.design[:, p]), [Bits(table[:, p], shares[p])]) for p in parts])
-        # Then every Hessian is one row of a single matrix product, and costs no less on fewer coefficients.
-        self.is_small = len(self.design) ** 2 * len(shares) <= _MOST_PRODUCTS
+        self.is_small = is_small(*table.shape)
 
     def product(self, directions: Floats, curvatures: Floats) -> Floats:
         """Each regression's Hessian times its column of `directions`."""

@@ -10,8 +10,9 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, sums_by
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.ising import Ising
-from lpsdsl.estimators.pairwise.regressions import BitRegressions
+from lpsdsl.estimators.pairwise.regressions import BitRegressions, is_small
 from lpsdsl.estimators.pl import PseudoLikelihood
+from lpsdsl.solvers.newton import MOST_DENSE
 from lpsdsl.solvers.problem import Operator, Point
 
 
@@ -34,7 +35,10 @@ class IsingRisk(PseudoLikelihood):
         self.scales = ising.coefficient if scales is None else scales
         # Row i holds the factor between each coefficient of variable i's regression and the coordinate behind it.
         self.factors = self.scales[ising.places] * ising.steps_where_present
-        self.regressions = self._regressions(dtype)
+
+    @cached_property
+    def regressions(self) -> BitRegressions:
+        return self._regressions(self.dtype)
 
     def _regressions(self, dtype: Any) -> BitRegressions:
         table = self.sample.patterns.rows.states.T.astype(bool, order="C")
@@ -46,7 +50,7 @@ class IsingRisk(PseudoLikelihood):
 
     @property
     def products_are_cheap(self) -> bool:
-        return not self.regressions.is_small
+        return not is_small(self.ising.count, len(self.sample.patterns))
 
     def push(self, coordinates: Floats, dtype: Any) -> Floats:
         """The regressions' coefficients."""
@@ -92,8 +96,13 @@ class IsingPoint(Point):
         chosen, blocks = risk.regressions.hessians(self._curvatures, working)
         factors, places = (risk.factors * working)[chosen], ((np.cumsum(held) - 1)[places] * working)[chosen]
         blocks *= factors[:, :, None] * factors[:, None]
-        cells = places[:, :, None] * size + places[:, None]
-        return held, sums_by(cells.ravel(), blocks.ravel(), size * size).reshape(size, size)
+        cells = (places[:, :, None] * size + places[:, None]).ravel()
+        if size <= MOST_DENSE:
+            return held, sums_by(cells, blocks.ravel(), size * size).reshape(size, size)
+        # One this large is only ever inverted, and is kept in no more precision than it has.
+        hessian = np.zeros(size * size, risk.dtype)
+        np.add.at(hessian, cells, blocks.ravel().astype(risk.dtype))
+        return held, hessian.reshape(size, size)
 
     def preconditioner(self, precision: Floats) -> Operator:
         """About the inverse of the Hessian plus diag(precision).

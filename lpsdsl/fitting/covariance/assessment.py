@@ -48,7 +48,7 @@ def assess(fitted: Estimate, withheld: str | None, is_sandwich: bool, work: floa
         and not withheld
         and (subsampled := on_subsamples(objective, solution.theta, fitted.method.options.seed))
     ):
-        objective, scored = subsampled
+        (objective, scored), subsampled = subsampled, None
         work *= len(scored.sample.patterns) / len(sample.patterns)
         source = f", from {len(scored.sample.patterns):,} of the patterns and within 5%"
     reason = withheld or _reason_for_none(fitted, objective, is_sandwich, work)
@@ -68,7 +68,7 @@ def assess(fitted: Estimate, withheld: str | None, is_sandwich: bool, work: floa
     covariance, design, precision = flatness.inverse, sample.patterns.design, fitted.penalty.precision
     note, effect = "sandwich" + source if is_sandwich else "inverse Hessian", None
     spent = np.einsum("ij,ij->", covariance, hessian) - covariance.diagonal() @ precision if design else 0.0
-    del hessian
+    del hessian, objective
     if design or is_sandwich:
         covariance, trace = sandwich(scored, solution.theta, covariance, precision)
         covariance /= sample.n

@@ -10,7 +10,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.budget import budget
 from lpsdsl.estimators.blockwise import Blockwise, blockwise
 from lpsdsl.estimators.margins import MAX_SLOTS, Margins
-from lpsdsl.estimators.objective import Objective, Sample, Scorer
+from lpsdsl.estimators.objective import Objective, Risk, Sample, Scorer
 from lpsdsl.parallel.long_patterns import LongPatterns
 
 # From N rows, a standard error is off by √((κ - 1) / 4N) if its scores have the kurtosis κ. So with this many rows for
@@ -33,13 +33,11 @@ def on_subsamples(objective: Objective, theta: Floats, seed: int) -> tuple[Objec
     ):
         return None
 
-    def on(rows: float, stream: int) -> Objective:
+    def on(rows: float, stream: int, risk: Risk = objective.risk) -> Objective:
         if 2 * rows > len(patterns):
             return objective
         drawn = patterns.subsample(int(rows), 2 * seed + stream)
-        return blockwise(
-            Sample(kernels, replace(drawn, counts=drawn.counts * (sample.n / drawn.total))), objective.risk
-        )
+        return blockwise(Sample(kernels, replace(drawn, counts=drawn.counts * (sample.n / drawn.total))), risk)
 
     # A cell with the share p gives its weight a kurtosis of about 1/p, even if no drawn row happens to be in it.
     joint = (margins := Margins(sample.pilot)).joint
@@ -50,7 +48,9 @@ def on_subsamples(objective: Objective, theta: Floats, seed: int) -> tuple[Objec
         more := _ROWS_PER_KURTOSIS * (_kurtosis(scored, theta) - 1)
     ) > 1.25 * rows:
         scored = on(rows := more, 1)
-    return None if scored is objective else (on(_MORE_FOR_HESSIAN * rows, 2), scored)
+    # It takes double precision to tell the flat directions that empty cells leave.
+    risk = objective.risk if margins.has_empty_cells else objective.rough_risk
+    return None if scored is objective else (on(_MORE_FOR_HESSIAN * rows, 2, risk), scored)
 
 
 def _kurtosis(objective: Objective, theta: Floats) -> float:

@@ -7,10 +7,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.estimators.halo import Halo
-from lpsdsl.estimators.long_lps import LongLocalizedPS
+from lpsdsl.estimators.long_lps import LongLocalizedPS, log_weights
 from lpsdsl.estimators.lps import Exponents, LocalizedPS
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective, Sample
@@ -103,10 +102,9 @@ def _unseen_bias(fitted: Estimate) -> float:
 
 
 def _seen_once(block: Sample, theta: Floats) -> tuple[float, Floats, Floats]:
-    kernels, rows, counts = block.kernels, block.patterns.rows, block.patterns.counts.astype(np.float32)
-    psi = Batch(kernels.psi, rows, kernels.columns.evaluate(rows, np.float32 if kernels.linear else float)).at(theta)
+    psi, counts = log_weights(block, theta), block.patterns.counts
     lone = counts * (block.patterns.repeats == 1)
-    return float(lone.sum(dtype=float)), psi.pull(lone), psi.pull(counts)
+    return float(lone.sum()), psi.pull(lone), psi.pull(counts)
 
 
 METHOD = Lps
