@@ -1,6 +1,6 @@
 """ψ of a narrow pairwise model by a few look-ups for each row, which on many rows is quicker than matrix products.
 
-The variables form groups of up to 256 joint states. With the columns' values V in those states and the matrix J of
+The variables form groups of up to 64 joint states. With the columns' values V in those states and the matrix J of
 coefficients, a pair of groups has the table Vg · J · Vhᵀ, and ψ is the sum of one entry from each such table. The
 transpose counts the rows in each entry.
 """
@@ -16,7 +16,7 @@ from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.schema import Rows
 
-_STATES, _MOST_GROUPS = 256, 5
+_STATES, _MOST_GROUPS = 64, 6
 
 
 class PairTables:
@@ -64,7 +64,8 @@ class LookedUp:
         for g, h in combinations(range(len(values)), 2):
             table = values[g][:, :-1] @ between @ values[h][:, :-1].T
             # A group's own terms ride along in its table with the first group.
-            table += within[h] * (g == 0) + within[0][:, None] * (h == 1)
+            if g == 0:
+                table += within[h] + within[0][:, None] * (h == 1)
             self._entries[g, h] = (joint_states[g] * np.uint16(table.shape[1]) + joint_states[h]).astype(np.intp)
             self.values += table.take(self._entries[g, h])
 

@@ -59,7 +59,8 @@ class Part:
 
 
 def can_shard(request: Request) -> bool:
-    return request.compact and not request.in_time and len(request.columns) > 0
+    """Rows in time need their order, and replicate weights are as large as the rows themselves."""
+    return request.compact and not (request.in_time or request.replicates) and len(request.columns) > 0
 
 
 def count_part(request: Request, most_rows: int) -> Part:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
-from lpsdsl.parallel.threads import side_by_side
+from lpsdsl.arrays import chunks
+from lpsdsl.parallel.threads import side_by_side, thread_count
 
 
 class Shards(Protocol):
@@ -35,8 +36,11 @@ class LocalShards:
         return len(self._shards)
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
-        with side_by_side() as mapper:
-            yield from mapper(lambda shard: function(shard, *arguments), self._shards)
+        # A result can be a large matrix, so only a few wait at a time.
+        for some in chunks(len(self), 1, 4 * thread_count()):
+            with side_by_side() as mapper:
+                results = mapper(lambda shard: function(shard, *arguments), self._shards[some])
+            yield from results
 
     def derived(self, function: Callable[..., Any], *arguments: Any) -> LocalShards:
         return LocalShards(list(self.map(function, *arguments)))

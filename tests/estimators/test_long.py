@@ -25,7 +25,7 @@ def table(*more, gaps=False):
     rng, x = np.random.default_rng(0), bursts(ROWS, 9, 0.3, 0.75)
     columns = {"g": rng.integers(3, size=ROWS), "z": rng.normal(size=ROWS), "w": rng.uniform(1, 3, ROWS)}
     columns |= {"psu": rng.integers(300, size=ROWS), "dead": np.zeros(ROWS, int)}
-    columns |= {"area": columns["psu"] % 3, "town": columns["psu"] % 6}
+    columns |= {"area": columns["psu"] % 3, "size": np.full(ROWS, 250), "town": columns["psu"] % 6}
     x = np.where(rng.random(x.shape) < 0.05, np.nan, x) if gaps else x
     return {f"x{i + 1}": column for i, column in enumerate(x.T)} | {name: columns[name] for name in more}
 
@@ -47,6 +47,13 @@ CASES = {
     "classes in a survey": (CLASSES, table("w", "psu", "area"), SURVEY, {}),
     "pl in a survey": (PAIRS, table("w", "psu", "area"), SURVEY, {"method": "pl"}),
     "a few long clusters": (PAIRS, table("town"), {"cluster": "town"}, {}),
+    "a finite population": (
+        PAIRS,
+        table("psu", "area", "size"),
+        {"cluster": "psu", "strata": "area", "fpc": "size"},
+        {},
+    ),
+    "a domain": (PAIRS, table("psu", "g"), {"cluster": "psu", "where": {"g": [0, 1]}}, {"method": "pl"}),
     "strata alone": (PAIRS, table("w", "area"), {"weights": "w", "strata": "area"}, {}),
     "selection": (PAIRS, table(), {}, {"select": "ebic"}),
     "selection in a survey": (PAIRS, table("w", "psu", "area"), SURVEY, {"select": "ebic"}),
@@ -77,10 +84,10 @@ def test_a_fit_by_blocks_is_the_plain_fit_and_never_gathers_the_rows(case, monke
 
 
 def test_look_ups_agree_with_the_matrix_products():
-    source = "visible x[11] : spin\nvisible y[5] : categorical(3)\nvisible z[2] : 1..5\nterm b = each(x, y, z)\n"
+    source = "visible x[11] : spin\nvisible y[4] : categorical(3)\nvisible z[2] : 1..5\nterm b = each(x, y, z)\n"
     kernels = compile_model(source + "term J = pairs(x, y, z)\nfix J[x1, x11] = 0.4")._kernels
     rng = np.random.default_rng(0)
-    rows, theta = Rows(rng.integers(kernels.sizes, size=(50, 18)).astype(np.int8)), rng.normal(size=kernels.size)
+    rows, theta = Rows(rng.integers(kernels.sizes, size=(50, 17)).astype(np.int8)), rng.normal(size=kernels.size)
     looked_up, multiplied, weights = (
         PairTables.of(kernels).at(rows, theta),
         kernels.psi.on(rows).at(theta),

@@ -24,7 +24,7 @@ MOST_WORK = 2e11
 def work(sample: Sample) -> float:
     """About how many single-variable updates a fit takes, with its other arithmetic counted in those."""
     kernels = sample.kernels
-    rows = max(sample.strata.count, int(sample.incomplete.sum()))
+    rows = max(sample.strata.count, min(sample.incomplete_rows, len(sample.patterns)))
     draws = 50 * sample.n + 100 * kernels.size + 400 * rows + 300_000
     cells = len(kernels.variables) + kernels.weights.monomial_count / 100
     return draws * cells * (1 if kernels.linear else 4)
