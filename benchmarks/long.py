@@ -100,7 +100,7 @@ def clusters(folder, scale):
     count, path = int(2e5 * max(scale, 0.5)), folder / "clustered.csv"
     table = np.column_stack([chain_rows(2 * count, 30, np.random.default_rng(0)), np.arange(2 * count) % count])
     np.savetxt(path, table, "%d", ",", header=",".join([*(f"x{j + 1}" for j in range(30)), "person"]), comments="")
-    source = pairwise().replace("spin", "spin except person")
+    source = pairwise().replace("spin", 'spin except "person"')
     plain = fit(folder, source, path, "--method", "pl")
     yield row(f"`pl`, {2 * count:,} × 30, with errors", plain)
     yield row(

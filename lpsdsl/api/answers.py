@@ -16,12 +16,13 @@ from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.number import NumberWithError
 from lpsdsl.api.tables import Tables, likeliest_frame
 from lpsdsl.arrays import Floats
-from lpsdsl.data import ReadOptions, beside, kept_columns, read_in_order
+from lpsdsl.data import ReadOptions, kept_columns, read_in_order
 from lpsdsl.errors import FitError
 from lpsdsl.inference.divergence import Side, divergence
 from lpsdsl.inference.log_sums import log_sums
 from lpsdsl.outputs.entropy import entropy_result
 from lpsdsl.outputs.residuals import residuals_result
+from lpsdsl.parallel.workers import Workers
 from lpsdsl.schema import Rows
 
 
@@ -39,10 +40,18 @@ class Answers:
         return self._core.params
 
     def score(
-        self, data: Any, counts: Any = None, missing: str | None = None, seed: int = 0, **reading: Any
+        self,
+        data: Any,
+        counts: Any = None,
+        missing: str | None = None,
+        seed: int = 0,
+        scheduler: str | None = None,
+        **reading: Any,
     ) -> NumberWithError:
         """The mean log-likelihood of the rows. Missing cells are summed out, unless `missing` says otherwise."""
-        _, found = self._core.likelihood(self._core.compiled.read(data, read_options(counts, reading)), missing, seed)
+        with Workers(scheduler=scheduler) as workers:
+            dataset = self._core.compiled.read(data, read_options(counts, reading), workers)
+            _, found = self._core.likelihood(dataset, missing, seed)
         issue(found.warnings)
         return NumberWithError(found.mean, found.se)
 
@@ -130,7 +139,7 @@ class Answers:
         options, names = read_options(None, reading), [keep] if isinstance(keep, str) else list(keep)
         frame, _, warnings = self._core.predict(self._core.rows_to_predict(data, options), seed)
         issue(warnings)
-        return beside(kept_columns(data, self._core.compiled.variables, options, names), frame)
+        return kept_columns(data, self._core.compiled.variables, options, names).beside(frame)
 
     def residuals(
         self, data: Any, counts: Any = None, missing: str | None = None, seed: int = 0, order: int = 2, **reading: Any

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -23,16 +23,25 @@ def show_notes(dataset: Dataset) -> None:
         console.notice(f"note: {note}")
 
 
-def write_rows(frames: Iterable[Any], output: str | None, result: Result, json: bool) -> None:
-    """The rows as CSV, or in the JSON unless they go to a file. Warnings come first, in case the pipe closes."""
+def write_rows(frames: Iterable[Any], output: str | None, result: Result | Callable[[], Result], json: bool) -> None:
+    """The rows as CSV, or in the JSON unless they go to a file. Warnings come first, in case the pipe closes.
+
+    A `result` that is known only after the rows is given as a function, and its warnings come last.
+    """
     from lpsdsl.outputs.files import replacing
     from lpsdsl.outputs.spreadsheet import append_columns, write_csv
 
-    for warning in result.warnings:
-        console.warning(warning)
+    def warned() -> Result:
+        known = result() if callable(result) else result
+        for warning in known.warnings:
+            console.warning(warning)
+        return known
+
+    early = None if callable(result) else warned()
     to_file = output not in (None, "-")
     if json and not to_file:
-        console.document(result.document() | {"rows": [row for frame in frames for row in frame.to_dicts()]})
+        rows = [row for frame in frames for row in frame.to_dicts()]
+        console.document((early or warned()).document() | {"rows": rows})
         return
     on_terminal = not to_file and sys.stdout.isatty()
 
@@ -46,8 +55,9 @@ def write_rows(frames: Iterable[Any], output: str | None, result: Result, json: 
             for piece in frame.iter_slices(_ROWS_AT_ONCE):
                 append_columns(stream, (safe(column.to_list()) for column in piece))
         stream.flush()
+    final = early or warned()
     if json:
-        console.document(result.document())
+        console.document(final.document())
 
 
 def print_file(text: str) -> None:

@@ -9,13 +9,12 @@ from lpsdsl.data.opening import short_table
 from lpsdsl.data.reading import Dataset, kept_columns, read_data, read_in_order, reread_data
 from lpsdsl.data.sources.memory import library_of
 from lpsdsl.data.starter.model import starter_model
-from lpsdsl.data.writing import beside, rows_to_frame, to_frame
+from lpsdsl.data.writing import rows_to_frame, to_frame
 from lpsdsl.read_options import ReadOptions
 
 __all__ = [
     "Dataset",
     "ReadOptions",
-    "beside",
     "kept_columns",
     "library_of",
     "read_data",

@@ -51,9 +51,15 @@ def count_rows(request: Request) -> CountedRows:
 def merger_for(request: Request) -> Merger | None:
     if request.in_time:
         return None
+    if request.enough:
+        return partial(_first_rows, request.enough)
     if request.has_design:
         return partial(merge_weighted, clustered="cluster" in request.groups)
     return merge_rows if request.compact else None
+
+
+def _first_rows(count: int, codes: Ints, counts: Any) -> tuple[Ints, Any]:
+    return codes[:count].copy(), None if counts is None else counts[:count].copy()
 
 
 def merge(tallies: Iterable[CountedRows], request: Request, merger: Merger | None = None) -> CountedRows:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from lpsdsl.budget import budget
 from lpsdsl.data.advice import remark_on_counts, remark_on_taken, remark_on_unread
 from lpsdsl.data.alignments.fasta import Alignment
 from lpsdsl.data.alignments.table import AlignmentTable, Vet
@@ -24,6 +25,7 @@ from lpsdsl.data.request import Request, base_requests, continues, with_codebook
 from lpsdsl.data.row_filter import nothing_selected, selected
 from lpsdsl.data.sharding import sharded
 from lpsdsl.data.states import StateReader
+from lpsdsl.data.streaming import KeptColumns, RowStream
 from lpsdsl.data.table import Remarks, Table
 from lpsdsl.data.time.lags import patterns_in_time, seem_in_time, with_lags
 from lpsdsl.data.time.occasions import read_series
@@ -52,6 +54,8 @@ class Dataset:
     alignment: Alignment | None = None
     # Of rows in time that are read in their order.
     series: Series | None = None
+    # Of a long table that is read in its order: all its rows, while `patterns` has only some.
+    stream: RowStream | None = None
 
 
 # From the variables that have columns, or are hidden, to all of a model's.
@@ -107,11 +111,14 @@ def read_in_order(
     options: ReadOptions | None = None,
     *,
     absent: Collection[Role] = (),
+    may_stream: bool = False,
 ) -> Dataset:
-    """Like `reread_data`, but every selected row in its order, counted once."""
+    """Like `reread_data`, but every selected row in its order, counted once. If it `may_stream`, see `Dataset`."""
     reader, variables = _reader_for(source, variables, options or ReadOptions())
+    if may_stream:
+        reader.requests = [replace(request, enough=budget().long_patterns) for request in reader.requests]
     bindings, remarks = reader.find(variables, absent), reader.remarks
-    completed, rows, _ = reader.rows(bindings, _families(variables), map, compact=False)
+    completed, rows, tally = reader.rows(bindings, _families(variables), map, compact=False)
     remark_on_absent(reader.requests[0].table, bindings, remarks)
     origin, series = reader.origin(bindings, completed), None
     if any(variable.lag for variable in reader.lagging(completed)):
@@ -130,27 +137,35 @@ def read_in_order(
         origin,
         alignment,
         series,
+        RowStream(reader.states, rows, tally.rows_selected)
+        if reader.states and len(rows) < tally.rows_selected
+        else None,
     )
 
 
 def kept_columns(
     source: object, variables: Sequence[Variable], options: ReadOptions, asked: Sequence[str]
-) -> dict[str, list[Cell]]:
+) -> KeptColumns:
     """The cells of the `asked` columns and of identifiers, for the rows of `read_in_order`."""
     requests = _reader_for(source, variables, options)[0].requests
     table, names = requests[0].table, Names(requests[0].table)
     if isinstance(table, AlignmentTable) and not asked:
-        return {"name": list(table.row_names)}
+        return KeptColumns(["name"], iter([[list(table.row_names)]]))
     read = set(_columns_of(variables))
     unasked = [j for j, name in enumerate(names.names) if IDENTIFIER.fullmatch(fold(name)) and name not in read]
     columns = list(dict.fromkeys([*requests[0].keys, *unasked, *(names.one(n, purpose=" to keep") for n in asked)]))
-    cells: dict[str, list[Cell]] = {names.names[j]: [] for j in columns}
-    for request in requests if columns else ():
-        places = columns if continues(request.table, table) else [Names(request.table).one(name) for name in cells]
-        for block, _, _ in selected(replace(request, missing_in={}), places):
-            for column, legend, codes in zip(cells.values(), block.legends, block.codes.T.tolist(), strict=True):
-                column += [legend[code] or None for code in codes]
-    return cells
+    labels = [names.names[j] for j in columns]
+    places = [
+        columns if continues(r.table, table) else [Names(r.table).one(label) for label in labels] for r in requests
+    ]
+
+    def blocks() -> Iterator[list[list[Cell]]]:
+        for request, wanted in zip(requests, places, strict=True):
+            for block, _, _ in selected(replace(request, missing_in={}), wanted):
+                pairs = zip(block.legends, block.codes.T.tolist(), strict=True)
+                yield [[legend[code] or None for code in codes] for legend, codes in pairs]
+
+    return KeptColumns(labels, blocks())
 
 
 def count_columns(
@@ -190,6 +205,7 @@ class _Reader:
     ) -> None:
         self.remarks, self._vet, self.lagging = Remarks(), vet, lagging
         self._is_first_reading = True
+        self.states: StateReader | None = None
         # Set where the rows are many: `rows` then gives only a few, and this makes the patterns of all.
         self._sharded: Callable[[], Patterns] | None = None
         self.requests = base_requests(tables, options, time)
@@ -262,7 +278,7 @@ class _Reader:
             raise DataError(f"{self._names()} has no rows")
         if not tally.rows_selected:
             raise nothing_selected(requests)
-        reader = StateReader(variables, read, tally, requests, self.remarks)
+        reader = self.states = StateReader(variables, read, tally, requests, self.remarks)
         completed, rows = reader.rows(families)
         if counted_rows.parts is not None:
             self._sharded = partial(sharded, counted_rows.parts, counted_rows.outlines, reader, rows, self.remarks)

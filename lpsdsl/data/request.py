@@ -61,6 +61,8 @@ class Request:
     where: tuple[tuple[int, tuple[str, ...]], ...] = ()
     unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
     compact: bool = True
+    # Of rows in their order, about so many are enough. The legends are still those of all.
+    enough: int | None = None
     boxes: tuple[Boxes, ...] = ()
     replicates: tuple[int, ...] = ()
     replicate_method: str | None = None

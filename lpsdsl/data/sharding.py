@@ -17,12 +17,12 @@ from lpsdsl.data.counting import CountedRows, block_tallies, merge, merger_for
 from lpsdsl.data.design import surveyed
 from lpsdsl.data.packing import merge_weighted
 from lpsdsl.data.request import Request
-from lpsdsl.data.states import StateReader
+from lpsdsl.data.states import StateReader, spread
 from lpsdsl.data.table import Remarks
 from lpsdsl.parallel.long_patterns import LongPatterns, shard_count
 from lpsdsl.parallel.packed import Layout, Shard, compact, hashes, joined, merged
 from lpsdsl.parallel.shards import LocalShards, Shards
-from lpsdsl.schema import MISSING, Design, Patterns, Rows
+from lpsdsl.schema import Design, Patterns, Rows
 
 _CELLS_IN_PIECE, _ROWS_IN_BATCH, _ROWS_SHOWN = 1 << 22, 1 << 17, 1 << 10
 
@@ -142,17 +142,12 @@ def sharded(
     parts: Shards | list[Part], outlines: Sequence[Outline], reader: StateReader, rows: Rows, remarks: Remarks
 ) -> Patterns:
     """`reader` has read the outlines' rows together, as `rows`."""
-    low, high = np.full((2, rows.states.shape[1]), MISSING)
-    state_of = []
-    for variable, legend, states in zip(reader.read, reader.tally.block.legends, reader.states, strict=True):
-        low[variable], high[variable] = min(states.values()), max(states.values())
-        state_of.append({cell: states[code] for code, cell in legend.items()})
+    low, high = reader.state_ranges()
     layout, count = Layout(low, high, rows.reals), shard_count(sum(each.size for each in outlines))
-    meanings = []
-    for each, (groups, design) in zip(outlines, _designs(outlines, reader.requests, remarks), strict=True):
-        pairs = zip(each.shown.block.legends, state_of, strict=True)
-        maps = [{code: known[cell] for code, cell in legend.items()} for legend, known in pairs]
-        meanings.append(_Meaning(layout, reader.read, maps, count, groups, design))
+    meanings = [
+        _Meaning(layout, reader.read, reader.maps_for(each.shown.block.legends), count, groups, design)
+        for each, (groups, design) in zip(outlines, _designs(outlines, reader.requests, remarks), strict=True)
+    ]
     if isinstance(parts, list):
         # Batches of a part let threads share the work, and let each batch be freed once it is dealt out.
         batches = [(batch, meaning) for part, meaning in zip(parts, meanings, strict=True) for batch in _batches(part)]
@@ -208,10 +203,7 @@ def _in_states(piece: _Piece, meaning: _Meaning) -> Shard:
         return Shard(
             layout, layout.pack(np.zeros((0, len(layout.low)), int)), np.zeros(0), design and design.entries(slice(0))
         )
-    states = recode(piece.layout.unpack(piece.words), meaning.states)
-    if len(meaning.read) < len(layout.low):
-        read, states = states, np.full((len(layout.low), len(states)), MISSING, states.dtype).T
-        states[:, meaning.read] = read
+    states = spread(recode(piece.layout.unpack(piece.words), meaning.states), meaning.read, len(layout.low))
     words, counts = layout.pack(states), np.ones(len(piece), np.uint8) if piece.counts is None else piece.counts
     if design is None or meaning.groups is None:
         return Shard(layout, words, counts)

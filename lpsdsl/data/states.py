@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Floats, Ints
 from lpsdsl.data.advice import mistaken_columns
-from lpsdsl.data.blocks import NumberLegend, recode
-from lpsdsl.data.cells import Labelled, Marked, fold, key, shown, tidy
+from lpsdsl.data.blocks import Legend, NumberLegend, recode
+from lpsdsl.data.cells import Cell, Labelled, Marked, fold, key, shown, tidy
 from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.data.columns import declared_at
 from lpsdsl.data.counting import CountedRows
@@ -31,6 +32,15 @@ from lpsdsl.data.words import is_non_answer
 from lpsdsl.errors import DataError, some_of
 from lpsdsl.schema import MISSING, Rows, Variable
 from lpsdsl.symbolic.names import quoted
+
+
+def spread(states: Ints, read: Sequence[int], width: int) -> Ints:
+    """With MISSING in the columns of the variables that are not `read`."""
+    if len(read) == width:
+        return states
+    wider = np.full((len(states), width), MISSING, states.dtype, "F" if states.flags.f_contiguous else "C")
+    wider[:, read] = states
+    return wider
 
 
 class StateReader:
@@ -61,13 +71,27 @@ class StateReader:
         for i, coding in zip(self.read, codings, strict=True):
             variables[i] = replace(variables[i], domain=coding.domain, spelling=coding.spelling)
         self.states = [coding.states for coding in codings]
-        states = recode(self.tally.block.codes, self.states)
-        if len(self.read) < len(variables):
-            read_states, states = states, np.full((len(states), len(variables)), MISSING, states.dtype)
-            states[:, self.read] = read_states
+        states = spread(recode(self.tally.block.codes, self.states), self.read, len(variables))
         reals: dict[int, Floats] = {i: np.zeros(0) for i, v in enumerate(variables) if v.domain.kind == "real"}
         reals |= {i: r.reals for i, r in zip(self.read, codings, strict=True) if r.reals is not None}
         return tuple(variables), Rows(states, reals)
+
+    def maps_for(self, legends: Sequence[Legend]) -> list[dict[int, int]]:
+        """After `rows`: the state of each code in another block of the same tables."""
+        pairs = zip(legends, self._state_of_cell, strict=True)
+        return [{code: states[cell] for code, cell in legend.items()} for legend, states in pairs]
+
+    @cached_property
+    def _state_of_cell(self) -> list[dict[Cell, int]]:
+        pairs = zip(self.tally.block.legends, self.states, strict=True)
+        return [{cell: states[code] for code, cell in legend.items()} for legend, states in pairs]
+
+    def state_ranges(self) -> Ints:
+        """After `rows`: each variable's lowest and highest state, as (2, variables)."""
+        ranges = np.full((2, len(self.variables)), MISSING)
+        for variable, states in zip(self.read, self.states, strict=True):
+            ranges[:, variable] = min(states.values()), max(states.values())
+        return ranges
 
     def _codings(self) -> list[Coding]:
         legends = self.tally.block.legends

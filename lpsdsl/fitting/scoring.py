@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.moves import Moves
-from lpsdsl.estimators.local import conditionals
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.fitting.missing import rows_answered
 from lpsdsl.inference.likelihood import Likelihood
 from lpsdsl.inference.log_sums import LogSums
@@ -30,12 +30,18 @@ class Score:
 
 
 def score(kernels: Kernels, theta: Floats, patterns: Patterns, rows_dropped: float, likelihood: Likelihood) -> Score:
-    whole = patterns.take(~kernels.incomplete(patterns.rows))
     if kernels.structure.hidden_lag is not None:
-        return Score(rows_answered(kernels, patterns), whole.total, rows_dropped, likelihood, None)
-    loss = 0.0
-    for part in chunks(len(whole), int(kernels.sizes[kernels.visible].sum())):
-        moves = Moves(kernels.psi.on(whole.rows.take(part)))
-        loss += float(whole.counts[part] @ conditionals(moves, moves.at(theta).compute())[0])
-    pseudo = -loss / whole.total if len(whole) else None
-    return Score(patterns.total, whole.total, rows_dropped, likelihood, pseudo)
+        complete = float(patterns.counts @ ~kernels.incomplete(patterns.rows))
+        return Score(rows_answered(kernels, patterns), complete, rows_dropped, likelihood, None)
+    loss, complete = Sample(kernels, patterns).summed(_pseudo_loss, theta)
+    return Score(patterns.total, round(complete, 6), rows_dropped, likelihood, -loss / complete if complete else None)
+
+
+def _pseudo_loss(block: Sample, theta: Floats) -> tuple[float, float]:
+    """The total over the complete rows, and their number."""
+    kernels, loss = block.kernels, 0.0
+    rows, counts = block.patterns.rows.take(~block.incomplete), block.patterns.counts[~block.incomplete]
+    for part in chunks(len(rows), int(kernels.sizes[kernels.visible].sum())):
+        piece = Sample.of_block(kernels, Patterns(rows.take(part), counts[part]))
+        loss += piece.n * pseudo_likelihood(piece).at(theta).value
+    return loss, float(counts.sum())

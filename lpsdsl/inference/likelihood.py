@@ -71,8 +71,29 @@ def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rand
     if kernels.structure.hidden_lag is not None:
         logs, n = Occasions(kernels, patterns.rows).at(theta).values, patterns.counts @ answered(kernels, patterns.rows)
         return Likelihood(float(patterns.counts @ logs / n), 0.0, math.nan, 0.0, (), logs)
+    if patterns.is_long:
+        return _of_long(kernels, theta, patterns, rng)
     strata, observed = Strata(kernels, patterns.rows), observed_log_weights(kernels, theta, patterns.rows, rng)
     return _combined(patterns, strata, observed, log_sums(kernels, theta, known.given_only(kernels, strata.rows), rng))
+
+
+def _of_long(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Likelihood:
+    strata = patterns.margin(kernels.given)
+    assert strata is not None
+    sums, weights = log_sums(kernels, theta, strata.rows, rng), strata.counts / patterns.total
+    total, variance, warnings = patterns.summed(_observed_sums, kernels, theta, int(rng.integers(1 << 62)))
+    log_z, log_z_se = float(weights @ sums.values), math.sqrt(weights**2 @ sums.se**2)
+    se = math.hypot(math.sqrt(variance) / patterns.total, log_z_se)
+    return Likelihood(total / patterns.total - log_z, se, log_z, log_z_se, (*sums.warnings, *warnings[:1]))
+
+
+def _observed_sums(
+    block: Patterns, kernels: Kernels, theta: Floats, seed: int
+) -> tuple[float, float, list[LpsdslWarning]]:
+    """Σ count · ψ, and its variance if it is sampled. A block's first row tells its random numbers from the others'."""
+    rng = np.random.default_rng([seed, *(block.rows.states[0].astype(int) + 1)])
+    observed = observed_log_weights(kernels, theta, block.rows, rng)
+    return float(block.counts @ observed.values), float(block.counts**2 @ observed.se**2), list(observed.warnings)
 
 
 def settled_likelihood(

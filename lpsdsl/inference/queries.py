@@ -85,10 +85,15 @@ def query(
     return ProbabilityTable(variables, rows, expected.mean, se, expected.warnings)
 
 
-def posteriors(kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Generator) -> Posteriors:
-    """Each row's distribution of every variable that some row leaves open. Rows must hold the given ones."""
+def posteriors(
+    kernels: Kernels, theta: Floats, rows: Rows, rng: np.random.Generator, wanted: Ints | None = None
+) -> Posteriors:
+    """Each row's distribution of the `wanted` variables, by default those that some row leaves open.
+
+    Rows must hold the given variables.
+    """
     first, rank = distinct_rows(rows.states)
-    rows, variables = rows.take(first), rows.open_variables
+    rows, variables = rows.take(first), rows.open_variables if wanted is None else wanted
     kernels.space.require_possible(rows)
     slots = _Slots(kernels, variables)
     chances, se = np.zeros((slots.count, len(rows))), np.zeros(len(rows))

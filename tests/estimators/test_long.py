@@ -1,12 +1,16 @@
 """Long data, which here begins at 200 patterns, against the same fits with all rows at once."""
 
+import io
+
 import numpy as np
+import pandas as pd
 import pytest
 from fits import bursts, quiet
 
-from lpsdsl import compile_model
+from lpsdsl import compile_model, load_fit
 from lpsdsl.budget import limited
 from lpsdsl.compiler.pair_tables import PairTables
+from lpsdsl.data import read_in_order
 from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.packed import Layout, Shard, merged
 from lpsdsl.schema import Patterns, Rows
@@ -81,6 +85,26 @@ def test_a_fit_by_blocks_is_the_plain_fit_and_never_gathers_the_rows(case, monke
         long = model.fit(**options)
     assert model._compiled.dataset.patterns.is_long
     assert_same_fit(long, plain)
+
+
+def test_a_long_table_gets_the_same_scores_and_predictions_block_by_block(scratch, command, monkeypatch):
+    data = pd.DataFrame(table("g", gaps=True) | {"id": [f"p{i}" for i in range(ROWS)]})
+    # Whole blocks have no given value, and only the last rows lack x1.
+    data.loc[:450, "g"], data.loc[: ROWS - 9, "x1"] = np.nan, data["x1"].fillna(0)
+    data.to_csv("rows.csv", index=False)
+    compile_model(GIVEN, data.drop(columns="id")).fit().save("fit.json")
+    commands = [("predict", "fit.json", "rows.csv"), ("score", "fit.json", "rows.csv", "--rows")]
+    whole, score = [command(*each) for each in commands], command("score", "fit.json", "rows.csv")
+    monkeypatch.setattr("lpsdsl.data.sources.text.table.BLOCK_BYTES", 1 << 14)
+    monkeypatch.setattr("lpsdsl.data.blocks.UNMERGED_CELLS", 1)
+    with limited(long_patterns=200):
+        assert read_in_order("rows.csv", load_fit("fit.json")._core.compiled.variables, may_stream=True).stream
+        for each, expected in zip(commands, whole, strict=True):
+            streamed = command(*each)
+            pd.testing.assert_frame_equal(*(pd.read_csv(io.StringIO(run.out)) for run in (streamed, expected)))
+            assert streamed.err == expected.err
+        monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
+        assert command("score", "fit.json", "rows.csv").out == score.out
 
 
 def test_look_ups_agree_with_the_matrix_products():

@@ -63,6 +63,7 @@ def test_workers_give_the_fit_of_threads_to_the_last_bit(cluster, tmp_path, sour
     there = compile_model(source, files, scheduler=cluster.scheduler_address, **reading).fit(**options)
     assert there._document() == here._document()
     assert_same_fit(there, plain)
+    assert there.score(files, scheduler=cluster.scheduler_address, **reading) == here.score(files, **reading)
 
 
 def test_a_dask_frame_stays_on_the_cluster_of_its_client(cluster, long_and_never_gathered):

@@ -60,12 +60,13 @@ class Compiled:
         if any(v.column is None and v.role != "hidden" and not v.lag for v in self.variables):
             lagging = lags_of(self.program, self.edges)
             dataset = read_data(data, self.program.declarations, options, mapper=mapper, lagging=lagging)
-            return _possible(dataset, self.structure)
-        return _possible(reread_data(data, self.variables, options, mapper=mapper), self.structure)
+            return require_possible(dataset, self.structure)
+        return require_possible(reread_data(data, self.variables, options, mapper=mapper), self.structure)
 
-    def rows_to_complete(self, data: Any, options: ReadOptions) -> Dataset:
+    def rows_to_complete(self, data: Any, options: ReadOptions, may_stream: bool = False) -> Dataset:
         """Every row in its order. Visible variables may lack their columns."""
-        return _possible(read_in_order(data, self.variables, options, absent=["visible"]), self.structure)
+        dataset = read_in_order(data, self.variables, options, absent=["visible"], may_stream=may_stream)
+        return dataset if dataset.stream else require_possible(dataset, self.structure)
 
     def complete_rows(self, data: Any, options: ReadOptions) -> Rows:
         rows = read_in_order(data, self.variables, options).patterns.rows
@@ -85,7 +86,9 @@ def compile_program(program: Program, data: Any, options: ReadOptions, mapper: M
             data, program.declarations, options, mapper=mapper, vet=built, lagging=lags_of(program, edges)
         )
     structure = built(dataset.variables if dataset else tuple(declared_variables(program)))
-    return Compiled(program, edges, Kernels(structure), structure.variables, dataset and _possible(dataset, structure))
+    return Compiled(
+        program, edges, Kernels(structure), structure.variables, dataset and require_possible(dataset, structure)
+    )
 
 
 def lags_of(program: Program, edges: Mapping[str, list[tuple[str, str]]]) -> Lagging:
@@ -98,7 +101,7 @@ def lags_of(program: Program, edges: Mapping[str, list[tuple[str, str]]]) -> Lag
     return lagging if program.time else tuple
 
 
-def _possible(dataset: Dataset, structure: Structure) -> Dataset:
+def require_possible(dataset: Dataset, structure: Structure) -> Dataset:
     """Refuse a row that breaks a `require`. The dataset lets go of its origin, which may hold the caller's frame."""
     rules, patterns, origin = structure.rules, dataset.patterns, dataset.origin
     broken = patterns.summed(_rows_breaking, rules) if rules else 0

@@ -37,7 +37,9 @@ def query_frame(variables: Sequence[Variable], table: ProbabilityTable, errors: 
     return states_then(table.rows, variables, table.variables, query_columns(table, errors))
 
 
-def prediction_frame(variables: Sequence[Variable], found: Posteriors, answered: Flags) -> Any:
+def prediction_frame(
+    variables: Sequence[Variable], found: Posteriors, answered: Flags, with_se: bool | None = None
+) -> Any:
     """Each variable's likeliest state and its states' probabilities; rows that are not `answered` stay empty."""
     from_answers = np.where(answered, np.cumsum(answered) - 1, -1)
 
@@ -54,7 +56,7 @@ def prediction_frame(variables: Sequence[Variable], found: Posteriors, answered:
         _add(columns, variable.label, rows_to_frame(Rows(likeliest), [variable], [0]).to_series())
         for state in range(variable.domain.kind in ("spin", "binary"), len(chances)):
             _add(columns, f"{variable.label}={variable.state_names[state]}", padded(chances[state]))
-    if found.se.any():
+    if found.se.any() if with_se is None else with_se:
         _add(columns, "se", padded(found.se))
     return to_frame(columns)
 

@@ -28,7 +28,11 @@ from lpsdsl.inference.sampler import GibbsOptions, Sampler
 from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
 
 # To `predict`, an empty column is a question, and every row gets one answer whatever its count.
-_USUAL_IN_PREDICTION = ("empty-column", "unread-counts")
+USUAL_IN_PREDICTION = ("empty-column", "unread-counts")
+NOTHING_TO_PREDICT = (
+    "there is nothing to predict: the model has no hidden variable, and no cell is missing. "
+    "To predict a column, leave it out of the data or leave its cells empty"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,7 +137,7 @@ class ModelAt:
     def predict(self, dataset: Dataset, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
         """The frame, whether it is exact, and any doubts."""
         kernels, variables, rows = self.compiled.kernels, self.compiled.variables, dataset.patterns.rows
-        warnings = [warning for warning in dataset.warnings if warning.code not in _USUAL_IN_PREDICTION]
+        warnings = [warning for warning in dataset.warnings if warning.code not in USUAL_IN_PREDICTION]
         warnings += self.doubts_on(variables, dataset.patterns)
         rng = conditions.generator(seed)
         if dataset.series is None:
@@ -154,18 +158,18 @@ class ModelAt:
         gaps = rows.states[:, kernels.given] == MISSING
         answered = ~gaps.any(axis=1)
         if not answered.all():
-            labels = some_of(variables[v].label for v in kernels.given[gaps.any(axis=0)])
-            lack = f"{(~answered).sum():,} of {len(rows):,} rows lack a given variable ({labels})"
-            if not answered.any():
-                raise DataError(f"{lack}, so nothing can be predicted")
-            warnings.append(LpsdslWarning("rows-unanswered", f"{lack}; their predictions are empty."))
+            warnings.append(lack_of_given(variables, kernels.given[gaps.any(axis=0)], (~answered).sum(), len(rows)))
         if (rows.states[answered] != MISSING).all():
-            raise DataError(
-                "there is nothing to predict: the model has no hidden variable, and no cell is missing. "
-                "To predict a column, leave it out of the data or leave its cells empty"
-            )
+            raise DataError(NOTHING_TO_PREDICT)
         found = queries.posteriors(kernels, self.theta, rows.take(answered), rng)
         return prediction_frame(variables, found, answered), found
+
+
+def lack_of_given(variables: Sequence[Variable], lacking: Ints, unanswered: int, rows: int) -> LpsdslWarning:
+    lack = f"{unanswered:,} of {rows:,} rows lack a given variable ({some_of(variables[v].label for v in lacking)})"
+    if unanswered == rows:
+        raise DataError(f"{lack}, so nothing can be predicted")
+    return LpsdslWarning("rows-unanswered", f"{lack}; their predictions are empty.")
 
 
 def gibbs_options(burn_in: Any, thin: Any, chains: Any) -> GibbsOptions:

@@ -33,10 +33,13 @@ def row_scores(model: ModelAt, dataset: Dataset) -> tuple[Any, tuple[LpsdslWarni
                 "focus at a site that the model left out, where the focus has a small letter or a gap."
             )
             warnings.append(LpsdslWarning("rows-unanswered", message))
-    if unscored := int(np.isnan(values).sum()):
-        message = f"{unscored:,} of {counted(len(rows), 'row')} have a missing cell, and so no score."
-        warnings.append(LpsdslWarning("rows-unanswered", message))
+    warnings += unscored_warning(int(np.isnan(values).sum()), len(rows))
     return to_frame(columns).fill_nan(None), tuple(warnings)
+
+
+def unscored_warning(unscored: int, rows: int) -> list[LpsdslWarning]:
+    message = f"{unscored:,} of {counted(rows, 'row')} have a missing cell, and so no score."
+    return [LpsdslWarning("rows-unanswered", message)] if unscored else []
 
 
 def _changed_outside(dataset: Dataset, focus: Rows) -> list[int]:

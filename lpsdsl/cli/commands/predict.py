@@ -26,16 +26,22 @@ def predict(
     reading: shared.Reading,
 ) -> None:
     """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
-    from lpsdsl.data import beside, kept_columns
+    from lpsdsl.api.core.streams import Streamed
+    from lpsdsl.data import kept_columns
     from lpsdsl.outputs.result import Result
 
     shared.check_output(output, fit, *data)
     if missing not in (None, "marginalize"):
         raise LpsdslError(f"predict answers every row and fills in its missing cells, so it has no --missing {missing}")
     fitted = shared.open_fit(fit)
-    dataset = fitted.rows_to_predict(shared.one_or_many(data), reading)
+    dataset = fitted.compiled.rows_to_complete(shared.one_or_many(data), reading, may_stream=True)
     show_notes(dataset)
     kept = kept_columns(shared.one_or_many(data), fitted.compiled.variables, reading, keep or ())
+    if stream := dataset.stream:
+        answers = Streamed(fitted, dataset)
+        frames = map(kept.beside, answers.predictions(seed))
+        return write_rows(
+            frames, output, lambda: Result([], {"n": stream.count, "exact": answers.exact}, answers.warnings), json
+        )
     frame, exact, warnings = fitted.predict(dataset, seed)
-    frame = beside(kept, frame)
-    write_rows([frame], output, Result([], {"n": len(frame), "exact": exact}, warnings), json)
+    write_rows([kept.beside(frame)], output, Result([], {"n": len(frame), "exact": exact}, warnings), json)

@@ -26,25 +26,29 @@ def score(
     bounds: Annotated[
         int | None, Option(metavar="STEPS", min=1, help="Bound a sampled log Z from both sides; try 1000 steps.")
     ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Read and sum on this Dask cluster.")] = None,
     json: shared.Json = False,
     *,
     reading: shared.Reading,
 ) -> None:
     """Print how likely some data is. Gives the mean log-likelihood and pseudo-log-likelihood."""
     if variants is not None:
-        if data or rows or bounds or missing or reading.any_given:
+        if data or rows or bounds or missing or scheduler or reading.any_given:
             raise LpsdslError("--variants scores its own list, and takes no data and no other option")
         return _score_variants(fit, variants, json)
     if not data:
         raise LpsdslError("name the DATA to score, or a list of --variants")
     if rows and missing:
         raise LpsdslError(f"--rows answers every row, so it has no --missing {missing}")
+    if rows and scheduler:
+        raise LpsdslError("--rows writes the rows in their order from this process, so it has no --scheduler")
     if rows and bounds:
         raise LpsdslError("--rows gives log weights, which need no log Z, so it has no --bounds")
     if rows:
         return _score_rows(fit, data, reading, json)
     from lpsdsl.fitting import scoring
     from lpsdsl.outputs.answers import score_result
+    from lpsdsl.parallel.workers import Workers
 
     fitted = shared.open_fit(fit)
     kernels = fitted.compiled.kernels
@@ -53,7 +57,8 @@ def score(
             "--bounds is for one log Z, and this model has one for each value of its given variables. "
             "In Python, fit.log_z_bounds(data, given=...) bounds any of them"
         )
-    dataset = fitted.compiled.read(shared.one_or_many(data), reading)
+    with Workers(scheduler=scheduler) as workers:
+        dataset = fitted.compiled.read(shared.one_or_many(data), reading, workers)
     show_notes(dataset)
     kept, likelihood = fitted.likelihood(dataset, missing, seed)
     if sides := fitted.log_z_bounds(dataset, None, bounds, seed) if bounds else None:
@@ -72,11 +77,15 @@ def _score_variants(fit: str, variants: str, json: bool) -> None:
 
 def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) -> None:
     from lpsdsl.api.core.row_scores import row_scores
+    from lpsdsl.api.core.streams import Streamed
     from lpsdsl.data import read_in_order
     from lpsdsl.outputs.result import Result
 
     fitted = shared.open_fit(fit)
-    dataset = read_in_order(shared.one_or_many(data), fitted.compiled.variables, reading)
+    dataset = read_in_order(shared.one_or_many(data), fitted.compiled.variables, reading, may_stream=True)
     show_notes(dataset)
+    if stream := dataset.stream:
+        answers = Streamed(fitted, dataset)
+        return write_rows(answers.scores(), None, lambda: Result([], {"n": stream.count}, answers.warnings), json)
     frame, warnings = row_scores(fitted, dataset)
     write_rows([frame], None, Result([], {"n": len(frame)}, warnings), json)
