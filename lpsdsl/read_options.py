@@ -42,6 +42,9 @@ class ReadOptions:
         tuple, "[COLUMN=]TEXT", "One more spelling of a missing cell, in all columns or in one; may be repeated."
     )
     split: Sequence[str] = _option(tuple, "COLUMN", "Make a 0/1 column of each option that this column's cells list.")
+    bin: float | None = _option(float, "WIDTH", "The data is spike times: cut them into bins of this width.")
+    array: str | None = _option(str, "NAME", "The array of a .mat, HDF5 or .npz file that has several.")
+    axes: str | Sequence[str] | None = _option(str, "AXES", "What an array's axes are, as in trials,columns,rows.")
     sheet: str | int | None = _option(str, "NAME", "The sheet of a spreadsheet, by name or number from 1.")
     sep: str | None = _option(str, "TEXT", "The field separator, if it is not guessed rightly.")
     encoding: str | None = _option(str, "NAME", "The text encoding, if it is not guessed rightly.")

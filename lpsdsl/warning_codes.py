@@ -35,6 +35,7 @@ WARNINGS: dict[str, tuple[Affects, str]] = {
     "total-row": (_NOTHING, "A row looks like the sum of the others"),
     "repeated-header": (_NOTHING, "A row looks like the header"),
     "empty-column": (_NOTHING, "Every cell of a variable is missing"),
+    "transposed": (_NOTHING, "An array has far more columns than rows"),
     "rows-in-time": (_NOTHING, "Rows depend on those before them, and the model has no `time`"),
     "unknown-letters": (_NOTHING, "Many sequences, or the focus, have letters outside the alphabet"),
     "low-identity": (_NOTHING, "`--reweight` is below 0.5, and may be meant as plmc's `-t`"),

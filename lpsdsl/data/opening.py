@@ -7,13 +7,16 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from lpsdsl.data.alignments.formats import alignment_format
 from lpsdsl.data.alignments.table import AlignmentTable, check_alignments
 from lpsdsl.data.cells import MISSING_KEYS, fold, key, tidy
 from lpsdsl.data.partitions import PartitionedTable
 from lpsdsl.data.request import COLUMN_OPTIONS, CONDITION, na_texts, where_texts
+from lpsdsl.data.sources.arrays import AxesTable, array_format, chosen_array, transposed
 from lpsdsl.data.sources.content import Content, content_of
-from lpsdsl.data.sources.formats import NpyTable, ParquetTable, SparseTable
+from lpsdsl.data.sources.formats import NpyTable, ParquetTable, SparseTable, mapped
 from lpsdsl.data.sources.labelled import FORMATS, LabelledTable
 from lpsdsl.data.sources.memory import library_of, table_in_memory
 from lpsdsl.data.sources.splitting import split_tables
@@ -21,12 +24,11 @@ from lpsdsl.data.sources.spreadsheets import SheetTable
 from lpsdsl.data.sources.text.layout import Hints
 from lpsdsl.data.sources.text.table import TextTable
 from lpsdsl.data.table import Table, counts_up
+from lpsdsl.data.time.spikes import binned_lists, binned_table
 from lpsdsl.errors import DataError
 from lpsdsl.read_options import ReadOptions
 
 _UNREADABLE = {
-    "a MATLAB file": rb"MATLAB \d\.\d MAT",
-    "an HDF5 file": rb"\x89HDF",
     "an R data file": rb"RDX[23]\n|X\n\x00",
     "an Arrow file": rb"ARROW1\x00",
     "compressed with zstd": rb"\x28\xb5\x2f\xfd",
@@ -39,7 +41,13 @@ _UNREADABLE = {
 
 def open_tables(source: Any, options: ReadOptions, expected: Iterable[str] = ()) -> list[Table]:
     """`expected` names the columns that the model asks for, which helps to find a header."""
-    tables = _tables(source, options, expected)
+    tables = _tables(source, options, expected if options.bin is None else ())
+    if options.bin is not None:
+        tables = [table if table.time else binned_table(table, options.bin, list(expected)) for table in tables]
+    if options.array is not None and not any(", array " in table.name for table in tables):
+        raise DataError(f"--array is for .mat, HDF5 and .npz files, and {tables[0].name} is not one")
+    if options.axes is not None and not any(isinstance(table, AxesTable) for table in tables):
+        raise DataError(f"--axes is for arrays that are not spike times, and {tables[0].name} is not one")
     if options.sheet is not None and not any(isinstance(table, SheetTable) for table in tables):
         raise DataError(f"--sheet is for spreadsheets, and {tables[0].name} is not one")
     check_alignments(tables, options)
@@ -73,6 +81,10 @@ def _tables(source: Any, options: ReadOptions, expected: Iterable[str]) -> list[
         names = frozenset(fold(name) for name in map(str, named) if "*" not in name and not name.isdigit())
         hints = Hints(options.sep, options.header, MISSING_KEYS | set(map(key, na_texts(options))), names)
         return [_file_table(content_of(item), options, hints, expected) for item in listed]
+    if options.bin is not None and isinstance(source, list | tuple):
+        return [binned_lists("the list", source, options.bin)]
+    if isinstance(source, np.ndarray) and (options.axes is not None or source.ndim == 3):
+        return [AxesTable("the array", source, options.axes)]
     if library_of(source) == "dask" and hasattr(source, "columns"):
         return [PartitionedTable(source)]
     if library_of(source) == "scipy" and hasattr(source, "tocsr"):
@@ -81,12 +93,27 @@ def _tables(source: Any, options: ReadOptions, expected: Iterable[str]) -> list[
 
 
 def _file_table(content: Content, options: ReadOptions, hints: Hints, expected: Iterable[str]) -> Table:
+    if form := array_format(content):
+        name, array = chosen_array(content, form, options.array)
+        if array.dtype == object and options.bin is not None:
+            return binned_lists(name, array.ravel(), options.bin)
+        if array.dtype == object:
+            raise DataError(f"{name} holds arrays; if they are the spike times of units, add --bin WIDTH")
+        if options.axes is None and (message := transposed(name, array.shape)):
+            raise DataError(message)
+        return table_in_memory(array, name) if array.dtype.names else AxesTable(name, array, options.axes)
     start = content.start(512)
     # PAR1 may also be the name of a first column, but then text follows.
     if re.match(rb"PAR1.{0,3}[\x00-\x08\x0e-\x1f]", start, re.DOTALL):
         return ParquetTable(content)
     if start.startswith(b"\x93NUMPY"):
-        return NpyTable(content)
+        array = mapped(content := content.unpacked())
+        if options.axes is not None or array.ndim == 3:
+            return AxesTable(content.name, array, options.axes)
+        table = NpyTable(content)
+        if message := transposed(content.name, array.shape):
+            table.remarks.warn("transposed", f"{message}.")
+        return table
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return SheetTable(content, options.sheet, hints)
     for kind, (magic, _) in FORMATS.items():

@@ -173,7 +173,7 @@ def count_columns(
 ) -> Dataset:
     """The patterns of tables that are open already, in columns chosen by position in the first."""
     bindings = list(zip(variables, columns, strict=True))
-    reader = _Reader(tables, options)
+    reader = _Reader(tables, options, time=variables[0].time)
     dataset = reader.dataset(bindings, _families(variables), map)
     remark_on_taken(reader.requests[0], dataset.variables, (), dataset.patterns, reader.remarks)
     return replace(dataset, notes=tuple(reader.remarks.notes), warnings=tuple(reader.remarks.warnings))

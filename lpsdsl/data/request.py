@@ -133,7 +133,9 @@ def _in_time(request: Request, time: Time | None) -> Request:
         raise DataError("each row is one occasion of one unit, so it has no --counts; to weigh units, use --weights")
     names = Names(request.table)
     clock = None if time.column is None else names.one(time.column, time.span, " to take the times from")
-    units = tuple(names.one(name, time.span, " to take the units from") for name in time.units)
+    # No series goes on from one trial to the next, whatever the model says.
+    columns = dict.fromkeys([*time.units, *(request.table.time.units if request.table.time else ())])
+    units = tuple(names.one(name, time.span, " to take the units from") for name in columns)
     return replace(request, in_time=True, clock=clock, units=units)
 
 

@@ -163,5 +163,6 @@ def check_width(name: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise DataError(
             f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}\n"
-            "  each variable is a column and each observation a row: is the table transposed?"
+            "  each variable is a column and each observation a row: is the table transposed?\n"
+            "  for an array, add --axes columns,rows"
         )

@@ -40,7 +40,7 @@ class ParquetTable(Table):
         wanted = sorted(set(columns))
         with faults_as(self.name, "Parquet"):
             rows = self._scan().select(pl.len()).collect().item()
-        for part in _batches(self.name, rows, len(wanted)):
+        for part in batches(self.name, rows, len(wanted)):
             with faults_as(self.name, "Parquet"):
                 batch = self._scan().slice(part.start, part.stop - part.start).select(pl.nth(wanted)).collect()
                 encoded = dict(zip(wanted, map(encode_series, batch.get_columns()), strict=True))
@@ -71,9 +71,16 @@ class SparseTable(Table):
         self.matrix = matrix.tocsr()
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
-        for part in _batches(self.name, *self.matrix.shape):
+        for part in batches(self.name, *self.matrix.shape):
             for block, _ in table_in_memory(self.matrix[part].toarray(), self.name).blocks(columns):
                 yield block, range(part.start + 1, part.stop + 1)
+
+
+def mapped(content: Content) -> Any:
+    """The array of an unpacked .npy file."""
+    stored = content.stored
+    with faults_as(content.name, "a numpy array"):
+        return np.load(stored, mmap_mode="r") if isinstance(stored, Path) else np.load(io.BytesIO(stored))
 
 
 class NpyTable(Table):
@@ -82,12 +89,10 @@ class NpyTable(Table):
         super().__init__(content.name, table_in_memory(self._array(), content.name).header)
 
     def _array(self) -> Any:
-        stored = self.content.stored
-        with faults_as(self.content.name, "a numpy array"):
-            return np.load(stored, mmap_mode="r") if isinstance(stored, Path) else np.load(io.BytesIO(stored))
+        return mapped(self.content)
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
-        for part in _batches(self.name, len(self._array()), len(self.header.names)):
+        for part in batches(self.name, len(self._array()), len(self.header.names)):
             # Mapping the file afresh lets go of the pages already read.
             for block, _ in table_in_memory(self._array()[part], self.name).blocks(columns):
                 yield block, range(part.start + 1, part.stop + 1)
@@ -97,7 +102,7 @@ def batch_rows(width: int) -> int:
     return max(1, BATCH_CELLS // width)
 
 
-def _batches(name: str, rows: int, width: int) -> Iterator[slice]:
+def batches(name: str, rows: int, width: int) -> Iterator[slice]:
     parts = list(chunks(rows, width, BATCH_CELLS))
     if len(parts) < 2:
         yield from parts

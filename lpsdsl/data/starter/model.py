@@ -6,6 +6,7 @@ import os
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -25,16 +26,20 @@ from lpsdsl.data.starter.findings import EMPTY, Finding, survey
 from lpsdsl.data.starter.refusals import refuse_summaries
 from lpsdsl.data.starter.relations import listing_columns, with_relations
 from lpsdsl.data.starter.roles import Roles, find_repeated_units, find_replicates, find_roles, typed
-from lpsdsl.data.starter.statements import comment, declare
-from lpsdsl.data.starter.terms import terms
+from lpsdsl.data.starter.statements import comment, declare, time_text
+from lpsdsl.data.starter.terms import lag_hint, terms
 from lpsdsl.data.table import Table
 from lpsdsl.errors import DataError, LpsdslWarning, counted, some_of
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import Domain, Variable
+from lpsdsl.schema import Domain, Time, Variable
 from lpsdsl.symbolic.names import quoted
 
 _USUAL_IDENTITY = 0.8
 _MOST_ITEMS_SHOWN = 200
+_IN_TIME = (
+    "Rows resemble the row before them, so `time` takes them for one series. For several, write `time by COLUMN`. "
+    "If they only come in groups, delete that line and name their column with --cluster."
+)
 _ROLES = {
     "counts": "Each row is counted as often as {} says.",
     "weights": "{} holds sampling weights, which change no count of rows.",
@@ -81,7 +86,10 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
     kept = [finding for finding in findings if finding.objection is None]
     dataset = _counted(tables, options, kept, roles)
     warnings = [LpsdslWarning("guessed", doubt) for doubt in (*roles.doubts, *_guesses(findings))]
-    warnings += [warning for warning in dataset.warnings if not warning.code.startswith("unread-")]
+    warnings += [warning for warning in dataset.warnings if not warning.code.startswith(("unread-", "rows-in-time"))]
+    if dependent := any(warning.code == "rows-in-time" for warning in dataset.warnings):
+        warnings.append(LpsdslWarning("guessed", _IN_TIME))
+    time = dataset.variables[0].time or table.time or (Time() if dependent else None)
     findings += roles.guessed if table.header.named else []
     reading = _reading(table, kept, dataset)
     statements = declare(table, findings)
@@ -102,9 +110,11 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
         *(line for warning in warnings for line in ["#", *comment(f"CHECK: {warning.message}")]),
         "",
         *_left_out(table, findings),
+        *([time_text(time)] if time else []),
         *(statement.text for statement in statements),
         "",
         *terms([s for s in statements if s.domain.kind != "real"], [f.column for f in kept], dataset.patterns),
+        *(lag_hint([s for s in statements if s.domain.kind != "real"]) if time else []),
         "",
         "# How the data was read: each value, and its number of rows.",
         *(f"#   {line}" for line in reading),
@@ -204,6 +214,11 @@ def _counted(tables: Sequence[Table], options: ReadOptions, kept: Sequence[Findi
         )
         for f in kept
     ]
+    if roles.time:
+        # Times that cannot be read, or that repeat within a unit, were no times after all.
+        with suppress(DataError):
+            in_time = [replace(variable, time=roles.time) for variable in variables]
+            return count_columns(tables, options, in_time, [finding.column for finding in kept])
     try:
         return count_columns(tables, options, variables, [finding.column for finding in kept])
     except DataError as error:

@@ -20,8 +20,10 @@ from lpsdsl.data.request import Request
 from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import Finding
 from lpsdsl.errors import printable, some_of
+from lpsdsl.schema import Time
 
 _FEWEST_UNITS, _FEWEST_REPLICATES = 10, 8
+_TIME = re.compile(r"(?<![a-z])(time(stamp)?|date|day|week|month|year|wave|visit|occasion|beep)(?![a-z])")
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Roles:
     aside: dict[int, str] = field(default_factory=dict)
     guessed: list[Finding] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    time: Time | None = None
 
 
 def find_roles(request: Request, shape: Shape) -> Roles:
@@ -162,6 +165,12 @@ def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> Non
         )
         if not (by_name or occasions or (in_runs and len(sizes) > MOST_LEVELS)):
             continue
+        clocks = [k for k in free if k != j and _TIME.search(fold(names[k])) and excerpt.distinct(j, k) == excerpt.rows]
+        if (clocks or occasions) and request.table.header.named and request.counts is None:
+            roles.time = Time(names[clock := (clocks or occasions)[0]], (names[j],))
+            roles.aside |= {clock: "is the time", j: "names the units"}
+            if len(sizes) < _FEWEST_UNITS:
+                return
         if len(sizes) < _FEWEST_UNITS or excerpt.holds(j, excerpt.missing).any():
             roles.doubts.append(
                 f"Several rows share each {shown(names[j])}. If they are not independent, as with repeated measures, "

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 from lpsdsl.data.starter.findings import Finding
 from lpsdsl.data.table import Table
-from lpsdsl.schema import Domain
+from lpsdsl.schema import Domain, Time
 from lpsdsl.symbolic.names import RESERVED, quoted, spelled
 
-_WORDS = RESERVED | set("each pairs order all cross grid torus edges sum size levels normal laplace i k".split())  # noqa: SIM905
+_WORDS = RESERVED | set("each pairs order all cross grid torus edges sum size levels lag normal laplace i k".split())  # noqa: SIM905
 _WORDS |= {"spin", "binary", "categorical", "real", "potts", "protein", "rna"}
 
 
@@ -41,6 +41,11 @@ class Statement:
             if len(text) + len(remark) < 116 and "\n" not in text
             else f"# Below, {remark}.\n{text}"
         )
+
+
+def time_text(time: Time) -> str:
+    column, *units = (quoted(name) if name == "by" else spelled(name) for name in (time.column or "", *time.units))
+    return "time" + f" {column}" * bool(time.column) + f" by {', '.join(units)}" * bool(units)
 
 
 def declare(table: Table, findings: Sequence[Finding]) -> list[Statement]:

@@ -49,6 +49,17 @@ def terms(statements: Sequence[Statement], columns: Sequence[int], patterns: Pat
     return lines
 
 
+def lag_hint(statements: Sequence[Statement]) -> list[str]:
+    names = listed(s.name for s in statements)
+    names = f"{{{names}}}" if len(statements) > 1 else names
+    lines = f"term A = cross({names}, lag({names}))".split("\n")
+    return [
+        "",
+        "# For how each variable follows from the occasion before, remove the # below.",
+        *(f"# {x}" for x in lines),
+    ]
+
+
 def _pairs(statements: Sequence[Statement], domains: Sequence[Domain], complete: Patterns) -> list[str]:
     widths = np.array([domain.size - 1 if domain.kind == "categorical" else 1 for domain in domains])
     weights = int(widths.sum() ** 2 - (widths**2).sum()) // 2

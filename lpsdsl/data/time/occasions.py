@@ -96,7 +96,9 @@ def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -
 def _numbering(legend: Legend) -> dict[int, int]:
     """Identifiers keep their letter case; only 1 and 1.0 are one."""
     names = {code: plain(tidy(cell or "")) for code, cell in legend.items()}
-    numbers = {name: number for number, name in enumerate(sorted(set(names.values())))}
+    numbers = {
+        name: number for number, name in enumerate(sorted(set(names.values()), key=lambda name: (len(name), name)))
+    }
     return {code: numbers[name] for code, name in names.items()}
 
 
