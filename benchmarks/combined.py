@@ -9,12 +9,12 @@ from harness import print_table
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from combined.checking import SLOW, Checker
+from combined.checking import SLOW, checker_for
 from combined.generating import Study, features_of
 
 
 def checked(seed, folder):
-    return Checker(Study(features_of(seed), seed), folder).check([SLOW[seed % len(SLOW)]])
+    return checker_for(Study(features_of(seed), seed), folder).check([SLOW[seed % len(SLOW)]])
 
 
 def run(folder, seeds=range(30)):

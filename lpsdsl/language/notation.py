@@ -115,7 +115,9 @@ class _Writer:
     renamed: Mapping[str, str]
 
     def is_variable(self, node: syntax.Node) -> bool:
-        return isinstance(node, syntax.Subscript | syntax.Lagged) or isinstance(self._meaning(node), Group)
+        if isinstance(node, syntax.Lagged):
+            return not isinstance(node.subject, syntax.Braces)
+        return isinstance(node, syntax.Subscript) or isinstance(self._meaning(node), Group)
 
     def _meaning(self, node: syntax.Node) -> Constant | Group | None:
         node = node.subject if isinstance(node, syntax.Lagged) else node

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import reference
 from combined.refusals import is_listed
-from combined.truth import Truth, cells_agreeing
+from combined.truth import MarkovTruth, Truth, cells_agreeing
 from scipy.special import logsumexp, softmax
 from scipy.stats import binom
 
@@ -44,11 +44,14 @@ class Checker:
         self.study, self.case, self.model, self.folder = study, study.case, study.model, Path(folder)
         study.write(self.folder)
         self.data = (self.path("data.csv"), *study.options)
-        self.truth, self.complete = Truth(study), Truth(study, complete=True)
+        self.truth, self.complete = self.truths()
         self.faults, self.refusals, self.steps = {}, {}, 0
-        self.stratum = int(self.truth.stratum[0])
+        self.stratum = study.seed % len(self.case.strata)
         values = zip(self.model.given, self.case.strata[self.stratum], strict=True)
         self.given = [word for v, value in values for word in ("--given", f"{v.label}={v.word(value)}")]
+
+    def truths(self):
+        return Truth(self.study), Truth(self.study, complete=True)
 
     def path(self, name):
         return str(self.folder / name)
@@ -86,6 +89,9 @@ class Checker:
         if fits[chosen]:
             self.file, self.fit, self.theta = self.path(f"{chosen}.json"), fits[chosen], self.weights(fits[chosen])
             for name in ("saving", "score", "residuals", "query", "predict", "entropy", "sample", "classes"):
+                self.step(f"{name} of {chosen}", getattr(self, name))
+            lags = {"lag", "hidden lag"} & self.study.features
+            for name in ["series"] * bool(lags) + ["forecast"] * (lags == {"lag"}):
                 self.step(f"{name} of {chosen}", getattr(self, name))
             for to in ("csv", "matrix", "graphml", "uai", "dimod"):
                 self.step(f"export {to} of {chosen}", self.export, to)
@@ -198,7 +204,31 @@ class Checker:
             if (key := f"{variable.label}={variable.words[-1]}") in answers[0]:
                 close(column(answers, key), posterior.take(-1, axis).reshape(len(rows), -1).sum(axis=1))
                 checked += 1
-        assert checked
+        assert checked or "lag" in self.study.features
+
+    def forecast(self):
+        """With lags, `predict` also gives the next day, at that day's covariates where the file has them."""
+        rows = {(row.person, row.day): row for row, _ in self.study.rows if row.inside}
+        answers, joint = self.ask("predict", self.file, *self.data)["rows"], np.exp(self.case.log_p(self.theta))
+        high, expected = [x[0] == 1 for x in self.case.cells], []
+        for (person, day), row in rows.items():
+            later = zip(rows.get((person, day + 1), row).g[:-1], row.g, strict=False)
+            g = (*(now if value is None else value for value, now in later), row.x[1])
+            expected.append(np.nan if None in g else joint[self.case.strata.index(g)] @ high)
+        close(column(answers, f"next(x1)={self.model.x[0].words[1]}"), expected)
+
+    def series(self):
+        """The rows that are drawn forward can be read again, and are about as likely as the model expects."""
+        given = [
+            word
+            for pair in zip(self.given[::2], self.given[1::2], strict=True)
+            if "lag" not in pair[1]
+            for word in pair
+        ]
+        self.run("sample", self.file, "-n", 150, "--seed", 0, *given, "-o", self.path("series.csv"))
+        score = self.ask("score", self.file, self.path("series.csv"))
+        assert score["n"] == 150 - ("lag" in self.study.features)
+        assert score["mean_log_likelihood"] > -np.log(len(self.case.cells)) - 0.15
 
     def entropy(self):
         figures = self.ask("entropy", self.file, *self.given, "--temperatures", "0.5")
@@ -310,6 +340,49 @@ class Checker:
         self.run("report", self.file, *self.data, "-o", self.path("report.html"))
         assert "image/svg" in Path(self.path("report.html")).read_text(encoding="utf-8")
         self.run("plot", self.file, "-o", self.path("plot.svg"))
+
+
+class MarkovChecker(Checker):
+    """With a hidden lag the rows are not independent, so the checks that rest on that differ."""
+
+    def truths(self):
+        return MarkovTruth(self.study), None
+
+    def method(self, name):
+        fit = self.fitted(name, "--method", name, *("--restarts", 1) * (name == "mle"))
+        theta, step = self.weights(fit), 1e-3 * np.random.default_rng(0).normal(size=self.case.size)
+        close([fit["n"], fit["log_likelihood"]], [self.truth.n, self.truth.log_likelihood(theta)])
+        assert (
+            fit["converged"] and max(map(self.posterior, (theta + step, theta - step))) < self.posterior(theta) + 1e-4
+        )
+        return fit
+
+    def score(self):
+        score = self.ask("score", self.file, *self.data)
+        close(
+            [score["n"], score["mean_log_likelihood"] * score["n"]],
+            [self.truth.n, self.truth.log_likelihood(self.theta)],
+        )
+
+    def residuals(self):
+        statistics = self.ask("residuals", self.file, *self.data)["statistics"]
+        assert np.nanmedian(np.abs(np.array(column(statistics, "residual"), float))) < 2
+
+    def predict(self):
+        chances, answers = self.truth.posteriors(self.theta), self.ask("predict", self.file, *self.data)["rows"]
+        close(column(answers, "k=2"), [chances.get(row, np.nan) for row, _ in self.study.rows if row.inside])
+
+    def classes(self):
+        transitions = self.ask("classes", self.file, *self.data)["transitions"]
+        chances = softmax(self.case.log_q(self.theta), axis=(1, 2)).sum(axis=1)
+        for entry in transitions:
+            among = chances[[str(g[-1]) == entry["from"] for g in self.case.strata], int(entry["to"]) - 1]
+            assert among.min() - 1e-4 <= entry["estimate"] <= among.max() + 1e-4
+        assert len(transitions) == 6
+
+
+def checker_for(study, folder):
+    return (MarkovChecker if "hidden lag" in study.features else Checker)(study, folder)
 
 
 def uai_log_weights(text):

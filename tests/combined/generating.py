@@ -17,6 +17,7 @@ FEATURES = (
     *("classes", "hidden units", "given levels", "given real"),
     *("third order", "total", "rule", "islands", "normal prior", "laplace prior", "fixed", "tied"),
     *("missing", "counts", "weights", "clusters", "strata", "where", "empty cell", "unused level"),
+    *("time", "lag", "hidden lag"),
 )
 ROWS, CLUSTERS = 480, 40
 MOST_STATES = 2_000
@@ -27,6 +28,13 @@ def features_of(seed):
     rng = np.random.default_rng([seed, 0])
     share = rng.uniform(0.05, 0.55)
     return frozenset(feature for feature in FEATURES if rng.random() < share)
+
+
+def consistent(features):
+    """Lags need time, and a hidden lag one class variable. An occasion has no count."""
+    if "hidden lag" in features:
+        features = features - {"hidden units"} | {"classes"}
+    return features - {"counts"} | {"time"} if features & {"time", "lag", "hidden lag"} else features
 
 
 def covering_sets():
@@ -73,6 +81,7 @@ class Model:
         self.features, self.lines, self.statistics, self.offsets, self.rules = features, [], [], [], []
         self.visible, self.hidden, self.given, self.precision, self.rate = [], [], [], [], []
         self._declare(rng)
+        self._declare_lags()
         self._write_terms(rng)
         self._write_rules()
         self.source = "\n".join(self.lines) + "\n"
@@ -101,6 +110,7 @@ class Model:
     def _declare(self, rng):
         has = self.features.__contains__
         sizes = {"scores": 3, "levels": 3, "potts": 3, "classes": 2, "hidden units": 4, "given levels": 2}
+        sizes |= {"lag": 2, "hidden lag": 3}
         others = math.prod(size for feature, size in {**sizes, "given real": 5}.items() if has(feature))
         count = int(
             np.clip(
@@ -129,6 +139,13 @@ class Model:
             self._add("given", "g : {u, v}", categorical("g", ("u", "v")))
         if has("given real"):
             self._add("given", "age : real", numeric("age", (-1.5, -0.25, 0.5, 1.0, 2.0)))
+
+    def _declare_lags(self):
+        self.lines += ["time day by person"] * ("time" in self.features)
+        if "lag" in self.features:
+            self.given.append(numeric("lag(x2)", self.x[1].values, self.x[1].words))
+        if "hidden lag" in self.features:
+            self.given.append(categorical("lag(k)", (1, 2, "start")))
 
     def _term(self, name, text, statistics, width=None, scale=None):
         self.lines.append(f"term {name} = {text}")
@@ -176,8 +193,9 @@ class Model:
         for variable in self.given:
             targets = [(f"x[{i}]", x[i - 1]) for i in rng.permutation(3)[: rng.integers(1, 3)] + 1]
             targets += [("k", named["k"])] if has("classes") and rng.random() < 0.5 else []
-            text = ", ".join(f"{target} * {variable.label}" for target, _ in targets)
-            self._term(f"e{variable.label}", text, [f for _, v in targets for f in times(v, variable)], width)
+            targets = [("k", named["k"])] if variable.label == "lag(k)" else targets
+            text = ", ".join(f"{target} * {variable.label.replace('x2', 'x[2]')}" for target, _ in targets)
+            self._term(f"e{len(self.lines)}", text, [f for _, v in targets for f in times(v, variable)], width)
         if has("total"):
             extra = " + s" * has("scores")
             total = [lambda row: self._active(row) + row.get("s", 0) == 2 + 2 * has("scores")]
@@ -215,6 +233,8 @@ class Row:
     cluster: int
     inside: bool
     side: str
+    person: int = 0
+    day: int = 0
 
 
 class Study:
@@ -222,13 +242,16 @@ class Study:
 
     def __init__(self, features, seed):
         rng = np.random.default_rng([seed, 1])
+        features = consistent(features)
         self.features, self.seed, self.model = features, seed, Model(features, rng)
         self.case, has = self.model.case, features.__contains__
-        chances = np.exp(self.case.log_p(self._truth(rng)))
+        chances = np.exp(self.case.log_q(self._truth(rng)))
         chances[:, [self._is_empty(x) for x in self.case.cells]] = 0
-        rows = [self._draw(number, chances, rng) for number in range(ROWS)]
+        self._last, rows = {}, []
+        for number in range(ROWS):
+            rows.append(self._draw(number, chances, rng, rows[-CLUSTERS] if number >= CLUSTERS else None))
         self.rows = list(Counter(rows).items()) if has("counts") else [(row, 1) for row in rows]
-        self.surveyed = has("weights") or has("clusters") or has("strata")
+        self.surveyed = has("weights") or has("clusters") or has("strata") or has("time")
         flags = {"counts": "n", "weights": "w", "clusters": "psu", "strata": "region", "where": "part=in"}
         self.options = [w for f, value in flags.items() if has(f) for w in (f"--{f.replace('ers', 'er')}", value)]
 
@@ -246,39 +269,50 @@ class Study:
         unused = [v.values[-1] == value for v, value in zip(self.model.visible, x, strict=True) if v.label in "sc"]
         return "unused level" in self.features and any(unused)
 
-    def _draw(self, number, chances, rng):
-        has, stratum = self.features.__contains__, rng.integers(len(self.case.strata))
-        x = self.case.cells[rng.choice(chances.shape[1], p=chances[stratum] / chances[stratum].sum())]
-        g = self.case.strata[stratum]
+    def _draw(self, number, chances, rng, before):
+        """`before` is the same person's row of the day before. A hidden chain's covariates and weights stay put."""
+        has, (day, person) = self.features.__contains__, divmod(number, CLUSTERS)
+        steady = before if has("hidden lag") else None
+        declared = [variable for variable in self.model.given if "lag" not in variable.label]
+        g = steady.g[: len(declared)] if steady else tuple(v.values[rng.integers(len(v.values))] for v in declared)
+        x, h = self._last.get(person, (self.case.cells[0], ("start",)))
+        by_state = chances[self.case.strata.index(g + x[1:2] * has("lag") + h[:1] * has("hidden lag"))]
+        cell, hidden = divmod(rng.choice(by_state.size, p=by_state.ravel() / by_state.sum()), by_state.shape[1])
+        x, _ = self._last[person] = self.case.cells[cell], self.case.hiddens[hidden]
         if has("missing"):
-            x, g = (tuple(None if rng.random() < rate else v for v in part) for part, rate in ((x, 0.08), (g, 0.02)))
-        cluster = number % CLUSTERS
+            x = tuple(None if rng.random() < 0.08 else value for value in x)
+            g = tuple(None if rng.random() < 0.02 and not has("hidden lag") else value for value in g)
+        lagged = (before.x[1] if before and before.inside else None,) * has("lag")
         return Row(
             x,
-            g,
-            float(rng.choice([0.5, 1.0, 2.5])) if has("weights") else 1.0,
-            cluster % 4 * has("strata"),
-            cluster * has("clusters"),
+            g + lagged + (None,) * has("hidden lag"),
+            steady.weight if steady else float(rng.choice([0.5, 1.0, 2.5])) if has("weights") else 1.0,
+            person % 4 * has("strata"),
+            person % 20 if has("clusters") and has("time") else person * (has("clusters") or has("time")),
             not has("where") or rng.random() < 0.8,
             "ab"[rng.integers(2)],
+            *(person, day) * has("time"),
         )
 
     def write(self, folder):
         (folder / "model.bm").write_text(self.model.source, encoding="utf-8")
-        variables, has = (*self.model.visible, *self.model.given), self.features.__contains__
+        variables = [variable for variable in (*self.model.visible, *self.model.given) if "lag" not in variable.label]
+        has = self.features.__contains__
         further = {
             "n": lambda row, count: count,
             "w": lambda row, count: row.weight,
             "psu": lambda row, count: row.cluster,
             "region": lambda row, count: row.stratum,
             "part": lambda row, count: "in" if row.inside else "out",
+            "person": lambda row, count: row.person,
+            "day": lambda row, count: row.day,
             "side": lambda row, count: row.side,
         }
-        used = [has(feature) for feature in ("counts", "weights", "clusters", "strata", "where")]
+        used = [has(feature) for feature in ("counts", "weights", "clusters", "strata", "where", "time", "time")]
         further = dict(itertools.compress(further.items(), [*used, True]))
         with open(folder / "data.csv", "w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow([*(variable.label for variable in variables), *further])
             for row, count in self.rows:
-                cells = [variable.word(value) for variable, value in zip(variables, row.x + row.g, strict=True)]
+                cells = [variable.word(value) for variable, value in zip(variables, row.x + row.g, strict=False)]
                 writer.writerow([*cells, *(cell(row, count) for cell in further.values())])

@@ -1,7 +1,7 @@
 """The refusals that docs/commands.md lists, by the words of their messages, and the features that may cause each."""
 
 HIDDEN = {"classes", "hidden units"}
-GIVEN = {"given levels", "given real"}
+GIVEN = {"given levels", "given real", "lag", "hidden lag"}
 RULES = {"rule", "islands"}
 MANY_STATES = {"scores", "levels", "potts"}
 PRIORS = {"normal prior", "laplace prior"}
@@ -16,6 +16,8 @@ REFUSALS = {
     "agree on the given variables": {"given real"},
     "changes one variable at a time": RULES,
     "one network of observed variables": HIDDEN,
+    "a hidden lag ties the rows together": {"hidden lag"},
+    "does not serve a hidden Markov model": {"hidden lag"},
     "one hidden variable": None,
     "nothing to predict": None,
     "there are no intervals": None,

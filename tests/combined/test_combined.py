@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 
 import pytest
-from combined.checking import SLOW, Checker
+from combined.checking import SLOW, checker_for
 from combined.generating import FEATURES, Study, covering_sets
 from combined.refusals import REFUSALS
 
@@ -17,7 +17,7 @@ def test_every_pair_of_features_meets():
 
 @pytest.mark.parametrize("seed", range(len(SETS)), ids=lambda seed: "+".join(sorted(SETS[seed])) or "plain")
 def test_every_method_and_command_agrees_with_brute_force(seed, tmp_path):
-    checker = Checker(Study(SETS[seed], seed), tmp_path).check([SLOW[seed % len(SLOW)]] if seed else SLOW)
+    checker = checker_for(Study(SETS[seed], seed), tmp_path).check([SLOW[seed % len(SLOW)]] if seed else SLOW)
     assert not checker.faults, "\n".join(f"{step}: {fault}" for step, fault in checker.faults.items())
     assert checker.fits["auto"] and checker.fits["mle"]
 

@@ -1,6 +1,7 @@
 """What a study's rows imply, by summing over every state. Nothing here imports lpsdsl."""
 
 from collections import defaultdict
+from functools import reduce
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -68,7 +69,7 @@ class Truth:
         if not self.study.surveyed:
             return inverse
         scores = np.subtract(*self.means(theta)) * (self.weights / self.counts)[:, None]
-        score_of, clustered = dict(zip(self.rows, scores, strict=True)), "clusters" in self.study.features
+        score_of, clustered = dict(zip(self.rows, scores, strict=True)), {"clusters", "time"} & self.study.features
         totals = defaultdict(lambda: defaultdict(lambda: np.zeros(self.case.size)))
         drawn = (row for row, count in self.study.rows for _ in range(count))
         for number, row in enumerate(drawn):
@@ -76,6 +77,51 @@ class Truth:
         clusters = [np.array(list(stratum.values())) for stratum in totals.values()]
         spread = sum(len(rows) * np.atleast_2d(np.cov(rows.T)) for rows in clusters)
         return inverse @ (spread + np.diag(self.study.model.precision)) @ inverse
+
+
+class MarkovTruth:
+    """For a hidden lag, the last given variable: one series for each person, a day at a time."""
+
+    def __init__(self, study):
+        self.study, self.case, self.series = study, study.case, []
+        for person in sorted({row.person for row, _ in study.rows}):
+            days = {row.day: row for row, _ in study.rows if row.person == person and row.inside}
+            usable = [day for day, row in days.items() if None not in row.g[:-1]]
+            steps = []
+            for day in range(min(usable, default=0), max(days) + 1) if usable else ():
+                row = days[day] if day in usable else None
+                # A day that is absent, or lacks its lagged cell, has no answers and the given values of the last.
+                g = row.g[:-1] if row else steps[-1][1]
+                steps.append((row.x if row else (None,) * len(self.case.visible), g, days.get(day)))
+            self.series.append((days[min(days)].weight, steps))
+        answered = [(w, sum(any(v is not None for v in x) for x, _, _ in steps)) for w, steps in self.series]
+        self.n = sum(count for _, count in answered)
+        self._scale = self.n / sum(weight * count for weight, count in answered)
+
+    def _matrices(self, theta):
+        """For each series, (days, state before, state)."""
+        joint = softmax(self.case.log_q(theta), axis=(1, 2))
+        for _, steps in self.series:
+            agrees = cells_agreeing(self.case, [x for x, _, _ in steps])
+            strata = [
+                [self.case.strata.index((*g, j if t else "start")) for j in (1, 2)] for t, (_, g, _) in enumerate(steps)
+            ]
+            yield np.einsum("tx,tjxk->tjk", agrees, joint[strata]) if steps else np.zeros((0, 2, 2))
+
+    def log_likelihood(self, theta):
+        logs = [np.log(reduce(np.matmul, matrices, np.eye(2)[0]).sum()) for matrices in self._matrices(theta)]
+        return self._scale * np.dot([weight for weight, _ in self.series], logs)
+
+    def posteriors(self, theta):
+        """The chance of the second state, for each row of the file that has one."""
+        chances = {}
+        for (_, steps), matrices in zip(self.series, self._matrices(theta), strict=True):
+            for t, (_, _, row) in enumerate(steps):
+                both = reduce(np.matmul, matrices[: t + 1], np.eye(2)[0]) * reduce(
+                    np.matmul, matrices[t + 1 :], np.eye(2)
+                ).sum(axis=1)
+                chances[row] = both[1] / both.sum()
+        return chances
 
 
 def cells_agreeing(case, rows):

@@ -145,7 +145,8 @@ def _findings(tables: Sequence[Table], options: ReadOptions, roles: Roles) -> li
             findings[place] = replace(finding, objection=None)
     if all(finding.objection for finding in findings):
         reasons = some_of((f"{shown(finding.name)} {finding.objection}" for finding in findings), 5)
-        raise DataError(f"{table.name} has no column with a few distinct values to model: {reasons}")
+        spikes = "\n  if each line is a unit and the time of its spike, add --bin WIDTH" * (len(names) == 2)
+        raise DataError(f"{table.name} has no column with a few distinct values to model: {reasons}{spikes}")
     return findings
 
 

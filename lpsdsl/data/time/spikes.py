@@ -64,7 +64,14 @@ def binned_table(table: Table, width: Any, expected: Sequence[str]) -> Table:
     if set(names) & set(expected):
         names += sorted(name for name in set(expected) - set(names) if "*" not in name)
     units = recode(block.codes[:, :1], [place])[:, 0]
-    return _binned(table.name, Header(tuple(names)), units, times[block.codes[:, 1]], width, table.remarks)
+    return _binned(
+        table.name,
+        Header(tuple(names)),
+        units,
+        times[block.codes[:, 1]],
+        width,
+        Remarks(warnings=table.remarks.warnings),
+    )
 
 
 def _unit_and_time(table: Table) -> list[int]:
