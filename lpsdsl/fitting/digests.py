@@ -81,11 +81,19 @@ def _value_names(variable: Variable, place: int, reals: Mapping[int, Floats], us
 
 
 def _given_digest(variable: Variable, place: int, patterns: Patterns, outcomes: Ints) -> str:
-    used, states = np.unique(patterns.rows.states[:, place], return_inverse=True)
-    names = _value_names(variable, place, patterns.rows.reals, used)
+    used, states = _ranked(patterns.rows.states[:, place].astype(np.intp) + 1)
+    names = _value_names(variable, place, patterns.rows.reals, used - 1)
     values, order = np.unique(names, return_inverse=True)
-    pairs, rank = np.unique(outcomes.astype(np.int64) * len(values) + order[states], return_inverse=True)
+    pairs, rank = _ranked(outcomes.astype(np.int64) * len(values) + order[states])
     return _digest(repr(values.tolist()), pairs.astype("<i8"), np.bincount(rank, patterns.counts))
+
+
+def _ranked(numbers: Ints) -> tuple[Ints, Ints]:
+    """`np.unique` with its inverse. Small numbers, none negative, need no sorting."""
+    if numbers.max(initial=0) > 4 * len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    present = np.bincount(numbers) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[numbers]
 
 
 def _digest(heading: str, rows: Ints, counts: np.ndarray) -> str:

@@ -62,7 +62,8 @@ class Graph:
 
     def node_sums(self, by_edge: Floats) -> Floats:
         """(fits, edges) → (fits, nodes), over the undirected edges."""
-        return self._sums(by_edge, ~self.directed, 0) + self._sums(by_edge, ~self.directed, 1)
+        with np.errstate(invalid="ignore"):
+            return self._sums(by_edge, ~self.directed, 0) + self._sums(by_edge, ~self.directed, 1)
 
     def arrow_sums(self, by_edge: Floats, incoming: bool) -> Floats:
         """The same over the directed edges that enter each node, or leave it. A self-loop counts for neither."""

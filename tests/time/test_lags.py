@@ -11,6 +11,8 @@ from series import kinetic, long_format
 from sklearn.linear_model import LogisticRegression
 
 from lpsdsl import DataError, compare, compile_model, load_fit, starter_model
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.regressions import are_regressions
 
 KINETIC = "time day by person\nvisible x[*] : binary\nterm b = each(x)\nterm A = cross(x, lag(x))\n"
 B, A = np.full(3, -0.8), np.array([[1.0, 0, 0], [1.5, 1.0, 0], [0, -1.5, 1.0]])
@@ -135,3 +137,21 @@ def test_models_of_different_depths_are_compared_on_the_same_rows():
 def test_init_recognises_long_format():
     assert "\ntime day by person\n" in starter_model(long_format(X))
     assert "\ntime day by person\n" in starter_model(long_format(kinetic(4, 400, B, A)))
+
+
+@quiet
+@pytest.mark.parametrize("domain", ["binary", "spin", "2..3"])
+def test_many_regressions_agree_with_the_general_likelihood(domain, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = kinetic(40, 30, np.full(14, -0.5), rng.normal(0, 0.3, (14, 14)))
+    data = long_format(x + 2 * (domain == "2..3")) | {"z": rng.normal(50, 20, 1_200), "w": 1 + np.arange(1_200) % 3}
+    source = (
+        KINETIC.replace("binary", domain) + "given z : real\nterm g = cross(x, z)\nterm t = 3 * x[1] * lag(x[2]) * z\n"
+    )
+    model = compile_model(source + "fix A[x1, lag(x2)] = 0.3\nprior g ~ normal(0, 0.01)", data, weights="w")
+    quick = model.fit()
+    assert are_regressions(Sample(model._compiled.kernels, model._compiled.dataset.patterns))
+    monkeypatch.setattr("lpsdsl.estimators.regressions._FEWEST_WEIGHTS", 10**6)
+    general = model.fit()
+    assert quick.theta == pytest.approx(general.theta, abs=1e-5) and quick.llf == pytest.approx(general.llf)
+    assert listed(quick.bse) == pytest.approx(listed(general.bse), rel=1e-4, nan_ok=True)
