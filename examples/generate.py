@@ -108,7 +108,10 @@ def neurons(rng):
     log_weights = states @ rng.normal(-2.4, 0.4, 14) + 0.8 * (states * np.roll(states, 1, axis=1)).sum(axis=1)
     by_gain = np.exp(log_weights + np.outer([-2.5, 0, 1.1], states.sum(axis=1)))
     chances = [0.3, 0.45, 0.25] @ (by_gain / by_gain.sum(axis=1, keepdims=True))
-    return numbered("cell", 14), draw(rng, states, np.log(chances), 8000)
+    bins, cells = np.nonzero(draw(rng, states, np.log(chances), 8000))
+    times = np.round((bins + rng.uniform(0.05, 0.9, len(bins))) * 0.02, 3)
+    spikes = sorted(zip(times.tolist(), cells.tolist(), strict=True))
+    return ["cell", "time"], np.array([(f"cell{cell + 1}", time) for time, cell in spikes], object)
 
 
 def leisure(rng):
@@ -153,9 +156,39 @@ def two_groups(rng):
     return ["group", *names], np.array(rows, object)
 
 
+def diary(rng):
+    """Each item but coffee lasts into the next day, and four act on another. A tenth of the days are skipped."""
+    names = ["stress", "worry", "bad_sleep", "tired", "low_mood", "coffee"]
+    states, rows = all_states(BIT, len(names)), []
+    stress, worry, bad_sleep, tired, low_mood, coffee = states.T
+    same_day = 1.3 * stress * worry + 1.5 * bad_sleep * tired + 0.9 * tired * coffee + 0.8 * worry * low_mood
+    lagged = np.diag([1.2, 0.9, 0.7, 0.7, 1.4, 0])
+    lagged[2, 1], lagged[2, 5], lagged[4, 3], lagged[5, 4] = 1.2, 0.7, 0.9, -0.8
+    thresholds = [-1.4, -1.8, -2.3, -1.9, -1.9, -0.3]
+    for person in range(1, 61):
+        today = states[rng.integers(len(states))]
+        for day in np.datetime64("2025-03-01") + np.arange(30):
+            today = draw(rng, states, same_day + states @ (thresholds + lagged @ today), 1)[0]
+            rows += [[person, str(day), *today]] * (rng.random() > 0.1)
+    return ["person", "date", *names], np.array(rows, object)
+
+
+def panel(rng):
+    """Well or unwell, over four waves: 15% fall ill between two waves, and 30% recover. 5% of cells are empty."""
+    people, waves = 600, 4
+    unwell, answers = rng.random(people) < 0.25, []
+    for _ in range(waves):
+        answers.append(rng.random((people, 3)) < np.where(unwell[:, None], [0.85, 0.75, 0.6], [0.15, 0.1, 0.05]))
+        unwell = rng.random(people) < np.where(unwell, 0.7, 0.15)
+    cells = np.stack(answers, axis=1).reshape(-1, 3).astype(int).astype(str)
+    cells[rng.random(cells.shape) < 0.05] = ""
+    keys = np.indices((people, waves)).reshape(2, -1).T + 1
+    return ["person", "wave", "pain", "sleepless", "off_work"], np.column_stack([keys, cells])
+
+
 def main():
     examples = [bernoulli, second_order, third_order, hidden_units, indicators, symptoms, latent_classes]
-    examples += [health_survey, neurons, leisure, two_groups]
+    examples += [health_survey, neurons, leisure, two_groups, diary, panel]
     for seed, example in enumerate(examples):
         names, rows = example(np.random.default_rng(seed))
         with Path(__file__).with_name(f"{example.__name__}.csv").open("w", newline="") as file:

@@ -101,5 +101,6 @@ def smoothed_posteriors(
     tables |= dict(
         zip(within.variables.tolist(), np.split(chances, np.cumsum(kernels.sizes[within.variables])[:-1]), strict=True)
     )
+    normalised = [tables[v] / tables[v].sum(axis=0) for v in variables.tolist()]
     se = within.se.reshape(-1, len(first)).max(axis=0)[kind]
-    return Posteriors(variables, np.concatenate([tables[v] for v in variables.tolist()]), se, within.warnings)
+    return Posteriors(variables, np.concatenate(normalised), se, within.warnings)

@@ -169,6 +169,7 @@ def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> Non
         if (clocks or occasions) and request.table.header.named and request.counts is None:
             roles.time = Time(names[clock := (clocks or occasions)[0]], (names[j],))
             roles.aside |= {clock: "is the time", j: "names the units"}
+            occasions = [k for k in occasions if k != clock]
             if len(sizes) < _FEWEST_UNITS:
                 return
         if len(sizes) < _FEWEST_UNITS or excerpt.holds(j, excerpt.missing).any():
@@ -185,7 +186,7 @@ def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> Non
         )
         roles.doubts.append(
             f"Several rows share each {shown(names[j])}, so they were taken as repeated measures{numbering}. "
-            "If the rows are independent, leave out --cluster."
+            f"If the rows are independent, leave out --cluster{' and `time`' * bool(roles.time)}."
         )
         return
 

@@ -77,7 +77,7 @@ def assess(fitted: Estimate, withheld: str | None, is_sandwich: bool, work: floa
         covariance = covariance / sample.n
     undetermined = flatness.infinite | flatness.aliased
     if design:
-        note = f"sandwich for the survey's design, with t on {design.df:,} df"
+        note = f"sandwich for the design, with t on {design.df:,} df"
     if (thetas := replicate_fits(fitted, undetermined)) is not None and design and design.replicates:
         prior = (flatness.inverse * precision) @ flatness.inverse / sample.n
         covariance = design.replicates.scale * (thetas - solution.theta).T @ (thetas - solution.theta) + prior
