@@ -149,7 +149,7 @@ class _RegressionsPoint(Point):
         return hessian
 
     def preconditioner(self, precision: Floats) -> Operator:
-        """Each variable has its own means of the predictors, weighted by its variances, but all share one covariance."""
+        """Each variable weighs the predictors' means by its own variances, but all share one covariance."""
         risk, (weights, coefficients) = self._risk, self._risk.weights.own_weight
         pairs = zip(risk.parts, self._single, strict=True)
         sums = np.sum([variances @ risk.single[:, part].T for part, variances in pairs], 0, float)

@@ -36,6 +36,7 @@ def test_every_example_fits_checks_and_shows(name, command):
     files = [f"examples/{name}.bm", f"examples/{name.partition('.')[0]}.csv"]
     if "count" in Path(files[1]).read_text().splitlines()[0].split(","):
         files += ["--counts", "count"]
+    files += ["--bin", "0.02"] * name.startswith("neurons")
     fit, check = command("fit", *files, "--json"), command("check", *files, "--json", "--no-time")
     assert (fit.status, fit.err, check.status) == (0, "", 0)
     assert strict_json(fit.out)["method"] == strict_json(check.out)["auto"]
