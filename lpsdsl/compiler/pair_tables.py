@@ -27,7 +27,7 @@ class PairTables:
         self.monomials, self.values = kernels.columns.monomials, []
         for group in groups:
             states = np.zeros((kernels.sizes[group].prod(), len(kernels.variables)), np.intp)
-            states[:, group] = np.indices(kernels.sizes[group]).reshape(len(group), -1).T
+            states[:, group] = np.indices(kernels.sizes[group].tolist()).reshape(len(group), -1).T
             values = kernels.columns.evaluate(Rows(states)).T * kernels.columns.of(np.array(group))
             values[:, -1] = 1.0
             self.values.append(values)

@@ -119,7 +119,7 @@ class BucketTree:
             loss, parent, place, state = heapq.heappop(waiting)
             row = [*rows[parent][:place], state, *rows[parent][place + 1 :]] if rows else [0] * place
             for i in reversed(range(place)):
-                options = losses[i][(slice(None), *(row[v] for v in self.buckets[i].scope[1:]))].tolist()
+                options = losses[i].T[tuple(row[v] for v in self.buckets[i].scope[:0:-1])].tolist()
                 row[i] = options.index(min(options))
                 for other, more in enumerate(options):
                     if other != row[i] and more < math.inf:

@@ -6,6 +6,7 @@ are the one product W·C. On 100 cells a fit takes a fifth of the general likeli
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -48,7 +49,7 @@ def are_regressions(sample: Sample) -> bool:
     return (
         bool((columns.of(kernels.visible)[columns.monomials].sum(axis=1) == 1).all())
         and all(group.flips for group in columns.kindred_among(kernels.visible))
-        and np.prod(_Layout(kernels).shape) <= 4 * kernels.size
+        and math.prod(_Layout(kernels).shape) <= 4 * kernels.size
         and not sample.has_gaps
     )
 

@@ -53,8 +53,8 @@ class TreeBuilder(Transformer[Token, Any]):
         return syntax.Subscript(*stretch(parts[0], parts[-1]), parts[0], parts[2])
 
     def call(self, parts: Parts) -> syntax.Call | syntax.Lagged:
-        if parts[0].text == "lag" and len(arguments := parts[2] or ()) in (1, 2) and not parts[3]:
-            return syntax.Lagged(*stretch(parts[0], parts[-1]), arguments[0], (*arguments, None)[1])
+        if parts[0].text == "lag" and len(arguments := list(parts[2] or ())) in (1, 2) and not parts[3]:
+            return syntax.Lagged(*stretch(parts[0], parts[-1]), arguments[0], [*arguments, None][1])
         return syntax.Call(*stretch(parts[0], parts[-1]), parts[0], parts[2] or (), parts[3])
 
     def braces(self, parts: Parts) -> syntax.Braces:

@@ -45,7 +45,8 @@ class Keys:
                 pile.add(block.first_columns(pile.width), None)
                 places.append(np.asarray(lines))
                 tables.append(np.full(len(block), number))
-            kept += [chosen for _, _, chosen in selected(request, columns[-1:])] if request.where else []
+            if request.where:
+                kept += [np.asarray(chosen) for _, _, chosen in selected(request, columns[-1:])]
         table = np.concatenate(tables)
         chosen = np.concatenate(kept) if kept else np.ones(len(table), bool)
         return cls(requests, pile.total()[0], table, np.concatenate(places), chosen)
@@ -128,9 +129,9 @@ def _in_steps(keys: Keys, unit: Ints, times: Floats, dated: bool, step: float | 
         )
     # An uneven gap becomes one that no lag can cross. A unit's first time keeps its place among the others'.
     elapsed = np.cumsum(np.append(0, np.where(irregular, MAX_LAG + 1, np.minimum(steps, MAX_LAG + 1)) * within))
-    first = np.flatnonzero(np.append(True, ~within))[unit[order]]
+    start = np.flatnonzero(np.append(True, ~within))[unit[order]]
     time = np.empty(len(unit), np.int64)
-    time[order] = np.minimum(np.rint((times[first] - times.min()) / step), _LATEST) + elapsed - elapsed[first]
+    time[order] = np.minimum(np.rint((times[start] - times.min()) / step), _LATEST) + elapsed - elapsed[start]
     return Series(unit, time, step)
 
 

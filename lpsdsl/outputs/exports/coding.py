@@ -45,11 +45,11 @@ def recoded(structure: Structure, coding: Coding) -> Structure:
             f"and this model would have over {MAX_PRODUCTS:,}"
         )
     for place in range(columns.shape[1]):
-        column = columns[:, place]
-        split = np.flatnonzero(shift[column])
+        factor = columns[:, place]
+        split = np.flatnonzero(shift[factor])
         without = columns[split]
         without[:, place] = NO_COLUMN
-        coefficient = np.concatenate([coefficient * scale[column], coefficient[split] * shift[column[split]]])
+        coefficient = np.concatenate([coefficient * scale[factor], coefficient[split] * shift[factor[split]]])
         columns, weight = np.vstack([columns, without]), np.concatenate([weight, weight[split]])
 
     columns = ascending(np.append(np.cumsum(~merged_away) - 1, NO_COLUMN)[columns])

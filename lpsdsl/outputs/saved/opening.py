@@ -97,7 +97,7 @@ def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
     covariance = arrays.get("covariance", tables.covariance)
     flagged = int(np.isin(status, (INFINITE, ALIASED)).sum())
     _expect(not saved.undetermined or saved.undetermined.suits(size, flagged), "rows of its weights", "undetermined")
-    refits = saved.survey and saved.survey.replicates
+    refits = saved.survey.replicates if saved.survey else None
     _expect(refits is None or refits.shape[1:] == (size,), "rows of its weights", "survey.replicates")
     _expect(not saved.classes or saved.classes.suits(structure), "the classes and levels of its model", "classes")
     return _built(
