@@ -51,9 +51,9 @@ class Answers:
         """The mean log-likelihood of the rows. Missing cells are summed out, unless `missing` says otherwise."""
         with Workers(scheduler=scheduler) as workers:
             dataset = self._core.compiled.read(data, read_options(counts, reading), workers)
-            _, found = self._core.likelihood(dataset, missing, seed)
-        issue(found.warnings)
-        return NumberWithError(found.mean, found.se)
+            _, scored = self._core.likelihood(dataset, missing, seed)
+        issue(scored.warnings)
+        return NumberWithError(scored.mean, scored.se)
 
     def score_rows(self, data: Any, **reading: Any) -> Any:
         """Each row's log weight ψ as a polars frame; for an alignment with a focus, also its `effect` against that."""
@@ -71,18 +71,18 @@ class Answers:
     def log_z(self, given: Any = None, seed: int = 0) -> NumberWithError:
         """The log of the partition function, at these values of the model's given variables."""
         row = conditions.only_given(self._core.compiled, given, "log Z")
-        found = log_sums(self._core.compiled.kernels, self._core.theta, row, conditions.generator(seed))
-        issue(found.warnings)
-        return NumberWithError(found.values[0], found.se[0])
+        log_z = log_sums(self._core.compiled.kernels, self._core.theta, row, conditions.generator(seed))
+        issue(log_z.warnings)
+        return NumberWithError(log_z.values[0], log_z.se[0])
 
     def log_z_bounds(
         self, data: Any, given: Any = None, steps: int = 1_000, seed: int = 0, **reading: Any
     ) -> tuple[NumberWithError, NumberWithError]:
         """log Z from below and from above, by annealing both ways. The rows of `data` show where the modes are."""
         dataset = self._core.compiled.read(data, read_options(None, reading))
-        found = self._core.log_z_bounds(dataset, given, steps, seed)
-        issue(dataset.warnings + found.warnings)
-        return NumberWithError(found.values[0], found.se[0]), NumberWithError(found.values[1], found.se[1])
+        bounds = self._core.log_z_bounds(dataset, given, steps, seed)
+        issue(dataset.warnings + bounds.warnings)
+        return NumberWithError(bounds.values[0], bounds.se[0]), NumberWithError(bounds.values[1], bounds.se[1])
 
     def sample(
         self,
@@ -130,9 +130,9 @@ class Answers:
         """
         if most_likely is not None:
             return likeliest_frame(self._core, most_likely, labels, given, seed)
-        found = self._core.query(labels, given, seed)
-        issue(found.warnings)
-        return query_frame(self._core.compiled.variables, found)
+        table = self._core.query(labels, given, seed)
+        issue(table.warnings)
+        return query_frame(self._core.compiled.variables, table)
 
     def predict(self, data: Any, seed: int = 0, keep: Any = (), **reading: Any) -> Any:
         """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
@@ -149,10 +149,10 @@ class Answers:
         `order=3` adds the connected correlation of every three variables.
         """
         dataset = self._core.compiled.read(data, read_options(counts, reading))
-        found = self._core.residuals(dataset, missing, seed, order)
+        residuals = self._core.residuals(dataset, missing, seed, order)
         names, variables = self._core.compiled.structure.weight_names, self._core.compiled.variables
-        result = residuals_result(names, variables, found, self._core.weights_spent_on(dataset, missing))
-        return Tables(result, cells=found.cells and cell_frame(variables, found.cells))
+        result = residuals_result(names, variables, residuals, self._core.weights_spent_on(dataset, missing))
+        return Tables(result, cells=residuals.cells and cell_frame(variables, residuals.cells))
 
     def entropy(self, temperatures: Any = 1.0, given: Any = None, seed: int = 0) -> Tables:
         """The entropy of the visible variables, that of independent ones, and the heat capacity at each temperature."""
@@ -163,13 +163,15 @@ class Answers:
         if not isinstance(other, Answers):
             raise FitError(f"kl takes a fit or the result of `with_params`, not {type(other).__name__}")
         sides = []
-        for own, rest in ((self, other), (other, self)):
-            foreign, values = rest._given_labels() - own._given_labels(), given
+        for first, rest in ((self, other), (other, self)):
+            foreign, values = rest._given_labels() - first._given_labels(), given
             if given is not None and not conditions.is_table(given):
                 values = {label: value for label, value in given.items() if label not in foreign}
             sides.append(
                 Side(
-                    own._core.compiled.kernels, own._core.theta, conditions.only_given(own._core.compiled, values, "kl")
+                    first._core.compiled.kernels,
+                    first._core.theta,
+                    conditions.only_given(first._core.compiled, values, "kl"),
                 )
             )
         value, se, warnings = divergence(sides[0], sides[1], conditions.generator(seed))

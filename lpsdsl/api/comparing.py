@@ -42,9 +42,9 @@ def compare(
     settings = FitOptions.of(seed=seed, bootstrap=bootstrap, **fitting)
     named = [_named(place, fit) for place, fit in enumerate(fits, 1)]
     with Workers(jobs, scheduler) as workers:
-        found, warnings = compare_named(named, data, read_options(counts, options), settings, constants, workers)
+        comparison, warnings = compare_named(named, data, read_options(counts, options), settings, constants, workers)
     issue(warnings)
-    return to_frame(comparison_result(found, warnings).values["fits"])
+    return to_frame(comparison_result(comparison, warnings).values["fits"])
 
 
 def _named(place: int, fit: Any) -> tuple[str, Fitted | Program]:

@@ -30,5 +30,5 @@ class Networks:
         `groups`, as for `plot`, adds the bridges between them.
         """
         fitted = self._core.at(given)
-        found, warnings = centralities_of(fitted, fitted.record, data, read_options(counts, reading), groups)
-        return Tables(centrality_result(found, edge_figures(fitted.compiled.structure, fitted.record), warnings))
+        measures, warnings = centralities_of(fitted, fitted.record, data, read_options(counts, reading), groups)
+        return Tables(centrality_result(measures, edge_figures(fitted.compiled.structure, fitted.record), warnings))

@@ -88,8 +88,8 @@ def figure_of(
     if ax is not None and not isinstance(ax, Axes):
         raise LpsdslError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
     require_known(options, [*OPTIONS, "counts", *READING])
-    own, reading = ({name: options[name] for name in names if name in options} for names in (OPTIONS, READING))
-    _, picture = picture_of(fits, kind, PlotOptions(**own), read_options(options.get("counts"), reading))
+    drawing, reading = ({name: options[name] for name in names if name in options} for names in (OPTIONS, READING))
+    _, picture = picture_of(fits, kind, PlotOptions(**drawing), read_options(options.get("counts"), reading))
     if ax is None:
         return picture.figure(), picture.warnings
     picture.draw(ax)

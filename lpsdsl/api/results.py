@@ -101,9 +101,9 @@ class Results:
                 raise FitError("most_likely reads no data, and has no intervals")
             return likeliest_frame(self._core, most_likely, labels, given, seed)
         options = read_options(reading.pop("counts", None), reading)
-        found, errors = queried(self._core, labels, given, seed, intervals, data, options)
-        issue(found.warnings)
-        return query_frame(self._core.compiled.variables, found, errors)
+        answer, errors = queried(self._core, labels, given, seed, intervals, data, options)
+        issue(answer.warnings)
+        return query_frame(self._core.compiled.variables, answer, errors)
 
     def summary(self) -> str:
         return summary(self._core.compiled.structure, self._core.record)

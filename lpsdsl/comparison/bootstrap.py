@@ -85,7 +85,7 @@ class _Replicator:
         """Each replicate's statistic, or why there is none."""
         kernels, patterns = self.small.kernels, self.patterns
         evidence = given_values(kernels, self.large.kernels, patterns.rows)
-        strata, found = Strata(kernels, evidence), list[float | str]()
+        strata, gains = Strata(kernels, evidence), list[float | str]()
         for number in numbers:
             rng = np.random.default_rng([*self.seed, number])
             which = np.repeat(np.arange(len(patterns)), patterns.counts.astype(np.intp))
@@ -98,10 +98,10 @@ class _Replicator:
                     gain = self.large.refitted(real, answers, rng) - self.small.refitted(
                         evidence.take(which), answers, rng
                     )
-                found.append(2 * gain if np.isfinite(gain) else "the likelihood is not finite")
+                gains.append(2 * gain if np.isfinite(gain) else "the likelihood is not finite")
             except LpsdslError as error:
-                found.append(error.cause)
-        return found
+                gains.append(error.cause)
+        return gains
 
 
 def _rows(large: Entry) -> Patterns | None:
@@ -120,8 +120,8 @@ def _replicator(small: Entry, large: Entry, seed: tuple[int, ...]) -> _Replicato
     counterparts(small.kernels, small.kernels.given, large.kernels)
     columns = small.kernels.visible, np.array(counterparts(small.kernels, small.kernels.visible, large.kernels))
     first, second = (
-        _Side(entry.kernels, replace(entry.record.options, method=entry.record.method), own)
-        for entry, own in zip((small, large), columns, strict=True)
+        _Side(entry.kernels, replace(entry.record.options, method=entry.record.method), entry_columns)
+        for entry, entry_columns in zip((small, large), columns, strict=True)
     )
     return _Replicator(first, second, small.record.theta, patterns, seed)
 

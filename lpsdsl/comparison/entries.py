@@ -94,7 +94,9 @@ def _difference(first: Entry, second: Entry) -> str | None:
         if first.record.design_df != second.record.design_df:
             return "they have other clusters or strata; give both the same --weights, --cluster and --strata"
         others = second.record.given_digests
-        unlike = [f"`{name}`" for name, own in first.record.given_digests.items() if others.get(name, own) != own]
+        unlike = [
+            f"`{name}`" for name, digest in first.record.given_digests.items() if others.get(name, digest) != digest
+        ]
         return f"they have other values in the given column {some_of(unlike)}" if unlike else None
     mine, theirs = ({v.column or v.label for v in e.kernels.variables if v.role == "visible"} for e in (first, second))
     if mine != theirs:

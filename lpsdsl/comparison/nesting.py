@@ -75,8 +75,8 @@ def _row_by_row(matching: Matching, theta: Floats) -> Floats | None:
     return solution if _agree(solution @ both[:-1], both[-1]) else None
 
 
-def _agree(found: Floats, target: Floats) -> bool:
-    return bool(np.abs(found - target).max(initial=0) <= _RESOLUTION * max(1, np.abs(target).max(initial=0)))
+def _agree(values: Floats, target: Floats) -> bool:
+    return bool(np.abs(values - target).max(initial=0) <= _RESOLUTION * max(1, np.abs(target).max(initial=0)))
 
 
 def _by_coordinates(matching: Matching, theta: Floats) -> Floats | None:
@@ -116,11 +116,11 @@ def _by_coordinates(matching: Matching, theta: Floats) -> Floats | None:
 
 
 def _rules(matching: Matching) -> set[tuple[Total, bytes]]:
-    found = set()
+    conditions = set()
     for rule in matching.other.structure.rules:
         total, positions = matching.total(rule.total)
-        found.add((total, (rule.allowed & rule.total.reachable)[positions].tobytes()))
-    return found
+        conditions.add((total, (rule.allowed & rule.total.reachable)[positions].tobytes()))
+    return conditions
 
 
 def _coordinates(matching: Matching) -> Iterator[tuple[int, Hashable, float]]:

@@ -29,9 +29,11 @@ class Anatomy:
 
     def _counts(self, variables: Ints) -> Ints:
         """How many of these variables each monomial holds, and then each row of a table."""
-        own = self._columns.of(variables)
-        tabled = (own[t.cofactors].sum(axis=1) + np.isin(t.total.variables, variables).sum() for t in self._tallies)
-        return np.concatenate([own[self._columns.monomials].sum(axis=1), *tabled])
+        is_theirs = self._columns.of(variables)
+        tabled = (
+            is_theirs[t.cofactors].sum(axis=1) + np.isin(t.total.variables, variables).sum() for t in self._tallies
+        )
+        return np.concatenate([is_theirs[self._columns.monomials].sum(axis=1), *tabled])
 
     def _most(self, by_monomial: Ints) -> Ints:
         most = np.zeros(self._weights.size, np.intp)

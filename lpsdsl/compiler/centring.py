@@ -50,23 +50,28 @@ class ColumnMoments:
         self._row, self._place = np.zeros((2, count + 1), np.intp)
         blocks, used = [np.ones(1)], 1
         for variable in np.unique(columns.owners).tolist():
-            own = np.flatnonzero(columns.owners == variable)
+            its_columns = np.flatnonzero(columns.owners == variable)
             size = kernels.sizes[variable] or len(rows.reals[variable])
             states = rows.states[:, variable].astype(np.intp)
             shares: Floats = np.bincount(states + 1, row_shares, size + 1)[1:].astype(float)
-            if own[0] < columns.discrete_count:
-                table = np.column_stack([columns.tables[column] for column in own.tolist()])
+            if its_columns[0] < columns.discrete_count:
+                table = np.column_stack([columns.tables[column] for column in its_columns.tolist()])
                 shares = shares + smoothing / size
             else:
-                reals = (columns.basis.real_columns[i - columns.basis.offsets[-1]] for i in columns.ids[own])
+                reals = (columns.basis.real_columns[i - columns.basis.offsets[-1]] for i in columns.ids[its_columns])
                 table = np.column_stack([real.evaluate(rows.reals[variable]) for real in reals])
             shares = shares / shares.sum()
-            self.means[own] = shares @ table
-            centred = table - self.means[own]
+            self.means[its_columns] = shares @ table
+            centred = table - self.means[its_columns]
             covariance = (centred.T * shares) @ centred
             constant = np.flatnonzero(np.ptp(table[shares > 0], axis=0) == 0)
-            covariance[constant, constant] = np.where(self.means[own] == 0, 1.0, self.means[own] ** 2)[constant]
-            self._row[own], self._place[own] = used + len(own) * np.arange(len(own)), np.arange(len(own))
+            covariance[constant, constant] = np.where(self.means[its_columns] == 0, 1.0, self.means[its_columns] ** 2)[
+                constant
+            ]
+            self._row[its_columns], self._place[its_columns] = (
+                used + len(its_columns) * np.arange(len(its_columns)),
+                np.arange(len(its_columns)),
+            )
             blocks.append(covariance.ravel())
             used += covariance.size
         self._row[columns.count : count] = used + np.arange(count - columns.count)

@@ -39,8 +39,8 @@ class FieldMap:
         self._slope = (positions[orders == 1], self.field[orders == 1], columns - self._span.start)
         self._higher = []
         for field in np.unique(self.field[orders > 1]):
-            own = (orders > 1) & (self.field == field)
-            self._higher.append((field, Polynomial(self.observed[own], positions[own], ones)))
+            of_field = (orders > 1) & (self.field == field)
+            self._higher.append((field, Polynomial(self.observed[of_field], positions[of_field], ones)))
 
     def _slopes(self, coefficients: Floats) -> Floats:
         positions, fields, columns = self._slope

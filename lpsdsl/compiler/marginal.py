@@ -257,5 +257,7 @@ def _add_covariances(covariance: Floats, fields: Ints, factors: Floats, weights:
         total += covariance[fields][:, fields, 0] * (weights[0] * factors @ factors.T)
         return
     for field, by_field in enumerate(covariance):
-        own, linked = np.flatnonzero(fields == field), np.flatnonzero(by_field.any(axis=1)[fields])
-        total[np.ix_(own, linked)] += (factors[own] * weights) @ (factors[linked] * by_field[fields[linked]]).T
+        of_field, linked = np.flatnonzero(fields == field), np.flatnonzero(by_field.any(axis=1)[fields])
+        total[np.ix_(of_field, linked)] += (factors[of_field] * weights) @ (
+            factors[linked] * by_field[fields[linked]]
+        ).T

@@ -52,13 +52,13 @@ class MoveGroup:
         return by_move[..., self.span, :].reshape(*by_move.shape[:-2], self.count, self.each, by_move.shape[-1])
 
     def write_changes(self, fields: Floats, part: slice, out: Floats) -> None:
-        own = fields[..., self.columns, :]
+        of_group = fields[..., self.columns, :]
         if self.flips:
-            np.multiply(own, self.steps[:, part], out=out[..., self.span, :])
+            np.multiply(of_group, self.steps[:, part], out=out[..., self.span, :])
             return
-        own = own.reshape(*own.shape[:-2], *self.kin.columns.shape, own.shape[-1])
-        energies = self.kin.table.astype(own.dtype) @ own
-        states = self.states[:, None, part].reshape(*(1,) * (own.ndim - 3), self.count, 1, -1)
+        of_group = of_group.reshape(*of_group.shape[:-2], *self.kin.columns.shape, of_group.shape[-1])
+        energies = self.kin.table.astype(of_group.dtype) @ of_group
+        states = self.states[:, None, part].reshape(*(1,) * (of_group.ndim - 3), self.count, 1, -1)
         changes = self.split(out)
         changes[:] = energies[..., :-1, :]
         np.copyto(changes, energies[..., 1:, :], where=self.upward[..., part])
@@ -68,17 +68,17 @@ class MoveGroup:
         if self.flips:
             out[..., self.columns, :] = by_move[..., self.span, :] * self.steps[:, part]
             return
-        own = self.split(by_move)
-        by_column = self.kin.table.T.astype(own.dtype) @ self.by_state(own, -1, part)
-        out[..., self.columns, :] = by_column.reshape(*own.shape[:-3], -1, own.shape[-1])
+        of_group = self.split(by_move)
+        by_column = self.kin.table.T.astype(of_group.dtype) @ self.by_state(of_group, -1, part)
+        out[..., self.columns, :] = by_column.reshape(*of_group.shape[:-3], -1, of_group.shape[-1])
 
-    def by_state(self, own: Floats, staying: int, part: slice = _ALL) -> Floats:
+    def by_state(self, by_move: Floats, staying: int, part: slice = _ALL) -> Floats:
         """Each move's number at its target state, and at the row's own state `staying` times their sum."""
-        by_state = np.zeros((*own.shape[:-2], self.each + 1, own.shape[-1]), own.dtype)
-        by_state[..., :-1, :] = own
-        np.copyto(by_state[..., 1:, :], own, where=self.upward[..., part])
-        states = self.states[:, None, part].reshape(*(1,) * (own.ndim - 3), self.count, 1, -1)
-        np.put_along_axis(by_state, states, staying * own.sum(axis=-2, keepdims=True), axis=-2)
+        by_state = np.zeros((*by_move.shape[:-2], self.each + 1, by_move.shape[-1]), by_move.dtype)
+        by_state[..., :-1, :] = by_move
+        np.copyto(by_state[..., 1:, :], by_move, where=self.upward[..., part])
+        states = self.states[:, None, part].reshape(*(1,) * (by_move.ndim - 3), self.count, 1, -1)
+        np.put_along_axis(by_state, states, staying * by_move.sum(axis=-2, keepdims=True), axis=-2)
         return by_state
 
 
@@ -123,8 +123,8 @@ class Moves:
         """One for each of the marginal's tallies."""
         tallies, states = self.batch.marginal.tallies, self.batch.rows.states
         targets = self.targets() if tallies else states
-        own = zip(tallies, self.batch.positions, strict=True)
-        return [Shifts(tally, before, self.variables, targets, states) for tally, before in own]
+        pairs = zip(tallies, self.batch.positions, strict=True)
+        return [Shifts(tally, before, self.variables, targets, states) for tally, before in pairs]
 
     @cached_property
     def tabled(self) -> list[Shifts]:

@@ -13,9 +13,9 @@ _SPARSE_COST = 12
 
 def pair_places(width: int) -> Ints:
     """Where the pair of any two of `width` things stands in a list of the upper triangle, row by row."""
-    own = np.arange(width)
-    first = np.minimum(own, own[:, None])
-    return first * width - first * (first - 1) // 2 + np.abs(own - own[:, None])
+    places = np.arange(width)
+    first = np.minimum(places, places[:, None])
+    return first * width - first * (first - 1) // 2 + np.abs(places - places[:, None])
 
 
 def pair_work(values: Floats) -> float:

@@ -43,14 +43,14 @@ class OrderBlock:
         self._flat = self.column.astype(np.intp) * self.shape[1] + self.cofactor if self.dense else None
 
     def matrix(self, coefficients: Floats, dtype: np.dtype[Any]) -> Any:
-        own = coefficients[self.positions].astype(dtype, copy=False)
+        entries = coefficients[self.positions].astype(dtype, copy=False)
         if self._flat is None:
             from scipy.sparse import csr_array
 
-            return csr_array((np.tile(own, self.order), (self.column.ravel(), self.cofactor.ravel())), self.shape)
+            return csr_array((np.tile(entries, self.order), (self.column.ravel(), self.cofactor.ravel())), self.shape)
         matrix = np.zeros(self.shape, dtype)
         for flat in self._flat:
-            matrix.ravel()[flat] = own
+            matrix.ravel()[flat] = entries
         return matrix
 
     def _pieces(self, values: Floats) -> Iterator[tuple[slice, Floats]]:

@@ -60,7 +60,7 @@ def _factors(columns: Columns, states: Ints, dtype: Any) -> tuple[Floats, Any, A
     """
     from scipy.sparse import csr_array
 
-    modes = np.array([np.bincount(own - MISSING).argmax() + MISSING for own in states.T.astype(int)])
+    modes = np.array([np.bincount(column - MISSING).argmax() + MISSING for column in states.T.astype(int)])
     uncommon = np.column_stack([states != modes, np.ones(len(states), bool)])
     stride = int(states.max()) + 1 - MISSING
     codes = np.column_stack([states, np.zeros(len(states), np.int32)]) - MISSING
@@ -84,11 +84,11 @@ def _changes(columns: Columns, variable: Ints, state: Ints, modes: Ints) -> Any:
     entries = [(np.array([last]), np.array([columns.count]), np.ones(1))]
     for kin in columns.kindred:
         table = np.pad(kin.table, ((0, 1), (0, 0)))
-        own = np.flatnonzero(np.isin(variable, kin.variables))
-        changes = table[state[own] + MISSING] - table[modes[variable[own]]]
+        members = np.flatnonzero(np.isin(variable, kin.variables))
+        changes = table[state[members] + MISSING] - table[modes[variable[members]]]
         which, place = np.nonzero(changes)
-        member = np.searchsorted(kin.variables, variable[own])
-        entries.append((own[which], kin.columns[member[which], place], changes[which, place]))
+        member = np.searchsorted(kin.variables, variable[members])
+        entries.append((members[which], kin.columns[member[which], place], changes[which, place]))
         commonest = table[modes[kin.variables]]
         used = commonest != 0
         entries.append((np.full(used.sum(), last), kin.columns[used], commonest[used]))

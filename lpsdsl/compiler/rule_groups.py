@@ -35,7 +35,7 @@ class RuleGroup:
             for tally in tallies
             if (allowed := tally.allowed) is not None
         ]
-        sizes = {i: len(own) for steps, _ in self._conditions for i, own in steps.items()}
+        sizes = {i: len(step) for steps, _ in self._conditions for i, step in steps.items()}
         self.sizes = [sizes[i] for i in range(len(addends))]
 
     @cached_property
@@ -44,19 +44,19 @@ class RuleGroup:
 
     def states(self, rows: Rows) -> Ints:
         states = np.empty((len(self.addends), len(rows)), np.int16)
-        for own, addend in zip(states, self.addends, strict=True):
+        for state, addend in zip(states, self.addends, strict=True):
             if isinstance(addend, int):
-                own[:] = rows.states[:, addend]
+                state[:] = rows.states[:, addend]
             else:
                 passed = addend.evaluate(rows.reals.get(addend.variable, np.zeros(0))) != 0
-                own[:] = np.append(passed, MISSING)[rows.states[:, addend.variable]]
+                state[:] = np.append(passed, MISSING)[rows.states[:, addend.variable]]
         return states
 
     def meets(self, states: Ints) -> Flags:
         """For states that are all known."""
         meets = np.ones(states.shape[1], bool)
         for steps, allowed in self._conditions:
-            meets &= allowed[sum(own.take(states[i]) for i, own in steps.items())]
+            meets &= allowed[sum(step.take(states[i]) for i, step in steps.items())]
         return meets
 
     @cached_property
@@ -65,15 +65,15 @@ class RuleGroup:
         safe = [np.ones(size, bool) for size in self.sizes]
         for tally, (steps, allowed) in zip(self.tallies, self._conditions, strict=True):
             known: dict[bytes, Flags] = {}
-            for i, own in steps.items():
-                if (key := own.tobytes()) not in known:
+            for i, step in steps.items():
+                if (key := step.tobytes()) not in known:
                     # Each row of this holds the positions that one sum of the other addends leads to.
-                    lines = np.arange(len(allowed) - own.max())[:, None] + own
+                    lines = np.arange(len(allowed) - step.max())[:, None] + step
                     meets = allowed[lines[tally.total.reachable[lines].all(axis=1)]]
                     known[key] = np.asarray(meets[meets.any(axis=1)].all(axis=0))
                 safe[i] &= known[key]
-        found = all(own.any() for own, free in zip(safe, self.free, strict=True) if free)
-        return np.array([own.argmax() for own in safe]) if found else None
+        has_safe = all(step.any() for step, free in zip(safe, self.free, strict=True) if free)
+        return np.array([step.argmax() for step in safe]) if has_safe else None
 
     def shuffled(self, held: Ints, rng: np.random.Generator) -> Ints:
         """Without a diagram: the safe states, then random changes that break no rule. It is not quite uniform."""
@@ -81,15 +81,15 @@ class RuleGroup:
         states = np.where(held == MISSING, self.safe_states[:, None], held)
         at_layer = defaultdict(list)
         for steps, allowed in self._conditions:
-            positions = sum(own.take(states[i]) for i, own in steps.items())
-            for i, own in steps.items():
-                at_layer[i].append((own, allowed, positions))
+            positions = sum(step.take(states[i]) for i, step in steps.items())
+            for i, step in steps.items():
+                at_layer[i].append((step, allowed, positions))
         for i in np.tile(np.flatnonzero(self.free), _SHUFFLES).tolist():
             tried, fine = rng.integers(self.sizes[i], size=held.shape[1]), held[i] == MISSING
-            for own, allowed, positions in at_layer[i]:
-                fine &= allowed[positions + own[tried] - own[states[i]]]
-            for own, _, positions in at_layer[i]:
-                positions += fine * (own[tried] - own[states[i]])
+            for step, allowed, positions in at_layer[i]:
+                fine &= allowed[positions + step[tried] - step[states[i]]]
+            for step, _, positions in at_layer[i]:
+                positions += fine * (step[tried] - step[states[i]])
             states[i] = np.where(fine, tried, states[i])
         return states
 
@@ -99,7 +99,7 @@ class RuleGroup:
         if self.safe_states is not None:
             return True
         (steps, allowed), *others = self._conditions
-        by_ones = all(np.bincount(own).all() for i, own in steps.items() if self.free[i])
+        by_ones = all(np.bincount(step).all() for i, step in steps.items() if self.free[i])
         places = np.flatnonzero(allowed)
         return not others and by_ones and len(places) > 1 and int(np.ptp(places)) < len(places)
 

@@ -23,10 +23,10 @@ class Shifts:
         total = tally.total
         self.tally, self.before = tally, before
         self._moves = np.flatnonzero(np.isin(variables, total.variables))
-        self.moves, own = as_slice(self._moves), variables[self._moves]
-        steps, place = total.steps.astype(np.int32), np.searchsorted(total.variables, own)[:, None]
+        self.moves, moved = as_slice(self._moves), variables[self._moves]
+        steps, place = total.steps.astype(np.int32), np.searchsorted(total.variables, moved)[:, None]
         reach = int(steps.max(initial=0))
-        shifted = steps[place, targets[self.moves]] - steps[place, states.T[own]] + reach
+        shifted = steps[place, targets[self.moves]] - steps[place, states.T[moved]] + reach
         occurs = np.zeros(2 * reach + 1, bool)
         occurs[shifted] = True
         self.kind = (np.cumsum(occurs) - 1).astype(np.min_scalar_type(int(occurs.sum())))[shifted]
@@ -59,21 +59,21 @@ class Shifts:
             # For a count of two-state variables, a product is several times faster than a look-up.
             rise = by_shift[1] - by_shift[0]
             for part in chunks(len(self._moves), len(rise), _CACHED_CELLS):
-                own = self._second[part] * rise
-                own += by_shift[0]
-                changes[as_slice(self._moves[part])] += own
+                gain = self._second[part] * rise
+                gain += by_shift[0]
+                changes[as_slice(self._moves[part])] += gain
         else:
             changes[self.moves] += by_shift.take(self._flat)
 
     def by_shift(self, by_move: Floats, part: slice = slice(None)) -> Floats:
         """(all moves, rows) → the sum over the moves of each shift, as (shifts, rows of the part)."""
-        own, kind = by_move[self.moves, part], self.kind[:, part]
+        of_moves, kind = by_move[self.moves, part], self.kind[:, part]
         if len(self.after) == 2:
-            second = np.einsum("mr,mr->r", own, self._second[:, part])
-            return np.stack([own.sum(axis=0) - second, second])
-        rows = own.shape[1]
+            second = np.einsum("mr,mr->r", of_moves, self._second[:, part])
+            return np.stack([of_moves.sum(axis=0) - second, second])
+        rows = of_moves.shape[1]
         flat = self._flat if rows == len(self.before) else kind.astype(np.intp) * rows + np.arange(rows)
-        return sums_by(flat.ravel(), own.ravel(), len(self.after) * rows).reshape(-1, rows)
+        return sums_by(flat.ravel(), of_moves.ravel(), len(self.after) * rows).reshape(-1, rows)
 
     def add_moments(self, by_move: Floats, columns: Floats, total: Floats) -> None:
         """The transpose of `add_changes`."""

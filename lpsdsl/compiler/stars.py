@@ -54,11 +54,13 @@ class Star:
     ) -> None:
         first = columns.starts[variable]
         start, stop = np.searchsorted(splits.column, [first, columns.starts[variable + 1]])
-        own = {i: tally.terms for i, tally in enumerate(tallies) if tally.tables and variable in tally.total.addends}
-        self.restriction = weights.restricted(np.concatenate([splits.monomial[start:stop], *own.values()]))
+        tabled = {i: tally.terms for i, tally in enumerate(tallies) if tally.tables and variable in tally.total.addends}
+        self.restriction = weights.restricted(np.concatenate([splits.monomial[start:stop], *tabled.values()]))
         self.weights, kept = self.restriction.weights, start + self.restriction.kept
         self.own_column, self.cofactors = splits.column[kept[kept < stop]] - first, splits.cofactor[kept[kept < stop]]
-        moved = ((number, np.flatnonzero(np.isin(terms, self.restriction.monomials))) for number, terms in own.items())
+        moved = (
+            (number, np.flatnonzero(np.isin(terms, self.restriction.monomials))) for number, terms in tabled.items()
+        )
         self.tabled = [(number, places) for number, places in moved if len(places)]
 
 
@@ -80,16 +82,16 @@ class MoveCurvature:
             changes *= self.diagonal
             return changes
         for group in moves.groups:
-            own, chances = group.split(changes), group.split(self.chances)
-            mean = np.einsum("vjr,...vjr->...vr", chances, own)[..., None, :]
+            of_group, chances = group.split(changes), group.split(self.chances)
+            mean = np.einsum("vjr,...vjr->...vr", chances, of_group)[..., None, :]
             if self.partner is None:
-                own -= mean
-                own *= group.split(self.diagonal)
+                of_group -= mean
+                of_group *= group.split(self.diagonal)
             else:
                 partner = group.split(self.partner)
-                along_partner = np.einsum("vjr,...vjr->...vr", partner, own)[..., None, :]
-                own *= group.split(self.diagonal)
-                own -= partner * mean + chances * along_partner
+                along_partner = np.einsum("vjr,...vjr->...vr", partner, of_group)[..., None, :]
+                of_group *= group.split(self.diagonal)
+                of_group -= partner * mean + chances * along_partner
         return changes
 
 
@@ -97,16 +99,16 @@ def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) 
     """For each variable, Σ over rows of ∇Δᵀ · curvature · ∇Δ on its star's weights."""
     values = moves.batch.values_as(curvature.diagonal.dtype)
     for group in moves.groups:
-        own = [stars[variable] for variable in group.kin.variables.tolist()]
-        pairwise = own[0].cofactors.shape[1] == 1
+        of_group = [stars[variable] for variable in group.kin.variables.tolist()]
+        pairwise = of_group[0].cofactors.shape[1] == 1
         if moves.tabled:
             pairwise &= group.flips and curvature.chances is None
             pairwise &= _ROWS_PER_KIND * len(moves.kinds_of_rows[0]) <= values.shape[1]
         whole = group.kin.columns.size * group.kin.table.shape[1] * len(values) ** 2
-        if pairwise and 0 < whole <= 4 * sum(len(star.cofactors) ** 2 for star in own):
-            blocks = _pairwise_blocks(group, own, values, curvature)
-            blocks = _with_tables(moves, group, own, values, curvature, blocks) if moves.tabled else blocks
-            for variable, star, block in zip(group.kin.variables.tolist(), own, blocks, strict=True):
+        if pairwise and 0 < whole <= 4 * sum(len(star.cofactors) ** 2 for star in of_group):
+            blocks = _pairwise_blocks(group, of_group, values, curvature)
+            blocks = _with_tables(moves, group, of_group, values, curvature, blocks) if moves.tabled else blocks
+            for variable, star, block in zip(group.kin.variables.tolist(), of_group, blocks, strict=True):
                 yield variable, star.restriction.pull_symmetric(block)
             continue
         for member, variable in enumerate(group.kin.variables.tolist()):
@@ -125,9 +127,13 @@ def _pairwise_blocks(group: MoveGroup, stars: list[Star], values: Floats, curvat
     place, own_place = pair_places(len(values)), pair_places(group.kin.table.shape[1])
     bends = _bends(group, curvature)
     sums = pair_sums(values, bends.reshape(-1, values.shape[1])).reshape(*bends.shape[:2], -1)
-    for star, own in zip(stars, sums, strict=True):
+    for star, star_sums in zip(stars, sums, strict=True):
         pairs = place[star.cofactors, star.cofactors.T]
-        yield own[0][pairs] if group.flips else own[own_place[star.own_column[:, None], star.own_column], pairs]
+        yield (
+            star_sums[0][pairs]
+            if group.flips
+            else star_sums[own_place[star.own_column[:, None], star.own_column], pairs]
+        )
 
 
 def _bends(group: MoveGroup, curvature: MoveCurvature) -> Floats:
@@ -171,9 +177,11 @@ def _with_tables(
             tally, before = moves.shifts[number].tally, moves.shifts[number].before[first]
             after = np.clip(before + signs * np.diff(tally.total.addends[variable]), 0, tally.total.size - 1)
             parts.append(tally.differences(before, after, values[:, first])[places])
-        changes, own = np.concatenate(parts).reshape(-1, 2 * len(first)), sums[:, :, member]
-        across = changes @ (own[:, :, star.cofactors[:, 0]] * (gap * signs)[:, None]).reshape(2 * len(first), -1)
-        yield np.block([[block, across.T], [across, (changes * own[:, :, -1].ravel()) @ changes.T]])
+        changes, member_sums = np.concatenate(parts).reshape(-1, 2 * len(first)), sums[:, :, member]
+        across = changes @ (member_sums[:, :, star.cofactors[:, 0]] * (gap * signs)[:, None]).reshape(
+            2 * len(first), -1
+        )
+        yield np.block([[block, across.T], [across, (changes * member_sums[:, :, -1].ravel()) @ changes.T]])
 
 
 def _jacobian(moves: Moves, group: MoveGroup, member: int, star: Star, values: Floats, part: slice) -> Floats:

@@ -52,8 +52,8 @@ class Tally:
     @cached_property
     def cofactors(self) -> Ints:
         """The cofactor of each term, as a monomial."""
-        own = (np.tile(table.cofactor, (len(table.values), 1)) for table in self.tables)
-        return stacked([np.zeros((0, 1), np.intp), *own])
+        repeated = (np.tile(table.cofactor, (len(table.values), 1)) for table in self.tables)
+        return stacked([np.zeros((0, 1), np.intp), *repeated])
 
     @cached_property
     def ranges(self) -> Floats:
@@ -95,8 +95,10 @@ class Tally:
 
 def stacked(monomials: list[Ints]) -> Ints:
     """One list of monomials after another, padded to one width."""
-    width = max(own.shape[1] for own in monomials)
-    return np.concatenate([np.pad(own, ((0, 0), (0, width - own.shape[1])), constant_values=-1) for own in monomials])
+    width = max(part.shape[1] for part in monomials)
+    return np.concatenate(
+        [np.pad(part, ((0, 0), (0, width - part.shape[1])), constant_values=-1) for part in monomials]
+    )
 
 
 def columns_with_totals(structure: Structure) -> Columns:
@@ -121,10 +123,12 @@ def tallies_of(structure: Structure, columns: Columns) -> list[Tally]:
         allowed[rule.total] = rule.allowed & allowed.get(rule.total, True)
     tallies, stop = [], len(columns.monomials)
     for total in dict.fromkeys([*tables, *allowed]):
-        first, own = stop, []
+        first, its_tables = stop, []
         for table in tables[total]:
             start, stop = stop, stop + len(table.weights)
-            own.append(TallyTable(slice(start, stop), np.searchsorted(columns.ids, table.cofactor), table.values))
+            its_tables.append(
+                TallyTable(slice(start, stop), np.searchsorted(columns.ids, table.cofactor), table.values)
+            )
         weights = np.concatenate([np.zeros(0, np.intp), *(table.weights for table in tables[total])])
-        tallies.append(Tally(total, tuple(own), np.arange(first, stop), weights, allowed.get(total)))
+        tallies.append(Tally(total, tuple(its_tables), np.arange(first, stop), weights, allowed.get(total)))
     return tallies

@@ -157,10 +157,10 @@ class HaloPoint(Point):
         """Of ∇ψ over each stratum's halo, as (θ, strata)."""
         means = np.zeros((len(self.theta), self._halo.strata_count))
         for stratum, mean in enumerate(means.T):
-            own = self._halo.stratum == stratum
-            mean += self._psi.pull(self._bends * own)
+            members = self._halo.stratum == stratum
+            mean += self._psi.pull(self._bends * members)
             if self._changes:
-                mean += self._changes.pull(self._reached * own[self._observed])
+                mean += self._changes.pull(self._reached * members[self._observed])
         return means / self._intercept_bends
 
     def product(self, direction: Floats) -> Floats:
@@ -191,10 +191,10 @@ class HaloPoint(Point):
             scaled = jacobian * roots[part]
             hessian += scaled @ scaled.T
             add_segment_sums(jacobian, self._bends[part], halo.stratum[part], with_intercepts)
-            own = slice(part.start, min(part.stop, self._observed.stop))
-            if self._changes and own.stop > own.start:
-                scores = row_scores(sample.moves, self._reached, own)
-                add_segment_sums(scores, np.ones(scores.shape[1]), halo.stratum[own], with_intercepts)
+            observed = slice(part.start, min(part.stop, self._observed.stop))
+            if self._changes and observed.stop > observed.start:
+                scores = row_scores(sample.moves, self._reached, observed)
+                add_segment_sums(scores, np.ones(scores.shape[1]), halo.stratum[observed], with_intercepts)
                 cross = scores @ jacobian[:, : scores.shape[1]].T
                 hessian += cross + cross.T
         hessian -= (with_intercepts / self._intercept_bends) @ with_intercepts.T

@@ -46,10 +46,10 @@ def _scores_with_hidden(sample: Sample, theta: Floats, slopes: Floats, part: sli
     """A move changes the posterior of the hidden variables, so ∇ψ is taken anew where each move leads."""
     psi, rows = sample.kernels.psi, np.arange(part.start, part.stop)
     scores = psi.on(sample.patterns.rows.take(part)).at(theta).whole_jacobian() * -slopes[:, part].sum(axis=0)
-    for move, own in enumerate(slopes[:, part]):
-        if len(felt := np.flatnonzero(own)):
+    for move, slope in enumerate(slopes[:, part]):
+        if len(felt := np.flatnonzero(slope)):
             after = psi.on(sample.moves.destinations(np.full(len(felt), move), rows[felt]))
-            scores[:, felt] += after.at(theta).whole_jacobian() * own[felt]
+            scores[:, felt] += after.at(theta).whole_jacobian() * slope[felt]
     return scores
 
 

@@ -58,8 +58,8 @@ class Margins:
     def _places(self) -> tuple[Ints, Ints, Ints]:
         """The monomials of one or two discrete columns, and the two terms of each."""
         monomials = np.pad(self.kernels.structure.expansion.monomials, ((0, 0), (0, 3)), constant_values=-1)
-        own = np.flatnonzero((monomials[:, 0] >= 0) & (monomials[:, 2] < 0) & (monomials.max(1) < self._terms - 1))
-        return own, monomials[own, 0], monomials[own, 1]
+        plain = np.flatnonzero((monomials[:, 0] >= 0) & (monomials[:, 2] < 0) & (monomials.max(1) < self._terms - 1))
+        return plain, monomials[plain, 0], monomials[plain, 1]
 
     def empty_cells(self, loose: Flags) -> tuple[Flags, Floats]:
         """The weights that run to infinity, and a direction in which they do.
@@ -67,9 +67,9 @@ class Margins:
         That happens where the indicator of an empty cell is a sum of `loose` statistics:
         lowering it without end harms no row.
         """
-        own, first, second = self._places
+        plain, first, second = self._places
         owner, coefficient = self.kernels.weights.own_weight
-        owner, coefficient = owner[own], coefficient[own]
+        owner, coefficient = owner[plain], coefficient[plain]
         usable = (owner >= 0) & np.append(loose, False)[owner]
         lacking = np.ones((self._terms, self._terms), np.float32)
         lacking[first[usable], second[usable]] = lacking[second[usable], first[usable]] = lacking[-1, -1] = 0
@@ -95,12 +95,12 @@ class Margins:
     def _can_occur(self, slots: Ints) -> Flags:
         """For each pair of slots, whether some possible row is in both."""
         state = np.arange(len(self.variable)) - np.repeat(self.starts[:-1], np.diff(self.starts))
-        found = np.empty(len(slots), bool)
+        possible = np.empty(len(slots), bool)
         for part in chunks(len(slots), len(self.kernels.variables), 1 << 22):
             rows = blank(self.kernels, part.stop - part.start)
             np.put_along_axis(rows.states, self.variable[slots[part]], state[slots[part]], axis=1)
-            found[part] = self.kernels.space.can_fill(rows)
-        return found
+            possible[part] = self.kernels.space.can_fill(rows)
+        return possible
 
     def _by_monomial(self, indicators: Any, singles: np.ndarray, pairs: np.ndarray) -> Floats:
         """Σ singles[slot] + Σ pairs[slot, later slot], as coefficients of the monomials in `_places`."""
@@ -142,15 +142,15 @@ class Margins:
 
     def weights_for(self, singles: Floats, pairs: Floats) -> Floats:
         """The θ whose log q is Σ singles[slot] + Σ pairs[slot, later slot], up to a constant."""
-        own, by_monomial = self._places[0], self._by_monomial(self._indicators, singles, pairs)
+        plain, by_monomial = self._places[0], self._by_monomial(self._indicators, singles, pairs)
         weights = self.kernels.weights
         if weights.plain:
             owner, coefficient = weights.own_weight
-            return (by_monomial / coefficient[own])[np.argsort(owner[own])]
+            return (by_monomial / coefficient[plain])[np.argsort(owner[plain])]
         from scipy.sparse.linalg import splu
 
         try:
-            return splu(weights.matrix[:, own].T.tocsc()).solve(by_monomial)
+            return splu(weights.matrix[:, plain].T.tocsc()).solve(by_monomial)
         except RuntimeError:
             raise FitError(
                 "some statistics are sums of others, so no closed form gives their weights. Use `pl`"
@@ -201,8 +201,8 @@ def _empty_totals(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
                 tally.values[:, sample.summed(_rows_by_total, number) > 0],
             )
             side = (seen.min(axis=1) == values.max(axis=1)) * 1.0 - (seen.max(axis=1) == values.min(axis=1))
-            own = np.append(loose, False)[owner] & (tally.cofactors < 0).all(axis=1) & (side != 0)
-            direction[owner[own]] = side[own] / (coefficient[own] * np.ptp(values[own], axis=1))
+            lone = np.append(loose, False)[owner] & (tally.cofactors < 0).all(axis=1) & (side != 0)
+            direction[owner[lone]] = side[lone] / (coefficient[lone] * np.ptp(values[lone], axis=1))
     return direction != 0, direction
 
 

@@ -53,14 +53,14 @@ class Neighbourhood:
     def has_neighbour(self) -> Flags:
         """Which patterns are one move from another. Such a pair has equal keys once that variable is left out."""
         visible, states = self.sample.kernels.visible, self.sample.patterns.rows.states
-        found = np.zeros(len(states), bool)
+        flags = np.zeros(len(states), bool)
         for part in chunks(len(visible), len(states)):
             blanked = self.observed - self.keys.codes(visible[part], states[:, visible[part]].T)
             order = np.argsort(blanked, axis=1)
             ordered = np.take_along_axis(blanked, order, axis=1)
             twins = ordered[:, 1:] == ordered[:, :-1]
-            found[order[:, 1:][twins]] = found[order[:, :-1][twins]] = True
-        return found
+            flags[order[:, 1:][twins]] = flags[order[:, :-1][twins]] = True
+        return flags
 
     @cached_property
     def _reached(self) -> tuple[Ints, Ints, Floats]:

@@ -31,12 +31,12 @@ class Penalty:
         centre, precision, rate = np.zeros((3, sample.kernels.size))
         for family in structure.families:
             if prior := family.prior:
-                own = slice(*np.searchsorted(structure.free, [family.start, family.stop]))
-                centre[own] = prior.centre
+                span = slice(*np.searchsorted(structure.free, [family.start, family.stop]))
+                centre[span] = prior.centre
                 if prior.kind == "normal":
-                    precision[own] = 1 / (prior.scale**2 * sample.n)
+                    precision[span] = 1 / (prior.scale**2 * sample.n)
                 else:
-                    rate[own] = 1 / (prior.scale * sample.n)
+                    rate[span] = 1 / (prior.scale * sample.n)
         return cls(centre, precision, rate)
 
     def value(self, theta: Floats) -> float:

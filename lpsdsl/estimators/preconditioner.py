@@ -47,8 +47,8 @@ def preconditioner(point: PseudoLikelihoodPoint, precision: Floats, rough: bool)
     squares = kernels.star_sizes.astype(float) ** 2
     work = float(squares @ (kernels.sizes[kernels.visible] - 1)) * len(sample.patterns)
     if kernels.columns.monomials.shape[1] == 2 and squares.sum() <= _MOST_BLOCK_ENTRIES:
-        own = np.diff(kernels.columns.starts)[kernels.visible]
-        work = min(work, pair_work(sample.batch.values) * float(own @ (own + 1)))
+        widths = np.diff(kernels.columns.starts)[kernels.visible]
+        work = min(work, pair_work(sample.batch.values) * float(widths @ (widths + 1)))
     ridge = precision + 1e-12 * sample.scale**2
     if squares.sum() <= _MOST_BLOCK_ENTRIES and work <= _MOST_BLOCK_WORK:
         return _by_blocks(point, ridge, rough)
@@ -64,12 +64,12 @@ def _by_blocks(point: PseudoLikelihoodPoint, ridge: Floats, rough: bool) -> Oper
         weights = stars[variable].weights
         block.flat[:: len(block) + 1] *= 1 + (1e-5 if rough else 1e-12)
         block.flat[:: len(block) + 1] += ridge[weights] / sharers[weights]
-        own = sharers[weights] == 1
-        means = np.linalg.solve(block[own][:, own], block[own] * ~own)
-        block -= block[:, own] @ means
-        block[:, own] *= own[:, None]
+        unshared = sharers[weights] == 1
+        means = np.linalg.solve(block[unshared][:, unshared], block[unshared] * ~unshared)
+        block -= block[:, unshared] @ means
+        block[:, unshared] *= unshared[:, None]
         by_width[len(block)].append((weights, block))
-        links.append((np.tile(weights, len(means)), np.repeat(weights[own], len(block)), means.ravel()))
+        links.append((np.tile(weights, len(means)), np.repeat(weights[unshared], len(block)), means.ravel()))
     # Blocks of one size are stacked, so that one product applies them all.
     places, blocks = zip(*(map(np.array, zip(*alike, strict=True)) for alike in by_width.values()), strict=True)
     diagonals, every = [np.abs(np.einsum("vii->vi", each)) for each in blocks], np.concatenate(places, axis=None)

@@ -61,15 +61,15 @@ def _can_be_emptied(changes: Floats) -> Flags | None:
     if not moved.any():
         return moved
     # Each kind of cell earns up to 1 for falling by that much, and directions can be stretched at no cost.
-    found = linprog(
+    programme = linprog(
         np.r_[np.zeros(directions), -np.ones(len(kinds))],
         A_ub=hstack([csr_array(np.where(np.abs(kinds) > 1e-9, kinds, 0)), eye_array(len(kinds))]),
         b_ub=np.zeros(len(kinds)),
         bounds=[(-1e4, 1e4)] * directions + [(0, 1)] * len(kinds),
     )
-    if not found.success:
+    if not programme.success:
         return None
-    moved[moved] = (found.x[directions:] > 0.5)[kind.ravel()]
+    moved[moved] = (programme.x[directions:] > 0.5)[kind.ravel()]
     return moved
 
 

@@ -76,13 +76,13 @@ def _count_sums(patterns: Patterns) -> Floats:
 def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> Goodness:
     """From the exact log Z."""
     total, log_z = log_likelihood(sample, theta)
-    found = Goodness(df_model, total, None if len(sample.kernels.given) else float(log_z[0]))
-    return with_criteria(sample, found) if at_maximum else found
+    figures = Goodness(df_model, total, None if len(sample.kernels.given) else float(log_z[0]))
+    return with_criteria(sample, figures) if at_maximum else figures
 
 
-def with_criteria(sample: Sample, found: Goodness) -> Goodness:
+def with_criteria(sample: Sample, figures: Goodness) -> Goodness:
     """Adds deviance, AIC and BIC, which presume that `found` is the maximum of the likelihood."""
-    total, df_model = found.log_likelihood, found.df_model
+    total, df_model = figures.log_likelihood, figures.df_model
     assert total is not None
     if not sample.kernels.linear:
         df_model = min(df_model, generic_rank(sample))
@@ -98,12 +98,12 @@ def with_criteria(sample: Sample, found: Goodness) -> Goodness:
         bias = (reciprocals + cells - len(sample.patterns)) / 4
         sparse = bias > TOLERATED_BIAS * math.sqrt(2 * max(df_resid, 1))
     aic, bic = 2 * df_model - 2 * total, math.log(rows_answered(sample.kernels, sample.patterns)) * df_model - 2 * total
-    return replace(found, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic, sparse=sparse)
+    return replace(figures, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic, sparse=sparse)
 
 
-def with_adjusted_df(sample: Sample, found: Goodness, infinite: Flags, loose: Flags) -> Goodness:
+def with_adjusted_df(sample: Sample, figures: Goodness, infinite: Flags, loose: Flags) -> Goodness:
     """`infinite` weights have no finite estimate, and `loose` ones no prior."""
-    if found.df_resid is None or (infinite.any() and not sample.kernels.linear):
-        return found
+    if figures.df_resid is None or (infinite.any() and not sample.kernels.linear):
+        return figures
     lost = lost_degrees(sample, loose) if infinite.any() else 0
-    return found if lost is None else replace(found, df_resid_adjusted=found.df_resid - lost)
+    return figures if lost is None else replace(figures, df_resid_adjusted=figures.df_resid - lost)

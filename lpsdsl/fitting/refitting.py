@@ -113,10 +113,10 @@ class Refitter:
         method = method_named(self.options.method, replace(self.options, seed=int(rng.integers(1 << 62))))
         sample = with_counts(self.sample, counts)
         if self.selector:
-            found = self.selector.refit(sample, None if folds is None else folds[:, counts > 0], method)
+            refit = self.selector.refit(sample, None if folds is None else folds[:, counts > 0], method)
         else:
-            found = refitted(method, sample, self.theta)
-        return found and self._moved(found)
+            refit = refitted(method, sample, self.theta)
+        return refit and self._moved(refit)
 
     def _moved(self, refit: Refitted) -> Refitted:
         theta, flags = self._aligner(refit.theta, refit.flags) if self._aligner else (refit.theta, refit.flags)

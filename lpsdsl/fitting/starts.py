@@ -30,8 +30,8 @@ def independent_start(sample: Sample) -> Floats:
         shares = np.array([np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] for v in kin.variables])
         logs = np.log(shares + 0.5 / sample.resolution)
         effects = (logs - logs.mean(axis=1, keepdims=True)) @ np.linalg.pinv(kin.table - kin.table.mean(axis=0)).T
-        own = (owner[kin.columns] >= 0).all(axis=1)
-        theta[owner[kin.columns[own]]] = effects[own] / coefficient[kin.columns[own]]
+        has_mains = (owner[kin.columns] >= 0).all(axis=1)
+        theta[owner[kin.columns[has_mains]]] = effects[has_mains] / coefficient[kin.columns[has_mains]]
     return theta
 
 

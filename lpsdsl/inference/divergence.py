@@ -98,9 +98,9 @@ def _by_moments(p: Side, q: Side, matching: Matching) -> float | None:
     summation = Summation(Problem(p.kernels.partition.summation.problem.sizes, basis.owners, tables, monomials))
     if not summation.affordable:
         return None
-    own, other = (np.array([terms.get(key, 0.0) for key in keys])[:, None] for terms in (mine, theirs))
-    posterior = summation.solve(own)
-    gap = float(((own - other) * posterior.means).sum() - posterior.log_z[0])
+    ours, other = (np.array([terms.get(key, 0.0) for key in keys])[:, None] for terms in (mine, theirs))
+    posterior = summation.solve(ours)
+    gap = float(((ours - other) * posterior.means).sum() - posterior.log_z[0])
     return gap + float(summation.solve(other).log_z[0])
 
 

@@ -28,15 +28,15 @@ class Matching:
     `states[v][s]` is v's state when its partner's is s.
     """
 
-    def __init__(self, own: Kernels, other: Kernels, name: Callable[[Variable], str]) -> None:
-        self.own, self.other = own, other
-        mine, theirs = ({name(k.variables[v]) for v in k.visible} for k in (own, other))
+    def __init__(self, ours: Kernels, other: Kernels, name: Callable[[Variable], str]) -> None:
+        self.own, self.other = ours, other
+        mine, theirs = ({name(k.variables[v]) for v in k.visible} for k in (ours, other))
         if mine != theirs:
             raise FitError(f"only one of the models has the visible variable {some_of(sorted(mine ^ theirs))}")
-        places = {(str(v.role), name(v)): i for i, v in enumerate(own.variables) if v.role != "hidden"}
-        found = {i: places.get((v.role, name(v))) for i, v in enumerate(other.variables)}
-        self.partner = {v: partner for v, partner in found.items() if partner is not None}
-        self.states = {v: _states(own.variables[p], other.variables[v]) for v, p in self.partner.items()}
+        places = {(str(v.role), name(v)): i for i, v in enumerate(ours.variables) if v.role != "hidden"}
+        counterparts = {i: places.get((v.role, name(v))) for i, v in enumerate(other.variables)}
+        self.partner = {v: partner for v, partner in counterparts.items() if partner is not None}
+        self.states = {v: _states(ours.variables[p], other.variables[v]) for v, p in self.partner.items()}
         self._sum_of = cache(self._column)
 
     def rows(self, rows: Rows, evidence: Rows) -> Rows:
@@ -73,11 +73,11 @@ class Matching:
                 addends[partner] = steps[self.states[variable]] if variable in self.states else steps
             else:
                 addends[replace(addend, variable=partner)] = steps
-        own = Total.of(addends)
-        first = own.addends[int(own.variables[0])]
-        if own.cuts or first.tolist() <= (first.max() - first).tolist():
-            return own, np.arange(own.size)
-        return Total.of({key: steps.max() - steps for key, steps in addends.items()}), np.arange(own.size)[::-1]
+        ours = Total.of(addends)
+        first = ours.addends[int(ours.variables[0])]
+        if ours.cuts or first.tolist() <= (first.max() - first).tolist():
+            return ours, np.arange(ours.size)
+        return Total.of({key: steps.max() - steps for key, steps in addends.items()}), np.arange(ours.size)[::-1]
 
     def _column(self, column: int) -> list[tuple[int, float]]:
         """One of `other`'s Basis columns as a sum of `own`'s; -1 is the constant."""
@@ -102,17 +102,17 @@ def own_terms(kernels: Kernels, monomials: Ints) -> list[tuple[int, ...]]:
     return [tuple(ids[column] for column in monomial if column >= 0) for monomial in monomials.tolist()]
 
 
-def _states(own: Variable, other: Variable) -> Ints:
+def _states(ours: Variable, other: Variable) -> Ints:
     """By name where the names agree. Otherwise low goes with low, since a bit and a spin differ only in coding."""
-    for mine, theirs in product(_namings(own), _namings(other)):
+    for mine, theirs in product(_namings(ours), _namings(other)):
         if sorted(mine) == sorted(theirs):
             return np.array([theirs.index(name) for name in mine], np.intp)
-    both_two = own.domain.size == other.domain.size == 2
-    if both_two and not (own.domain.levels and other.domain.levels):
+    both_two = ours.domain.size == other.domain.size == 2
+    if both_two and not (ours.domain.levels and other.domain.levels):
         return np.arange(2)
     raise FitError(
-        f"`{own.label}` has other states in the two models: "
-        f"{some_of(own.state_names) or 'real numbers'} against {some_of(other.state_names) or 'real numbers'}"
+        f"`{ours.label}` has other states in the two models: "
+        f"{some_of(ours.state_names) or 'real numbers'} against {some_of(other.state_names) or 'real numbers'}"
     )
 
 

@@ -108,9 +108,9 @@ def posteriors(
                 if not known.is_exact(marginal, surcharge * len(rest)):
                     left[group] = True
                     continue
-                for part, found in _Margins(marginal, slots).on(rows.take(rest[group]), theta):
-                    chances[:, rest[group[part]]] = found
-                    advance(found.shape[1])
+                for part, part_chances in _Margins(marginal, slots).on(rows.take(rest[group]), theta):
+                    chances[:, rest[group[part]]] = part_chances
+                    advance(part_chances.shape[1])
         return rest[left]
 
     which = sum_where_cheap(np.flatnonzero(~listed), _COST_OF_MARGINS)
@@ -179,17 +179,17 @@ class _Margins:
     """A sum that also holds every basis column of every summed variable, whose means give its distribution."""
 
     def __init__(self, marginal: Marginal, slots: _Slots) -> None:
-        basis, own = marginal.columns.basis, marginal.field_map.summed_monomials
+        basis, summed = marginal.columns.basis, marginal.field_map.summed_monomials
         columns = [c for v in marginal.summed.tolist() for c in range(basis.offsets[v], basis.offsets[v + 1])]
-        singles = np.full((len(columns), own.shape[1]), -1)
+        singles = np.full((len(columns), summed.shape[1]), -1)
         singles[:, 0] = columns
-        monomials = np.concatenate([np.append(marginal.columns.ids, -1)[own], singles])
+        monomials = np.concatenate([np.append(marginal.columns.ids, -1)[summed], singles])
         first, rank = distinct_rows(monomials)
         tables = {column: basis.table(column) for column in columns}
         problem = replace(marginal.summation.problem, owners=basis.owners, tables=tables, monomials=monomials[first])
         self._marginal, self._slots, self._summation = marginal, slots, Summation(problem)
-        self._own = np.concatenate([rank[: len(own)], np.arange(len(first), problem.field_starts[-1])])
-        self._singles = rank[len(own) :]
+        self._own = np.concatenate([rank[: len(summed)], np.arange(len(first), problem.field_starts[-1])])
+        self._singles = rank[len(summed) :]
 
     def on(self, rows: Rows, theta: Floats) -> Iterator[tuple[slice, Floats]]:
         marginal, summation = self._marginal, self._summation

@@ -145,8 +145,8 @@ def _cells(kernels: Kernels, theta: Floats, complete: Patterns, stratum_of_row: 
         return None
     chances = segment_softmax(kernels.psi.on(rows).at(theta).values, stratum, len(evidence))[1]
     shape = (len(evidence), *kernels.sizes[kernels.visible])
-    own = np.ravel_multi_index((stratum_of_row, *complete.rows.states[:, kernels.visible].T), shape)
-    counts = sums_by(np.searchsorted(places, own), complete.counts, len(places))
+    cell = np.ravel_multi_index((stratum_of_row, *complete.rows.states[:, kernels.visible].T), shape)
+    counts = sums_by(np.searchsorted(places, cell), complete.counts, len(places))
     return Cells(rows, counts, chances * sums_by(stratum_of_row, complete.counts, len(evidence))[stratum])
 
 
@@ -161,11 +161,13 @@ def _design_effects(kernels: Kernels, theta: Floats, patterns: Patterns, strata:
     sources, pending = exact_parts(kernels, patterns.rows)
     if pending.any() or kernels.size * len(patterns) > _MOST_DESIGN_ENTRIES:
         return effects
-    parts = [(own, s.at(theta).whole_jacobian() - expected.by_stratum[:, strata.of_row[own]]) for own, s in sources]
+    parts = [
+        (places, s.at(theta).whole_jacobian() - expected.by_stratum[:, strata.of_row[places]]) for places, s in sources
+    ]
     # The gap that is to be judged must not count as spread.
-    gap = sum(values @ patterns.counts[own] for own, values in parts) / patterns.total
-    parts = [(own, values - np.reshape(gap, (-1, 1))) for own, values in parts]
-    squares = np.sum([values**2 @ patterns.counts[own] for own, values in parts], axis=0)
+    gap = sum(values @ patterns.counts[places] for places, values in parts) / patterns.total
+    parts = [(places, values - np.reshape(gap, (-1, 1))) for places, values in parts]
+    squares = np.sum([values**2 @ patterns.counts[places] for places, values in parts], axis=0)
     varies = squares > 1e-9 * expected.variance * patterns.total
     return np.divide(design_variance(patterns.design, parts, kernels.size), squares, out=effects, where=varies)
 

@@ -124,8 +124,8 @@ def _tabulated(kernels: Kernels, blocks: list[ItemBlock], strata: Rows) -> Table
         features += [csr_array(jacobian.T) for _, jacobian in logs.jacobian()]
         values.append(logs.values)
     design, offset = vstack(features, format="csr"), np.concatenate(values)
-    own, base = len(probes[0]), np.concatenate(bases[1:])
-    design = vstack([design[:own], design[own:] - design[base]], format="csr")
-    offset[own:] -= offset[base]
+    count, base = len(probes[0]), np.concatenate(bases[1:])
+    design = vstack([design[:count], design[count:] - design[base]], format="csr")
+    offset[count:] -= offset[base]
     design = design.toarray() if math.prod(design.shape) <= _MOST_DENSE else design
     return Tables(blocks, classes, [rank for _, rank in distinct], starts, design, offset)

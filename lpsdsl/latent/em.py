@@ -121,13 +121,13 @@ class FreeMixture:
 
     def climb(self, starts: list[Floats], tol: float, cycles: int) -> list[tuple[Floats, float, int]]:
         """Each start's probabilities, mean log-likelihood and steps, once a cycle of three gains less than `tol`."""
-        found, values = np.stack(starts, axis=1), np.full(len(starts), -np.inf)
+        summits, values = np.stack(starts, axis=1), np.full(len(starts), -np.inf)
         going, reach, steps = np.arange(len(starts)), np.ones(len(starts)), np.ones(len(starts), int)
         with progress.task("EM") as advance:
             for _ in range(cycles):
                 advance(1)
                 steps[going] += 3
-                now = found[:, going]
+                now = summits[:, going]
                 once, value = self._step(now)
                 twice, better = self._step(once)
                 root, middle = np.sqrt(now), np.sqrt(once)
@@ -136,7 +136,7 @@ class FreeMixture:
                 length = length.clip(1.0, reach[going])[:, None]
                 leap, after = self._step(self._normalised((root + 2 * length * move + length**2 * bend) ** 2 + 1e-300))
                 good = after >= better
-                found[:, going] = np.where(good[:, None], leap, twice)
+                summits[:, going] = np.where(good[:, None], leap, twice)
                 at_limit = length[:, 0] >= reach[going]
                 reach[going] = np.where(good, reach[going] * np.where(at_limit, 3, 1), np.maximum(length[:, 0] / 3, 1))
                 gain = np.where(good, after, better) - np.minimum(value, values[going])
@@ -145,8 +145,8 @@ class FreeMixture:
                 going = going[((gain > tol) | growing) & (gain * _HOPELESS >= values.max() - values[going])]
                 if not len(going):
                     break
-        last, values = self._step(found)
-        last[(last < _VANISHING) & (last <= found)] = _ZERO
+        last, values = self._step(summits)
+        last[(last < _VANISHING) & (last <= summits)] = _ZERO
         return list(zip(last.swapaxes(0, 1), values.tolist(), steps.tolist(), strict=True))
 
 

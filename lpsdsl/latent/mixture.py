@@ -60,8 +60,8 @@ def _cells_behind(block: ItemBlock, shown: Ints) -> tuple[Ints, Ints]:
     """Each pair of an answer (a context, then states or MISSING) and a cell of the block that agrees with it."""
     answer, cell = np.arange(len(shown)), shown[:, 0].astype(np.intp)
     for states, size in zip(shown.T[1:], block.sizes, strict=True):
-        own = states[answer, None]
-        entry, state = np.nonzero((own == np.arange(size)) | (own == MISSING))
+        answered = states[answer, None]
+        entry, state = np.nonzero((answered == np.arange(size)) | (answered == MISSING))
         answer, cell = answer[entry], cell[entry] * size + state
     return answer, cell
 
@@ -158,8 +158,8 @@ class MixtureWeights:
         mixture, counts = self._mixture, self._by_answer(self.classes * weights)
         by_cell = mixture.to_cells @ (self._within * counts[mixture.answer])
         total = _row_gram(mixture.tables.design, by_cell.ravel())
-        for (acting, slope), own in zip(self._slopes, counts.T, strict=True):
-            total[np.ix_(acting, acting)] -= _row_gram(slope, own)
+        for (acting, slope), column in zip(self._slopes, counts.T, strict=True):
+            total[np.ix_(acting, acting)] -= _row_gram(slope, column)
         for part, within, mean in self._gradients():
             total -= _gram(mean, weights[part])
             for (acting, gradient), chances in zip(within, self.classes[:, part], strict=True):

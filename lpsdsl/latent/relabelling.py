@@ -48,8 +48,8 @@ def _substituted(basis: Basis, monomials: Ints, coefficients: Floats, moves: Rel
         constant = np.full(len(table), float(table.shape[1] < len(table)))
         factors = np.linalg.pinv(np.column_stack([constant, table])) @ table[states]
         columns = np.append(-1, np.arange(basis.offsets[v], basis.offsets[v + 1]))
-        for j, own in enumerate(factors.T):
-            sums[basis.offsets[old] + j] = columns[np.abs(own) > 1e-12], own[np.abs(own) > 1e-12]
+        for j, factor in enumerate(factors.T):
+            sums[basis.offsets[old] + j] = columns[np.abs(factor) > 1e-12], factor[np.abs(factor) > 1e-12]
     every = [sums.get(c, (np.array([c]), np.ones(1))) for c in (*range(len(basis.owners)), -1)]
     lengths = np.array([len(columns) for columns, _ in every])
     columns, factors = (np.concatenate(parts) for parts in zip(*every, strict=True))
@@ -68,9 +68,9 @@ def _weights_for(kernels: Kernels, change: Floats, matters: np.ndarray) -> Float
     """The step in θ that comes nearest to this change in the coefficients of the monomials."""
     structure = kernels.structure
     expansion = structure.expansion
-    own = np.isnan(structure.fixed[expansion.weight]) & matters[expansion.monomial]
-    weight, monomial = np.searchsorted(structure.free, expansion.weight[own]), expansion.monomial[own]
-    coefficient = expansion.coefficient[own]
+    free = np.isnan(structure.fixed[expansion.weight]) & matters[expansion.monomial]
+    weight, monomial = np.searchsorted(structure.free, expansion.weight[free]), expansion.monomial[free]
+    coefficient = expansion.coefficient[free]
     if np.bincount(monomial, minlength=1).max() <= 1:
         squares = sums_by(weight, coefficient**2, kernels.size)
         return sums_by(weight, coefficient * change[monomial], kernels.size) / np.where(squares > 0, squares, 1.0)
@@ -98,7 +98,7 @@ def _agree(kernels: Kernels, theta: Floats, new: Floats, moves: Relabelling) -> 
     if (possible != kernels.possible(rows[1])).any():
         return False
     after, before = (
-        np.diff(np.where(possible, kernels.joint.on(own).at(at).values, np.nan).reshape(2, -1), axis=0)
-        for own, at in zip(rows, (new, theta), strict=True)
+        np.diff(np.where(possible, kernels.joint.on(each).at(at).values, np.nan).reshape(2, -1), axis=0)
+        for each, at in zip(rows, (new, theta), strict=True)
     )
     return bool(np.allclose(after, before, rtol=1e-9, atol=1e-7, equal_nan=True))

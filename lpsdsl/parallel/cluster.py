@@ -130,8 +130,8 @@ class Cluster:
         for worker, version in versions.items():
             # A worker that has just died will not be given any task.
             if version != _version() and not isinstance(version, OSError):
-                found = f"has lpsdsl {version}" if isinstance(version, str) else f"cannot load lpsdsl ({version})"
-                raise FitError(f"the Dask worker {worker} {found}. Install lpsdsl {_version()} on every machine")
+                problem = f"has lpsdsl {version}" if isinstance(version, str) else f"cannot load lpsdsl ({version})"
+                raise FitError(f"the Dask worker {worker} {problem}. Install lpsdsl {_version()} on every machine")
 
     def results(self, function: bytes, tasks: list[bytes]) -> Generator[Any, None, None]:
         with self.watched():

@@ -51,9 +51,9 @@ class Clusters:
         first, second = np.searchsorted(variables, columns.owners[monomials[pairs]]).T
         if _is_frustrated(len(variables), first, second, couplings[pairs] > 0):
             return None
-        values, own = columns.evaluate(evidence), columns.starts[variables]
-        values[own] = middle[own, None]
-        fields = kernels.joint.base.fields(values, coefficients)[own].T * radius[own]
+        values, first_columns = columns.evaluate(evidence), columns.starts[variables]
+        values[first_columns] = middle[first_columns, None]
+        fields = kernels.joint.base.fields(values, coefficients)[first_columns].T * radius[first_columns]
         order = np.argsort(first, kind="stable")
         held = chains.held[variables].T
         return cls(variables, first[order], second[order], couplings[pairs[order]], fields, held)

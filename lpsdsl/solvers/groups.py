@@ -30,7 +30,7 @@ class Groups:
         """The groups of each size, and their coordinates as (groups, size)."""
         order, starts = np.argsort(self.of, kind="stable"), np.cumsum(self.sizes) - self.sizes
         alike = [np.flatnonzero(self.sizes[:-1] == size) for size in np.unique(self.sizes[:-1]) if size]
-        return [(own, order[starts[own, None] + np.arange(self.sizes[own[0]])]) for own in alike]
+        return [(members, order[starts[members, None] + np.arange(self.sizes[members[0]])]) for members in alike]
 
     def within(self, coordinates: Ints) -> Groups:
         return Groups(self.of[coordinates], self.count)

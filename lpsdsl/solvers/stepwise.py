@@ -52,9 +52,9 @@ def stepwise(
     rank = 0
     while True:
         profits, allowed = np.zeros(len(kept)), waiting & movable(kept)
-        for (own, at), block in zip(groups.by_size, blocks, strict=True):
-            open_ = allowed[own]
-            profits[own[open_]] = _falls(block[open_], vector[at[open_]]) + (costs * (2 * kept - 1))[own[open_]]
+        for (members, at), block in zip(groups.by_size, blocks, strict=True):
+            open_ = allowed[members]
+            profits[members[open_]] = _falls(block[open_], vector[at[open_]]) + (costs * (2 * kept - 1))[members[open_]]
         best = int(np.argmax(np.round(profits / costs.max(), 8)))
         if not profits[best] > 0:
             return kept

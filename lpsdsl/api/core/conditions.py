@@ -172,8 +172,8 @@ def patterns_of_given(
 ) -> tuple[Rows, Ints]:
     """The same from data that has been read and counted."""
     wanted, rows = lacking_given(model, row), patterns.rows
-    own = Rows(rows.states[:, wanted], {j: rows.reals[v] for j, v in enumerate(wanted) if v in rows.reals})
-    return _merged(model, row, wanted, own, _shuffled(patterns, rng), drop)
+    given_rows = Rows(rows.states[:, wanted], {j: rows.reals[v] for j, v in enumerate(wanted) if v in rows.reals})
+    return _merged(model, row, wanted, given_rows, _shuffled(patterns, rng), drop)
 
 
 def _shuffled(patterns: Patterns, rng: np.random.Generator) -> Ints:
@@ -186,16 +186,16 @@ def _shuffled(patterns: Patterns, rng: np.random.Generator) -> Ints:
 def _merged(
     model: Compiled, row: Rows, wanted: list[int], table: Rows, order: Ints | None, drop: bool
 ) -> tuple[Rows, Ints]:
-    found = table.states if order is None else table.states[order]
-    gaps = found == MISSING
+    table_states = table.states if order is None else table.states[order]
+    gaps = table_states == MISSING
     if gaps.any() and (not drop or gaps.any(axis=1).all()):
         labels = some_of(shown(model.variables[wanted[j]].label) for j in np.flatnonzero(gaps.any(axis=0)))
         raise DataError(
-            f"{gaps.any(axis=1).sum():,} of {len(found):,} rows lack {labels}, and a given variable cannot be "
+            f"{gaps.any(axis=1).sum():,} of {len(table_states):,} rows lack {labels}, and a given variable cannot be "
             "drawn" + ("" if drop else "; --missing drop leaves such rows out")
         )
-    found = found[~gaps.any(axis=1)]
-    first, rank = distinct_rows(found)
-    states = np.repeat(row.states.astype(np.promote_types(row.states.dtype, found.dtype)), len(first), axis=0)
-    states[:, wanted] = found[first]
+    table_states = table_states[~gaps.any(axis=1)]
+    first, rank = distinct_rows(table_states)
+    states = np.repeat(row.states.astype(np.promote_types(row.states.dtype, table_states.dtype)), len(first), axis=0)
+    states[:, wanted] = table_states[first]
     return Rows(states, {**row.reals, **{wanted[j]: values for j, values in table.reals.items()}}), rank

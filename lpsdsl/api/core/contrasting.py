@@ -140,13 +140,15 @@ def fit_groups(groups: GroupData, report: ContrastReport, options: FitOptions, w
         )
     if options.method == "auto" and not (options.select or report.incomplete):
         options = replace(options, method=contrasting_method(options))
-    return {name: fit_compiled(compiled, own, options, None, workers, True) for name, own in groups.datasets.items()}
+    return {
+        name: fit_compiled(compiled, dataset, options, None, workers, True) for name, dataset in groups.datasets.items()
+    }
 
 
 def fit_warnings(by: str, fits: dict[str, Fitted]) -> list[LpsdslWarning]:
     """Those that the contrast has not given already."""
-    new = {name: [w for w in own.record.warnings if w.code != "rows-dropped"] for name, own in fits.items()}
-    return [warning for name, own in new.items() for warning in _in_group(by, name, tuple(own))]
+    new = {name: [w for w in each.record.warnings if w.code != "rows-dropped"] for name, each in fits.items()}
+    return [warning for name, each in new.items() for warning in _in_group(by, name, tuple(each))]
 
 
 def _in_group(by: str, name: str, warnings: tuple[LpsdslWarning, ...]) -> tuple[LpsdslWarning, ...]:

@@ -69,33 +69,35 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions, outcome: Any = N
             f"{counted(len(kernels.hidden), 'hidden variable')}; `query --intervals` gives any probability"
         )
     dataset = _read(fitted, data, options)
-    own = fitted_rows(fitted, dataset) if dataset else None
-    fitted = _with_errors(fitted, own)
+    fitted_data = fitted_rows(fitted, dataset) if dataset else None
+    fitted = _with_errors(fitted, fitted_data)
     record, warnings = (
         fitted.record,
         [*fitted.doubts(beyond_data=False), *affecting(Affects.INTERVALS, fitted.record.warnings)],
     )
-    found = class_table(kernels, record, own)
-    if dataset and not own:
+    classes = class_table(kernels, record, fitted_data)
+    if dataset and not fitted_data:
         kept = fitted.kept(dataset, None)
         warnings += kept.warnings
-        if found:
-            found = replace(found, separation=separation(kernels, record.theta, kept.patterns, np.array(found.states)))
-        found = found or class_table(kernels, record, kept.patterns)
+        if classes:
+            classes = replace(
+                classes, separation=separation(kernels, record.theta, kept.patterns, np.array(classes.states))
+            )
+        classes = classes or class_table(kernels, record, kept.patterns)
         message = "These are not the fitted rows, so the entropy and the classification are not those of the fit."
         warnings += [LpsdslWarning("other-data", message)] * (record.method != TRUTH)
-    if found is None and dataset is None and len(kernels.given):
+    if classes is None and dataset is None and len(kernels.given):
         raise FitError("the shares depend on the given variables, whose values this fit does not hold; name the data")
-    if found is None:
+    if classes is None:
         raise FitError("the sums behind these profiles are out of reach; `query --intervals` samples them one by one")
-    if not (np.isfinite(found.profiles.se).any() or has_errors(kernels, record) or record.method == TRUTH):
-        warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, own)}."))
-    result = ClassReport(kernels.structure, record, found, fitted.compiled.variables).result(warnings)
+    if not (np.isfinite(classes.profiles.se).any() or has_errors(kernels, record) or record.method == TRUTH):
+        warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, fitted_data)}."))
+    result = ClassReport(kernels.structure, record, classes, fitted.compiled.variables).result(warnings)
     hidden, outcomes = (
         fitted.compiled.variables[kernels.hidden[0]],
-        outcomes_of(fitted, outcome, data, options, found.states),
+        outcomes_of(fitted, outcome, data, options, classes.states),
     )
-    return with_outcomes(result, outcomes, hidden.label, [hidden.state_names[state] for state in found.states])
+    return with_outcomes(result, outcomes, hidden.label, [hidden.state_names[state] for state in classes.states])
 
 
 def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> ProbabilityTable:
@@ -116,12 +118,12 @@ def queried(
             raise FitError("a query reads data only for --intervals")
         return _query(fitted, labels, given, seed), None
     compiled, dataset = fitted.compiled, _read(fitted, data, options)
-    own = fitted_rows(fitted, dataset) if dataset else None
-    if dataset and not own:
+    fitted_data = fitted_rows(fitted, dataset) if dataset else None
+    if dataset and not fitted_data:
         raise DataError("the fit was made from other rows than these, so they cannot give its errors")
-    fitted = _with_errors(fitted, own)
+    fitted = _with_errors(fitted, fitted_data)
     if not has_errors(compiled.kernels, fitted.record):
-        raise FitError(f"there are no intervals, since {_no_errors(fitted, own)}")
+        raise FitError(f"there are no intervals, since {_no_errors(fitted, fitted_data)}")
     table, row = _query(fitted, labels, given, seed), conditions.one_row(compiled, given)
     errors = query_intervals(compiled.kernels, fitted.record, table, row, conditions.generator(seed))
     codes = {warning.code for warning in table.warnings}

@@ -38,7 +38,7 @@ def query_frame(variables: Sequence[Variable], table: ProbabilityTable, errors: 
 
 
 def prediction_frame(
-    variables: Sequence[Variable], found: Posteriors, answered: Flags, with_se: bool | None = None
+    variables: Sequence[Variable], posteriors: Posteriors, answered: Flags, with_se: bool | None = None
 ) -> Any:
     """Each variable's likeliest state and its states' probabilities; rows that are not `answered` stay empty."""
     from_answers = np.where(answered, np.cumsum(answered) - 1, -1)
@@ -48,16 +48,16 @@ def prediction_frame(
 
     columns: dict[str, Any] = {}
     start = 0
-    for v in found.variables.tolist():
+    for v in posteriors.variables.tolist():
         variable = variables[v]
-        chances = found.chances[start : start + variable.domain.size]
+        chances = posteriors.chances[start : start + variable.domain.size]
         start += len(chances)
         likeliest = np.append(chances.argmax(axis=0), MISSING)[from_answers, None]
         _add(columns, variable.label, rows_to_frame(Rows(likeliest), [variable], [0]).to_series())
         for state in range(variable.domain.kind in ("spin", "binary"), len(chances)):
             _add(columns, f"{variable.label}={variable.state_names[state]}", padded(chances[state]))
-    if found.se.any() if with_se is None else with_se:
-        _add(columns, "se", padded(found.se))
+    if posteriors.se.any() if with_se is None else with_se:
+        _add(columns, "se", padded(posteriors.se))
     return to_frame(columns)
 
 

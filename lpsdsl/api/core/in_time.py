@@ -78,8 +78,9 @@ def _with_keys(model: Compiled, rows: Rows, series: Series, with_hidden: bool) -
     frame = rows_to_frame(rows, variables, [*which, *(with_role(variables, "hidden") if with_hidden else ())])
     step = int(series.step) if series.step % 1 == 0 else series.step
     keys = dict.fromkeys(time.units, series.unit + 1) | ({time.column: (series.time + 1) * step} if time.column else {})
-    leading: dict[str, Any] = {name: values for name, values in keys.items() if name not in frame.columns}
-    return to_frame(leading | frame.to_dict())
+    columns: dict[str, Any] = {name: values for name, values in keys.items() if name not in frame.columns}
+    columns.update(frame.to_dict())
+    return to_frame(columns)
 
 
 def hidden_chain_frame(

@@ -74,9 +74,9 @@ class ModelAt:
 
     def likelihood(self, dataset: Dataset, missing: str | None, seed: int) -> tuple[Kept, Likelihood]:
         kept = self.kept(dataset, missing)
-        found = likelihood(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed))
+        scored = likelihood(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed))
         doubts = self.doubts_on(dataset.variables, kept.patterns)
-        return kept, replace(found, warnings=kept.warnings + found.warnings + doubts)
+        return kept, replace(scored, warnings=kept.warnings + scored.warnings + doubts)
 
     def log_z_bounds(self, dataset: Dataset, given: Any, steps: int, seed: int) -> LogSums:
         row, count = conditions.only_given(self.compiled, given, "log Z"), conditions.whole_number("steps", steps, 1)
@@ -89,15 +89,15 @@ class ModelAt:
         kernels, patterns = self.compiled.kernels, kept.patterns
         if kernels.structure.hidden_lag is not None:
             patterns = Occasions(kernels, patterns.rows).at(self.theta).with_lags_drawn_out(patterns.counts)
-        found = residuals(kernels, self.theta, patterns, conditions.generator(seed), order == 3)
-        return replace(found, warnings=kept.warnings + found.warnings)
+        tables = residuals(kernels, self.theta, patterns, conditions.generator(seed), order == 3)
+        return replace(tables, warnings=kept.warnings + tables.warnings)
 
     def entropy(self, temperatures: Any, given: Any, seed: int) -> Entropy:
         row, chosen = conditions.only_given(self.compiled, given, "entropy"), conditions.temperatures(temperatures)
-        found = entropy(self.compiled.kernels, self.theta, row, chosen, conditions.generator(seed))
+        figures = entropy(self.compiled.kernels, self.theta, row, chosen, conditions.generator(seed))
         # Heating a model fills the cells that its data left empty.
         doubts = self.doubts(beyond_data=True) if chosen.max() > 1 else self.doubts_given(row)
-        return replace(found, warnings=found.warnings + doubts)
+        return replace(figures, warnings=figures.warnings + doubts)
 
     def draw(
         self, n: Any, evidence: Rows, order: Ints, with_hidden: bool, options: GibbsOptions, rng: np.random.Generator
@@ -128,8 +128,8 @@ class ModelAt:
                     f"`{label}` is named twice" if asked.count(v) > 1 else f"`{label}` is both asked for and given"
                 )
         row, rng = conditions.one_row(self.compiled, given), conditions.generator(seed)
-        found = queries.query(self.compiled.kernels, self.theta, np.array(asked), row, rng)
-        return replace(found, warnings=found.warnings + self.doubts_given(row))
+        answer = queries.query(self.compiled.kernels, self.theta, np.array(asked), row, rng)
+        return replace(answer, warnings=answer.warnings + self.doubts_given(row))
 
     def rows_to_predict(self, data: Any, options: ReadOptions) -> Dataset:
         return self.compiled.rows_to_complete(data, options)
@@ -161,8 +161,8 @@ class ModelAt:
             warnings.append(lack_of_given(variables, kernels.given[gaps.any(axis=0)], (~answered).sum(), len(rows)))
         if (rows.states[answered] != MISSING).all():
             raise DataError(NOTHING_TO_PREDICT)
-        found = queries.posteriors(kernels, self.theta, rows.take(answered), rng)
-        return prediction_frame(variables, found, answered), found
+        posteriors = queries.posteriors(kernels, self.theta, rows.take(answered), rng)
+        return prediction_frame(variables, posteriors, answered), posteriors
 
 
 def lack_of_given(variables: Sequence[Variable], lacking: Ints, unanswered: int, rows: int) -> LpsdslWarning:

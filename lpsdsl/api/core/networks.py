@@ -70,5 +70,5 @@ def centralities_of(
     kept = None if data is None else fit.kept(fit.compiled.read(data, reading), "drop")
     doubts = affecting(Affects.EDGES, record.warnings)
     members = None if groups is None else members_of(groups, [variable.label for variable in fit.compiled.variables])
-    found = centralities(fit.compiled.kernels, record, kept.patterns if kept else None, members)
-    return found, (kept.warnings if kept else ()) + doubts
+    measures = centralities(fit.compiled.kernels, record, kept.patterns if kept else None, members)
+    return measures, (kept.warnings if kept else ()) + doubts

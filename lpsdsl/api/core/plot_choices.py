@@ -48,11 +48,11 @@ def members_of(given: Any, labels: Sequence[str]) -> dict[str, list[str]]:
 
 
 def _matching(pattern: str, labels: Sequence[str]) -> list[str]:
-    found = [pattern] if pattern in labels else [label for label in labels if fnmatchcase(label, pattern)]
-    if not found:
+    matches = [pattern] if pattern in labels else [label for label in labels if fnmatchcase(label, pattern)]
+    if not matches:
         hint = did_you_mean(pattern, labels) or f"the variables are {some_of(labels)}"
         raise LpsdslError(printable(f"a group lists `{pattern}`, which is no variable of the fit; {hint}"))
-    return found
+    return matches
 
 
 def layout_of(given: Any, labels: Sequence[str]) -> str | Places:

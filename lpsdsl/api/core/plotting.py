@@ -60,9 +60,9 @@ def picture_of(
     subjects: list[Subject] = []
     warnings: list[LpsdslWarning] = []
     for name, fitted, own_reading in _panels(fits, options, reading):
-        subject, found = _subject(name, fitted, options.data, own_reading, options.missing, options.seed)
+        subject, noticed = _subject(name, fitted, options.data, own_reading, options.missing, options.seed)
         subjects.append(subject)
-        warnings += found
+        warnings += noticed
     used = [name for name in OPTIONS if name not in _OF_EVERY_KIND and getattr(options, name) is not None]
     kind = kind_name(kind, subjects, used)
     picture = KINDS[kind].make(subjects, _look(options, subjects))

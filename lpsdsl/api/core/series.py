@@ -47,9 +47,9 @@ def variants(
     name: str, program: Program, ranges: Mapping[str, Sequence[float]], models: Sequence[Program], alone: bool
 ) -> Iterator[tuple[str, Program]]:
     """A model takes the constants that it has. One that none of the `models` has is left for the parser to refuse."""
-    own = [key for key in ranges if _declares(program, key) or not any(_declares(other, key) for other in models)]
-    for values in itertools.product(*(ranges[key] for key in own)):
-        constants = dict(zip(own, values, strict=True))
+    declared = [key for key in ranges if _declares(program, key) or not any(_declares(other, key) for other in models)]
+    for values in itertools.product(*(ranges[key] for key in declared)):
+        constants = dict(zip(declared, values, strict=True))
         varied = parse(program.text, program.file, constants) if constants else program
         setting = " ".join(f"{key}={value:g}" for key, value in constants.items() if len(ranges[key]) > 1)
         yield (setting if alone and setting else f"{name} {setting}".rstrip()), varied

@@ -101,8 +101,8 @@ class CentredProblem:
 
     def _mains(self, tile: Tile) -> tuple[Ints, Ints]:
         """The tile's columns that have a free main effect, and where in θ those stand."""
-        own = np.flatnonzero(tile.slots[-1] < self._size)
-        return own, tile.slots[-1, own]
+        with_main = np.flatnonzero(tile.slots[-1] < self._size)
+        return with_main, tile.slots[-1, with_main]
 
     def _column_moments(self, power: int) -> Floats:
         columns, sample = self._sample.kernels.columns, self._sample
@@ -124,8 +124,8 @@ class CentredProblem:
             for kin, _ in tile.groups:
                 logs = np.log([self._shares[v] for v in kin.variables])
                 effects.append(logs @ np.linalg.pinv(kin.table - kin.table.mean(axis=0), 1e-10).T)
-            own, mains = self._mains(tile)
-            start[mains] = np.concatenate(effects, axis=None)[own]
+            with_main, mains = self._mains(tile)
+            start[mains] = np.concatenate(effects, axis=None)[with_main]
         return start
 
     def shifted(self, coordinates: Floats, sign: int) -> Floats:
@@ -133,8 +133,8 @@ class CentredProblem:
         result = coordinates.astype(self._dtype)
         padded = self._tiles.padded(result)
         for tile in self._tiles.all:
-            own, mains = self._mains(tile)
-            result[mains] += sign * (self._means @ padded.take(tile.slots))[own]
+            with_main, mains = self._mains(tile)
+            result[mains] += sign * (self._means @ padded.take(tile.slots))[with_main]
         return result
 
     def at(self, theta: Floats) -> Point:
@@ -150,14 +150,14 @@ class CentredProblem:
         return _Evaluated(theta, value, gradient[: self._size])
 
     def _tile_at(self, padded: Floats, risk: _TileLoss) -> tuple[float, Floats]:
-        matrix, (own, mains) = padded.take(risk.tile.slots), self._mains(risk.tile)
-        matrix[-1, own] -= (self._means @ matrix)[own]
+        matrix, (with_main, mains) = padded.take(risk.tile.slots), self._mains(risk.tile)
+        matrix[-1, with_main] -= (self._means @ matrix)[with_main]
         loss, slopes = risk.at(matrix)
-        offset = matrix[-1, own] - self._penalty.centre[mains]
+        offset = matrix[-1, with_main] - self._penalty.centre[mains]
         pull = self._penalty.precision[mains] * offset
-        slopes[-1, own] += pull
+        slopes[-1, with_main] += pull
         by_main = np.zeros(slopes.shape[1], self._dtype)
-        by_main[own] = slopes[-1, own]
+        by_main[with_main] = slopes[-1, with_main]
         slopes -= np.multiply(self._means[:, None], by_main, out=matrix)
         return loss + float(pull @ offset) / 2, slopes
 
@@ -165,8 +165,8 @@ class CentredProblem:
         """The most that the couplings can still lower the value, since their prior alone curves it this much."""
         total = 0.0
         for part in chunks(self._size, 1, 1 << 16):
-            own = self._precision[part] > 0
-            total += float((point.gradient[part][own] ** 2 / self._precision[part][own]).sum()) / 2
+            has_prior = self._precision[part] > 0
+            total += float((point.gradient[part][has_prior] ** 2 / self._precision[part][has_prior]).sum()) / 2
         return total
 
     def preconditioner(self, point: Point, rough: bool) -> Operator:
@@ -192,8 +192,10 @@ class CentredProblem:
         slots, by_main = np.full((count, count), size), np.zeros(size, self._dtype)
         for tile in self._tiles.all:
             slots[:, tile.columns] = np.minimum(tile.slots[:-1], size)
-            own, mains = self._mains(tile)
-            by_main[mains] = 1 / (_MAIN_SHARE * self._variances[tile.columns[own]] + self._penalty.precision[mains])
+            with_main, mains = self._mains(tile)
+            by_main[mains] = 1 / (
+                _MAIN_SHARE * self._variances[tile.columns[with_main]] + self._penalty.precision[mains]
+            )
         slots = np.minimum(slots, slots.T)
         cells = np.flatnonzero(np.triu(slots < size))
 

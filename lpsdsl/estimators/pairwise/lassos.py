@@ -81,12 +81,12 @@ class LogisticLassos:
         working[:, -1] = True
         rates = np.where(working, penalties[:, None], 1e9)
         rates[:, -1] = 0.0
-        own, hessians = self._regressions.hessians(curvatures, working)
+        places, hessians = self._regressions.hessians(curvatures, working)
         hessians.reshape(len(now), -1)[:, :: hessians.shape[1] + 1] += _DAMPING
-        start, slopes = now[own], gradient[own]
-        found = _quadratic_lassos(hessians, _times(hessians, start) - slopes, rates[own], np.sign(start))
-        after, step = np.zeros_like(now), found - start
-        after[own] = found
+        start, slopes = now[places], gradient[places]
+        minima = _quadratic_lassos(hessians, _times(hessians, start) - slopes, rates[places], np.sign(start))
+        after, step = np.zeros_like(now), minima - start
+        after[places] = minima
         gains = (step * _times(hessians, step)).sum(axis=1) / 2
         return after, (slopes * step).sum(axis=1) + gains, gains
 
@@ -100,11 +100,11 @@ def _quadratic_lassos(matrices: Floats, pulls: Floats, rates: Floats, signs: Flo
 
     Correcting all wrong signs at once is quick, but can go round in a circle. Correcting the first alone cannot.
     """
-    found, left, identity = np.zeros_like(pulls), np.arange(len(pulls)), np.eye(pulls.shape[1])
+    minima, left, identity = np.zeros_like(pulls), np.arange(len(pulls)), np.eye(pulls.shape[1])
     for count in range(_MOST_EXCHANGES):
         free = (signs != 0) | (rates == 0)
         systems = np.where(free[:, :, None] & free[:, None], matrices, identity)
-        found[left] = x = np.linalg.solve(systems, ((pulls - rates * signs) * free)[:, :, None])[:, :, 0]
+        minima[left] = x = np.linalg.solve(systems, ((pulls - rates * signs) * free)[:, :, None])[:, :, 0]
         rest = pulls - _times(matrices, x)
         wrong = np.where(free, x * signs * rates < 0, np.abs(rest) > rates * (1 + 1e-9))
         unsolved = wrong.any(axis=1)
@@ -115,4 +115,4 @@ def _quadratic_lassos(matrices: Floats, pulls: Floats, rates: Floats, signs: Flo
         signs = np.where(wrong, np.sign(rest) * ~free, signs)
         left = left[unsolved]
         matrices, pulls, rates, signs = (a[unsolved] for a in (matrices, pulls, rates, signs))
-    return found
+    return minima

@@ -35,40 +35,40 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
     A direction that is flat at both is aliased; one that has become flat leads to infinity.
     """
     sample, theta = objective.sample, fitted.solution.theta
-    own = np.flatnonzero(fitted.penalty.rate == 0)
-    hessian = hessian if len(own) == len(theta) else hessian[np.ix_(own, own)]
+    smooth = np.flatnonzero(fitted.penalty.rate == 0)
+    hessian = hessian if len(smooth) == len(theta) else hessian[np.ix_(smooth, smooth)]
     infinite, aliased = np.zeros((2, len(theta)), bool)
     # Where normal priors hold every weight of a convex risk, a long search for flat directions is wasted.
-    held = len(own) >= LARGE and objective.convex and fitted.penalty.precision.all()
-    if (inverse := _plain_inverse(hessian, sample.scale[own], np.inf if held else sample.resolution)) is not None:
+    held = len(smooth) >= LARGE and objective.convex and fitted.penalty.precision.all()
+    if (inverse := _plain_inverse(hessian, sample.scale[smooth], np.inf if held else sample.resolution)) is not None:
         return Flatness(infinite, aliased, 0, inverse)
-    if len(own) >= LARGE:
-        give_notice("Finding which weights the data leave open", eigen_seconds(len(own)))
-    scale = np.outer(sample.scale[own], sample.scale[own])
+    if len(smooth) >= LARGE:
+        give_notice("Finding which weights the data leave open", eigen_seconds(len(smooth)))
+    scale = np.outer(sample.scale[smooth], sample.scale[smooth])
     scaled = hessian / scale
-    whitening, redundant, lost = np.eye(len(own)), np.zeros((len(own), 0)), 0
+    whitening, redundant, lost = np.eye(len(smooth)), np.zeros((len(smooth), 0)), 0
     if sample.kernels.linear:
         reference = objective.reference_hessian() + np.diag(fitted.penalty.precision)
-        values, vectors = np.linalg.eigh(reference[np.ix_(own, own)] / scale)
-        null = np.abs(values) < 1e-13 * max(values.max(), 1.0) * np.sqrt(len(own))
+        values, vectors = np.linalg.eigh(reference[np.ix_(smooth, smooth)] / scale)
+        null = np.abs(values) < 1e-13 * max(values.max(), 1.0) * np.sqrt(len(smooth))
         redundant = vectors[:, null]
-        aliased[own], lost = _loaded(redundant), int(null.sum())
+        aliased[smooth], lost = _loaded(redundant), int(null.sum())
         whitening = vectors[:, ~null] / np.sqrt(np.abs(values[~null]))
     ratios, vectors = np.linalg.eigh(whitening.T @ scaled @ whitening)
     directions, flat = whitening @ vectors, ratios < max(1e-4 / sample.resolution, 1e-11)
     undetermined = _loaded(directions[:, flat])
     in_theta = np.zeros((len(theta), lost + int(flat.sum())))
-    in_theta[own] = np.linalg.qr(np.hstack([redundant, directions[:, flat]]))[0]
+    in_theta[smooth] = np.linalg.qr(np.hstack([redundant, directions[:, flat]]))[0]
     if sample.kernels.linear and not sample.has_gaps:
-        infinite[own] = undetermined & ~aliased[own]
+        infinite[smooth] = undetermined & ~aliased[smooth]
     elif flat.any() and not sample.kernels.linear and (split := on_the_boundary(sample, theta, in_theta)):
         infinite, aliased = map(_loaded, split)
         infinite &= ~aliased
     else:
         # With a sum inside ψ a ridge can be flat without leading anywhere, so ask how far out the estimate lies.
         orthogonal = np.linalg.qr(directions[:, flat])[0]
-        far = np.abs(orthogonal @ (theta[own] * sample.scale[own] @ orthogonal)).max(initial=0.0) > _FAR_OUT
-        (infinite if far else aliased)[own] |= undetermined & ~aliased[own]
+        far = np.abs(orthogonal @ (theta[smooth] * sample.scale[smooth] @ orthogonal)).max(initial=0.0) > _FAR_OUT
+        (infinite if far else aliased)[smooth] |= undetermined & ~aliased[smooth]
         lost += int(flat.sum()) * (sample.kernels.linear and not far)
     kept = directions[:, ~flat]
     return Flatness(infinite, aliased, lost, (kept / ratios[~flat]) @ kept.T / scale, in_theta.T / sample.scale)

@@ -65,8 +65,8 @@ def _identifies(sample: Sample, classes: int) -> bool:
     for side, rows in enumerate(pair):
         states = np.tile(rows.widened(kernels.sizes), (classes, 1, 1))
         states[:, :, kernels.hidden[0]] = np.arange(classes)[:, None]
-        joint = [kernels.joint.on(Rows(own, rows.reals)).at(theta) for own in states]
-        logs, drawn = np.array([own.values for own in joint]), rng.integers(classes, size=len(rows))
+        joint = [kernels.joint.on(Rows(each, rows.reals)).at(theta) for each in states]
+        logs, drawn = np.array([each.values for each in joint]), rng.integers(classes, size=len(rows))
         for state, posterior in enumerate(np.exp(logs - np.logaddexp.reduce(logs))):
             features = joint[state].whole_jacobian()
             summed[side] += features * posterior

@@ -26,9 +26,9 @@ def hidden_posteriors(kernels: Kernels, theta: Floats, rows: Rows) -> list[Float
         return [Occasions(kernels, rows).at(theta).classes]
     if mixture := Mixture.of(kernels, rows):
         return [mixture.at(theta).classes]
-    found = posteriors(kernels, theta, rows, np.random.default_rng(0))
-    tables = np.split(found.chances, np.cumsum(kernels.sizes[found.variables])[:-1])
-    return [table for v, table in zip(found.variables, tables, strict=True) if v in kernels.hidden]
+    chances = posteriors(kernels, theta, rows, np.random.default_rng(0))
+    tables = np.split(chances.chances, np.cumsum(kernels.sizes[chances.variables])[:-1])
+    return [table for v, table in zip(chances.variables, tables, strict=True) if v in kernels.hidden]
 
 
 def _telling(sample: Sample) -> Patterns:
@@ -114,7 +114,7 @@ class Aligner:
         nudges = flags * np.random.default_rng(0).uniform(1, 2, flags.shape)
         moved = (relabelled(self._kernels, theta + nudge, relabelling) for nudge in nudges)
         return new, np.array(
-            [own if to is None else abs(to - new) > 1e-6 for own, to in zip(flags, moved, strict=True)]
+            [flag if to is None else abs(to - new) > 1e-6 for flag, to in zip(flags, moved, strict=True)]
         )
 
     def _matching(self, theta: Floats) -> Relabelling:

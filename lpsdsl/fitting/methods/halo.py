@@ -43,8 +43,8 @@ class HaloMethod(Minimising):
         first = self.first_start(halo, penalty, start)
         # Scouting may change a large problem several times, so the first solves need not be exact.
         roughly = None if halo.dense else _HASTY_TOL
-        found = StartSearch(halo, penalty, self.options, roughly).run(first, rng, mapper)
-        solution, first = found.solution, random_start(sample, rng) if first is None else first
+        outcome = StartSearch(halo, penalty, self.options, roughly).run(first, rng, mapper)
+        solution, first = outcome.solution, random_start(sample, rng) if first is None else first
         if roughly:
             halo, solution, _ = self._scouted(halo, penalty, solution, first, rng, roughly)
             solution = solve(halo, penalty, solution.theta, self.options.tol, self.options.max_iter)
@@ -53,7 +53,7 @@ class HaloMethod(Minimising):
         if stray_mass > TOLERATED_MASS:
             cause = "after every round of scouting the fit still puts mass far from the data"
             doubt = sparse_warning(self.name, cause, _HARM, likelihood_method(sample) or "pl")
-        return Estimate(self, sample, solution, penalty, halo, found.starts, doubt, reached=found.reached)
+        return Estimate(self, sample, solution, penalty, halo, outcome.starts, doubt, reached=outcome.reached)
 
     def _scouted(
         self,

@@ -61,8 +61,8 @@ class Minimising(Method):
             return self._fit_long(objective, penalty, start, mapper)
         first = self.first_start(objective, penalty, start)
         search = StartSearch(objective, penalty, self.options)
-        found = search.run(first, np.random.default_rng(self.options.seed), mapper)
-        return Estimate(self, sample, found.solution, penalty, objective, found.starts, reached=found.reached)
+        outcome = search.run(first, np.random.default_rng(self.options.seed), mapper)
+        return Estimate(self, sample, outcome.solution, penalty, objective, outcome.starts, reached=outcome.reached)
 
     def _fit_long(self, objective: Blockwise, penalty: Penalty, start: Floats | None, mapper: Mapper) -> Estimate:
         """The search is made on a subsample, and only its best minima are taken on to all the rows."""
@@ -70,17 +70,23 @@ class Minimising(Method):
         # Cells that only the subsample leaves empty must not send weights to infinity.
         softened, rough = penalty.softened(pilot.sample), type(self)(replace(options, tol=_PILOT_TOL, restarts=None))
         if objective.convex and (options.restarts or 0) <= 1:
-            found, starts = None, [rough.fit(pilot.sample, softened).solution.theta if start is None else start]
+            outcome, starts = None, [rough.fit(pilot.sample, softened).solution.theta if start is None else start]
         else:
             first, rng = self.first_start(pilot, penalty, start), np.random.default_rng(options.seed)
-            found = StartSearch(pilot, penalty, options).run(first, rng, mapper)
-            starts = [rough.fit(pilot.sample, softened, theta).solution.theta for theta in found.leaders]
+            outcome = StartSearch(pilot, penalty, options).run(first, rng, mapper)
+            starts = [rough.fit(pilot.sample, softened, theta).solution.theta for theta in outcome.leaders]
         if sample.kernels.linear and start is None:
             starts = [past_empty_cells(sample, penalty, theta) for theta in starts]
         solutions = [solve(objective, penalty, theta, options.tol, options.max_iter) for theta in starts]
         best = min(solutions, key=lambda solution: (round(solution.value, 8), not solution.converged))
         return Estimate(
-            self, sample, best, penalty, objective, found.starts if found else 1, reached=found.reached if found else 1
+            self,
+            sample,
+            best,
+            penalty,
+            objective,
+            outcome.starts if outcome else 1,
+            reached=outcome.reached if outcome else 1,
         )
 
     def first_start(self, objective: Objective, penalty: Penalty, start: Floats | None) -> Floats | None:

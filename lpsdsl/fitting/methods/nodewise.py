@@ -44,12 +44,12 @@ class Nodewise(Method):
         allowed = ising.matrix(ising.is_pair)[:, :-1]
         patterns = sample.patterns
         rows = max(patterns.effective_total / self.design_effect, 2.0)
-        found = regressions(_table(sample), patterns.counts, allowed, gamma_of(options), rows)
+        fits = regressions(_table(sample), patterns.counts, allowed, gamma_of(options), rows)
         # A constant variable's threshold is infinite, and is shown as if half a row had the other state.
         far = math.log(2 * sample.resolution)
-        thresholds = np.nan_to_num(found.intercepts, posinf=far, neginf=-far)
-        solution = Solution.exact(ising.theta_of(thresholds, found.edges(both=options.rule != "or")))
-        return Estimate(self, sample, replace(solution, value=found.criterion, converged=found.converged), penalty)
+        thresholds = np.nan_to_num(fits.intercepts, posinf=far, neginf=-far)
+        solution = Solution.exact(ising.theta_of(thresholds, fits.edges(both=options.rule != "or")))
+        return Estimate(self, sample, replace(solution, value=fits.criterion, converged=fits.converged), penalty)
 
     def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
         rarer = rows_in_rarer_state(_table(fitted.sample), fitted.sample.patterns.counts)

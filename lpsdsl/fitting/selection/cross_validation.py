@@ -69,8 +69,8 @@ def validate(fits: Fits, sample: Sample, method: Minimising, folds: Ints, mapper
     """The mean held-out loss per row by `method`'s risk, and its standard error across the folds."""
     losses = []
     with progress.task("Cross-validating", len(folds)) as advance:
-        for own in mapper(partial(_fold_losses, fits, sample, method), list(folds)):
-            losses.append(own)
+        for fold_losses in mapper(partial(_fold_losses, fits, sample, method), list(folds)):
+            losses.append(fold_losses)
             advance(1)
     table = np.array(losses)
     return np.average(table, axis=0, weights=folds.sum(axis=1)), table.std(axis=0, ddof=1) / np.sqrt(len(folds))

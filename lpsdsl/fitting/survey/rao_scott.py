@@ -42,8 +42,10 @@ def table_tests(sample: Sample, theta: Floats, deviance: float, df: int) -> tupl
     fitted = np.exp(psi.values - strata.spread(log_z)) * strata.spread(strata.sums(shares))
     pearson = max(0.0, sample.n * float(shares @ (shares / fitted) - 1))
 
-    own = np.vstack([psi.whole_jacobian() / sample.scale[:, None], strata.of_row == np.arange(strata.count)[:, None]])
-    basis, lengths, _ = np.linalg.svd((own * roots).T)
+    statistics = np.vstack(
+        [psi.whole_jacobian() / sample.scale[:, None], strata.of_row == np.arange(strata.count)[:, None]]
+    )
+    basis, lengths, _ = np.linalg.svd((statistics * roots).T)
     # The standardised residuals that the model leaves free.
     free = basis[:, np.count_nonzero(lengths > 1e-9 * lengths[0]) :].T
     effects = design_covariance(design, [(slice(None), free / roots)], len(free)) / sample.n

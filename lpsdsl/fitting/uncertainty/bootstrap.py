@@ -40,8 +40,8 @@ def _replicate(refitter: Refitter, number: int, rng: np.random.Generator) -> Flo
     """θ marked, and then as the solver left it."""
     patterns = refitter.sample.patterns
     folds = resampled(patterns, rng, split(patterns, rng) if refitter.folded else None)
-    found = refitter(folds.sum(axis=0), folds if refitter.folded else None, rng)
-    return None if found is None else np.array([found.marked, found.theta])
+    refit = refitter(folds.sum(axis=0), folds if refitter.folded else None, rng)
+    return None if refit is None else np.array([refit.marked, refit.theta])
 
 
 def reason_for_no_intervals(record: FitRecord, successes: int, requested: int) -> str | None:
@@ -73,16 +73,16 @@ def bootstrapped(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRe
     """
     kernels, theta, requested = refitter.sample.kernels, record.theta, record.options.bootstrap or 0
     job, seeds = partial(_replicate, refitter), (record.options.seed, 1)
-    found = run_jobs("Bootstrapping", job, requested, (2, len(theta)), seeds, mapper)
-    draws, method = found.figures[:, 0].copy(), refitter.options.method
+    results = run_jobs("Bootstrapping", job, requested, (2, len(theta)), seeds, mapper)
+    draws, method = results.figures[:, 0].copy(), refitter.options.method
     reason = reason_for_no_intervals(record, len(draws), requested)
     estimate = marked(theta, record.status == INFINITE, record.status == ALIASED)
     honest = np.isfinite(estimate) & (reason is None)
     inclusion = _inclusion(record, Penalty.of(refitter.sample), draws, kernels.anatomy.label_free_weights)
     unknown = np.full(len(kernels.variables), np.nan)
-    result = Bootstrap(requested, found.causes, draws, honest, inclusion, unknown, unknown, unknown)
+    result = Bootstrap(requested, results.causes, draws, honest, inclusion, unknown, unknown, unknown)
     if reason is None:
-        result = replace(result, stopped_at=found.figures[:, 1][~np.isfinite(draws)].astype(float).round(5).tolist())
+        result = replace(result, stopped_at=results.figures[:, 1][~np.isfinite(draws)].astype(float).round(5).tolist())
     bounded = np.isfinite(weight_intervals(result, theta, 0.05)).all(axis=0)
     se = np.where(bounded, spread_of(draws), np.nan)
     warnings = _warnings(kernels, record, result, honest & ~bounded, reason is None)

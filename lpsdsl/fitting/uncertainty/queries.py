@@ -40,13 +40,13 @@ def query_intervals(
     slopes = np.hstack([rest.on(table.rows.take(part)).at(record.theta).whole_jacobian() for part in parts])
 
     def at(thetas: Floats) -> Floats:
-        batch, found = rest.on(table.rows), np.empty((len(thetas), cells))
+        batch, answers = rest.on(table.rows), np.empty((len(thetas), cells))
         with progress.task("Summing the replicates", len(thetas)) as advance:
-            for row, theta in zip(found, thetas, strict=True):
+            for row, theta in zip(answers, thetas, strict=True):
                 logs = batch.at(theta).values
                 row[:] = np.exp(logs - np.logaddexp.reduce(logs))
                 advance(1)
-        return found
+        return answers
 
     replicates = record.bootstrap.requested if record.bootstrap else 100 * bool(record.survey and record.survey.scale)
     terms = (rest.summation.cost + len(kernels.variables)) * cells * replicates

@@ -30,15 +30,17 @@ def can_reassess(record: FitRecord) -> bool:
 def reassessed(sample: Sample, record: FitRecord) -> FitRecord:
     """The weights and their labels stay as they are."""
     method, solution = minimising(record.method, record.options), Solution.exact(record.theta)
-    found = method.uncertainty(Estimate(method, sample, solution, Penalty.of(sample), method.objective(sample)), None)
-    if found.covariance is None:
-        return replace(record, se_note=found.note)
+    uncertainty = method.uncertainty(
+        Estimate(method, sample, solution, Penalty.of(sample), method.objective(sample)), None
+    )
+    if uncertainty.covariance is None:
+        return replace(record, se_note=uncertainty.note)
     return replace(
         record,
-        status=np.select([found.flatness.aliased, found.flatness.infinite], [ALIASED, INFINITE], ESTIMATED),
-        se=np.sqrt(np.abs(found.covariance.diagonal())),
-        covariance=found.covariance,
-        se_note=found.note,
-        undetermined=found.undetermined,
+        status=np.select([uncertainty.flatness.aliased, uncertainty.flatness.infinite], [ALIASED, INFINITE], ESTIMATED),
+        se=np.sqrt(np.abs(uncertainty.covariance.diagonal())),
+        covariance=uncertainty.covariance,
+        se_note=uncertainty.note,
+        undetermined=uncertainty.undetermined,
         bootstrap=None,
     )

@@ -31,20 +31,20 @@ def require_stability(kernels: Kernels, patterns: Patterns, refits: int) -> None
 def _subsample(refitter: Refitter, number: int, rng: np.random.Generator) -> Floats | None:
     patterns = refitter.sample.patterns
     counts = subsampled(patterns, 1 - DROPPED[number % len(DROPPED)], rng)
-    found = refitter(counts, split(patterns, rng, counts) if refitter.folded else None, rng)
-    return None if found is None else found.marked
+    refit = refitter(counts, split(patterns, rng, counts) if refitter.folded else None, rng)
+    return None if refit is None else refit.marked
 
 
 def with_stability(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRecord:
     count, size, seeds = record.options.stability or 0, len(record.theta), (record.options.seed, 3)
-    found = run_jobs("Dropping rows", partial(_subsample, refitter), count, (size,), seeds, mapper)
+    results = run_jobs("Dropping rows", partial(_subsample, refitter), count, (size,), seeds, mapper)
     refits, warnings = np.full((count, size), np.nan, np.float32), list(record.warnings)
-    refits[~np.isin(np.arange(count), list(found.failed))] = found.figures
-    if found.failed:
-        message = f"{len(found.failed):,} of {count:,} refits of --stability failed, and count as unstable: "
-        warnings.append(LpsdslWarning("subsamples-failed", message + listed_causes(found.causes)))
+    refits[~np.isin(np.arange(count), list(results.failed))] = results.figures
+    if results.failed:
+        message = f"{len(results.failed):,} of {count:,} refits of --stability failed, and count as unstable: "
+        warnings.append(LpsdslWarning("subsamples-failed", message + listed_causes(results.causes)))
     if count < FEWEST_FOR_95:
         message = f"{count} refits over ten shares are too few for a CS coefficient. Use --stability 1000."
         warnings.append(LpsdslWarning("few-subsamples", message))
-    stability = Stability(np.resize(DROPPED, count), refits, found.causes)
+    stability = Stability(np.resize(DROPPED, count), refits, results.causes)
     return replace(record, stability=stability, warnings=tuple(warnings))

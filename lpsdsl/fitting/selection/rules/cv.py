@@ -30,7 +30,7 @@ class ByCrossValidation(LassoSelector):
         stops = Ebic(path, 0.0, per_weight=2.0).until_turned(path.follow(penalties, start))[order]
         penalties, judge = penalties[: len(stops)], scoring_method(sample, self.method)
         fits = partial(lasso_fits, self.method, self.candidates, self.inflation, penalties, start)
-        criterion, errors = (own[order] for own in validate(fits, sample, judge, folds, mapper))
+        criterion, errors = (values[order] for values in validate(fits, sample, judge, folds, mapper))
         chosen = lowest(criterion)
         return self.selected(
             path,

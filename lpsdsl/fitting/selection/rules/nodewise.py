@@ -81,9 +81,9 @@ class ByNodewise(Selector):
         )
 
     def own_estimate(self, chosen: Selected, sample: Sample) -> Estimate:
-        own = Sample(chosen.kernels, sample.patterns)
+        of_chosen = Sample(chosen.kernels, sample.patterns)
         solution = replace(Solution.exact(chosen.start), converged=chosen.converged)
-        fitted = Estimate(self.method, own, solution, Penalty.of(own))
+        fitted = Estimate(self.method, of_chosen, solution, Penalty.of(of_chosen))
         return replace(fitted, doubt=self.method.doubt(fitted))
 
     def refit(self, sample: Sample, folds: Ints | None, method: Method) -> Refitted | None:
@@ -91,8 +91,8 @@ class ByNodewise(Selector):
 
 
 def _unshrunken(sample: Sample, kept: Flags) -> Floats:
-    own, theta = Sample(restricted(sample.kernels.structure, kept), sample.patterns), np.zeros(len(kept))
-    theta[kept] = pl_start(own, Penalty.of(own))
+    of_kept, theta = Sample(restricted(sample.kernels.structure, kept), sample.patterns), np.zeros(len(kept))
+    theta[kept] = pl_start(of_kept, Penalty.of(of_kept))
     return theta
 
 
