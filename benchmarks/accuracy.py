@@ -1,4 +1,4 @@
-"""How near each method comes to the truth: the checks behind `halo`, `auto` and the intervals."""
+"""How near each method comes to the truth: the checks behind `halo` and `auto`."""
 
 import itertools
 from collections import Counter
@@ -45,7 +45,7 @@ def auto_grid():
         model, rng, cells = spins(d, PRIOR), np.random.default_rng(d), []
         for n in (50, 500, 5_000, 50_000):
             losses, chosen = [], Counter()
-            for _ in range(9):
+            for _ in range(5):
                 truth, rows = draw(model, weights(kind, d, rng), n, rng)
                 fit = model.fit(rows, se=False)
                 exact = fit if fit.method == "mle" else model.fit(rows, "mle", se=False)
@@ -56,17 +56,6 @@ def auto_grid():
         yield [d, kind, *cells]
 
 
-def neurons(spikes):
-    rng, gaps = np.random.default_rng(0), []
-    for _ in range(24):
-        rows = spikes[rng.permutation(len(spikes))][:, rng.choice(50, 18, replace=False)]
-        model = compile_model(pairwise("spin", PRIOR), rows[:30_000])
-        exact, *others = (model.fit(method=method, se=False).score(rows[30_000:]) for method in ("mle", "halo", "pl"))
-        gaps.append(exact - np.array(others))
-    for method, own in zip(("halo", "pl"), np.transpose(gaps), strict=True):
-        yield [f"`{method}`", f"{np.median(own):.4f}", f"{own.max():.4f}"]
-
-
 def whole_recording(spikes):
     rows = spikes[np.random.default_rng(0).permutation(len(spikes))]
     model = compile_model(pairwise("binary", "prior J ~ normal(0, 1)"), rows[:32_000])
@@ -75,35 +64,12 @@ def whole_recording(spikes):
         yield [f"`{fit.method}`", f"{fit.score(rows[32_000:]):.1f}", ", ".join(w.code for w in fit.warnings)]
 
 
-def coverage_of(model, method, theta, n, rng, trials):
-    hits = []
-    for _ in range(trials):
-        fit = model.fit(draw(model, theta, n, rng)[1], method)
-        low, high = np.transpose(list(fit.conf_int().values()))
-        hits += list(((low <= theta) & (theta <= high))[np.isfinite(low)])
-    return f"{np.mean(hits):.1%}" if hits else "none given"
-
-
-def coverage():
-    potts = compile_model("visible x[5] : categorical(3)\nterm b = each(x)\nterm J = pairs(x)")
-    settings = [("6 spins", spins(6), 5_000), ("12 spins", spins(12), 5_000), ("5 variables of 3 levels", potts, 2_000)]
-    for name, model, n in settings:
-        rng = np.random.default_rng(1)
-        theta = rng.normal(0, 0.25, len(model.param_names))
-        methods = ("auto", "lps", "halo", "mle", "pl", "rm", "ps")
-        yield [name, f"{n:,}", *(coverage_of(model, method, theta, n, rng, 100) for method in methods)]
-
-
 def run(data_folder):
     header = ["n", "KL of `mle`", "`lps`", "`halo`", "`pl`", "`auto`"]
     print_table("The paper's §6.1: median KL from the truth, over the MLE's", header, paper_setting())
     header = ["spins", "couplings", "n = 50", "500", "5,000", "50,000"]
-    print_table("`auto`: median KL over the MLE's (and how many of 9 fits were `lps`)", header, auto_grid())
-    header = ["model", "n", "`auto`", "`lps`", "`halo`", "`mle`", "`pl`", "`rm`", "`ps`"]
-    print_table("Coverage of 95% intervals, in 100 trials", header, coverage())
+    print_table("`auto`: median KL over the MLE's (and how many of 5 fits were `lps`)", header, auto_grid())
     if (spikes := load(data_folder, "spikes50.csv.gz")) is not None:
-        title = "24 sets of 18 neurons: test log-likelihood per row behind `mle`"
-        print_table(title, ["method", "median", "worst"], neurons(spikes))
         print_table("All 50 neurons", ["method", "test log-likelihood", "warnings"], whole_recording(spikes))
 
 

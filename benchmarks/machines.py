@@ -1,7 +1,6 @@
 """Test log-likelihood of machines with hidden units, fitted by the default method.
 
-Settings are chosen on a sixth of the training rows; on digits, every prior is shown. Each sampled log Z is bounded
-from both sides.
+The settings were chosen on a sixth of the training rows. Each sampled log Z is bounded from both sides.
 """
 
 import argparse
@@ -34,12 +33,12 @@ prior W ~ normal(0, w)
 # The best published figures for Markov networks on these data sets of Lowd and Davis (2010).
 PUBLISHED = {"nltcs": -6.00, "plants": -12.80, "baudio": -40.32}
 # The hidden units K, and the widths of the priors on pairs and on the units' weights.
-CANDIDATES = {
-    "nltcs": [{"K": units, "j": 0.1, "w": w} for units in (24, 64) for w in (0.5, 0.7, 1.5)],
-    "plants": [{"K": 48, "j": 0.1, "w": 0.4}, {"K": 80, "j": 0.1, "w": 0.3}],
-    "baudio": [{"K": 16, "j": 0.07, "w": 0.15}, {"K": 16, "j": 0.04, "w": 0.15}],
+SETTINGS = {
+    "nltcs": {"K": 24, "j": 0.1, "w": 0.7},
+    "plants": {"K": 80, "j": 0.1, "w": 0.3},
+    "baudio": {"K": 16, "j": 0.07, "w": 0.15},
 }
-DIGITS_WIDTHS, DIGITS_RATES, DIGITS_TRAINING_ROWS = (0.5, 0.7, 1.0), (0.003, 0.01, 0.03, 0.1), 1_500
+DIGITS_WIDTHS, DIGITS_RATES, DIGITS_TRAINING_ROWS = (0.7,), (0.003, 0.01, 0.03, 0.1), 1_500
 ANNEALING_STEPS = 3_000
 BY_BOUNDS = ("test, by the upper bound", "by the lower")
 
@@ -69,10 +68,10 @@ def bounded(found, train, test):
 
 
 def described(settings, fit):
-    return [", ".join(f"{name} = {value}" for name, value in settings.items()), f"`{fit.method}`", doubts(fit)]
+    return [", ".join(f"{name} = {value}" for name, value in settings.items()), f"`{fit.method}`", warning_codes(fit)]
 
 
-def doubts(fit):
+def warning_codes(fit):
     return ", ".join(warning.code for warning in fit.warnings) or "none"
 
 
@@ -110,14 +109,13 @@ def with_pairs(folder, name):
     def ours(settings, rows):
         return compiled(WITH_PAIRS, settings, rows).fit(se=False)
 
-    settings = chosen(name, CANDIDATES[name], ours, train)
-    fit, seconds = timed(ours, settings, train)
+    fit, seconds = timed(ours, settings := SETTINGS[name], train)
     row = [*described(settings, fit), *bounded(fit, train, test), f"{seconds:.0f} s", f"{PUBLISHED[name]:.2f}"]
     header = ["settings", "method", "warnings", *BY_BOUNDS, "time", "published"]
     print_table(f"{name}: pairs and hidden units", header, [row])
 
 
-def run(data_folder, names=("digits", *CANDIDATES)):
+def run(data_folder, names=("digits", *SETTINGS)):
     for name in names:
         digits() if name == "digits" else with_pairs(data_folder, name)
 
@@ -125,6 +123,6 @@ def run(data_folder, names=("digits", *CANDIDATES)):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="the folder that holds clean/ with the public data")
-    parser.add_argument("--only", nargs="+", choices=["digits", *CANDIDATES], default=["digits", *CANDIDATES])
+    parser.add_argument("--only", nargs="+", choices=["digits", *SETTINGS], default=["digits", *SETTINGS])
     arguments = parser.parse_args()
     run(arguments.data, arguments.only)

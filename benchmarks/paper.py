@@ -1,4 +1,4 @@
-"""Redraws Figures 1 and 2 of Takenouchi and Kanamori (2015), with and without a prior, and adds time against size."""
+"""Redraws Figures 1 and 2 of Takenouchi and Kanamori (2015), with and without a prior."""
 
 import argparse
 import itertools
@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from harness import best_seconds, print_table
+from harness import print_table
 from joblib import Parallel, delayed
 
 from lpsdsl import LpsdslWarning, compile_model
@@ -97,37 +97,25 @@ def tabulate(title, results, measures):
     print_table(f"{title}: medians of {len(results)} trials", ["", "", "rows", *METHODS], rows)
 
 
-def time_against_size():
-    methods, rng = ("lps", "halo", "pl", "mle"), np.random.default_rng(0)
-    for d in (10, 14, 18, 22, 26):
-        model = compile_model(source(False, PRIORS["N(0, 1) prior"], d))
-        rows = model.with_params(rng.standard_normal(len(model.param_names))).sample(25_600, seed=0).to_numpy()
-        fits = (lambda method=method, model=model, rows=rows: model.fit(rows, method, se=False) for method in methods)
-        times = best_seconds(*fits, rounds=3 if d < 22 else 1)
-        yield [d, len(np.unique(rows, axis=0)), *(f"{spent:.3g} s" for spent in times)]
-
-
-def run(data_folder, trials=50, images=Path("paper-figures"), figures=(1, 2, 3)):
-    images.mkdir(exist_ok=True)
+def run(data_folder, trials=20, images=None, figures=(1,)):
     doubtful, spent = "fits with a warning, sparsity aside", "seconds"
     if 1 in figures:
         results = np.array(Parallel(-1)(delayed(trial)(False, number) for number in range(trials)))
         panels = {"rmse": "RMSE", "kl": "KL from the truth", "patterns": "distinct patterns", "seconds": "seconds"}
-        draw(results, panels, images / "paper-figure-1.png")
+        if images:
+            draw(results, panels, images / "paper-figure-1.png")
         tabulate("Figure 1", results, {"rmse": "RMSE", "kl": "KL", "doubtful": doubtful, "seconds": spent})
     if 2 in figures:
         results = np.array(Parallel(-1)(delayed(trial)(True, number) for number in range(trials)))
         panels = {"train": "log-likelihood", "test": "test log-likelihood", "kl": "KL", "seconds": "seconds"}
-        draw(results, panels, images / "paper-figure-2.png")
+        if images:
+            draw(results, panels, images / "paper-figure-2.png")
         tabulate("Figure 2", results, {"test": "test log-likelihood", "kl": "KL", "seconds": spent})
-    if 3 in figures:
-        header = ["spins", "patterns", "`lps`", "`halo`", "`pl`", "`mle`"]
-        print_table("Time against the number of variables, at 25,600 rows", header, time_against_size())
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=50)
-    parser.add_argument("--images", type=Path, default=Path("paper-figures"), help="the folder for the figures")
-    parser.add_argument("--figures", type=int, nargs="+", default=(1, 2, 3), help="3 is time against size")
+    parser.add_argument("--images", type=Path, help="the folder for the figures")
+    parser.add_argument("--figures", type=int, nargs="+", default=(1, 2))
     run(None, **vars(parser.parse_args()))

@@ -1,4 +1,4 @@
-"""Potts models of alignments: speed beside plmc, agreement of the contacts, saved fits and scaling.
+"""Potts models of alignments: speed beside plmc, and agreement of the contacts.
 
 Both programs are timed as whole commands, from the alignment to a saved fit, on all the cores that there are.
 """
@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from harness import print_table, run_as_script, seconds
+from harness import print_table, run_as_script
 from scipy.sparse import csr_array
 from scipy.special import logsumexp
 
@@ -141,36 +141,6 @@ def contacts(alignment, model, folder, expected):
     print_table("Contacts five or more sites apart", ["plmc's file", "shared of the top 100"], rows)
 
 
-def saving(folder, fitting):
-    opening, fit = seconds(lambda: load_fit(folder / "fit.npz"))
-    writing, _ = seconds(lambda: fit.save(folder / "again.npz"))
-    size = f"{(folder / 'again.npz').stat().st_size / 1e6:.1f} MB"
-    rows = [[step, f"{own:.2f}", f"{own / fitting.wall:.1%}"] for step, own in (("save", writing), ("open", opening))]
-    print_table(f"The saved fit, of {size}", ["step", "seconds", "share of the fit"], rows)
-
-
-def relatives(states, count, path):
-    """Sequences of the family, each with a quarter of its letters taken from others."""
-    rng, sites = np.random.default_rng(0), states.shape[1]
-    donors = rng.integers(len(states), size=(count, sites))
-    donors = np.where(rng.random(donors.shape) < 0.25, donors, rng.integers(len(states), size=(count, 1)))
-    letters = np.array(list(ALPHABET))[states[donors, np.arange(sites)]]
-    path.write_text("".join(f">s{number}\n{''.join(row)}\n" for number, row in enumerate(letters)))
-    return path
-
-
-def scaling(alignment, model, folder):
-    states, rows = read_states(alignment.read_text()), []
-    for count in (3_000, 30_000):
-        cost = lpsdsl("fit", model, relatives(states[:, :80], count, folder / "many.fa"), "--reweight", 0.8)
-        rows.append([f"fit {count:,} sequences of 80 sites", *cost.cells()])
-    many, fields_only = relatives(states, 50_000, folder / "many.fa"), folder / "fields.bm"
-    fields_only.write_text("visible s[*] : protein\nterm h = each(s)\nprior h ~ normal(0, 7)\n")
-    script = f"import lpsdsl; lpsdsl.compile_model({str(fields_only)!r}, {str(many)!r}, reweight=0.8)"
-    rows.append(["read and reweight 50,000 of 159 sites", *command(sys.executable, "-c", script).cells()])
-    print_table("More sequences", ["work", "seconds", "processor seconds", "peak MB"], rows)
-
-
 def mushrooms(table, folder, dhfr):
     lpsdsl("init", table, "-o", folder / "mushrooms.bm")
     cost = lpsdsl("fit", folder / "mushrooms.bm", table)
@@ -189,9 +159,7 @@ def run(data_folder):
         alignment.write_bytes(gzip.decompress((saved / "DHFR.a2m.gz").read_bytes()))
         lpsdsl("init", alignment, "--focus", FOCUS, "-o", model)
         dhfr = beside_plmc(alignment, model, folder)
-        saving(folder, dhfr)
         contacts(alignment, model, folder, saved.parent / "expected")
-        scaling(alignment, model, folder)
         mushrooms(saved / "mushrooms.csv.gz", folder, dhfr)
 
 

@@ -1,22 +1,35 @@
-"""Runs every benchmark of this folder, or those named. A peer or a data file that is missing is skipped with a note."""
+"""Runs the benchmarks behind docs/measurements.md. A peer or a data file that is missing is skipped with a note."""
 
 import argparse
-import importlib
-import re
+import os
+import subprocess
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# A benchmark is a script that has a function `run`, which takes the data folder.
-SCRIPTS = sorted(Path(__file__).parent.glob("*.py"))
-BENCHMARKS = [path.stem for path in SCRIPTS if re.search(r"^def run\(", path.read_text("utf-8"), re.MULTILINE)]
+# These run one at a time, with the machine to themselves.
+TIMED = ["speed", "selection", "classes", "time_series", "reading", "proteins", "scale", "long"]
+# These publish no time, so each core runs one. The longest come first.
+UNTIMED = ["levels", "wide", "machines", "recovery", "accuracy", "paper", "surveys", "outcomes"]
+
+
+def output(name, data, threads):
+    script = f"import pathlib, {name}; {name}.run({f'pathlib.Path({str(data.resolve())!r})' if data else None})"
+    environment, start = os.environ | {"OPENBLAS_NUM_THREADS": str(threads)}, time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-c", script], cwd=Path(__file__).parent, env=environment, stdout=subprocess.PIPE, text=True
+    )
+    print(f"\n## {name}, in {time.perf_counter() - start:.0f} s\n{done.stdout}", flush=True)
+    return done.returncode
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="the folder that holds clean/ with the public data")
-    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS)
+    parser.add_argument("--only", nargs="+", choices=TIMED + UNTIMED, default=TIMED + UNTIMED)
     arguments = parser.parse_args()
-    for name in arguments.only:
-        print(f"\n## {name}", flush=True)
-        start = time.perf_counter()
-        importlib.import_module(name).run(arguments.data)
-        print(f"\n({name} took {time.perf_counter() - start:.0f} s)", flush=True)
+    statuses = [output(name, arguments.data, os.cpu_count()) for name in TIMED if name in arguments.only]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        statuses += pool.map(lambda name: output(name, arguments.data, 1), filter(arguments.only.count, UNTIMED))
+    sys.exit(any(statuses))

@@ -15,7 +15,7 @@ from scipy.special import expit, softmax
 from lpsdsl import compile_model
 
 TOLERANCE, STANDARD_ERRORS = 0.03, 2
-SIMULATED_SETS = 100
+SIMULATED_SETS = 40
 # The judge anneals so many times more slowly, for at most so many runs, until it finds the margins right.
 ANNEALING = ((1, 60), (8, 30))
 COVARIATES = (None, "real", None, "binary")

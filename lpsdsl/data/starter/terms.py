@@ -14,7 +14,7 @@ from lpsdsl.arrays import chunks
 from lpsdsl.data.starter.statements import Statement, listed
 from lpsdsl.schema import MISSING, Domain, Patterns
 
-# Of a log odds ratio. docs/measurements/reading.md has what this width does to weights and their intervals.
+# Of a log odds ratio. It moves a weight whose error is under 0.5 by a small fraction of that error.
 PAIR_WIDTH = 4
 _WIDE = 100
 _RARE = 5

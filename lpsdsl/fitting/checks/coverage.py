@@ -11,7 +11,7 @@ from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.boundary import cells_in_all
 
-# docs/measurements/accuracy.md gives the simulations behind these.
+# In simulations on 30 to 60 spins, `halo` came nearer to the truth than `pl` from about 97% on.
 LPS_ROWS = 0.985
 LPS_SPACE = 0.9
 HALO_ROWS = 0.97

@@ -22,7 +22,7 @@ from lpsdsl.fitting.starts import independent_start
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.directions import IterativeSystem
 
-# docs/measurements/accuracy.md gives the simulations behind this. It is in squared standard errors per weight.
+# In squared standard errors per weight. benchmarks/accuracy.py sets the choices that follow against the truth.
 TOLERATED_BIAS = 0.1
 
 
