@@ -1,7 +1,7 @@
 """Long data: time and peak memory of whole commands, on one core, on two, and on a local Dask cluster.
 
 python benchmarks/long.py [--scale S] [--only ROW ...] [--folder F]. It needs no data. With --scale 1 the
-sizes are those of docs/measurements/long.md, which takes several minutes and 3 GB of disk.
+sizes are those of docs/measurements.md, which takes several minutes and 3 GB of disk.
 """
 
 import argparse

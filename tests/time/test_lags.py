@@ -63,6 +63,7 @@ SPELLINGS = {
     "dates": [str(day) for day in DAYS],
     "day first": [day.item().strftime("%d/%m/%Y") for day in DAYS],
     "month first": [f"{day.item().month}/{day.item().day}/24" for day in DAYS],
+    "month names": [day.item().strftime("%d-%b-%y") for day in DAYS],
     "evenings": [f"{day} {19 + i * 7 % 5}:{i * 13 % 60:02}" for i, day in enumerate(DAYS)],
     "months": [str(month) + "-01" for month in np.datetime64("2020-01") + np.arange(40)],
     "names": [f"wave{i}" for i in range(40)],

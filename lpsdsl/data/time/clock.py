@@ -44,7 +44,8 @@ def read_times(legend: Legend, missing: Collection[Key], separator: str | None, 
 
 def _moments(texts: Mapping[int, str], legend: Legend) -> list[datetime]:
     """The whole column must be dates of one kind, which may tell 01/02 as a day and a month."""
-    kinds = [_parsed(texts, parse) for parse in (_iso, _ordered(0, 1, 2), _ordered(2, 1, 0), _ordered(2, 0, 1))]
+    orders = _ordered(0, 1, 2), _ordered(2, 1, 0), _ordered(2, 0, 1)
+    kinds = [_parsed(texts, parse) for parse in (_iso, _with_month_name, *orders)]
     whole = [list(kind.values()) for kind in kinds if len(kind) == len(texts)]
     if not whole:
         unread = texts.keys() - max(kinds, key=len).keys()
@@ -67,6 +68,13 @@ def _parsed(texts: Mapping[int, str], parse: Callable[[str], datetime]) -> dict[
 def _iso(text: str) -> datetime:
     moment = datetime.fromisoformat(f"{text}-01" if len(text) == len("2024-03") else text)
     return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+
+
+def _with_month_name(text: str) -> datetime:
+    """As spreadsheets, SPSS and Stata show dates: 31-Mar-24, March 31, 2024 or 31mar2024."""
+    first, second, year = re.findall(r"[0-9]+|[A-Za-z]+", text)
+    day, month = sorted((first, second))
+    return datetime.strptime(f"{day} {month[:3]} {year}", "%d %b %y" if len(year) == 2 else "%d %b %Y")
 
 
 def _ordered(year: int, month: int, day: int) -> Callable[[str], datetime]:

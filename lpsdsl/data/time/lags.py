@@ -69,9 +69,11 @@ def patterns_in_time(
     patterns = surveyed(rows, tally, requests, remarks)
     lacking = (patterns.rows.states[:, [bool(variable.lag) for variable in variables]] == MISSING).any(axis=1)
     if lacking.all():
+        empty = [shown(v.label) for v, cells in zip(variables, rows.states.T, strict=True) if (cells == MISSING).all()]
+        cause = f"{some_of(empty, 4)} would be missing throughout. " * bool(empty)
         raise DataError(
             f"no row of {request.table.name} has all the earlier occasions that the lags need\n"
-            "  is the model's `time` right? Each unit needs rows that follow each other"
+            f"  {cause}Is the model's `time` right? Each unit needs rows that follow each other"
         )
     if not lacking.any():
         return patterns
