@@ -7,14 +7,15 @@ The sums of any replicate weights follow.
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
-from lpsdsl.data.blocks import Block, Legend, recode
-from lpsdsl.data.cells import is_among, plain, shown, tidy
+from lpsdsl.data.blocks import Block, Legend
+from lpsdsl.data.cells import Cell, is_among, plain, shown, tidy
 from lpsdsl.data.counting import CountedRows, count_rows, merge
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.packing import merge_weighted
@@ -62,7 +63,9 @@ def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remark
 
 def _refuse_gaps(groups: Block, requests: Sequence[Request]) -> None:
     for (role, column), legend in zip(requests[0].groups.items(), groups.legends, strict=True):
-        if column is not None and (gaps := [cell for cell in legend.values() if is_among(cell, requests[0].missing)]):
+        if column is not None and (
+            gaps := [cell for cell in legend.values() if _identifier(cell, requests[0]) is None]
+        ):
             if not isinstance(column, int):
                 row = int(np.isin(column[0], [c for c, cell in column[1].items() if cell in gaps]).argmax())
                 raise DataError(f"`{role}` has no value for row {row + 1}")
@@ -85,9 +88,16 @@ def _legend(groups: Block, request: Request, role: str) -> Legend:
 
 
 def _names(groups: Block, request: Request, role: str) -> list[str]:
-    """Identifiers keep their letter case, unlike levels; only 1 and 1.0 are one."""
-    cells = _legend(groups, request, role).values()
-    return sorted({plain(tidy(cell or "")) for cell in cells if not is_among(cell, request.missing)})
+    names = {_identifier(cell, request) for cell in _legend(groups, request, role).values()}
+    return sorted(name for name in names if name is not None)
+
+
+def _identifier(cell: Cell, request: Request) -> str | None:
+    """None if it is missing. Identifiers keep their letter case, unlike levels; only 1 and 1.0 are one."""
+    if type(cell) is str and cell.isdecimal() and cell.isascii() and len(cell) < 16:
+        # There can be millions of these, and as whole numbers they need no parsing.
+        return None if int(cell) in request.missing else cell
+    return None if is_among(cell, request.missing) else plain(tidy(cell or ""))
 
 
 def _numbered(groups: Block, request: Request, strata: list[str], clusters: list[str]) -> Ints:
@@ -96,9 +106,13 @@ def _numbered(groups: Block, request: Request, strata: list[str], clusters: list
     for j, (role, legend) in enumerate(zip(request.groups, groups.legends, strict=True)):
         if role == "fpc":
             continue
-        number = {name: i for i, name in enumerate(clusters if role == "cluster" else strata)}
-        mapping = {code: number.get(plain(tidy(cell or "")), MISSING) for code, cell in legend.items()}
-        places[:, int(role == "cluster")] = recode(groups.codes[:, [j]], [mapping])[:, 0]
+        names, codes = clusters if role == "cluster" else strata, np.fromiter(legend, np.intp, len(legend))
+        identifiers = (_identifier(cell, request) for cell in legend.values())
+        place_of = np.zeros(2 * np.abs(codes).max(initial=0) + 1, np.intp)
+        place_of[codes] = np.fromiter(
+            (MISSING if name is None else bisect_left(names, name) for name in identifiers), np.intp
+        )
+        places[:, int(role == "cluster")] = place_of[groups.codes[:, j]]
     return places
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -42,33 +43,60 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
 
 def _of_long(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dict[str, str]]:
     """Columns that have few patterns get the usual digest, as they would in a model without the other columns."""
-    visible = [i for _, i in sorted((v.column or v.label, i) for i, v in enumerate(variables) if v.role == "visible")]
+    label = {i: v.column or v.label for i, v in enumerate(variables)}
+    visible, given = (
+        sorted(with_role(variables, "visible").tolist(), key=label.__getitem__),
+        with_role(variables, "given").tolist(),
+    )
 
-    def digest(given: list[int]) -> str:
-        others = [v if v.role != "given" or i in given else replace(v, role="hidden") for i, v in enumerate(variables)]
-        if (margin := patterns.margin(np.array(visible + given), budget().long_patterns)) is not None:
-            whole, by_column = digests(others, margin)
-            return next(iter(by_column.values()), whole)
-        names = [[*variables[i].state_names] for i in visible]
-        names += [_value_names(variables[i], i, patterns.pilot.rows.reals, slice(-1)) for i in given]
+    def usual(more: list[int]) -> str | None:
+        if (margin := patterns.margin(np.array(visible + more), budget().long_patterns)) is None:
+            return None
+        whole, by_column = digests(
+            [v if i in visible + more else replace(v, role="hidden") for i, v in enumerate(variables)], margin
+        )
+        return next(iter(by_column.values()), whole)
+
+    few = [whole := usual([]), *(whole and usual([i]) for i in given)]
+    if not all(few):
+        names = {i: list(variables[i].state_names) for i in visible}
+        names |= {i: _value_names(variables[i], i, patterns.pilot.rows.reals, slice(-1)) for i in given}
         ranks = {
-            j: np.append(np.argsort(np.argsort(each)), MISSING) for j, each in enumerate(names) if each != sorted(each)
+            i: np.append(np.argsort(np.argsort(each)), MISSING) for i, each in names.items() if each != sorted(each)
         }
-        layout = Layout(np.full(len(names), MISSING), np.array([len(each) - 1 for each in names]))
-        sums = patterns.summed(_projections, np.array(visible + given), ranks, layout) / patterns.total
-        heading = repr([(variables[i].column or variables[i].label, sorted(variables[i].state_names)) for i in visible])
-        return hashlib.sha256(f"{heading} {patterns.total:.9g} {sums[0]:.6e} {sums[1]:.6e}".encode()).hexdigest()[:32]
+        layout = Layout(np.full(len(visible), MISSING), np.array([len(names[i]) - 1 for i in visible]))
+        sums = patterns.summed(_projections, visible, given, ranks, layout) / patterns.total
+        heading = f"{[(label[i], sorted(names[i])) for i in visible]} {patterns.total:.9g}"
+        few = [
+            known or _text_digest(f"{heading} {first:.6e} {second:.6e}")
+            for known, (first, second) in zip(few, sums, strict=True)
+        ]
+    return str(few[0]), {label[i]: str(digest) for i, digest in zip(given, few[1:], strict=True)}
 
-    return digest([]), {v.column or v.label: digest([i]) for i, v in enumerate(variables) if v.role == "given"}
+
+def _text_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _projections(patterns: Patterns, columns: Ints, reordered: dict[int, Ints], layout: Layout) -> Floats:
-    """Two sums of count · a number between -1 and 1 that the row's hash gives. No order of the rows changes them."""
-    states = patterns.rows.states.T[columns].astype(state_dtype(layout.high.max() + 1), copy=False)
-    for place, rank in reordered.items():
-        states[place] = rank[states[place]]
-    keys = hashes(layout.pack(states.T))
-    return patterns.counts @ keys.view(np.int32).reshape(-1, 2) / 2**31
+def _projections(
+    patterns: Patterns, visible: list[int], given: list[int], ranks: dict[int, Ints], layout: Layout
+) -> Floats:
+    """Two sums of count · a number between -1 and 1 that a row's hash gives, which no order of the rows changes.
+
+    The first pair is for the visible columns, and the others for each given column together with those.
+    """
+    states = patterns.rows.states.T.astype(
+        np.result_type(patterns.rows.states, *map(state_dtype, map(len, ranks.values())))
+    )
+    for variable, rank in ranks.items():
+        states[variable] = rank[states[variable]]
+    keys = hashes(layout.pack(states[visible].T))
+    # An odd factor for each state gives other numbers that are as well mixed.
+    by_given = (keys * (states[v].astype(np.int64) * 0x2545F4914F6CDD1E + 3).view(np.uint64) for v in given)
+    return (
+        np.array([patterns.counts @ each.view(np.int32).reshape(-1, 2) for each in itertools.chain([keys], by_given)])
+        / 2**31
+    )
 
 
 def _value_names(variable: Variable, place: int, reals: Mapping[int, Floats], used: Ints | slice) -> list[str]:

@@ -27,6 +27,8 @@ SAME_VALUE = 2e-3
 _DESCENT_STEPS_PER_ITERATION = 10
 _EM_CYCLES_PER_ITERATION = 3
 _FIRST_EM_CYCLES = 15
+# Starts that climb together share each pass over the rows, and the hopeless among them are given up early.
+_FEWEST_IN_BATCH = 5
 # At weights this large the slope is too faint to lead a solver back from the boundary.
 _SATURATED = 15.0
 # In log-likelihood: on other rows, a minimum that is this near the best may well be the best.
@@ -102,7 +104,7 @@ class StartSearch:
                 self._em.random(rng) if self._em else random_start(sample, rng) for _ in range(len(starts), count)
             ]
             # The batches do not depend on the workers, so neither does the result.
-            size = int(np.clip((1 << 16) // len(sample.patterns), 1, count)) if em else 1
+            size = max((1 << 16) // len(sample.patterns), _FEWEST_IN_BATCH) if em else 1
             batches = [starts[i : i + size] for i in range(0, count, size)]
             with progress.task("Trying starts", len(batches)) as advance:
                 for results in (mapper if len(batches) > 1 else map)(self._from_starts, batches):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from fits import bursts, quiet
 
-from lpsdsl import compile_model, load_fit
+from lpsdsl import DataError, compare, compile_model, load_fit
 from lpsdsl.budget import limited
 from lpsdsl.compiler.pair_tables import PairTables
 from lpsdsl.data import read_in_order
@@ -105,6 +105,18 @@ def test_a_long_table_gets_the_same_scores_and_predictions_block_by_block(scratc
             assert streamed.err == expected.err
         monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
         assert command("score", "fit.json", "rows.csv").out == score.out
+
+
+def test_fits_of_one_long_table_can_be_compared_and_those_of_another_cannot():
+    data = table("g")
+    other = data | {"g": np.roll(data["g"], 1)}
+    with limited(long_patterns=200):
+        plain = compile_model(PAIRS.replace("binary", 'binary except "g"'), data).fit()
+        given, shuffled = (compile_model(GIVEN, each).fit() for each in (data, other))
+        backward = compile_model(GIVEN, {name: column[::-1] for name, column in data.items()}).fit()
+        assert len(compare(plain, given)) == len(compare(given, backward)) == 2
+        with pytest.raises(DataError):
+            compare(given, shuffled)
 
 
 def test_look_ups_agree_with_the_matrix_products():
