@@ -1,7 +1,6 @@
 """Long data: time and peak memory of whole commands, on one core, on two, and on a local Dask cluster.
 
-python benchmarks/long.py [--scale S] [--only ROW ...] [--folder F]. It needs no data. With --scale 1 the
-sizes are those of docs/measurements.md, which takes several minutes and 3 GB of disk.
+python benchmarks/long.py [--scale S] [--only ROW ...] [--folder F]. It needs no data, but 3 GB of disk.
 """
 
 import argparse
@@ -111,7 +110,7 @@ def clusters(folder, scale):
 def classes(folder, scale):
     rng, before = np.random.default_rng(0), None
     profiles = rng.dirichlet([1.5] * 3, (4, 20)).cumsum(axis=2)
-    for count in (int(n * max(scale, 0.5)) for n in (12_500, 50_000, 200_000, 800_000)):
+    for count in (int(n * max(scale, 0.5)) for n in (16_000, 64_000, 256_000)):
         table = (rng.random((count, 20, 1)) > profiles[rng.integers(4, size=count)]).sum(axis=2)
         np.savetxt(
             folder / "classes.csv", table, "%d", ",", header=",".join(f"x{j + 1}" for j in range(20)), comments=""
@@ -136,9 +135,10 @@ def dask(folder, scale):
     count, figures = int(1e6 * scale), []
     for workers in (1, 2):
         with local_cluster(workers, folder) as address:
-            arguments = *written(folder, count, 100, 8), "--method", "pl", "--no-se", "--scheduler", address
-            # The first run has the workers import their modules.
-            figures.append([fit(folder, pairwise(), *arguments) for _ in range(2)][1])
+            options = "--method", "pl", "--no-se", "--scheduler", address
+            # A first, small fit has the workers import their modules.
+            fit(folder, pairwise(), *written(folder, 80_000, 20, 4), *options)
+            figures.append(fit(folder, pairwise(), *written(folder, count, 100, 8), *options))
     yield row(f"`pl`, {count:,} × 100 in 8 files, without errors, one Dask worker (the caller's figures)", figures[0])
     yield row("the same on two", figures[1], figures[0])
 
@@ -162,7 +162,7 @@ def errors(folder, scale):
 STUDIES = {study.__name__: study for study in (cores, rows, lps, clusters, classes, dask, errors)}
 
 
-def run(data_folder, scale=0.2, only=tuple(STUDIES), folder=None):
+def run(data_folder, scale=1.0, only=tuple(STUDIES), folder=None):
     with tempfile.TemporaryDirectory() as temporary:
         lines = (line for name in only for line in STUDIES[name](Path(folder or temporary), scale))
         print_table("Long data", ["work", "wall time", "processor time", "peak memory", "against the row above"], lines)
@@ -170,7 +170,7 @@ def run(data_folder, scale=0.2, only=tuple(STUDIES), folder=None):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=0.2)
+    parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--only", nargs="+", choices=STUDIES, default=list(STUDIES))
     parser.add_argument("--folder", help="keep the generated files here")
     run(None, **vars(parser.parse_args()))

@@ -14,8 +14,6 @@ from lpsdsl.schema import Rows
 CHAINS = 200
 SWEEPS = 20
 TOLERATED_MASS = 0.001
-_SETTLED_SWEEPS = 10
-_FEWEST_ROWS_TO_JUDGE = 100
 
 
 def wander(sample: Sample, theta: Floats, rng: np.random.Generator) -> tuple[Rows, Ints]:
@@ -59,15 +57,3 @@ def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | N
         rows = Rows(np.concatenate([halo.scouted[0].states, rows.states]), rows.reals)
         stratum = np.concatenate([halo.scouted[1], stratum])
     return Halo(neighbourhood, (rows, stratum)), mass
-
-
-def stray_height(sample: Sample, theta: Floats, rng: np.random.Generator) -> float:
-    """By how much ψ in the highest mode that a chain settles in exceeds that of every observed pattern."""
-    large = sample.strata.sums(sample.patterns.counts) >= _FEWEST_ROWS_TO_JUDGE
-    if not large.any():
-        return -np.inf
-    rows, stratum = wander(sample, theta, rng)
-    settled = slice(CHAINS * (SWEEPS - _SETTLED_SWEEPS), None)
-    heights = sample.kernels.psi.on(rows.take(settled)).at(theta).values
-    heights -= np.where(large, sample.strata.maxima(sample.batch.at(theta).values), np.inf)[stratum[settled]]
-    return float(heights.reshape(_SETTLED_SWEEPS, CHAINS).mean(axis=0).max())

@@ -23,7 +23,9 @@ def fit(
     jobs: Annotated[
         int | None, Option(metavar="N", help="Spread replicates, folds, restarts and files over N processes.")
     ] = None,
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Spread them over this Dask cluster.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Spread them, or long data, over this Dask cluster.")
+    ] = None,
     start: Annotated[str | None, Option(metavar="FIT", help="Begin at this fit's weights.")] = None,
     constants: shared.Constants = None,
     json: shared.Json = False,
