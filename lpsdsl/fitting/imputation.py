@@ -71,7 +71,7 @@ def imputed(sample: Sample, seed: int = 0) -> Sample:
             chains.sweep()
         filled = Sample(kernels, _stacked(patterns, draws, opened(kernels, chains.rows(), kernels.hidden)))
         if rounds_left:
-            theta = solve(pseudo_likelihood(filled), penalty, theta, max_iter=6, roughly=1e-3).theta
+            theta = solve(pseudo_likelihood(filled, np.float32), penalty, theta, max_iter=6, roughly=1e-3).theta
             chains.follow(theta)
     return filled
 

@@ -44,3 +44,27 @@ def test_the_regressions_agree_with_the_general_risk(rows, items):
         assert quick.gradient == pytest.approx(general.gradient, abs=1e-12)
         assert np.abs(quick.hessian() - general.hessian()).max() < 1e-12
         assert quick.product(direction) == pytest.approx(general.product(direction), abs=1e-10)
+
+
+SCORED = "visible a, b : 1..5\nvisible c : 2001..2003\nvisible d : binary\nterm J = pairs(a, b, c, d)\n"
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        "term t[k] = a == k for k in 2..5\nterm m = each(b, c, d)\nterm square = b * b",
+        "term tied = a + b\nterm m = each(c, d)\nfix J[a, b] = 0.3\nfix J[a, c] = 0",
+    ],
+)
+def test_the_regressions_of_scores_agree_with_the_general_risk(more):
+    rng = np.random.default_rng(0)
+    data = dict(zip("abcd", rng.integers([1, 1, 2001, 0], [6, 6, 2004, 2], (200, 4)).T, strict=True))
+    model = compile_model(SCORED + more, data)
+    sample = Sample(model._kernels, model._compiled.dataset.patterns)
+    for size in (1e-4, 3.0):
+        theta, direction = rng.normal(0, size, (2, sample.kernels.size))
+        quick, general = pseudo_likelihood(sample).at(theta), PseudoLikelihood(sample).at(theta)
+        assert type(quick) is not type(general) and quick.value == pytest.approx(general.value, rel=1e-9)
+        assert quick.gradient == pytest.approx(general.gradient, rel=1e-8, abs=1e-8)
+        assert quick.hessian() == pytest.approx(general.hessian(), rel=1e-7, abs=1e-6)
+        assert quick.product(direction) == pytest.approx(general.product(direction), rel=1e-7, abs=1e-5)

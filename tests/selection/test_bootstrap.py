@@ -8,6 +8,7 @@ from lpsdsl import FitError, compile_model
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting import refitting
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.resampling import with_counts
 from lpsdsl.fitting.selection.rules.base import Selector
 from lpsdsl.fitting.selection.rules.ebic import ByEbic
 
@@ -123,3 +124,18 @@ def test_hidden_weights_get_intervals_but_hidden_nodes_no_strength(draw, domain)
     fit = compile_model(source + "term W = cross({a, b, c, d}, h)", data).fit(method="mle", bootstrap=8, restarts=2)
     assert all(0 < se < 0.5 for se in fit.bse.values())
     assert fit.strength().drop_nulls()["variable"].to_list() == list("abcd")
+
+
+def test_an_ordinal_replicate_is_what_the_whole_path_and_the_general_fit_give():
+    rng = np.random.default_rng(0)
+    scores = np.digitize(rng.normal(size=(900, 6)).cumsum(axis=1) / np.sqrt(np.arange(1, 7)), [-0.8, 0, 0.8])
+    source = "visible x[*] : 0..3\nterm t[i, k] = x[i] == k for i in x, k in 1..3\nterm J = pairs(x)"
+    model = compile_model(source, scores)
+    sample = Sample(model._kernels, model._compiled.dataset.patterns)
+    selector = ByEbic(sample, FitOptions.of(select="ebic"), None, map)
+    assert selector.choose(sample, None, map).selection.chosen >= 3
+    for rows in (900, 900, 900, 150):
+        drawn = with_counts(sample, rng.multinomial(rows, sample.shares))
+        whole = ByEbic(sample, FitOptions.of(select="ebic"), None, map).choose_again(drawn, None)
+        general = Selector.refit_chosen(selector, whole, drawn, selector.method)
+        assert selector.refit(drawn, None, selector.method).theta == pytest.approx(general.theta, abs=2e-3)

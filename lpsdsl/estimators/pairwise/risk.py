@@ -10,6 +10,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, sums_by
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.ising import Ising
+from lpsdsl.estimators.pairwise.ordinal import OrdinalNetwork, OrdinalRisk
 from lpsdsl.estimators.pairwise.regressions import BitRegressions, is_small
 from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.solvers.newton import MOST_DENSE
@@ -17,10 +18,12 @@ from lpsdsl.solvers.problem import Operator, Point
 
 
 def pseudo_likelihood(sample: Sample, dtype: Any = np.float64) -> PseudoLikelihood:
-    """By regressions where the model is an Ising network with many of its pairs. Only they heed `dtype`."""
+    """By regressions where the model is an Ising or ordinal network with many of its pairs. Only they heed `dtype`."""
     ising = Ising.if_plain(sample.kernels)
     if ising and 8 * sample.kernels.size >= ising.count**2 and not sample.has_gaps:
         return IsingRisk(sample, ising, dtype)
+    if sample.kernels.size <= MOST_DENSE and OrdinalNetwork.suits(sample):
+        return OrdinalRisk(sample, OrdinalNetwork.of(sample.kernels), dtype)
     return PseudoLikelihood(sample)
 
 

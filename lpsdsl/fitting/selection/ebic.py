@@ -41,6 +41,8 @@ class Ebic:
             # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
             self.scale, self.costs = self.scale / 2, self.costs * path.candidates.mean_orders / 2
         self.costs[-1] = 0.0
+        # A difference in the criterion that counts as clear.
+        self.margin = 2 * self.costs[:-1].min()
         untuned = max(typical - 1, path.sample.incomplete_rows / path.sample.n) > _NOTABLE_SHARE
         least = 2 * gamma * math.log(groups.count) * untuned
         self._surcharges = np.maximum(6 * gamma * np.log(groups.count / np.arange(1, groups.count + 2)) - 2, least)
@@ -59,7 +61,7 @@ class Ebic:
                 seen.append(stop)
                 value = self(stop.refit)
                 best, since = (value, 0) if value <= best else (best, since + 1)
-                if falling and since >= _PATIENCE and value > best + 2 * self.costs[:-1].min():
+                if falling and since >= _PATIENCE and value > best + self.margin:
                     break
                 if (stop.refit.kept[:-1] == falling).all():
                     break

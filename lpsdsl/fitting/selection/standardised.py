@@ -10,6 +10,7 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.blockwise import Blockwise
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.ising import Ising
+from lpsdsl.estimators.pairwise.ordinal import OrdinalNetwork, OrdinalPoint, OrdinalRisk
 from lpsdsl.estimators.pairwise.regressions import precision_for
 from lpsdsl.estimators.pairwise.risk import IsingPoint, IsingRisk
 from lpsdsl.estimators.penalty import Penalty
@@ -72,12 +73,14 @@ class _AnyPoint(Point):
         return held, transform @ (transform @ point.hessian()).T
 
 
-def _risk(sample: Sample, method: Minimising, candidates: Candidates) -> IsingRisk | _AnyRisk:
+def _risk(sample: Sample, method: Minimising, candidates: Candidates) -> IsingRisk | OrdinalRisk | _AnyRisk:
     """An Ising network's regressions take η as it is, if the thresholds are no candidates and absorb the centring."""
     ising = Ising.if_plain(sample.kernels) if method.conditional and method.likelihood and not sample.is_long else None
     if ising and ising.is_pair[candidates.flags].all():
         centres, scales = candidates.means[: ising.count], ising.coefficient * candidates.to_theta.diagonal()
         return IsingRisk(sample, ising, precision_for(sample.patterns.counts), centres, scales)
+    if method.conditional and method.likelihood and OrdinalNetwork.suits(sample):
+        return OrdinalRisk(sample, OrdinalNetwork.of(sample.kernels, candidates), precision_for(sample.patterns.counts))
     return _AnyRisk(sample, method, candidates)
 
 
@@ -110,7 +113,7 @@ class Standardised:
 
     def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats]:
         assert isinstance(point, StandardisedPoint)
-        assert isinstance(point.risk, IsingPoint | _AnyPoint)
+        assert isinstance(point.risk, IsingPoint | OrdinalPoint | _AnyPoint)
         held, hessian = point.risk.hessian_on(wanted)
         if point.prior_curvature is not None:
             transform = self.candidates.from_gradient[np.flatnonzero(held)]

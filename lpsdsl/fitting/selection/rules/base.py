@@ -79,9 +79,13 @@ class Selector(ABC):
         """The fit of the chosen model, from a rule that `shrinks`."""
         return None
 
+    def choose_again(self, sample: Sample, folds: Ints | None) -> Selected:
+        """The choice on other rows. It may profit from what `choose` saw, and leaves the selector unchanged."""
+        return self.choose(sample, folds, map)
+
     def refit(self, sample: Sample, folds: Ints | None, method: Method) -> Refitted | None:
         """The whole model's fit after a selection on other rows; None if a solver did not converge."""
-        chosen = self.choose(sample, folds, map)
+        chosen = self.choose_again(sample, folds)
         return self.refit_chosen(chosen, Sample(sample.kernels, chosen.patterns), method) if chosen.converged else None
 
     def refit_chosen(self, chosen: Selected, sample: Sample, method: Method) -> Refitted | None:

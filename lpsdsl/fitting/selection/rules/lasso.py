@@ -9,6 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.ordinal import OrdinalRisk
 from lpsdsl.estimators.pairwise.risk import IsingRisk
 from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
@@ -53,10 +54,10 @@ class LassoSelector(Selector):
         return LassoPath(usable(sample, self.method), self.method, self.candidates, self.inflation)
 
     def refit_chosen(self, chosen: Selected, sample: Sample, method: Method) -> Refitted | None:
-        """A plain Ising network with finite weights needs no model of its own to be compiled."""
+        """A plain Ising or ordinal network with finite weights needs no model of its own to be compiled."""
         problem, theta = Standardised(sample, self.method, self.candidates, guarded=False), np.zeros(len(chosen.kept))
         theta[chosen.kept] = chosen.start
-        if isinstance(problem.risk, IsingRisk) and not problem.has_prior:
+        if isinstance(problem.risk, IsingRisk | OrdinalRisk) and not problem.has_prior:
             groups = self.candidates.groups
             solver = GroupSolver(problem, groups, _SETTLED**2 / 100, _LAST_STEPS)
             solution = solver.refit(self.candidates.to_eta(theta), groups.sums(chosen.kept.astype(float)) > 0)
