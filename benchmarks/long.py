@@ -11,11 +11,13 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from harness import pairwise, print_table, seconds
 from processor import LAUNCHER
+from threadpoolctl import threadpool_limits
 
 from lpsdsl import compile_model
 from lpsdsl.budget import limited
@@ -132,15 +134,20 @@ def local_cluster(workers, folder):
 
 
 def dask(folder, scale):
-    count, figures = int(1e6 * scale), []
+    """Reading and fitting from this process, whose start is not timed."""
+    count, times = int(1e6 * scale), []
+
+    def fitted(files, address):
+        return compile_model(pairwise(), files, scheduler=address).fit(method="pl", se=False)
+
     for workers in (1, 2):
-        with local_cluster(workers, folder) as address:
-            options = "--method", "pl", "--no-se", "--scheduler", address
+        with local_cluster(workers, folder) as address, threadpool_limits(1):
             # A first, small fit has the workers import their modules.
-            fit(folder, pairwise(), *written(folder, 80_000, 20, 4), *options)
-            figures.append(fit(folder, pairwise(), *written(folder, count, 100, 8), *options))
-    yield row(f"`pl`, {count:,} × 100 in 8 files, without errors, one Dask worker (the caller's figures)", figures[0])
-    yield row("the same on two", figures[1], figures[0])
+            fitted(written(folder, 80_000, 40, 4), address)
+            files = written(folder, count, 100, 8)
+            times.append(seconds(partial(fitted, files, address))[0])
+    yield [f"`pl`, {count:,} × 100 in 8 files, without errors, one Dask worker", f"{times[0]:.1f} s", "", "", ""]
+    yield ["the same on two", f"{times[1]:.1f} s", "", "", f"{times[1] / times[0]:.2f} × the time"]
 
 
 def errors(folder, scale):
