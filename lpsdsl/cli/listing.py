@@ -13,6 +13,7 @@ COMMANDS = {
         "check": "model.bm data.csv",
         "show": "model.bm data.csv --latex",
         "fit": "model.bm data.csv -o fit.json",
+        "lsp": "--stdio",
     },
     "Judge a fit": {
         "score": "fit.json test.csv",

@@ -23,7 +23,7 @@ from lpsdsl.language.time import lag_of, with_lags
 from lpsdsl.schema import MAX_LAG, Declaration, Domain, Variable
 from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.assembly import finished, joined
-from lpsdsl.symbolic.limits import TooLarge, check_at_most
+from lpsdsl.symbolic.limits import TooLarge, TooSlow, check_at_most
 from lpsdsl.symbolic.structure import Family, Structure
 from lpsdsl.symbolic.totals import Rule
 
@@ -44,7 +44,7 @@ def build(program: Program, variables: Sequence[Variable], edges: Mapping[str, S
     variables = _as_declared(program, variables)
     log.include(*repeated_labels(variables))
     log.raise_if_any()
-    structure = _expand_with_lags(program, variables, edges, None, log)
+    structure, _ = _expand_with_lags(program, variables, edges, None, log)
     log.raise_if_any()
     assert structure is not None, "a statement was given up without a mistake"
     return structure
@@ -57,7 +57,7 @@ def check_without_data(program: Program) -> None:
     log.raise_if_any()
 
 
-def report_without_data(program: Program, log: MistakeLog) -> None:
+def report_without_data(program: Program, log: MistakeLog) -> list[ExpandedTerm]:
     """Build on stand-ins for what the data would give, and keep the mistakes that do not rest on them."""
     variables: list[Variable] = []
     guessed: set[str] = set()
@@ -73,7 +73,7 @@ def report_without_data(program: Program, log: MistakeLog) -> None:
         if needs_data(declaration):
             guessed.update(member.group for member in members)
         variables += members
-    _expand_with_lags(program, variables, readable_edges(program, log), guessed, log)
+    return _expand_with_lags(program, variables, readable_edges(program, log), guessed, log)[1]
 
 
 def _expand_with_lags(
@@ -82,19 +82,19 @@ def _expand_with_lags(
     edges: Mapping[str, Sequence[Sequence[str]]],
     guessed: set[str] | None,
     log: MistakeLog,
-) -> Structure | None:
+) -> tuple[Structure | None, list[ExpandedTerm]]:
     """Only expanding the terms tells which lags they use, so it is done again until none is lacking."""
     while True:
         scope, attempt = Scope(program, variables, edges, guessed), log.copy()
-        structure = _expand(program, scope, attempt)
+        structure, terms = _expand(program, scope, attempt)
         if not scope.lags_wanted:
             log.take_over(attempt)
-            return structure
+            return structure, terms
         variables = with_lags(variables, scope.lags_wanted)
         _check_size(variables)
         if clashes := repeated_labels(variables):
             log.include(*clashes)
-            return None
+            return None, terms
 
 
 def _as_declared(program: Program, variables: Sequence[Variable]) -> list[Variable]:
@@ -138,6 +138,8 @@ def _check_size(variables: Sequence[Variable]) -> None:
     try:
         check_at_most(limits.MAX_VARIABLES, len(variables), "variables")
         check_at_most(limits.MAX_STATES, sum(v.domain.size for v in variables), "levels over all variables")
+    except TooSlow:
+        raise
     except TooLarge as error:
         raise ModelError(_too_large(error)) from None
 
@@ -146,7 +148,7 @@ def _too_large(error: TooLarge) -> Mistake:
     return Mistake(f"this model is too large to build: it has {error}")
 
 
-def _expand(program: Program, scope: Scope, log: MistakeLog) -> Structure | None:
+def _expand(program: Program, scope: Scope, log: MistakeLog) -> tuple[Structure | None, list[ExpandedTerm]]:
     """The Structure of the statements that rest on no stand-in. It is of no use if the log is not clean."""
     statements: dict[str, syntax.Term] = {}
     for statement in program.statements:
@@ -178,18 +180,20 @@ def _expand(program: Program, scope: Scope, log: MistakeLog) -> Structure | None
     report_empty_space(rules, log)
     certain = [term for term in terms if not term.is_guess]
     if not certain:
-        return None
+        return None, terms
     whole = joined([term.statistics for term in certain])
     checks.report_repeats(certain, whole, log)
     try:
         basis, expansion, tables = finished(scope.algebra, whole)
+    except TooSlow:
+        return None, terms
     except TooLarge as error:
         log.include(_too_large(error))
-        return None
+        return None, terms
     if log.is_clean and len(certain) == len(terms):
         checks.report_loose_hidden(basis, expansion, tables, log)
     if not log.is_clean:
-        return None
+        return None, terms
 
     hidden = frozenset(variable.group for variable in scope.variables if variable.role == "hidden")
     families, start = [], 0
@@ -201,7 +205,7 @@ def _expand(program: Program, scope: Scope, log: MistakeLog) -> Structure | None
     values = np.concatenate([stated for stated, term in zip(fixed, terms, strict=True) if not term.is_guess])
     structure = Structure(basis, tuple(families), expansion, values, tables, tuple(rules))
     checks.report_weights_without_effect(certain, structure, log)
-    return structure
+    return structure, terms
 
 
 def _expand_terms(

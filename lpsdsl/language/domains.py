@@ -13,7 +13,7 @@ from lpsdsl.symbolic.limits import MAX_INTEGER
 from lpsdsl.symbolic.names import spelled
 
 _ALPHABETS = {"protein": "-ACDEFGHIKLMNPQRSTVWY", "rna": "-ACGU"}
-_KINDS = ("spin", "binary", "categorical", "real", "potts", *_ALPHABETS)
+KINDS = ("spin", "binary", "categorical", "real", "potts", *_ALPHABETS)
 _ALL_DOMAINS = "a domain is spin, binary, 1..5, {red, green}, categorical, categorical(K), potts, protein, rna or real"
 
 
@@ -99,7 +99,7 @@ def _unspelled(node: syntax.Node, names: Namespace, least: int) -> Domain:
                 _check_size(count, size)
             return Domain("categorical", tuple(map(str, range(1, count + 1))), has_reference=has_reference)
     written = node.name.text if isinstance(node, syntax.Call) else syntax.literal(node) or ""
-    near = None if written in _KINDS else nearest(written, _KINDS)
+    near = None if written in KINDS else nearest(written, KINDS)
     raise rejection(f"unknown domain `{names.source.quote(node)}`", node, near or _ALL_DOMAINS)
 
 

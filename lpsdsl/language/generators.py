@@ -19,16 +19,17 @@ from lpsdsl.symbolic.limits import MAX_DEGREE, check_at_most, check_products
 from lpsdsl.symbolic.names import spelled
 from lpsdsl.symbolic.ragged import ascending, fan_out, no_entries, stacked
 
+FUNCTIONS = ("sum", "size", "levels", "lag")
 # Only these pass for a header, so that a first edge with two misspelt labels is not dropped in silence.
 _HEADING = re.compile(r"(?i)from|to|source|target|[ijuv]|(node|vertex|var|variable|label)[ _]?[12ab]")
 
 
 def is_generator(node: syntax.Node) -> bool:
-    return isinstance(node, syntax.Call) and node.name.text in _GENERATORS
+    return isinstance(node, syntax.Call) and node.name.text in GENERATORS
 
 
 def unknown_function(call: syntax.Call, scope: Scope) -> Rejection:
-    known = [*_GENERATORS, "sum", "size", "levels", "lag"]
+    known = [*GENERATORS, *FUNCTIONS]
     name = scope.source.quote(call.name)
     if name == "levels":
         return rejection("`levels` gives the values of a loop index", call, "for example: for a in levels(colour)")
@@ -44,13 +45,13 @@ def unknown_function(call: syntax.Call, scope: Scope) -> Rejection:
 def generate(call: syntax.Call, scope: Scope, passes: Passes = ONCE) -> Ints:
     """(products, variables of each), in the order of a loop's indices: for `cross`, the left side first."""
     name = call.name.text
-    if name not in _GENERATORS:
+    if name not in GENERATORS:
         raise unknown_function(call, scope)
     if call.clauses:
         mend = "write the loop as a term of its own: term b[i] = x[i] for i in 1..3"
         raise rejection(f"`{name}` takes no `for` or `if`", call.clauses[0], mend)
     check_fixed(call, passes)
-    return _GENERATORS[name](call, scope)
+    return GENERATORS[name](call, scope)
 
 
 def products(call: syntax.Call, scope: Scope) -> Ints:
@@ -203,7 +204,7 @@ def _edges(call: syntax.Call, scope: Scope) -> Ints:
     return _distinct(np.array([scope.by_label[x] for row in rows for x in row], np.int32).reshape(-1, 2))
 
 
-_GENERATORS: dict[str, Callable[[syntax.Call, Scope], Ints]] = {
+GENERATORS: dict[str, Callable[[syntax.Call, Scope], Ints]] = {
     "each": _each,
     "pairs": _pairs,
     "order": _order,

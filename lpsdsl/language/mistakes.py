@@ -19,7 +19,7 @@ import numpy as np
 
 from lpsdsl.errors import Mistake, ModelError, Span, did_you_mean
 from lpsdsl.language.syntax import Node, is_call, walk
-from lpsdsl.symbolic.limits import TooLarge
+from lpsdsl.symbolic.limits import TooLarge, TooSlow
 
 MOST_REPORTED = 40
 
@@ -112,12 +112,13 @@ def for_all(items: Iterable[Item], attempt: Callable[[Item], Result]) -> list[Re
 
 
 class MistakeLog:
-    """The mistakes found so far."""
+    """The mistakes found so far. `skipped` has the statements that were too large to check in haste, with the cause."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._mistakes: dict[Mistake, None] = {}
         self.gave_up = False
+        self.skipped: dict[Node, str] = {}
 
     @property
     def is_full(self) -> bool:
@@ -133,7 +134,7 @@ class MistakeLog:
         return other
 
     def take_over(self, other: MistakeLog) -> None:
-        self._mistakes, self.gave_up = dict(other._mistakes), other.gave_up
+        self._mistakes, self.gave_up, self.skipped = dict(other._mistakes), other.gave_up, dict(other.skipped)
 
     def add(self, cause: str, node: Node, mend: str | None = None) -> None:
         self.include(Mistake(cause, self._source.span(node), mend))
@@ -148,6 +149,8 @@ class MistakeLog:
             # Overflow is looked for in the results, where it can be given a place.
             with np.errstate(all="ignore"):
                 yield
+        except TooSlow as error:
+            self.gave_up, self.skipped[Node(node.start, node.end)] = True, str(error)
         except (Rejection, TooLarge) as error:
             self.gave_up = True
             too_large = Fault(f"this is too large to build: it has {error}", node, on_data=True)

@@ -45,7 +45,7 @@ def parse_statements(source: Source, log: MistakeLog) -> tuple[list[Statement], 
     """The statements that parse, and the names that the others may have meant to declare."""
     statements: list[Statement] = []
     lost: set[str] = set()
-    for tokens in _split(source.text):
+    for tokens in split_statements(source.text):
         statement = None if log.is_full else _parse(tokens, source, log)
         if statement is not None:
             statements.append(statement)
@@ -54,7 +54,7 @@ def parse_statements(source: Source, log: MistakeLog) -> tuple[list[Statement], 
     return statements, lost
 
 
-def _split(text: str) -> Iterator[list[Token]]:
+def split_statements(text: str) -> Iterator[list[Token]]:
     tokens = list(_parser().parse_interactive(text, start="statement").lexer_thread.lex(None))
     start = depth = 0
     for at, token in enumerate(tokens):

@@ -19,7 +19,7 @@ from lpsdsl.symbolic.names import AMBIGUOUS, WeightNames, quoted, spelled
 from lpsdsl.symbolic.ragged import PAD
 from lpsdsl.symbolic.structure import Prior
 
-_PARAMETERS = {"normal": ("mean", "standard deviation"), "laplace": ("centre", "scale")}
+PRIORS = {"normal": ("mean", "standard deviation"), "laplace": ("centre", "scale")}
 _SCALES = (1e-100, 1e100)
 
 
@@ -103,10 +103,10 @@ class PriorsAndFixes:
 
     def _prior(self, call: syntax.Call) -> Prior:
         kind = call.name.text
-        if kind not in _PARAMETERS:
-            mend: str | None = nearest(kind, _PARAMETERS) or "a prior is normal(0, 1) or laplace(0, 1)"
+        if kind not in PRIORS:
+            mend: str | None = nearest(kind, PRIORS) or "a prior is normal(0, 1) or laplace(0, 1)"
             raise rejection(f"unknown prior `{self._scope.source.quote(call.name)}`", call.name, mend)
-        first, second = _PARAMETERS[kind]
+        first, second = PRIORS[kind]
         if len(call.arguments) != 2 or call.clauses:
             raise rejection(f"`{kind}` takes a {first} and a {second}", call, f"for example: {kind}(0, 1)")
         centre, scale = for_all(call.arguments, lambda node: float(evaluate(node, self._scope.names)))

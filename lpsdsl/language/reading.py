@@ -22,6 +22,16 @@ from lpsdsl.symbolic.limits import MAX_MODEL_BYTES
 
 def parse(text: str, file: str = "<model>", constants: Mapping[str, float] | None = None) -> Program:
     """Check the syntax and the declarations. `constants` override the values of `const` statements."""
+    program, log = read_program(text, file, constants)
+    if not log.is_clean:
+        # The run is lost already, so let it tell what is wrong with the terms too.
+        report_without_data(program, log)
+    log.raise_if_any()
+    return program
+
+
+def read_program(text: str, file: str, constants: Mapping[str, float] | None = None) -> tuple[Program, MistakeLog]:
+    """As much of the program as is sound, and the mistakes in the rest."""
     if len(text) > MAX_MODEL_BYTES:
         raise _too_long(file)
     overrides = {str(name): _finite(str(name), value) for name, value in (constants or {}).items()}
@@ -38,11 +48,7 @@ def parse(text: str, file: str = "<model>", constants: Mapping[str, float] | Non
     if log.is_clean and not any(declared.role == "visible" for declared in declarations):
         cause = "the model has no visible variable"
         log.add(cause, syntax.Node(0, 1), "declare some, as in: visible x[*] : binary")
-    if not log.is_clean:
-        # The run is lost already, so let it tell what is wrong with the terms too.
-        report_without_data(program, log)
-    log.raise_if_any()
-    return program
+    return program, log
 
 
 def parse_file(path: str | os.PathLike[str], constants: Mapping[str, float] | None = None) -> Program:

@@ -13,7 +13,7 @@ KEYWORDS = ("const", "time", "visible", "hidden", "given", "term", "require", "p
 WORDS = frozenset(["NAME", *(keyword.upper() for keyword in KEYWORDS)])
 BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
-_EXAMPLES = {
+EXAMPLES = {
     "const": "const N = 10",
     "time": "time day by person",
     "visible": "visible x[10] : spin",
@@ -114,7 +114,7 @@ def _described(expected: set[str]) -> str:
 
 
 def _example(tokens: list[Token]) -> str:
-    return f"for example: {_EXAMPLES[tokens[0].value]}"
+    return f"for example: {EXAMPLES[tokens[0].value]}"
 
 
 def _opening_mend(tokens: list[Token]) -> str:

@@ -6,6 +6,9 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
+from pygments.token import Comment, Keyword, Name, String
+
+from lpsdsl.editor.lexer import BmLexer
 from lpsdsl.errors import LpsdslWarning, counted, printable
 from lpsdsl.outputs.result import Result
 from lpsdsl.outputs.summary import describe_model
@@ -15,6 +18,7 @@ from lpsdsl.symbolic.structure import Structure
 
 _MOST_LINES, _LONGEST_LINE = 300, 2_000
 _LEFT = ' style="text-align:left"'
+_COLOURS = {Keyword: "#005a8d", Keyword.Type: "#006b4e", Name.Builtin: "#8c3a6e", String: "#a04600", Comment: "#666"}
 # A quoted label is one token, so that brackets inside it are not read as notation.
 _NOTATION = re.compile(r'"(?:[^"\\]|\\.)*"|(?<![\w.])1\[|[ΣΠ]_\{|[\[\]{}]|.', re.DOTALL)
 
@@ -37,6 +41,15 @@ def _clipped(text: str) -> str:
 
 def preformatted(text: str) -> str:
     return f"<pre>{escaped(_clipped(text).expandtabs(4))}</pre>"
+
+
+def source_html(text: str) -> str:
+    """A model's text, in colours that stay legible on a light page."""
+    pieces = (
+        f'<span style="color:{_COLOURS[kind]}">{escaped(piece)}</span>' if kind in _COLOURS else escaped(piece)
+        for _, kind, piece in BmLexer().get_tokens_unprocessed(_clipped(text).expandtabs(4))
+    )
+    return f"<pre>{''.join(pieces)}</pre>"
 
 
 def _subscripted(formula: str) -> str:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
 MAX_MODEL_BYTES = 4_000_000
 MAX_EDGES_BYTES = 32_000_000
 MAX_NESTING = 20
@@ -27,16 +31,36 @@ MAX_FORMULA_PRODUCTS = 1_000_000
 MAX_SUMMED_PRODUCTS = 300_000
 # Powers of an integer variable stay well inside the integers that a float holds exactly.
 MAX_INTEGER_POWER = 10**13
+# In haste, a count may reach this share of its limit, or this number.
+_HASTY_SHARE, _ALWAYS_QUICK = 0.005, 5_000
+
+_in_haste = ContextVar("in_haste", default=False)
 
 
 class TooLarge(Exception):
     """A count is past its limit. Whoever knows the place in the model turns this into a mistake."""
 
 
+class TooSlow(TooLarge):
+    """A count is within its limit, but too large to build `in_haste`. That is no mistake."""
+
+
+@contextmanager
+def in_haste() -> Iterator[None]:
+    """Inside this block, only what can be built between two keystrokes is."""
+    before = _in_haste.set(True)
+    try:
+        yield
+    finally:
+        _in_haste.reset(before)
+
+
 def check_at_most(limit: int, count: float, things: str) -> None:
     if count > limit:
         amount = f"{int(count):,}" if count < 10**15 else "over 10^15"
         raise TooLarge(f"{amount} {things}, and the limit is {limit:,}")
+    if _in_haste.get() and count > max(_HASTY_SHARE * limit, _ALWAYS_QUICK):
+        raise TooSlow(f"{int(count):,} {things}")
 
 
 def check_products(count: float, width: int) -> None:

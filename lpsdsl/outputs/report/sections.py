@@ -171,7 +171,7 @@ def _agreement(subject: Subject) -> Iterator[Section]:
 
 def _model(blueprint: Blueprint, subject: Subject) -> Section:
     formula, statistics = markup.formula_parts(subject.kernels.structure)
-    blocks = [markup.preformatted(blueprint.source.strip("\n"))]
+    blocks = [markup.source_html(blueprint.source.strip("\n"))]
     if constants := ", ".join(f"{name} = {value:g}" for name, value in blueprint.constants.items()):
         blocks.append(f"<p>Constants: {markup.escaped(constants)}.</p>")
     given = ", given its covariates" * any(variable.role == "given" for variable in subject.kernels.variables)
