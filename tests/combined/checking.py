@@ -18,6 +18,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import binom
 
 from lpsdsl import load_fit
+from lpsdsl.budget import limited
 from lpsdsl.cli.main import main
 
 METHODS = ("mle", "auto", "lps", "halo", "pl", "rm", "ps", "pmm", "mf")
@@ -82,13 +83,27 @@ class Checker:
             self.faults[name] = traceback.format_exc()
 
     def check(self, slow):
+        with limited(**{"long_patterns": 6} if "long" in self.study.features else {}):
+            return self.check_all(slow)
+
+    def check_all(self, slow):
         fits = self.fits = {method: self.step(f"fit {method}", self.method, method) for method in METHODS}
         # The commands take the default fit or, every other time, that of another method.
         others = [method for method in METHODS if fits[method]]
         chosen = others[self.study.seed // 2 % len(others)] if self.study.seed % 2 and others else "auto"
         if fits[chosen]:
             self.file, self.fit, self.theta = self.path(f"{chosen}.json"), fits[chosen], self.weights(fits[chosen])
-            for name in ("saving", "score", "residuals", "query", "predict", "entropy", "sample", "classes"):
+            for name in (
+                "saving",
+                "score",
+                "residuals",
+                "query",
+                "likeliest",
+                "predict",
+                "entropy",
+                "sample",
+                "classes",
+            ):
                 self.step(f"{name} of {chosen}", getattr(self, name))
             lags = {"lag", "hidden lag"} & self.study.features
             for name in ["series"] * bool(lags) + ["forecast"] * (lags == {"lag"}):
@@ -130,7 +145,12 @@ class Checker:
             self.is_at_minimum(fit, truth, theta)
         errors = self.weights(fit, "se")
         if ran == "mle" and self.is_regular(fit) and not self.model.rate.any() and not errors.max() > 10:
-            close(errors, np.sqrt(truth.covariance(theta).diagonal()), 1e-3)
+            # The jackknife agrees with the sandwich only in large samples, and a few rows can decide a weight.
+            expected = np.sqrt(truth.covariance(theta).diagonal())
+            if "replicates" in self.study.features:
+                assert 0.7 < np.median(errors / expected) < 1.5
+            else:
+                close(errors, expected, 1e-3)
         return fit
 
     def is_at_minimum(self, fit, truth, theta):
@@ -190,6 +210,11 @@ class Checker:
         close(column(self.ask(*asked)["table"], "probability"), expected / expected.sum())
         for cell in self.ask(*asked, "--intervals")["table"]:
             assert cell["ci_low"] is None or cell["ci_low"] - 1e-9 <= cell["probability"] <= cell["ci_high"] + 1e-9
+
+    def likeliest(self):
+        rows = self.ask("query", self.file, "--most-likely", 3, *self.given)["rows"]
+        psi = self.case.psi(self.theta)[self.stratum][self.case.allowed[self.stratum]]
+        close(column(rows, "log_weight"), np.sort(psi)[::-1][:3])
 
     def predict(self):
         rows = [row for row, _ in self.study.rows if row.inside]
@@ -253,6 +278,9 @@ class Checker:
         truth = self.complete if self.fit["n"] < self.truth.n else self.truth
         shares = softmax(self.case.log_q(self.theta), axis=(1, 2)).sum(axis=1)[truth.stratum]
         close(column(tables["shares"], "estimate"), np.sort(truth.weights @ shares / truth.n)[::-1], 1e-4)
+        if tables["entropy"] > 0.2:
+            outcomes = self.ask("classes", self.file, *self.data, "--outcome", "side")["outcomes"]
+            close(sum(column(outcomes, "estimate")), 2)
 
     def export(self, to):
         text = self.run("export", self.file, "--to", to)
@@ -281,6 +309,9 @@ class Checker:
     def centrality(self):
         nodes = self.ask("centrality", self.file, *self.data)["nodes"]
         assert column(nodes, "variable") == [variable.label for variable in self.model.visible]
+        others = ",".join(variable.label for variable in self.model.visible[1:])
+        first = self.ask("centrality", self.file, "--groups", "one=x1", "--groups", f"rest={others}")["nodes"][0]
+        close(first["bridge_strength"], np.array(first["strength"], float))
 
     def compare(self):
         smaller = re.sub(r"(?m)^(term|prior) J .*\n", "", self.model.source)

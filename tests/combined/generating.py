@@ -17,7 +17,7 @@ FEATURES = (
     *("classes", "hidden units", "given levels", "given real"),
     *("third order", "total", "rule", "islands", "normal prior", "laplace prior", "fixed", "tied"),
     *("missing", "counts", "weights", "clusters", "strata", "where", "empty cell", "unused level"),
-    *("time", "lag", "hidden lag"),
+    *("time", "lag", "hidden lag", "codebook", "population", "replicates", "long"),
 )
 ROWS, CLUSTERS = 480, 40
 MOST_STATES = 2_000
@@ -31,7 +31,12 @@ def features_of(seed):
 
 
 def consistent(features):
-    """Lags need time, and a hidden lag one class variable. An occasion has no count."""
+    """Lags need time, and a hidden lag one class variable. An occasion has no count.
+
+    Replicate weights stand for the clusters, and take the place of the rest of a design.
+    """
+    if "replicates" in features:
+        features = features - {"strata", "population"} | {"clusters", "weights"}
     if "hidden lag" in features:
         features = features - {"hidden units"} | {"classes"}
     return features - {"counts"} | {"time"} if features & {"time", "lag", "hidden lag"} else features
@@ -121,7 +126,7 @@ class Model:
         words, braces = (("low", "high"), " {low, high}") if has("labels") else (None, "")
         self.x = [numeric(f"x{i}", values, words) for i in range(1, count + 1)]
         text = f'x[*] : {kind}{braces} from "x*"' if has("open array") else f"x[{count}] : {kind}{braces}"
-        self._add("visible", text, *self.x)
+        self._add("visible", text + ' missing 9, "Refused"' * has("codebook"), *self.x)
         if has("scores"):
             words, braces = (("few", "some", "many"), " {few, some, many}") if has("labels") else (None, "")
             self._add("visible", f"s : 1..3{braces}", numeric("s", (1, 2, 3), words))
@@ -251,9 +256,13 @@ class Study:
         for number in range(ROWS):
             rows.append(self._draw(number, chances, rng, rows[-CLUSTERS] if number >= CLUSTERS else None))
         self.rows = list(Counter(rows).items()) if has("counts") else [(row, 1) for row in rows]
-        self.surveyed = has("weights") or has("clusters") or has("strata") or has("time")
-        flags = {"counts": "n", "weights": "w", "clusters": "psu", "strata": "region", "where": "part=in"}
-        self.options = [w for f, value in flags.items() if has(f) for w in (f"--{f.replace('ers', 'er')}", value)]
+        self.surveyed = bool(features & {"weights", "clusters", "strata", "time", "population"})
+        # How many clusters, or else rows, each stratum was drawn from.
+        self.population = (60 if features & {"clusters", "time"} else 1_000) if has("population") else math.inf
+        flags = {"counts": "--counts n", "weights": "--weights w", "strata": "--strata region"}
+        flags |= {"population": "--fpc N", "where": "--where part=in"}
+        flags["clusters"] = "--replicate-weights rw* --replicate-method jk1" if has("replicates") else "--cluster psu"
+        self.options = " ".join(flag for feature, flag in flags.items() if has(feature)).split()
 
     def _truth(self, rng):
         theta = rng.normal(0, 0.35, self.case.size)
@@ -279,7 +288,7 @@ class Study:
         by_state = chances[self.case.strata.index(g + x[1:2] * has("lag") + h[:1] * has("hidden lag"))]
         cell, hidden = divmod(rng.choice(by_state.size, p=by_state.ravel() / by_state.sum()), by_state.shape[1])
         x, _ = self._last[person] = self.case.cells[cell], self.case.hiddens[hidden]
-        if has("missing"):
+        if has("missing") or has("codebook"):
             x = tuple(None if rng.random() < 0.08 else value for value in x)
             g = tuple(None if rng.random() < 0.02 and not has("hidden lag") else value for value in g)
         lagged = (before.x[1] if before and before.inside else None,) * has("lag")
@@ -306,13 +315,18 @@ class Study:
             "part": lambda row, count: "in" if row.inside else "out",
             "person": lambda row, count: row.person,
             "day": lambda row, count: row.day,
-            "side": lambda row, count: row.side,
+            "N": lambda row, count: self.population,
         }
-        used = [has(feature) for feature in ("counts", "weights", "clusters", "strata", "where", "time", "time")]
-        further = dict(itertools.compress(further.items(), [*used, True]))
+        used = map(has, ("counts", "weights", "clusters", "strata", "where", "time", "time", "population"))
+        further = dict(itertools.compress(further.items(), used)) | {"side": lambda row, count: row.side}
+        if has("replicates"):
+            k = len({row.cluster for row, _ in self.rows})
+            further |= {f"rw{c}": lambda row, _, c=c: row.weight * (row.cluster != c) * k / (k - 1) for c in range(k)}
         with open(folder / "data.csv", "w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             writer.writerow([*(variable.label for variable in variables), *further])
             for row, count in self.rows:
                 cells = [variable.word(value) for variable, value in zip(variables, row.x + row.g, strict=False)]
+                if has("codebook"):
+                    cells[:2] = cells[0] or "9", cells[1] or "Refused"
                 writer.writerow([*cells, *(cell(row, count) for cell in further.values())])

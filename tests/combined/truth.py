@@ -75,7 +75,7 @@ class Truth:
         for number, row in enumerate(drawn):
             totals[row.stratum][row.cluster if clustered else number] += score_of.get(row, 0.0)
         clusters = [np.array(list(stratum.values())) for stratum in totals.values()]
-        spread = sum(len(rows) * np.atleast_2d(np.cov(rows.T)) for rows in clusters)
+        spread = sum(len(rows) * (1 - len(rows) / self.study.population) * np.cov(rows.T) for rows in clusters)
         return inverse @ (spread + np.diag(self.study.model.precision)) @ inverse
 
 
