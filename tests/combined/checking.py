@@ -83,7 +83,7 @@ class Checker:
             self.faults[name] = traceback.format_exc()
 
     def check(self, slow):
-        with limited(**{"long_patterns": 6} if "long" in self.study.features else {}):
+        with limited(**{"long_patterns": 30} if "long" in self.study.features else {}):
             return self.check_all(slow)
 
     def check_all(self, slow):

@@ -40,6 +40,8 @@ def test_spike_times_become_bins_from_zero():
     [
         ("unit,time\n1,0.5\n2,-1", 0.1, "line 3, column `time`: `-1` is not a time"),
         ("unit,time\n1,0.5\n2,late", 0.1, "line 3, column `time`: `late`"),
+        ("unit,time\n1,0.5\n2,NA", 0.1, "line 3.*every spike needs its time"),
+        ("unit,time\n1,0.5\n2,1.5\nTotal,2", 0.1, "line 4.*names a sum"),
         ("unit,time\n1,0.5\n2,1.5", 20, "into 1 bin"),
         ("unit,time\n1,0.5\n2,1e12", 0.001, "unit of the times"),
         ("unit,time\n1,0.5\n2,1.5", 0, "width above 0"),

@@ -13,6 +13,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.data.blocks import Legend, Pile, recode
 from lpsdsl.data.cells import MISSING_KEYS, fold, is_among, is_number, key, plain, shown, tidy
+from lpsdsl.data.column_names import TOTAL
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.places import describe
 from lpsdsl.data.request import Request
@@ -52,7 +53,11 @@ def binned_table(table: Table, width: Any, expected: Sequence[str]) -> Table:
     try:
         if gaps := [cell for cell in block.legends[0].values() if is_among(cell, MISSING_KEYS)]:
             raise BadCell(gaps, "is missing, and every spike needs its unit")
+        if totals := [cell for cell in block.legends[0].values() if TOTAL.fullmatch(fold(cell or ""))]:
+            raise BadCell(totals, "names a sum, and no unit", "delete that row")
         at_fault, legend = 1, block.legends[1]
+        if gaps := [cell for cell in legend.values() if is_among(cell, MISSING_KEYS)]:
+            raise BadCell(gaps, "is missing, and every spike needs its time")
         numbers = read_numbers(legend, MISSING_KEYS, table.header.separator, "time", table.remarks)
         if bad := [legend[code] for code, number in numbers.items() if not number >= 0]:
             raise BadCell(bad, "is not a time of 0 or more", "the bins start at 0, so shift the times")
