@@ -19,6 +19,7 @@ REFUSALS = {
     "a hidden lag ties the rows together": {"hidden lag"},
     "does not serve a hidden Markov model": {"hidden lag"},
     "one hidden variable": None,
+    "classes that rows keep": {"lag", "hidden lag"},
     "nothing to predict": None,
     "there are no intervals": None,
     "cannot hold this model": NOT_PLAIN,
