@@ -70,7 +70,7 @@ def centrality_listings(nodes: Centralities) -> list[Listing]:
         ]
         note = (
             "The CS coefficient is the largest share of the rows that can be dropped while 95% of the refits still "
-            "correlate above 0.7 with the full result. It should be at least 0.25, and better 0.5; 0.75 is the most."
+            "correlate above 0.7 with the full result. It should be 0.25 or more, best above 0.5; 0.75 is the most."
         )
         listings.append(Listing("Stability", ["measure", "CS", "order of the nodes"], rows, "<><", note))
     return listings

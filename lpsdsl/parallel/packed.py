@@ -152,7 +152,8 @@ def joined(shards: Sequence[Shard]) -> Shard:
             replace(s.design, pattern=s.design.pattern + k) for s, k in zip(shards, firsts, strict=False) if s.design
         ]
         names = ("pattern", "stratum", "rows", "weight", "square", *["cluster"] * design.clustered)
-        design = replace(design, **{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        design = replace(design, **arrays)
     return Shard(shards[0].layout, words, counts, design)
 
 

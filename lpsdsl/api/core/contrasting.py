@@ -86,7 +86,7 @@ def contrast_groups(groups: GroupData, options: FitOptions, permutations: Any, w
     if options.select:
         selecting = rule_class(options.select).method_for(options)
         method = selecting if compares_selections(options, groups.labelled) else method
-    # IsingFit's estimator keeps its rule of complete rows.
+    # IsingFit's estimator takes only complete rows.
     missing = options.missing or ("drop" if method == "nodewise" else "marginalize")
     kept = keep_rows(kernels, groups.labelled, missing)
     labelled, sizes = kept.patterns, _group_sizes(groups, kept.patterns, len(graph.nodes))
