@@ -22,8 +22,8 @@ class Budget:
     listed_entries: float = 2.0**28
     # The ways to fill one row's missing cells that are listed, however many such rows there are.
     completions: int = 1 << 8
-    # The draws of one variable in one chain that settling or annealing may take.
-    updates: float = 1.5e9
+    # The processor time of one round of settling, or of annealing, as `sweep_seconds` counts it.
+    seconds: float = 8.0
     # With more patterns than this, data is long: it is packed, and worked through in blocks.
     long_patterns: int = 1 << 16
     # The operations that the scores' covariance of long data may take before a subsample stands in.

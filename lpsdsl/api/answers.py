@@ -93,15 +93,18 @@ class Answers:
         burn_in: int | None = None,
         thin: int | None = None,
         chains: int | None = None,
+        temperature: float = 1.0,
     ) -> Any:
         """n rows as a polars frame, spelt as the data was. `burn_in`, `thin` or `chains` asks for Gibbs sampling.
 
+        At a `temperature` T they follow exp(ψ/T).
         `given` maps labels to values. Or it is a table of the given variables, whose rows are
         used in order, over and over; n is then its length unless told. A dict may mix columns and values.
         """
         rng, options = conditions.generator(seed), gibbs_options(burn_in, thin, chains)
         values, table = conditions.values_and_table(given)
         model, row = self._core.compiled, conditions.held(self._core.compiled, values)
+        temperature = conditions.temperature(temperature, runs_forward(model, row))
         if runs_forward(model, row):
             frame, sampler = series_frame(
                 model, self._core.theta, n, row, table, ReadOptions(), with_hidden, options, rng
@@ -119,8 +122,11 @@ class Answers:
                 conditions.one_row(self._core.compiled, given, ", or a table of them"),
                 np.zeros(1, np.intp),
             )
-        sampler, blocks = self._core.draw(n, evidence, order, with_hidden, options, rng)
-        issue(sampler.warnings + self._core.doubts_given(evidence))
+        sampler, blocks = self._core.draw(n, evidence, order, with_hidden, options, rng, temperature)
+        issue(
+            sampler.warnings
+            + (self._core.doubts(beyond_data=True) if temperature > 1 else self._core.doubts_given(evidence))
+        )
         return self._core.sample_frame(Rows(np.concatenate([b.states for b in blocks]), evidence.reals), with_hidden)
 
     def query(self, *labels: str, given: Any = None, seed: int = 0, most_likely: int | None = None) -> Any:

@@ -1,4 +1,4 @@
-"""Progress on a terminal. A thread draws it, so that it also shows during a step that cannot report any."""
+"""Progress on a terminal, or in a log. A thread draws it, so that it also shows during a step that reports none."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ from typing import Any, TextIO
 from lpsdsl import progress
 
 _PATIENCE_SECONDS, _TICK_SECONDS = 0.7, 0.1
+_SECONDS_PER_LINE = 30.0
+# A command cannot know what follows a task, so each task fills this share of what is left of the bar.
+_SHARE = 0.9
 
 
 @dataclass(eq=False)
@@ -22,9 +25,15 @@ class _Task:
     total: float | None = None
     done: float = 0.0
     started: float = field(default_factory=time.monotonic)
+    # How full the bar was when it first showed this task.
+    base: float | None = None
 
     def advance(self, amount: float) -> None:
         self.done += amount
+
+    @property
+    def share(self) -> float:
+        return min(self.done / self.total, 1.0) if self.total else 0.0
 
 
 class _Watched:
@@ -42,7 +51,7 @@ class _Watched:
 
 
 class _Bars:
-    """One line: the outermost task that has run for a while or, failing that, the time that the command has taken."""
+    """One bar that never goes back, named for the outermost task that has run for a while, with the command's time."""
 
     def __init__(self, patience: float) -> None:
         self._patience = patience
@@ -53,6 +62,7 @@ class _Bars:
         self._last_text = 0.0
         self._shown: _Task | None = None
         self._bar: Any = None
+        self._filled, self._started = 0.0, time.monotonic()
 
     @contextmanager
     def task(self, description: str, total: float | None) -> Iterator[progress.Advance]:
@@ -82,44 +92,65 @@ class _Bars:
         with self._lock:
             self._show(None)
 
+    def log_until(self, ended: threading.Event, interval: float) -> None:
+        while not ended.wait(interval):
+            for task in self._tasks[:1]:
+                share = f"{self._fill(task):.0%}, " * bool(task.total)
+                print(
+                    f"{task.description}: {share}{time.monotonic() - self._started:.0f} s so far",
+                    file=self._terminal,
+                    flush=True,
+                )
+
+    def _fill(self, task: _Task) -> float:
+        task.base = self._filled if task.base is None else task.base
+        self._filled = max(self._filled, task.base + (1 - task.base) * _SHARE * task.share)
+        return self._filled
+
     def _show(self, task: _Task | None) -> None:
-        if task is not self._shown:
-            if self._bar:
-                self._bar.stop()
-            self._shown, self._bar = task, task and _start_bar(task, self._terminal)
+        if self._bar and not task:
+            self._bar.stop()
+        self._shown, self._bar = task, task and (self._bar or _start_bar(self._terminal))
         if task:
-            seconds = time.monotonic() - task.started + self._patience * (task is self._command)
-            steps = f"step {task.done:,.0f}, " if task.done and task.total is None else ""
-            self._bar.update(self._bar.task_ids[0], completed=task.done, spent=f"{steps}{seconds:.0f} s", refresh=True)
+            filled, spent = self._fill(task), f"{time.monotonic() - self._started:.0f} s"
+            spent = f"step {task.done:,.0f}, {spent}" if task.done and task.total is None else spent
+            shown = {"completed": filled, "total": 1.0} if filled else {}
+            self._bar.update(self._bar.task_ids[0], description=task.description, spent=spent, refresh=True, **shown)
 
 
-def _start_bar(task: _Task, terminal: TextIO) -> Any:
+def _start_bar(terminal: TextIO) -> Any:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-    measured = (TaskProgressColumn(), TimeRemainingColumn()) if task.total else (TextColumn("{task.fields[spent]}"),)
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
-        *measured,
+        TaskProgressColumn(),
+        TextColumn("{task.fields[spent]}"),
+        TimeRemainingColumn(),
         console=Console(file=terminal),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,
         redirect_stderr=False,
     )
-    bar.add_task(task.description, total=task.total, spent="")
+    bar.add_task("", total=None, spent="")
     bar.start()
     return bar
 
 
 @contextmanager
-def showing_progress(patience: float = _PATIENCE_SECONDS) -> Iterator[None]:
-    """For the length of one command. It does nothing unless standard error is a terminal."""
-    if not sys.stderr.isatty():
-        yield
-        return
+def showing_progress(patience: float = _PATIENCE_SECONDS, interval: float = _SECONDS_PER_LINE) -> Iterator[None]:
+    """For the length of one command. If standard error is no terminal, it gets a line at each `interval`."""
     bars, ended = _Bars(patience), threading.Event()
+    if not sys.stderr.isatty():
+        threading.Thread(target=bars.log_until, args=(ended, interval), daemon=True).start()
+        try:
+            with progress.shown_on(bars.task):
+                yield
+        finally:
+            ended.set()
+        return
     results: Any = _Watched(sys.stdout, partial(bars.make_way, is_result=True, on_terminal=sys.stdout.isatty()))
     notices: Any = _Watched(sys.stderr, partial(bars.make_way, is_result=False, on_terminal=True))
     drawing = threading.Thread(target=bars.draw_until, args=(ended,), daemon=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -36,20 +36,22 @@ class FieldMap:
         self._bias = (positions[orders == 0], self.field[orders == 0])
         columns = self.observed[orders == 1, 0]
         self._span = slice(int(columns.min()), int(columns.max()) + 1) if len(columns) else slice(0, 0)
-        self._slope = (positions[orders == 1], self.field[orders == 1], columns - self._span.start)
+        # The linear terms' coefficients, and their cells in the flattened matrix of slopes.
+        self._shape = (self.count, self._span.stop - self._span.start)
+        self._slope = (positions[orders == 1], self.field[orders == 1] * self._shape[1] + columns - self._span.start)
         self._higher = []
         for field in np.unique(self.field[orders > 1]):
             of_field = (orders > 1) & (self.field == field)
             self._higher.append((field, Polynomial(self.observed[of_field], positions[of_field], ones)))
 
-    def _slopes(self, coefficients: Floats) -> Floats:
-        positions, fields, columns = self._slope
-        slopes = np.zeros((self.count, self._span.stop - self._span.start))
-        slopes[fields, columns] = coefficients[positions]
+    def _slopes(self, coefficients: Floats, dtype: Any = float) -> Floats:
+        positions, cells = self._slope
+        slopes = np.zeros(self._shape, dtype)
+        slopes.reshape(-1)[cells] = coefficients.take(positions).astype(dtype, copy=False)
         return slopes
 
     def value(self, values: Floats, coefficients: Floats) -> Floats:
-        fields = self._slopes(coefficients).astype(values.dtype, copy=False) @ values[self._span]
+        fields = self._slopes(coefficients, values.dtype) @ values[self._span]
         bias = np.zeros((self.count, 1), values.dtype)
         bias[self._bias[1], 0] = coefficients[self._bias[0]]
         fields += bias
@@ -60,8 +62,8 @@ class FieldMap:
     def add_moments(self, values: Floats, by_field: Floats, total: Floats) -> None:
         by_field = by_field.astype(values.dtype, copy=False)
         total[self._bias[0]] += by_field.sum(axis=1)[self._bias[1]]
-        positions, fields, columns = self._slope
-        total[positions] += (by_field @ values[self._span].T)[fields, columns]
+        positions, cells = self._slope
+        total[positions] += (by_field @ values[self._span].T).take(cells)
         for field, polynomial in self._higher:
             polynomial.add_moments(values, by_field[field], total)
 
@@ -106,7 +108,7 @@ class SumOut:
         layers, rows = source.shape
         width = int(summation.width) * layers
         steps = sum(len(part.variables) if part.way == "elimination" else 1 for part in summation.parts)
-        self._parts = list(chunks(rows, width, min(steps << 17, 1 << 22)))
+        self._parts = list(chunks(rows, width, min(max(steps << 17, 512 * width), 1 << 22)))
         self._kept: list[tuple[slice, JointPosterior]] | None = None
         if width * rows <= _KEPT_CELLS or len(self._parts) == 1:
             self._kept = list(self.posteriors())

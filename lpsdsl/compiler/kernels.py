@@ -125,6 +125,14 @@ class Kernels:
         return self.space.possible(rows)
 
     @cached_property
+    def weight_columns(self) -> Ints | None:
+        """Each weight's monomial, if the weights and the monomials are the same things in another order."""
+        weights = self.weights
+        same = weights.one_each and weights.size == len(self.columns.monomials) and not self.structure.tables
+        same = same and bool((weights.coefficient == 1).all() and np.bincount(weights.monomial).max(initial=1) == 1)
+        return self.columns.monomials[weights.monomial] if same and not np.any(weights.offset) else None
+
+    @cached_property
     def splits(self) -> Splits:
         return Splits.of(self.columns.monomials)
 

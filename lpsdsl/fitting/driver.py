@@ -36,6 +36,7 @@ from lpsdsl.fitting.selection.rules.base import Selected, Selector
 from lpsdsl.fitting.survey.figures import survey_warnings, surveyed
 from lpsdsl.fitting.uncertainty.bootstrap import bootstrapped, require_bootstrap
 from lpsdsl.fitting.uncertainty.subsamples import require_stability, with_stability
+from lpsdsl.inference.family import sketch_family
 from lpsdsl.inference.markov import answered, is_start
 from lpsdsl.parallel.tasks import Mapper, in_turn
 from lpsdsl.schema import Patterns
@@ -70,6 +71,7 @@ def fit_dataset(
         record = bootstrapped(record, refitter, mapper) if options.bootstrap else record
         record = with_stability(record, refitter, mapper) if options.stability else record
     record = replace(record, classes=class_table(kernels, record, fitted.sample.patterns))
+    record = replace(record, family=sketch_family(kernels, fitted.sample.patterns.pilot))
     visible, given = digests(dataset.variables, fitted.sample.patterns)
     warnings = record.warnings + dataset.warnings
     return replace(record, data_digest=visible, given_digests=given, notes=dataset.notes, warnings=warnings)

@@ -13,6 +13,7 @@ from lpsdsl.fitting.derived import ClassTable, Undetermined
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.survey.record import Survey
+from lpsdsl.inference.family import FamilySketch
 
 STATUSES = ("estimated", "fixed", "zeroed", "infinite", "aliased")
 ESTIMATED, FIXED, ZEROED, INFINITE, ALIASED = range(len(STATUSES))
@@ -133,6 +134,7 @@ class FitRecord:
     reached: int | None = None
     undetermined: Undetermined | None = None
     classes: ClassTable | None = None
+    family: FamilySketch | None = None
     selection: Selection | None = None
     bootstrap: Bootstrap | None = None
     stability: Stability | None = None

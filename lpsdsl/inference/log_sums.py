@@ -18,6 +18,7 @@ from lpsdsl.sampling.allocation import chain_count
 from lpsdsl.sampling.annealing import anneal, find_path, log_mean, representatives
 from lpsdsl.sampling.bridge import bridge
 from lpsdsl.sampling.chains import Chains, dispersed_starts, starting_rows
+from lpsdsl.sampling.layout import sweep_seconds
 from lpsdsl.sampling.proposal import is_autoregressive
 from lpsdsl.sampling.settling import Settled, settle
 from lpsdsl.schema import Rows
@@ -70,7 +71,7 @@ def bridged(settled: Settled, group: Ints, draws: float) -> LogSums | None:
 
 def annealed(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Generator) -> LogSums:
     """Cool chains from the uniform distribution to the model, more slowly until their weights agree."""
-    width = len(evidence.open_variables)
+    width, seconds = len(evidence.open_variables), sweep_seconds(kernels, evidence.open_variables)
     path = find_path(kernels, theta, evidence, rng)
     in_all = min(_CHAINS, max(_FEWEST_CHAINS, _CELLS // width))
     chains = max(_FEWEST_CHAINS_EACH, in_all // len(evidence))
@@ -87,7 +88,7 @@ def annealed(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Gen
         return log_weights, log_q
 
     # The trials only set the number of steps: to stop on a run that looks good would bias it.
-    most = max(_FEWEST_STEPS, min(_MOST_STEPS, int(budget().updates / (4 * width * chains * len(evidence)))))
+    most = max(_FEWEST_STEPS, min(_MOST_STEPS, int(budget().seconds / (seconds * chains * len(evidence)))))
     few = representatives(evidence)
     steps = min(most, max(_FEWEST_STEPS, math.ceil(path.length**2)))
     while steps < most:

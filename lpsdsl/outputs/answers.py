@@ -12,6 +12,7 @@ from lpsdsl.errors import LpsdslWarning, counted, some_of
 from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.scoring import Score
+from lpsdsl.inference.family import FamilyMatch
 from lpsdsl.inference.likeliest import Likeliest
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.inference.sampler import Sampler
@@ -142,6 +143,12 @@ def sampler_values(sampler: Sampler) -> dict[str, Any]:
         "r_hat": mixing and mixing.r_hat,
         "autocorrelation_time": mixing.time if mixing and mixing.mixed else None,
     }
+
+
+def describe_match(match: FamilyMatch, method: str, temperature: float) -> str:
+    text = f"Against the family, the pair correlations have r = {match.r:.2f} and a slope of {match.slope:.2f}."
+    better = method not in ("mle", "mcmle") and temperature == 1
+    return text + f" A `{method}` fit is for contacts and effects; for sequences, fit with `--method mcmle`." * better
 
 
 def describe_sampler(sampler: Sampler) -> str:

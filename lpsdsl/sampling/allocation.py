@@ -9,12 +9,13 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.compiler.kernels import Kernels
 
-_FEWEST_CHAINS, _MOST_CHAINS, _CELLS = 256, 2_048, 1 << 18
+_FEWEST_CHAINS, _MOST_CHAINS, _CELLS, _STATES = 256, 2_048, 1 << 18, 3_500_000
 
 
 def chain_count(kernels: Kernels) -> int:
     """Enough that a call's overhead is small, and few enough that a sweep of a large model is quick."""
-    return int(np.clip(_CELLS // len(kernels.variables) // 64 * 64, _FEWEST_CHAINS, _MOST_CHAINS))
+    count = min(_CELLS // len(kernels.variables), _STATES // int(kernels.sizes.sum()))
+    return int(np.clip(count // 128 * 128, _FEWEST_CHAINS, _MOST_CHAINS))
 
 
 @dataclass(frozen=True, eq=False)

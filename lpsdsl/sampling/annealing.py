@@ -9,6 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
+from lpsdsl.parallel.threads import side_by_side
 from lpsdsl.progress import Advance
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.schema import Rows
@@ -58,6 +59,7 @@ def find_path(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Ge
     return Path(np.array(betas), np.array(distances))
 
 
+@side_by_side()
 def anneal(chains: Chains, betas: Floats, advance: Advance) -> Floats:
     """Each chain's log weight Σₖ (βₖ₊₁ - βₖ) · log q(xₖ), where xₖ has had a sweep at βₖ.
 

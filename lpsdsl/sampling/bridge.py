@@ -13,12 +13,15 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.budget import budget
+from lpsdsl.parallel.threads import on_threads, side_by_side
 from lpsdsl.progress import task
 from lpsdsl.sampling.jumps import Jumps
+from lpsdsl.sampling.layout import sweep_seconds
 from lpsdsl.sampling.settling import Settled
 
 # A group needs about this many jumps' worth of overlap, or its estimate leans one way.
 _OVERLAP_NEEDED, _OVERLAP_AIMED_AT = 2.0, 6.0
+_SWEEPS_PER_ROUND = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,21 +33,27 @@ class Bridge:
     sound: bool
 
 
+@side_by_side()
 def bridge(settled: Settled, group: Ints, draws: float) -> Bridge:
     """`group` numbers the chains of one set, and is the same for chains on the same evidence. They must be jumping."""
     assert settled.schedule.proposal
-    jumps, sets, fewest = Jumps(settled.schedule.proposal), (settled.near, settled.far), int(np.bincount(group).min())
-    jumps.jump(settled.near)
+    jumps, near, fewest = Jumps(settled.schedule.proposal), settled.near, int(np.bincount(group).min())
+    jumps.jump(near)
     rounds = max(draws / (2 * len(group)), _OVERLAP_AIMED_AT / (fewest * max(jumps.accepted, 1e-3)))
-    rounds = math.ceil(max(2, min(rounds, budget().updates / (8 * settled.near.states.size))))
+    seconds = 2 * len(near) * _SWEEPS_PER_ROUND * sweep_seconds(near.kernels, near.kernels.modelled)
+    rounds = math.ceil(max(2, min(rounds, budget().seconds / seconds)))
     present, proposed = np.empty((2, rounds, 2, len(group)), np.float32)
+
+    def run(side: int) -> None:
+        chains = (near, settled.far)[side]
+        for i in range(rounds):
+            jump = jumps.jump(chains)
+            present[i, side], proposed[i, side] = jump.present, jump.proposed
+            chains.gibbs.step(chains, 2)
+            advance(1)
+
     with task("estimating the likelihood", 2 * rounds) as advance:
-        for side, chains in enumerate(sets):
-            for i in range(rounds):
-                jump = jumps.jump(chains)
-                present[i, side], proposed[i, side] = jump.present, jump.proposed
-                chains.gibbs.step(chains)
-                advance(1)
+        on_threads(run, range(2))
     return balance(present.reshape(rounds, -1), proposed.reshape(rounds, -1), np.tile(group, 2), settled.mixing.mixed)
 
 

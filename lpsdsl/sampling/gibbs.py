@@ -10,7 +10,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.parallel.threads import on_threads, thread_count
-from lpsdsl.sampling.layout import LANES, ROW, aligned, layout_of
+from lpsdsl.sampling.layout import LANES, ROW, Numbers, aligned, layout_of, padded
 from lpsdsl.sampling.state import ChainState, precision_for
 from lpsdsl.schema import MISSING, Rows
 
@@ -33,7 +33,7 @@ class Arrays(NamedTuple):
 
 
 class Room(NamedTuple):
-    """One thread's working memory. The first five are for the chains that go together; the others for one vector."""
+    """One thread's working memory. The first six are for the chains that go together; the others for one vector."""
 
     values: Floats  # of the slots
     positions: Floats  # of the totals
@@ -48,12 +48,6 @@ class Room(NamedTuple):
     places: Ints
 
 
-def padded(array: np.ndarray, dtype: type) -> np.ndarray:
-    result = np.zeros((*array.shape[:-1], -(-array.shape[-1] // LANES) * LANES), dtype)
-    result[..., : array.shape[-1]] = array
-    return result
-
-
 class Gibbs:
     """Draws each of `variables` once, the hidden ones last. A chain's draws do not depend on the number of threads."""
 
@@ -62,6 +56,7 @@ class Gibbs:
         self._layout, self._dtype = layout_of(kernels), precision_for(evidence)
         self._order = variables[np.argsort(np.isin(variables, kernels.hidden), kind="stable")]
         self._rooms: list[Room] = []
+        self._followed: tuple[Floats, Numbers] | None = None
         reals = columns.evaluate_reals(evidence)
         positions = np.zeros((len(kernels.tallies), len(chains)))
         for row, tally in zip(positions, kernels.tallies, strict=True):
@@ -99,7 +94,9 @@ class Gibbs:
             0,
             0,
         )
-        model, code = (layout.shape, layout.at(chains.theta, self._dtype)), getattr(sweep, action)
+        if self._followed is None or self._followed[0] is not chains.theta:
+            self._followed = chains.theta, layout.at(chains.theta, self._dtype)
+        model, code = (layout.shape, self._followed[1]), getattr(sweep, action)
         work = float(layout.work[order].sum()) + 1
         for turns in chunks(sweeps, int(work * self._together), int(_MOST_WORK)):
             key, length = int(chains.rng.integers(1 << 63)), turns.stop - turns.start
@@ -126,7 +123,7 @@ class Gibbs:
             np.empty((together, len(layout.shape.rows)), np.int32),
             np.empty(together, np.int32),
             aligned((together, 4), dtype),
-            aligned((LANES, ROW), single),
+            aligned((together, ROW), single),
             aligned(by_state, dtype),
             aligned(by_state, dtype),
             aligned(by_state, single),

@@ -28,6 +28,7 @@ class Jumps:
     """
 
     def __init__(self, proposal: Proposal, period: int = 1) -> None:
+        proposal.trained()
         self.proposal, self._period, self._steps = proposal, period, 0
         self.last: Jump | None = None
         self.accepted = 1.0
@@ -40,13 +41,17 @@ class Jumps:
     def jump(self, chains: ChainState) -> Jump:
         kernels, states, rng = chains.kernels, chains.states, chains.rng
         given, held = covariates(kernels, chains.evidence), chains.held if chains.held[kernels.visible].any() else None
-        present = chains.psi().values - self.proposal.log_density(states, given, held, rng)
+        psi = chains.log_q() if kernels.linear else chains.psi().values
+        present = psi - self.proposal.log_density(states, given, held, rng)
         drawn, density = self.proposal.draw(states, given, held, rng)
         rows = Rows(drawn.T, chains.evidence.reals)
         logs = quick_batch(kernels.psi, rows).at(chains.theta)
         rows = rows if kernels.linear else logs.draw(rng)
         proposed = logs.values - density
         taken = proposed - present > -rng.standard_exponential(len(chains))
-        chains.moved(np.where(taken, rows.states.T, states))
-        self.last, self.accepted = Jump(present, proposed, rows), float(taken.mean())
-        return self.last
+        # Arithmetic is several times as quick as `np.where` here.
+        states += (rows.states.T - states) * taken
+        chains.moved(gains=np.where(taken, logs.values - psi, 0.0) if kernels.linear else None)
+        jump = Jump(present, proposed, rows)
+        self.last, self.accepted = jump, float(taken.mean())
+        return jump

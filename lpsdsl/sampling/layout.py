@@ -13,10 +13,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.stars import Splits
 from lpsdsl.compiler.tallies import stacked
+from lpsdsl.parallel.threads import on_threads
 
 # The chains in one vector, and the couplings in one row of the table.
 LANES, ROW = 64, 24
@@ -67,9 +68,12 @@ class Layout:
 
     def __init__(self, kernels: Kernels) -> None:
         columns, self._weights, self._tallies = kernels.columns, kernels.weights, kernels.tallies
+        # Where the weights are the monomials, θ itself serves as their coefficients.
+        self._by_weight = kernels.weight_columns is not None
+        monomials = columns.monomials if kernels.weight_columns is None else kernels.weight_columns
         offset, slope, level = _column_forms(kernels)
-        place, rows, others = self._table(kernels, level)
-        splits = Splits.of(columns.monomials[others])
+        place, rows, others = self._table(kernels, monomials, level)
+        splits = Splits.of(monomials[others])
         modelled = columns.of(kernels.modelled)[splits.column]
         order = np.flatnonzero(modelled)[np.lexsort((splits.cofactor[modelled, 0], splits.column[modelled]))]
         column, monomial, cofactor = splits.column[order], others[splits.monomial[order]], splits.cofactor[order]
@@ -112,12 +116,12 @@ class Layout:
         self.shape = shape = Shape(offset=offset.astype(np.float32), slope=slope.astype(np.float32), **arrays)
         terms = (shape.pair_starts + shape.product_starts * cofactor.shape[1])[columns.starts]
         by_totals = np.bincount(variable, counts[total], len(place)) * kernels.sizes
-        self.work: Floats = kernels.sizes / 4 + np.diff(terms) / 80 + by_totals / 2 + (place >= 0) * len(rows) * 0.7
+        self.work: Floats = 0.45 * kernels.sizes + np.diff(terms) / 64 + by_totals + (place >= 0) * len(rows) * 1.2
         self._latest: tuple[Floats, type, Numbers] | None = None
 
-    def _table(self, kernels: Kernels, level: Ints) -> tuple[Ints, Ints, Ints]:
+    def _table(self, kernels: Kernels, monomials: Ints, level: Ints) -> tuple[Ints, Ints, Ints]:
         """Each variable's place and its states' rows, and the monomials that the table does not hold."""
-        columns, monomials = kernels.columns, kernels.columns.monomials
+        columns = kernels.columns
         widths, categorical = np.diff(columns.starts), [v.domain.kind == "categorical" for v in kernels.variables]
         is_tabled = (widths >= _FEWEST_TABLED_COLUMNS) & (widths <= ROW) & categorical
         inside = np.append(columns.of(np.flatnonzero(is_tabled)), False)[
@@ -138,18 +142,26 @@ class Layout:
         self.tabled: Ints = np.flatnonzero(inside).astype(np.int32)
         first, second = monomials[self.tabled, 0], monomials[self.tabled, -1 if monomials.shape[1] < 2 else 1]
         # Where each tabled monomial stands in the flattened couplings: for its first variable, and for its second.
-        self.cells = as_own[first] + as_other[second], as_own[second] + as_other[first]
-        self.table_shape = (len(rows), height, ROW)
+        self._cells = as_own[first] + as_other[second], as_own[second] + as_other[first]
+        self._table_shape = (len(rows), height, ROW)
         return place, rows, np.flatnonzero(~inside)
 
     def at(self, theta: Floats, dtype: type[np.floating]) -> Numbers:
         """Several sets of chains follow one θ, so the latest is kept."""
-        if (latest := self._latest) and latest[1] is dtype and np.array_equal(latest[0], theta):
+        from lpsdsl.sampling.compiled.pairs import scatter
+
+        if (latest := self._latest) and latest[1] is dtype and (latest[0] is theta or np.array_equal(latest[0], theta)):
             return latest[2]
-        coefficients, couplings = self._weights.coefficients(theta), aligned(self.table_shape, np.float32)
-        tabled = coefficients.astype(np.float32).take(self.tabled)
-        for cells in self.cells:
-            couplings.reshape(-1)[cells] = tabled
+        self._latest, couplings = None, aligned(self._table_shape, np.float32)
+        coefficients = theta if self._by_weight else self._weights.coefficients(theta)
+        if len(self.tabled):
+            source, (first, second), cells = (
+                coefficients.astype(np.float32, copy=False),
+                self._cells,
+                couplings.reshape(-1),
+            )
+            parts = chunks(len(first), 1, 1 << 20)
+            on_threads(lambda part: scatter(source, self.tabled[part], first[part], second[part], cells), parts)
         potentials = [
             values
             for t in self._tallies
@@ -157,7 +169,7 @@ class Layout:
         ]
         pairs, products = np.array(coefficients[self._pairs], dtype), np.array(coefficients[self._products], dtype)
         numbers = Numbers(pairs, products, couplings, np.concatenate([np.zeros(0), *potentials]).astype(dtype))
-        self._latest = theta.copy(), dtype, numbers
+        self._latest = theta.copy() if theta.flags.writeable else theta, dtype, numbers
         return numbers
 
 
@@ -168,6 +180,18 @@ def layout_of(kernels: Kernels) -> Layout:
     if kernels not in _layouts:
         _layouts[kernels] = Layout(kernels)
     return _layouts[kernels]
+
+
+def sweep_seconds(kernels: Kernels, variables: Ints) -> float:
+    """About the processor time of one chain's sweep. Budgets count in it, so that no result depends on a clock."""
+    return 1e-9 * float(layout_of(kernels).work[variables].sum())
+
+
+def padded(array: np.ndarray, dtype: type) -> np.ndarray:
+    """With zeros, to whole vectors along the last axis."""
+    result = np.zeros((*array.shape[:-1], -(-array.shape[-1] // LANES) * LANES), dtype)
+    result[..., : array.shape[-1]] = array
+    return result
 
 
 def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:

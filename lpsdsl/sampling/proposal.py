@@ -10,20 +10,20 @@ row is log proposal(class, row) - log r(class | row), and q / density has the me
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, chunks
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.sampling.logistic import LARGEST_LOGIT, class_chances, regressions, softmax
+from lpsdsl.sampling.layout import LANES, aligned, padded
+from lpsdsl.sampling.logistic import class_chances, regressions, softmax
 from lpsdsl.schema import Rows
 
 _CLASSES, _BITS_PER_CLASS = 8, 3
 # With more bits than this the regressions would be costly and mostly noise, so bits depend on the class alone.
 _MOST_PREDICTING_BITS = 400
 _TRAINING_CELLS, _TRAINING_ROWS_PER_BIT, _FEWEST_TRAINING_ROWS = 1 << 21, 128, 1_024
-_BLOCK, _CELLS, _REGRESSION_STEPS = 16, 1 << 18, 10
+_REGRESSION_STEPS = 10
 
 
 def covariates(kernels: Kernels, rows: Rows) -> Floats:
@@ -59,133 +59,88 @@ class Proposal:
         states, given = np.ascontiguousarray(draws.states.T), covariates(kernels, draws)
         self._centre, self._spread = given.mean(axis=1)[:, None], given.std(axis=1)[:, None]
         self._spread[self._spread == 0] = 1
-        bits = self._bits(states)
+        bits = self._bits(states).astype(np.float32)
         self.classes = min(_CLASSES, 1 + len(bits) // _BITS_PER_CLASS)
         chances, self._shares = class_chances(bits, self.classes, rng)
         self._log_odds, self._log_off = np.log(chances / (1 - chances)), np.log1p(-chances)
+        # A class is written in bits too, which come first.
+        self._follows = np.r_[np.arange(self.classes - 1) > 0, self._level[:, 0] > 0]
+        self._predicting = self.classes - 1 + len(bits) * is_autoregressive(kernels)
+        self._training = self._leading(given), np.vstack([self._class_bits(_pick(self._posterior(bits), rng)), bits])
+        self._slopes: Floats | None = None
 
-        # Predictors: the constant, covariates, the class's bits, the row's bits.
-        self._lead = 1 + len(given)
-        self._head = self._lead + self.classes - 1
-        self._width = self._head + len(bits) * is_autoregressive(kernels)
-        self._training = self._values(bits, _pick(self._posterior(bits), rng), given)
-
-    @cached_property
-    def _slopes(self) -> Floats:
-        """Fitted when first needed: chains that mix without jumps only ask for `membership`."""
-        values = self._training
-        del self._training
-        reach = np.minimum(np.arange(self._lead, len(values)), self._width)
-        asked = self._asked(values, None)
-        return regressions(values[: self._width], values[self._lead :], asked, reach, _REGRESSION_STEPS)
-
-    def __getstate__(self) -> dict[str, object]:
-        """Workers get the slopes, and not the draws behind them."""
-        return {"_slopes": self._slopes} | vars(self)
-
-    def _bits(self, states: Ints) -> Floats:
-        return (states[self._variable] > self._level).astype(np.float32)
-
-    def _posterior(self, bits: Floats, seen: Flags | None = None) -> Floats:
-        if seen is None:
-            logs = self._log_odds @ bits + self._log_off.sum(axis=1, keepdims=True)
-        else:
-            logs = self._log_odds @ (bits * seen) + self._log_off @ seen.astype(np.float32)
-        return softmax(logs + np.log(self._shares))
+    def trained(self) -> Floats:
+        """The slopes, fitted when first needed: chains that mix without jumps only ask for `membership`."""
+        if self._slopes is None:
+            leading, bits = self._training
+            asked, later = np.ones_like(bits), np.flatnonzero(self._follows)
+            asked[later] = bits[later - 1]
+            predictors = np.vstack([leading, bits[: self._predicting]])
+            reach = np.minimum(len(leading) + np.arange(len(bits)), len(predictors))
+            self._slopes = regressions(predictors, bits, asked if len(later) else None, reach, _REGRESSION_STEPS)
+        return self._slopes
 
     def membership(self, states: Ints) -> Floats:
         """r, as (classes, chains): the slowest thing about a chain that is caught in one mode."""
         return self._posterior(self._bits(states))
 
-    def _values(self, bits: Floats, classes: Ints, given: Floats) -> Floats:
-        values = np.empty((self._head + len(bits), bits.shape[1]), np.float32)
-        values[0], values[1 : self._lead] = 1, (given - self._centre) / self._spread
-        values[self._lead : self._head], values[self._head :] = classes > np.arange(self.classes - 1)[:, None], bits
-        return values
-
-    def _asked(self, values: Floats, held: Flags | None) -> Floats:
-        """Which bits are drawn, the class's first. A chain with held cells takes its class from those."""
-        asked = np.ones((len(values) - self._lead, values.shape[1]), np.float32)
-        class_bits = self.classes - 1
-        asked[1:class_bits] = values[self._lead : self._head - 1]
-        if not self._two_state:
-            later = np.flatnonzero(self._level)
-            asked[class_bits + later] = values[self._head + later - 1]
-        if held is not None:
-            asked[:class_bits] = 0
-            asked[class_bits:] *= ~held[self._variable]
-        return asked
-
-    def _log_density(self, values: Floats, logits: Floats, r: Floats, held: Flags | None) -> Floats:
-        """Overwrites `logits`."""
-        bits, classes = values[self._head :], values[self._lead : self._head].sum(axis=0).astype(np.intp)
-        np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT, out=logits)
-        logits *= 1 - 2 * values[self._lead :]
-        np.exp(logits, out=logits)
-        logits += 1
-        losses = np.einsum("br,br->r", np.log(logits, out=logits), self._asked(values, held))
-        own = (classes, np.arange(len(classes)))
-        if held is not None:
-            losses -= np.log(self._posterior(bits, held[self._variable])[own])
-        return -losses - np.log(r[own])
-
     def log_density(self, states: Ints, given: Floats, held: Flags | None, rng: np.random.Generator) -> Floats:
         """Of these rows, each with a class drawn from r."""
-        logs = np.empty(states.shape[1])
-        for part in chunks(len(logs), len(self._slopes), _CELLS):
-            bits = self._bits(states[:, part])
-            r = self._posterior(bits)
-            values = self._values(bits, _pick(r, rng), given[:, part])
-            own = None if held is None else held[:, part]
-            logs[part] = self._log_density(values, self._slopes @ values[: self._width], r, own)
-        return logs
+        bits = self._bits(states)
+        r = self._posterior(bits)
+        classes = _pick(r, rng)
+        logs = self._regress(classes, bits, given, held, -1)[2] - np.log(r[classes, np.arange(len(classes))])
+        return logs if held is None else logs + np.log(self._posterior(bits, held)[classes, np.arange(len(classes))])
 
     def draw(self, states: Ints, given: Floats, held: Flags | None, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """A copy of `states` with new visible cells, and its log density."""
-        drawn, logs = states.copy(), np.empty(states.shape[1])
-        for part in chunks(len(logs), len(self._slopes), max(_CELLS, 2_048 * len(self._slopes))):
-            own = None if held is None else held[:, part]
-            values, logits = self._draw_bits(states[:, part], given[:, part], own, rng)
-            bits = values[self._head :]
-            logs[part] = self._log_density(values, logits, self._posterior(bits), own)
-            wide = np.flatnonzero(np.diff(self._starts, append=len(bits)))
-            drawn[self._visible[wide], part] = bits if self._two_state else np.add.reduceat(bits, self._starts[wide])
+        """A copy of `states` with new visible cells, and its log density. A chain's held cells choose its class."""
+        bits, chains = self._bits(states), np.arange(states.shape[1])
+        by_held = None if held is None else self._posterior(bits, held)
+        classes = np.zeros_like(chains) if by_held is None else _pick(by_held, rng)
+        classes, bits, logs = self._regress(classes, bits, given, held, int(rng.integers(1 << 63)))
+        logs += (0.0 if by_held is None else np.log(by_held[classes, chains])) - np.log(
+            self._posterior(bits)[classes, chains]
+        )
+        drawn, wide = states.copy(), np.flatnonzero(np.diff(self._starts, append=len(bits)))
+        drawn[as_slice(self._visible[wide])] = (
+            bits if self._two_state else np.add.reduceat(bits, self._starts[wide], dtype=np.int16)
+        )
         return drawn, logs
 
-    def _draw_bits(
-        self, states: Ints, given: Floats, held: Flags | None, rng: np.random.Generator
-    ) -> tuple[Floats, Floats]:
-        lead, class_bits, count = self._lead, self.classes - 1, states.shape[1]
-        values = self._values(self._bits(states), np.zeros(count, np.intp), given)
-        thresholds = _thresholds(rng, (len(self._slopes), count))
+    def _regress(
+        self, classes: Ints, bits: Flags, given: Floats, held: Flags | None, key: int
+    ) -> tuple[Ints, Flags, Floats]:
+        """The classes and the bits, drawn anew unless the key is negative; and the regressions' log chance of them."""
+        from lpsdsl.sampling.compiled.regressions import regress
+
+        count, head, leading = len(classes), self.classes - 1, padded(self._leading(given), np.float32)
+        all_bits = padded(np.vstack([self._class_bits(classes), bits]), np.int8)
+        is_open, logs = np.ones_like(all_bits), np.zeros(all_bits.shape[1])
         if held is not None:
-            seen = held[self._variable]
-            classes = _pick(self._posterior(values[self._head :], seen), rng)
-            thresholds[:class_bits] = np.where(classes > np.arange(class_bits)[:, None], -np.inf, np.inf)
-            np.copyto(thresholds[class_bits:], np.where(values[self._head :], -np.inf, np.inf), "unsafe", where=seen)
-        follows = np.r_[np.arange(class_bits) > 0, self._level[:, 0] > 0].tolist()
-        logits = np.empty_like(thresholds)
-        for block in chunks(len(logits), 1, _BLOCK):
-            known = min(lead + block.start, self._width)
-            np.matmul(self._slopes[block, :known], values[:known], out=logits[block])
-            for b in range(block.start, block.stop):
-                if (stop := min(lead + b, self._width)) > known:
-                    logits[b] += np.dot(self._slopes[b, known:stop], values[known:stop])
-                np.less(thresholds[b], logits[b], out=values[lead + b])
-                if follows[b]:
-                    values[lead + b] *= values[lead + b - 1]
-        return values, logits
+            is_open[:head], is_open[head:, :count] = 0, ~held[self._variable]
+        room = aligned((len(leading) + len(all_bits), LANES), np.float32), aligned((LANES,), np.float64)
+        regress(self.trained(), self._follows, leading, all_bits, is_open, key, *room, logs)
+        return all_bits[:head, :count].sum(axis=0), all_bits[head:, :count], logs[:count]
 
+    def _bits(self, states: Ints) -> Flags:
+        return states[as_slice(self._variable)] > self._level.astype(states.dtype)
 
-def _thresholds(rng: np.random.Generator, shape: tuple[int, int]) -> Floats:
-    """Logistic noise, made infinite in its tails: to compare a logit with it is to compare the clipped logit."""
-    noise = rng.random(shape, np.float32)
-    noise /= 1 - noise
-    with np.errstate(divide="ignore"):
-        np.log(noise, out=noise)
-    if len(tails := np.flatnonzero(np.abs(noise) > LARGEST_LOGIT)):
-        noise.flat[tails] *= np.inf
-    return noise
+    def _class_bits(self, classes: Ints) -> Flags:
+        return classes > np.arange(self.classes - 1)[:, None]
+
+    def _leading(self, given: Floats) -> Floats:
+        """The constant and the covariates."""
+        return np.vstack([np.ones(given.shape[1]), (given - self._centre) / self._spread], dtype=np.float32)
+
+    def _posterior(self, bits: Flags | Floats, held: Flags | None = None) -> Floats:
+        """Each class's chance given the bits, or given those of the `held` cells."""
+        values = bits.astype(np.float32, copy=False)
+        if held is None:
+            logs = self._log_odds @ values + self._log_off.sum(axis=1, keepdims=True)
+        else:
+            seen = held[self._variable].astype(np.float32)
+            logs = self._log_odds @ (values * seen) + self._log_off @ seen
+        return softmax(logs + np.log(self._shares))
 
 
 def _pick(chances: Floats, rng: np.random.Generator) -> Ints:

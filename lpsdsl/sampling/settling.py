@@ -7,16 +7,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.parallel.threads import on_threads, side_by_side
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import chain_count
 from lpsdsl.sampling.annealing import find_path
 from lpsdsl.sampling.chains import Chains, cooled, overdispersed_rows
 from lpsdsl.sampling.clusters import Clusters
 from lpsdsl.sampling.jumps import Jumps
-from lpsdsl.sampling.proposal import Proposal, training_size
+from lpsdsl.sampling.layout import sweep_seconds
+from lpsdsl.sampling.proposal import Proposal, is_autoregressive, training_size
 from lpsdsl.sampling.state import Move
 from lpsdsl.sampling.tempering import Tempering
 from lpsdsl.schema import Rows
@@ -29,6 +31,7 @@ _MEMORY, _STANDARD_ERRORS = 0.08, 4.0
 _NEGLIGIBLE_VARIANCE = 0.01
 # Where fewer jumps than this are accepted, as on a large lattice, the time is better spent on sweeps.
 _USELESS_JUMPS, _RARE_JUMPS = 0.02, 8
+_LEAST_SWEEPS_PER_SECOND = 36
 _SWEEPS_PER_JUMP, _MOST_TEMPERATURES, _TEMPERED_CHAINS = 4, 64, 256
 
 
@@ -85,6 +88,7 @@ class Settled:
     mixing: Mixing
 
 
+@side_by_side()
 def settle(
     kernels: Kernels,
     theta: Floats,
@@ -103,14 +107,14 @@ def settle(
     if len(evidence) > 1.5 * chain_count(kernels):
         pilot = rng.permutation(pilot)[: chain_count(kernels)]
     near = started(kernels, theta, evidence.take(pilot), rng, start and start.take(pilot))
-    sets = near, cooled(kernels, theta, near.evidence, rng, 0.5)
+    sets = near, cooled(kernels, theta, near.evidence, rng.spawn(1)[0], 0.5)
     tuned = _tuned(sets, kernels.visible if watched is None else watched, Schedule(period=int(jumping)))
     if len(tuned.near) == len(evidence):
         return tuned
-    near, far = started(kernels, theta, evidence, rng, start), cooled(kernels, theta, evidence, rng)
+    near, far = started(kernels, theta, evidence, rng, start), cooled(kernels, theta, evidence, rng.spawn(1)[0])
     for chains in (near, far):
         chains.moves = tuned.schedule.moves(chains)
-        run(chains, tuned.mixing.burn_in)
+    _run_both((near, far), tuned.mixing.burn_in, 1)
     return replace(tuned, near=near, far=far)
 
 
@@ -118,11 +122,12 @@ def started(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Gene
     return cooled(kernels, theta, evidence, rng) if start is None else Chains(kernels, theta, evidence, rng, start)
 
 
+@side_by_side()
 def run(chains: Chains, sweeps: int) -> None:
     with task("running the chains", sweeps) as advance:
-        for _ in range(sweeps):
-            chains.sweep()
-            advance(1)
+        for part in chunks(sweeps, 1, _FIRST_ROUND * 2):
+            chains.sweep(count=part.stop - part.start)
+            advance(part.stop - part.start)
 
 
 def _tuned(sets: tuple[Chains, Chains], watched: Ints, schedule: Schedule) -> Settled:
@@ -148,14 +153,18 @@ def _tuned(sets: tuple[Chains, Chains], watched: Ints, schedule: Schedule) -> Se
                 return Settled(*sets, schedule, mixing)
             stronger, sweeps = _stronger(schedule, mixing, sets[0])
             count = len(evidence) if len(stronger.betas) == 1 else min(len(evidence), _TEMPERED_CHAINS)
-            affordable = budget().updates / (2 * len(evidence.open_variables))
+            affordable = budget().seconds / (2 * sweep_seconds(kernels, evidence.open_variables))
+            # However large the model, it gets a round of some length.
+            affordable = max(affordable, budget().seconds * _LEAST_SWEEPS_PER_SECOND * chain_count(kernels))
             if sweeps * count * stronger.cost > affordable:
                 stronger, sweeps, count = schedule, 2 * mixing.sweeps, len(evidence)
             if sweeps > _LONGEST_ROUND or sweeps * count * stronger.cost > affordable:
                 return Settled(*sets, schedule, mixing)
             if count < len(evidence):
                 which = rng.permutation(len(evidence))[:count]
-                near, far = (Chains(kernels, theta, evidence.take(which), rng, chains.rows(which)) for chains in sets)
+                near, far = (
+                    Chains(kernels, theta, evidence.take(which), chains.rng, chains.rows(which)) for chains in sets
+                )
                 sets, kept = (near, far), kept * len(evidence) // count
             schedule = stronger
 
@@ -167,10 +176,14 @@ def _stronger(schedule: Schedule, mixing: Mixing, chains: Chains) -> tuple[Sched
     if not schedule.clusters and Clusters.of(chains):
         return replace(schedule, clusters=True), 2 * _FIRST_ROUND
     if not schedule.period and not (schedule.clusters and mixing.memory < 0.6):
-        return replace(schedule, period=1), _FIRST_ROUND
+        if is_autoregressive(chains.kernels):
+            return replace(schedule, period=1), _FIRST_ROUND
+        return replace(schedule, period=2 * _RARE_JUMPS), 2 * max(mixing.sweeps, _LONGEST_PLAIN)
     accepted = max((move.accepted for move in chains.moves if isinstance(move, Jumps)), default=1.0)
     if schedule.period == 1 and mixing.sweeps > _FIRST_ROUND and accepted < _USELESS_JUMPS:
         return replace(schedule, period=_RARE_JUMPS), 4 * mixing.sweeps
+    if not accepted:
+        schedule = replace(schedule, period=_LONGEST_ROUND)
     if len(schedule.betas) == 1 and mixing.sweeps >= _LONGEST_UNTEMPERED and mixing.time > mixing.sweeps:
         path = find_path(chains.kernels, chains.theta, chains.evidence, chains.rng)
         betas = path.spaced(min(math.ceil(path.length), _MOST_TEMPERATURES - 1))
@@ -180,13 +193,16 @@ def _stronger(schedule: Schedule, mixing: Mixing, chains: Chains) -> tuple[Sched
 
 def _run_both(sets: tuple[Chains, Chains], sweeps: int, kept: int) -> Rows:
     """Gives the rows of the last `kept` sweeps."""
-    seen = []
-    for chains in sets:
+
+    def kept_rows(chains: Chains) -> Rows:
         run(chains, max(sweeps - kept, 0))
+        seen = []
         for _ in range(min(kept, sweeps)):
             chains.sweep()
             seen.append(chains.rows())
-    return Rows.joined(seen)
+        return Rows.joined(seen)
+
+    return Rows.joined(on_threads(kept_rows, sets))
 
 
 def _differences(sets: tuple[Chains, Chains], proposal: Proposal, watched: Ints) -> Floats:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 from pathlib import Path
 
 import numpy as np
@@ -46,3 +47,19 @@ def test_a_protein_too_large_is_refused_before_it_is_reweighted(tmp_path, monkey
     monkeypatch.setattr("lpsdsl.data.alignments.table.sequence_weights", None)
     with pytest.raises(ModelError, match="whose fit would need"):
         compile_model(MODEL, tmp_path / "long.fa", reweight=0.8)
+
+
+def test_sample_says_how_well_a_fit_matches_its_family(scratch, command):
+    rng = np.random.default_rng(0)
+    letters = np.where(rng.random((300, 4)) < 0.6, rng.integers(4, size=(300, 1)), rng.integers(4, size=(300, 4)))
+    Path("f.fa").write_text("".join(f">s{i}\n{''.join('ACGU'[a] for a in row)}\n" for i, row in enumerate(letters)))
+    Path("m.bm").write_text(MODEL.replace("protein", "rna").replace("0, 1", "0, 0.07"))
+    command("fit", "m.bm", "f.fa", "-o", "f.json")
+    run = command("sample", "f.json", "-n", 30_000, "--seed", 0, "--json")
+    drawn = np.array([["ACGU-".index(a) for a in row.values()] for row in json.loads(run.out)["rows"]])
+    between = np.arange(20)[:, None] // 5 < np.arange(20) // 5
+    data, model = (np.cov(np.eye(5)[rows].reshape(-1, 20).T)[between] for rows in (letters, drawn))
+    expected = {"r": np.corrcoef(data, model)[0, 1], "slope": data @ model / (data @ data)}
+    assert json.loads(run.out)["family"] == pytest.approx(expected, abs=0.05) and expected["slope"] < 0.8
+    assert "--method mcmle" in run.err
+    assert command("plot", "f.json", "--kind", "correlations", "-o", "c.png").status == 0

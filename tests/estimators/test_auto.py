@@ -78,7 +78,7 @@ def test_the_spread_of_the_total_is_checked_where_the_margins_are_right():
 
 
 def test_a_check_that_is_too_costly_has_not_passed():
-    with limited(updates=0):
+    with limited(seconds=0):
         fit = pairwise(24).fit(coins(500, 24), "pl", se=False)
     assert codes(fit) == ["distribution-unchecked"]
     for ask in (lambda: fit.sample(5), lambda: fit.query("x1", given={f"x{i}": 0 for i in range(9, 25)})):

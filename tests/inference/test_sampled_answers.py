@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 from inference.small_models import KINDS, columns_of, random_rows
+from inference.test_gibbs import agrees
 from scipy.special import gammaln, logsumexp, softmax
 
 from lpsdsl import LpsdslWarning, ModelError, compile_model
@@ -103,7 +104,7 @@ def test_annealing_warns_of_a_mode_that_it_missed():
 
 
 def test_chains_that_disagree_warn(limit):
-    limit(updates=0)
+    limit(seconds=0)
     with pytest.warns(LpsdslWarning, match="poor-mixing.*still disagree"):
         ferromagnet(30, coupling=3)[0].sample(8, seed=0)
 
@@ -214,3 +215,14 @@ def test_sampled_predictions_are_closer_than_counted_draws_and_keep_observed_cel
     # Counting 800 draws a row would err by 0.018.
     assert np.abs(drawn[chances].to_numpy() - exact[chances].to_numpy()).max() < 4 * drawn["se"].min() < 0.04
     assert (drawn["x1=1"][0], drawn["x2=1"][1]) == (1, 0)
+
+
+@pytest.mark.parametrize("name", ["tied and fixed", "latent classes", "given"])
+@pytest.mark.parametrize("temperature", [0.5, 2])
+def test_rows_at_a_temperature_follow_a_power_of_the_visible_distribution(name, temperature):
+    kind = KINDS[name]
+    truth, cells = kind.distribution(scale=1), list(product(*kind.visible.values()))
+    chances = np.array([kind.chance(truth, dict(zip(kind.visible, cell, strict=True))) for cell in cells])
+    rows = truth.sample(8_000, seed=0, given=kind.given, temperature=temperature)
+    counts = {tuple(row[:-1]): row[-1] for row in rows.group_by(*kind.visible).len().rows()}
+    assert agrees(np.array([counts.get(cell, 0) for cell in cells]), chances ** (1 / temperature))

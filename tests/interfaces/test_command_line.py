@@ -162,11 +162,24 @@ def test_a_step_that_reports_nothing_still_shows_the_time_and_makes_way_for_text
     with bars.showing_progress(patience=0.01):
         wait_for("Working")
         with progress.task("Inverting", 4) as advance:
+            advance(2)
+            wait_for("45%")
+        with progress.task("Saving", 2) as advance:
             advance(1)
-            wait_for("25%")
+            wait_for("70%")
             print("a notice", end="", file=sys.stderr)
     # The bar's line is erased before the text is written.
     assert "\x1b[2Ka notice" in terminal.getvalue()
+
+
+def test_a_log_gets_a_line_now_and_then(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", log := io.StringIO())
+    with bars.showing_progress(interval=0.01), progress.task("Inverting", 2) as advance:
+        advance(1)
+        give_up = time.monotonic() + 60
+        while "Inverting: 45%, " not in log.getvalue():
+            assert time.monotonic() < give_up
+            time.sleep(0.02)
 
 
 def test_help_loads_no_heavy_library():

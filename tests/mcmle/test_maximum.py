@@ -80,7 +80,7 @@ def test_an_empty_cell_is_named_beside_missing_cells_but_a_skipped_question_is_n
     rows[rows[:, 2] == 0, 3] = np.nan
     sampled, exact = (pairwise(4).fit(rows, method, se=False) for method in ("mcmle", "mle"))
     assert exact.params["J[x1,x2]"] < -10
-    assert "no finite estimate exists for J[x1,x2]:" in sampled.warnings[0].message
+    assert "No finite estimate exists for J[x1,x2]." in sampled.warnings[0].message
 
 
 def test_missing_cells_are_summed_out_and_widen_the_errors():

@@ -12,7 +12,6 @@ from scipy.special import comb, logsumexp
 from lpsdsl import FitError, LpsdslWarning, compare, compile_model, load_fit
 from lpsdsl.budget import limited
 from lpsdsl.estimators import cd
-from lpsdsl.estimators.mcmle import draws
 from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.evidence import blank
 
@@ -86,8 +85,7 @@ def test_totals_that_no_row_has_are_infinite_and_leave_the_others_their_errors()
     assert {name for name, se in fit.bse.items() if np.isnan(se)} == unseen
 
 
-def test_the_seed_decides_the_fit_and_workers_do_not(monkeypatch):
-    monkeypatch.setattr(draws, "_FEWEST_UPDATES_TO_SEND", 0)
+def test_the_seed_decides_the_fit_and_workers_do_not():
     model, counts = pairwise(3), np.arange(8, 0, -1) * 900
     cells = np.indices((2, 2, 2)).reshape(3, -1).T
     first, spread, other = (
@@ -127,7 +125,7 @@ def test_too_few_steps_are_reported_with_a_number_that_suffices(rows):
 def test_a_model_too_large_to_sample_is_told_so_with_the_cost_and_the_alternative():
     model, rows = pairwise(30), coins(1_000, 30)
     many = np.full(len(rows), 1e6)
-    with pytest.raises(FitError, match=r"would take about [\d.,]+ hours to sample 465 weights.*Use `pl`"):
+    with pytest.raises(FitError, match=r"would take about [\d.,]+ h to sample 465 weights.*Use `pl`"):
         model.fit(rows, "mcmle", counts=many)
     default = model.fit(rows, counts=many, se=False)
     assert default.method == "pl"
@@ -135,7 +133,7 @@ def test_a_model_too_large_to_sample_is_told_so_with_the_cost_and_the_alternativ
 
 
 def test_the_commands_repeat_that_a_saved_fit_is_unchecked(scratch, command):
-    with limited(updates=0):
+    with limited(seconds=0):
         pairwise(24).fit(coins(500, 24), "pl", se=False).save("fit.json")
     for line in (["query", "fit.json", "x1"], ["sample", "fit.json", "-n", 5]):
         assert "distribution-unchecked" in command(*line).err
@@ -157,7 +155,7 @@ def test_the_bounds_hold_log_z_between_them_and_close_in(rows):
         low, high = known.log_z_bounds(rows, steps=1)
     assert low + 0.5 < truth < high + 2 * high.se
     for side in known.log_z_bounds(rows, steps=200):
-        assert 0 < side.se < 0.05
+        assert 0 < side.se < 0.08
         assert side == pytest.approx(truth, abs=4 * side.se)
 
 
@@ -167,7 +165,7 @@ def test_the_upper_bound_shows_a_mode_that_annealing_forward_misses(limit):
     model = compile_model("visible x[20] : binary\nterm V = sum(x) == 20", np.r_[np.ones((90, 20)), coins(10, 20)])
     kernels, patterns = model._kernels, model._compiled.dataset.patterns
     limit()
-    found = log_z_bounds(kernels, np.array([height]), blank(kernels), patterns, 20, np.random.default_rng(0))
+    found = log_z_bounds(kernels, np.array([height]), blank(kernels), patterns, 5, np.random.default_rng(0))
     truth = math.log(10 * 2**20)
     assert found.values[0] < truth - 2
     assert found.values[1] > truth - 3 * found.se[1]

@@ -33,6 +33,15 @@ def generator(seed: Any) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else whole_number("the seed", seed, 0))
 
 
+def temperature(value: Any, in_time: bool) -> float:
+    """That of `sample`."""
+    if not _COLDEST <= (number := _number(value)) <= 1 / _COLDEST:
+        raise FitError(f"--temperature is a number from {_COLDEST:g} to {1 / _COLDEST:g}, not {shown(str(value))}")
+    if in_time and number != 1:
+        raise FitError("--temperature is for separate rows, and this model draws series in time")
+    return number
+
+
 def temperatures(values: Any) -> Floats:
     """From one number or several, or their texts."""
     listed = [values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)

@@ -25,6 +25,7 @@ from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.residuals import Residuals, residuals
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
+from lpsdsl.inference.temperature import draw_at
 from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
 
 # To `predict`, an empty column is a question, and every row gets one answer whatever its count.
@@ -100,13 +101,20 @@ class ModelAt:
         return replace(figures, warnings=figures.warnings + doubts)
 
     def draw(
-        self, n: Any, evidence: Rows, order: Ints, with_hidden: bool, options: GibbsOptions, rng: np.random.Generator
+        self,
+        n: Any,
+        evidence: Rows,
+        order: Ints,
+        with_hidden: bool,
+        options: GibbsOptions,
+        rng: np.random.Generator,
+        temperature: float = 1.0,
     ) -> tuple[Sampler, Iterator[Rows]]:
         count, kernels = conditions.whole_number("the number of rows", n, 1), self.compiled.kernels
         if with_hidden and not len(kernels.hidden):
             raise FitError("--with-hidden adds the hidden variables, and the model has none")
-        sampler = Sampler(kernels, self.theta, evidence, rng, options, None if with_hidden else kernels.visible)
-        return sampler, sampler.draw(count, order)
+        watched = None if with_hidden else kernels.visible
+        return draw_at(kernels, self.theta, temperature, count, evidence, order, rng, options, watched)
 
     def sample_frame(self, rows: Rows, with_hidden: bool) -> Any:
         variables = self.compiled.variables

@@ -36,6 +36,7 @@ def sample(
     ] = None,
     seed: Annotated[int | None, Option(help="Without one, a seed is drawn and reported.")] = None,
     given: shared.Given = None,
+    temperature: Annotated[float, Option(metavar="T", help="Draw from p ∝ exp(ψ/T); below 1, likelier rows.")] = 1.0,
     with_hidden: Annotated[bool, Option("--with-hidden", help="Write the hidden variables too.")] = False,
     save_truth: Annotated[str | None, Option(metavar="FIT", help="Save a model's weights as a fit.")] = None,
     burn_in: Annotated[int | None, Option(metavar="SWEEPS", help="Gibbs: sweeps before the first row.")] = None,
@@ -54,7 +55,8 @@ def sample(
     from lpsdsl.api.core.in_time import runs_forward, series_frame
     from lpsdsl.api.core.model_at import gibbs_options
     from lpsdsl.errors import counted
-    from lpsdsl.outputs.answers import describe_sampler, sampler_values
+    from lpsdsl.inference.family import match_family
+    from lpsdsl.outputs.answers import describe_match, describe_sampler, sampler_values
     from lpsdsl.outputs.fasta import is_fasta, require_sequences, write_fasta
     from lpsdsl.outputs.result import Result
 
@@ -85,6 +87,7 @@ def sample(
     values = shared.given_values(given, fit.compiled.variables)
     model, row, dataset = fit.compiled, conditions.held(fit.compiled, values), fit.compiled.dataset
     doubts = dataset.warnings if dataset else ()
+    temperature = conditions.temperature(temperature, runs_forward(model, row))
     if runs_forward(model, row):
         frame, sampler = series_frame(model, fit.theta, n, row, table, reading, with_hidden, options, rng)
         n, evidence, frames = len(frame), sampler.evidence, iter([frame])
@@ -97,7 +100,7 @@ def sample(
             evidence, order = conditions.one_row(model, values, ", or a data file of them"), np.zeros(1, np.intp)
             n = round(dataset.patterns.total) if dataset and n is None else n
         n = len(order) if n is None else n
-        sampler, blocks = fit.draw(n, evidence, order, with_hidden, options, rng)
+        sampler, blocks = fit.draw(n, evidence, order, with_hidden, options, rng, temperature)
         frames = (fit.sample_frame(block, with_hidden) for block in blocks)
     if save_truth:
         fit.save(save_truth)
@@ -105,8 +108,24 @@ def sample(
     how = describe_sampler(sampler)
     how = how.replace("independent", "drawn forward in time") if runs_forward(model, row) else how
     console.notice(f"{counted(n, 'row')} with --seed {seed}: {how}")
-    warnings = doubts + sampler.warnings + fit.doubts_given(evidence)
-    result = Result([], {"n": n, "seed": seed, **sampler_values(sampler)}, warnings)
+    match = None
+    if fit.record.family and not values:
+        match = match_family(fit.record.family, sampler)
+        console.notice(describe_match(match, fit.record.method, temperature))
+    warnings = (
+        doubts + sampler.warnings + (fit.doubts(beyond_data=True) if temperature > 1 else fit.doubts_given(evidence))
+    )
+    result = Result(
+        [],
+        {
+            "n": n,
+            "seed": seed,
+            "temperature": temperature,
+            **sampler_values(sampler),
+            "family": match and {"r": match.r, "slope": match.slope},
+        },
+        warnings,
+    )
     if not is_fasta(output):
         return write_rows(frames, output, result, json)
     write_fasta(str(output), fit.compiled.variables, blocks)

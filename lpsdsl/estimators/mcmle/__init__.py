@@ -1,1 +1,4 @@
-"""Maximum likelihood by sampling. `search` moves θ, `verdict` judges it, and `information` gives its errors."""
+"""Maximum likelihood by sampling.
+
+`first_order` and `newton` move θ, `verdict` judges it, and `information` gives its errors.
+"""

@@ -7,19 +7,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, sums_by
+from lpsdsl.arrays import Flags, Floats, chunks, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.estimators.mcmle.draws import KeptDraws
+from lpsdsl.estimators.mcmle.draws import KeptDraws, Lanes
 from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
+from lpsdsl.parallel.threads import on_threads
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.state import quick_batch
 from lpsdsl.schema import Patterns, Rows
+from lpsdsl.solvers.conjugate_gradients import conjugate_gradients
 from lpsdsl.solvers.problem import Operator
 
 _MOST_MISSING_INFORMATION = 0.95
+_ROWS_PER_TASK = 1 << 14
 _LOCAL_WORK, _LOCAL_ROWS = 2e9, (512, 4_096)
 
 
@@ -38,8 +41,11 @@ class Covariance:
             self._log_weights += np.log1p(-np.exp(log_share))
             self._log_weights = np.vstack([self._log_weights, np.log(kept.weights) + log_share])
             rows = [*rows, kept.proposed]
-        batch = quick_batch(kernels.psi, Rows.joined(rows))
-        self.values, self.logs, self._count = batch.values, batch.at(theta), len(kept)
+        joined, self._count = Rows.joined(rows), len(kept)
+        # Two halves, for two threads.
+        self._parts = list(chunks(len(joined), 1, min(-(-len(joined) // 2), _ROWS_PER_TASK)))
+        self.batches = on_threads(lambda part: quick_batch(kernels.psi, joined.take(part)), self._parts)
+        self._logs, self._dtype = on_threads(lambda batch: batch.at(theta), self.batches), self.batches[0].values.dtype
         self.group, weights = np.unique(kept.group, return_inverse=True)[1], np.exp(self._log_weights.clip(-40))
         self.within = weights / self._by_group(weights)
         # A mean taken from few draws lies too near them.
@@ -49,13 +55,14 @@ class Covariance:
         return self._count
 
     def _by_group(self, by_row: Floats) -> Floats:
-        return sums_by(self.group, by_row.sum(axis=0), 0)[self.group]
+        return sums_by(self.group, by_row.sum(axis=0), 0)[self.group] if self.group.any() else by_row.sum(keepdims=True)
 
     def changes(self, direction: Floats) -> Floats:
         """∇ψ · direction, as (moments, chains), less each group's mean."""
         # Unit size keeps single precision clear of its denormal numbers.
         size = float(np.abs(direction).max(initial=0.0)) or 1.0
-        change = self.logs.push((direction / size).astype(self.values.dtype)).reshape(self.weights.shape) * size
+        unit = (direction / size).astype(self._dtype)
+        change = np.concatenate(on_threads(lambda logs: logs.push(unit), self._logs)).reshape(self.weights.shape) * size
         return change - self._by_group(self.within * change)
 
     def safe_part(self, step: Floats) -> float:
@@ -79,11 +86,12 @@ class Covariance:
     def product(self, direction: Floats) -> Floats:
         deviations = self.deviations(direction)
         size = float(np.abs(deviations).max()) or 1.0
-        return self.logs.pull((deviations / size).astype(self.values.dtype)) * size
+        unit = (deviations / size).astype(self._dtype)
+        return sum(on_threads(lambda i: self._logs[i].pull(unit[self._parts[i]]), range(len(self._parts)))) * size
 
 
 def local_inverse(
-    target: Target, theta: Floats, ridge: Floats, imputed: Chains | None, rng: np.random.Generator
+    target: Target, theta: Floats, ridge: Floats, imputed: Chains | Lanes | None, rng: np.random.Generator
 ) -> Operator:
     """About the inverse of pseudo-likelihood's curvature on the completed data, plus `ridge`.
 
@@ -121,21 +129,15 @@ class Curvature:
 
     def solve(self, slope: Floats, free: Flags | bool, tolerance: float, most: int) -> Floats:
         """Conjugate gradients on the `free` weights, until two steps add less than `tolerance` of the gain."""
-        step, residual = np.zeros(len(slope)), slope * free
-        direction, smoothed = self.inverse(residual) * free, residual
-        size, gains = float(residual @ direction), [math.inf]
-        for _ in range(most):
-            if not size > 1e-24:
-                break
-            product = (1 - self.smoothing) * self._product(direction) * free + self.smoothing * smoothed
-            floor = self.smoothing * float(direction @ smoothed)
-            curvature = float(direction @ product)
-            length = size / max(curvature, floor / 2)
-            step, residual = step + length * direction, residual - length * product
-            gains.append(length * size)
-            if curvature < floor / 2 or sum(gains[-2:]) < tolerance * sum(gains[1:]):
-                break
-            preconditioned = self.inverse(residual) * free
-            size, previous = float(residual @ preconditioned), size
-            direction, smoothed = preconditioned + size / previous * direction, residual + size / previous * smoothed
-        return step
+
+        def enough(size: float, gains: list[float]) -> bool:
+            return size < 1e-24 or (len(gains) > 1 and sum(gains[-2:]) < tolerance * sum(gains))
+
+        return conjugate_gradients(
+            lambda direction: (1 - self.smoothing) * self._product(direction) * free,
+            slope * free,
+            lambda residual: self.inverse(residual) * free,
+            enough,
+            most,
+            self.smoothing,
+        )[0]

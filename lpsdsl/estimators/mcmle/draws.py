@@ -7,25 +7,30 @@ by far. So such rows are kept more often than others, and count for less.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.parallel.threads import on_threads
 from lpsdsl.sampling.allocation import Allocation, chain_count
 from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.counting import can_count, mean_statistics
 from lpsdsl.sampling.jumps import Jump, Jumps
+from lpsdsl.sampling.layout import layout_of
 from lpsdsl.sampling.settling import Schedule, Settled
+from lpsdsl.sampling.state import precision_for, quick_batch
 from lpsdsl.schema import Rows
 
 # The part of the kept draws that is chosen blindly.
 _BLIND = 0.4
-# Fewer single-variable updates than this are done sooner than they are sent to a worker.
-_FEWEST_UPDATES_TO_SEND = 2e6
+_BLOCK_CELLS, _ROWS_AT_ONCE = 1 << 21, 2_048
+# With more weights, the arrays of one lane's own gradient would cost more than its chains do.
+_MOST_WEIGHTS_FOR_LANES = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +53,10 @@ class KeptDraws:
         return replace(self, rows=[*self.rows, rows])
 
     @classmethod
-    def joined(cls, parts: Sequence[KeptDraws], copies: int = 1) -> KeptDraws:
-        """The parts stand for each chain `copies` times."""
+    def joined(cls, parts: Sequence[KeptDraws]) -> KeptDraws:
         rows = [Rows.joined(layer) for layer in zip(*(part.rows for part in parts), strict=True)]
         whole = cls(
-            rows,
-            np.concatenate([part.group for part in parts]),
-            np.concatenate([part.weights for part in parts]) / copies,
+            rows, np.concatenate([part.group for part in parts]), np.concatenate([part.weights for part in parts])
         )
         if proposed := [part.proposed for part in parts if part.proposed is not None]:
             odds = np.concatenate([part.odds for part in parts if part.odds is not None])
@@ -63,133 +65,167 @@ class KeptDraws:
 
 
 class Leverage:
-    """Tells about how much a row adds to the curvature, from the data's odds against each of its states."""
+    """Tells about how much a draw adds to the curvature, from the data's odds against each of its states."""
 
     def __init__(self, sample: Sample) -> None:
-        self._visible, states = sample.kernels.visible, sample.patterns.rows.states
-        sizes = sample.kernels.sizes[self._visible]
+        visible, states = sample.kernels.visible, sample.patterns.rows.states
+        sizes = sample.kernels.sizes[visible]
         shares = [
             np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] + 1 / (size + sample.resolution) + 1e-3
-            for v, size in zip(self._visible, sizes, strict=True)
+            for v, size in zip(visible, sizes, strict=True)
         ]
-        self._odds = np.concatenate([own.sum() / own - 1 for own in shares]).astype(np.float32)
-        self._starts = (np.cumsum(sizes) - sizes)[:, None]
+        self._odds = np.concatenate([each.sum() / each - 1 for each in shares]).astype(np.float32)
+        self._visible, self._starts = as_slice(visible), (np.cumsum(sizes) - sizes)[:, None]
+        self._two_state = bool((sizes == 2).all())
 
-    def __call__(self, chains: Chains) -> Floats:
-        return self._odds.take(chains.states[self._visible] + self._starts).sum(axis=0, dtype=float) ** 2
-
-
-def sweeps_for(shares: Allocation, draws: float) -> int:
-    """The sweeps that are as precise as so many draws over all rows."""
-    return max(1, math.ceil(draws / shares.effective * shares.weights.sum()))
-
-
-def kept_draws(
-    rows: Sequence[Rows],
-    shares: Allocation,
-    leverage: Floats,
-    count: float,
-    rng: np.random.Generator,
-    jump: Jump | None,
-) -> KeptDraws:
-    """About `count` of the chains, with weights that make up for the others."""
-    chances = np.ones(len(leverage))
-    if count < len(chances):
-        blind, leverage = shares.weights / shares.weights.sum(), leverage * shares.weights + 1e-300
-        chances = np.minimum(1, count * (_BLIND * blind + (1 - _BLIND) * leverage / leverage.sum()))
-    which = np.flatnonzero(rng.random(len(chances)) < chances)
-    proposed = (jump.rows.take(which), (jump.proposed - jump.present)[which]) if jump else ()
-    return KeptDraws(
-        [own.take(which) for own in rows], shares.group[which], (shares.weights / chances)[which], *proposed
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class _Lane:
-    """Some of the chains, with the rows at which each set's begin, and the `pairs` of draws to keep."""
-
-    evidence: Rows
-    starts: list[Rows]
-    shares: Allocation
-    pairs: float
-    rng: np.random.Generator
-
-
-@dataclass(frozen=True, eq=False)
-class _Run:
-    """What all lanes have in common."""
-
-    kernels: Kernels
-    theta: Floats
-    sweeps: int
-    schedule: Schedule
-    leverage_of: Leverage
-
-    def __call__(self, lane: _Lane) -> tuple[Floats, KeptDraws, list[Rows], float]:
-        """The means of ∇ψ, the kept draws, the last rows, and the share of the last jumps that were accepted."""
-        sets = [Chains(self.kernels, self.theta, lane.evidence, lane.rng, start) for start in lane.starts]
-        totals, parts = np.zeros((len(sets), len(self.theta))), []
-        rows, leverages, moments = [], [], self.sweeps * len(sets) // 2
-        for chains in sets:
-            chains.moves = self.schedule.moves(chains)
-        jumps = next((move for move in sets[0].moves if isinstance(move, Jumps)), None)
-        for _ in range(self.sweeps):
-            for total, chains in zip(totals, sets, strict=True):
-                chains.sweep()
-                last = jumps.last if jumps else None
-                total += chains.psi().pull(lane.shares.weights)
-                rows.append(chains.rows())
-                leverages.append(self.leverage_of(chains))
-            if len(rows) == 2:
-                parts.append(kept_draws(rows, lane.shares, np.add(*leverages), lane.pairs / moments, lane.rng, last))
-                rows, leverages = [], []
-        ends = [one.rows() for one in sets]
-        return totals / self.sweeps, KeptDraws.joined(parts, moments), ends, jumps.accepted if jumps else 1.0
-
-
-class Runner:
-    """Runs chains in lanes, which `mapper` may spread over workers without changing the result."""
-
-    def __init__(self, sample: Sample, rng: np.random.Generator, mapper: Mapper) -> None:
-        self._leverage_of, self._rng, self._mapper = Leverage(sample), rng, mapper
-        self.accepted = 1.0
-
-    def __call__(
-        self,
-        sets: Sequence[Chains],
-        shares: Allocation,
-        draws: float,
-        schedule: Schedule,
-        pairs: float,
-    ) -> tuple[Floats, KeptDraws]:
-        """Each set's weighted mean of ∇ψ over so many draws, and about so many `pairs` of the draws.
-
-        A pair comes from the two sets, or from successive sweeps of a lone set.
-        """
-        first, sweeps = sets[0], sweeps_for(shares, draws)
-        sweeps += sweeps * len(sets) % 2
-        count = max(1, round(len(first) / chain_count(first.kernels)))
-        lanes = [
-            _Lane(
-                first.evidence.take(part),
-                [one.rows(part) for one in sets],
-                Allocation(shares.group[part], shares.weights[part]),
-                pairs * shares.weights[part].sum() / shares.weights.sum(),
-                rng,
+    def __call__(self, states: Ints) -> Floats:
+        """Of draws, which are (variables, draws)."""
+        if self._two_state:
+            low, high = self._odds.reshape(-1, 2).T
+            parts = chunks(states.shape[1], len(low), 1 << 17)
+            sums = (
+                np.concatenate([(high - low) @ states[self._visible, part].astype(np.float32) for part in parts])
+                + low.sum()
             )
-            for part, rng in zip(np.array_split(np.arange(len(first)), count), self._rng.spawn(count), strict=True)
-        ]
-        updates = sweeps * len(sets) * first.states.size / count
-        mapper = self._mapper if count > 1 and updates > _FEWEST_UPDATES_TO_SEND else map
-        run = _Run(first.kernels, first.theta, sweeps, schedule, self._leverage_of)
-        means, kept, ends, accepted = zip(*mapper(run, lanes), strict=True)
-        for chains, rows in zip(sets, zip(*ends, strict=True), strict=True):
-            chains.moved(Rows.joined(rows).states.T)
-        self.accepted = float(np.mean(accepted))
-        return np.sum(means, axis=0), KeptDraws.joined(kept)
+        else:
+            sums = self._odds.take(states[self._visible] + self._starts).sum(axis=0)
+        return sums.astype(float) ** 2
+
+
+def weighted_gradient(kernels: Kernels, theta: Floats, rows: Rows, weights: Floats) -> Floats:
+    """Σ weight · ∇ψ(row), in the precision of θ."""
+    if can_count(kernels) and weights.min() == weights.max():
+        means = mean_statistics(kernels, rows.states.T, theta.dtype)
+        means *= float(weights.sum())
+        return means
+    size = min(_ROWS_AT_ONCE, -(-len(rows) // 2) if kernels.size > _MOST_WEIGHTS_FOR_LANES else len(rows))
+    sums = on_threads(
+        lambda part: quick_batch(kernels.psi, rows.take(part)).at(theta).pull(weights[part]), chunks(len(rows), 1, size)
+    )
+    return sum(sums[1:], sums[0]).astype(theta.dtype, copy=False)
 
 
 def going_on(settled: Settled, jumping: bool = True) -> Schedule:
     """The moves for chains that have settled. Quick ones need fewer jumps, and slow ones all that they can get."""
-    period = max(settled.schedule.period, 4 if settled.mixing.time < 1.5 else 2)
+    period = settled.schedule.period and max(settled.schedule.period, 8 if settled.mixing.time < 1.5 else 3)
     return replace(settled.schedule, period=period * jumping)
+
+
+@dataclass(frozen=True, eq=False)
+class _Lane:
+    """A part of each of one or two sets of chains."""
+
+    sets: list[Chains]
+    allocation: Allocation
+
+    @property
+    def jumps(self) -> Jumps | None:
+        return next((move for move in self.sets[0].moves if isinstance(move, Jumps)), None)
+
+    def recorded(self, sweeps: int) -> tuple[Ints, list[Jump]]:
+        """The states after each sweep, as (sets, variables, sweeps, chains); and the first set's latest jump."""
+        variables, chains = self.sets[0].states.shape
+        states, jumps = np.empty((len(self.sets), variables, sweeps, chains), self.sets[0].states.dtype), []
+        for sweep in range(sweeps):
+            for history, each in zip(states, self.sets, strict=True):
+                each.sweep()
+                history[:, sweep] = each.states
+            jumps += [self.jumps.last] if self.jumps and self.jumps.last else []
+        return states, jumps
+
+    def measured(self, sweeps: int, pairs: float, leverage: Leverage) -> tuple[Floats, list[KeptDraws]]:
+        first, weights = self.sets[0], self.allocation.weights
+        means, kept = np.zeros((len(self.sets), len(first.theta)), first.theta.dtype), []
+        for block in chunks(sweeps, 1, 2 * max(1, _BLOCK_CELLS // (2 * first.states.size))):
+            length = block.stop - block.start
+            states, jumps = self.recorded(length)
+            draws = [Rows(each.reshape(len(each), -1).T, first.evidence.reals) for each in states]
+            for mean, rows in zip(means, draws, strict=True):
+                mean += weighted_gradient(first.kernels, first.theta, rows, np.tile(weights / sweeps, length))
+            if len(draws) == 1:
+                half = len(draws[0]) // 2
+                draws, jumps = [draws[0].take(slice(half)), draws[0].take(slice(half, None))], jumps[length // 2 :]
+            shares = np.tile(weights * length / sweeps / (len(draws[0]) // len(weights)), len(draws[0]) // len(weights))
+            kept += [self._kept(draws, shares, pairs * length / sweeps, leverage, jumps)] if pairs else []
+        return means, kept
+
+    def _kept(
+        self, draws: list[Rows], shares: Floats, count: float, leverage: Leverage, jumps: list[Jump]
+    ) -> KeptDraws:
+        """About `count` of the pairs, with weights that make up for the others."""
+        chances = np.ones(len(shares))
+        if count < len(chances):
+            leverages = sum(leverage(rows.states.T) for rows in draws) * shares + 1e-300
+            chances = np.minimum(
+                1, count * (_BLIND * shares / shares.sum() + (1 - _BLIND) * leverages / leverages.sum())
+            )
+        which = np.flatnonzero(self.sets[0].rng.random(len(chances)) < chances)
+        sweep, chain = np.divmod(which, len(self.sets[0]))
+        kept = KeptDraws([rows.take(which) for rows in draws], self.allocation.group[chain], (shares / chances)[which])
+        if not jumps:
+            return kept
+        by_sweep = list(zip(jumps, np.split(chain, np.searchsorted(sweep, np.arange(1, len(jumps)))), strict=True))
+        odds = np.concatenate([jump.proposed[chains] - jump.present[chains] for jump, chains in by_sweep])
+        return replace(kept, proposed=Rows.joined([jump.rows.take(chains) for jump, chains in by_sweep]), odds=odds)
+
+
+class Lanes:
+    """Copies of one or two sets of chains, cut into lanes that run side by side. The cuts ignore the cores."""
+
+    def __init__(self, sets: Sequence[Chains], allocation: Allocation, rng: np.random.Generator) -> None:
+        kernels, theta, evidence = sets[0].kernels, sets[0].theta, sets[0].evidence
+        self._kernels, self._dtype, self._allocation = kernels, precision_for(evidence), allocation
+        count = 1 if kernels.size > _MOST_WEIGHTS_FOR_LANES else 2 * max(1, round(len(evidence) / chain_count(kernels)))
+        self._lanes = [
+            _Lane(
+                [Chains(kernels, theta, evidence.take(part), lane_rng, chains.rows(part)) for chains in sets],
+                Allocation(allocation.group[part], allocation.weights[part]),
+            )
+            for part, lane_rng in zip(np.array_split(np.arange(len(evidence)), count), rng.spawn(count), strict=True)
+            if len(part)
+        ]
+        self._schedule: Schedule | None = None
+
+    @property
+    def accepted(self) -> float:
+        """The share of the latest jumps that were taken."""
+        return float(np.mean([lane.jumps.accepted if lane.jumps else 1.0 for lane in self._lanes]))
+
+    def follow(self, theta: Floats, schedule: Schedule) -> Lanes:
+        layout_of(self._kernels).at(theta, self._dtype)
+        for chains in (chains for lane in self._lanes for chains in lane.sets):
+            chains.follow(theta)
+            chains.moves = chains.moves if schedule is self._schedule else schedule.moves(chains)
+        self._schedule = schedule
+        return self
+
+    def rows(self, which: Ints | slice = slice(None)) -> Rows:
+        """Of the first set."""
+        parts = [lane.sets[0] for lane in self._lanes]
+        return Rows(np.hstack([chains.states for chains in parts])[:, which].T, parts[0].evidence.reals)
+
+    def sweep(self, count: int) -> None:
+        self._each(lambda lane: [chains.sweep(count=count) for chains in lane.sets])
+
+    def states(self, draws: float) -> Ints:
+        """About so many draws from each set, as (variables, draws)."""
+        recorded = self._each(lambda lane: lane.recorded(self._sweeps(draws))[0])
+        return np.hstack([states.reshape(len(states), -1) for sets in recorded for states in sets])
+
+    def measure(self, draws: float, pairs: float, leverage: Leverage) -> tuple[Floats, KeptDraws | None]:
+        """Each set's weighted mean of ∇ψ over so many draws, and about so many `pairs` of the draws.
+
+        A pair comes from the two sets, or from two sweeps of a lone one.
+        """
+        sweeps, share = self._sweeps(draws), pairs / self._allocation.weights.sum()
+        sweeps += sweeps * len(self._lanes[0].sets) % 2
+        results = self._each(lambda lane: lane.measured(sweeps, share * lane.allocation.weights.sum(), leverage))
+        kept = [part for _, parts in results for part in parts]
+        return sum((means for means, _ in results[1:]), results[0][0]), KeptDraws.joined(kept) if kept else None
+
+    def _sweeps(self, draws: float) -> int:
+        """Those that are as precise as so many draws over all rows."""
+        return max(1, math.ceil(draws / self._allocation.effective * self._allocation.weights.sum()))
+
+    def _each(self, work: Callable[[_Lane], object]) -> list:
+        return on_threads(work, self._lanes)

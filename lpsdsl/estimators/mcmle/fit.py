@@ -3,57 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.mcmle.draws import Runner
+from lpsdsl.estimators.mcmle.first_order import FirstOrderSearch
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
-from lpsdsl.estimators.mcmle.search import AVERAGED_STEPS, Search
+from lpsdsl.estimators.mcmle.newton import AVERAGED_STEPS, NewtonSearch
 from lpsdsl.estimators.mcmle.verdict import Verdict, judge
-from lpsdsl.estimators.objective import Sample
-from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.progress import task
+from lpsdsl.parallel.threads import side_by_side
+from lpsdsl.progress import Advance, task
 
-_DRAWS_PER_ROW = 4
 # Each round draws twice as much as the last, up to a limit, so the allowed steps also limit the rounds.
 _STEPS_PER_ROUND, _FEWEST_ROUNDS, _MOST_DOUBLINGS = 50, 2, 4
-MOST_WORK = 2e11
 
 
-def work(sample: Sample) -> float:
-    """About how many single-variable updates a fit takes, with its other arithmetic counted in those."""
-    kernels = sample.kernels
-    rows = max(sample.strata.count, min(sample.incomplete_rows, len(sample.patterns)))
-    draws = 50 * sample.n + 100 * kernels.size + 400 * rows + 300_000
-    cells = len(kernels.variables) + kernels.weights.monomial_count / 100
-    return draws * cells * (1 if kernels.linear else 4)
-
-
+@side_by_side()
 def maximise(
-    target: Target,
-    start: Floats,
-    ordered: Callable[[Floats], Floats],
-    most_steps: int,
-    rng: np.random.Generator,
-    mapper: Mapper = map,
+    target: Target, start: Floats, ordered: Callable[[Floats], Floats], most_steps: int, rng: np.random.Generator
 ) -> tuple[Verdict, Equilibrium, int]:
     """The verdict on the last θ, the chains that gave it, and the steps taken. `ordered` relabels hidden states."""
-    runner = Runner(target.sample, rng, mapper)
-    search, rounds = Search(target, start, runner, rng), max(_FEWEST_ROUNDS, most_steps // _STEPS_PER_ROUND)
-    draws = max(_DRAWS_PER_ROW * target.sample.n, 2 * search.draws)
-    creeping = False
-    for round_ in range(rounds):
-        with task("Fitting") as advance:
-            wanted = draws * 2 ** min(round_, _MOST_DOUBLINGS)
-            if creeping:
-                search.coast(wanted / 8, most_steps, advance)
-                search.draws = wanted
-            theta = search.run(wanted, most_steps, advance)
-        chains = target.settled(ordered(theta), rng)
-        verdict = judge(target, chains, runner, rng)
-        if verdict.passed or search.steps > most_steps - AVERAGED_STEPS or round_ == rounds - 1:
-            break
-        search.take_over(chains)
-        creeping = not (target.sample.kernels.linear or verdict.near)
+    search = (FirstOrderSearch if target.vast else NewtonSearch)(target, start, rng)
+    rounds = max(_FEWEST_ROUNDS, most_steps // _STEPS_PER_ROUND)
+    with task("Fitting", 1) as advance:
+        for round_ in range(rounds):
+            # Most fits end with the first round, so each gets most of what is left of the bar.
+            share = 0.8 * 0.2**round_
+            theta = search.run(2 ** min(round_, _MOST_DOUBLINGS), most_steps, partial(_scaled, advance, 0.8 * share))
+            chains = target.settled(ordered(theta).astype(target.dtype, copy=False), rng)
+            verdict = judge(target, chains, rng)
+            advance(0.2 * share)
+            # A vast model has no jumps to help it mix, and further steps only strengthen its couplings.
+            hopeless = target.vast and not verdict.mixed
+            if verdict.passed or hopeless or search.steps > most_steps - AVERAGED_STEPS or round_ == rounds - 1:
+                break
+            search.take_over(chains)
     return verdict, chains, search.steps
+
+
+def _scaled(advance: Advance, factor: float, amount: float) -> None:
+    advance(factor * amount)

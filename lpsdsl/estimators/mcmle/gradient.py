@@ -7,21 +7,30 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, chunks
-from lpsdsl.compiler.marginal import Batch
+from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.estimators.mcmle.draws import Lanes, Leverage, weighted_gradient
+from lpsdsl.estimators.mcmle.whitening import can_whiten
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.sampling.allocation import Allocation, chain_count, members
 from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.proposal import is_autoregressive
 from lpsdsl.sampling.settling import Settled, settle
-from lpsdsl.sampling.state import quick_batch, samplable
+from lpsdsl.sampling.state import samplable
 from lpsdsl.schema import MISSING, Rows
 
 # With fewer open cells than this in every row, Gibbs sweeps alone impute well.
 _FEWEST_CELLS_TO_JUMP = 6
-# Large data gets more chains, which workers can share, while each still makes many sweeps in a step.
+# Large data gets more chains, which threads can share, while each still makes many sweeps in a step.
 _ROWS_PER_CHAIN, _MOST_LANES = 10, 16
+MOST_WEIGHTS_FOR_NEWTON = 30_000
+
+
+def is_vast(kernels: Kernels, penalty: Penalty) -> bool:
+    """Whether the weights are too many for the covariance of some draws to say much about their information."""
+    return kernels.size > MOST_WEIGHTS_FOR_NEWTON and can_whiten(kernels) and not penalty.rate.any()
 
 
 class Target:
@@ -35,7 +44,12 @@ class Target:
         self.sample = sample if kernels is sample.kernels else Sample(kernels, sample.patterns)
         self.penalty, few = penalty, chain_count(kernels)
         lanes = int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_LANES))
-        chains = few * lanes
+        self.vast = is_vast(kernels, penalty)
+        # A vast model's vectors are kept in single precision: passes over them are most of its time and memory.
+        self.dtype = np.float32 if self.vast else np.float64
+        self.precision = penalty.precision.astype(self.dtype, copy=False)
+        self._centre = penalty.centre.astype(self.dtype) if penalty.centre.any() else 0.0
+        chains = few * (1 if self.vast else lanes)
         strata, rows, shares = self.sample.strata, sample.patterns.rows, sample.shares
         self.model = Allocation.of(strata.sums(shares), chains)
         self.evidence = given_only(kernels, strata.rows.take(self.model.group))
@@ -46,26 +60,40 @@ class Target:
         open_cells = (self.gap_evidence.states[:, kernels.visible] == MISSING).sum(axis=1)
         self.gaps_jump = open_cells.max(initial=0) >= _FEWEST_CELLS_TO_JUMP
 
-    def gradient(self, theta: Floats, model: Floats, gaps: Floats | float) -> Floats:
-        """From the means of ∇ψ over the model's chains and over the imputed rows. It holds the normal priors."""
-        data: Floats | float = 0.0
-        if len(self.whole):
-            data = self._moments if self.kernels.linear else self._batch.at(theta).pull(self.sample.shares[self.whole])
-        return model - gaps - data + self.penalty.precision * (theta - self.penalty.centre)
+    def gradient(self, theta: Floats, drawn: Floats) -> Floats:
+        """From the mean of ∇ψ over the model's chains, less that over the imputed rows. It holds the normal priors."""
+        if not len(self.whole):
+            return self.with_prior(theta, drawn)
+        return self.with_prior(theta, drawn - (self._moments if self.kernels.linear else self._data_part(theta)))
+
+    def with_prior(self, theta: Floats, gradient: Floats) -> Floats:
+        return gradient + self.prior_slope(theta)
+
+    def prior_slope(self, theta: Floats) -> Floats:
+        slope = theta - self._centre
+        slope *= self.precision
+        return slope
+
+    def free_slopes(self, theta: Floats, gradient: Floats) -> tuple[Flags | bool, Floats | float]:
+        """The weights that no Laplace prior holds at its kink, and what those priors add to their gradient."""
+        if (lasso := self.penalty.lasso) is None:
+            return True, 0.0
+        face = lasso.face(theta, gradient)
+        return face.free, face.slope - gradient
+
+    @cached_property
+    def leverage(self) -> Leverage:
+        return Leverage(self.sample)
 
     @cached_property
     def _moments(self) -> Floats:
         """Without hidden variables the complete rows' part is the same at every θ."""
-        total, zeros, shares = np.zeros(self.kernels.size), np.zeros(self.kernels.size), self.sample.shares[self.whole]
-        for part in chunks(len(shares), self.kernels.columns.count):
-            total += self.kernels.psi.on(self._whole_rows.take(part)).at(zeros).pull(shares[part])
-        return total
+        return self._data_part(np.zeros(self.kernels.size, self.dtype))
 
-    @cached_property
-    def _batch(self) -> Batch:
-        return quick_batch(self.kernels.psi, self._whole_rows)
+    def _data_part(self, theta: Floats) -> Floats:
+        return weighted_gradient(self.kernels, theta, self._whole_rows, self.sample.shares[self.whole])
 
-    def completed(self, which: Ints, imputed: Chains | None, rng: np.random.Generator) -> Rows:
+    def completed(self, which: Ints, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
         """These patterns, with their missing cells as `imputed` has them."""
         patterns = self.sample.patterns.rows
         rows = Rows(patterns.take(which).widened(self.kernels.sizes), patterns.reals)
@@ -75,18 +103,22 @@ class Target:
             rows.states[lacking] = imputed.rows(chains).states
         return rows
 
-    def data_rows(self, strata: Ints, imputed: Chains | None, rng: np.random.Generator) -> Rows:
+    def data_rows(self, strata: Ints, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
         """A random row of the data from each listed stratum, completed."""
         return self.completed(members(self.sample.strata.of_row, self.sample.shares, strata, rng), imputed, rng)
 
-    def random_rows(self, count: int, imputed: Chains | None, rng: np.random.Generator) -> Rows:
+    def random_rows(self, count: int, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
         return self.completed(rng.choice(len(self.sample.shares), count, p=self.sample.shares), imputed, rng)
 
     def settled(self, theta: Floats, rng: np.random.Generator) -> Equilibrium:
         kernels, evidence = self.kernels, self.gap_evidence
-        gaps = settle(kernels, theta, evidence, rng, evidence, jumping=True) if self.gaps else None
+        gaps = (
+            settle(kernels, theta, evidence, rng, evidence, jumping=is_autoregressive(kernels)) if self.gaps else None
+        )
         start = self.data_rows(self.model.group, gaps.near if gaps else None, rng)
-        return Equilibrium(theta, settle(kernels, theta, self.evidence, rng, start, jumping=True), gaps)
+        return Equilibrium(
+            theta, settle(kernels, theta, self.evidence, rng, start, jumping=is_autoregressive(kernels)), gaps
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,16 +8,19 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
-from lpsdsl.estimators.mcmle.draws import Runner, going_on
+from lpsdsl.estimators.mcmle.draws import Lanes, going_on
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
+from lpsdsl.parallel.threads import on_threads, side_by_side
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import Allocation
+from lpsdsl.sampling.counting import can_count, covariance_of_statistics
 from lpsdsl.sampling.settling import Settled
 from lpsdsl.sampling.state import precision_for
 from lpsdsl.schema import MISSING, Rows
@@ -26,6 +29,7 @@ _WORK, _FEWEST_PAIRS_PER_WEIGHT = 1e11, 5
 _PAIRS_PER_ROW, _PAIRS_PER_WEIGHT, _FEWEST_PAIRS, _MOST_UPDATES = 5, 20, 1 << 14, 1e8
 # What missing cells leave of the information counts only if it exceeds the noise by this factor.
 _STANDARD_ERRORS = 4.0
+_BAND = 384
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +41,8 @@ class Information:
     lost: int = 0
 
 
-def information(target: Target, chains: Equilibrium, runner: Runner) -> Information:
+@side_by_side()
+def information(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Information:
     """The model's covariance of ∇ψ, less its covariance given what each row shows."""
     kernels, sample, precision = target.kernels, target.sample, target.penalty.precision
     # Only double precision tells a flat direction from a rare statistic, and priors leave none flat.
@@ -46,10 +51,12 @@ def information(target: Target, chains: Equilibrium, runner: Runner) -> Informat
     drawn = _pairs_wanted(target, kept)
 
     def covariance(settled: Settled, shares: Allocation) -> tuple[Floats, int]:
-        with task("drawing rows for the standard errors"):
-            pairs = runner([settled.near, settled.far], shares, drawn, going_on(settled), kept * shares.weights.sum())[
-                1
-            ]
+        lanes = Lanes([settled.near, settled.far], shares, rng).follow(chains.theta, going_on(settled))
+        if _can_count_pairs(target):
+            states = lanes.states(drawn / 2)
+            return covariance_of_statistics(kernels, states), states.shape[1]
+        pairs = lanes.measure(drawn, kept * shares.weights.sum(), target.leverage)[1]
+        assert pairs
         near, far = pairs.rows
         return outer_sum(kernels, chains.theta, near, far, pairs.weights, dtype), len(near)
 
@@ -60,6 +67,12 @@ def information(target: Target, chains: Equilibrium, runner: Runner) -> Informat
     if not (chains.gaps and target.gaps):
         return Information(whole, np.zeros(len(whole), bool))
     return _difference(whole, covariance(chains.gaps, target.gaps)[0], precision, _STANDARD_ERRORS / math.sqrt(count))
+
+
+def _can_count_pairs(target: Target) -> bool:
+    kernels = target.kernels
+    alike = target.sample.strata.count == 1 and target.gaps is None
+    return alike and can_count(kernels) and kernels.weight_columns is not None
 
 
 def _pairs_wanted(target: Target, kept: float) -> float:
@@ -91,15 +104,25 @@ def _sizes(whole: Floats, precision: Floats) -> Floats:
 
 def outer_sum(kernels: Kernels, theta: Floats, near: Rows, far: Rows, weights: Floats, dtype: type) -> Floats:
     """Σ weight / 2 · d dᵀ, where d is the difference in ∇ψ between each near row and its far one."""
-    total = np.zeros((kernels.size, kernels.size))
+    total, bands = np.zeros((kernels.size, kernels.size)), list(chunks(kernels.size, 1, _BAND))[::-1]
     with task("computing standard errors", len(near)) as advance:
         for part in chunks(len(near), kernels.size, max(1 << 20, 2_048 * kernels.size)):
-            first, second = (_features(kernels, theta, rows.take(part), dtype) for rows in (near, far))
+            first, second = on_threads(
+                lambda rows, part=part: _features(kernels, theta, rows.take(part), dtype), (near, far)
+            )  # type: ignore[misc]
             first -= second
             first *= np.sqrt(weights[part] / 2).astype(dtype)
-            total += first @ first.T
+            for band, product in zip(bands, on_threads(partial(_band, first), bands), strict=True):
+                total[band, : band.stop] += product
             advance(first.shape[1])
+    for band in bands:
+        total[: band.start, band] = total[band, : band.start].T
     return total
+
+
+def _band(features: Floats, band: slice) -> Floats:
+    """Some rows of the product of the features with their transpose, up to the diagonal."""
+    return features[band] @ features[: band.stop].T
 
 
 def _features(kernels: Kernels, theta: Floats, rows: Rows, dtype: type) -> Floats:

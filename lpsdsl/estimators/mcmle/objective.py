@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.estimators.mcmle.draws import Runner
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.information import Information, information, outer_sum
 from lpsdsl.estimators.mcmle.verdict import Verdict
@@ -82,7 +81,7 @@ class SampledPoint(Point):
 
     @cached_property
     def information(self) -> Information:
-        return information(self._target, self._chains, Runner(self._target.sample, self._rng, map))
+        return information(self._target, self._chains, self._rng)
 
     def scores(self) -> Floats:
         target, chains = self._target, self._chains

@@ -7,18 +7,18 @@ squared distance from the maximum, in standard errors per weight.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.mcmle.curvature import Covariance, Curvature, local_inverse
-from lpsdsl.estimators.mcmle.draws import KeptDraws, Runner, going_on
+from lpsdsl.estimators.mcmle.draws import KeptDraws, Lanes, going_on
+from lpsdsl.estimators.mcmle.first_order import whitening
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
-from lpsdsl.estimators.mcmle.search import free_slopes
-from lpsdsl.progress import task
-from lpsdsl.sampling.allocation import Allocation
-from lpsdsl.sampling.settling import Settled
+from lpsdsl.parallel.threads import on_threads
+from lpsdsl.sampling.chains import Chains
 
 TOLERANCE = 0.3
 # An average over many weights can hide one large error, such as a mode with the wrong mass. So the margins too
@@ -26,6 +26,10 @@ TOLERANCE = 0.3
 _MARGIN_ERRORS, _MARGIN_TOLERANCE = 0.6, 0.03
 _CURVATURE_ROWS, _CURVATURE_CELLS = 1 << 13, 1 << 23
 _DOUBLINGS = 3
+
+# From a gradient and its free weights to the Newton step, and to how far that moves each visible column's mean, in
+# its standard deviations.
+Gauge = Callable[[Floats, Flags | bool], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,66 +67,86 @@ class Verdict:
         return self.mixed and not self.passed and near and self.margins - self.margins_error / 2 <= 1
 
 
-def judge(target: Target, chains: Equilibrium, runner: Runner, rng: np.random.Generator) -> Verdict:
+def judge(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Verdict:
     kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
-    size = max(len(theta), 1)
+    size, vast = max(len(theta), 1), target.vast
     rows = max(_CURVATURE_ROWS, min(8 * size, 8 * int(sample.n), _CURVATURE_CELLS // kernels.columns.count))
     # Few weights make the distance noisy, and so call for more draws.
     draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2)
-    ridge = target.penalty.precision + sample.scale**2 / (4 * max(rows, 10 * sample.n))
-    inverse = local_inverse(target, theta, ridge, gaps.near if gaps else None, rng)
-    gradients, spent, curvature = np.zeros((2, len(theta))), 0.0, None
-
-    def both(settled: Settled, shares: Allocation, draws: float, jumps: bool) -> tuple[Floats, KeptDraws]:
-        return runner([settled.near, settled.far], shares, draws, going_on(settled, jumps), rows / 2)
-
-    with task("checking the fit") as advance:
-        for _ in range(_DOUBLINGS + 1):
-            more = max(draws, spent)
-            means, kept = both(model, target.model, more, True)
-            fills: Floats = np.zeros(2)
-            filled = None
-            if gaps and target.gaps:
-                fills, filled = both(gaps, target.gaps, more, target.gaps_jump)
-            gradients += (target.gradient(theta, means, fills.reshape(2, -1)) - gradients) * more / (spent + more)
-            spent += more
-            if curvature is None:
-                covariances = Covariance(kernels, theta, kept), Covariance(kernels, theta, filled) if filled else None
-                curvature = Curvature(*covariances, ridge, inverse, max(0.02, size / (size + len(kept)) / 2))
-            verdict = _weigh(target, chains, gradients, spent, curvature)
-            advance(1)
-            if not verdict.undecided:
-                break
+    lanes = [Lanes([model.near, model.far], target.model, rng).follow(theta, going_on(model))]
+    if gaps and target.gaps:
+        lanes.append(Lanes([gaps.near, gaps.far], target.gaps, rng).follow(theta, going_on(gaps, target.gaps_jump)))
+    gradients, spent, imputed = np.zeros((2, len(theta)), theta.dtype), 0.0, gaps.near if gaps else None
+    for _ in range(_DOUBLINGS + 1):
+        more = max(draws, spent)
+        means, kept = zip(
+            *(each.measure(more, 0 if spent or vast else rows / 2, target.leverage) for each in lanes), strict=True
+        )
+        gradients += (target.gradient(theta, means[0] - sum(means[1:])) - gradients) * (more / (spent + more))
+        if not spent:
+            gauge, size = (
+                _by_whitening(target, theta, imputed, rng) if vast else _by_curvature(target, theta, kept, imputed, rng)
+            )
+        spent += more
+        verdict = _weigh(target, chains, gradients, spent, gauge, size)
+        if not verdict.undecided:
+            break
     return verdict
 
 
-def _weigh(target: Target, chains: Equilibrium, gradients: Floats, draws: float, curvature: Curvature) -> Verdict:
-    theta, n, size = chains.theta, target.sample.n, max(len(chains.theta), 1)
-    free, kink = free_slopes(target, theta, gradients.mean(axis=0))
-    slopes = (gradients + kink) * free
-    steps = np.array([curvature.solve(slope, free, 0.02, 60) for slope in slopes])
-    squared, error = _unbiased(n * slopes @ steps.T / size, n / draws, size)
-    shifts = _margin_shifts(target, curvature.model, steps) / max(_MARGIN_ERRORS / math.sqrt(n), _MARGIN_TOLERANCE)
+def _by_curvature(
+    target: Target, theta: Floats, kept: Sequence[KeptDraws], imputed: Chains | None, rng: np.random.Generator
+) -> tuple[Gauge, float]:
+    sample, size, (model, *gaps) = target.sample, len(theta), (Covariance(target.kernels, theta, each) for each in kept)
+    ridge = target.penalty.precision + sample.scale**2 / (4 * max(len(model), 10 * sample.n))
+    inverse, smoothing = local_inverse(target, theta, ridge, imputed, rng), max(0.02, size / (size + len(model)) / 2)
+    curvature = Curvature(model, gaps[0] if gaps else None, ridge, inverse, smoothing)
+    columns = np.hstack([batch.values[target.kernels.columns.of(target.kernels.visible)] for batch in model.batches])
+    spreads = _spreads(columns, (model.weights / model.weights.sum()).ravel())
+
+    def gauge(slope: Floats, free: Flags | bool) -> tuple[Floats, Floats]:
+        step = curvature.solve(slope, free, 0.02, 60)
+        return step, columns @ model.deviations(step).astype(columns.dtype) / spreads
+
+    return gauge, max(size, 1)
+
+
+def _by_whitening(
+    target: Target, theta: Floats, imputed: Chains | None, rng: np.random.Generator
+) -> tuple[Gauge, float]:
+    """A step to the maximum would move a column's mean by the gradient of its main effect.
+
+    Most weights of such a model stay near their prior, so the distance is shared only among those that do not.
+    """
+    inverse = whitening(target, theta, imputed, rng)
+    shown = target.kernels.columns.of(target.kernels.visible) & (inverse.mains >= 0)
+    spreads = np.sqrt(inverse.spreads[shown] + 1e-3)
+    return (lambda slope, _: (inverse(slope), slope[inverse.mains[shown]] / spreads)), max(inverse.effective, 1.0)
+
+
+def _spreads(columns: Floats, weights: Floats) -> Floats:
+    weights = weights.astype(columns.dtype)
+    return np.sqrt((columns - (columns @ weights)[:, None]) ** 2 @ weights + 1e-3)
+
+
+def _weigh(target: Target, chains: Equilibrium, gradients: Floats, draws: float, gauge: Gauge, size: float) -> Verdict:
+    theta, n = chains.theta, target.sample.n
+    free, kink = target.free_slopes(theta, gradients.mean(axis=0))
+    slopes = (gradients + kink) * free if target.penalty.lasso else gradients
+    steps, shifts = map(np.array, zip(*on_threads(lambda slope: gauge(slope, free), slopes), strict=True))
+    squared, error = _unbiased(n * (slopes @ steps.T) / size, n / draws * (not target.vast), size)
+    shifts /= max(_MARGIN_ERRORS / math.sqrt(n), _MARGIN_TOLERANCE)
     # At worst all margins move together, and so count as one.
     margins = _unbiased(shifts @ shifts.T / max(shifts.shape[1], 1), 0.0, 1)
     # The posterior rises by half the squared distance. The likelihood also gains whatever the prior loses.
-    penalty = target.penalty
-    by_prior = -n * steps @ (penalty.precision * (theta - penalty.centre) + kink * free)
-    gain = squared * size / 2 + by_prior.mean() + n * (steps[0] * penalty.precision) @ steps[1] / 2
+    by_prior = -n * (steps @ (target.prior_slope(theta) + kink * free))
+    gain = squared * size / 2 + by_prior.mean() + n * ((steps[0] * target.precision) @ steps[1]) / 2
     gain_error = math.hypot(error * size / 2, (by_prior[0] - by_prior[1]) / 2)
     return Verdict(theta, squared, error, *margins, float(gain), gain_error, chains.mixed)
 
 
-def _unbiased(products: Floats, least_noise: float, dimension: int) -> tuple[float, float]:
+def _unbiased(products: Floats, least_noise: float, dimension: float) -> tuple[float, float]:
     """A mean square and its standard error, from the 2 × 2 products of two noisy copies of a vector."""
     square = float(products[0, 1] + products[1, 0]) / 2
     noise = max(float(products.trace()) / 2 - square, least_noise)
     return square, math.sqrt((noise**2 + 2 * noise * max(square, 0.0)) / dimension)
-
-
-def _margin_shifts(target: Target, covariance: Covariance, steps: Floats) -> Floats:
-    """How far each remaining step would move each visible column, in its standard deviations."""
-    columns = covariance.values[target.kernels.columns.of(target.kernels.visible)]
-    weights = (covariance.weights / covariance.weights.sum()).ravel().astype(columns.dtype)
-    spreads = np.sqrt((columns - (columns @ weights)[:, None]) ** 2 @ weights + 1e-3)
-    return np.array([columns @ covariance.deviations(step).astype(columns.dtype) for step in steps]) / spreads

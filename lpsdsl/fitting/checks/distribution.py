@@ -15,7 +15,8 @@ from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.expectation import Conditioned, Expectation, Weighted
-from lpsdsl.sampling.allocation import chain_count, members
+from lpsdsl.sampling.allocation import members
+from lpsdsl.sampling.layout import sweep_seconds
 from lpsdsl.schema import Rows
 
 MISPLACED, UNCHECKED = "misplaced-mass", "distribution-unchecked"
@@ -42,8 +43,8 @@ def distribution_doubt(fitted: Estimate) -> LpsdslWarning | None:
     if not (exact or sample.kernels.space.can_draw):
         return _unchecked(sample, name, "its rules are too tangled for rows to be drawn from it")
     kernels, strata = sample.kernels, sample.strata
-    updates = _SETTLING_SWEEPS * max(chain_count(kernels), draws / 8) * len(kernels.variables)
-    if is_vast(kernels) or (not exact and updates > budget().updates):
+    sweeps = _SETTLING_SWEEPS * draws / 8
+    if is_vast(kernels) or (not exact and sweeps * sweep_seconds(kernels, kernels.modelled) > budget().seconds):
         return _unchecked(sample, name, "drawing enough rows from a model this large would take too long")
     rng = np.random.default_rng([fitted.method.options.seed, 2])
     patterns, evidence = sample.patterns, given_only(kernels, strata.rows)

@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-import math
-
 from lpsdsl.compiler.tiles import is_vast
 from lpsdsl.errors import LpsdslWarning, Refusal
-from lpsdsl.estimators.mcmle.fit import MOST_WORK, work
+from lpsdsl.estimators.mcmle import cost
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalised
 from lpsdsl.fitting.descent import ignores_gaps, is_rigid
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
+from lpsdsl.progress import duration
+from lpsdsl.sampling.allocation import chain_count
 from lpsdsl.solvers.directions import DenseSystem, IterativeSystem, System
 
-_UPDATES_PER_SECOND = 5e7
+# Of processor time.
+_MOST_SECONDS = 7_200
 
 
 def squared_distance(objective: Objective, fitted: Estimate) -> float:
@@ -50,13 +51,13 @@ def approximation_doubt(fitted: Estimate) -> LpsdslWarning | None:
 
 def sampling_cost(sample: Sample) -> tuple[float, str]:
     """`Method.cost` of `mcmle`."""
-    updates = work(sample)
-    seconds = updates / _UPDATES_PER_SECOND
-    time = f"{seconds / 3600:,.1f} hours" if seconds > 5400 else f"{seconds / 60:.0f} minutes"
-    if updates > MOST_WORK:
-        cause = f"would take about {time} to sample {sample.kernels.size:,} weights for {sample.n:,.0f} rows"
+    seconds = cost.seconds(sample)
+    if seconds > _MOST_SECONDS:
+        cause = (
+            f"would take about {duration(seconds)} to sample {sample.kernels.size:,} weights for {sample.n:,.0f} rows"
+        )
         raise Refusal("mcmle", cause, "Use `pl`, which fits each variable given the others, or a smaller model")
-    return updates, "sampled; about " + (time if seconds > 90 else f"{math.ceil(seconds)} s")
+    return float(chain_count(sample.kernels) * len(sample.kernels.modelled)), "sampled"
 
 
 def sampling_obstacle(sample: Sample) -> str | None:
@@ -70,8 +71,10 @@ def sampling_obstacle(sample: Sample) -> str | None:
 
 def likelihood_method(sample: Sample) -> str | None:
     """The method that reaches the maximum of the likelihood here, if either can."""
-    if ignores_gaps(sample.kernels) or is_vast(sample.kernels):
+    if ignores_gaps(sample.kernels):
         return None
+    if is_vast(sample.kernels):
+        return "mcmle"
     if exact_is_cheap(sample):
         return "mle"
     return None if sampling_obstacle(sample) or is_rigid(sample) else "mcmle"

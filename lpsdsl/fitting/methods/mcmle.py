@@ -10,10 +10,11 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import LpsdslWarning, counted, some_of
+from lpsdsl.errors import counted
 from lpsdsl.estimators.margins import empty_cells, unseen_cells
+from lpsdsl.estimators.mcmle import cost
 from lpsdsl.estimators.mcmle.fit import maximise
-from lpsdsl.estimators.mcmle.gradient import Target
+from lpsdsl.estimators.mcmle.gradient import Target, is_vast
 from lpsdsl.estimators.mcmle.objective import SampledLikelihood
 from lpsdsl.estimators.mcmle.verdict import TOLERANCE, Verdict
 from lpsdsl.estimators.objective import Sample
@@ -28,11 +29,16 @@ from lpsdsl.fitting.hidden.order import in_order
 from lpsdsl.fitting.starts import independent_start, past_empty_cells, random_start
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.parallel.threads import thread_count
+from lpsdsl.progress import announce, duration
 from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Solution
 
 # A weight whose variance is smaller rests on several rows, and so is finite.
 _FEW_ROWS = 0.01
+# A fit's speed grows about as this power of the threads.
+_SCALING = 0.6
+_ANNOUNCED_SECONDS = 20
 _STILL_MOVING, _RANDOM_ROWS = 0.05, 4_096
 
 
@@ -54,13 +60,22 @@ class Mcmle(Method):
         return sampling_cost(sample)
 
     def seconds(self, sample: Sample) -> float:
-        return self.cost(sample)[0] / 5e7
+        self.cost(sample)
+        return (
+            cost.seconds(sample, self.options.max_iter or DEFAULT_MAX_ITER)
+            * cost.machine_pace()
+            / thread_count() ** _SCALING
+        )
+
+    def memory(self, sample: Sample, penalty: Penalty) -> float:
+        return cost.memory(sample)
 
     def has_tasks(self, kernels: Kernels, started: bool) -> bool:
         return True
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
-        self.cost(sample)
+        if (seconds := self.seconds(sample)) > _ANNOUNCED_SECONDS:
+            announce(f"Fitting by `mcmle` should take about {duration(seconds)}, if its chains mix.")
         seed, count = self.options.seed, max(self.options.restarts or 1, 1)
         rng = np.random.default_rng(seed)
         if start is None and sample.kernels.linear:
@@ -71,26 +86,14 @@ class Mcmle(Method):
         most, settled = self.options.max_iter or DEFAULT_MAX_ITER, None
         if count == 1:
             ordered = partial(in_order, sample, penalty)
-            verdict, settled, steps = maximise(Target(sample, penalty), starts[0], ordered, most, rng, mapper)
+            verdict, settled, steps = maximise(Target(sample, penalty), starts[0], ordered, most, rng)
         else:
             runs = mapper(partial(_restart, sample, penalty, seed, most), list(enumerate(starts)))
             best = _best(list(runs))
             verdict, steps = best.verdict, best.steps
         objective = SampledLikelihood(sample, penalty, verdict, seed, settled)
-        solution = Solution(verdict.theta, math.nan, verdict.passed, steps, np.zeros(sample.kernels.size))
+        solution = Solution(verdict.theta.astype(float), math.nan, verdict.passed, steps, np.zeros(sample.kernels.size))
         return Estimate(self, sample, solution, penalty, objective, count)
-
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        """The search stops once an empty cell holds less than a row, so its weights look like any others."""
-        sample, structure = fitted.sample, fitted.sample.kernels.structure
-        if not (sample.has_gaps and (unseen := unseen_cells(sample, ~fitted.penalty.covers)).any()):
-            return None
-        names = some_of(structure.weight_names[weight] for weight in structure.free[unseen])
-        message = (
-            f"Probably no finite estimate exists for {names}: no row shows some combination of their variables' "
-            "values. The values and errors shown are where sampling stopped. A `prior` in the model gives finite ones."
-        )
-        return LpsdslWarning("no-finite-estimate", message)
 
     def shortfall(self, fitted: Estimate) -> str:
         verdict, steps = _sampled(fitted).verdict, counted(fitted.solution.iterations, "step")
@@ -115,13 +118,15 @@ class Mcmle(Method):
             withheld = withheld or "the hidden variables are too entangled to measure the information; use --bootstrap"
         found = assess(fitted, withheld, False, 0.0)
         if found.covariance is None:
-            infinite = found.flatness.infinite | _receding(fitted, np.inf) & ~found.flatness.aliased
+            infinite = (
+                found.flatness.infinite | (_emptied(fitted) | _receding(fitted, np.inf)) & ~found.flatness.aliased
+            )
             return replace(found, flatness=replace(found.flatness, infinite=infinite))
         # Sampling left the estimate this far from the maximum, in the units of the variance itself.
         covariance = found.covariance * (1 + objective.verdict.distance**2)
         measured, flatness = objective.at(fitted.solution.theta).information, found.flatness
         # A far mode may keep a trace of mass in an empty cell, and so give its weight some curvature.
-        infinite = flatness.infinite | empty_cells(fitted.sample, ~fitted.penalty.covers)[0] & ~flatness.aliased
+        infinite = flatness.infinite | _emptied(fitted) & ~flatness.aliased
         infinite |= _receding(fitted, np.where(infinite, 0.0, covariance.diagonal())) & ~flatness.aliased
         unresolved = measured.unresolved & ~infinite
         covariance[unresolved | infinite] = covariance[:, unresolved | infinite] = np.nan
@@ -134,6 +139,8 @@ class Mcmle(Method):
         sample = fitted.sample
         if exact_is_cheap(sample):
             return super().goodness(fitted, df_model)
+        if is_vast(sample.kernels, fitted.penalty):
+            return Goodness(df_model)
         found = _sampled(fitted).at(fitted.solution.theta).likelihood()
         if found.warnings:
             return Goodness(df_model)
@@ -146,6 +153,12 @@ class Mcmle(Method):
             figures = replace(figures, log_likelihood=total, log_likelihood_se=error)
             figures = replace(figures, remaining_gain=verdict.gain, remaining_gain_se=verdict.gain_error)
         return with_criteria(sample, figures) if self.at_maximum(fitted) else figures
+
+
+def _emptied(fitted: Estimate) -> Flags:
+    """The weights of empty cells. The search stops once such a cell holds less than a row, so they look like others."""
+    sample, loose = fitted.sample, ~fitted.penalty.covers
+    return unseen_cells(sample, loose) if sample.has_gaps else empty_cells(sample, loose)[0]
 
 
 def _receding(fitted: Estimate, variances: Floats | float) -> Flags:

@@ -10,6 +10,7 @@ from lpsdsl.outputs.pictures.agreement import activity_picture, triplets_picture
 from lpsdsl.outputs.pictures.centrality import centrality_picture, edges_picture, strength_picture
 from lpsdsl.outputs.pictures.classes import classes_picture
 from lpsdsl.outputs.pictures.contacts import contacts_picture
+from lpsdsl.outputs.pictures.correlations import correlations_picture
 from lpsdsl.outputs.pictures.differences import differences_picture
 from lpsdsl.outputs.pictures.heat_capacity import heat_capacity_picture
 from lpsdsl.outputs.pictures.heatmap import heatmap_picture
@@ -43,6 +44,7 @@ KINDS = {
     "inclusion": Kind(for_each(inclusion_picture)),
     "classes": Kind(for_each(classes_picture), ("data",)),
     "contacts": Kind(for_each(contacts_picture, "xy")),
+    "correlations": Kind(for_each(correlations_picture, "xy")),
     "activity": Kind(activity_picture, ("data",)),
     "triplets": Kind(for_each(triplets_picture, "xy"), ("data",)),
     "heat-capacity": Kind(heat_capacity_picture, ("temperatures",)),

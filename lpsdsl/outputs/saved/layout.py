@@ -13,6 +13,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from lpsdsl.fitting.derived import ClassTable, Undetermined
 from lpsdsl.fitting.survey.record import Survey
+from lpsdsl.inference.family import FamilySketch
 from lpsdsl.schema import Kind, Lag, Role, Site, Variable
 
 FORMAT = "lpsdsl-fit"
@@ -161,6 +162,7 @@ class RecordPart(Struct, kw_only=True):
     reached: Count | None = None
     undetermined: Undetermined | None = None
     classes: ClassTable | None = None
+    family: FamilySketch | None = None
     warnings: list[WarningEntry]
     notes: tuple[Text, ...]
     options: dict[str, Any]

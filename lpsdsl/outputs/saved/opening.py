@@ -100,6 +100,7 @@ def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
     refits = saved.survey.replicates if saved.survey else None
     _expect(refits is None or refits.shape[1:] == (size,), "rows of its weights", "survey.replicates")
     _expect(not saved.classes or saved.classes.suits(structure), "the classes and levels of its model", "classes")
+    _expect(not saved.family or saved.family.suits(len(structure.basis.owners)), "pairs of its letters", "family")
     return _built(
         FitRecord,
         saved,

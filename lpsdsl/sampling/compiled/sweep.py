@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 # What becomes of each variable: it is drawn, or takes a given state, or only tells its distribution.
 DRAW, ASSIGN, TELL = range(3)
 _FORBIDDEN = 1e30
+# So many variables' rows of couplings stay in the fastest cache.
+_CACHED_VARIABLES = 16
 
 
 @compiled
@@ -51,6 +53,8 @@ def sweep(
                 low, size = shape.column_starts[v], shape.sizes[v]
                 plain_bit = size == 2 and shape.column_starts[v + 1] == low + 1
                 plain_bit &= shape.link_starts[v] == shape.link_starts[v + 1]
+                if turn >= 0 and shape.place[v] >= 0:
+                    _add_up_rows(numbers.couplings, shape.place[v], room, last - first)
                 for chain in range(first, last, LANES):
                     new = old = load(chains.states, v * width + chain)
                     if turn >= 0:
@@ -160,38 +164,40 @@ def _find_four_fields(shape: Shape, numbers: Numbers, room: Any, leader: int, at
 
 
 @inlined
-def _add_up_rows(couplings: Floats, place: int, room: Any, at: int) -> None:
-    """For each chain, the sum of the rows that it picks among one variable's couplings. The first row is empty."""
+def _add_up_rows(couplings: Floats, place: int, room: Any, count: int) -> None:
+    """For each chain that goes together, the sum of the rows that it picks among one variable's couplings."""
     origin, tabled = place * couplings.shape[1] * ROW, room.picked.shape[1]
-    for lane in range(0, LANES, 2):
-        head = next_head = load_16(couplings, origin)
-        tail = next_tail = load_8(couplings, origin)
-        picked, next_picked = room.picked[at + lane], room.picked[at + lane + 1]
-        for other in range(tabled):
-            row, next_row = origin + picked[other], origin + next_picked[other]
-            head, next_head = head + load_16(couplings, row), next_head + load_16(couplings, next_row)
-            tail, next_tail = tail + load_8(couplings, row + 16), next_tail + load_8(couplings, next_row + 16)
-        store(room.rows, lane * ROW, head)
-        store(room.rows, lane * ROW + 16, tail)
-        store(room.rows, (lane + 1) * ROW, next_head)
-        store(room.rows, (lane + 1) * ROW + 16, next_tail)
+    for chain in range(count):
+        for column in range(ROW):
+            room.rows[chain, column] = 0
+    for start in range(0, tabled, _CACHED_VARIABLES):
+        for chain in range(0, count, 2):
+            head, next_head = load_16(room.rows, chain * ROW), load_16(room.rows, (chain + 1) * ROW)
+            tail, next_tail = load_8(room.rows, chain * ROW + 16), load_8(room.rows, (chain + 1) * ROW + 16)
+            picked, next_picked = room.picked[chain], room.picked[chain + 1]
+            for other in range(start, min(start + _CACHED_VARIABLES, tabled)):
+                row, next_row = origin + picked[np.uintp(other)], origin + next_picked[np.uintp(other)]
+                head, next_head = head + load_16(couplings, row), next_head + load_16(couplings, next_row)
+                tail, next_tail = tail + load_8(couplings, row + 16), next_tail + load_8(couplings, next_row + 16)
+            store(room.rows, chain * ROW, head)
+            store(room.rows, chain * ROW + 16, tail)
+            store(room.rows, (chain + 1) * ROW, next_head)
+            store(room.rows, (chain + 1) * ROW + 16, next_tail)
 
 
 @inlined
 def _find_energies(shape: Shape, numbers: Numbers, room: Any, v: int, at: int) -> None:
     """The monomials' part of log q in each state, up to a constant."""
-    low, high, place, couplings = shape.column_starts[v], shape.column_starts[v + 1], shape.place[v], numbers.couplings
+    low, high, place = shape.column_starts[v], shape.column_starts[v + 1], shape.place[v]
     zero = load(room.values, at * room.values.shape[1]) * 0
     for state in range(shape.sizes[v]):
         store(room.energies, state * LANES, zero)
         store(room.breaches, state * LANES, zero)
-    if place >= 0:
-        _add_up_rows(couplings, place, room, at)
     for column in range(low, high):
         field = _field(shape, numbers, room, column, at)
         if place >= 0:
             for lane in range(LANES):
-                room.looked_up[lane] = room.rows[lane, np.uintp(column - low)]
+                room.looked_up[lane] = room.rows[np.uintp(at + lane), np.uintp(column - low)]
             field = field + load(room.looked_up, 0)
         level = shape.level[column]
         for state in range(shape.sizes[v]) if level < 0 else range(level, level + 1):

@@ -89,7 +89,7 @@ def _loader(count: int) -> Any:
 
 
 # LLVM handles only powers of two well.
-load, load_16, load_8 = map(_loader, (LANES, 16, 8))
+load, load_32, load_16, load_8 = map(_loader, (LANES, 32, 16, 8))
 
 
 @intrinsic
@@ -99,6 +99,20 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
         builder.store(value, _pointer(context, builder, values[0], array, values[1], vector.count), align=1)
 
     return types.void(array, types.intp, vector), generate
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums = values[0]
+        while (half := sums.type.count // 2) > 0:
+            halves = (ir.VectorType(_INT, half)(list(range(start, start + half))) for start in (0, half))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, lanes) for lanes in halves))
+        return builder.extract_element(sums, _INT(0))
+
+    return vector.dtype(vector), generate
 
 
 def _define(function: Any, build: Callable[[Any, Any, Any], Any]) -> None:
@@ -184,3 +198,9 @@ def uniform(_: Any, key: Any, counter: Any, chain: Any) -> Any:
         return b.fmul(odd, _spread(b, _FLOAT(2.0**-31 * (1 - 2.0**-22))))
 
     return result(types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def ones_in(_: Any, word: Any) -> Any:
+    """The number of bits that are set."""
+    return types.int64(types.uint64), lambda context, builder, signature, values: builder.ctpop(values[0])

@@ -1,0 +1,93 @@
+"""Many cheap steps along the whitened gradient, for models too large for Newton's (Younes 1989).
+
+The rate falls over a round, so that the chains catch up with θ, and the last steps are averaged.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lpsdsl.arrays import Floats, Ints
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.estimators.mcmle.draws import Lanes, weighted_gradient
+from lpsdsl.estimators.mcmle.gradient import Target
+from lpsdsl.estimators.mcmle.search import Search
+from lpsdsl.estimators.mcmle.whitening import Whitening
+from lpsdsl.progress import Advance
+from lpsdsl.sampling.chains import Chains
+from lpsdsl.schema import Rows
+
+UPDATES_PER_STEP, SWEEPS_PER_UPDATE = 10, 2
+# An update's noise costs a row about rate · weights / (2 · chains) in log-likelihood, which must stay below this.
+_MOST_RATE, _MOST_NOISE = 0.3, 20.0
+_WARMING_UPDATES, _LAST_RATE, _AVERAGED = 10, 0.1, 0.3
+_UPDATES_PER_WHITENING, _WHITENING_ROWS = 50, 2_048
+
+
+def first_round(kernels: Kernels, most_steps: int) -> int:
+    """Its steps. Hidden variables take far more to find their parts."""
+    return max(1, most_steps // (10 if kernels.linear else 2))
+
+
+def whitening(target: Target, theta: Floats, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Whitening:
+    kernels, rows = target.kernels, target.random_rows(_WHITENING_ROWS, imputed, rng)
+    rows = rows if kernels.linear else kernels.psi.on(rows).at(theta).draw(rng)
+    # A draw's worth keeps a lone chain in a rare cell from throwing that cell's weight far.
+    return Whitening(kernels, rows, target.precision, 2 / len(target.evidence), rng)
+
+
+class FirstOrderSearch(Search):
+    def run(self, effort: int, most_steps: int, advance: Advance) -> Floats:
+        steps = min(first_round(self.target.kernels, most_steps) * effort, most_steps - self.steps)
+        self.descend(steps * UPDATES_PER_STEP, advance)
+        self.steps += steps
+        return self.theta
+
+    def descend(self, updates: int, advance: Advance) -> None:
+        target, batches = self.target, self._batches()
+        total, averaged = np.zeros(len(self.theta), target.dtype), max(1, round(_AVERAGED * updates))
+        for update in range(updates):
+            if update == 0 or (update % _UPDATES_PER_WHITENING == 0 and not target.kernels.linear):
+                inverse = whitening(target, self.theta, self.gaps, self.rng)
+                rate = min(_MOST_RATE, 2 * _MOST_NOISE * len(target.evidence) / max(inverse.effective, 1))
+            step = inverse(self._gradient(batches))
+            step *= rate * min(1, (update + 1) / _WARMING_UPDATES, _LAST_RATE + 2 * (1 - update / updates))
+            self.theta = self.theta - step
+            # The chains need not copy a θ that cannot change.
+            self.theta.flags.writeable = False
+            if update >= updates - averaged:
+                total += self.theta
+            advance(1 / updates)
+        self.theta = total / averaged
+
+    def _gradient(self, batches: Iterator[Ints]) -> Floats:
+        target, theta = self.target, self.theta
+        self.follow(len(target.evidence) / 2)
+        self.model.sweep(SWEEPS_PER_UPDATE)
+        parts, weights = [self.model.rows()], [target.model.weights]
+        if self.gaps and target.gaps:
+            self.gaps.sweep(1)
+            parts, weights = [*parts, self.gaps.rows()], [*weights, -target.gaps.weights]
+        if target.kernels.linear or not len(target.whole):
+            return target.gradient(
+                theta, weighted_gradient(target.kernels, theta, Rows.joined(parts), np.concatenate(weights))
+            )
+        batch = next(batches)
+        parts.append(target.sample.patterns.rows.take(batch))
+        weights.append(np.full(len(batch), -target.sample.shares[target.whole].sum() / len(batch)))
+        return target.with_prior(
+            theta, weighted_gradient(target.kernels, theta, Rows.joined(parts), np.concatenate(weights))
+        )
+
+    def _batches(self) -> Iterator[Ints]:
+        """Complete patterns, as many at a time as there are chains. Each pass has every one as often as its count."""
+        target, size = self.target, len(self.target.evidence)
+        sums, count = (
+            np.cumsum(target.sample.shares[target.whole]),
+            size * max(1, round(min(target.sample.n, 1e6) / size)),
+        )
+        while True:
+            places = (np.arange(count) + self.rng.random()) / count * sums[-1]
+            yield from self.rng.permutation(target.whole[np.searchsorted(sums[:-1], places)]).reshape(-1, size)
