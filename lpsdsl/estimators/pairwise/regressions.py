@@ -151,8 +151,12 @@ class BitRegressions(Regressions):
 
     @cached_property
     def _products(self) -> Floats:
-        first, second = np.triu_indices(len(self.design))
-        return self.design[first] * self.design[second]
+        """Of each pair of predictors, in the order of `np.triu_indices`."""
+        count, rows = self.design.shape
+        products = np.empty((count * (count + 1) // 2, rows), self.design.dtype)
+        for i, block in enumerate(np.split(products, np.cumsum(range(count, 1, -1)))):
+            np.multiply(self.design[i], self.design[i:], out=block)
+        return products
 
     def hessians(self, curvatures: Floats, working: Flags) -> tuple[Any, Floats]:
         """X · diag(curvatures[i]) · Xᵀ for each regression i, on at least the coefficients `working[i]`.
