@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
@@ -72,15 +74,17 @@ def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rand
         logs, n = Occasions(kernels, patterns.rows).at(theta).values, patterns.counts @ answered(kernels, patterns.rows)
         return Likelihood(float(patterns.counts @ logs / n), 0.0, math.nan, 0.0, (), logs)
     if patterns.is_long:
-        return _of_long(kernels, theta, patterns, rng)
+        return _of_long(kernels, theta, patterns, partial(log_sums, kernels, theta, rng=rng), rng)
     strata, observed = Strata(kernels, patterns.rows), observed_log_weights(kernels, theta, patterns.rows, rng)
     return _combined(patterns, strata, observed, log_sums(kernels, theta, known.given_only(kernels, strata.rows), rng))
 
 
-def _of_long(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Likelihood:
+def _of_long(
+    kernels: Kernels, theta: Floats, patterns: Patterns, log_z_of: Callable[[Rows], LogSums], rng: np.random.Generator
+) -> Likelihood:
     strata = patterns.margin(kernels.given)
     assert strata is not None
-    sums, weights = log_sums(kernels, theta, strata.rows, rng), strata.counts / patterns.total
+    sums, weights = log_z_of(strata.rows), strata.counts / patterns.total
     total, variance, warnings = patterns.summed(_observed_sums, kernels, theta, int(rng.integers(1 << 62)))
     log_z, log_z_se = float(weights @ sums.values), math.sqrt(weights**2 @ sums.se**2)
     se = math.hypot(math.sqrt(variance) / patterns.total, log_z_se)
@@ -103,11 +107,19 @@ def settled_likelihood(
     rng: np.random.Generator,
 ) -> Likelihood:
     """From chains at hand: the `model`'s, shared among the strata, and the `gaps`', among the incomplete patterns."""
-    kernels, theta, rows = model[0].near.kernels, model[0].near.theta, patterns.rows
-    strata, draws = Strata(kernels, rows), max(BRIDGE_DRAWS, min(2 * patterns.total, 1 << 20))
-    sums = bridged(model[0], model[1].group, draws) or annealed(
-        kernels, theta, known.given_only(kernels, strata.rows), rng
-    )
+    kernels, theta = model[0].near.kernels, model[0].near.theta
+    draws = max(BRIDGE_DRAWS, min(2 * patterns.total, 1 << 20))
+
+    def log_z_of(given: Rows) -> LogSums:
+        return bridged(model[0], model[1].group, draws) or annealed(
+            kernels, theta, known.given_only(kernels, given), rng
+        )
+
+    if patterns.is_long and not (gaps or len(kernels.given)):
+        return _of_long(kernels, theta, patterns, log_z_of, rng)
+    rows = patterns.rows
+    strata = Strata(kernels, rows)
+    sums = log_z_of(strata.rows)
     (logs, errors), incomplete = np.zeros((2, len(rows))), kernels.incomplete(rows)
     few = completion_counts(kernels, rows) <= _FEW_COMPLETIONS
     if gaps and not few.all():

@@ -37,6 +37,7 @@ class Target:
     """What is to be maximised, and which rows the chains stand for.
 
     `model` shares chains out among the strata. `gaps` shares others out among the incomplete patterns, if any.
+    `held` has the rows at hand. Where the mean statistics say all about long data, that is only a subsample.
     """
 
     def __init__(self, sample: Sample, penalty: Penalty) -> None:
@@ -50,10 +51,12 @@ class Target:
         self.precision = penalty.precision.astype(self.dtype, copy=False)
         self._centre = penalty.centre.astype(self.dtype) if penalty.centre.any() else 0.0
         chains = few * (1 if self.vast else lanes)
-        strata, rows, shares = self.sample.strata, sample.patterns.rows, sample.shares
+        self.is_sufficient = sample.is_long and kernels.linear and not (sample.has_gaps or len(kernels.given))
+        self.held = held = self.sample.pilot if self.is_sufficient else self.sample
+        strata, rows, shares = held.strata, held.patterns.rows, held.shares
         self.model = Allocation.of(strata.sums(shares), chains)
         self.evidence = given_only(kernels, strata.rows.take(self.model.group))
-        self.whole, self.partial = np.flatnonzero(~self.sample.incomplete), np.flatnonzero(self.sample.incomplete)
+        self.whole, self.partial = np.flatnonzero(~held.incomplete), np.flatnonzero(held.incomplete)
         self._whole_rows = rows.take(self.whole)
         self.gaps = Allocation.of(shares[self.partial], chains) if len(self.partial) else None
         self.gap_evidence = rows.take(self.partial[self.gaps.group] if self.gaps else self.partial)
@@ -83,32 +86,33 @@ class Target:
 
     @cached_property
     def leverage(self) -> Leverage:
-        return Leverage(self.sample)
+        return Leverage(self.held)
 
     @cached_property
     def _moments(self) -> Floats:
         """Without hidden variables the complete rows' part is the same at every θ."""
-        return self._data_part(np.zeros(self.kernels.size, self.dtype))
+        zeros = np.zeros(self.kernels.size, self.dtype)
+        return self.sample.summed(_statistics, zeros, self.sample.n) if self.is_sufficient else self._data_part(zeros)
 
     def _data_part(self, theta: Floats) -> Floats:
-        return weighted_gradient(self.kernels, theta, self._whole_rows, self.sample.shares[self.whole])
+        return weighted_gradient(self.kernels, theta, self._whole_rows, self.held.shares[self.whole])
 
     def completed(self, which: Ints, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
         """These patterns, with their missing cells as `imputed` has them."""
-        patterns = self.sample.patterns.rows
+        patterns = self.held.patterns.rows
         rows = Rows(patterns.take(which).widened(self.kernels.sizes), patterns.reals)
         if self.gaps and imputed:
-            lacking = self.sample.incomplete[which]
+            lacking = self.held.incomplete[which]
             chains = members(self.gaps.group, self.gaps.weights, np.searchsorted(self.partial, which[lacking]), rng)
             rows.states[lacking] = imputed.rows(chains).states
         return rows
 
     def data_rows(self, strata: Ints, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
         """A random row of the data from each listed stratum, completed."""
-        return self.completed(members(self.sample.strata.of_row, self.sample.shares, strata, rng), imputed, rng)
+        return self.completed(members(self.held.strata.of_row, self.held.shares, strata, rng), imputed, rng)
 
     def random_rows(self, count: int, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
-        return self.completed(rng.choice(len(self.sample.shares), count, p=self.sample.shares), imputed, rng)
+        return self.completed(rng.choice(len(self.held.shares), count, p=self.held.shares), imputed, rng)
 
     def settled(self, theta: Floats, rng: np.random.Generator) -> Equilibrium:
         kernels, evidence = self.kernels, self.gap_evidence
@@ -119,6 +123,10 @@ class Target:
         return Equilibrium(
             theta, settle(kernels, theta, self.evidence, rng, start, jumping=is_autoregressive(kernels)), gaps
         )
+
+
+def _statistics(block: Sample, zeros: Floats, n: float) -> Floats:
+    return weighted_gradient(block.kernels, zeros, block.patterns.rows, block.patterns.counts / n)
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,9 +44,9 @@ class Information:
 @side_by_side()
 def information(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Information:
     """The model's covariance of ∇ψ, less its covariance given what each row shows."""
-    kernels, sample, precision = target.kernels, target.sample, target.penalty.precision
+    kernels, precision = target.kernels, target.penalty.precision
     # Only double precision tells a flat direction from a rare statistic, and priors leave none flat.
-    dtype = precision_for(sample.patterns.rows) if precision.all() else np.float64
+    dtype = precision_for(target.held.patterns.rows) if precision.all() else np.float64
     kept = max(_WORK / max(kernels.size, 1) ** 2, _FEWEST_PAIRS_PER_WEIGHT * kernels.size)
     drawn = _pairs_wanted(target, kept)
 
@@ -77,9 +77,9 @@ def _can_count_pairs(target: Target) -> bool:
 
 def _pairs_wanted(target: Target, kept: float) -> float:
     """A cell that one row of the data fills must be seen several times, and a difference needs more than a sum."""
-    kernels, sample = target.kernels, target.sample
+    kernels, sample, held = target.kernels, target.sample, target.held
     for_rare_cells = min(_PAIRS_PER_ROW * sample.n, _MOST_UPDATES / len(kernels.variables))
-    shown = float(sample.shares @ (sample.patterns.rows.states[:, kernels.visible] != MISSING).mean(axis=1))
+    shown = float(held.shares @ (held.patterns.rows.states[:, kernels.visible] != MISSING).mean(axis=1))
     for_weights = max(_FEWEST_PAIRS, _PAIRS_PER_WEIGHT * kernels.size) / max(shown, 0.5) ** 4
     return max(for_rare_cells, _FEWEST_PAIRS, min(for_weights, 2 * kept))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.information import Information, information, outer_sum
 from lpsdsl.estimators.mcmle.verdict import Verdict
-from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.estimators.objective import Objective, Sample, Scorer
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.design import Parts
 from lpsdsl.inference.likelihood import Likelihood, settled_likelihood
@@ -33,7 +33,7 @@ class SampledLikelihood(Objective):
         self, sample: Sample, penalty: Penalty, verdict: Verdict, seed: int, settled: Equilibrium | None
     ) -> None:
         super().__init__(sample)
-        self.convex = self.kernels.linear and not self.sample.incomplete.any()
+        self.convex = self.kernels.linear and not sample.has_gaps
         self.target, self.verdict, self._rng = Target(sample, penalty), verdict, np.random.default_rng([seed, 1])
         self._point = SampledPoint(self.target, settled, self._rng) if settled else None
 
@@ -44,6 +44,9 @@ class SampledLikelihood(Objective):
 
     def scores(self, theta: Floats) -> Parts:
         yield slice(None), self.at(theta).scores()
+
+    def scorer(self, theta: Floats) -> Scorer | None:
+        return partial(_centred_scores, theta, self.at(theta).model_means) if self.target.is_sufficient else None
 
     def reference_hessian(self) -> Floats:
         """Rows drawn at θ = 0 would never have a low or a high total, whose weights would then look aliased."""
@@ -59,6 +62,11 @@ class SampledLikelihood(Objective):
         return outer_sum(target.kernels, zeros, near, far, weights / weights.sum(), np.float64)
 
 
+def _centred_scores(theta: Floats, means: Floats, block: Sample) -> Parts:
+    for part, jacobian in block.batch.at(theta).jacobian():
+        yield part, jacobian - means
+
+
 class SampledPoint(Point):
     def __init__(self, target: Target, chains: Equilibrium, rng: np.random.Generator) -> None:
         self.theta, self.value = chains.theta, math.nan
@@ -71,7 +79,10 @@ class SampledPoint(Point):
 
     @cached_property
     def gradient(self) -> Floats:
-        return -self.scores() @ self._target.sample.shares
+        target = self._target
+        if target.is_sufficient:
+            return target.gradient(self.theta, self.model_means[:, 0]) - target.prior_slope(self.theta)
+        return -self.scores() @ target.sample.shares
 
     def product(self, direction: Floats) -> Floats:
         return self.information.matrix @ direction
@@ -92,9 +103,13 @@ class SampledPoint(Point):
                 scores[:, target.whole[part]] = jacobian
         if chains.gaps and target.gaps:
             scores[:, target.partial] = self._means(chains.gaps, target.gaps.group)
-        means = self._means(chains.model, target.model.group)
-        scores -= means if sample.strata.count == 1 else means[:, sample.strata.of_row]
+        scores -= self.model_means if sample.strata.count == 1 else self.model_means[:, sample.strata.of_row]
         return scores
+
+    @cached_property
+    def model_means(self) -> Floats:
+        """Of ∇ψ, as (θ, strata)."""
+        return self._means(self._chains.model, self._target.model.group)
 
     def _means(self, settled: Settled, group: Ints) -> Floats:
         """Of ∇ψ in each group of chains."""

@@ -168,9 +168,14 @@ def _receding(fitted: Estimate, variances: Floats | float) -> Flags:
     Newton step follows it. It counts if no random row lies further along it than the data does.
     """
     sample, penalty, kernels = fitted.sample, fitted.penalty, fitted.sample.kernels
-    loose, complete = ~penalty.covers, ~sample.incomplete
-    if not (kernels.linear and complete.any() and (loose & (variances * sample.scale**2 > _FEW_ROWS)).any()):
-        return np.zeros(kernels.size, bool)
+    loose, none = ~penalty.covers, np.zeros(kernels.size, bool)
+    if not (kernels.linear and (loose & (variances * sample.scale**2 > _FEW_ROWS)).any()):
+        return none
+    # A weight that a subsample keeps finite is finite.
+    if sample.is_long and not _receding(replace(fitted, sample=sample.pilot), variances).any():
+        return none
+    if not (complete := ~sample.incomplete).any():
+        return none
     rng, rows = np.random.default_rng(0), sample.patterns.rows
     solution = solve(PseudoLikelihood(Sample(kernels, sample.patterns.take(complete))), penalty, fitted.solution.theta)
     direction = solution.step * loose * (np.abs(solution.step * sample.scale) > _STILL_MOVING)
