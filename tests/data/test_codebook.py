@@ -280,3 +280,11 @@ def test_lists_of_edges_are_read_as_data_is(tmp_path, text):
     (tmp_path / "m.bm").write_text('visible a, b, c : binary\nterm J = edges("e.csv")')
     assert compile_model(tmp_path / "m.bm").param_names == ["J[a,b]", "J[b,c]"]
     assert short_table(tmp_path / "e.csv")[0][1][:2] == ["from", "to"]
+
+
+@pytest.mark.parametrize("stray", ["149", "(9)"])
+def test_one_stray_value_among_scores_is_named_and_the_advice_restores_the_scale(stray):
+    frame = SCORES.astype(str).assign(a=SCORES["a"].astype(str).mask(GONE, stray))
+    (warning,) = starter_model(csv(frame)).warnings
+    advised = read(f"visible a : {warning.message.split('write `')[1].partition('`')[0]}", csv(frame))
+    assert counted(advised) == counted(read("visible a : 1..5", csv(SCORES.assign(a=SCORES["a"].mask(GONE)))))

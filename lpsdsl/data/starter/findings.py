@@ -10,13 +10,14 @@ import numpy as np
 
 from lpsdsl.data import column_names as named
 from lpsdsl.data.amounts import MOST_LEVELS
-from lpsdsl.data.cells import Cell, Labelled, Marked, code_of, fold, is_among, is_number, key, plain, tidy
+from lpsdsl.data.cells import Cell, Labelled, Marked, code_of, fold, is_among, is_number, key, plain, shown, tidy
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.starter.domains import non_answers, propose, scores, tick_box, whole_numbers
 from lpsdsl.data.values import discover_levels, is_code_among_codes
 from lpsdsl.data.words import is_non_answer
 from lpsdsl.schema import Domain
+from lpsdsl.symbolic.names import spelled
 
 EMPTY = "is empty"
 _SPELLINGS_KEPT = 200
@@ -95,6 +96,8 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
         lone = Domain("binary") if key(levels[0]) in (0, 1) else Domain("categorical", levels)
         finding = replace(finding, missing=_spelt([*sure, *guessed]))
         return replace(finding, domain=lone, objection="never varies")
+    if proposal.domain.kind == "categorical" and not proposal.remark and (doubt_of_scale := _stray_value(levels)):
+        finding = replace(finding, doubt=doubt_of_scale)
     # New data may have a labelled non-answer that these rows lack.
     unused = [
         label
@@ -105,6 +108,23 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
     ]
     finding = replace(finding, missing=_spelt([*sure, *guessed, *unused]), guessed=_spelt(guessed))
     return replace(finding, domain=proposal.domain, remark=proposal.remark)
+
+
+def _stray_value(levels: Sequence[str]) -> str | None:
+    """One value that keeps a run of whole numbers from being read as scores."""
+    for stray in levels:
+        run = whole_numbers([level for level in levels if level != stray]) or []
+        if len(run) > 2 and run[-1] - run[0] < len(run) and not _is_near(stray, run):
+            return (
+                f"has {shown(stray)} beside the numbers {run[0]} to {run[-1]}, so its values were read as "
+                f"unordered. If that is no answer, write `{run[0]}..{run[-1]} missing {spelled(stray)}`; if it is "
+                "a slip or a row of totals, mend the file."
+            )
+    return None
+
+
+def _is_near(cell: str, run: Sequence[int]) -> bool:
+    return any(run[0] - len(run) < number < run[-1] + len(run) for number in whole_numbers([cell]) or ())
 
 
 def _spelt(cells: Collection[str]) -> tuple[str, ...]:
