@@ -76,8 +76,8 @@ class FieldMap:
         return derivatives
 
     def add_derivative_moments(self, values: Floats, by_column: Floats, total: Floats) -> None:
-        positions, fields, columns = self._slope
-        total[positions] += by_column[:, self._span].sum(axis=2)[fields, columns]
+        positions, cells = self._slope
+        total[positions] += by_column[:, self._span].sum(axis=2).take(cells)
         for field, polynomial in self._higher:
             polynomial.add_field_moments(values, by_column[field], total)
 

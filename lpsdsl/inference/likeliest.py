@@ -13,6 +13,7 @@ from lpsdsl.inference import evidence as known
 from lpsdsl.inference.sequences import row_log_weights
 from lpsdsl.progress import task
 from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.layout import sweep_seconds
 from lpsdsl.schema import Rows
 
 MOST_ROWS = 10_000
@@ -79,7 +80,7 @@ def likeliest(
 def _annealed(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Generator) -> Rows:
     """Rows that chains pass through as they are cooled (Kirkpatrick, Gelatt and Vecchi 1983)."""
     chains = Chains(kernels, theta, evidence.repeated(_CHAINS), rng)
-    affordable = budget().updates / 30 / (_CHAINS * kernels.sizes[evidence.open_variables].sum())
+    affordable = budget().seconds / 4 / (_CHAINS * sweep_seconds(kernels, evidence.open_variables))
     betas, seen = np.geomspace(_HOTTEST, _COLDEST, int(np.clip(affordable, _FEWEST_SWEEPS, _SWEEPS))), []
     with task("annealing", len(betas)) as advance:
         for left, beta in zip(reversed(range(len(betas))), betas, strict=True):
