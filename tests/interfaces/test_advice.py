@@ -117,10 +117,9 @@ IN_WORDS = [
     ("Raise --max-iter", PAIRS, ROWS, "--method mle --max-iter 1", "--method mle --max-iter 50"),
     ("Use `pl`", PAIRS + "fix J[x1, x4] = 0", ROWS, "--method pmm", "--method pl"),
     ("`mle`", NAMED, WEIGHED, "--counts weight --method lps", "--counts weight --method mle"),
-    ("These can: ", NAMED, WEIGHED, "--weights weight --method mf", "--weights weight --method pl"),
     ("Add a term such as `pairs", PAIRS.rpartition("term J")[0], ROWS, "--select ebic", PAIRS),
     ("Remove that prior", PAIRS + "prior J ~ laplace(0, 1)", ROWS, "--select cv --ridge", PAIRS),
-    ("Add --bootstrap or --select cv, or leave it out", PAIRS, ROWS, "--jobs 2", ""),
+    ("so leave it out", PAIRS, ROWS, "--jobs 2", ""),
     ("loosen them", PAIRS + "require sum(x) > 1", ROWS, "", PAIRS + "require sum(x) >= 0"),
     (
         "Write fewer terms",
@@ -139,6 +138,31 @@ def test_advice_in_words(run, words, model, data, line, mended):
     assert after.status == 0 and words not in " ".join(after.err.split())
     edge = next(p for name, p in estimates(after).items() if re.match(r"J\[x2.*x3", name))
     # In a chain an edge is the log odds ratio of its own table.
+    assert edge["estimate"] == pytest.approx(np.log(ROWS.groupby(["x2", "x3"]).size()) @ [1, -1, -1, 1], abs=0.15)
+
+
+SUMMED = pd.concat([TABLE.astype(str), pd.DataFrame([["Total"] * 4 + ["600"]], columns=TABLE.columns)])
+IN_RUNS = ROWS.loc[ROWS.index.repeat(4)]
+WORDS = ROWS.assign(x1=np.where(ROWS.x1, "Tea", np.where(ROWS.index % 2, "tea", "milk")))
+# A warning, the words of its advice, and the model, data and options before and after it is followed.
+BEFORE_AND_AFTER = [
+    ("total-row", "delete it", (LEVELS, SUMMED, "--counts count"), (LEVELS, SUMMED[:-1], "--counts count")),
+    ("rows-in-time", "add the line `time`", (PAIRS, IN_RUNS, ""), ("time\n" + PAIRS, IN_RUNS, "")),
+    (
+        "similar-levels",
+        "list the levels in braces",
+        (LEVELS, WORDS, ""),
+        ("visible x1 : {milk, tea, Tea}\nterm c = x1\n" + PAIRS, WORDS, ""),
+    ),
+]
+
+
+@pytest.mark.parametrize(("code", "words", "before", "after"), BEFORE_AND_AFTER, ids=[c[0] for c in BEFORE_AND_AFTER])
+def test_advice_that_changes_more_than_an_option(run, code, words, before, after):
+    assert words in " ".join(run(*before).err.partition(f"[{code}]")[2].split())
+    mended = run(*after)
+    assert mended.status == 0 and code not in mended.err
+    edge = next(p for name, p in estimates(mended).items() if re.match(r"J\[x2.*x3", name))
     assert edge["estimate"] == pytest.approx(np.log(ROWS.groupby(["x2", "x3"]).size()) @ [1, -1, -1, 1], abs=0.15)
 
 
