@@ -28,11 +28,19 @@ class Budget:
     long_patterns: int = 1 << 16
     # The operations that the scores' covariance of long data may take before a subsample stands in.
     score_operations: float = 1e11
+    # Scales how many numbers are kept, or worked on at once. At 0 even a small model takes the ways of a large one.
+    memory: float = 1.0
     # Scales the number of rows behind each sampled answer.
     draws: float = 1.0
 
     def can_sum(self, terms: float, rows: float) -> bool:
         return terms <= self.terms_per_row or terms * rows <= self.terms
+
+    def can_keep(self, numbers: float, most: float) -> bool:
+        return numbers <= most * self.memory
+
+    def at_once(self, usual: int) -> int:
+        return max(1, int(usual * self.memory))
 
     def can_list(self, rows: float, width: float) -> bool:
         return rows <= self.listed_rows and rows * width <= self.listed_entries

@@ -29,7 +29,7 @@ def sparsity_warnings(method: Method, sample: Sample) -> list[LpsdslWarning]:
     except FitError:
         # Some exponents have a risk but no minimum.
         fitted = type(method)(FitOptions()).fit(sample, penalty)
-    return list(filter(None, [fitted.method.doubt(fitted)]))
+    return list(filter(None, [fitted.method.warning(fitted)]))
 
 
 class Risk:

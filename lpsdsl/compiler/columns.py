@@ -18,8 +18,8 @@ MAX_REAL = 1e15
 
 
 @dataclass(frozen=True, eq=False)
-class Kindred:
-    """Discrete variables that use the same basis columns of the same domain, and so can be handled as one array."""
+class SharedCoding:
+    """A contrast matrix, `table`, with the discrete variables that it codes. They can be handled as one array."""
 
     variables: Ints
     columns: Ints  # (variables, columns of one variable)
@@ -30,8 +30,8 @@ class Kindred:
         """Whether each variable has two states and one column."""
         return self.table.shape == (2, 1)
 
-    def take(self, which: Ints | Flags) -> Kindred:
-        return Kindred(self.variables[which], self.columns[which], self.table)
+    def take(self, which: Ints | Flags) -> SharedCoding:
+        return SharedCoding(self.variables[which], self.columns[which], self.table)
 
 
 class Columns:
@@ -74,14 +74,14 @@ class Columns:
         return {column: self.basis.table(self.ids[column]) for column in range(self.discrete_count)}
 
     @cached_property
-    def kindred(self) -> list[Kindred]:
+    def codings(self) -> list[SharedCoding]:
         members: dict[tuple[Domain, tuple[int, ...]], list[int]] = {}
         for v, variable in enumerate(self.basis.variables):
             if variable.domain.kind != "real":
                 used = self.ids[self.starts[v] : self.starts[v + 1]] - self.basis.offsets[v]
                 members.setdefault((variable.domain, tuple(used.tolist())), []).append(v)
         return [
-            Kindred(
+            SharedCoding(
                 np.array(group),
                 self.starts[group, None] + np.arange(len(used)),
                 canonical_basis(domain)[:, used],
@@ -89,16 +89,16 @@ class Columns:
             for (domain, used), group in members.items()
         ]
 
-    def kindred_among(self, variables: Ints) -> list[Kindred]:
-        chosen = [(kin, np.isin(kin.variables, variables)) for kin in self.kindred]
-        return [kin.take(keep) for kin, keep in chosen if keep.any()]
+    def codings_of(self, variables: Ints) -> list[SharedCoding]:
+        chosen = [(coding, np.isin(coding.variables, variables)) for coding in self.codings]
+        return [coding.take(keep) for coding, keep in chosen if keep.any()]
 
     def evaluate(self, rows: Rows, dtype: DTypeLike = float) -> Floats:
         """(columns + 1, rows). The columns of a MISSING state mean nothing."""
         values = np.empty((self.count + 1, len(rows)), dtype)
         values[-1] = 1.0
         by_variable = np.ascontiguousarray(rows.states.T)
-        for group in self.kindred:
+        for group in self.codings:
             states = by_variable[as_slice(group.variables)]
             for columns, table in zip(group.columns.T, group.table.T.astype(dtype), strict=True):
                 if np.count_nonzero(table) == 1 and table.max() == 1:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows
+from lpsdsl.budget import budget
 from lpsdsl.compiler.columns import left_packed
 from lpsdsl.compiler.polynomial import Polynomial
 from lpsdsl.compiler.tallies import Tally, stacked
@@ -108,9 +109,9 @@ class SumOut:
         layers, rows = source.shape
         width = int(summation.width) * layers
         steps = sum(len(part.variables) if part.way == "elimination" else 1 for part in summation.parts)
-        self._parts = list(chunks(rows, width, min(max(steps << 17, 512 * width), 1 << 22)))
+        self._parts = list(chunks(rows, width, budget().at_once(min(max(steps << 17, 512 * width), 1 << 22))))
         self._kept: list[tuple[slice, JointPosterior]] | None = None
-        if width * rows <= _KEPT_CELLS or len(self._parts) == 1:
+        if budget().can_keep(width * rows, _KEPT_CELLS) or len(self._parts) == 1:
             self._kept = list(self.posteriors())
         self.log_z = np.empty(source.shape)
         for part, posterior in self.posteriors():
@@ -118,7 +119,7 @@ class SumOut:
 
     def posteriors(self, row_width: int = 1) -> Iterator[tuple[slice, JointPosterior]]:
         """Each chunk's posterior, in smaller chunks if the caller needs `row_width` numbers for every row."""
-        parts = list(chunks(self._source.shape[1], row_width, 1 << 23))
+        parts = list(chunks(self._source.shape[1], row_width, budget().at_once(1 << 23)))
         if len(parts) <= len(self._parts):
             if self._kept is not None:
                 return iter(self._kept)

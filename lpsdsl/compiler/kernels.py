@@ -152,8 +152,8 @@ class Kernels:
     def ranges(self, rows: Rows) -> Floats:
         """About how far each weight's statistic can vary. `rows` tell the size of the real variables."""
         reach = np.ones(self.columns.count + 1)
-        for kin in self.columns.kindred:
-            reach[kin.columns] = np.abs(kin.table).max(axis=0)
+        for coding in self.columns.codings:
+            reach[coding.columns] = np.abs(coding.table).max(axis=0)
         real = slice(self.columns.discrete_count, self.columns.count)
         if real.stop > real.start:
             reach[real] = np.sqrt((self.columns.evaluate(rows)[real] ** 2).mean(axis=1))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.budget import budget
 from lpsdsl.compiler.columns import Columns, left_packed, products
 from lpsdsl.compiler.hidden import FieldMap, SumOut
 from lpsdsl.compiler.polynomial import Polynomial
@@ -132,13 +133,13 @@ class Batch:
     @cached_property
     def kept_features(self) -> list[tuple[slice, Floats]] | None:
         """ϕ in chunks, where it is small enough to keep."""
-        if self.marginal.weights.monomial_count * len(self.rows) > _KEPT_JACOBIAN:
+        if not budget().can_keep(self.marginal.weights.monomial_count * len(self.rows), _KEPT_JACOBIAN):
             return None
         return [(part, self.features(part)) for part in self.feature_parts(len(self.rows))]
 
     def feature_parts(self, rows: int) -> Iterator[slice]:
         width = self.marginal.weights.monomial_count
-        return chunks(rows, width, min(max(1 << 17, 512 * width), 1 << 21))
+        return chunks(rows, width, budget().at_once(min(max(1 << 17, 512 * width), 1 << 21)))
 
     def fields(self, coefficients: Floats, part: slice) -> Floats:
         return self.marginal.field_map.value(self.values[:, part], coefficients)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
-from lpsdsl.compiler.columns import Kindred, as_slice
+from lpsdsl.compiler.columns import SharedCoding, as_slice
 from lpsdsl.compiler.hidden import SumOut
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.compiler.shifts import Shifts
@@ -24,20 +24,20 @@ _MOST_TYPED_STEPS = 1 << 22
 
 
 class MoveGroup:
-    """The moves of kindred variables: `span` of all moves, variable by variable."""
+    """The moves of the variables of one coding: `span` of all moves, variable by variable."""
 
-    def __init__(self, kin: Kindred, states: Ints, first: int) -> None:
-        self.kin = kin
-        self.states = np.ascontiguousarray(states[:, kin.variables].T)
-        self.count, self.each = len(kin.variables), len(kin.table) - 1
+    def __init__(self, coding: SharedCoding, states: Ints, first: int) -> None:
+        self.coding = coding
+        self.states = np.ascontiguousarray(states[:, coding.variables].T)
+        self.count, self.each = len(coding.variables), len(coding.table) - 1
         self.span = slice(first, first + self.count * self.each)
-        self.columns = as_slice(kin.columns.ravel())
-        self.flips = kin.flips
+        self.columns = as_slice(coding.columns.ravel())
+        self.flips = coding.flips
 
     @cached_property
     def steps(self) -> Ints:
         """How a flip changes its variable's column. It is a small whole number, so a byte holds it."""
-        return (1 - 2 * self.states).astype(np.int8) * np.int8(self.kin.table[1, 0] - self.kin.table[0, 0])
+        return (1 - 2 * self.states).astype(np.int8) * np.int8(self.coding.table[1, 0] - self.coding.table[0, 0])
 
     @cached_property
     def upward(self) -> np.ndarray:
@@ -56,8 +56,8 @@ class MoveGroup:
         if self.flips:
             np.multiply(of_group, self.steps[:, part], out=out[..., self.span, :])
             return
-        of_group = of_group.reshape(*of_group.shape[:-2], *self.kin.columns.shape, of_group.shape[-1])
-        energies = self.kin.table.astype(of_group.dtype) @ of_group
+        of_group = of_group.reshape(*of_group.shape[:-2], *self.coding.columns.shape, of_group.shape[-1])
+        energies = self.coding.table.astype(of_group.dtype) @ of_group
         states = self.states[:, None, part].reshape(*(1,) * (of_group.ndim - 3), self.count, 1, -1)
         changes = self.split(out)
         changes[:] = energies[..., :-1, :]
@@ -69,7 +69,7 @@ class MoveGroup:
             out[..., self.columns, :] = by_move[..., self.span, :] * self.steps[:, part]
             return
         of_group = self.split(by_move)
-        by_column = self.kin.table.T.astype(of_group.dtype) @ self.by_state(of_group, -1, part)
+        by_column = self.coding.table.T.astype(of_group.dtype) @ self.by_state(of_group, -1, part)
         out[..., self.columns, :] = by_column.reshape(*of_group.shape[:-3], -1, of_group.shape[-1])
 
     def by_state(self, by_move: Floats, staying: int, part: slice = _ALL) -> Floats:
@@ -90,9 +90,9 @@ class Moves:
         columns = batch.marginal.columns
         self.groups: list[MoveGroup] = []
         self.count = 0
-        for kin in columns.kindred_among(with_role(columns.basis.variables, "visible")):
-            if len(kin.table) > 1:
-                self.groups.append(MoveGroup(kin, batch.rows.states, self.count))
+        for coding in columns.codings_of(with_role(columns.basis.variables, "visible")):
+            if len(coding.table) > 1:
+                self.groups.append(MoveGroup(coding, batch.rows.states, self.count))
                 self.count = self.groups[-1].span.stop
         self.two_state = all(group.each == 1 for group in self.groups)
         # As a FieldSource, layer 0 is the row itself and the other layers are its moves.
@@ -111,7 +111,7 @@ class Moves:
     @cached_property
     def variables(self) -> Ints:
         """The variable of each move."""
-        return np.concatenate([np.zeros(0, np.intp), *(np.repeat(g.kin.variables, g.each) for g in self.groups)])
+        return np.concatenate([np.zeros(0, np.intp), *(np.repeat(g.coding.variables, g.each) for g in self.groups)])
 
     def targets(self) -> Ints:
         """The state that each move leads to."""

@@ -82,15 +82,15 @@ def _changes(columns: Columns, variable: Ints, state: Ints, modes: Ints) -> Any:
 
     last = len(variable)
     entries = [(np.array([last]), np.array([columns.count]), np.ones(1))]
-    for kin in columns.kindred:
-        table = np.pad(kin.table, ((0, 1), (0, 0)))
-        members = np.flatnonzero(np.isin(variable, kin.variables))
+    for coding in columns.codings:
+        table = np.pad(coding.table, ((0, 1), (0, 0)))
+        members = np.flatnonzero(np.isin(variable, coding.variables))
         changes = table[state[members] + MISSING] - table[modes[variable[members]]]
         which, place = np.nonzero(changes)
-        member = np.searchsorted(kin.variables, variable[members])
-        entries.append((members[which], kin.columns[member[which], place], changes[which, place]))
-        commonest = table[modes[kin.variables]]
+        member = np.searchsorted(coding.variables, variable[members])
+        entries.append((members[which], coding.columns[member[which], place], changes[which, place]))
+        commonest = table[modes[coding.variables]]
         used = commonest != 0
-        entries.append((np.full(used.sum(), last), kin.columns[used], commonest[used]))
+        entries.append((np.full(used.sum(), last), coding.columns[used], commonest[used]))
     row, column, value = (np.concatenate(each) for each in zip(*entries, strict=True))
     return csr_array((value, (row, column)), (last + 1, columns.count + 1))

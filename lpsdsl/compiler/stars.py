@@ -99,19 +99,19 @@ def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) 
     """For each variable, Σ over rows of ∇Δᵀ · curvature · ∇Δ on its star's weights."""
     values = moves.batch.values_as(curvature.diagonal.dtype)
     for group in moves.groups:
-        of_group = [stars[variable] for variable in group.kin.variables.tolist()]
+        of_group = [stars[variable] for variable in group.coding.variables.tolist()]
         pairwise = of_group[0].cofactors.shape[1] == 1
         if moves.tabled:
             pairwise &= group.flips and curvature.chances is None
             pairwise &= _ROWS_PER_KIND * len(moves.kinds_of_rows[0]) <= values.shape[1]
-        whole = group.kin.columns.size * group.kin.table.shape[1] * len(values) ** 2
+        whole = group.coding.columns.size * group.coding.table.shape[1] * len(values) ** 2
         if pairwise and 0 < whole <= 4 * sum(len(star.cofactors) ** 2 for star in of_group):
             blocks = _pairwise_blocks(group, of_group, values, curvature)
             blocks = _with_tables(moves, group, of_group, values, curvature, blocks) if moves.tabled else blocks
-            for variable, star, block in zip(group.kin.variables.tolist(), of_group, blocks, strict=True):
+            for variable, star, block in zip(group.coding.variables.tolist(), of_group, blocks, strict=True):
                 yield variable, star.restriction.pull_symmetric(block)
             continue
-        for member, variable in enumerate(group.kin.variables.tolist()):
+        for member, variable in enumerate(group.coding.variables.tolist()):
             star = stars[variable]
             block = np.zeros((len(star.weights), len(star.weights)))
             width = len(star.restriction.kept) * group.each
@@ -124,7 +124,7 @@ def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) 
 
 def _pairwise_blocks(group: MoveGroup, stars: list[Star], values: Floats, curvature: MoveCurvature) -> Iterator[Floats]:
     """Where the stars share their cofactors, all blocks are one product with the pairs of columns."""
-    place, own_place = pair_places(len(values)), pair_places(group.kin.table.shape[1])
+    place, own_place = pair_places(len(values)), pair_places(group.coding.table.shape[1])
     bends = _bends(group, curvature)
     sums = pair_sums(values, bends.reshape(-1, values.shape[1])).reshape(*bends.shape[:2], -1)
     for star, star_sums in zip(stars, sums, strict=True):
@@ -139,7 +139,7 @@ def _pairwise_blocks(group: MoveGroup, stars: list[Star], values: Floats, curvat
 def _bends(group: MoveGroup, curvature: MoveCurvature) -> Floats:
     """The second derivatives by the fields on a variable's own columns, as (variables, pairs of those, rows)."""
     diagonal = group.split(curvature.diagonal)
-    table = group.kin.table.astype(diagonal.dtype)
+    table = group.coding.table.astype(diagonal.dtype)
     if curvature.chances is None and group.flips:
         return diagonal * (table[1, 0] - table[0, 0]) ** 2
     first, second = np.triu_indices(table.shape[1])
@@ -170,8 +170,8 @@ def _with_tables(
         bends, columns = curvature.diagonal[group.span][:, rows], values[:, rows].T
         falling = bends * group.states[:, rows]
         sums[0, number], sums[1, number] = (bends - falling) @ columns, falling @ columns
-    signs, gap = np.array([1, -1])[:, None], group.kin.table[1, 0] - group.kin.table[0, 0]
-    for member, (variable, star, block) in enumerate(zip(group.kin.variables.tolist(), stars, blocks, strict=True)):
+    signs, gap = np.array([1, -1])[:, None], group.coding.table[1, 0] - group.coding.table[0, 0]
+    for member, (variable, star, block) in enumerate(zip(group.coding.variables.tolist(), stars, blocks, strict=True)):
         parts: list[Floats] = [np.zeros((0, 2, len(first)))]
         for number, places in star.tabled:
             tally, before = moves.shifts[number].tally, moves.shifts[number].before[first]
@@ -190,7 +190,7 @@ def _jacobian(moves: Moves, group: MoveGroup, member: int, star: Star, values: F
     if group.flips:
         jacobian *= group.steps[member, part]
     else:
-        table = group.kin.table.astype(values.dtype)
+        table = group.coding.table.astype(values.dtype)
         targets = np.arange(group.each)[:, None] + group.upward[member, :, part]
         jacobian = (table.T[:, targets] - table.T[:, None, group.states[member, part]])[star.own_column] * jacobian
     first, parts = group.span.start + member * group.each, [jacobian]

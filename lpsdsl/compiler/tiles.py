@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
-from lpsdsl.compiler.columns import Kindred
+from lpsdsl.budget import budget
+from lpsdsl.compiler.columns import SharedCoding
 from lpsdsl.compiler.kernels import Kernels
 
 # Sparse products are at their fastest from about this width.
@@ -50,7 +51,7 @@ class Tile:
     row holds the main effects.
     """
 
-    groups: list[tuple[Kindred, slice]]
+    groups: list[tuple[SharedCoding, slice]]
     columns: Ints
     slots: Ints
 
@@ -68,27 +69,28 @@ class Tiles:
             for part in chunks(len(weights), 1, 1 << 18):
                 left, right = kernels.columns.monomials.take(structure.expansion.monomial[weights[part]], axis=0).T
                 slots[left, right] = slots[right, left] = np.arange(first + part.start, first + part.stop)
-        self.all = [_tile(groups, slots) for groups in _bundled(kernels.columns.kindred_among(kernels.visible))]
+        self.all = [_tile(groups, slots) for groups in _bundled(kernels.columns.codings_of(kernels.visible))]
 
     def padded(self, theta: Floats) -> Floats:
         """θ, the fixed weights, and a zero for the pairs that have no weight; in θ's precision."""
         return np.concatenate([theta, self._tail], dtype=theta.dtype)
 
 
-def _bundled(kindred: list[Kindred]) -> Iterator[list[Kindred]]:
-    bundle: list[Kindred] = []
-    for kin in kindred:
-        for part in chunks(len(kin.variables), kin.table.shape[1], _TILE_COLUMNS):
-            piece = Kindred(kin.variables[part], kin.columns[part], kin.table)
-            if bundle and sum(each.columns.size for each in (*bundle, piece)) > _TILE_COLUMNS:
+def _bundled(codings: list[SharedCoding]) -> Iterator[list[SharedCoding]]:
+    bundle: list[SharedCoding] = []
+    width = budget().at_once(_TILE_COLUMNS)
+    for coding in codings:
+        for part in chunks(len(coding.variables), coding.table.shape[1], width):
+            piece = SharedCoding(coding.variables[part], coding.columns[part], coding.table)
+            if bundle and sum(each.columns.size for each in (*bundle, piece)) > width:
                 yield bundle
                 bundle = []
             bundle.append(piece)
     yield bundle
 
 
-def _tile(groups: list[Kindred], slots: Ints) -> Tile:
-    columns = np.concatenate([kin.columns.ravel() for kin in groups])
-    stops = np.cumsum([kin.columns.size for kin in groups]).tolist()
-    spans = [(kin, slice(stop - kin.columns.size, stop)) for kin, stop in zip(groups, stops, strict=True)]
+def _tile(groups: list[SharedCoding], slots: Ints) -> Tile:
+    columns = np.concatenate([coding.columns.ravel() for coding in groups])
+    stops = np.cumsum([coding.columns.size for coding in groups]).tolist()
+    spans = [(coding, slice(stop - coding.columns.size, stop)) for coding, stop in zip(groups, stops, strict=True)]
     return Tile(spans, columns, slots.take(columns, axis=1))

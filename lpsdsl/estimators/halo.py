@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
+from lpsdsl.budget import budget
 from lpsdsl.compiler.stars import MoveCurvature, move_gram, row_scores
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective
@@ -35,7 +36,7 @@ class Halo(Objective):
         self.lone = np.flatnonzero(~neighbourhood.has_neighbour)
         # A hidden sum costs more than a look-up, so there each neighbour is listed once, not reached many times.
         listed_cells = neighbourhood.unobserved_count * kernels.columns.count
-        self.by_moves = kernels.linear or listed_cells > _MOST_LISTED_CELLS
+        self.by_moves = kernels.linear or not budget().can_keep(listed_cells, _MOST_LISTED_CELLS)
         unobserved = ([] if self.by_moves else [neighbourhood.unobserved()]) + ([scouted] if scouted else [])
         self.batch, self.stratum = sample.batch, sample.strata.of_row
         if unobserved:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, sums_by
+from lpsdsl.budget import budget
 from lpsdsl.compiler.pair_sums import pair_work
 from lpsdsl.compiler.stars import star_blocks
 from lpsdsl.estimators.objective import Sample
@@ -46,11 +47,12 @@ def preconditioner(point: PseudoLikelihoodPoint, precision: Floats, rough: bool)
         point = PseudoLikelihoodPoint(Sample(kernels.unrestricted, sample.patterns), point.theta, point.shares)
     squares = kernels.star_sizes.astype(float) ** 2
     work = float(squares @ (kernels.sizes[kernels.visible] - 1)) * len(sample.patterns)
-    if kernels.columns.monomials.shape[1] == 2 and squares.sum() <= _MOST_BLOCK_ENTRIES:
+    fits = budget().can_keep(squares.sum(), _MOST_BLOCK_ENTRIES)
+    if kernels.columns.monomials.shape[1] == 2 and fits:
         widths = np.diff(kernels.columns.starts)[kernels.visible]
         work = min(work, pair_work(sample.batch.values) * float(widths @ (widths + 1)))
     ridge = precision + 1e-12 * sample.scale**2
-    if squares.sum() <= _MOST_BLOCK_ENTRIES and work <= _MOST_BLOCK_WORK:
+    if fits and work <= _MOST_BLOCK_WORK:
         return _by_blocks(point, ridge, rough)
     return _by_diagonal(point, ridge)
 
@@ -93,7 +95,10 @@ def _column_variances(point: PseudoLikelihoodPoint) -> Floats:
     values = moves.batch.values_as(np.float32)
     low, high = np.zeros((2, len(values), 1), np.float32)
     for group in moves.groups:
-        low[group.kin.columns, 0], high[group.kin.columns, 0] = group.kin.table.min(0), group.kin.table.max(0)
+        low[group.coding.columns, 0], high[group.coding.columns, 0] = (
+            group.coding.table.min(0),
+            group.coding.table.max(0),
+        )
     change = moves.spread(point.chances.astype(np.float32))
     variances = high - values
     variances -= change

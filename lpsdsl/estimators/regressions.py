@@ -48,7 +48,7 @@ def are_regressions(sample: Sample) -> bool:
         return False
     return (
         bool((columns.of(kernels.visible)[columns.monomials].sum(axis=1) == 1).all())
-        and all(group.flips for group in columns.kindred_among(kernels.visible))
+        and all(group.flips for group in columns.codings_of(kernels.visible))
         and math.prod(_Layout(kernels).shape) <= 4 * kernels.size
         and not sample.has_gaps
     )

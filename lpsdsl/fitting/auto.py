@@ -15,7 +15,7 @@ from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.fitting.checks.coverage import Coverage, localization_obstacle, percent
-from lpsdsl.fitting.checks.distribution import distribution_doubt
+from lpsdsl.fitting.checks.distribution import distribution_warning
 from lpsdsl.fitting.checks.reliability import sampling_obstacle
 from lpsdsl.fitting.covariance.flatness import from_hessian
 from lpsdsl.fitting.descent import ignores_gaps, only_pl_serves, require_skipping
@@ -97,7 +97,7 @@ class Runner:
             plan = self.beyond_lps(against)
         reason = plan.reason
         for method in plan.methods[:-1]:
-            if not (fitted := self._judged(method)).doubt and fitted.solution.converged:
+            if not (fitted := self._judged(method)).warning and fitted.solution.converged:
                 return replace(fitted, reason=f"{reason}; rows drawn from this fit match the data")
             failure = "pass the check of its distribution" if fitted.solution.converged else "converge"
             reason = f"the exact likelihood is costly, and the `{method}` fit did not {failure}"
@@ -159,7 +159,7 @@ class Runner:
         if not exact_is_cheap(sample):
             fitted = replace(self._run("lps"), reason="the patterns are dense enough for its bias to be negligible")
             against = _against_lps(fitted) or measured_bias(fitted)
-            if against is None and distribution_doubt(fitted):
+            if against is None and distribution_warning(fitted):
                 against = "the fit did not pass the check of its distribution"
             return fitted, against
         best = self._run("mle")
@@ -205,9 +205,9 @@ class Runner:
     def _judged(self, name: str) -> Estimate:
         """A fit that stopped short is not checked: it has a warning of its own."""
         fitted = self._run(name)
-        fitted = replace(fitted, doubt=fitted.method.doubt(fitted))
-        if not (fitted.doubt or fitted.method.maximises_likelihood) and fitted.solution.converged:
-            fitted = replace(fitted, doubt=distribution_doubt(replace(fitted, sample=fitted.sample.pilot)))
+        fitted = replace(fitted, warning=fitted.method.warning(fitted))
+        if not (fitted.warning or fitted.method.maximises_likelihood) and fitted.solution.converged:
+            fitted = replace(fitted, warning=distribution_warning(replace(fitted, sample=fitted.sample.pilot)))
         # A fit to imputed rows is checked against those, but its record tells of the rows as they were.
         return replace(fitted, sample=self.rows_for(name)[1])
 

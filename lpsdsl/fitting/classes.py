@@ -223,9 +223,9 @@ def _profiles(record: FitRecord, kernels: Kernels, events: _Events, strata: Patt
 def separation(kernels: Kernels, theta: Floats, patterns: Patterns, states: Ints) -> Separation:
     """For the classes in the order of `states`."""
     sums = Sample(kernels, patterns).summed(_assignments, theta, states)
-    doubt, joint = (total / rows_answered(kernels, patterns) for total in sums)
+    uncertainty, joint = (total / rows_answered(kernels, patterns) for total in sums)
     assigned = joint.sum(axis=1)
-    entropy = max(0.0, 1 - doubt / float(np.log(len(states)))) if len(states) > 1 else None
+    entropy = max(0.0, 1 - uncertainty / float(np.log(len(states)))) if len(states) > 1 else None
     return Separation(entropy, assigned, joint / np.where(assigned > 0, assigned, np.nan)[:, None])
 
 

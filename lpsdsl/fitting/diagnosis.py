@@ -38,7 +38,7 @@ class Diagnosis:
 
 def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions, timed: bool = True) -> Diagnosis:
     runner = Runner(kernels, patterns, replace(options, restarts=1))
-    plan, doubts = runner.preview()
+    plan, causes = runner.preview()
     method, *others = plan.methods
     reason = plan.reason + "".join(f"; if that fit fails its check, `{other}` runs instead" for other in others)
     kept, sample = runner.rows_for(method)
@@ -46,18 +46,18 @@ def diagnose(kernels: Kernels, patterns: Patterns, options: FitOptions, timed: b
         coverage = runner.coverage
     except LpsdslError:
         coverage = None
-    outlooks = tuple(_outlook(runner, name, coverage, doubts.get(name)) for name in NAMES)
+    outlooks = tuple(_outlook(runner, name, coverage, causes.get(name)) for name in NAMES)
     time = forecast(Runner(kernels, patterns, options), plan.methods) if timed else None
     cells = kernels.possible_cells(sample.strata.rows).max() if kernels.space.can_count else kernels.cells
     sizes = sample.n, len(sample.patterns), float(cells)
     return Diagnosis(*sizes, coverage, method, reason, outlooks, kept.warnings, time)
 
 
-def _outlook(runner: Runner, name: str, coverage: Coverage | None, doubt: str | None) -> Outlook:
+def _outlook(runner: Runner, name: str, coverage: Coverage | None, cause: str | None) -> Outlook:
     method = method_named(name, runner.options)
     try:
         terms, remark = method.cost(runner.rows_for(name)[1])
     except LpsdslError as error:
         return Outlook(name, None, f"refused: {error.cause}")
-    doubt = (coverage.against(name) if coverage else None) or doubt
-    return Outlook(name, float(terms), f"too sparse: {doubt}" if doubt else remark)
+    cause = (coverage.against(name) if coverage else None) or cause
+    return Outlook(name, float(terms), f"too sparse: {cause}" if cause else remark)

@@ -17,7 +17,7 @@ from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner, likely_method, replicating_method
 from lpsdsl.fitting.checks.causes import aliased_warning, infinite_warning
-from lpsdsl.fitting.checks.classes import class_doubts
+from lpsdsl.fitting.checks.classes import class_warnings
 from lpsdsl.fitting.checks.few_rows import with_few_rows
 from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.descent import ignores_gaps
@@ -162,7 +162,7 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
     withheld = None if options.se else "not asked for"
     if options.select or options.bootstrap:
         withheld = "a formula would ignore that the data chose the model; use --bootstrap"
-    uncertainty = method.uncertainty(fitted, method.bias(filter(None, [fitted.doubt])) or withheld)
+    uncertainty = method.uncertainty(fitted, method.bias(filter(None, [fitted.warning])) or withheld)
     flatness, covariance = uncertainty.flatness, uncertainty.covariance
     status = np.full(len(theta), ESTIMATED, np.int8)
     status[(penalty.rate > 0) & (theta == penalty.centre)] = ZEROED
@@ -206,12 +206,12 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
 
 
 def _warnings(fitted: Estimate, flatness: Flatness) -> Iterator[LpsdslWarning]:
-    if fitted.doubt:
-        yield fitted.doubt
+    if fitted.warning:
+        yield fitted.warning
     if not fitted.solution.converged:
         yield LpsdslWarning("not-converged", fitted.method.shortfall(fitted))
     if flatness.infinite.any():
         yield infinite_warning(fitted, flatness.infinite)
-    yield from (doubts := list(class_doubts(fitted)))
-    if flatness.aliased.any() and all(doubt.code != "not-identified" for doubt in doubts):
+    yield from (of_classes := list(class_warnings(fitted)))
+    if flatness.aliased.any() and all(warning.code != "not-identified" for warning in of_classes):
         yield aliased_warning(fitted, flatness.aliased, flatness.infinite)

@@ -24,7 +24,7 @@ from lpsdsl.solvers.problem import Solution
 class Estimate:
     """One method's fit to one sample. `objective` is None for the methods that minimise none.
 
-    `doubt` warns that the method cannot be trusted here, and `reason` says why `auto` chose it.
+    `warning` says that the method cannot be trusted here, and `reason` says why `auto` chose it.
     `near_maximum` says that `auto` found it as good as the maximum of the likelihood.
     """
 
@@ -34,7 +34,7 @@ class Estimate:
     penalty: Penalty
     objective: Objective | None = None
     starts: int = 1
-    doubt: LpsdslWarning | None = None
+    warning: LpsdslWarning | None = None
     reason: str | None = None
     near_maximum: bool = False
     # How many of the starts came to the best value, where that can be told.
@@ -90,7 +90,7 @@ class Method(ABC):
     iterates: ClassVar[bool] = True
     # Whether an empty cell sends its weights to infinity.
     follows_empty_cells: ClassVar[bool] = True
-    # Whether it sees only the observed patterns and perhaps their neighbours. Its doubt is then one of bias.
+    # Whether it sees only the observed patterns and perhaps their neighbours. Its warning is then one of bias.
     localized: ClassVar[bool] = False
     # The range of its whole time, as a multiple of that of one of its first steps. `check` forecasts by it.
     usual_steps: ClassVar[tuple[int, int]] = (6, 40)
@@ -128,7 +128,7 @@ class Method(ABC):
         """Whether `fit` has work for several workers. `started` tells whether it is given a start."""
         return False
 
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+    def warning(self, fitted: Estimate) -> LpsdslWarning | None:
         """A reason of its own not to trust this fit. The check by sampling comes after it."""
         return None
 

@@ -50,7 +50,7 @@ def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
         except LpsdslError:
             return None
         spent, high = spent + least * is_certain, high + most
-        if fitted and not fitted.doubt and fitted.solution.converged:
+        if fitted and not fitted.warning and fitted.solution.converged:
             break
         # Whether the next method runs at all is known only if this one came to its end.
         is_certain &= fitted is not None

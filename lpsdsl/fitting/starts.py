@@ -25,13 +25,13 @@ def independent_start(sample: Sample) -> Floats:
     kernels, states = sample.kernels, sample.patterns.rows.states
     theta = np.zeros(kernels.size)
     owner, coefficient = kernels.anatomy.main_effects
-    for kin in kernels.columns.kindred_among(kernels.visible):
-        size = len(kin.table)
-        shares = np.array([np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] for v in kin.variables])
+    for coding in kernels.columns.codings_of(kernels.visible):
+        size = len(coding.table)
+        shares = np.array([np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] for v in coding.variables])
         logs = np.log(shares + 0.5 / sample.resolution)
-        effects = (logs - logs.mean(axis=1, keepdims=True)) @ np.linalg.pinv(kin.table - kin.table.mean(axis=0)).T
-        has_mains = (owner[kin.columns] >= 0).all(axis=1)
-        theta[owner[kin.columns[has_mains]]] = effects[has_mains] / coefficient[kin.columns[has_mains]]
+        effects = (logs - logs.mean(axis=1, keepdims=True)) @ np.linalg.pinv(coding.table - coding.table.mean(axis=0)).T
+        has_mains = (owner[coding.columns] >= 0).all(axis=1)
+        theta[owner[coding.columns[has_mains]]] = effects[has_mains] / coefficient[coding.columns[has_mains]]
     return theta
 
 

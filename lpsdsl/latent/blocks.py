@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.elimination.ordering import connected_groups, edges_of, graph_of
 from lpsdsl.schema import MAX_LEVELS, Rows, state_dtype
@@ -127,5 +128,5 @@ def _tabulated(kernels: Kernels, blocks: list[ItemBlock], strata: Rows) -> Table
     count, base = len(probes[0]), np.concatenate(bases[1:])
     design = vstack([design[:count], design[count:] - design[base]], format="csr")
     offset[count:] -= offset[base]
-    design = design.toarray() if math.prod(design.shape) <= _MOST_DENSE else design
+    design = design.toarray() if budget().can_keep(math.prod(design.shape), _MOST_DENSE) else design
     return Tables(blocks, classes, [rank for _, rank in distinct], starts, design, offset)

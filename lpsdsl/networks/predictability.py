@@ -32,7 +32,7 @@ def _fill(explained: Floats, sample: Sample, theta: Floats) -> None:
     for group in sample.moves.groups:
         # (variables, states, rows), with each row's own state first.
         gains = np.concatenate([np.zeros_like(group.states, float)[:, None], group.split(changes)], axis=1)
-        domain = sample.kernels.variables[group.kin.variables[0]].domain
+        domain = sample.kernels.variables[group.coding.variables[0]].domain
         if domain.kind == "integer" and domain.size > 2:
             scores = np.array(domain.values, float)[np.concatenate([group.states[:, None], group.targets()], axis=1)]
             odds = np.exp(gains - gains.max(axis=1, keepdims=True))
@@ -42,4 +42,4 @@ def _fill(explained: Floats, sample: Sample, theta: Floats) -> None:
             likeliest = gains == gains.max(axis=1, keepdims=True)
             loss = 1 - (likeliest[:, 0] / likeliest.sum(axis=1)) @ shares
             without = 1 - np.array([np.bincount(states, shares).max() for states in group.states])
-        explained[group.kin.variables] = 1 - loss / np.where(np.ptp(group.states, axis=1) > 0, without, np.nan)
+        explained[group.coding.variables] = 1 - loss / np.where(np.ptp(group.states, axis=1) > 0, without, np.nan)

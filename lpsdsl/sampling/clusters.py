@@ -36,13 +36,13 @@ class Clusters:
         """None where they do not apply, or would not help: with frustration a cluster takes in everything."""
         kernels, theta, evidence = chains.kernels, chains.theta, chains.evidence
         columns, variables = kernels.columns, evidence.open_variables
-        kindred, monomials = columns.kindred_among(variables), columns.monomials
-        if kernels.tallies or monomials.shape[1] != 2 or not all(kin.flips for kin in kindred):
+        codings, monomials = columns.codings_of(variables), columns.monomials
+        if kernels.tallies or monomials.shape[1] != 2 or not all(coding.flips for coding in codings):
             return None
         # A column is its middle + its radius · s.
         middle, radius = np.zeros((2, columns.count + 1))
-        for kin in kindred:
-            middle[kin.columns], radius[kin.columns] = kin.table.mean(), np.diff(kin.table[:, 0]) / 2
+        for coding in codings:
+            middle[coding.columns], radius[coding.columns] = coding.table.mean(), np.diff(coding.table[:, 0]) / 2
         coefficients = kernels.weights.coefficients(theta)
         couplings = coefficients * radius[monomials].prod(axis=1)
         pairs = np.flatnonzero(couplings)

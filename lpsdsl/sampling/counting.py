@@ -23,7 +23,7 @@ def can_count(kernels: Kernels) -> bool:
     return (
         kernels.linear
         and columns.count == columns.discrete_count
-        and all(np.isin(group.table, (-1, 0, 1)).all() for group in columns.kindred)
+        and all(np.isin(group.table, (-1, 0, 1)).all() for group in columns.codings)
         and (columns.monomials.shape[1] <= 2 or len(columns.monomials) <= _MOST_HIGHER_MONOMIALS)
         and not any(len(table.cofactor) for tally in kernels.tallies for table in tally.tables)
     )
@@ -72,12 +72,12 @@ def covariance_of_statistics(kernels: Kernels, states: Ints) -> Floats:
 def _column_bits(kernels: Kernels, states: Ints) -> tuple[Ints, Ints]:
     """Where each column is not 0, and where it is negative. The last row is the constant."""
     columns, draws = kernels.columns, states.shape[1]
-    signed = any(group.table.min(initial=0) < 0 for group in columns.kindred)
+    signed = any(group.table.min(initial=0) < 0 for group in columns.codings)
     nonzero, negative = (
         aligned((rows, -(-draws // 512) * 64), np.uint8) for rows in (columns.count + 1, signed * (columns.count + 1))
     )
     nonzero[-1, : -(-draws // 8)] = np.packbits(np.ones(draws, bool))
-    for group in columns.kindred:
+    for group in columns.codings:
         members = states[as_slice(group.variables)]
         for state in np.flatnonzero(group.table.any(axis=1)).tolist():
             bits = np.packbits(members == state, axis=1)

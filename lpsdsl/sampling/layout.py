@@ -216,7 +216,7 @@ def _leaders(starts: Ints, slots: Ints) -> Ints:
 def _column_forms(kernels: Kernels) -> tuple[Floats, Floats, Ints]:
     """A column is the indicator of one level, or else a variable's value, which rises evenly with its state."""
     (offset, slope), level = np.zeros((2, kernels.columns.count)), np.full(kernels.columns.count, -1)
-    for group in kernels.columns.kindred:
+    for group in kernels.columns.codings:
         for columns, values in zip(group.columns.T, group.table.T, strict=True):
             if np.count_nonzero(values) == 1 and values.max() == 1:
                 level[columns] = values.argmax()

@@ -51,10 +51,9 @@ def test_predictors_multiply_as_the_one_hot_rows_do(domain):
     ],
     ids=["potts", "free main effects", "scores and a fixed weight", "a covariate"],
 )
-def test_descent_ends_where_the_gradient_of_the_general_risk_vanishes(source, monkeypatch):
-    monkeypatch.setattr("lpsdsl.compiler.tiles._TILE_COLUMNS", 6)
-    monkeypatch.setattr("lpsdsl.estimators.pairwise.centred._ROWS_AT_ONCE", 25)
-    model, sample, penalty = bound(source, skewed(150, 4, 3))
+def test_descent_ends_where_the_gradient_of_the_general_risk_vanishes(source, limit):
+    limit(memory=0.05)
+    model, sample, penalty = bound(source, skewed(600, 4, 3))
     assert can_descend(sample, penalty)
     solution = descended(sample, penalty, None, FitOptions())
     risk, gradient = model.objective(method="pl").risk_and_gradient(solution.theta)

@@ -18,9 +18,9 @@ SAVED = Path(__file__).parents[1] / "saved"
 COVARIATE = "given z : real", "term g = class * z"
 
 
-@pytest.mark.parametrize("most_dense", [0, 1 << 16])
-def test_gss82_to_the_printed_digit(most_dense, monkeypatch):
-    monkeypatch.setattr("lpsdsl.latent.blocks._MOST_DENSE", most_dense)
+@pytest.mark.parametrize("memory", [0, 1])
+def test_gss82_to_the_printed_digit(memory, limit):
+    limit(memory=memory)
     fit = gss82(2).fit()
     found = fit.classes()
     assert (round(fit.llf, 3), fit.df_resid, round(found.entropy, 4)) == (-2783.268, 22, 0.7033)

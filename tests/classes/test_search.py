@@ -27,12 +27,12 @@ def random_rows(kernels, rng, count=40):
     return Rows(states)
 
 
-@pytest.mark.parametrize("most_dense", [0, 1 << 16])
+@pytest.mark.parametrize("memory", [0, 1])
 @pytest.mark.parametrize(
     "terms", [TERMS, TERMS + "\nterm T = (a + b) * (c == v)\nfix m[a] = 0.5"], ids=["free", "tied"]
 )
-def test_the_mixture_agrees_with_the_general_sum(terms, most_dense, monkeypatch):
-    monkeypatch.setattr("lpsdsl.latent.blocks._MOST_DENSE", most_dense)
+def test_the_mixture_agrees_with_the_general_sum(terms, memory, limit):
+    limit(memory=memory)
     kernels, rng = compile_model(f"{HEAD}hidden k : categorical(3)\n{terms}")._kernels, np.random.default_rng(0)
     rows, (theta, direction), weights = random_rows(kernels, rng), rng.normal(size=(2, kernels.size)), rng.random(40)
     quick, curvature = Mixture.of(kernels, rows).at(theta), 0

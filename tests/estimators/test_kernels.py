@@ -13,8 +13,6 @@ from reference import CASES, RISKS, Case, derivative
 from scipy.special import logsumexp
 
 from lpsdsl import FitError, LpsdslWarning, ModelError, compile_model
-from lpsdsl.compiler import hidden, marginal
-from lpsdsl.estimators import halo
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.symbolic.formulas import variable_symbols, weight_symbols
 
@@ -96,12 +94,8 @@ def test_kernels_match_the_sympy_log_weight_and_its_derivative(name):
 
 @pytest.mark.parametrize("name", ["spins", "coupled hidden", "latent classes", "given and hidden"])
 @pytest.mark.parametrize("method", ["halo", "pl"])
-def test_the_paths_for_large_data_give_the_same_risk(name, method, monkeypatch):
-    monkeypatch.setattr(halo, "_MOST_LISTED_CELLS", 0)
-    monkeypatch.setattr(hidden, "_KEPT_CELLS", 0)
-    monkeypatch.setattr(marginal, "_KEPT_JACOBIAN", 0)
-    for module in (hidden, marginal):
-        monkeypatch.setattr(module, "chunks", lambda rows, *_: (slice(i, min(i + 3, rows)) for i in range(0, rows, 3)))
+def test_the_paths_for_large_data_give_the_same_risk(name, method, limit):
+    limit(memory=0)
     case = CASES[name]
     theta, counts = case.theta(2), case.draw(case.theta(0), 12, 1)
     risk = compile_model(case.source).objective(case.table(), method, counts=counts.ravel())

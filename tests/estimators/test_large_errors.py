@@ -52,7 +52,7 @@ def test_single_precision_is_kept_only_where_it_is_accurate(ridge, unit, kind, a
 
 @pytest.mark.parametrize(("pace", "options", "told"), [(1, [], True), (1, ["--no-se"], False), (1e-12, [], False)])
 def test_a_long_wait_for_errors_is_announced(pace, options, told, all_are_large, scratch, command, monkeypatch):
-    monkeypatch.setattr(dense, "_seconds_per_operation", lambda: pace)
+    monkeypatch.setattr(dense, "seconds_per_operation", lambda: pace)
     run = command("fit", *SYMPTOMS, "--method", "pl", *options)
     assert run.status == 0 and ("The estimates are ready" in run.err and "--no-se" in run.err) == told
 

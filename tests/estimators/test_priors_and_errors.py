@@ -60,12 +60,12 @@ def test_contrastive_divergence_takes_a_laplace_prior():
 
 
 @pytest.mark.parametrize("name", ["categorical", "integers", "tied and fixed", "real given", "third order"])
-@pytest.mark.parametrize("most_entries", [0, 1e7])
-def test_both_preconditioners_lead_to_the_dense_solution(name, most_entries, monkeypatch):
+@pytest.mark.parametrize("memory", [0, 1])
+def test_both_preconditioners_lead_to_the_dense_solution(name, memory, monkeypatch, limit):
     case = CASES[name]
     model, counts = compile_model(case.source), case.draw(case.theta(0), 5_000, 1).ravel()
     dense = model.fit(case.table(), "pl", counts=counts)
-    monkeypatch.setattr("lpsdsl.estimators.preconditioner._MOST_BLOCK_ENTRIES", most_entries)
+    limit(memory=memory)
     force_solver(monkeypatch, dense=False)
     iterative = model.fit(case.table(), "pl", counts=counts)
     assert iterative.converged

@@ -15,7 +15,7 @@ from scipy.special import logsumexp
 from lpsdsl import FitError, ModelError, compile_model
 from lpsdsl.compiler import stars
 from lpsdsl.elimination import summation
-from lpsdsl.estimators import halo, preconditioner
+from lpsdsl.estimators import preconditioner
 from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
@@ -51,7 +51,7 @@ def test_risks_and_derivatives_match_brute_force(name):
 
 
 @pytest.mark.parametrize("first", range(0, int(os.environ.get("SEEDS", 24)), 4))
-def test_random_models_match_brute_force(first, monkeypatch):
+def test_random_models_match_brute_force(first, monkeypatch, limit):
     """Odd seeds take the ways meant for large models: running sums, and neighbours that are not listed."""
     checked = 0
     for seed in range(first, first + 4):
@@ -61,7 +61,7 @@ def test_random_models_match_brute_force(first, monkeypatch):
         monkeypatch.setattr(
             summation, "min", lambda *a, odd=seed % 2, **k: a[0][-1] if odd and k else min(*a, **k), False
         )
-        monkeypatch.setattr(halo, "_MOST_LISTED_CELLS", 0 if seed % 2 else 1 << 25)
+        limit(memory=0 if seed % 2 else 1)
         try:
             model = compile_model(case.source)
         except ModelError:

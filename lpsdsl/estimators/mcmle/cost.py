@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
-from time import perf_counter
-
 import numpy as np
 
 from lpsdsl.estimators.mcmle.first_order import SWEEPS_PER_UPDATE, UPDATES_PER_STEP, first_round
@@ -12,13 +9,13 @@ from lpsdsl.estimators.mcmle.gradient import is_vast
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import DEFAULT_MAX_ITER
-from lpsdsl.parallel.threads import side_by_side
+from lpsdsl.parallel.pace import seconds_per_operation
 from lpsdsl.sampling.allocation import chain_count
 from lpsdsl.sampling.counting import can_count
 from lpsdsl.sampling.layout import sweep_seconds
 from lpsdsl.sampling.state import samplable
 
-_SECONDS_OF_PRODUCT = 2.5e-4
+_SECONDS_PER_OPERATION = 7.5e-12
 
 
 def seconds(sample: Sample, most_steps: int = DEFAULT_MAX_ITER) -> float:
@@ -47,13 +44,6 @@ def memory(sample: Sample) -> float:
     return 220.0 * kernels.size + 1e5 * kernels.columns.count + 60.0 * chains * len(kernels.variables)
 
 
-@cache
 def machine_pace() -> float:
-    """How many of this machine's seconds one of those takes, by a small matrix product on one thread."""
-    block, times = np.ones((256, 256), np.float32), []
-    with side_by_side():
-        for _ in range(9):
-            start = perf_counter()
-            np.matmul(block, block)
-            times.append(perf_counter() - start)
-    return min(times) / _SECONDS_OF_PRODUCT
+    """How many of this machine's seconds one of those takes."""
+    return seconds_per_operation() / _SECONDS_PER_OPERATION

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.budget import budget
 from lpsdsl.compiler.predictors import Predictors
 from lpsdsl.compiler.tiles import Tile, Tiles
 from lpsdsl.estimators.objective import Sample
@@ -47,15 +48,22 @@ class _TileLoss:
     """One tile's part of the risk, as a function of its matrix of weights."""
 
     def __init__(self, tile: Tile, sample: Sample, pieces: list[tuple[slice, Predictors]], dtype: Any) -> None:
-        self.tile, groups = tile, [kin for kin, _ in tile.groups]
+        self.tile, groups = tile, [coding for coding, _ in tile.groups]
         # From a variable's fields to the log odds of its states.
-        self._steps = [(kin.table[1:] - kin.table[0]).astype(dtype) for kin in groups]
-        stops = np.cumsum([len(kin.variables) * (len(kin.table) - 1) for kin in groups]).tolist()
+        self._steps = [(coding.table[1:] - coding.table[0]).astype(dtype) for coding in groups]
+        stops = np.cumsum([len(coding.variables) * (len(coding.table) - 1) for coding in groups]).tolist()
         self._spans = [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
         states, shares = sample.patterns.rows.states, sample.shares.astype(dtype)
         self._regressions = Regressions(
             [
-                (rows, x, [targets(states[rows, kin.variables].T, len(kin.table) - 1, shares[rows]) for kin in groups])
+                (
+                    rows,
+                    x,
+                    [
+                        targets(states[rows, coding.variables].T, len(coding.table) - 1, shares[rows])
+                        for coding in groups
+                    ],
+                )
                 for rows, x in pieces
             ]
         )
@@ -78,7 +86,7 @@ def _mapped(matrix: Floats, spans: list[slice], tables: list[Floats]) -> Floats:
 
 def _tile_losses(sample: Sample, tiles: Tiles, dtype: Any) -> list[_TileLoss]:
     rows = sample.patterns.rows
-    parts = chunks(len(rows), 1, -(-len(rows) // -(-len(rows) // _ROWS_AT_ONCE)))
+    parts = chunks(len(rows), 1, -(-len(rows) // -(-len(rows) // budget().at_once(_ROWS_AT_ONCE))))
     pieces = [(part, Predictors.of(sample.kernels.columns, rows.take(part), dtype)) for part in parts]
     return [_TileLoss(tile, sample, pieces, dtype) for tile in tiles.all]
 
@@ -107,8 +115,8 @@ class CentredProblem:
     def _column_moments(self, power: int) -> Floats:
         columns, sample = self._sample.kernels.columns, self._sample
         moments = np.ones(columns.count + 1)
-        for kin in columns.kindred:
-            moments[kin.columns] = np.array([self._shares[v] for v in kin.variables]) @ kin.table**power
+        for coding in columns.codings:
+            moments[coding.columns] = np.array([self._shares[v] for v in coding.variables]) @ coding.table**power
         if columns.discrete_count < columns.count:
             real = slice(columns.discrete_count, columns.count)
             parts = chunks(len(sample.patterns), columns.count)
@@ -121,9 +129,9 @@ class CentredProblem:
         start = self._penalty.centre.astype(self._dtype)
         for tile in self._tiles.all:
             effects = []
-            for kin, _ in tile.groups:
-                logs = np.log([self._shares[v] for v in kin.variables])
-                effects.append(logs @ np.linalg.pinv(kin.table - kin.table.mean(axis=0), 1e-10).T)
+            for coding, _ in tile.groups:
+                logs = np.log([self._shares[v] for v in coding.variables])
+                effects.append(logs @ np.linalg.pinv(coding.table - coding.table.mean(axis=0), 1e-10).T)
             with_main, mains = self._mains(tile)
             start[mains] = np.concatenate(effects, axis=None)[with_main]
         return start

@@ -9,7 +9,7 @@ from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.hidden.identification import most_classes
 
 
-def class_doubts(fitted: Estimate) -> Iterator[LpsdslWarning]:
+def class_warnings(fitted: Estimate) -> Iterator[LpsdslWarning]:
     """With several hidden units, maxima are many and much alike, so the summary's count of them is enough."""
     kernels = fitted.sample.kernels
     if len(kernels.hidden) != 1:

@@ -33,7 +33,7 @@ _ROUNDING = 1e-12
 _STANDARD_ERRORS_IF_TIED = 4.0
 
 
-def distribution_doubt(fitted: Estimate) -> LpsdslWarning | None:
+def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
     """None only if the check ran, and the fit has the data's margins and the spread of its total."""
     sample, name = fitted.sample, fitted.method.name
     if any(variable.ignores_gaps for variable in sample.kernels.variables):

@@ -37,7 +37,7 @@ def squared_distance(objective: Objective, fitted: Estimate) -> float:
     return abs(sample.patterns.effective_total * float(slope @ step)) / len(theta)
 
 
-def approximation_doubt(fitted: Estimate) -> LpsdslWarning | None:
+def approximation_warning(fitted: Estimate) -> LpsdslWarning | None:
     """A closed form that is only an approximation stays wrong however much data there is."""
     sample = fitted.sample
     if squared_distance(pseudo_likelihood(sample), fitted) < 1:

@@ -49,11 +49,11 @@ class HaloMethod(Minimising):
             halo, solution, _ = self._scouted(halo, penalty, solution, first, rng, roughly)
             solution = solve(halo, penalty, solution.theta, self.options.tol, self.options.max_iter)
         halo, solution, stray_mass = self._scouted(halo, penalty, solution, first, rng, None)
-        doubt = None
+        warning = None
         if stray_mass > TOLERATED_MASS:
             cause = "after every round of scouting the fit still puts mass far from the data"
-            doubt = sparse_warning(self.name, cause, _HARM, likelihood_method(sample) or "pl")
-        return Estimate(self, sample, solution, penalty, halo, outcome.starts, doubt, reached=outcome.reached)
+            warning = sparse_warning(self.name, cause, _HARM, likelihood_method(sample) or "pl")
+        return Estimate(self, sample, solution, penalty, halo, outcome.starts, warning, reached=outcome.reached)
 
     def _scouted(
         self,
@@ -75,11 +75,11 @@ class HaloMethod(Minimising):
             solution = solve(halo, penalty, start, self.options.tol, self.options.max_iter, roughly)
         return halo, solution, stray_mass
 
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+    def warning(self, fitted: Estimate) -> LpsdslWarning | None:
         coverage = Coverage.of(fitted.sample)
-        if fitted.doubt is None and coverage.space_share < 0.25 and (cause := coverage.against_halo):
+        if fitted.warning is None and coverage.space_share < 0.25 and (cause := coverage.against_halo):
             return sparse_warning(self.name, cause, _HARM, likelihood_method(fitted.sample) or "pl")
-        return fitted.doubt
+        return fitted.warning
 
 
 METHOD = HaloMethod

@@ -56,17 +56,17 @@ class Lps(Minimising):
             raise FitError("a fit needs alpha > 1 > alpha-prime: with both on one side of 1 the minimum is at infinity")
         return super().fit(sample, penalty, start, mapper)
 
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+    def warning(self, fitted: Estimate) -> LpsdslWarning | None:
         if cause := (not fitted.sample.is_long and Coverage.of(fitted.sample).against_lps) or measured_bias(fitted):
             return sparse_warning(self.name, cause, "Its weights are biased", likelihood_method(fitted.sample) or "pl")
         return None
 
     def bias(self, warnings: Iterable[LpsdslWarning]) -> str | None:
-        doubted = any(warning.code == "sparse-patterns" for warning in warnings)
-        return "the bias of `lps` on this data would make its intervals wrong" if doubted else None
+        biased = any(warning.code == "sparse-patterns" for warning in warnings)
+        return "the bias of `lps` on this data would make its intervals wrong" if biased else None
 
     def at_maximum(self, fitted: Estimate) -> bool:
-        return fitted.solution.converged and not fitted.doubt
+        return fitted.solution.converged and not fitted.warning
 
 
 def measured_bias(fitted: Estimate) -> str | None:

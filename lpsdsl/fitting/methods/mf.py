@@ -8,7 +8,7 @@ from lpsdsl.estimators.margins import Margins
 from lpsdsl.estimators.mf import mean_field, require_fully_pairwise
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.checks.reliability import approximation_doubt
+from lpsdsl.fitting.checks.reliability import approximation_warning
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.base import WithoutFormula
 from lpsdsl.parallel.tasks import Mapper
@@ -26,8 +26,8 @@ class Mf(WithoutFormula):
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         return Estimate(self, sample, Solution.exact(mean_field(sample)), penalty)
 
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        return approximation_doubt(fitted)
+    def warning(self, fitted: Estimate) -> LpsdslWarning | None:
+        return approximation_warning(fitted)
 
 
 METHOD = Mf

@@ -51,7 +51,7 @@ class Nodewise(Method):
         solution = Solution.exact(ising.theta_of(thresholds, fits.edges(both=options.rule != "or")))
         return Estimate(self, sample, replace(solution, value=fits.criterion, converged=fits.converged), penalty)
 
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
+    def warning(self, fitted: Estimate) -> LpsdslWarning | None:
         rarer = rows_in_rarer_state(_table(fitted.sample), fitted.sample.patterns.counts)
         if not len(rare := np.flatnonzero((rarer > 0) & (rarer < FEWEST_IN_A_STATE))):
             return None

@@ -8,7 +8,7 @@ from lpsdsl.estimators.margins import Margins
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pmm import pseudo_moment_matching
-from lpsdsl.fitting.checks.reliability import approximation_doubt
+from lpsdsl.fitting.checks.reliability import approximation_warning
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.base import WithoutFormula
 from lpsdsl.parallel.tasks import Mapper
@@ -26,8 +26,8 @@ class Pmm(WithoutFormula):
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         return Estimate(self, sample, Solution.exact(pseudo_moment_matching(sample)), penalty)
 
-    def doubt(self, fitted: Estimate) -> LpsdslWarning | None:
-        return None if fitted.sample.kernels.anatomy.is_forest else approximation_doubt(fitted)
+    def warning(self, fitted: Estimate) -> LpsdslWarning | None:
+        return None if fitted.sample.kernels.anatomy.is_forest else approximation_warning(fitted)
 
 
 METHOD = Pmm

@@ -84,7 +84,7 @@ class ByNodewise(Selector):
         of_chosen = Sample(chosen.kernels, sample.patterns)
         solution = replace(Solution.exact(chosen.start), converged=chosen.converged)
         fitted = Estimate(self.method, of_chosen, solution, Penalty.of(of_chosen))
-        return replace(fitted, doubt=self.method.doubt(fitted))
+        return replace(fitted, warning=self.method.warning(fitted))
 
     def refit(self, sample: Sample, folds: Ints | None, method: Method) -> Refitted | None:
         return refitted(self.method, sample, None)
