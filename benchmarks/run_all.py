@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # These run one at a time, with the machine to themselves.
-TIMED = ["speed", "selection", "classes", "time_series", "reading", "proteins", "scale", "long"]
+TIMED = ["speed", "selection", "classes", "time_series", "reading", "proteins", "sampler", "scale", "long"]
 # These publish no time, so each core runs one. The longest come first.
 UNTIMED = ["levels", "wide", "machines", "recovery", "accuracy", "paper", "surveys", "outcomes"]
 

@@ -36,7 +36,7 @@ def mean_statistics(kernels: Kernels, states: Ints, dtype: DTypeLike = float) ->
     planes, by_weight = _column_bits(kernels, states), kernels.weight_columns
     pairs = kernels.columns.monomials if by_weight is None else by_weight
     if pairs.shape[1] != 2:
-        planes, pairs = _product_bits(planes, pairs), np.arange(len(pairs), dtype=np.int32)[:, None] * [1, 0] - [0, 1]
+        planes, pairs = _product_bits(planes, pairs), np.c_[: len(pairs), np.full(len(pairs), -1)]
     sums, pairs = np.zeros(kernels.weights.monomial_count, dtype), np.ascontiguousarray(pairs, np.int32)
     tasks = chunks(len(pairs), planes[0].shape[1], _WORDS_PER_TASK)
     on_threads(lambda part: pair_sums(*planes, pairs[part], sums[part]), tasks)

@@ -87,7 +87,10 @@ class Covariance:
         deviations = self.deviations(direction)
         size = float(np.abs(deviations).max()) or 1.0
         unit = (deviations / size).astype(self._dtype)
-        return sum(on_threads(lambda i: self._logs[i].pull(unit[self._parts[i]]), range(len(self._parts)))) * size
+        return (
+            np.sum(on_threads(lambda i: self._logs[i].pull(unit[self._parts[i]]), range(len(self._parts))), axis=0)
+            * size
+        )
 
 
 def local_inverse(

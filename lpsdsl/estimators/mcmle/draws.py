@@ -205,7 +205,7 @@ class Lanes:
         return Rows(np.hstack([chains.states for chains in parts])[:, which].T, parts[0].evidence.reals)
 
     def sweep(self, count: int) -> None:
-        self._each(lambda lane: [chains.sweep(count=count) for chains in lane.sets])
+        on_threads(lambda chains: chains.sweep(count=count), [chains for lane in self._lanes for chains in lane.sets])
 
     def states(self, draws: float) -> Ints:
         """About so many draws from each set, as (variables, draws)."""

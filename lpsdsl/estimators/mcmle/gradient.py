@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from lpsdsl.schema import MISSING, Rows
 # With fewer open cells than this in every row, Gibbs sweeps alone impute well.
 _FEWEST_CELLS_TO_JUMP = 6
 # Large data gets more chains, which threads can share, while each still makes many sweeps in a step.
-_ROWS_PER_CHAIN, _MOST_LANES = 10, 16
+_ROWS_PER_CHAIN, _MOST_LANES = 40, 16
 MOST_WEIGHTS_FOR_NEWTON = 30_000
 
 
@@ -47,9 +48,9 @@ class Target:
         lanes = int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_LANES))
         self.vast = is_vast(kernels, penalty)
         # A vast model's vectors are kept in single precision: passes over them are most of its time and memory.
-        self.dtype = np.float32 if self.vast else np.float64
-        self.precision = penalty.precision.astype(self.dtype, copy=False)
-        self._centre = penalty.centre.astype(self.dtype) if penalty.centre.any() else 0.0
+        self.dtype: Any = np.float32 if self.vast else np.float64
+        self.precision: Floats = penalty.precision.astype(self.dtype, copy=False)
+        self._centre: Floats | float = penalty.centre.astype(self.dtype) if penalty.centre.any() else 0.0
         chains = few * (1 if self.vast else lanes)
         self.is_sufficient = sample.is_long and kernels.linear and not (sample.has_gaps or len(kernels.given))
         self.held = held = self.sample.pilot if self.is_sufficient else self.sample

@@ -107,9 +107,7 @@ def outer_sum(kernels: Kernels, theta: Floats, near: Rows, far: Rows, weights: F
     total, bands = np.zeros((kernels.size, kernels.size)), list(chunks(kernels.size, 1, _BAND))[::-1]
     with task("computing standard errors", len(near)) as advance:
         for part in chunks(len(near), kernels.size, max(1 << 20, 2_048 * kernels.size)):
-            first, second = on_threads(
-                lambda rows, part=part: _features(kernels, theta, rows.take(part), dtype), (near, far)
-            )  # type: ignore[misc]
+            first, second = on_threads(partial(_features, kernels, theta, dtype), (near.take(part), far.take(part)))
             first -= second
             first *= np.sqrt(weights[part] / 2).astype(dtype)
             for band, product in zip(bands, on_threads(partial(_band, first), bands), strict=True):
@@ -125,6 +123,6 @@ def _band(features: Floats, band: slice) -> Floats:
     return features[band] @ features[: band.stop].T
 
 
-def _features(kernels: Kernels, theta: Floats, rows: Rows, dtype: type) -> Floats:
+def _features(kernels: Kernels, theta: Floats, dtype: type, rows: Rows) -> Floats:
     batch = Batch(kernels.psi, rows, kernels.columns.evaluate(rows, dtype))
     return batch.at(theta).whole_jacobian().astype(dtype, copy=False)

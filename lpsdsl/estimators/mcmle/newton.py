@@ -78,7 +78,7 @@ class NewtonSearch(FirstOrderSearch):
         (means, kept), gaps = self.model.measure(self._draws, rows / 2, target.leverage), None
         if self.gaps:
             imputed, filled = self.gaps.measure(self._draws, rows / 2, target.leverage)
-            means, gaps = means - imputed, filled and Covariance(target.kernels, theta, filled)
+            means, gaps = means - imputed, Covariance(target.kernels, theta, filled) if filled else None
         assert kept
         self._recent = Rows.joined(kept.rows)
         # The data's rows show what a step would do to modes that the chains have yet to reach.

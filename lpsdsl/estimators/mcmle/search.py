@@ -19,8 +19,8 @@ from lpsdsl.schema import Rows
 # The proposal is fitted again once its acceptance has fallen to this part of its best, or after so many times the
 # draws that its training takes.
 _WORN, _DRAWS_PER_TRAINING = 0.7, 64
-# A step of many sweeps has enough jumps at half the rate.
-_SWEEPS_PER_JUMP, _MANY_SWEEPS = 4, 16
+# A jump costs several sweeps, and a long step has enough of them at a lower rate.
+_SWEEPS_PER_JUMP, _JUMPS_PER_STEP = (4, 12), 5
 NO_JUMPS = Schedule()
 
 
@@ -63,9 +63,9 @@ class Search(ABC):
             worn or self._drawn > _DRAWS_PER_TRAINING * training_size(target.kernels)
         ):
             rows = Rows.joined([self.model.rows(), *([recent] if recent else [])])
-            self._schedule = Schedule(period=_SWEEPS_PER_JUMP, proposal=self._proposal(rows))
+            self._schedule = Schedule(period=_SWEEPS_PER_JUMP[0], proposal=self._proposal(rows))
             self._best_accepted = self._drawn = 0.0
-        period = _SWEEPS_PER_JUMP * (2 if draws >= _MANY_SWEEPS * len(target.evidence) else 1)
+        period = int(np.clip(draws / len(target.evidence) / _JUMPS_PER_STEP, *_SWEEPS_PER_JUMP))
         if self._schedule.period not in (0, period):
             self._schedule = replace(self._schedule, period=period)
         self._drawn += draws

@@ -69,7 +69,7 @@ class Verdict:
 
 def judge(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Verdict:
     kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
-    size, vast = max(len(theta), 1), target.vast
+    size, vast = max(len(theta), 1.0), target.vast
     rows = max(_CURVATURE_ROWS, min(8 * size, 8 * int(sample.n), _CURVATURE_CELLS // kernels.columns.count))
     # Few weights make the distance noisy, and so call for more draws.
     draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2)

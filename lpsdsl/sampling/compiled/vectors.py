@@ -25,7 +25,8 @@ intrinsic: Any = extending.intrinsic
 
 # The loops allocate nothing, so they do without numba's counting of references, which would be most of their time.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-inlined: Any = njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
+_INLINED: dict[str, Any] = {**_OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
+inlined: Any = njit(**_INLINED)
 
 
 def compiled(function: Callable[..., Any]) -> Any:
