@@ -34,6 +34,7 @@ def solver(request, monkeypatch):
 
 
 @pytest.mark.parametrize("method", RISKS)
+@quiet
 def test_a_normal_prior_balances_the_gradient(method, solver):
     fit = compile_model(CASE.source + "\nprior J ~ normal(0.1, 0.05)").fit(CASE.table(), method, counts=COUNTS[0])
     pull = np.r_[np.zeros(6), (fit.theta[6:] - 0.1) / 0.05**2]
@@ -52,6 +53,7 @@ def test_a_laplace_prior_gives_exact_zeros(method, solver):
     assert list(fit.to_frame()["status"][6:]) == ["zeroed" if own else "estimated" for own in zero]
 
 
+@quiet
 def test_contrastive_divergence_takes_a_laplace_prior():
     model = compile_model(CASE.source + "\nprior J ~ laplace(0, 0.005)")
     noisy, exact = (model.fit(CASE.table(), m, counts=COUNTS[0], max_iter=300).theta for m in ("cd", "mle"))
