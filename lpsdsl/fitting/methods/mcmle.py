@@ -171,22 +171,24 @@ def _receding(fitted: Estimate, variances: Floats | float) -> Flags:
     loose, none = ~penalty.covers, np.zeros(kernels.size, bool)
     if not (kernels.linear and (loose & (variances * sample.scale**2 > _FEW_ROWS)).any()):
         return none
-    # A weight that a subsample keeps finite is finite.
-    if sample.is_long and not _receding(replace(fitted, sample=sample.pilot), variances).any():
-        return none
-    if not (complete := ~sample.incomplete).any():
+
+    def last_step(some: Sample) -> Floats:
+        if some.incomplete.all():
+            return np.zeros(kernels.size)
+        risk = PseudoLikelihood(Sample(kernels, some.patterns.take(~some.incomplete)))
+        solution = solve(risk, penalty, fitted.solution.theta)
+        step = solution.step * loose * (np.abs(solution.step * sample.scale) > _STILL_MOVING)
+        return step * np.sign(step @ (solution.theta - fitted.solution.theta))
+
+    # Where a subsample keeps every weight finite, so do all the rows.
+    if (sample.is_long and not last_step(sample.pilot).any()) or not (direction := last_step(sample)).any():
         return none
     rng, rows = np.random.default_rng(0), sample.patterns.rows
-    solution = solve(PseudoLikelihood(Sample(kernels, sample.patterns.take(complete))), penalty, fitted.solution.theta)
-    direction = solution.step * loose * (np.abs(solution.step * sample.scale) > _STILL_MOVING)
-    if not direction.any():
-        return direction != 0
-    direction *= np.sign(direction @ (solution.theta - fitted.solution.theta))
     # An incomplete row counts by its best completion.
     which = np.resize(rng.permutation(len(rows)), max(len(rows), _RANDOM_ROWS))
 
     def along(evidence: Rows) -> Floats:
-        return kernels.psi.on(kernels.space.filled(evidence, rng)).at(solution.theta).push(direction)
+        return kernels.psi.on(kernels.space.filled(evidence, rng)).at(fitted.solution.theta).push(direction)
 
     reached = np.max([along(rows) for _ in range(32 if sample.has_gaps else 1)], axis=0)
     beyond = along(given_only(kernels, rows.take(which))) - reached[which]
