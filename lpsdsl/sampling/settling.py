@@ -31,7 +31,7 @@ _MEMORY, _STANDARD_ERRORS = 0.08, 4.0
 _NEGLIGIBLE_VARIANCE = 0.01
 # Where fewer jumps than this are accepted, as on a large lattice, the time is better spent on sweeps.
 _USELESS_JUMPS, _RARE_JUMPS = 0.02, 8
-_LEAST_SWEEPS_PER_SECOND = 36
+_LEAST_SWEEPS_PER_SECOND = 18
 _SWEEPS_PER_JUMP, _MOST_TEMPERATURES, _TEMPERED_CHAINS = 4, 64, 256
 
 

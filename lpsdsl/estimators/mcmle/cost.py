@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpsdsl.estimators.mcmle.first_order import SWEEPS_PER_UPDATE, UPDATES_PER_STEP, first_round
+from lpsdsl.estimators.mcmle.first_order import UPDATES_PER_STEP, first_round, sweeps_per_update
 from lpsdsl.estimators.mcmle.gradient import is_vast
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
@@ -29,7 +29,7 @@ def seconds(sample: Sample, most_steps: int = DEFAULT_MAX_ITER) -> float:
     gradient = product / 10 if can_count(kernels) and sample.strata.count == 1 else product
     chains = max(chain_count(kernels), sample.strata.count) + min(sample.incomplete_rows, len(sample.patterns))
     if is_vast(kernels, Penalty.of(sample)):
-        update = chains * (SWEEPS_PER_UPDATE * sweep + gradient) + 2e-8 * kernels.size
+        update = chains * (sweeps_per_update(kernels) * sweep + gradient) + 2e-8 * kernels.size
         return first_round(kernels, most_steps) * UPDATES_PER_STEP * update + 600 * chains * sweep
     # A jump costs about four sweeps and a product, and a step's conjugate gradients some 25 products on each kept row.
     draws, kept = 40 * max(sample.n, chains) + 100 * chains, 1.5 * np.clip(4 * kernels.size, 1 << 13, 1 << 15)

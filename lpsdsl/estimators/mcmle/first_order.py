@@ -17,11 +17,13 @@ from lpsdsl.estimators.mcmle.search import Search
 from lpsdsl.estimators.mcmle.whitening import Whitening
 from lpsdsl.progress import Advance
 from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.layout import layout_of
 from lpsdsl.schema import Rows
 
-UPDATES_PER_STEP, SWEEPS_PER_UPDATE = 10, 2
-# An update's noise costs a row about rate · weights / (2 · chains) in log-likelihood, which must stay below this.
-_MOST_RATE, _MOST_NOISE = 0.3, 20.0
+UPDATES_PER_STEP = 10
+# An update's noise costs a row about rate · weights / (2 · chains) in log-likelihood, which must stay below a limit.
+# Hidden variables have a long way to go, and so are allowed more.
+_MOST_RATE, _MOST_NOISE, _MOST_NOISE_IF_HIDDEN = 0.3, 5.0, 20.0
 _WARMING_UPDATES, _LAST_RATE, _AVERAGED = 10, 0.1, 0.3
 _UPDATES_PER_WHITENING, _WHITENING_ROWS = 50, 2_048
 
@@ -29,6 +31,11 @@ _UPDATES_PER_WHITENING, _WHITENING_ROWS = 50, 2_048
 def first_round(kernels: Kernels, most_steps: int) -> int:
     """Its steps. Hidden variables take far more to find their parts."""
     return max(1, most_steps // (10 if kernels.linear else 2))
+
+
+def sweeps_per_update(kernels: Kernels) -> int:
+    """A protein's chains mix slowly, and its updates cost as much as several sweeps."""
+    return 4 if len(layout_of(kernels).tabled) else 2
 
 
 def whitening(target: Target, theta: Floats, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Whitening:
@@ -47,11 +54,12 @@ class FirstOrderSearch(Search):
 
     def descend(self, updates: int, advance: Advance) -> None:
         target, batches = self.target, self._batches()
+        noise = _MOST_NOISE if target.kernels.linear else _MOST_NOISE_IF_HIDDEN
         total, averaged = np.zeros(len(self.theta), target.dtype), max(1, round(_AVERAGED * updates))
         for update in range(updates):
             if update == 0 or (update % _UPDATES_PER_WHITENING == 0 and not target.kernels.linear):
                 inverse = whitening(target, self.theta, self.gaps, self.rng)
-                rate = min(_MOST_RATE, 2 * _MOST_NOISE * len(target.evidence) / max(inverse.effective, 1))
+                rate = min(_MOST_RATE, 2 * noise * len(target.evidence) / max(inverse.effective, 1))
             step = inverse(self._gradient(batches))
             step *= rate * min(1, (update + 1) / _WARMING_UPDATES, _LAST_RATE + 2 * (1 - update / updates))
             self.theta = self.theta - step
@@ -65,7 +73,7 @@ class FirstOrderSearch(Search):
     def _gradient(self, batches: Iterator[Ints]) -> Floats:
         target, theta = self.target, self.theta
         self.follow(len(target.evidence) / 2)
-        self.model.sweep(SWEEPS_PER_UPDATE)
+        self.model.sweep(sweeps_per_update(target.kernels))
         parts, weights = [self.model.rows()], [target.model.weights]
         if self.gaps and target.gaps:
             self.gaps.sweep(1)
