@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -17,10 +18,15 @@ from lpsdsl.arrays import Floats
 from lpsdsl.comparison.entries import Entry, gap
 from lpsdsl.comparison.given_values import given_values
 from lpsdsl.errors import FitError
+from lpsdsl.estimators.mcmle.gradient import Target
+from lpsdsl.estimators.mcmle.verdict import judge
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.evidence import blank, given_only
 from lpsdsl.inference.likelihood import observed_log_weights
 from lpsdsl.inference.matching import Matching
 from lpsdsl.inference.strata import Strata
+from lpsdsl.parallel.threads import side_by_side
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import Allocation, chain_count, members
 from lpsdsl.sampling.bridge import balance
@@ -31,9 +37,10 @@ from lpsdsl.schema import Patterns
 
 # The error at which to stop: for each row, or as a share of the gain.
 _ERROR_PER_ROW, _SHARE_OF_GAIN = 5e-5, 0.02
-_FEWEST_SWEEPS, _MOST_DRAWS = 16, 1 << 21
+_FEWEST_SWEEPS, _MOST_DRAWS, _DRAWS_PER_ROW = 16, 1 << 21, 60
 
 
+@side_by_side()
 def bridged(entries: Sequence[Entry], rng: np.random.Generator) -> list[Entry]:
     """The entries, with each sampled log-likelihood measured from that of the next better or worse fit.
 
@@ -43,20 +50,21 @@ def bridged(entries: Sequence[Entry], rng: np.random.Generator) -> list[Entry]:
     if not any(entry.se for entry in known):
         return list(entries)
     first = known.index(min(known, key=lambda entry: entry.se))
-    placed = {entry: entry for entry in entries}
+    placed, sums = {entry: entry for entry in entries}, cache(lambda entry: _unnormalised(entry, rng))
     for side, outward in ((1, known[first:]), (-1, known[first::-1])):
         for anchor, entry in pairwise(outward):
             # An anchor's own log Z can be set aside only if every error is then counted from it.
             if entry.se and (anchor is known[first] or placed[anchor].walked or not anchor.se):
-                placed[anchor], placed[entry] = _joined(placed[anchor], entry, side, rng)
+                placed[anchor], placed[entry] = _joined(placed[anchor], entry, [sums(anchor), sums(entry)], side, rng)
     if any(placed[entry].walked for entry in known):
         return [placed[entry] for entry in entries]
     return list(entries)
 
 
-def _joined(anchor: Entry, entry: Entry, side: int, rng: np.random.Generator) -> tuple[Entry, Entry]:
+def _joined(
+    anchor: Entry, entry: Entry, sums: Sequence[tuple[float, float] | None], side: int, rng: np.random.Generator
+) -> tuple[Entry, Entry]:
     """The two, with `entry` measured from `anchor` if a bridge does better than their separate estimates."""
-    sums = [_unnormalised(each, rng) for each in (anchor, entry)]
     if (
         sums[0] is None
         or sums[1] is None
@@ -83,12 +91,23 @@ def _unnormalised(entry: Entry, rng: np.random.Generator) -> tuple[float, float]
     goodness, n = entry.record.goodness, entry.record.n
     if entry.rows:
         logs = observed_log_weights(entry.kernels, entry.record.theta, entry.rows.rows, rng)
-        variance = float(entry.rows.counts**2 @ logs.se**2) + (goodness.remaining_gain_se or 0.0) ** 2
-        return float(entry.rows.counts @ logs.values) + (goodness.remaining_gain or 0.0), variance
+        gain, error = _remaining_gain(entry, entry.rows, rng)
+        return float(entry.rows.counts @ logs.values) + gain, float(entry.rows.counts**2 @ logs.se**2) + error**2
     if goodness.log_z is None or goodness.log_likelihood is None:
         return None
     variance = entry.se**2 - (n * (goodness.log_z_se or 0.0)) ** 2
     return goodness.log_likelihood + n * goodness.log_z, max(variance, 0.0)
+
+
+def _remaining_gain(entry: Entry, rows: Patterns, rng: np.random.Generator) -> tuple[float, float]:
+    """From the estimate to the maximum, with its error. It is measured again if that error would rule a difference."""
+    goodness, sample = entry.record.goodness, Sample(entry.kernels, rows)
+    gain, error = goodness.remaining_gain or 0.0, goodness.remaining_gain_se or 0.0
+    if error <= 2 * _ERROR_PER_ROW * sample.n:
+        return gain, error
+    target = Target(sample, Penalty.of(sample))
+    verdict = judge(target, target.settled(entry.record.theta, rng), rng, _DRAWS_PER_ROW * sample.n)
+    return (verdict.gain, verdict.gain_error) if verdict.mixed and verdict.gain_error < error else (gain, error)
 
 
 def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Generator) -> tuple[float, float] | None:

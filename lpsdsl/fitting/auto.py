@@ -107,7 +107,7 @@ class Runner:
         """A plan that begins with `lps` goes on with `beyond_lps`."""
         if self.kernels.structure.hidden_lag is not None:
             return Plan(("mle",), "the forward–backward algorithm gives the exact likelihood of a hidden Markov model")
-        if reason := only_pl_serves(self.kernels, self.patterns):
+        if reason := only_pl_serves(self.kernels):
             return Plan(("pl",), reason)
         kernels, sample = self.kernels, self.rows_for("mle")[1]
         many_hidden = len(kernels.hidden) > MOST_HIDDEN_FOR_LOCAL and not sampling_obstacle(sample)

@@ -16,10 +16,9 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import DEFAULT_TOL
 from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.estimation import Method
-from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.options import FitOptions, flag
 from lpsdsl.parallel.threads import side_by_side
-from lpsdsl.schema import MISSING, Patterns
+from lpsdsl.schema import MISSING
 from lpsdsl.solvers.lbfgs import descend
 from lpsdsl.solvers.problem import Point, Solution
 
@@ -51,7 +50,7 @@ def require_skipping(method: type[Method], options: FitOptions) -> None:
 def is_rigid(sample: Sample) -> bool:
     """Whether a large table of many-levelled variables lacks many pairs of levels that chance would have given it.
 
-    Its couplings are then nearly rules, which cut the rows into islands that no chain crosses.
+    Its couplings are then nearly rules, which rest on the prior and take very many steps to fit.
     """
     kernels, patterns = sample.kernels, sample.patterns.pilot
     sizes = kernels.sizes[kernels.visible]
@@ -69,7 +68,7 @@ def is_rigid(sample: Sample) -> bool:
     return bool(np.count_nonzero(together[expected] == 0) > _RIGID_SHARE * expected.sum())
 
 
-def only_pl_serves(kernels: Kernels, patterns: Patterns) -> str | None:
+def only_pl_serves(kernels: Kernels) -> str | None:
     """Why `auto` need look at no other method, if it need not."""
     if ignores_gaps(kernels):
         return "gaps are ignored"
@@ -77,8 +76,6 @@ def only_pl_serves(kernels: Kernels, patterns: Patterns) -> str | None:
         return f"with {kernels.size:,} weights, no other method is quick enough"
     if kernels.linear and kernels.variables[0].site:
         return "it is the usual method for an alignment, and the usual priors are tuned to it"
-    if is_rigid(sample := Sample(kernels, patterns)) and not exact_is_cheap(sample):
-        return "the exact likelihood is costly, and too many pairs of levels never occur together for sampling to work"
     return None
 
 

@@ -7,6 +7,7 @@ from fits import codes, quiet
 from lpsdsl import ModelError, compile_model
 from lpsdsl.data import ReadOptions
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting import auto
 from lpsdsl.fitting.descent import is_rigid
 
 MODEL = "visible s[{}] : {}\nterm h = each(s)\nterm J = pairs(s)\nprior h, J ~ normal(0, 1)"
@@ -58,16 +59,12 @@ def test_notes_and_advice_suit_an_alignment(tmp_path):
 
 
 @quiet
-def test_auto_fits_a_rigid_table_by_pl_and_says_why_it_has_no_errors():
-    table = species(0.01, rows=600).astype(float)
-    table[:50, 0] = np.nan
-    fit = compile_model(MODEL.format("*", "categorical"), table).fit()
-    summary = " ".join(fit.summary().split())
-    assert (
-        fit.method == "pl" and fit.converged and "never occur together" in summary and "imputed in 50 rows" in summary
-    )
-    assert (
-        fit.nobs == 600
-        and "rows-dropped" not in codes(fit)
-        and not any("mcmle" in warning.message for warning in fit.warnings)
-    )
+def test_where_only_pl_serves_auto_keeps_the_incomplete_rows(monkeypatch):
+    monkeypatch.setattr(auto, "only_pl_serves", lambda _: "of a test")
+    rng = np.random.default_rng(0)
+    table = (rng.random((2_000, 3)) < rng.choice([0.2, 0.8], (2_000, 1))).astype(float)
+    table[(table[:, 1] == 1) & (rng.random(2_000) < 0.7), 0] = np.nan
+    model = compile_model(MODEL.format("*", "binary"), table)
+    fit = model.fit()
+    assert (fit.method, fit.nobs, codes(fit)) == ("pl", 2_000, []) and "cells are imputed in" in fit.summary()
+    assert fit.theta == pytest.approx(model.fit(method="mle").theta, abs=0.1)

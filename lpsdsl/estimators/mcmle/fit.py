@@ -17,6 +17,8 @@ from lpsdsl.progress import Advance, task
 
 # Each round draws twice as much as the last, up to a limit, so the allowed steps also limit the rounds.
 _STEPS_PER_ROUND, _FEWEST_ROUNDS, _MOST_DOUBLINGS = 50, 2, 4
+# A small model can afford a log-likelihood that is precise enough to compare without the data.
+_FEW_WEIGHTS, _DRAWS_IF_FEW_WEIGHTS = 600, 12
 
 
 @side_by_side()
@@ -32,7 +34,7 @@ def maximise(
             share = 0.8 * 0.2**round_
             theta = search.run(2 ** min(round_, _MOST_DOUBLINGS), most_steps, partial(_scaled, advance, 0.8 * share))
             chains = target.settled(ordered(theta).astype(target.dtype, copy=False), rng)
-            verdict = judge(target, chains, rng)
+            verdict = judge(target, chains, rng, _DRAWS_IF_FEW_WEIGHTS * target.sample.n * (len(theta) <= _FEW_WEIGHTS))
             advance(0.2 * share)
             # A vast model has no jumps to help it mix, and further steps only strengthen its couplings.
             hopeless = target.vast and not verdict.mixed

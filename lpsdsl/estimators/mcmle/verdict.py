@@ -67,12 +67,13 @@ class Verdict:
         return self.mixed and not self.passed and near and self.margins - self.margins_error / 2 <= 1
 
 
-def judge(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Verdict:
+def judge(target: Target, chains: Equilibrium, rng: np.random.Generator, least_draws: float = 0.0) -> Verdict:
+    """More draws than the verdict needs make its `gain` more precise."""
     kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
     size, vast = max(len(theta), 1.0), target.vast
     rows = max(_CURVATURE_ROWS, min(8 * size, 8 * int(sample.n), _CURVATURE_CELLS // kernels.columns.count))
     # Few weights make the distance noisy, and so call for more draws.
-    draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2)
+    draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2, least_draws)
     lanes = [Lanes([model.near, model.far], target.model, rng).follow(theta, going_on(model))]
     if gaps and target.gaps:
         lanes.append(Lanes([gaps.near, gaps.far], target.gaps, rng).follow(theta, going_on(gaps, target.gaps_jump)))

@@ -8,7 +8,7 @@ from lpsdsl.estimators.mcmle import cost
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalised
-from lpsdsl.fitting.descent import ignores_gaps, is_rigid
+from lpsdsl.fitting.descent import ignores_gaps
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.progress import duration
@@ -77,4 +77,4 @@ def likelihood_method(sample: Sample) -> str | None:
         return "mcmle"
     if exact_is_cheap(sample):
         return "mle"
-    return None if sampling_obstacle(sample) or is_rigid(sample) else "mcmle"
+    return None if sampling_obstacle(sample) else "mcmle"

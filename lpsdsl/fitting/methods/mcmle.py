@@ -23,6 +23,7 @@ from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.estimators.solving import DEFAULT_MAX_ITER, solve
 from lpsdsl.fitting.checks.reliability import sampling_cost
 from lpsdsl.fitting.covariance.assessment import assess
+from lpsdsl.fitting.descent import is_rigid
 from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, with_criteria
 from lpsdsl.fitting.hidden.order import in_order
@@ -116,6 +117,8 @@ class Mcmle(Method):
         objective = _sampled(fitted)
         if objective.target.kernels is not fitted.sample.kernels:
             withheld = withheld or "the hidden variables are too entangled to measure the information; use --bootstrap"
+        if fitted.sample.has_gaps and is_rigid(fitted.sample):
+            withheld = withheld or "too many pairs of levels never occur to measure what missing cells hide"
         found = assess(fitted, withheld, False, 0.0)
         if found.covariance is None:
             infinite = (
