@@ -94,7 +94,7 @@ class Newton:
                 self.preconditioner = lambda residual: system.inverse_times(residual, self.rough)
                 self.preconditioned_at, self.last_steps = point.theta, 1
                 return system
-        elif exact or moved * self.last_steps > _STALE:
+        elif (exact and moved > 0) or moved * self.last_steps > _STALE:
             self.preconditioner = None  # frees its memory before the next is built
             self.preconditioner = self.problem.preconditioner(point, self.rough)
             self.preconditioned_at = point.theta
@@ -136,7 +136,7 @@ class Newton:
                 last = proposal.along(1.0) if self.length(step) < self.settings.short else theta
                 return Solution(last, value - decrement / 2, True, iteration, step, proposal.hessian, decrement)
             # Single precision cannot see curvature this far below the largest.
-            self.rough &= decrement > 1e-4 * self.length(step) ** 2
+            self.rough &= decrement > 3e-5 * self.length(step) ** 2
             point = None  # a large point holds several arrays of the data's size
             point = self.search(theta, value, proposal)
             at_rounding = abs(decrement) < self.settings.tol and (point is None or self.total(point) >= value)

@@ -68,3 +68,11 @@ def test_the_regressions_of_scores_agree_with_the_general_risk(more):
         assert quick.gradient == pytest.approx(general.gradient, rel=1e-8, abs=1e-8)
         assert quick.hessian() == pytest.approx(general.hessian(), rel=1e-7, abs=1e-6)
         assert quick.product(direction) == pytest.approx(general.product(direction), rel=1e-7, abs=1e-5)
+
+
+@quiet
+def test_the_prior_alone_sets_the_couplings_of_a_constant_variable():
+    x = bursts(6000, 40, 0.2, 0.7)
+    x[:, 0] = 0
+    source = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\nprior J ~ normal(0, 1)"
+    assert compile_model(source, x).fit(method="pl", se=False).theta[40:79] == pytest.approx(0, abs=1e-3)

@@ -121,7 +121,8 @@ class IsingPoint(Point):
         shares = curvatures.sum(axis=0)
         shares /= shares.sum()
         centred = (values - (values @ shares)[:, None]) * np.sqrt(shares)
-        covariance = centred @ centred.T + np.diag(precision[:, :-1].mean(axis=1) / bends / 2)
+        # The prior adds to C. Divided by a w near 0, as a constant variable has, it would pass for a huge curvature.
+        covariance = centred @ centred.T + np.diag(precision[:, :-1].mean(axis=1) / np.maximum(bends, bends.mean()) / 2)
         roots = bends**-0.5
         sizes, axes = np.linalg.eigh(covariance * roots * roots[:, None])
         axes, sizes = axes * roots[:, None], np.abs(sizes + sizes[:, None])

@@ -128,8 +128,8 @@ class StandardisedPoint(Point):
     def __init__(self, problem: Standardised, eta: Floats) -> None:
         self.theta, self._problem, self.risk = eta, problem, problem.risk.at(eta)
         self.rounding = self.risk.rounding
-        found: tuple[float, Floats | float, Floats | None] = problem.prior(eta) if problem.has_prior else (0, 0, None)
-        prior, self._prior_gradient, self.prior_curvature = found
+        terms: tuple[float, Floats | float, Floats | None] = problem.prior(eta) if problem.has_prior else (0, 0, None)
+        prior, self._prior_gradient, self.prior_curvature = terms
         self.value = self.risk.value + prior + problem.guard * float(eta @ eta) / 2
 
     @cached_property
