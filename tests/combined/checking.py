@@ -83,7 +83,8 @@ class Checker:
             self.faults[name] = traceback.format_exc()
 
     def check(self, slow):
-        with limited(**{"long_patterns": 30} if "long" in self.study.features else {}):
+        patterns = len({(row.x, row.g) for row, _ in self.study.rows if row.inside})
+        with limited(**{"long_patterns": max(patterns * 2 // 3, 12)} if "long" in self.study.features else {}):
             return self.check_all(slow)
 
     def check_all(self, slow):

@@ -25,19 +25,3 @@ def test_every_method_and_command_agrees_with_brute_force(seed, tmp_path):
 def test_the_docs_list_every_refusal():
     page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
     assert [words for words in REFUSALS if words not in page.partition("## Refusals")[2]] == []
-
-
-@pytest.mark.parametrize(
-    ("features", "slow"),
-    [
-        ({"given real", "potts", "total", "counts", "weights", "strata", "where", "rule"}, []),
-        ({"classes", "levels", "missing", "clusters", "normal prior", "fixed"}, []),
-        ({"scores", "spins", "third order", "tied", "lag", "laplace prior"}, ["mcmle"]),
-    ],
-    ids=["a survey", "classes", "a series"],
-)
-def test_long_data_agrees_with_brute_force(features, slow, limit, tmp_path):
-    study = Study(frozenset(features), 0)
-    limit(long_patterns=len({(row.x, row.g) for row, _ in study.rows if row.inside}) * 2 // 3)
-    checker = checker_for(study, tmp_path).check(slow)
-    assert not checker.faults, "\n".join(f"{step}: {fault}" for step, fault in checker.faults.items())
