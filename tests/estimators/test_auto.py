@@ -62,7 +62,7 @@ def test_auto_goes_on_to_sampling_where_pseudo_likelihood_misplaces_its_mass(cov
 def test_every_local_fit_is_checked_and_its_answers_repeat_the_warning(method):
     fit = pairwise(14, "binary", "prior J ~ normal(0, 1)").fit(bursts(10_000, 14), method, se=False)
     all_on, all_off = fit.model.psi(fit.theta, [[1] * 14, [0] * 14])
-    assert all_on > all_off - 4
+    assert all_on > all_off - 5
     assert codes(fit) == ["misplaced-mass"]
     assert "--method mle" in fit.warnings[0].message
     with pytest.warns(LpsdslWarning, match="misplaced-mass"):

@@ -14,7 +14,7 @@ from lpsdsl.errors import LpsdslError
 # A test holds this to pictures.kinds.KINDS, which would slow down --help.
 _KINDS = (
     "network, heatmap, weights, edges, centrality, strength, stability, differences, path, criterion, inclusion, "
-    "classes, contacts, activity, triplets or heat-capacity."
+    "classes, contacts, correlations, activity, triplets or heat-capacity."
 )
 Repeated = list[str] | None
 
