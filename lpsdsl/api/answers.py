@@ -109,13 +109,13 @@ class Answers:
             frame, sampler = series_frame(
                 model, self._core.theta, n, row, table, ReadOptions(), with_hidden, options, rng
             )
-            issue(sampler.warnings + self._core.doubts(beyond_data=True))
+            issue(sampler.warnings + self._core.fit_warnings(beyond_data=True))
             return frame
         if table is not None:
-            evidence, order, doubts = conditions.table_of_given(
+            evidence, order, noticed = conditions.table_of_given(
                 self._core.compiled, row, table, ReadOptions(), False, rng
             )
-            issue(doubts)
+            issue(noticed)
             n = len(order) if n is None else n
         else:
             evidence, order = (
@@ -125,7 +125,7 @@ class Answers:
         sampler, blocks = self._core.draw(n, evidence, order, with_hidden, options, rng, temperature)
         issue(
             sampler.warnings
-            + (self._core.doubts(beyond_data=True) if temperature > 1 else self._core.doubts_given(evidence))
+            + (self._core.fit_warnings(beyond_data=True) if temperature > 1 else self._core.warnings_given(evidence))
         )
         return self._core.sample_frame(Rows(np.concatenate([b.states for b in blocks]), evidence.reals), with_hidden)
 

@@ -36,9 +36,9 @@ class Results:
         self.localized_log_z: float | None = record.localized_log_z
 
     def __repr__(self) -> str:
-        doubts = "".join(f", {warning.code}" for warning in self.warnings)
+        codes = "".join(f", {warning.code}" for warning in self.warnings)
         return (
-            f"<lpsdsl.Fit: {self.method}, {counted(len(self._core.theta), 'weight')}, n = {amount(self.nobs)}{doubts}>"
+            f"<lpsdsl.Fit: {self.method}, {counted(len(self._core.theta), 'weight')}, n = {amount(self.nobs)}{codes}>"
         )
 
     @property

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Sequence
 
-from lpsdsl.data.amounts import doubt_about_counts, judge_by_name
+from lpsdsl.data.amounts import caveat_about_counts, judge_by_name
 from lpsdsl.data.cells import fold, shown
 from lpsdsl.data.column_names import COUNTS, IDENTIFIER, TOTAL, WEIGHTS
 from lpsdsl.data.request import Request
@@ -35,8 +35,8 @@ def remark_on_counts(request: Request, patterns: Patterns, remarks: Remarks) -> 
     if isinstance(request.counts, int):
         patterns = patterns.some if isinstance(patterns, LongPatterns) else patterns
         counts = patterns.design.rows if patterns.design else patterns.counts
-        if doubt := doubt_about_counts(request.table, request.counts, counts):
-            remarks.warn("not-counts", f"column {shown(request.table.header.names[request.counts])} {doubt}")
+        if caveat := caveat_about_counts(request.table, request.counts, counts):
+            remarks.warn("not-counts", f"column {shown(request.table.header.names[request.counts])} {caveat}")
 
 
 def remark_on_unread(requests: Sequence[Request], remarks: Remarks) -> None:

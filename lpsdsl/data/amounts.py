@@ -174,7 +174,7 @@ def is_percentage(total: float) -> bool:
     return abs(total - 100) <= 0.5 or abs(total - 1) <= 0.005
 
 
-def doubt_about_counts(table: Table, column: int, counts: Floats) -> str | None:
+def caveat_about_counts(table: Table, column: int, counts: Floats) -> str | None:
     """Why a column that --counts names may hold something else. `counts` are its sums over equal rows."""
     name, total = fold(table.header.names[column]), float(counts.sum())
     fractional = bool((abs(counts - counts.round()) > 1e-6).any())

@@ -161,8 +161,8 @@ class StateReader:
         marked, scored, empty = defaultdict(list), defaultdict(list), []
         for j, coding in enumerate(codings):
             label, domain = self.variables[self.read[j]].label, coding.domain
-            if coding.doubt:
-                self.remarks.warn(coding.doubt[0], f"column {shown(label)} {coding.doubt[1]}")
+            if coding.caveat:
+                self.remarks.warn(coding.caveat[0], f"column {shown(label)} {coding.caveat[1]}")
             if domain.kind in ("spin", "binary"):
                 mappings[coding.spelling or domain.levels, domain.kind].append(label)
             if max(coding.states.values()) == MISSING:

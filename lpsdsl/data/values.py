@@ -41,12 +41,12 @@ _PAIRS = [(key(low), key(high), low, high) for low, high in TWO_STATE_SPELLINGS]
 
 @dataclass(frozen=True)
 class Coding:
-    """The state of each code of a column. `doubt` is a warning's code and its text, which follows the name."""
+    """The state of each code of a column. `caveat` is a warning's code and its text, which follows the name."""
 
     states: Mapping[int, int]
     domain: Domain
     spelling: tuple[str, ...] = ()
-    doubt: tuple[str, str] | None = None
+    caveat: tuple[str, str] | None = None
     reals: Floats | None = None
 
 
@@ -81,9 +81,9 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
     if met.keys() <= {Decimal(1)}:
         return Coding(states, domain)
     low_key, high_key, low, high = max(_PAIRS, key=lambda pair: (pair[0] in met) + (pair[1] in met))
-    doubt = None
+    caveat = None
     if not met.keys() <= {low_key, high_key}:
-        doubt = (
+        caveat = (
             "mixed-spellings",
             f"mixes the spellings {_listed(met.values())}; all were read as low or high",
         )
@@ -91,7 +91,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
         example = met.get(low_key) or met[high_key]
         case = str.upper if example.isupper() else str.title if example.istitle() else str.lower
         low, high = met.get(low_key, case(low)), met.get(high_key, case(high))
-    return Coding(states, domain, (low, high), doubt)
+    return Coding(states, domain, (low, high), caveat)
 
 
 def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
@@ -203,27 +203,27 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
         raise too_many_levels(legend)
     names = {code: plain(cell) for code, cell in cells.items()}
     variants = [spellings for codes in groups.values() if len(spellings := sorted({names[c] for c in codes})) > 1]
-    doubt = None
+    caveat = None
     if variants and len(groups) == 1:
         # Nothing but the spelling varies, so it carries the meaning, as in the genotypes AA, Aa and aa.
         groups = {name: [code for code in names if names[code] == name] for name in variants[0]}
-        doubt = "similar-levels", f"has the levels {_listed(variants[0])}, which were kept apart"
+        caveat = "similar-levels", f"has the levels {_listed(variants[0])}, which were kept apart"
     elif variants:
         alike = some_of((" = ".join(map(shown, spellings)) for spellings in sorted(variants)), 4)
-        doubt = "similar-levels", f"was read with {alike}; to keep them apart, list the levels in braces"
+        caveat = "similar-levels", f"was read with {alike}; to keep them apart, list the levels in braces"
     elif dotted := sorted(x for x in names.values() if x.endswith(".") and key(x[:-1]) in groups and not is_number(x)):
-        doubt = "similar-levels", f"has the levels {_listed([dotted[0][:-1], dotted[0]])}, which were kept apart"
+        caveat = "similar-levels", f"has the levels {_listed([dotted[0][:-1], dotted[0]])}, which were kept apart"
     elif garbled := sorted((x, y) for x in names.values() if (y := _as_cp1252(x)) != x and key(y) in groups):
-        doubt = "similar-levels", f"has the levels {_listed(garbled[0])}: the file seems to mix two encodings"
+        caveat = "similar-levels", f"has the levels {_listed(garbled[0])}: the file seems to mix two encodings"
     elif has_na:
-        doubt = "guessed", "has `NA` among other two-letter codes, so it is a level; if it is none, add `missing NA`"
+        caveat = "guessed", "has `NA` among other two-letter codes, so it is a level; if it is none, add `missing NA`"
     frequency = rows_with() if variants else np.zeros(max(legend) + 1)
     ordered = [groups[each] for each in _in_order(groups)]
     if any(isinstance(cell, Labelled) for cell in present.values()):
         ordered.sort(key=lambda codes: _place(key(code_of(present[codes[0]]))))
     levels = tuple(min((-frequency[code], names[code]) for code in codes)[1] for codes in ordered)
     states = {code: state for state, codes in enumerate(ordered) for code in codes}
-    return Coding(dict.fromkeys(legend, MISSING) | states, Domain("categorical", levels), doubt=doubt)
+    return Coding(dict.fromkeys(legend, MISSING) | states, Domain("categorical", levels), caveat=caveat)
 
 
 def too_many_levels(legend: Legend) -> BadCell:

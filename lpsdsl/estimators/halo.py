@@ -27,17 +27,17 @@ _NEGLIGIBLE = -70.0
 
 
 class Halo(Objective):
-    """`scouted` are further patterns of count zero, with their strata."""
+    """`far` are further patterns of count zero, with their strata."""
 
-    def __init__(self, neighbourhood: Neighbourhood, scouted: tuple[Rows, Ints] | None = None) -> None:
+    def __init__(self, neighbourhood: Neighbourhood, far: tuple[Rows, Ints] | None = None) -> None:
         super().__init__(sample := neighbourhood.sample)
         kernels, rows = self.kernels, sample.patterns.rows
-        self.neighbourhood, self.scouted = neighbourhood, scouted
+        self.neighbourhood, self.far = neighbourhood, far
         self.lone = np.flatnonzero(~neighbourhood.has_neighbour)
         # A hidden sum costs more than a look-up, so there each neighbour is listed once, not reached many times.
         listed_cells = neighbourhood.unobserved_count * kernels.columns.count
         self.by_moves = kernels.linear or not budget().can_keep(listed_cells, _MOST_LISTED_CELLS)
-        unobserved = ([] if self.by_moves else [neighbourhood.unobserved()]) + ([scouted] if scouted else [])
+        unobserved = ([] if self.by_moves else [neighbourhood.unobserved()]) + ([far] if far else [])
         self.batch, self.stratum = sample.batch, sample.strata.of_row
         if unobserved:
             states = np.concatenate([rows.states, *(more.states for more, _ in unobserved)])

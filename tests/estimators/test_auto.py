@@ -92,12 +92,12 @@ def test_a_check_whose_chains_do_not_mix_has_not_passed(monkeypatch, limit):
     assert codes(pairwise(24).fit(coins(1_000, 24), "pl", se=False)) == ["distribution-unchecked"]
 
 
-def test_halo_warns_of_mass_that_scouting_left_and_auto_then_falls_back(monkeypatch):
-    monkeypatch.setattr(halo, "scout", lambda *_: (None, 0.5))
+def test_halo_warns_of_mass_that_widening_left_and_auto_then_falls_back(monkeypatch):
+    monkeypatch.setattr(halo, "widen", lambda *_: (None, 0.5))
     model, rows = pairwise(24, "binary", "prior J ~ normal(0, 1)"), coins(30_000, 24, 0.04)
     named, default = (model.fit(rows, method, se=False) for method in ("halo", "auto"))
     assert codes(named) == ["sparse-patterns"]
-    assert "after every round of scouting" in named.warnings[0].message
+    assert "however often its risk is widened," in named.warnings[0].message
     assert (default.method, codes(default)) == ("pl", [])
 
 

@@ -9,7 +9,7 @@ from reference import CASES
 from scipy.special import logsumexp
 
 from lpsdsl import DataError, FitError, LpsdslWarning, compile_model
-from lpsdsl.estimators import scouting
+from lpsdsl.estimators import far_patterns
 
 SPINS = CASES["spins"]
 pytestmark = quiet
@@ -45,16 +45,16 @@ def test_halo_warns_where_rows_have_no_neighbours():
     assert "--method mcmle" in fit.warnings[0].message
 
 
-def test_scouting_finds_the_mode_that_the_data_never_visits(monkeypatch):
+def test_halo_finds_the_mode_that_the_data_never_visits(monkeypatch):
     """Rare bursts make the pairs look strongly coupled, which a pairwise model carries on to the all-on state."""
     rng = np.random.default_rng(0)
     rows = (rng.random((20_000, 16)) < rng.choice([0.01, 0.12], (20_000, 1), p=[0.8, 0.2])).astype(int)
     model = pairwise(16, "spin", "prior b, J ~ normal(0, 1)")
-    best, scouted = (model.fit(rows, method, se=False).llf for method in ("mle", "halo"))
-    monkeypatch.setattr(scouting, "TOLERATED_MASS", np.inf)
+    best, widened = (model.fit(rows, method, se=False).llf for method in ("mle", "halo"))
+    monkeypatch.setattr(far_patterns, "TOLERATED_MASS", np.inf)
     blind = model.fit(rows, "halo", se=False).llf
     assert (best - blind) / len(rows) > 0.1
-    assert (best - scouted) / len(rows) < 0.005
+    assert (best - widened) / len(rows) < 0.005
 
 
 @pytest.mark.parametrize("method", ["mle", "pl", "halo", "ps", "cd", "pmm"])

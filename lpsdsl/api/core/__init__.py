@@ -1,4 +1,4 @@
 """The work behind both front doors, the public classes and the command line. None of it is public.
 
-Options arrive checked, and doubts are returned with the result: nothing here warns or prints.
+Options arrive checked, and warnings are returned with the result: nothing here warns or prints.
 """

@@ -165,7 +165,7 @@ def only_given(model: Compiled, given: Any, purpose: str) -> Rows:
 def table_of_given(
     model: Compiled, row: Rows, data: Any, options: ReadOptions, drop: bool, rng: np.random.Generator
 ) -> tuple[Rows, Ints, tuple[LpsdslWarning, ...]]:
-    """`row` with its lacking given values from the data: the distinct rows, their order there, and any doubts."""
+    """`row` with its lacking given values from the data: the distinct rows, their order there, and any warnings."""
     wanted = lacking_given(model, row)
     if not wanted:
         reason = "all have their values" if len(model.kernels.given) else "the model declares none"

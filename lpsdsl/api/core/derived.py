@@ -73,7 +73,7 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions, outcome: Any = N
     fitted = _with_errors(fitted, fitted_data)
     record, warnings = (
         fitted.record,
-        [*fitted.doubts(beyond_data=False), *affecting(Affects.INTERVALS, fitted.record.warnings)],
+        [*fitted.fit_warnings(beyond_data=False), *affecting(Affects.INTERVALS, fitted.record.warnings)],
     )
     classes = class_table(kernels, record, fitted_data)
     if dataset and not fitted_data:
@@ -105,7 +105,9 @@ def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> Prob
     table, kernels = fitted.query(labels, given, seed), fitted.compiled.kernels
     held = np.flatnonzero(conditions.held(fitted.compiled, given).states[0] != MISSING)
     if is_class_model(kernels) and np.isin(held, kernels.hidden).all():
-        return replace(table, warnings=tuple(doubt for doubt in table.warnings if doubt.code != "no-finite-estimate"))
+        return replace(
+            table, warnings=tuple(warning for warning in table.warnings if warning.code != "no-finite-estimate")
+        )
     return table
 
 
@@ -129,6 +131,6 @@ def queried(
     codes = {warning.code for warning in table.warnings}
     warnings = (
         *table.warnings,
-        *(doubt for doubt in affecting(Affects.INTERVALS, fitted.record.warnings) if doubt.code not in codes),
+        *(warning for warning in affecting(Affects.INTERVALS, fitted.record.warnings) if warning.code not in codes),
     )
     return replace(table, probability=errors.estimate, warnings=warnings), errors

@@ -58,12 +58,12 @@ class Fitted(ModelAt):
     def was_fitted_to(self, variables: tuple[Variable, ...], patterns: Patterns) -> bool:
         return digests(variables, patterns) == (self.record.data_digest, self.record.given_digests)
 
-    def doubts(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
+    def fit_warnings(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
         """Infinite and aliased weights are harmless on the fitted rows, but can decide an answer about others."""
         structure = self.compiled.structure
-        doubts = list(affecting(Affects.DISTRIBUTION, self.record.warnings))
+        noticed = list(affecting(Affects.DISTRIBUTION, self.record.warnings))
         if (selection := self.record.selection) and rule_class(selection.rule).shrinks:
-            doubts.append(_SHRUNKEN)
+            noticed.append(_SHRUNKEN)
         for status, code, trouble in (
             (INFINITE, "no-finite-estimate", "No finite estimate exists for"),
             (ALIASED, "not-identified", "The fitted data do not determine"),
@@ -74,8 +74,8 @@ class Fitted(ModelAt):
                     "values that the fitted data never held, the answer may only show where the solver stopped. "
                     "A `prior` in the model would settle that."
                 )
-                doubts.append(LpsdslWarning(code, message))
-        return tuple(doubts)
+                noticed.append(LpsdslWarning(code, message))
+        return tuple(noticed)
 
     def weights_spent_on(self, dataset: Dataset, missing: str | None) -> int | None:
         if not self.was_fitted_to(dataset.variables, self.kept(dataset, missing).patterns):

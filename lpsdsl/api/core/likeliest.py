@@ -38,5 +38,5 @@ def most_likely(model: ModelAt, count: Any, labels: Sequence[str], given: Any, s
         best.rows, variables, shown, {"log_weight": best.log_weight, "exact": [best.exact] * len(best.rows)}
     )
     return likeliest_result(
-        variables, best, asked, frame.to_dict(as_series=False), model.doubts(beyond_data=True)
+        variables, best, asked, frame.to_dict(as_series=False), model.fit_warnings(beyond_data=True)
     ), frame

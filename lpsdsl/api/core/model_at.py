@@ -38,7 +38,7 @@ NOTHING_TO_PREDICT = (
 
 @dataclass(frozen=True, eq=False)
 class ModelAt:
-    """The model at θ. It has no history, so it has no doubts and was fitted to nothing; `Fitted` adds those."""
+    """The model at θ. It has no history, so it has no warnings and was fitted to nothing; `Fitted` adds those."""
 
     compiled: Compiled
     theta: Floats
@@ -55,15 +55,15 @@ class ModelAt:
         """The degrees of freedom that a fit took from these rows, if it maximised their likelihood."""
         return None
 
-    def doubts(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
+    def fit_warnings(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
         """What may spoil an answer about the fitted rows or, if `beyond_data`, about others."""
         return ()
 
-    def doubts_given(self, evidence: Rows) -> tuple[LpsdslWarning, ...]:
-        return self.doubts(beyond_data=bool((evidence.states != MISSING).any()))
+    def warnings_given(self, evidence: Rows) -> tuple[LpsdslWarning, ...]:
+        return self.fit_warnings(beyond_data=bool((evidence.states != MISSING).any()))
 
-    def doubts_on(self, variables: tuple[Variable, ...], patterns: Patterns) -> tuple[LpsdslWarning, ...]:
-        on_fitted, on_others = self.doubts(beyond_data=False), self.doubts(beyond_data=True)
+    def warnings_on(self, variables: tuple[Variable, ...], patterns: Patterns) -> tuple[LpsdslWarning, ...]:
+        on_fitted, on_others = self.fit_warnings(beyond_data=False), self.fit_warnings(beyond_data=True)
         return on_fitted if on_fitted == on_others or self.was_fitted_to(variables, patterns) else on_others
 
     def kept(self, dataset: Dataset, missing: str | None) -> Kept:
@@ -76,8 +76,8 @@ class ModelAt:
     def likelihood(self, dataset: Dataset, missing: str | None, seed: int) -> tuple[Kept, Likelihood]:
         kept = self.kept(dataset, missing)
         scored = likelihood(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed))
-        doubts = self.doubts_on(dataset.variables, kept.patterns)
-        return kept, replace(scored, warnings=kept.warnings + scored.warnings + doubts)
+        noticed = self.warnings_on(dataset.variables, kept.patterns)
+        return kept, replace(scored, warnings=kept.warnings + scored.warnings + noticed)
 
     def log_z_bounds(self, dataset: Dataset, given: Any, steps: int, seed: int) -> LogSums:
         row, count = conditions.only_given(self.compiled, given, "log Z"), conditions.whole_number("steps", steps, 1)
@@ -97,8 +97,8 @@ class ModelAt:
         row, chosen = conditions.only_given(self.compiled, given, "entropy"), conditions.temperatures(temperatures)
         figures = entropy(self.compiled.kernels, self.theta, row, chosen, conditions.generator(seed))
         # Heating a model fills the cells that its data left empty.
-        doubts = self.doubts(beyond_data=True) if chosen.max() > 1 else self.doubts_given(row)
-        return replace(figures, warnings=figures.warnings + doubts)
+        noticed = self.fit_warnings(beyond_data=True) if chosen.max() > 1 else self.warnings_given(row)
+        return replace(figures, warnings=figures.warnings + noticed)
 
     def draw(
         self,
@@ -137,16 +137,16 @@ class ModelAt:
                 )
         row, rng = conditions.one_row(self.compiled, given), conditions.generator(seed)
         answer = queries.query(self.compiled.kernels, self.theta, np.array(asked), row, rng)
-        return replace(answer, warnings=answer.warnings + self.doubts_given(row))
+        return replace(answer, warnings=answer.warnings + self.warnings_given(row))
 
     def rows_to_predict(self, data: Any, options: ReadOptions) -> Dataset:
         return self.compiled.rows_to_complete(data, options)
 
     def predict(self, dataset: Dataset, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
-        """The frame, whether it is exact, and any doubts."""
+        """The frame, whether it is exact, and any warnings."""
         kernels, variables, rows = self.compiled.kernels, self.compiled.variables, dataset.patterns.rows
         warnings = [warning for warning in dataset.warnings if warning.code not in USUAL_IN_PREDICTION]
-        warnings += self.doubts_on(variables, dataset.patterns)
+        warnings += self.warnings_on(variables, dataset.patterns)
         rng = conditions.generator(seed)
         if dataset.series is None:
             frame, chances = self._filled_in(rows, warnings, rng)

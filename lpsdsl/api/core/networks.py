@@ -68,7 +68,7 @@ def centralities_of(
     if data is None and reading.any_given:
         raise LpsdslError("options for reading go with the data, and none is given")
     kept = None if data is None else fit.kept(fit.compiled.read(data, reading), "drop")
-    doubts = affecting(Affects.EDGES, record.warnings)
+    noticed = affecting(Affects.EDGES, record.warnings)
     members = None if groups is None else members_of(groups, [variable.label for variable in fit.compiled.variables])
     measures = centralities(fit.compiled.kernels, record, kept.patterns if kept else None, members)
-    return measures, (kept.warnings if kept else ()) + doubts
+    return measures, (kept.warnings if kept else ()) + noticed

@@ -16,14 +16,14 @@ _FEW_CHANGES, _SHARE_OF_SITES = 3, 0.1
 
 
 def row_scores(model: ModelAt, dataset: Dataset) -> tuple[Any, tuple[LpsdslWarning, ...]]:
-    """The frame, and any doubts. `dataset` was read in its order."""
+    """The frame, and any warnings. `dataset` was read in its order."""
     kernels, rows = model.compiled.kernels, dataset.patterns.rows
     if kernels.structure.hidden_lag is not None:
         raise FitError("a hidden lag ties the rows together, so none has a log weight of its own; leave out --rows")
     values = row_log_weights(kernels, model.theta, rows)
     names = {"name": list(dataset.row_names)} if dataset.row_names else {"row": list(range(1, len(rows) + 1))}
     columns: dict[str, Any] = {**names, "log_weight": values}
-    warnings = [*dataset.warnings, *model.doubts_on(dataset.variables, dataset.patterns)]
+    warnings = [*dataset.warnings, *model.warnings_on(dataset.variables, dataset.patterns)]
     if focus := focus_row(kernels.variables):
         columns["effect"] = values - row_log_weights(kernels, model.theta, focus)
         if len(outside := _changed_outside(dataset, focus)):

@@ -38,7 +38,11 @@ class Streamed:
             values = row_log_weights(model.compiled.kernels, model.theta, rows)
             yield to_frame({"row": np.arange(done + 1, done + len(rows) + 1), "log_weight": values}).fill_nan(None)
             done, unscored = done + len(rows), unscored + int(np.isnan(values).sum())
-        self.warnings = [*self.dataset.warnings, *model.doubts(beyond_data=True), *unscored_warning(unscored, done)]
+        self.warnings = [
+            *self.dataset.warnings,
+            *model.fit_warnings(beyond_data=True),
+            *unscored_warning(unscored, done),
+        ]
 
     def predictions(self, seed: int) -> Iterator[Any]:
         """Every frame has the same columns, so `se` is there if any row might have to be sampled."""
@@ -49,7 +53,7 @@ class Streamed:
             raise DataError(NOTHING_TO_PREDICT)
         may_sample = known.summing(kernels, wanted).summation.work > budget().terms_per_row
         self.warnings = [warning for warning in self.dataset.warnings if warning.code not in USUAL_IN_PREDICTION]
-        self.warnings += model.doubts(beyond_data=True)
+        self.warnings += model.fit_warnings(beyond_data=True)
         unanswered = 0
         for rows in stream:
             require_possible(replace(self.dataset, patterns=Patterns(rows, np.ones(len(rows)))), compiled.structure)

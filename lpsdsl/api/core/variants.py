@@ -44,7 +44,7 @@ def variant_scores(model: ModelAt, variants: Any) -> tuple[Any, tuple[LpsdslWarn
             unseen[row] |= new not in levels
             states[row, v] = levels.index(new if new in levels else old)
     values = row_log_weights(kernels, model.theta, Rows(np.vstack([states, focus.states])))
-    names, warnings = [name for _, name in listed], model.doubts(beyond_data=True)
+    names, warnings = [name for _, name in listed], model.fit_warnings(beyond_data=True)
     if unseen.any():
         message = (
             f"No effect is given for {some_of(printable(names[row]) for row in np.flatnonzero(unseen))}: each changes "

@@ -86,7 +86,7 @@ def sample(
         require_sequences(fit.compiled.variables, with_hidden)
     values = shared.given_values(given, fit.compiled.variables)
     model, row, dataset = fit.compiled, conditions.held(fit.compiled, values), fit.compiled.dataset
-    doubts = dataset.warnings if dataset else ()
+    noticed = dataset.warnings if dataset else ()
     temperature = conditions.temperature(temperature, runs_forward(model, row))
     if runs_forward(model, row):
         frame, sampler = series_frame(model, fit.theta, n, row, table, reading, with_hidden, options, rng)
@@ -95,7 +95,7 @@ def sample(
         if dataset is not None and conditions.lacking_given(model, row):
             evidence, order = conditions.patterns_of_given(model, row, dataset.patterns, missing == "drop", rng)
         elif dataset is None and table is not None:
-            evidence, order, doubts = conditions.table_of_given(model, row, table, reading, missing == "drop", rng)
+            evidence, order, noticed = conditions.table_of_given(model, row, table, reading, missing == "drop", rng)
         else:
             evidence, order = conditions.one_row(model, values, ", or a data file of them"), np.zeros(1, np.intp)
             n = round(dataset.patterns.total) if dataset and n is None else n
@@ -113,7 +113,9 @@ def sample(
         match = match_family(fit.record.family, sampler)
         console.notice(describe_match(match, fit.record.method, temperature))
     warnings = (
-        doubts + sampler.warnings + (fit.doubts(beyond_data=True) if temperature > 1 else fit.doubts_given(evidence))
+        noticed
+        + sampler.warnings
+        + (fit.fit_warnings(beyond_data=True) if temperature > 1 else fit.warnings_given(evidence))
     )
     result = Result(
         [],

@@ -27,7 +27,7 @@ _SPELLINGS_KEPT = 200
 class Finding:
     """The domain that suits a column, and the reason if it is better left out.
 
-    `remark` says what was guessed, and `doubt` what may be wrong. `missing` and `missing_if` are the model's
+    `remark` says what was guessed, and `caveat` what may be wrong. `missing` and `missing_if` are the model's
     clauses. Of the `missing` values, the `guessed` ones may be answers after all.
     """
 
@@ -36,7 +36,7 @@ class Finding:
     domain: Domain | None
     objection: str | None = None
     remark: str | None = None
-    doubt: str | None = None
+    caveat: str | None = None
     missing: tuple[str, ...] = ()
     guessed: tuple[str, ...] = ()
     missing_if: tuple[tuple[str, str], ...] = ()
@@ -83,11 +83,11 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
         return replace(finding, domain=Domain("real"), objection="looks like a sum of other columns")
     coding = discover_levels(dict(enumerate(kept)), (), lambda: np.ones(len(kept)))
     levels = coding.domain.levels
-    if coding.doubt and len(levels) == len(kept):
-        finding = replace(finding, doubt=f"{coding.doubt[1]}.")
+    if coding.caveat and len(levels) == len(kept):
+        finding = replace(finding, caveat=f"{coding.caveat[1]}.")
     if has_na:
-        doubt = f"has `NA` among other two-letter codes, so it is a level. If it is none, add --na {name}=NA to init."
-        finding = replace(finding, doubt=doubt)
+        caveat = f"has `NA` among other two-letter codes, so it is a level. If it is none, add --na {name}=NA to init."
+        finding = replace(finding, caveat=caveat)
     if len(levels) > 1:
         proposal = propose(name, levels, kept, request.table.level_order(column))
     elif (ticks := tick_box(levels[0], set(cells) - set(present))) is not None:
@@ -96,8 +96,8 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
         lone = Domain("binary") if key(levels[0]) in (0, 1) else Domain("categorical", levels)
         finding = replace(finding, missing=_spelt([*sure, *guessed]))
         return replace(finding, domain=lone, objection="never varies")
-    if proposal.domain.kind == "categorical" and not proposal.remark and (doubt_of_scale := _stray_value(levels)):
-        finding = replace(finding, doubt=doubt_of_scale)
+    if proposal.domain.kind == "categorical" and not proposal.remark and (caveat_of_scale := _stray_value(levels)):
+        finding = replace(finding, caveat=caveat_of_scale)
     # New data may have a labelled non-answer that these rows lack.
     unused = [
         label

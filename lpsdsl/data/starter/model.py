@@ -85,7 +85,7 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
     findings = with_relations(_findings(tables, options, roles), excerpt, table.header)
     kept = [finding for finding in findings if finding.objection is None]
     dataset = _counted(tables, options, kept, roles)
-    warnings = [LpsdslWarning("guessed", doubt) for doubt in (*roles.doubts, *_guesses(findings))]
+    warnings = [LpsdslWarning("guessed", caveat) for caveat in (*roles.caveats, *_guesses(findings))]
     warnings += [warning for warning in dataset.warnings if not warning.code.startswith(("unread-", "rows-in-time"))]
     if dependent := any(warning.code == "rows-in-time" for warning in dataset.warnings):
         warnings.append(LpsdslWarning("guessed", _IN_TIME))
@@ -170,11 +170,11 @@ def _guesses(findings: Sequence[Finding]) -> list[str]:
         for value, names in holders.items()
     ]
     alike = defaultdict(list)
-    for finding in (finding for finding in findings if finding.doubt):
-        alike[finding.doubt].append(shown(finding.name))
+    for finding in (finding for finding in findings if finding.caveat):
+        alike[finding.caveat].append(shown(finding.name))
     return guesses + [
-        f"{'Each of the columns' if names[1:] else 'Column'} {some_of(names, 6)} {doubt}"
-        for doubt, names in alike.items()
+        f"{'Each of the columns' if names[1:] else 'Column'} {some_of(names, 6)} {caveat}"
+        for caveat, names in alike.items()
     ]
 
 

@@ -99,8 +99,8 @@ class _Columns:
         self.findings[finding.column] = replace(self.findings[finding.column], **changes)  # type: ignore[arg-type]
 
     def drop(self, finding: Finding, objection: str) -> None:
-        doubt = f"{objection}, so it is left out. To model it all the same, declare it and add it to the terms."
-        self.change(finding, objection=objection, doubt=doubt)
+        caveat = f"{objection}, so it is left out. To model it all the same, declare it and add it to the terms."
+        self.change(finding, objection=objection, caveat=caveat)
 
     def siblings(self) -> dict[str, list[Finding]]:
         """The two-state columns by the stem of their names. A box that nobody ticked is among them."""
@@ -201,12 +201,12 @@ def _mark_unanswered(table: _Columns) -> None:
             boxes = [box for box, flag in zip(run, inside, strict=True) if flag]
             for box in boxes:
                 table.change(box, missing_if=(*box.missing_if, test))
-            doubt = (
+            caveat = (
                 f"and the boxes after it ({some_of((shown(box.name, 20) for box in boxes[1:]), 3)}) are all blank "
                 f"where {shown(test[0])} is {shown(test[1]) if test[1] else 'missing'}, in {count:,} rows, so they "
                 "count as unanswered there. If those people meant no, delete `missing if`."
             )
-            table.change(boxes[0], doubt=doubt)
+            table.change(boxes[0], caveat=caveat)
 
 
 def _set_apart_codes(table: _Columns) -> None:

@@ -36,7 +36,7 @@ class Roles:
     options: dict[str, str] = field(default_factory=dict)
     aside: dict[int, str] = field(default_factory=dict)
     guessed: list[Finding] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
     time: Time | None = None
 
 
@@ -56,7 +56,7 @@ def find_roles(request: Request, shape: Shape) -> Roles:
             roles.aside[j] = "looks like a measurement"
         if not verdicts[j].sure and not roles.options and request.counts is None and request.weights is None:
             option = "weights" if named.WEIGHTS.fullmatch(shape.name(j)) else "counts"
-            roles.doubts.append(
+            roles.caveats.append(
                 f"The table's shape does not tell what {shown(name)} is. It was not taken for {_MEANINGS[option]}; "
                 f"if it holds those, run init again with --{option} {typed(name)}."
             )
@@ -76,12 +76,12 @@ def _take(roles: Roles, kind: str, candidates: list[int], verdict: ColumnVerdict
         reason = (
             "each row is a different combination of the other columns" if kind == "counts" else "its values suit that"
         )
-        roles.doubts.append(
+        roles.caveats.append(
             f"It is a guess that {column} holds {_MEANINGS[kind]}, as {reason}. If it is a measurement, "
             f"leave out --{kind}" + ("." if shape.table.header.named else " and remove the column.")
         )
     elif others and kind == "weights":
-        roles.doubts.append(f"{column} was taken for the weights, but so could be {some_of(map(shown, others), 3)}.")
+        roles.caveats.append(f"{column} was taken for the weights, but so could be {some_of(map(shown, others), 3)}.")
 
 
 def _find_groups(roles: Roles, request: Request, shape: Shape, free: list[int]) -> None:
@@ -136,8 +136,8 @@ def find_replicates(roles: Roles, request: Request, excerpt: Excerpt) -> None:
                         roles.aside[names.index(roles.options.pop(option))] = "describes the survey's design"
                 method = likely_method(factors)
                 roles.options |= {"weights": names[full], "replicate_weights": f"{stem}*", "replicate_method": method}
-                roles.doubts[:] = [doubt for doubt in roles.doubts if _MEANINGS["weights"] not in doubt]
-                roles.doubts += [
+                roles.caveats[:] = [caveat for caveat in roles.caveats if _MEANINGS["weights"] not in caveat]
+                roles.caveats += [
                     f"{shown(stem + '*')} are replicate weights, and look as if made by `{method}`. The errors "
                     "depend on that: check it in the survey's documentation, and set --replicate-method."
                 ] * (method not in ("jk1", "brr"))
@@ -173,7 +173,7 @@ def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> Non
             if len(sizes) < _FEWEST_UNITS:
                 return
         if len(sizes) < _FEWEST_UNITS or excerpt.holds(j, excerpt.missing).any():
-            roles.doubts.append(
+            roles.caveats.append(
                 f"Several rows share each {shown(names[j])}. If they are not independent, as with repeated measures, "
                 f"run init again with --cluster {typed(names[j])}; without it the errors come out too small."
             )
@@ -184,7 +184,7 @@ def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> Non
         numbering = f", and {some_of(shown(names[k]) for k in occasions)}, which numbers them, is left out" * bool(
             occasions
         )
-        roles.doubts.append(
+        roles.caveats.append(
             f"Several rows share each {shown(names[j])}, so they were taken as repeated measures{numbering}. "
             f"If the rows are independent, leave out --cluster{' and `time`' * bool(roles.time)}."
         )

@@ -1,4 +1,4 @@
-"""`--method halo`: localization widened to neighbours, and to whatever mass the scouts find."""
+"""`--method halo`: localization widened to neighbours, and to whatever far mass short chains find."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import LpsdslWarning
+from lpsdsl.estimators.far_patterns import TOLERATED_MASS, widen
 from lpsdsl.estimators.halo import Halo
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.scouting import TOLERATED_MASS, scout
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.checks.coverage import Coverage, require_localizable, sparse_warning
 from lpsdsl.fitting.checks.reliability import likelihood_method
@@ -21,7 +21,7 @@ from lpsdsl.fitting.starts import random_start
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Solution
 
-_MOST_SCOUTING_ROUNDS = 15
+_MOST_WIDENINGS = 15
 _HASTY_TOL = 1e-3
 _HARM = "Its weights may be far less accurate than they could be"
 
@@ -41,21 +41,21 @@ class HaloMethod(Minimising):
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         halo, rng = self.objective(sample), np.random.default_rng(self.options.seed)
         first = self.first_start(halo, penalty, start)
-        # Scouting may change a large problem several times, so the first solves need not be exact.
+        # Widening may change a large problem several times, so the first solves need not be exact.
         roughly = None if halo.dense else _HASTY_TOL
         outcome = StartSearch(halo, penalty, self.options, roughly).run(first, rng, mapper)
         solution, first = outcome.solution, random_start(sample, rng) if first is None else first
         if roughly:
-            halo, solution, _ = self._scouted(halo, penalty, solution, first, rng, roughly)
+            halo, solution, _ = self._widened(halo, penalty, solution, first, rng, roughly)
             solution = solve(halo, penalty, solution.theta, self.options.tol, self.options.max_iter)
-        halo, solution, stray_mass = self._scouted(halo, penalty, solution, first, rng, None)
+        halo, solution, stray_mass = self._widened(halo, penalty, solution, first, rng, None)
         warning = None
         if stray_mass > TOLERATED_MASS:
-            cause = "after every round of scouting the fit still puts mass far from the data"
+            cause = "however often its risk is widened, the fit still puts mass far from the data"
             warning = sparse_warning(self.name, cause, _HARM, likelihood_method(sample) or "pl")
         return Estimate(self, sample, solution, penalty, halo, outcome.starts, warning, reached=outcome.reached)
 
-    def _scouted(
+    def _widened(
         self,
         halo: Halo,
         penalty: Penalty,
@@ -64,9 +64,9 @@ class HaloMethod(Minimising):
         rng: np.random.Generator,
         roughly: float | None,
     ) -> tuple[Halo, Solution, float]:
-        """The widened risk, its minimum, and the mass that the last scouts still found outside it."""
-        for rounds_left in range(_MOST_SCOUTING_ROUNDS, -1, -1):
-            wider, stray_mass = scout(halo, solution.theta, rng)
+        """The widened risk, its minimum, and the mass that the last chains still found outside it."""
+        for rounds_left in range(_MOST_WIDENINGS, -1, -1):
+            wider, stray_mass = widen(halo, solution.theta, rng)
             if wider is None or not rounds_left:
                 break
             halo = wider

@@ -52,7 +52,7 @@ def export(
     structure: Structure, record: FitRecord, to: str, coding: str | None = None, diagonal: bool = False
 ) -> Export:
     _check_options(to, coding, diagonal)
-    warnings = tuple(_doubts(structure, record))
+    warnings = tuple(_warnings(structure, record))
     if to in _OF_ALIGNMENTS:
         # Both describe each site given the others, which is what `pl` gets right.
         warnings = tuple(warning for warning in warnings if warning.code not in (MISPLACED, UNCHECKED))
@@ -94,7 +94,7 @@ def _require_among(noun: str, word: object, choices: Sequence[str]) -> None:
         raise LpsdslError(f"unknown {noun} `{word}`; {mend}")
 
 
-def _doubts(structure: Structure, record: FitRecord) -> Iterator[LpsdslWarning]:
+def _warnings(structure: Structure, record: FitRecord) -> Iterator[LpsdslWarning]:
     """The other tool will show these numbers without their status."""
     for status, code, trouble in (
         (INFINITE, "no-finite-estimate", "no finite estimate exists for {}: the export holds where the solver stopped"),

@@ -1,4 +1,4 @@
-"""Scouting: finding the mass that a fit has put far from the data, where a local risk cannot see it."""
+"""Finding the mass that a fit has put far from the data, where a local risk cannot see it."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def wander(sample: Sample, theta: Floats, rng: np.random.Generator) -> tuple[Row
     return Rows(np.concatenate(visited), start.reals), np.tile(stratum, SWEEPS)
 
 
-def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | None, float]:
+def widen(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | None, float]:
     """The halo widened by the patterns that short Gibbs chains find outside it, and their mass over n.
 
     It is None where that mass is tolerable.
@@ -46,14 +46,14 @@ def scout(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | N
     rows, stratum = wander(halo.sample, theta, rng)
     keys, first = np.unique(neighbourhood.keys.of(rows, stratum), return_index=True)
     fresh = known[np.searchsorted(known, keys).clip(max=len(known) - 1)] != keys
-    if halo.scouted:
-        fresh &= ~np.isin(keys, neighbourhood.keys.of(*halo.scouted))
+    if halo.far:
+        fresh &= ~np.isin(keys, neighbourhood.keys.of(*halo.far))
     rows, stratum = rows.take(first[fresh]), stratum[first[fresh]]
     log_rates = kernels.psi.on(rows).at(theta).values + halo.at(theta).intercepts[stratum]
     mass = float(np.exp(np.minimum(log_rates, 300.0)).sum()) / halo.sample.n
     if mass <= TOLERATED_MASS:
         return None, mass
-    if halo.scouted:
-        rows = Rows(np.concatenate([halo.scouted[0].states, rows.states]), rows.reals)
-        stratum = np.concatenate([halo.scouted[1], stratum])
+    if halo.far:
+        rows = Rows(np.concatenate([halo.far[0].states, rows.states]), rows.reals)
+        stratum = np.concatenate([halo.far[1], stratum])
     return Halo(neighbourhood, (rows, stratum)), mass
