@@ -14,6 +14,7 @@ from typing import Any
 
 from lpsdsl.errors import FitError
 from lpsdsl.parallel.cluster import Cluster
+from lpsdsl.parallel.memory import reuse_freed_memory
 from lpsdsl.parallel.tasks import WorkersLostError, in_turn
 
 
@@ -71,6 +72,7 @@ def _watched(cluster: Cluster) -> Iterator[None]:
 
 
 def _called(call: bytes, shard: Any = None, staying: dict[int, Any] | None = None) -> Any:
+    reuse_freed_memory()
     function, arguments = pickle.loads(call)
     for place, argument in (staying or {}).items():
         arguments[place] = argument

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from lpsdsl import progress
+from lpsdsl.parallel.memory import reuse_freed_memory
 
 # Like `map`: the results come in the order of the items. The function, the items and the results must be picklable,
 # and a task that needs random numbers seeds them from its item, so that it does not matter where it runs.
@@ -55,6 +56,7 @@ def in_turn(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[An
 
 def run_pickled(function: bytes, item: bytes) -> Any:
     """One task on a worker, where no progress is shown."""
+    reuse_freed_memory()
     with progress.shown_on(None):
         return next(in_turn(pickle.loads(function), [pickle.loads(item)]))
 
