@@ -128,7 +128,7 @@ def local_cluster(workers, folder):
 
     quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
     with LocalCluster(
-        workers, threads_per_worker=1, host="127.0.0.1", local_directory=str(folder), silence_logs=50, **quiet
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", local_directory=str(folder), silence_logs=50, **quiet
     ) as cluster:
         yield cluster.scheduler_address
 
