@@ -202,5 +202,5 @@ def with_bootstrap_tests(
     )
     causes = some_of((f"{cause} ({count:,})" for cause, count in failures.most_common()), 3)
     message = f"{failures.total():,} replicates failed, and count against the larger model: {causes}."
-    doubts = [LpsdslWarning("replicates-failed", message)] if failures else []
-    return FitComparison(tuple(tested), (*likelihood_notes(entries), note), replicates), doubts
+    warnings = [LpsdslWarning("replicates-failed", message)] if failures else []
+    return FitComparison(tuple(tested), (*likelihood_notes(entries), note), replicates), warnings

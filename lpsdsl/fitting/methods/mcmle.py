@@ -119,15 +119,15 @@ class Mcmle(Method):
             withheld = withheld or "the hidden variables are too entangled to measure the information; use --bootstrap"
         if fitted.sample.has_gaps and is_rigid(fitted.sample):
             withheld = withheld or "too many pairs of levels never occur to measure what missing cells hide"
-        found = assess(fitted, withheld, False, 0.0)
-        if found.covariance is None:
+        assessed = assess(fitted, withheld, False, 0.0)
+        if assessed.covariance is None:
             infinite = (
-                found.flatness.infinite | (_emptied(fitted) | _receding(fitted, np.inf)) & ~found.flatness.aliased
+                assessed.flatness.infinite | (_emptied(fitted) | _receding(fitted, np.inf)) & ~assessed.flatness.aliased
             )
-            return replace(found, flatness=replace(found.flatness, infinite=infinite))
+            return replace(assessed, flatness=replace(assessed.flatness, infinite=infinite))
         # Sampling left the estimate this far from the maximum, in the units of the variance itself.
-        covariance = found.covariance * (1 + objective.verdict.distance**2)
-        measured, flatness = objective.at(fitted.solution.theta).information, found.flatness
+        covariance = assessed.covariance * (1 + objective.verdict.distance**2)
+        measured, flatness = objective.at(fitted.solution.theta).information, assessed.flatness
         # A far mode may keep a trace of mass in an empty cell, and so give its weight some curvature.
         infinite = flatness.infinite | _emptied(fitted) & ~flatness.aliased
         infinite |= _receding(fitted, np.where(infinite, 0.0, covariance.diagonal())) & ~flatness.aliased
@@ -135,8 +135,8 @@ class Mcmle(Method):
         covariance[unresolved | infinite] = covariance[:, unresolved | infinite] = np.nan
         lost = max(flatness.lost_rank, measured.lost)
         flatness = replace(flatness, infinite=infinite, aliased=flatness.aliased | unresolved, lost_rank=lost)
-        note = f"{found.note}; sampled, and with that noise"
-        return replace(found, flatness=flatness, covariance=covariance, note=note)
+        note = f"{assessed.note}; sampled, and with that noise"
+        return replace(assessed, flatness=flatness, covariance=covariance, note=note)
 
     def goodness(self, fitted: Estimate, df_model: int) -> Goodness:
         sample = fitted.sample
@@ -144,11 +144,11 @@ class Mcmle(Method):
             return super().goodness(fitted, df_model)
         if is_vast(sample.kernels, fitted.penalty):
             return Goodness(df_model)
-        found = _sampled(fitted).at(fitted.solution.theta).likelihood()
-        if found.warnings:
+        sampled = _sampled(fitted).at(fitted.solution.theta).likelihood()
+        if sampled.warnings:
             return Goodness(df_model)
-        log_z, log_z_se = (None, None) if len(sample.kernels.given) else (found.log_z, found.log_z_se)
-        total, error = found.mean * sample.n, found.se * sample.n
+        log_z, log_z_se = (None, None) if len(sample.kernels.given) else (sampled.log_z, sampled.log_z_se)
+        total, error = sampled.mean * sample.n, sampled.se * sample.n
         figures = Goodness(df_model, total, log_z, log_likelihood_se=error, log_z_se=log_z_se)
         if (verdict := _sampled(fitted).verdict).passed:
             # Many weights, each a little off, add up to enough to upset a comparison of two models.
@@ -206,8 +206,8 @@ def _sampled(fitted: Estimate) -> SampledLikelihood:
 def _restart(sample: Sample, penalty: Penalty, seed: int, most_steps: int, start: tuple[int, Floats]) -> _Run:
     rng, ordered = np.random.default_rng([seed, 2, start[0]]), partial(in_order, sample, penalty)
     verdict, settled, steps = maximise(Target(sample, penalty), start[1], ordered, most_steps, rng)
-    found = SampledLikelihood(sample, penalty, verdict, seed, settled).at(verdict.theta).likelihood()
-    return _Run(verdict, steps, penalty.value(verdict.theta) - found.mean, found.se)
+    sampled = SampledLikelihood(sample, penalty, verdict, seed, settled).at(verdict.theta).likelihood()
+    return _Run(verdict, steps, penalty.value(verdict.theta) - sampled.mean, sampled.se)
 
 
 def _best(runs: list[_Run]) -> _Run:
