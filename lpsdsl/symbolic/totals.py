@@ -85,11 +85,18 @@ class Total:
         packed = np.frombuffer(bits.to_bytes(self.size // 8 + 1, "little"), np.uint8)
         return np.unpackbits(packed, count=self.size, bitorder="little").astype(bool)
 
+    @cached_property
+    def _counts_ones(self) -> bool:
+        return self.steps.shape[1] == 3 and bool((self.steps == (0, 1, 0)).all())
+
     def positions(self, rows: Rows) -> Ints:
         """The position of each row, to which its MISSING cells add nothing."""
         result = np.zeros(len(rows), np.int64)
-        for steps, variable in zip(self.steps, self.variables, strict=True):
-            result += steps[rows.states[:, variable]]
+        if self._counts_ones:
+            result += (rows.states[:, self.variables] == 1).sum(axis=1, dtype=np.int32)
+        else:
+            for steps, variable in zip(self.steps, self.variables, strict=True):
+                result += steps[rows.states[:, variable]]
         for cut, step in self.cuts:
             passed = np.append(cut.evaluate(rows.reals[cut.variable]) != 0, False)
             result += step * passed[rows.states[:, cut.variable]]

@@ -11,6 +11,7 @@ from lpsdsl.arrays import Flags, Floats, chunks, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.mcmle.draws import KeptDraws, Lanes
 from lpsdsl.estimators.mcmle.gradient import Target
+from lpsdsl.estimators.mcmle.whitening import can_whiten
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
@@ -22,7 +23,7 @@ from lpsdsl.solvers.conjugate_gradients import conjugate_gradients
 from lpsdsl.solvers.problem import Operator
 
 _MOST_MISSING_INFORMATION = 0.95
-_ROWS_PER_TASK = 1 << 14
+_ROWS_PER_TASK, _MOST_WEIGHTS_FOR_BLOCKS = 1 << 14, 6_000
 _LOCAL_WORK, _LOCAL_ROWS = 2e9, (512, 4_096)
 
 
@@ -98,9 +99,12 @@ def local_inverse(
 ) -> Operator:
     """About the inverse of pseudo-likelihood's curvature on the completed data, plus `ridge`.
 
-    That curvature is smooth even for rare statistics, but blind to variables that move together.
+    That curvature is smooth even for rare statistics, but blind to variables that move together. For many weights
+    it costs too much, and the whitening takes its place.
     """
     kernels = target.kernels
+    if kernels.size > _MOST_WEIGHTS_FOR_BLOCKS and can_whiten(kernels):
+        return target.whitening(theta, imputed, rng, target.sample.n)
     work = float((kernels.all_visible.star_sizes.astype(float) ** 2).sum())
     rows = target.random_rows(int(np.clip(_LOCAL_WORK / max(work, 1.0), *_LOCAL_ROWS)), imputed, rng)
     if not kernels.linear:

@@ -11,12 +11,9 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.estimators.mcmle.draws import Lanes, weighted_gradient
-from lpsdsl.estimators.mcmle.gradient import Target
+from lpsdsl.estimators.mcmle.draws import weighted_gradient
 from lpsdsl.estimators.mcmle.search import Search
-from lpsdsl.estimators.mcmle.whitening import Whitening
 from lpsdsl.progress import Advance
-from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.layout import layout_of
 from lpsdsl.schema import Rows
 
@@ -25,7 +22,7 @@ UPDATES_PER_STEP = 10
 # Hidden variables have a long way to go, and so are allowed more.
 _MOST_RATE, _MOST_NOISE, _MOST_NOISE_IF_HIDDEN = 0.3, 5.0, 20.0
 _WARMING_UPDATES, _LAST_RATE, _AVERAGED = 10, 0.1, 0.3
-_UPDATES_PER_WHITENING, _WHITENING_ROWS = 50, 2_048
+_UPDATES_PER_WHITENING = 50
 
 
 def first_round(kernels: Kernels, most_steps: int) -> int:
@@ -38,13 +35,6 @@ def sweeps_per_update(kernels: Kernels) -> int:
     return 4 if len(layout_of(kernels).tabled) else 2
 
 
-def whitening(target: Target, theta: Floats, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Whitening:
-    kernels, rows = target.kernels, target.random_rows(_WHITENING_ROWS, imputed, rng)
-    rows = rows if kernels.linear else kernels.psi.on(rows).at(theta).draw(rng)
-    # A draw's worth keeps a lone chain in a rare cell from throwing that cell's weight far.
-    return Whitening(kernels, rows, target.precision, 2 / len(target.evidence), rng)
-
-
 class FirstOrderSearch(Search):
     def run(self, effort: int, most_steps: int, advance: Advance) -> Floats:
         steps = min(first_round(self.target.kernels, most_steps) * effort, most_steps - self.steps)
@@ -53,12 +43,13 @@ class FirstOrderSearch(Search):
         return self.theta
 
     def descend(self, updates: int, advance: Advance) -> None:
+        """Moves θ to its mean over the last updates."""
         target, batches = self.target, self._batches()
         noise = _MOST_NOISE if target.kernels.linear else _MOST_NOISE_IF_HIDDEN
         total, averaged = np.zeros(len(self.theta), target.dtype), max(1, round(_AVERAGED * updates))
         for update in range(updates):
             if update == 0 or (update % _UPDATES_PER_WHITENING == 0 and not target.kernels.linear):
-                inverse = whitening(target, self.theta, self.gaps, self.rng)
+                inverse = target.whitening(self.theta, self.gaps, self.rng)
                 rate = min(_MOST_RATE, 2 * noise * len(target.evidence) / max(inverse.effective, 1))
             step = inverse(self._gradient(batches))
             step *= rate * min(1, (update + 1) / _WARMING_UPDATES, _LAST_RATE + 2 * (1 - update / updates))

@@ -11,7 +11,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.mcmle.draws import Lanes, Leverage, weighted_gradient
-from lpsdsl.estimators.mcmle.whitening import can_whiten
+from lpsdsl.estimators.mcmle.whitening import Whitening, can_whiten
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.evidence import given_only
@@ -26,7 +26,7 @@ from lpsdsl.schema import MISSING, Rows
 _FEWEST_CELLS_TO_JUMP = 6
 # Large data gets more chains, which threads can share, while each still makes many sweeps in a step.
 _ROWS_PER_CHAIN, _MOST_LANES = 40, 16
-MOST_WEIGHTS_FOR_NEWTON = 30_000
+MOST_WEIGHTS_FOR_NEWTON, _WHITENING_ROWS = 30_000, 2_048
 
 
 def is_vast(kernels: Kernels, penalty: Penalty) -> bool:
@@ -114,6 +114,15 @@ class Target:
 
     def random_rows(self, count: int, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
         return self.completed(rng.choice(len(self.held.shares), count, p=self.held.shares), imputed, rng)
+
+    def whitening(
+        self, theta: Floats, imputed: Chains | Lanes | None, rng: np.random.Generator, draws: float = 0
+    ) -> Whitening:
+        """For gradients from so many `draws`; by default one from each chain."""
+        kernels, rows = self.kernels, self.random_rows(_WHITENING_ROWS * (4 if draws else 1), imputed, rng)
+        rows = rows if kernels.linear else kernels.psi.on(rows).at(theta).draw(rng)
+        # Two draws' worth keep a lone chain in a rare cell from throwing that cell's weight far.
+        return Whitening(kernels, rows, self.precision, 2 / max(draws, len(self.evidence)), rng)
 
     def settled(self, theta: Floats, rng: np.random.Generator) -> Equilibrium:
         kernels, evidence = self.kernels, self.gap_evidence

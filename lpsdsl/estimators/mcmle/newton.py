@@ -31,6 +31,8 @@ class NewtonSearch(FirstOrderSearch):
         self._last: Floats = np.zeros(len(theta))
         self._recent: Rows | None = None
         self._inverse: Operator
+        # A round that failed has left something in the flattest directions, so later ones solve more closely.
+        self._care = 1
 
     def take_over(self, chains: Equilibrium) -> None:
         super().take_over(chains)
@@ -40,7 +42,7 @@ class NewtonSearch(FirstOrderSearch):
     def run(self, effort: int, most_steps: int, advance: Advance) -> Floats:
         """Grows to the full draws for a step, then averages a few steps."""
         target, penalty, points = self.target, self.target.penalty, []
-        draws = effort * DRAWS_PER_ROW * max(target.sample.n, target.model.effective)
+        self._care, draws = min(effort, 2), effort * DRAWS_PER_ROW * max(target.sample.n, target.model.effective)
         if self._descends(most_steps):
             self.descend(_UPDATES * (1 if target.kernels.linear else 4 * effort), lambda part: advance(part / 4))
             self._draws, self._moved = max(self._draws, draws / 4), math.inf
@@ -84,7 +86,9 @@ class NewtonSearch(FirstOrderSearch):
         # The data's rows show what a step would do to modes that the chains have yet to reach.
         covariance = Covariance(target.kernels, theta, kept.plus(target.data_rows(kept.group, self.gaps, rng)))
         # Many draws for few weights leave few holes, and smoothing would only slow the weights of rare cells.
-        smoothing = min(max(4 * len(theta) / rows, 0.05), 0.2) if target.kernels.linear and not gaps else 0.05
+        smoothing = (
+            min(max(4 * len(theta) / rows, 0.05), 0.2 / self._care) if target.kernels.linear and not gaps else 0.05
+        )
         return target.gradient(theta, means[0]), Curvature(covariance, gaps, ridge, self._inverse, smoothing)
 
     def _moved_by(self, step: Floats) -> Floats:
@@ -98,7 +102,7 @@ class NewtonSearch(FirstOrderSearch):
         (gradient, curvature), penalty = self._measure(), self.target.penalty
         free, kink = self.target.free_slopes(self.theta, gradient)
         slope = gradient + kink
-        step = curvature.solve(slope, free, 0.05, 20)
+        step = curvature.solve(slope, free, 0.05 / self._care**2, 20 * self._care)
         step[(penalty.rate > 0) & (self.theta == penalty.centre) & (step * slope < 0)] = 0
         length = math.sqrt(max(float(slope @ step), 0.0))
         part = min(1.0, _RADIUS / max(length, 1e-300))

@@ -18,7 +18,7 @@ from lpsdsl.schema import Rows
 
 # The proposal is fitted again once its acceptance has fallen to this part of its best, or after so many times the
 # draws that its training takes.
-_WORN, _DRAWS_PER_TRAINING = 0.7, 64
+_WORN, _LEAST_DRAWS_PER_TRAINING, _DRAWS_PER_TRAINING = 0.7, 2, 64
 # A jump costs several sweeps, and a long step has enough of them at a lower rate.
 _SWEEPS_PER_JUMP, _JUMPS_PER_STEP = (4, 12), 5
 NO_JUMPS = Schedule()
@@ -57,7 +57,9 @@ class Search(ABC):
     def follow(self, draws: float, recent: Rows | None = None) -> None:
         """Makes the chains ready for so many draws at θ. `recent` are further draws for the proposal to learn from."""
         target, accepted = self.target, self.model.accepted
-        worn = accepted < _WORN * self._best_accepted
+        worn = accepted < _WORN * self._best_accepted and self._drawn > _LEAST_DRAWS_PER_TRAINING * training_size(
+            target.kernels
+        )
         self._best_accepted = max(self._best_accepted, accepted)
         if is_autoregressive(target.kernels) and (
             worn or self._drawn > _DRAWS_PER_TRAINING * training_size(target.kernels)

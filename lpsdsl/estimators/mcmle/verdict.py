@@ -15,7 +15,6 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.mcmle.curvature import Covariance, Curvature, local_inverse
 from lpsdsl.estimators.mcmle.draws import KeptDraws, Lanes, going_on
-from lpsdsl.estimators.mcmle.first_order import whitening
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.parallel.threads import on_threads
 from lpsdsl.sampling.chains import Chains
@@ -119,7 +118,7 @@ def _by_whitening(
 
     Most weights of such a model stay near their prior, so the distance is shared only among those that do not.
     """
-    inverse = whitening(target, theta, imputed, rng)
+    inverse = target.whitening(theta, imputed, rng)
     shown = target.kernels.columns.of(target.kernels.visible) & (inverse.mains >= 0)
     spreads = np.sqrt(inverse.spreads[shown] + 1e-3)
     return (lambda slope, _: (inverse(slope), slope[inverse.mains[shown]] / spreads)), max(inverse.effective, 1.0)

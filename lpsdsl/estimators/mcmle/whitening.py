@@ -3,6 +3,7 @@
 Centred pairs (a - μₐ)(b - μᵦ) of normal columns with the correlations R have the information R ⊗ R, once standardised.
 So a gradient is centred and standardised to a symmetric matrix G̃, and the step is A·G̃·A, scaled and shifted back.
 A = I - U·diag(1 - ρₖ/ρ)·Uᵀ shrinks the k leading eigenvectors U of R, along which many variables move together.
+The weight of a table over a total is only divided by its statistic's variance.
 """
 
 from __future__ import annotations
@@ -19,7 +20,22 @@ _WEIGHTS_PER_TASK, _SUBSPACE_STEPS, _BAND = 1 << 19, 3, 512
 
 
 def can_whiten(kernels: Kernels) -> bool:
-    return kernels.columns.monomials.shape[1] == 2 and kernels.weight_columns is not None
+    return kernels.columns.monomials.shape[1] == 2 and _columns_by_weight(kernels) is not None
+
+
+def _columns_by_weight(kernels: Kernels) -> Ints | None:
+    """As `Kernels.weight_columns`, but a row of a table over a total may have a weight too, whose columns are -1."""
+    weights, tables = kernels.weights, [table for tally in kernels.tallies for table in tally.tables]
+    if not tables:
+        return kernels.weight_columns
+    if any(len(table.cofactor) for table in tables) or not (
+        weights.one_each and weights.plain and (weights.coefficient == 1).all()
+    ):
+        return None
+    monomials = kernels.columns.monomials
+    return np.pad(monomials, ((0, weights.monomial_count - len(monomials)), (0, 0)), constant_values=-1)[
+        weights.monomial
+    ]
 
 
 class Whitening:
@@ -29,10 +45,11 @@ class Whitening:
         from lpsdsl.sampling.compiled.pairs import RANK
 
         columns, precision = kernels.columns, precision.astype(np.float32, copy=False)
-        assert kernels.weight_columns is not None
-        self._pairs, self.mains = kernels.weight_columns, np.full(columns.count + 1, -1)
+        pairs = _columns_by_weight(kernels)
+        assert pairs is not None
+        self._pairs, self.mains = pairs, np.full(columns.count + 1, -1)
         # By column, the weight of its main effect or -1.
-        singles = np.flatnonzero(self._pairs[:, 1] < 0)
+        singles = np.flatnonzero((pairs[:, 0] >= 0) & (pairs[:, 1] < 0))
         self.mains[self._pairs[singles, 0]] = singles
         values = columns.evaluate(rows, np.float32)
         # Centring a pair shifts the main effects, so it needs them all.
@@ -44,10 +61,17 @@ class Whitening:
         variances = _pair_means(squares, self._pairs)
         # A pair that these rows lack varies as it would by chance.
         np.maximum(variances, spreads[self._pairs[:, 0]] * spreads[self._pairs[:, 1]], out=variances)
+        self._tabled = np.flatnonzero(pairs[:, 0] < 0)
+        if len(self._tabled):
+            by_term = [t.values[:, t.total.positions(rows)].var(axis=1) + ridge * t.ranges**2 for t in kernels.tallies]
+            variances[self._tabled] = np.concatenate(by_term)[
+                kernels.weights.monomial[self._tabled] - len(columns.monomials)
+            ]
         # The number of weights that the data, and not the prior, determine.
         self.effective = float(np.sum(variances / (variances + precision + np.float32(1e-30))))
         variances += precision + np.float32(ridge)
         self._main_scales = np.where(self.mains >= 0, 1 / variances[self.mains], 0.0)
+        self._table_scales = 1 / variances[self._tabled]
         self._scales = (self._pairs[:, 1] >= 0) / np.sqrt(variances)
 
         values[-1] = 0
@@ -92,12 +116,13 @@ class Whitening:
         stiff = image - self._basis @ (self._shrinkage[:, None] * (self._basis.T @ image)) / 2
         shifts = mains * self._main_scales - sum(on_threads(second_pass, parts))
         step[self.mains[self.mains >= 0]] = shifts[self.mains >= 0]
+        step[self._tabled] = gradient[self._tabled] * self._table_scales
         return step
 
 
 def _pair_means(values: Floats, pairs: Ints) -> Floats:
     """The mean product of each listed pair of rows of `values`, which are multiplied a band at a time."""
-    means, bands = np.empty(len(pairs), np.float32), list(chunks(len(values), 1, _BAND))
+    means, bands = np.zeros(len(pairs), np.float32), list(chunks(len(values), 1, _BAND))
 
     def fill(band: slice) -> None:
         inside = np.flatnonzero((pairs[:, 0] >= band.start) & (pairs[:, 0] < band.stop))
