@@ -10,7 +10,8 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.parallel.threads import on_threads, thread_count
-from lpsdsl.sampling.layout import LANES, ROW, Numbers, aligned, layout_of, padded
+from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers
+from lpsdsl.sampling.layout import aligned, layout_of, padded
 from lpsdsl.sampling.state import ChainState, precision_for
 from lpsdsl.schema import MISSING, Rows
 

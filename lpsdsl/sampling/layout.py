@@ -8,7 +8,6 @@ variables are *tabled*: a chain adds up only the rows of couplings that its stat
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,49 +17,10 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.stars import Splits
 from lpsdsl.compiler.tallies import stacked
 from lpsdsl.parallel.threads import on_threads
+from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers, Shape
 
-# The chains in one vector, and the couplings in one row of the table.
-LANES, ROW = 64, 24
 _FEWEST_TABLED_COLUMNS, _LEAST_DENSITY = 8, 0.25
 _FEWEST_SHARED = 16
-
-
-class Shape(NamedTuple):
-    """What does not depend on θ. An array `x_starts` says where each item's stretch of the x arrays begins and ends.
-
-    A column's value in state s is offset + slope·s + [s = level]. If it is part of a cofactor it has a `slot`, which
-    says where a chain keeps that value. Slot 0 holds 1, and the real columns follow.
-    """
-
-    sizes: Ints
-    column_starts: Ints  # by variable
-    offset: Floats
-    slope: Floats
-    level: Ints
-    slot: Ints
-    pair_starts: Ints  # by column: the monomials whose cofactor is one slot
-    pair_slots: Ints
-    leader: Ints  # by column: the first of four in a row that have the same such slots, or -1
-    product_starts: Ints  # by column: the others
-    product_slots: Ints  # (products, factors)
-    place: Ints  # of each variable among the tabled ones, or -1
-    rows: Ints  # (tabled variables, states): the row that each state picks
-    link_starts: Ints  # by variable: the totals that it is in
-    link_total: Ints
-    link_steps: Ints  # (links, states)
-    table_starts: Ints  # by total: the tables over it
-    table_places: Ints  # in `potentials`
-    table_slots: Ints  # (tables, factors): their cofactors
-    table_is_rule: Ints
-
-
-class Numbers(NamedTuple):
-    """What depends on θ. `couplings` is (tabled variables, rows, ROW). A rule's potential is 1 where it is broken."""
-
-    pairs: Floats
-    products: Floats
-    couplings: Floats
-    potentials: Floats
 
 
 class Layout:

@@ -15,7 +15,8 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.sampling.layout import LANES, aligned, padded
+from lpsdsl.sampling.compiled.arguments import LANES
+from lpsdsl.sampling.layout import aligned, padded
 from lpsdsl.sampling.logistic import class_chances, regressions, softmax
 from lpsdsl.schema import Rows
 

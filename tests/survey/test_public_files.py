@@ -102,3 +102,9 @@ def test_conditions_combine_and_a_missing_cell_passes_none():
 
     assert rows("age >= 18", "age<65", "age!=30") == (data.age.between(18, 64) & (data.age != 30)).sum()
     assert rows("age!=3") == 300 and rows("a>=1") == ROWS.x.sum() and rows("size=<=4") == ROWS.y.sum()
+
+
+def test_a_sampled_fit_takes_the_replicates_through_its_sandwich():
+    data, design = shipped("jk1")
+    exact, sampled = (compile_model(TABLE, data, **design).fit(method=method) for method in ("mle", "mcmle"))
+    assert sampled.bse["J"] == pytest.approx(exact.bse["J"], rel=0.15)

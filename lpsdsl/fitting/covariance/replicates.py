@@ -17,9 +17,10 @@ _RUNAWAY = 10.0
 
 
 def replicate_fits(fitted: Estimate, undetermined: Flags) -> Floats | None:
-    """(replicates, θ). None without replicate weights, for a large problem, and if some refit has no finite minimum."""
+    """(replicates, θ). None without replicate weights, for a large or sampled fit, or if a refit has no minimum."""
     sample, theta, design = fitted.sample, fitted.solution.theta, fitted.sample.patterns.design
-    if not (design and design.replicates) or sample.is_long or len(theta) > MOST_WEIGHTS:
+    risk = getattr(fitted.method, "objective", None)
+    if not (design and design.replicates and risk) or sample.is_long or len(theta) > MOST_WEIGHTS:
         return None
     thetas, factors = [], design.replicates.factors
     with progress.task("Fitting the replicates", factors.shape[1]) as advance:
@@ -29,7 +30,7 @@ def replicate_fits(fitted: Estimate, undetermined: Flags) -> Floats | None:
                 return None
             # The design stays, since some methods count the rows of a pattern whatever their weights.
             patterns = Patterns(sample.patterns.rows, counts * (sample.n / counts.sum()), design).take(counts > 0)
-            solution = solve(fitted.method.objective(Sample(sample.kernels, patterns)), fitted.penalty, theta)  # type: ignore[attr-defined]
+            solution = solve(risk(Sample(sample.kernels, patterns)), fitted.penalty, theta)
             if (
                 not solution.converged
                 or (np.abs(solution.theta - theta) * sample.scale > _RUNAWAY)[~undetermined].any()

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from lpsdsl.sampling.compiled.arguments import LANES
 from lpsdsl.sampling.compiled.vectors import compiled, exp, load, maximum, store, uniform
-from lpsdsl.sampling.layout import LANES
 from lpsdsl.sampling.logistic import LARGEST_LOGIT
 
 # A product of so many chances stays within double precision.

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers, Shape
 from lpsdsl.sampling.compiled.vectors import compiled, exp, inlined, load, load_8, load_16, maximum, store, uniform
-from lpsdsl.sampling.layout import LANES, ROW, Numbers, Shape
 
 if TYPE_CHECKING:
     from lpsdsl.arrays import Floats, Ints

@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba import extending, njit, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from lpsdsl.sampling.layout import LANES
+from lpsdsl.sampling.compiled.arguments import LANES
 
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
 # Its function's first argument is numba's own, which the type checker would expect of every caller.
