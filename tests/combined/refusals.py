@@ -10,7 +10,7 @@ NOT_PLAIN = HIDDEN | GIVEN | RULES | MANY_STATES | PRIORS | {"third order", "tot
 # None stands for a refusal that a model without any feature may get too.
 REFUSALS = {
     "a closed form": NOT_PLAIN,
-    "one untied weight": {"tied"},
+    "one untied weight": {"tied", "scores"},
     "a plain Ising network": NOT_PLAIN,
     "a penalty of its own": PRIORS,
     "agree on the given variables": {"given real"},
@@ -20,6 +20,7 @@ REFUSALS = {
     "does not serve a hidden Markov model": {"hidden lag"},
     "one hidden variable": None,
     "classes that rows keep": {"lag", "hidden lag"},
+    "the likeliest for no row": {"classes"},
     "nothing to predict": None,
     "there are no intervals": None,
     "cannot hold this model": NOT_PLAIN,
