@@ -226,3 +226,17 @@ def test_rows_at_a_temperature_follow_a_power_of_the_visible_distribution(name, 
     rows = truth.sample(8_000, seed=0, given=kind.given, temperature=temperature)
     counts = {tuple(row[:-1]): row[-1] for row in rows.group_by(*kind.visible).len().rows()}
     assert agrees(np.array([counts.get(cell, 0) for cell in cells]), chances ** (1 / temperature))
+
+
+def test_a_potts_lattice_at_its_transition_has_the_exact_energies(limit):
+    source = """visible s[3, 3] : categorical(4)
+    term K = sum((s[i, j] == s[i, j + 1]) + (s[j, i] == s[j + 1, i]) for i in 1..3 for j in 1..2)"""
+
+    def bonds(rows):
+        grids = rows.reshape(-1, 3, 3)
+        return sum((np.diff(grids, axis=axis) == 0).sum(axis=(1, 2)) for axis in (1, 2))
+
+    limit()
+    rows = compile_model(source).with_params([1.5]).sample(4_000, seed=0).to_numpy().astype(int)
+    ways = np.bincount(bonds(np.indices((4,) * 9, np.int8).reshape(9, -1).T))
+    assert agrees(np.bincount(bonds(rows), minlength=13), ways * np.exp(1.5 * np.arange(13)))

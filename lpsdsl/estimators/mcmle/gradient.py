@@ -47,6 +47,8 @@ class Target:
         self.penalty, few = penalty, chain_count(kernels)
         lanes = int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_LANES))
         self.vast = is_vast(kernels, penalty)
+        # A proposal that knows only the modes is too costly for what it gives a vast model.
+        self.jumps = is_autoregressive(kernels) or not self.vast
         # A vast model's vectors are kept in single precision: passes over them are most of its time and memory.
         self.dtype: Any = np.float32 if self.vast else np.float64
         self.precision: Floats = penalty.precision.astype(self.dtype, copy=False)
@@ -126,13 +128,9 @@ class Target:
 
     def settled(self, theta: Floats, rng: np.random.Generator) -> Equilibrium:
         kernels, evidence = self.kernels, self.gap_evidence
-        gaps = (
-            settle(kernels, theta, evidence, rng, evidence, jumping=is_autoregressive(kernels)) if self.gaps else None
-        )
+        gaps = settle(kernels, theta, evidence, rng, evidence, jumping=self.jumps) if self.gaps else None
         start = self.data_rows(self.model.group, gaps.near if gaps else None, rng)
-        return Equilibrium(
-            theta, settle(kernels, theta, self.evidence, rng, start, jumping=is_autoregressive(kernels)), gaps
-        )
+        return Equilibrium(theta, settle(kernels, theta, self.evidence, rng, start, jumping=self.jumps), gaps)
 
 
 def _statistics(block: Sample, zeros: Floats, n: float) -> Floats:

@@ -12,7 +12,7 @@ from lpsdsl.estimators.mcmle.draws import Lanes
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.progress import Advance
 from lpsdsl.sampling.chains import Chains, overdispersed_rows
-from lpsdsl.sampling.proposal import Proposal, is_autoregressive, training_size
+from lpsdsl.sampling.proposal import Proposal, training_size
 from lpsdsl.sampling.settling import Schedule
 from lpsdsl.schema import Rows
 
@@ -61,9 +61,7 @@ class Search(ABC):
             target.kernels
         )
         self._best_accepted = max(self._best_accepted, accepted)
-        if is_autoregressive(target.kernels) and (
-            worn or self._drawn > _DRAWS_PER_TRAINING * training_size(target.kernels)
-        ):
+        if target.jumps and (worn or self._drawn > _DRAWS_PER_TRAINING * training_size(target.kernels)):
             rows = Rows.joined([self.model.rows(), *([recent] if recent else [])])
             self._schedule = Schedule(period=_SWEEPS_PER_JUMP[0], proposal=self._proposal(rows))
             self._best_accepted = self._drawn = 0.0
