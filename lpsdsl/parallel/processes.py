@@ -53,12 +53,15 @@ def in_processes(jobs: int, function: bytes, tasks: list[bytes]) -> Generator[An
     executor = get_reusable_executor(jobs, timeout=_IDLE_SECONDS, initializer=_end_with, initargs=(os.getpid(),))
     try:
         with ThreadPoolExecutor(1, initializer=_shield) as starter:
+            # Ctrl-C while this thread starts would leave it running unawaited, so its first task is an idle one.
+            starter.submit(int).result()
             while waiting or futures:
                 # Killing the workers crashes loky's manager if tasks still wait for a place in its queue.
                 running = [future for future in futures if not future.done()]
                 if waiting and len(running) < 2 * jobs and not any(f.done() and f.exception() for f in futures):
-                    arguments: Any = _run_in, os.getcwd(), function, waiting.popleft()
+                    arguments: Any = _run_in, os.getcwd(), function, waiting[0]
                     futures.append(starter.submit(executor.submit, *arguments).result())
+                    waiting.popleft()
                 elif futures[0].done():
                     yield futures.popleft().result()
                 else:
@@ -66,5 +69,5 @@ def in_processes(jobs: int, function: bytes, tasks: list[bytes]) -> Generator[An
     except BrokenExecutor:
         raise WorkersLostError("A worker process was killed, perhaps for lack of memory") from None
     finally:
-        if futures:
+        if futures or waiting:
             executor.shutdown(kill_workers=True)
