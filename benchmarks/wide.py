@@ -1,9 +1,8 @@
-"""Default fits to wide data, judged by a sampler that shares no code with them; and `mcmle`'s accuracy and time."""
+"""Default fits to wide data, judged by a sampler that shares no code with them; and `mcmle`'s accuracy."""
 
 import argparse
 import itertools
 import time
-import tracemalloc
 from collections import Counter
 from pathlib import Path
 
@@ -175,37 +174,11 @@ def coverage(_, d=40, n=3_000, replicates=12):
     print_table(f"95% intervals, {n:,} × {d}", ["couplings", "fits", "weights", "covered", "warned"], rows)
 
 
-def cost(folder):
-    if (spikes := load(folder, "spikes50.csv.gz")) is None:
-        return
-    source = pairwise("binary", "prior b ~ normal(0, 10)", "prior J ~ normal(0, 1)")
-
-    def timed(table, **options):
-        start = time.process_time()
-        fit = compile_model(source, table).fit(**options)
-        return fit, time.process_time() - start
-
-    rival = timed(spikes, method="cd", persistent=True)[1]
-    rows = [[f"{len(spikes):,}", "`cd --persistent`", f"{rival:.1f} s", f"{1e6 * rival / len(spikes):.0f} µs"]]
-    larger = timed(spikes, method="mcmle", se=False)[0].sample(160_000, seed=0).to_numpy()
-    real = [(spikes[:n], "auto") for n in (40_000, 10_000, 20_000)]
-    for table, method in [*real, (larger[:80_000], "mcmle"), (larger, "mcmle")]:
-        fit, seconds = timed(table, method=method)
-        label = f"`{fit.method}`" + ", by default" * (method == "auto")
-        rows.append([f"{len(table):,}", label, f"{seconds:.1f} s", f"{1e6 * seconds / len(table):.0f} µs"])
-    print_table("spikes50; beyond 40,000, rows are drawn from its fit", ["rows", "method", "time", "per row"], rows)
-    tracemalloc.start()
-    timed(spikes)
-    print(f"\nThe default fit of 40,000 rows allocates at most {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB.")
-    tracemalloc.stop()
-
-
 PARTS = {
     "simulated": lambda _: summarise([simulated_set(number) for number in range(SIMULATED_SETS)]),
     "real": real_subsets,
     "exact": beside_mle,
     "coverage": coverage,
-    "cost": cost,
 }
 
 

@@ -21,8 +21,8 @@ _TILE_COLUMNS = 128
 # With more empty cells than this for each weight, `Polynomial`'s sparse matrix does better.
 _MOST_CELLS_PER_WEIGHT = 8
 # From this many weights, anything that is kept for each of them counts.
-VAST = 200_000
-_FEWEST_VAST_VARIABLES = 30
+PROTEIN_WEIGHTS = 200_000
+_FEWEST_SITES = 30
 
 
 def has_tiles(kernels: Kernels) -> bool:
@@ -38,9 +38,9 @@ def has_tiles(kernels: Kernels) -> bool:
     )
 
 
-def is_vast(kernels: Kernels) -> bool:
+def is_protein_sized(kernels: Kernels) -> bool:
     """Whether the model is as large and as densely coupled as a protein's, so that no sum over its states is near."""
-    return kernels.size > VAST and len(kernels.visible) >= _FEWEST_VAST_VARIABLES and has_tiles(kernels)
+    return kernels.size > PROTEIN_WEIGHTS and len(kernels.visible) >= _FEWEST_SITES and has_tiles(kernels)
 
 
 @dataclass(frozen=True, eq=False)

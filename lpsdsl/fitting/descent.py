@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.tiles import VAST, has_tiles, is_vast
+from lpsdsl.compiler.tiles import PROTEIN_WEIGHTS, has_tiles, is_protein_sized
 from lpsdsl.errors import FitError, Refusal
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.centred import CentredProblem
@@ -30,9 +30,9 @@ _ROUNDING_SHARE = 1e-8
 # Where variables nearly determine each other, the last digits take thousands of steps. Unless --tol is given, such a
 # fit ends once a stretch of steps gains so little in its total that no weight has a fifth of a standard error to go.
 _MANY_STEPS, _STRETCH, _NEGLIGIBLE_GAIN = 300, 60, 0.01
-_FEWEST_RIGID_WEIGHTS, _RIGID_SHARE = 2_000, 0.1
+_FEWEST_WEIGHTS, _EMPTY_SHARE = 2_000, 0.1
 # The steps that L-BFGS remembers.
-_VAST_HISTORY, _USUAL_HISTORY = 4, 30
+_SHORT_HISTORY, _USUAL_HISTORY = 4, 30
 
 
 def ignores_gaps(kernels: Kernels) -> bool:
@@ -47,14 +47,14 @@ def require_skipping(method: type[Method], options: FitOptions) -> None:
         raise FitError(f"--ignore-gaps does not go with {given[0]}")
 
 
-def is_rigid(sample: Sample) -> bool:
+def is_nearly_deterministic(sample: Sample) -> bool:
     """Whether a large table of many-levelled variables lacks many pairs of levels that chance would have given it.
 
     Its couplings are then nearly rules, which rest on the prior and take very many steps to fit.
     """
     kernels, patterns = sample.kernels, sample.patterns.pilot
     sizes = kernels.sizes[kernels.visible]
-    if not (kernels.size > _FEWEST_RIGID_WEIGHTS and 3 * len(sizes) < sizes.sum() <= 1_000 and has_tiles(kernels)):
+    if not (kernels.size > _FEWEST_WEIGHTS and 3 * len(sizes) < sizes.sum() <= 1_000 and has_tiles(kernels)):
         return False
     owner, state = np.repeat(kernels.visible, sizes), np.concatenate([np.arange(size) for size in sizes])
     together, answered = np.zeros((2, len(owner), len(owner)))
@@ -65,14 +65,14 @@ def is_rigid(sample: Sample) -> bool:
         answered += (has.T * counts) @ (states != MISSING)
     by_variable = np.add.reduceat(answered, np.cumsum(sizes) - sizes).repeat(sizes, axis=0)
     expected = (answered * answered.T > 5 * by_variable) & (owner != owner[:, None])
-    return bool(np.count_nonzero(together[expected] == 0) > _RIGID_SHARE * expected.sum())
+    return bool(np.count_nonzero(together[expected] == 0) > _EMPTY_SHARE * expected.sum())
 
 
 def only_pl_serves(kernels: Kernels) -> str | None:
     """Why `auto` need look at no other method, if it need not."""
     if ignores_gaps(kernels):
         return "gaps are ignored"
-    if is_vast(kernels):
+    if is_protein_sized(kernels):
         return f"with {kernels.size:,} weights, no other method is quick enough"
     if kernels.linear and kernels.variables[0].site:
         return "it is the usual method for an alignment, and the usual priors are tuned to it"
@@ -104,7 +104,7 @@ def stays_rough(kernels: Kernels, options: FitOptions) -> bool:
 def descent_memory(sample: Sample, options: FitOptions) -> float:
     """In bytes: the solver's vectors, the tiles' places, and the predictors and targets of each cell of the data."""
     kernels = sample.kernels
-    vectors = 2 * (_VAST_HISTORY if kernels.size > VAST else _USUAL_HISTORY) + 10
+    vectors = 2 * (_SHORT_HISTORY if kernels.size > PROTEIN_WEIGHTS else _USUAL_HISTORY) + 10
     each = 4 if stays_rough(kernels, options) else 8
     cells = len(sample.patterns) * len(kernels.variables)
     return each * vectors * kernels.size + 8 * kernels.columns.count**2 + (20 + 4 * each) * cells
@@ -113,7 +113,7 @@ def descent_memory(sample: Sample, options: FitOptions) -> float:
 def descended(sample: Sample, penalty: Penalty, start: Floats | None, options: FitOptions) -> Solution:
     """L-BFGS in single precision and then, unless that is enough for a fit that `stays_rough`, in double."""
     size, rough = sample.kernels.size, stays_rough(sample.kernels, options)
-    steps, history = options.max_iter or _MOST_STEPS, _VAST_HISTORY if size > VAST else _USUAL_HISTORY
+    steps, history = options.max_iter or _MOST_STEPS, _SHORT_HISTORY if size > PROTEIN_WEIGHTS else _USUAL_HISTORY
     gap_share = min(_GAP_SHARE, _GAP_SHARE_PER_WEIGHT * size)
 
     values: list[float] = []

@@ -11,7 +11,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.covariance.dense import error_seconds
-from lpsdsl.fitting.descent import ignores_gaps, is_rigid
+from lpsdsl.fitting.descent import ignores_gaps, is_nearly_deterministic
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.solvers.symmetric import LARGE
@@ -20,7 +20,7 @@ from lpsdsl.solvers.symmetric import LARGE
 TRIAL_SECONDS = 0.7
 _FIRST_STEPS, _GROWTH = 2, 4
 # A table whose variables nearly determine each other takes far more steps than its method usually does.
-_RIGID_STEPS = (400, 1_500)
+_DETERMINISTIC_STEPS = (400, 1_500)
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class Forecast:
 def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
     """For `methods` tried in turn until one passes its check. None if the fit would be refused."""
     spent, high, is_certain = 0.0, 0.0, True
-    rigid = is_rigid(Sample(runner.kernels, runner.patterns))
+    deterministic = is_nearly_deterministic(Sample(runner.kernels, runner.patterns))
     for name in methods:
         try:
-            fitted, least, most = _trial(runner, name, rigid)
+            fitted, least, most = _trial(runner, name, deterministic)
         except LpsdslError:
             return None
         spent, high = spent + least * is_certain, high + most
@@ -55,12 +55,12 @@ def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
         # Whether the next method runs at all is known only if this one came to its end.
         is_certain &= fitted is not None
     size = runner.kernels.size
-    has_errors = size <= MAX_COVARIANCE_WEIGHTS and not (rigid or ignores_gaps(runner.kernels))
+    has_errors = size <= MAX_COVARIANCE_WEIGHTS and not (deterministic or ignores_gaps(runner.kernels))
     errors = error_seconds(size, len(runner.patterns)) if has_errors and size >= LARGE else 0.0
     return Forecast(spent, high, errors)
 
 
-def _trial(runner: Runner, name: str, rigid: bool) -> tuple[Estimate | None, float, float]:
+def _trial(runner: Runner, name: str, deterministic: bool) -> tuple[Estimate | None, float, float]:
     """The fit if it ended, and the least and the most seconds that it takes."""
     method = method_named(name, runner.options)
     if (seconds := method.seconds(runner.rows_for(name)[1])) is not None:
@@ -70,11 +70,11 @@ def _trial(runner: Runner, name: str, rigid: bool) -> tuple[Estimate | None, flo
         options, start = replace(runner.options, method=name, max_iter=steps), perf_counter()
         fitted = Runner(runner.kernels, runner.patterns, options).fit()
         seconds = perf_counter() - start
-        if fitted.solution.converged or steps > _RIGID_STEPS[1]:
+        if fitted.solution.converged or steps > _DETERMINISTIC_STEPS[1]:
             return fitted, seconds, seconds
         if seconds > TRIAL_SECONDS:
             # The first trial's time includes the work before the first step.
             pace = max(seconds - before[1], seconds / 2) / (steps - before[0])
-            fewest, most = _RIGID_STEPS if rigid else method.usual_steps
+            fewest, most = _DETERMINISTIC_STEPS if deterministic else method.usual_steps
             return None, seconds + pace * max(fewest - steps, 0), max(seconds + pace * (most - steps), 3 * seconds)
         steps, before = _GROWTH * steps, (steps, seconds)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.budget import budget
-from lpsdsl.compiler.tiles import is_vast
+from lpsdsl.compiler.tiles import is_protein_sized
 from lpsdsl.estimators.mle import exact_cost, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.boundary import cells_in_all, lost_degrees
@@ -47,7 +47,7 @@ class Goodness:
 
 def exact_is_cheap(sample: Sample) -> bool:
     """Cheap in all, or no dearer for each stratum than any other method is for a row."""
-    if is_vast(sample.kernels) or not sample.kernels.has_psi:
+    if is_protein_sized(sample.kernels) or not sample.kernels.has_psi:
         return False
     cost = exact_cost(sample)
     cheap_by_row = cost <= budget().likelihood_terms_per_row * sample.strata.count and exact_is_affordable(sample)

@@ -8,7 +8,7 @@ from lpsdsl import ModelError, compile_model
 from lpsdsl.data import ReadOptions
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting import auto
-from lpsdsl.fitting.descent import is_rigid
+from lpsdsl.fitting.descent import is_nearly_deterministic
 
 MODEL = "visible s[{}] : {}\nterm h = each(s)\nterm J = pairs(s)\nprior h, J ~ normal(0, 1)"
 
@@ -33,10 +33,10 @@ def species(noise, rows=2_000, columns=16, levels=6):
     return np.where(rng.random(table.shape) < noise, rng.integers(levels, size=table.shape), table)
 
 
-@pytest.mark.parametrize(("noise", "rigid"), [(0.01, True), (0.5, False)])
-def test_a_table_is_rigid_if_expected_pairs_of_levels_are_absent(noise, rigid):
+@pytest.mark.parametrize(("noise", "deterministic"), [(0.01, True), (0.5, False)])
+def test_a_table_is_nearly_deterministic_if_expected_pairs_of_levels_are_absent(noise, deterministic):
     compiled = compile_model(MODEL.format("*", "categorical"), species(noise))._compiled
-    assert is_rigid(Sample(compiled.kernels, compiled.dataset.patterns)) == rigid
+    assert is_nearly_deterministic(Sample(compiled.kernels, compiled.dataset.patterns)) == deterministic
 
 
 @quiet

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.estimators.mcmle.first_order import UPDATES_PER_STEP, first_round, sweeps_per_update
-from lpsdsl.estimators.mcmle.gradient import is_vast
+from lpsdsl.estimators.mcmle.gradient import needs_first_order
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import DEFAULT_MAX_ITER
@@ -28,7 +28,7 @@ def seconds(sample: Sample, most_steps: int = DEFAULT_MAX_ITER) -> float:
     )
     gradient = product / 10 if can_count(kernels) and sample.strata.count == 1 else product
     chains = max(chain_count(kernels), sample.strata.count) + min(sample.incomplete_rows, len(sample.patterns))
-    if is_vast(kernels, Penalty.of(sample)):
+    if needs_first_order(kernels, Penalty.of(sample)):
         update = chains * (sweeps_per_update(kernels) * sweep + gradient) + 2e-8 * kernels.size
         return first_round(kernels, most_steps) * UPDATES_PER_STEP * update + 600 * chains * sweep
     # A jump costs about four sweeps and a product, and a step's conjugate gradients some 25 products on each kept row.

@@ -26,7 +26,7 @@ def maximise(
     target: Target, start: Floats, ordered: Callable[[Floats], Floats], most_steps: int, rng: np.random.Generator
 ) -> tuple[Verdict, Equilibrium, int]:
     """The verdict on the last θ, the chains that gave it, and the steps taken. `ordered` relabels hidden states."""
-    search = (FirstOrderSearch if target.vast else NewtonSearch)(target, start, rng)
+    search = (FirstOrderSearch if target.first_order else NewtonSearch)(target, start, rng)
     rounds = max(_FEWEST_ROUNDS, most_steps // _STEPS_PER_ROUND)
     with task("Fitting", 1) as advance:
         for round_ in range(rounds):
@@ -36,8 +36,8 @@ def maximise(
             chains = target.settled(ordered(theta).astype(target.dtype, copy=False), rng)
             verdict = judge(target, chains, rng, _DRAWS_IF_FEW_WEIGHTS * target.sample.n * (len(theta) <= _FEW_WEIGHTS))
             advance(0.2 * share)
-            # A vast model has no jumps to help it mix, and further steps only strengthen its couplings.
-            hopeless = target.vast and not verdict.mixed
+            # A large model has no jumps to help it mix, and further steps only strengthen its couplings.
+            hopeless = target.first_order and not verdict.mixed
             if verdict.passed or hopeless or search.steps > most_steps - AVERAGED_STEPS or round_ == rounds - 1:
                 break
             search.take_over(chains)

@@ -29,7 +29,7 @@ _ROWS_PER_CHAIN, _MOST_LANES = 40, 16
 MOST_WEIGHTS_FOR_NEWTON, _WHITENING_ROWS = 30_000, 2_048
 
 
-def is_vast(kernels: Kernels, penalty: Penalty) -> bool:
+def needs_first_order(kernels: Kernels, penalty: Penalty) -> bool:
     """Whether the weights are too many for the covariance of some draws to say much about their information."""
     return kernels.size > MOST_WEIGHTS_FOR_NEWTON and can_whiten(kernels) and not penalty.rate.any()
 
@@ -46,14 +46,14 @@ class Target:
         self.sample = sample if kernels is sample.kernels else Sample(kernels, sample.patterns)
         self.penalty, few = penalty, chain_count(kernels)
         lanes = int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_LANES))
-        self.vast = is_vast(kernels, penalty)
-        # A proposal that knows only the modes is too costly for what it gives a vast model.
-        self.jumps = is_autoregressive(kernels) or not self.vast
-        # A vast model's vectors are kept in single precision: passes over them are most of its time and memory.
-        self.dtype: Any = np.float32 if self.vast else np.float64
+        self.first_order = needs_first_order(kernels, penalty)
+        # A proposal that knows only the modes is too costly for what it gives a large model.
+        self.jumps = is_autoregressive(kernels) or not self.first_order
+        # A large model's vectors are kept in single precision: passes over them are most of its time and memory.
+        self.dtype: Any = np.float32 if self.first_order else np.float64
         self.precision: Floats = penalty.precision.astype(self.dtype, copy=False)
         self._centre: Floats | float = penalty.centre.astype(self.dtype) if penalty.centre.any() else 0.0
-        chains = few * (1 if self.vast else lanes)
+        chains = few * (1 if self.first_order else lanes)
         self.is_sufficient = sample.is_long and kernels.linear and not (sample.has_gaps or len(kernels.given))
         self.held = held = self.sample.pilot if self.is_sufficient else self.sample
         strata, rows, shares = held.strata, held.patterns.rows, held.shares

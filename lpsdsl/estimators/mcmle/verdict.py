@@ -69,7 +69,7 @@ class Verdict:
 def judge(target: Target, chains: Equilibrium, rng: np.random.Generator, least_draws: float = 0.0) -> Verdict:
     """More draws than the verdict needs make its `gain` more precise."""
     kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
-    size, vast = max(len(theta), 1.0), target.vast
+    size, first_order = max(len(theta), 1.0), target.first_order
     rows = max(_CURVATURE_ROWS, min(8 * size, 8 * int(sample.n), _CURVATURE_CELLS // kernels.columns.count))
     # Few weights make the distance noisy, and so call for more draws.
     draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2, least_draws)
@@ -80,12 +80,15 @@ def judge(target: Target, chains: Equilibrium, rng: np.random.Generator, least_d
     for _ in range(_DOUBLINGS + 1):
         more = max(draws, spent)
         means, kept = zip(
-            *(each.measure(more, 0 if spent or vast else rows / 2, target.leverage) for each in lanes), strict=True
+            *(each.measure(more, 0 if spent or first_order else rows / 2, target.leverage) for each in lanes),
+            strict=True,
         )
         gradients += (target.gradient(theta, means[0] - sum(means[1:])) - gradients) * (more / (spent + more))
         if not spent:
             gauge, size = (
-                _by_whitening(target, theta, imputed, rng) if vast else _by_curvature(target, theta, kept, imputed, rng)
+                _by_whitening(target, theta, imputed, rng)
+                if first_order
+                else _by_curvature(target, theta, kept, imputed, rng)
             )
         spent += more
         verdict = _weigh(target, chains, gradients, spent, gauge, size)
@@ -134,7 +137,7 @@ def _weigh(target: Target, chains: Equilibrium, gradients: Floats, draws: float,
     free, kink = target.free_slopes(theta, gradients.mean(axis=0))
     slopes = (gradients + kink) * free if target.penalty.lasso else gradients
     steps, shifts = map(np.array, zip(*on_threads(lambda slope: gauge(slope, free), slopes), strict=True))
-    squared, error = _unbiased(n * (slopes @ steps.T) / size, n / draws * (not target.vast), size)
+    squared, error = _unbiased(n * (slopes @ steps.T) / size, n / draws * (not target.first_order), size)
     shifts /= max(_MARGIN_ERRORS / math.sqrt(n), _MARGIN_TOLERANCE)
     # At worst all margins move together, and so count as one.
     margins = _unbiased(shifts @ shifts.T / max(shifts.shape[1], 1), 0.0, 1)

@@ -7,7 +7,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.tiles import is_vast
+from lpsdsl.compiler.tiles import is_protein_sized
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.checks.reliability import likelihood_method
@@ -44,7 +44,9 @@ def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
         return _unchecked(sample, name, "its rules are too tangled for rows to be drawn from it")
     kernels, strata = sample.kernels, sample.strata
     sweeps = _SETTLING_SWEEPS * draws / 8
-    if is_vast(kernels) or (not exact and sweeps * sweep_seconds(kernels, kernels.modelled) > budget().seconds):
+    if is_protein_sized(kernels) or (
+        not exact and sweeps * sweep_seconds(kernels, kernels.modelled) > budget().seconds
+    ):
         return _unchecked(sample, name, "drawing enough rows from a model this large would take too long")
     rng = np.random.default_rng([fitted.method.options.seed, 2])
     patterns, evidence = sample.patterns, given_only(kernels, strata.rows)

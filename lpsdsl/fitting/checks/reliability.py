@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lpsdsl.compiler.tiles import is_vast
+from lpsdsl.compiler.tiles import is_protein_sized
 from lpsdsl.errors import LpsdslWarning, Refusal
 from lpsdsl.estimators.mcmle import cost
 from lpsdsl.estimators.objective import Objective, Sample
@@ -73,7 +73,7 @@ def likelihood_method(sample: Sample) -> str | None:
     """The method that reaches the maximum of the likelihood here, if either can."""
     if ignores_gaps(sample.kernels):
         return None
-    if is_vast(sample.kernels):
+    if is_protein_sized(sample.kernels):
         return "mcmle"
     if exact_is_cheap(sample):
         return "mle"

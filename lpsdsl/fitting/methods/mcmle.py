@@ -14,7 +14,7 @@ from lpsdsl.errors import counted
 from lpsdsl.estimators.margins import empty_cells, unseen_cells
 from lpsdsl.estimators.mcmle import cost
 from lpsdsl.estimators.mcmle.fit import maximise
-from lpsdsl.estimators.mcmle.gradient import Target, is_vast
+from lpsdsl.estimators.mcmle.gradient import Target, needs_first_order
 from lpsdsl.estimators.mcmle.objective import SampledLikelihood
 from lpsdsl.estimators.mcmle.verdict import TOLERANCE, Verdict
 from lpsdsl.estimators.objective import Sample
@@ -23,7 +23,7 @@ from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.estimators.solving import DEFAULT_MAX_ITER, solve
 from lpsdsl.fitting.checks.reliability import sampling_cost
 from lpsdsl.fitting.covariance.assessment import assess
-from lpsdsl.fitting.descent import is_rigid
+from lpsdsl.fitting.descent import is_nearly_deterministic
 from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, with_criteria
 from lpsdsl.fitting.hidden.order import in_order
@@ -117,7 +117,7 @@ class Mcmle(Method):
         objective = _sampled(fitted)
         if objective.target.kernels is not fitted.sample.kernels:
             withheld = withheld or "the hidden variables are too entangled to measure the information; use --bootstrap"
-        if fitted.sample.has_gaps and is_rigid(fitted.sample):
+        if fitted.sample.has_gaps and is_nearly_deterministic(fitted.sample):
             withheld = withheld or "too many pairs of levels never occur to measure what missing cells hide"
         assessed = assess(fitted, withheld, False, 0.0)
         if assessed.covariance is None:
@@ -142,7 +142,7 @@ class Mcmle(Method):
         sample = fitted.sample
         if exact_is_cheap(sample):
             return super().goodness(fitted, df_model)
-        if is_vast(sample.kernels, fitted.penalty):
+        if needs_first_order(sample.kernels, fitted.penalty):
             return Goodness(df_model)
         sampled = _sampled(fitted).at(fitted.solution.theta).likelihood()
         if sampled.warnings:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.tiles import VAST
+from lpsdsl.compiler.tiles import PROTEIN_WEIGHTS
 from lpsdsl.errors import Refusal
 from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.islands import require_connected
@@ -16,7 +16,14 @@ from lpsdsl.estimators.margins import unseen_cells
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.descent import can_descend, descended, descent_memory, ignores_gaps, is_rigid, stays_rough
+from lpsdsl.fitting.descent import (
+    can_descend,
+    descended,
+    descent_memory,
+    ignores_gaps,
+    is_nearly_deterministic,
+    stays_rough,
+)
 from lpsdsl.fitting.estimation import Estimate, Flatness, Uncertainty
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods.minimising import Minimising
@@ -72,7 +79,7 @@ class Pl(Minimising):
             )
         elif stays_rough(kernels, self.options) and fitted.penalty.covers.all():
             reason = f"the covariance of {kernels.size:,} weights would take too much memory"
-        elif fitted.penalty.covers.all() and is_rigid(fitted.sample):
+        elif fitted.penalty.covers.all() and is_nearly_deterministic(fitted.sample):
             reason = "so many pairs of levels never occur that their weights rest on the prior, which a sandwich misses"
         else:
             return super().uncertainty(fitted, withheld)
@@ -93,7 +100,7 @@ def _descends(sample: Sample, penalty: Penalty) -> bool:
 
 def _gains_by_tiles(kernels: Kernels) -> bool:
     many_levelled = kernels.columns.count > 2 * len(kernels.variables)
-    return kernels.size > (_FEWEST_WEIGHTS_FOR_TILES if many_levelled else VAST)
+    return kernels.size > (_FEWEST_WEIGHTS_FOR_TILES if many_levelled else PROTEIN_WEIGHTS)
 
 
 METHOD = Pl

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from lpsdsl.compiler.tiles import is_vast
+from lpsdsl.compiler.tiles import is_protein_sized
 from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.networks.centrality import edge_figures
@@ -154,7 +154,7 @@ def _bootstrap(subject: Subject) -> Iterator[Section]:
 
 
 def _agreement(subject: Subject) -> Iterator[Section]:
-    if subject.data and is_vast(subject.kernels):
+    if subject.data and is_protein_sized(subject.kernels):
         text = "Not compared: drawing rows from a model this large takes long. `lpsdsl residuals` does it."
         yield Section("agreement", "Observed against fitted", text)
     elif data := subject.data:
