@@ -10,6 +10,7 @@ import tracemalloc
 import numpy as np
 from harness import best_seconds, print_table, run_as_script, seconds
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from lpsdsl import compile_model
 
@@ -92,12 +93,14 @@ def growth_rows():
 
 
 def run(data_folder):
-    rows = [kinetic_row()]
-    if importlib.util.find_spec("hmmlearn"):
-        rows += [markov_row(200, 10), markov_row(1, 20_000)]
-    else:
-        print("Skipped: hmmlearn is not installed.")
-    print_table("Beside peers", ["job", "lpsdsl, s", "peer", "peer, s", "ratio", "agreement"], rows)
+    # scikit-learn's small regressions are several times slower on two threads than on one.
+    with threadpool_limits(1):
+        rows = [kinetic_row()]
+        if importlib.util.find_spec("hmmlearn"):
+            rows += [markov_row(200, 10), markov_row(1, 20_000)]
+        else:
+            print("Skipped: hmmlearn is not installed.")
+    print_table("Beside peers, on one thread", ["job", "lpsdsl, s", "peer", "peer, s", "ratio", "agreement"], rows)
     print_table("Growth with the occasions", ["model", "occasions", "seconds", "peak MB"], growth_rows())
 
 
