@@ -84,7 +84,7 @@ class Checker:
 
     def check(self, slow):
         patterns = len({(row.x, row.g) for row, _ in self.study.rows if row.inside})
-        with limited(**{"long_patterns": max(patterns * 2 // 3, 12)} if "long" in self.study.features else {}):
+        with limited(**{"long_patterns": max(patterns * 2 // 3, 24)} if "long" in self.study.features else {}):
             return self.check_all(slow)
 
     def check_all(self, slow):

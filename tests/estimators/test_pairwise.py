@@ -76,3 +76,14 @@ def test_the_prior_alone_sets_the_couplings_of_a_constant_variable():
     x[:, 0] = 0
     source = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\nprior J ~ normal(0, 1)"
     assert compile_model(source, x).fit(method="pl", se=False).theta[40:79] == pytest.approx(0, abs=1e-3)
+
+
+@quiet
+def test_a_potts_variable_of_two_levels_is_no_ising_variable():
+    """Its weights share their difference evenly, which makes it a spin under a narrower prior."""
+    rows = bursts(500, 4, 0.2, 0.7)
+    source = "visible x[3] : binary\nvisible t : {}\nterm b = each(x)\nterm u = t, cross(x, t)\nprior u ~ normal(0, {})"
+    potts = compile_model(source.format("potts {0, 1}", 1), rows).fit(method="pl")
+    spin = compile_model(source.format("spin", 0.5**0.5), rows).fit(method="pl")
+    assert potts.params["u[t=1]"] == pytest.approx(spin.params["u[t]"], abs=1e-5)
+    assert potts.params["u[t=0]"] == pytest.approx(-spin.params["u[t]"], abs=1e-5)

@@ -21,6 +21,8 @@ def ising_obstacle(kernels: Kernels) -> str | None:
         return f"has hidden or given variables ({some_of(others, 3)})"
     if others := [variable.label for variable in variables if variable.domain.size != 2]:
         return f"has variables without exactly two states ({some_of(others, 3)})"
+    if others := [variable.label for variable in variables if not variable.domain.has_reference]:
+        return f"has `potts` variables, with a weight for each level ({some_of(others, 3)})"
     orders = (monomials[weights.monomial] >= 0).sum(axis=1)
     if not (weights.plain and np.isin(orders, (1, 2)).all()):
         return "has tied weights, or terms other than single variables and pairs"
