@@ -146,7 +146,7 @@ class Checker:
             self.is_at_minimum(fit, truth, theta)
         errors = self.weights(fit, "se")
         if ran == "mle" and self.is_regular(fit) and not self.model.rate.any() and not errors.max() > 10:
-            # The jackknife agrees with the sandwich only in large samples, and a few rows can decide a weight.
+            # Replicates agree with the sandwich only in large samples, and a few rows can decide a weight.
             expected = np.sqrt(truth.covariance(theta).diagonal())
             if "replicates" in self.study.features:
                 assert 0.7 < np.median(errors / expected) < 1.5
@@ -220,7 +220,9 @@ class Checker:
     def predict(self):
         rows = [row for row, _ in self.study.rows if row.inside]
         answered = [None not in row.g for row in rows]
-        answers = list(itertools.compress(self.ask("predict", self.file, *self.data)["rows"], answered))
+        answers = self.ask("predict", self.file, *self.data, "--keep", "side")["rows"]
+        assert column(answers, "side") == [row.side for row in rows]
+        answers = list(itertools.compress(answers, answered))
         rows = list(itertools.compress(rows, answered))
         logs = self.case.log_q(self.theta)[[self.case.strata.index(row.g) for row in rows]]
         agrees = cells_agreeing(self.case, column(map(vars, rows), "x"))
@@ -263,14 +265,15 @@ class Checker:
         close(figures["heat_capacity"][0]["value"], np.cov(psi, aweights=softmax(2 * psi), bias=True) * 4, 1e-5)
 
     def sample(self):
-        """Every other study asks for Markov chains, whose rows are worth less than independent ones."""
+        """Every third study asks for Markov chains, whose rows are worth less than independent ones."""
         chains = ("--chains", 500, "--burn-in", 60, "--thin", 10) if self.study.seed % 3 == 0 else ()
-        text = self.run("sample", self.file, "-n", 2_000, "--seed", 0, *self.given, *chains)
+        heat = (1, 1, 1, 0.8, 1.5)[self.study.seed % 5]
+        text = self.run("sample", self.file, "-n", 2_000, "--seed", 0, *self.given, *chains, "--temperature", heat)
         visible, rows = self.model.visible, list(csv.DictReader(io.StringIO(text)))
         words = [tuple(v.word(value) for v, value in zip(visible, x, strict=True)) for x in self.case.cells]
-        drawn = np.bincount([words.index(tuple(row[v.label] for v in visible)) for row in rows], minlength=len(words))
+        drawn = np.bincount([words.index(tuple(row.values())[: len(visible)]) for row in rows], minlength=len(words))
         assert len(rows) == 2_000 and not drawn[~self.case.allowed[self.stratum]].any()
-        chances = softmax(self.case.psi(self.theta)[self.stratum])
+        chances = softmax(self.case.psi(self.theta)[self.stratum] / heat)
         tails = np.minimum(binom.cdf(drawn, 2_000, chances), binom.sf(drawn - 1, 2_000, chances))
         assert tails.min() > (1e-16 if chains else 1e-8)
 

@@ -11,13 +11,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from reference import Case
+from scipy.linalg import hadamard
 
 FEATURES = (
     *("spins", "labels", "open array", "scores", "levels", "potts"),
     *("classes", "hidden units", "given levels", "given real"),
     *("third order", "total", "rule", "islands", "normal prior", "laplace prior", "fixed", "tied"),
     *("missing", "counts", "weights", "clusters", "strata", "where", "empty cell", "unused level"),
-    *("time", "lag", "hidden lag", "codebook", "population", "replicates", "long"),
+    *("time", "lag", "hidden lag", "codebook", "population", "replicates", "long", "boxes"),
 )
 ROWS, CLUSTERS = 480, 40
 MOST_STATES = 2_000
@@ -115,7 +116,7 @@ class Model:
     def _declare(self, rng):
         has = self.features.__contains__
         sizes = {"scores": 3, "levels": 3, "potts": 3, "classes": 2, "hidden units": 4, "given levels": 2}
-        sizes |= {"lag": 2, "hidden lag": 3}
+        sizes |= {"lag": 2, "hidden lag": 3, "boxes": 2}
         others = math.prod(size for feature, size in {**sizes, "given real": 5}.items() if has(feature))
         count = int(
             np.clip(
@@ -127,6 +128,8 @@ class Model:
         self.x = [numeric(f"x{i}", values, words) for i in range(1, count + 1)]
         text = f'x[*] : {kind}{braces} from "x*"' if has("open array") else f"x[{count}] : {kind}{braces}"
         self._add("visible", text + ' missing 9, "Refused"' * has("codebook"), *self.x)
+        if has("boxes"):
+            self._add("visible", 'm : binary from "ticked: tea" missing if asked == "no"', numeric("m", (0, 1)))
         if has("scores"):
             words, braces = (("few", "some", "many"), " {few, some, many}") if has("labels") else (None, "")
             self._add("visible", f"s : 1..3{braces}", numeric("s", (1, 2, 3), words))
@@ -178,7 +181,7 @@ class Model:
             sparse = self.hidden or has("islands")
             text, pairs = ("x[1] * x[2]", chain[:1]) if sparse else ("pairs(x)", itertools.combinations(x, 2))
             self._term("J", text, [f for pair in pairs for f in times(*pair)], width * (not scale), scale)
-        for label in "sct":
+        for label in "msct":
             if variable := named.get(label):
                 prior = 1.0 if label == "t" else width
                 statistics = variable.columns + times(x[1], variable)
@@ -260,8 +263,10 @@ class Study:
         # How many clusters, or else rows, each stratum was drawn from.
         self.population = (60 if features & {"clusters", "time"} else 1_000) if has("population") else math.inf
         flags = {"counts": "--counts n", "weights": "--weights w", "strata": "--strata region"}
-        flags |= {"population": "--fpc N", "where": "--where part=in"}
-        flags["clusters"] = "--replicate-weights rw* --replicate-method jk1" if has("replicates") else "--cluster psu"
+        flags |= {"population": "--fpc N", "where": "--where " + rng.choice(["part=1", "part>0.5", "part!=0"])}
+        self._replication = rng.choice(["jk1", "bootstrap", "brr", "fay=0.3"])
+        replicated = f"--replicate-weights rw* --replicate-method {self._replication}"
+        flags |= {"clusters": replicated if has("replicates") else "--cluster psu", "boxes": "--split ticked"}
         self.options = " ".join(flag for feature, flag in flags.items() if has(feature)).split()
 
     def _truth(self, rng):
@@ -303,6 +308,15 @@ class Study:
             *(person, day) * has("time"),
         )
 
+    def _replicate_factors(self):
+        """(replicates, clusters). Half-samples take the clusters in pairs, by the signs of a Hadamard matrix."""
+        k = len({row.cluster for row, _ in self.rows})
+        if self._replication == "jk1":
+            return (1 - np.eye(k)) * k / (k - 1)
+        if self._replication == "bootstrap":
+            return np.random.default_rng(self.seed).multinomial(k - 1, np.ones(k) / k, 32) * k / (k - 1)
+        return 1 + np.kron(hadamard(32)[:, 1 : k // 2 + 1], [1, -1]) * (1 if self._replication == "brr" else 0.7)
+
     def write(self, folder):
         (folder / "model.bm").write_text(self.model.source, encoding="utf-8")
         variables = [variable for variable in (*self.model.visible, *self.model.given) if "lag" not in variable.label]
@@ -312,7 +326,7 @@ class Study:
             "w": lambda row, count: row.weight,
             "psu": lambda row, count: row.cluster,
             "region": lambda row, count: row.stratum,
-            "part": lambda row, count: "in" if row.inside else "out",
+            "part": lambda row, count: int(row.inside),
             "person": lambda row, count: row.person,
             "day": lambda row, count: row.day,
             "N": lambda row, count: self.population,
@@ -320,13 +334,18 @@ class Study:
         used = map(has, ("counts", "weights", "clusters", "strata", "where", "time", "time", "population"))
         further = dict(itertools.compress(further.items(), used)) | {"side": lambda row, count: row.side}
         if has("replicates"):
-            k = len({row.cluster for row, _ in self.rows})
-            further |= {f"rw{c}": lambda row, _, c=c: row.weight * (row.cluster != c) * k / (k - 1) for c in range(k)}
+            factors = enumerate(self._replicate_factors())
+            further |= {f"rw{r}": lambda row, _, by=by: row.weight * by[row.cluster] for r, by in factors}
+        box = len(self.model.x)
+        if has("boxes"):
+            further["asked"] = lambda row, _: "no" if row.x[box] is None else "yes"
         with open(folder / "data.csv", "w", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
-            writer.writerow([*(variable.label for variable in variables), *further])
+            writer.writerow([*({"m": "ticked"}.get(v.label, v.label) for v in variables), *further])
             for row, count in self.rows:
                 cells = [variable.word(value) for variable, value in zip(variables, row.x + row.g, strict=False)]
                 if has("codebook"):
                     cells[:2] = cells[0] or "9", cells[1] or "Refused"
+                if has("boxes"):
+                    cells[box] = {"": "", "0": "milk", "1": "milk;tea" if row.side == "a" else "tea"}[cells[box]]
                 writer.writerow([*cells, *(cell(row, count) for cell in further.values())])
