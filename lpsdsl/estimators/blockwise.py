@@ -102,8 +102,7 @@ def _weighted(block: Sample, function: Callable[..., Floats], risk: Risk, *argum
 
 
 def _value_and_gradient(objective: Objective, theta: Floats) -> Floats:
-    point = objective.at(theta)
-    return np.append(point.value, point.gradient)
+    return objective.value_and_gradient(theta)
 
 
 def _product(objective: Objective, theta: Floats, direction: Floats) -> Floats:

@@ -13,9 +13,8 @@ from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.compiler.moves import Moves
-from lpsdsl.inference.completions import Source, observed_parts
+from lpsdsl.inference.completions import Source, observed_parts, partition_on
 from lpsdsl.inference.design import Parts
-from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.strata import Strata
 from lpsdsl.latent.mixture import Mixture
@@ -104,8 +103,7 @@ class Sample:
     @cached_property
     def partition(self) -> Source:
         """log Z in each stratum."""
-        kernels, rows = self.kernels, self.strata.rows
-        return Mixture.of(kernels, given_only(kernels, rows)) or kernels.partition.on(rows)
+        return partition_on(self.kernels, self.strata.rows)
 
     @cached_property
     def scale(self) -> Floats:
@@ -192,6 +190,11 @@ class Objective(ABC):
 
     @abstractmethod
     def at(self, theta: Floats) -> Point: ...
+
+    def value_and_gradient(self, theta: Floats) -> Floats:
+        """As one vector, for a caller that wants no curvature."""
+        point = self.at(theta)
+        return np.append(point.value, point.gradient)
 
     def leverage(self, point: Point) -> Floats:
         """Each pattern's share in the curvature at `point`, for a preconditioner."""

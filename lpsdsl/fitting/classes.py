@@ -16,9 +16,9 @@ from lpsdsl.fitting.missing import rows_answered
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.completions import Completions, Source
+from lpsdsl.inference.completions import Source
 from lpsdsl.inference.design import design_variance
-from lpsdsl.inference.markov import answered, open_sums
+from lpsdsl.inference.markov import answered
 from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.latent.blocks import blocks_of
 from lpsdsl.latent.mixture import Mixture
@@ -48,7 +48,10 @@ class _Events:
             event, place = np.nonzero(self._variables >= 0)
             by_stratum = rows.states.reshape(-1, count, len(kernels.variables))
             by_stratum[:, event, self._variables[event, place]] = self._states[event, place]
-            yield part, open_sums(kernels, rows)
+            if mixture := Mixture.of(kernels, rows):
+                yield part, [(np.arange(len(rows)), mixture)]
+            else:
+                yield part, [(group, sums.on(rows.take(group))) for group, sums in known.by_open_cells(kernels, rows)]
 
     def _chances(self, sources: Sequence[tuple[Ints, Source]], theta: Floats) -> Floats:
         logs = np.empty(sum(len(group) for group, _ in sources))
@@ -72,7 +75,6 @@ class _Events:
             chances.append(self._chances(sources, theta))
             weighted = chances[-1] * shares[part, None]
             for group, source in sources:
-                assert not isinstance(source, Completions)
                 for piece, slopes in source.at(theta).jacobian():
                     stratum, event = np.divmod(group[piece], count)
                     add_segment_sums(slopes, weighted[stratum, event], event, gradient)

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
+from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
+from lpsdsl.inference.evidence import by_open_cells, given_only, opened
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.schema import MISSING, Rows
@@ -108,7 +109,6 @@ def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
         return [(np.arange(len(rows)), kernels.psi.on(rows))]
     if mixture := Mixture.of(kernels, rows):
         return [(np.arange(len(rows)), mixture)]
-    missing = rows.states[:, kernels.visible] == MISSING
     # Rows with more completions go to the eliminator, one set of missing cells at a time.
     few = completion_counts(kernels, rows) <= max(budget().completions, 1)
     parts: list[tuple[Ints, Source]] = []
@@ -116,9 +116,12 @@ def observed_parts(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
         parts.append((whole, kernels.psi.on(rows.take(whole))))
     if len(listed := np.flatnonzero(incomplete & few)):
         parts.append((listed, Completions(kernels, rows.take(listed))))
-    rest = np.flatnonzero(~few)
-    first, mask_of = distinct_rows(missing[rest].astype(np.int8))
-    for mask, example in enumerate(rest[first]):
-        summed = np.union1d(kernels.hidden, kernels.visible[missing[example]])
-        parts.append((rest[mask_of == mask], kernels.summing(summed).on(rows.take(rest[mask_of == mask]))))
+    if len(rest := np.flatnonzero(~few)):
+        groups = by_open_cells(kernels, opened(kernels, rows.take(rest), kernels.hidden))
+        parts += [(rest[group], marginal.on(rows.take(rest[group]))) for group, marginal in groups]
     return parts
+
+
+def partition_on(kernels: Kernels, rows: Rows) -> Source:
+    """log Z at each row's given values."""
+    return Mixture.of(kernels, given_only(kernels, rows)) or kernels.partition.on(rows)

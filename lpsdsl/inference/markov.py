@@ -14,19 +14,18 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import FitError
 from lpsdsl.inference import evidence as known
+from lpsdsl.inference.completions import Source, observed_parts, partition_on
 from lpsdsl.latent.forward_backward import Layout, Pass, affine_scan
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.schema import MISSING, Patterns, Rows
 
 
-def open_sums(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Mixture | Batch]]:
-    """The log weights of rows with their open cells summed out, in parts. A row that holds its class keeps it."""
-    if mixture := Mixture.of(kernels, rows):
-        return [(np.arange(len(rows)), mixture)]
-    return [(group, marginal.on(rows.take(group))) for group, marginal in known.by_open_cells(kernels, rows)]
+def with_held_class(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
+    """As `observed_parts`, for rows that hold their hidden state."""
+    mixture = Mixture.of(kernels, rows)
+    return [(np.arange(len(rows)), mixture)] if mixture else observed_parts(kernels.all_visible, rows)
 
 
 def answered(kernels: Kernels, rows: Rows) -> Flags:
@@ -56,8 +55,8 @@ class _Steps:
         pairs = with_states(kernels, rows)
         first, self.stratum = distinct_rows(pairs.states[:, kernels.given])
         self.count, self.strata = len(pairs), len(first)
-        self.joint = open_sums(kernels, pairs)
-        [(_, self.partition)] = open_sums(kernels, known.given_only(kernels, pairs.take(first)))
+        self.joint = with_held_class(kernels, pairs)
+        self.partition = partition_on(kernels, pairs.take(first))
 
     def slopes(self, theta: Floats) -> Floats:
         """∇ log M, as (entries, θ)."""

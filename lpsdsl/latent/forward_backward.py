@@ -92,13 +92,13 @@ class Pass:
 
 
 def _carried(products: Floats) -> Floats:
-    """The normalised vector that enters each of (blocks, states, states), from a flat one."""
-    vectors = np.empty(products.shape[:2])
-    vector = np.full(products.shape[1], 1 / products.shape[1])
-    for block, product in enumerate(products):
-        vectors[block], vector = vector, vector @ product
-        vector /= vector.sum()
-    return vectors
+    """The normalised vector that enters each of (blocks, states, states), from a flat one: a scan by doubling."""
+    running, reach = products.copy(), 1
+    while reach < len(running):
+        running[reach:] = running[:-reach] @ running[reach:]
+        running /= running.sum(axis=(1, 2), keepdims=True)
+        reach *= 2
+    return np.vstack([np.full(products.shape[1], 1 / products.shape[1]), running[:-1].sum(axis=1)])
 
 
 def affine_scan(gains: Floats, inputs: Floats, first: Floats) -> Floats:

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+from lpsdsl import progress
 from lpsdsl.parallel.tasks import Mapper, _blas, _one_thread
 
 
@@ -44,25 +45,42 @@ def side_by_side() -> Iterator[Mapper]:
 
 
 def on_threads(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-    """`map`, on `thread_count` threads. A task that calls it again runs its own items in turn."""
-    items, results = list(items), []
-    if len(items) < 2 or (count := thread_count()) == 1:
-        for item in items:
+    """`map`, on `thread_count` threads. A task that calls it again runs its own items in turn.
+
+    The caller is one of the threads, since waking a sleeping one takes about as long as a small task.
+    """
+    items = list(items)
+    places, results = iter(range(len(items))), [None] * len(items)
+
+    def work() -> None:
+        for place in places:
             if _this.given_up and _this.given_up.is_set():
                 raise CancelledError
-            results.append(function(item))
+            results[place] = function(items[place])
+
+    if len(items) < 2 or (count := thread_count()) == 1:
+        work()
         return results
     given_up = threading.Event()
 
-    def task(item: Any) -> Any:
-        _this.count, _this.given_up = 1, given_up
-        return function(item)
+    def share() -> None:
+        before, _this.count, _this.given_up = _this.count, 1, given_up
+        try:
+            with progress.shown_on(None):
+                work()
+        finally:
+            _this.count, _this.given_up = before, None
 
-    try:
-        with _one_thread:
-            return list(_pool(count, os.getpid()).map(task, items))
-    finally:
-        given_up.set()
+    with _one_thread:
+        others = [_pool(count - 1, os.getpid()).submit(share) for _ in range(min(count, len(items)) - 1)]
+        try:
+            share()
+            for other in others:
+                if not other.cancel():
+                    other.result()
+        finally:
+            given_up.set()
+    return results
 
 
 @cache

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Flags, Floats, chunks
+from lpsdsl.parallel.threads import on_threads
 
 # Keeps every row possible, and exp within single precision.
 LARGEST_LOGIT = 12.0
 _EM_STEPS, _EM_ROWS = 8, 4_096
-_RIDGE, _LARGEST_CHANGE = 0.5, 6.0
+_RIDGE, _LARGEST_CHANGE, _BITS_PER_TASK = 0.5, 6.0, 20
 
 
 def softmax(logs: Floats) -> Floats:
@@ -48,8 +49,22 @@ def regressions(predictors: Floats, bits: Floats, asked: Floats | None, reach: n
     """
     gram = (predictors @ predictors.T).astype(float)
     whitening = np.linalg.inv(np.linalg.cholesky(gram + (20 * _RIDGE + 1e-5 * gram[0, 0]) * np.eye(len(gram))))
-    whitening, usable = whitening.astype(np.float32), np.arange(len(gram)) < reach[:, None]
-    ridge = np.full(len(gram), _RIDGE, np.float32)
+    slopes, whitening = np.zeros((len(bits), len(gram)), np.float32), whitening.astype(np.float32)
+
+    def fit(some: slice) -> None:
+        used, of_these = reach[some].max(), None if asked is None else asked[some]
+        usable = np.arange(used) < reach[some, None]
+        slopes[some, :used] = _slopes(predictors[:used], bits[some], of_these, whitening[:used, :used], usable, steps)
+
+    # The last bits have the most predictors, and so go first.
+    on_threads(fit, list(chunks(len(bits), 1, -(-len(bits) // max(1, round(len(bits) / _BITS_PER_TASK)))))[::-1])
+    return slopes
+
+
+def _slopes(
+    predictors: Floats, bits: Floats, asked: Floats | None, whitening: Floats, usable: Flags, steps: int
+) -> Floats:
+    ridge = np.full(len(predictors), _RIDGE, np.float32)
     ridge[0] = 0
     ones, rows = bits.sum(axis=1), bits.shape[1] if asked is None else asked.sum(axis=1)
     slopes = np.zeros(usable.shape, np.float32)

@@ -66,6 +66,10 @@ class IsingRisk(PseudoLikelihood):
     def at(self, theta: Floats) -> IsingPoint:
         return IsingPoint(self, theta)
 
+    def value_and_gradient(self, theta: Floats) -> Floats:
+        losses, slopes = self.regressions.at(self.push(theta, self.dtype))
+        return np.append(losses.sum(), self.pull(slopes))
+
 
 class IsingPoint(Point):
     def __init__(self, risk: IsingRisk, theta: Floats) -> None:
