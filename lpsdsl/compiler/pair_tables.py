@@ -82,8 +82,8 @@ class LookedUp:
 
 
 def _joint_state(states: Ints, group: list[int], sizes: Ints) -> Ints:
-    joint = np.zeros(len(states), np.uint16)
+    joint = np.zeros(len(states), np.int8)
     for variable in group:
-        joint *= np.uint16(sizes[variable])
-        np.add(joint, states[:, variable], out=joint, casting="unsafe")
-    return joint
+        joint *= np.int8(sizes[variable])
+        joint += states[:, variable]
+    return joint.astype(np.uint16)

@@ -15,7 +15,7 @@ from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.inference.design import Parts, centred, cluster_sums
 from lpsdsl.parallel.long_patterns import LongPatterns, added, blocks
 from lpsdsl.parallel.packed import Shard
-from lpsdsl.solvers.symmetric import BAND, LARGE, Gram, between
+from lpsdsl.solvers.symmetric import BAND, LARGE, Gram, between, times
 
 # The clusters' totals, or the patterns' scores, are kept at once only up to so many numbers.
 _MOST_KEPT = 1 << 21
@@ -107,7 +107,7 @@ def sandwich(objective: Objective, theta: Floats, inverse: Floats, precision: Fl
         return between(inverse, middle), trace
     gram = Gram(size, dtype=inverse.dtype)
     for which, scores in objective.scores(theta):
-        gram.add(inverse @ scores.astype(inverse.dtype, copy=False), objective.sample.shares[which])
+        gram.add(times(inverse, scores.astype(inverse.dtype, copy=False)), objective.sample.shares[which])
     for band in chunks(len(held := np.flatnonzero(precision)), 1, BAND):
         gram.add(inverse[:, held[band]], precision[held[band]])
     return gram.total(), np.nan

@@ -11,6 +11,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.parallel.threads import on_threads
 from lpsdsl.sampling.layout import aligned
 from lpsdsl.schema import Rows
+from lpsdsl.solvers.symmetric import mirrored
 
 _WORDS_PER_TASK, _DRAWS_AT_ONCE, _ROWS_PER_TASK = 1 << 23, 1 << 14, 64
 # Bits for each monomial of a higher order take memory.
@@ -64,9 +65,7 @@ def covariance_of_statistics(kernels: Kernels, states: Ints) -> Floats:
     for rows in chunks(len(means), 1, 4 * _ROWS_PER_TASK):
         covariance[rows, : rows.stop] /= draws
         covariance[rows, : rows.stop] -= means[rows, None] * means[: rows.stop]
-        covariance[: rows.start, rows] = covariance[rows, : rows.start].T
-        covariance[rows, rows] = np.tril(covariance[rows, rows]) + np.tril(covariance[rows, rows], -1).T
-    return covariance
+    return mirrored(covariance)
 
 
 def _column_bits(kernels: Kernels, states: Ints) -> tuple[Ints, Ints]:

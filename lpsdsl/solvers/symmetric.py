@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, chunks
+from lpsdsl.parallel.threads import on_threads
 
 # From here on, the symmetric routines of LAPACK repay the time that it takes to import them.
 LARGE = 1_000
 # Single precision serves where no variance is more than so many times what it would be with the other weights known.
 # Standard errors then keep about four digits.
 _MOST_INFLATION = 1_000.0
-BAND = 512
+BAND = 384
 
 
 class Gram:
@@ -21,29 +23,46 @@ class Gram:
 
     def __init__(self, size: int, whole: bool = True, dtype: Any = float) -> None:
         self._total: Floats = np.zeros((size, size) if whole else size, dtype)
-        self._in_place = whole and size >= LARGE
+        self._by_bands = whole and size >= LARGE
 
     def add(self, columns: Floats, weights: Floats) -> None:
         """`columns` is (size, any), and the `weights` are not negative."""
         scaled = np.multiply(columns, np.sqrt(weights), dtype=self._total.dtype)
-        if self._in_place:
-            from scipy.linalg import get_blas_funcs
 
-            get_blas_funcs("syrk", (self._total,))(1.0, scaled.T, 1.0, self._total.T, trans=True, overwrite_c=True)
+        def add_band(band: slice) -> None:
+            self._total[band, : band.stop] += scaled[band] @ scaled[: band.stop].T
+
+        if self._by_bands:
+            _in_bands(add_band, len(scaled))
         else:
             self._total += scaled @ scaled.T if self._total.ndim == 2 else np.einsum("ij,ij->i", scaled, scaled)
 
     def total(self) -> Floats:
-        return mirrored(self._total) if self._in_place else self._total
+        return mirrored(self._total) if self._by_bands else self._total
+
+
+def _in_bands(work: Callable[[slice], None], size: int) -> None:
+    """On the rows of a lower triangle, the longest first. BLAS's own threads would spin between the products."""
+    on_threads(work, list(chunks(size, 1, BAND))[::-1])
+
+
+def times(left: Floats, right: Floats) -> Floats:
+    """The product of large matrices, in the same parts on any number of threads."""
+    product = np.empty((len(left), right.shape[1]), np.result_type(left, right))
+    on_threads(lambda rows: np.matmul(left[rows], right, out=product[rows]), chunks(len(left), 1, 2 * BAND))
+    return product
 
 
 def between(outer: Floats, middle: Floats) -> Floats:
     """outer · middle · outer. It may overwrite `middle`."""
     if len(middle) < LARGE:
         return outer @ middle @ outer
-    half = outer @ middle
-    for band in chunks(len(middle), 1, BAND):
+    half = times(outer, middle)
+
+    def fill(band: slice) -> None:
         middle[band, : band.stop] = half[band] @ outer[:, : band.stop]
+
+    _in_bands(fill, len(middle))
     return mirrored(middle)
 
 

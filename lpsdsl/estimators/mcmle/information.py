@@ -24,12 +24,12 @@ from lpsdsl.sampling.counting import can_count, covariance_of_statistics
 from lpsdsl.sampling.settling import Settled
 from lpsdsl.sampling.state import precision_for
 from lpsdsl.schema import MISSING, Rows
+from lpsdsl.solvers.symmetric import Gram
 
 _WORK, _FEWEST_PAIRS_PER_WEIGHT = 1e11, 5
 _PAIRS_PER_ROW, _PAIRS_PER_WEIGHT, _FEWEST_PAIRS, _MOST_UPDATES = 5, 20, 1 << 14, 1e8
 # What missing cells leave of the information counts only if it exceeds the noise by this factor.
 _STANDARD_ERRORS = 4.0
-_BAND = 384
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,23 +104,14 @@ def _sizes(whole: Floats, precision: Floats) -> Floats:
 
 def outer_sum(kernels: Kernels, theta: Floats, near: Rows, far: Rows, weights: Floats, dtype: type) -> Floats:
     """Σ weight / 2 · d dᵀ, where d is the difference in ∇ψ between each near row and its far one."""
-    total, bands = np.zeros((kernels.size, kernels.size)), list(chunks(kernels.size, 1, _BAND))[::-1]
+    gram = Gram(kernels.size, dtype=dtype)
     with task("computing standard errors", len(near)) as advance:
         for part in chunks(len(near), kernels.size, max(1 << 20, 2_048 * kernels.size)):
             first, second = on_threads(partial(_features, kernels, theta, dtype), (near.take(part), far.take(part)))
             first -= second
-            first *= np.sqrt(weights[part] / 2).astype(dtype)
-            for band, product in zip(bands, on_threads(partial(_band, first), bands), strict=True):
-                total[band, : band.stop] += product
+            gram.add(first, weights[part] / 2)
             advance(first.shape[1])
-    for band in bands:
-        total[: band.start, band] = total[band, : band.start].T
-    return total
-
-
-def _band(features: Floats, band: slice) -> Floats:
-    """Some rows of the product of the features with their transpose, up to the diagonal."""
-    return features[band] @ features[: band.stop].T
+    return gram.total().astype(float, copy=False)
 
 
 def _features(kernels: Kernels, theta: Floats, dtype: type, rows: Rows) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.pair_sums import pair_places
 from lpsdsl.compiler.predictors import Predictors
+from lpsdsl.parallel.threads import on_threads, thread_count
 from lpsdsl.schema import MISSING
 
 ALL = slice(None)
@@ -168,12 +169,14 @@ class BitRegressions(Regressions):
         sizes = working.sum(axis=1)
         columns = np.argsort(~working, axis=1, kind="stable")[:, : sizes.max()]
         hessians = np.zeros((*columns.shape, columns.shape[1]))
-        for rows in chunks(self.design.shape[1], sizes.max(), 2 * _CELLS_IN_CACHE):
-            design = np.ascontiguousarray(self.design[:, rows])
-            for hessian, roots, chosen, size in zip(
-                hessians, np.sqrt(curvatures[:, rows]), columns, sizes, strict=True
-            ):
-                weighted = design[chosen[:size]]
-                weighted *= roots
-                hessian[:size, :size] += weighted @ weighted.T
+
+        def add_up(regressions: slice) -> None:
+            for rows in chunks(self.design.shape[1], sizes.max(), 2 * _CELLS_IN_CACHE):
+                design = np.ascontiguousarray(self.design[:, rows])
+                for i, roots in enumerate(np.sqrt(curvatures[regressions, rows]), regressions.start):
+                    weighted = design[columns[i, : sizes[i]]]
+                    weighted *= roots
+                    hessians[i, : sizes[i], : sizes[i]] += weighted @ weighted.T
+
+        on_threads(add_up, chunks(len(sizes), 1, -(-len(sizes) // thread_count())))
         return (np.arange(len(columns))[:, None], columns), hessians

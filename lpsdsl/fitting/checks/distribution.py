@@ -123,8 +123,11 @@ def _state_shares(kernels: Kernels, states: Ints, weights: Floats) -> Floats:
 
 def _totals(kernels: Kernels, states: Ints, shares: Floats) -> Floats:
     """The sum of each row's states. A categorical variable has no order, so it counts 1 off its commonest level."""
-    total, tables = np.zeros(len(states)), np.split(shares, np.cumsum(kernels.sizes[kernels.visible]))
-    for variable, table in zip(kernels.visible.tolist(), tables, strict=False):
-        unordered = kernels.variables[variable].domain.kind == "categorical"
-        total += states[:, variable] != table.argmax() if unordered else states[:, variable]
+    unordered = np.array([kernels.variables[v].domain.kind == "categorical" for v in kernels.visible.tolist()])
+    total = states[:, kernels.visible[~unordered]].sum(axis=1, dtype=float)
+    if unordered.any():
+        commonest = np.array(
+            [table.argmax() for table in np.split(shares, np.cumsum(kernels.sizes[kernels.visible])[:-1])]
+        )
+        total += (states[:, kernels.visible[unordered]] != commonest[unordered]).sum(axis=1)
     return total

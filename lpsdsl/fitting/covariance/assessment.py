@@ -13,6 +13,7 @@ from lpsdsl.fitting.covariance.replicates import replicate_fits
 from lpsdsl.fitting.covariance.subsampling import on_subsamples
 from lpsdsl.fitting.covariance.unobserved import with_unobserved
 from lpsdsl.fitting.estimation import Estimate, Uncertainty
+from lpsdsl.parallel.threads import side_by_side
 from lpsdsl.solvers.symmetric import LARGE
 
 MAX_COVARIANCE_WEIGHTS = 6_000
@@ -70,7 +71,8 @@ def assess(fitted: Estimate, withheld: str | None, is_sandwich: bool, work: floa
     spent = np.einsum("ij,ij->", covariance, hessian) - covariance.diagonal() @ precision if design else 0.0
     del hessian, objective
     if design or is_sandwich:
-        covariance, trace = sandwich(scored, solution.theta, covariance, precision)
+        with side_by_side():
+            covariance, trace = sandwich(scored, solution.theta, covariance, precision)
         covariance /= sample.n
         effect = float(trace / spent) if spent > 0 else None
     else:
