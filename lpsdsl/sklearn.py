@@ -18,7 +18,8 @@ from lpsdsl.arrays import Floats
 from lpsdsl.data import Dataset, ReadOptions, library_of
 from lpsdsl.errors import DataError, FitError
 from lpsdsl.inference.queries import posteriors
-from lpsdsl.schema import MISSING, Variable
+from lpsdsl.patterns import MISSING
+from lpsdsl.schema import Variable
 
 try:
     from sklearn.base import BaseEstimator, DensityMixin, TransformerMixin

@@ -23,7 +23,7 @@ from lpsdsl.inference.log_sums import log_sums
 from lpsdsl.outputs.entropy import entropy_result
 from lpsdsl.outputs.residuals import residuals_result
 from lpsdsl.parallel.workers import Workers
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 
 class Answers:

@@ -14,7 +14,7 @@ from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.core.thetas import as_theta, starting_theta
 from lpsdsl.api.inputs import READING, issue, read_options, require_known
 from lpsdsl.api.networks import Networks
-from lpsdsl.api.objective import Risk, sparsity_warnings
+from lpsdsl.api.objective import Risk, sparsity_warnings, unpacked
 from lpsdsl.api.publishing import Publishing
 from lpsdsl.api.results import Results
 from lpsdsl.arrays import Floats
@@ -95,7 +95,7 @@ class Model:
         dataset = self._compiled.read(data, read_options(counts, reading))
         kept, sample = Runner(self._kernels, dataset.patterns, options).rows_for(options.method)
         estimator = minimising(options.method, options)
-        risk = Risk(estimator.objective(sample))
+        risk = Risk(estimator.objective(unpacked(sample)))
         issue((*sparsity_warnings(estimator, sample), *dataset.warnings, *kept.warnings))
         return risk
 

@@ -31,7 +31,7 @@ from lpsdsl.inference.likelihood import likelihood
 from lpsdsl.inference.sampler import Sampler
 from lpsdsl.inference.strata import Strata
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.schema import MISSING, Patterns, Rows
+from lpsdsl.patterns import MISSING, Patterns, Rows
 
 # With fewer, the p-value cannot reach 0.05.
 FEWEST_REPLICATES, MOST_REPLICATES = 19, 100_000

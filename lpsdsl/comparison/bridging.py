@@ -27,13 +27,13 @@ from lpsdsl.inference.likelihood import observed_log_weights
 from lpsdsl.inference.matching import Matching
 from lpsdsl.inference.strata import Strata
 from lpsdsl.parallel.threads import side_by_side
+from lpsdsl.patterns import Patterns
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import Allocation, chain_count, members
 from lpsdsl.sampling.bridge import balance
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.settling import settle
 from lpsdsl.sampling.state import samplable
-from lpsdsl.schema import Patterns
 
 # The error at which to stop: for each row, or as a share of the gain.
 _ERROR_PER_ROW, _SHARE_OF_GAIN = 5e-5, 0.02
@@ -71,12 +71,12 @@ def _joined(
         or (ratio := _log_z_ratio(anchor, entry, sums[1][0] - sums[0][0], rng)) is None
     ):
         return anchor, entry
-    (value, variance), own_variances = ratio, (sums[0][1], sums[1][1])
-    if variance + sum(own_variances) >= gap(anchor, entry)[1] ** 2:
+    (value, variance), data_variances = ratio, (sums[0][1], sums[1][1])
+    if variance + sum(data_variances) >= gap(anchor, entry)[1] ** 2:
         return anchor, entry
     start, walked = anchor.log_likelihood or 0.0, abs(anchor.walked) + variance
-    anchor = _moved(anchor, start, own_variances[0], anchor.walked)
-    return anchor, _moved(entry, start + sums[1][0] - sums[0][0] - value, own_variances[1], side * walked)
+    anchor = _moved(anchor, start, data_variances[0], anchor.walked)
+    return anchor, _moved(entry, start + sums[1][0] - sums[0][0] - value, data_variances[1], side * walked)
 
 
 def _moved(entry: Entry, total: float, variance: float, walked: float) -> Entry:

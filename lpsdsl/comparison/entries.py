@@ -14,7 +14,7 @@ from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.fitting.survey.record import FTest
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ import numpy as np
 from lpsdsl.arrays import Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, some_of
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 
 
 def counterparts(kernels: Kernels, variables: Ints, other: Kernels) -> list[int]:

@@ -15,7 +15,7 @@ from lpsdsl.errors import FitError
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.listing import can_list
 from lpsdsl.inference.matching import Matching
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 from lpsdsl.symbolic.algebra import Algebra
 from lpsdsl.symbolic.polynomials import Polynomials
 from lpsdsl.symbolic.powers import linear_polynomial
@@ -50,7 +50,7 @@ def restated(small: Kernels, large: Kernels, theta: Floats) -> Floats | None:
 
 
 def _is_listable(matching: Matching) -> bool:
-    large = matching.own
+    large = matching.ours
     strata = known.cell_count(large, large.given)
     same_variables = len(matching.partner) == len(matching.other.variables)
     small_enough = large.cells * strata * large.size <= _MOST_LISTED_ENTRIES
@@ -58,7 +58,7 @@ def _is_listable(matching: Matching) -> bool:
 
 
 def _row_by_row(matching: Matching, theta: Floats) -> Floats | None:
-    large, small = matching.own, matching.other
+    large, small = matching.ours, matching.other
     rows = known.table_rows(large, known.blank(large), np.concatenate([large.given, large.visible]))
     theirs = Rows(np.column_stack([matching.states[v][rows.states[:, p]] for v, p in matching.partner.items()]))
     possible = large.possible(rows)
@@ -83,7 +83,7 @@ def _by_coordinates(matching: Matching, theta: Floats) -> Floats | None:
     from scipy.sparse import coo_array
     from scipy.sparse.linalg import lsqr
 
-    large, small = matching.own, matching.other
+    large, small = matching.ours, matching.other
     itself = Matching(large, large, lambda variable: variable.label)
     if _rules(matching) != _rules(itself):
         return None

@@ -112,7 +112,7 @@ def _bias(small: Entry, large: Entry, df: int) -> float:
     """
     rarity = [float(np.nansum((entry.record.se * _steps(entry.kernels)) ** 2)) for entry in (small, large)]
     by_cells = max(rarity[1] - rarity[0], 0.0) / 6
-    return by_cells + df * min(int(large.kernels.star_sizes.max()), large.kernels.size) / (2 * large.record.n)
+    return by_cells + df * min(int(large.kernels.blanket_sizes.max()), large.kernels.size) / (2 * large.record.n)
 
 
 def _steps(kernels: Kernels) -> Floats:

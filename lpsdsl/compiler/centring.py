@@ -14,8 +14,8 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.columns import left_packed
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.tallies import stacked
-from lpsdsl.schema import Rows
+from lpsdsl.compiler.total_factors import stacked
+from lpsdsl.patterns import Rows
 from lpsdsl.solvers.groups import Groups
 from lpsdsl.symbolic.ragged import fan_out
 
@@ -27,12 +27,12 @@ def _sparse(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -
 
 
 def _table_variances(kernels: Kernels, rows: Rows, row_shares: Floats, smoothing: float) -> Iterator[Floats]:
-    tabled = [tally for tally in kernels.tallies if tally.tables]
+    tabled = [factor for factor in kernels.total_factors if factor.tables]
     rows = kernels.unrestricted.space.filled(rows, np.random.default_rng(0)) if tabled else rows
-    for tally in tabled:
-        total = tally.total
+    for factor in tabled:
+        total = factor.total
         shares = np.bincount(total.positions(rows), row_shares, total.size) / row_shares.sum()
-        variances = (tally.values - (tally.values @ shares)[:, None]) ** 2 @ shares + smoothing * tally.ranges**2
+        variances = (factor.values - (factor.values @ shares)[:, None]) ** 2 @ shares + smoothing * factor.ranges**2
         yield np.where(variances > 0, variances, 1.0)
 
 
@@ -44,7 +44,7 @@ class ColumnMoments:
 
     def __init__(self, kernels: Kernels, rows: Rows, row_shares: Floats, smoothing: float) -> None:
         columns = kernels.columns
-        count = columns.count + sum(len(tally.terms) for tally in kernels.tallies)
+        count = columns.count + sum(len(factor.terms) for factor in kernels.total_factors)
         self.means = np.zeros(count + 1)
         # The last entries serve the -1 that pads a monomial.
         self._row, self._place = np.zeros((2, count + 1), np.intp)
@@ -90,7 +90,7 @@ class LeadingTerms:
         self._all, self._monomials = weights.matrix.tocsr(), columns.monomials
         further = np.arange(weights.monomial_count - len(columns.monomials))
         if len(further):
-            tabled = np.c_[stacked([tally.cofactors for tally in kernels.tallies]), columns.count + further]
+            tabled = np.c_[stacked([factor.cofactors for factor in kernels.total_factors]), columns.count + further]
             self._monomials = stacked([columns.monomials, left_packed(tabled, tabled >= 0)])
         scopes = np.concatenate([columns.owners, len(kernels.variables) + further, [-1]])[self._monomials]
         modelled = ((scopes >= 0) & ~np.isin(scopes, kernels.given)).any(axis=1)

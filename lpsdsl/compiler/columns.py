@@ -10,7 +10,8 @@ from numpy.typing import DTypeLike
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import DataError
-from lpsdsl.schema import Domain, Rows
+from lpsdsl.patterns import Rows
+from lpsdsl.schema import Domain
 from lpsdsl.symbolic.basis import Basis, RealColumn, canonical_basis
 
 # Squares of such values still fit in single precision.

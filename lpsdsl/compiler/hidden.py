@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.compiler.columns import left_packed
 from lpsdsl.compiler.polynomial import Polynomial
-from lpsdsl.compiler.tallies import Tally, stacked
+from lpsdsl.compiler.total_factors import TotalFactor, stacked
 from lpsdsl.elimination import JointPosterior, Summation
 
 _KEPT_CELLS = 1 << 25
@@ -20,17 +20,19 @@ _KEPT_CELLS = 1 << 25
 class FieldMap:
     """log q = Σ_k field_k(observed) · summed monomial k. Each field is a polynomial, and most are linear.
 
-    Each term of the `tallies`, whose totals hold summed variables, has a further field: its cofactor.
+    Each term of the `total_factors`, whose totals hold summed variables, has a further field: its cofactor.
     """
 
-    def __init__(self, monomials: Ints, summed: Flags, positions: Ints, ones: int, tallies: Sequence[Tally]) -> None:
+    def __init__(
+        self, monomials: Ints, summed: Flags, positions: Ints, ones: int, total_factors: Sequence[TotalFactor]
+    ) -> None:
         summed_parts = left_packed(monomials, summed)
         first, rank = distinct_rows(summed_parts)
         self.summed_monomials = summed_parts[first]
         self.observed = left_packed(monomials, ~summed & (monomials >= 0))
-        if tallies:
-            positions = np.concatenate([positions, *(tally.terms for tally in tallies)])
-            self.observed = stacked([self.observed, *(tally.cofactors for tally in tallies)])
+        if total_factors:
+            positions = np.concatenate([positions, *(factor.terms for factor in total_factors)])
+            self.observed = stacked([self.observed, *(factor.cofactors for factor in total_factors)])
         self.positions, self.count = positions, len(first) + len(positions) - len(rank)
         self.field = np.concatenate([rank, np.arange(len(first), self.count)])
         orders = (self.observed >= 0).sum(axis=1)

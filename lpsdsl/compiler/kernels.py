@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.compiler.anatomy import Anatomy
+from lpsdsl.compiler.blankets import Blanket, Splits
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.compiler.space import Space
-from lpsdsl.compiler.stars import Splits, Star
-from lpsdsl.compiler.tallies import columns_with_totals, tallies_of
+from lpsdsl.compiler.statistics import Statistics
+from lpsdsl.compiler.total_factors import columns_with_totals, total_factors_of
 from lpsdsl.compiler.weights import WeightMap
 from lpsdsl.elimination import MAX_COST, Summation
 from lpsdsl.errors import Mistake, ModelError
-from lpsdsl.schema import MISSING, Rows, with_role
+from lpsdsl.patterns import MISSING, Rows
+from lpsdsl.schema import with_role
 from lpsdsl.symbolic.structure import Structure
 
 # ψ is needed on every pattern and its neighbours, so one row may cost less than log Z does.
@@ -30,8 +31,8 @@ class Kernels:
 
     θ has `size` entries. `visible`, `hidden`, `given` and `modelled` (the first two together) are positions in
     `variables`, and so columns of `Rows.states`. A model is `linear` in θ if it has no hidden variables.
-    Numbers come from a Marginal: `marginal.on(rows).at(theta)` gives LogWeights. `anatomy` tells what each
-    statistic is made of, so that other packages need not read `columns` or `weights`. Where there are `tallies`,
+    Numbers come from a Marginal: `marginal.on(rows).at(theta)` gives LogWeights. `statistics` tells what each
+    statistic is made of, so that other packages need not read `columns` or `weights`. Where there are `total_factors`,
     that is tables over totals or rules, the monomials are not the whole model. `space` tells which rows are possible.
     """
 
@@ -47,10 +48,10 @@ class Kernels:
         self.modelled = with_role(self.variables, "visible", "hidden")
         self.sizes: Ints = np.array([variable.domain.size for variable in self.variables])
         self.columns = columns_with_totals(structure)
-        self.tallies = tallies_of(structure, self.columns)
-        self.weights = WeightMap(structure, self.tallies)
-        self.anatomy = Anatomy(self.columns, self.weights, self.tallies)
-        self.space = Space(structure, self.tallies, self.sizes)
+        self.total_factors = total_factors_of(structure, self.columns)
+        self.weights = WeightMap(structure, self.total_factors)
+        self.statistics = Statistics(self.columns, self.weights, self.total_factors)
+        self.space = Space(structure, self.total_factors, self.sizes)
         self.size = self.weights.size
         self.linear = len(self.hidden) == 0
 
@@ -59,7 +60,7 @@ class Kernels:
 
     def summing(self, variables: Ints) -> Marginal:
         """The log weight with these variables summed out. Check `.summation.affordable` before using it."""
-        return Marginal(self.columns, self.weights, self.tallies, variables)
+        return Marginal(self.columns, self.weights, self.total_factors, variables)
 
     @cached_property
     def joint(self) -> Marginal:
@@ -137,16 +138,18 @@ class Kernels:
         return Splits.of(self.columns.monomials)
 
     @cached_property
-    def stars(self) -> dict[int, Star]:
-        return {v: Star(v, self.columns, self.splits, self.weights, self.tallies) for v in self.visible.tolist()}
+    def blankets(self) -> dict[int, Blanket]:
+        return {
+            v: Blanket(v, self.columns, self.splits, self.weights, self.total_factors) for v in self.visible.tolist()
+        }
 
     @cached_property
-    def star_sizes(self) -> Ints:
+    def blanket_sizes(self) -> Ints:
         """The number of monomials and rows of tables that touch each visible variable."""
         owners = np.append(self.columns.owners, len(self.variables))[self.columns.monomials]
         sizes = np.bincount(owners.ravel(), minlength=len(self.variables))
-        for tally in self.tallies:
-            sizes[tally.total.variables] += len(tally.terms)
+        for factor in self.total_factors:
+            sizes[factor.total.variables] += len(factor.terms)
         return sizes[self.visible]
 
     def ranges(self, rows: Rows) -> Floats:
@@ -157,7 +160,7 @@ class Kernels:
         real = slice(self.columns.discrete_count, self.columns.count)
         if real.stop > real.start:
             reach[real] = np.sqrt((self.columns.evaluate(rows)[real] ** 2).mean(axis=1))
-        tabled = (tally.ranges * reach[tally.cofactors].prod(axis=1) for tally in self.tallies)
+        tabled = (factor.ranges * reach[factor.cofactors].prod(axis=1) for factor in self.total_factors)
         by_monomial = np.concatenate([reach[self.columns.monomials].prod(axis=1), *tabled])[self.weights.monomial]
         squares = np.bincount(self.weights.weight, (self.weights.coefficient * by_monomial) ** 2, self.size)
         return np.sqrt(np.where(squares > 0, squares, 1.0))

@@ -16,10 +16,10 @@ from lpsdsl.budget import budget
 from lpsdsl.compiler.columns import Columns, left_packed, products
 from lpsdsl.compiler.hidden import FieldMap, SumOut
 from lpsdsl.compiler.polynomial import Polynomial
-from lpsdsl.compiler.tallies import Tally, stacked
+from lpsdsl.compiler.total_factors import TotalFactor, stacked
 from lpsdsl.compiler.weights import Restriction, WeightMap
 from lpsdsl.elimination import JointPosterior, Problem, Summation
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 _LARGEST_COVARIANCE = 6_000
 _KEPT_JACOBIAN = 1 << 23
@@ -29,13 +29,15 @@ class Marginal:
     """log Σ q over the variables `summed`, as a function of the other cells of a row and of θ.
 
     `on(rows)` ignores the summed cells and needs all others. `summation.cost` is the work for one row.
-    The `outer` tallies hold no summed variable and the `inner` ones do. `totals` has for each of `tallies` the part
+    The `outer` total factors hold no summed variable and the `inner` ones do. `totals` has for each factor the part
     of its total that a row shows. A row with no possible state has a log weight of -∞.
     """
 
-    def __init__(self, columns: Columns, weights: WeightMap, tallies: Sequence[Tally], summed: Ints) -> None:
-        self.columns, self.weights, self.tallies, self.summed = columns, weights, tallies, summed
-        splits = [tally.split(summed) for tally in tallies]
+    def __init__(
+        self, columns: Columns, weights: WeightMap, total_factors: Sequence[TotalFactor], summed: Ints
+    ) -> None:
+        self.columns, self.weights, self.total_factors, self.summed = columns, weights, total_factors, summed
+        splits = [factor.split(summed) for factor in total_factors]
         self.totals = [total for total, _ in splits]
         self.outer = [number for number, (_, lookup) in enumerate(splits) if lookup is None]
         self.inner = [number for number, (_, lookup) in enumerate(splits) if lookup]
@@ -43,7 +45,7 @@ class Marginal:
         is_summed = columns.of(summed)[monomials]
         touched = is_summed.any(axis=1) if len(summed) else np.zeros(len(monomials), bool)
         self.base = Polynomial(monomials[~touched], np.flatnonzero(~touched), columns.count)
-        inner = [tallies[number] for number in self.inner]
+        inner = [total_factors[number] for number in self.inner]
         self.field_map = FieldMap(monomials[touched], is_summed[touched], np.flatnonzero(touched), columns.count, inner)
         sizes = {variable: columns.basis.variables[variable].domain.size for variable in summed.tolist()}
         tables = columns.tables if sizes else {}
@@ -63,10 +65,10 @@ class Marginal:
     def feature_factors(self) -> Ints:
         """The monomials of `all_weights`, in the basis columns, then the fields' means, then the outer tables' rows."""
         field_map, monomials = self.field_map, self.columns.monomials
-        if self.tallies or not self.linear:
-            monomials = stacked([monomials, *(tally.cofactors for tally in self.tallies)])
+        if self.total_factors or not self.linear:
+            monomials = stacked([monomials, *(factor.cofactors for factor in self.total_factors)])
             monomials = np.pad(monomials, ((0, 0), (0, 1)), constant_values=-1)
-            outer = np.concatenate([np.zeros(0, np.intp), *(self.tallies[number].terms for number in self.outer)])
+            outer = np.concatenate([np.zeros(0, np.intp), *(self.total_factors[number].terms for number in self.outer)])
             monomials[outer, -1] = self.columns.count + field_map.count + np.arange(len(outer))
             monomials[field_map.positions] = -1
             factors = np.c_[self.columns.count + field_map.field, field_map.observed]
@@ -96,7 +98,7 @@ class Batch:
         self.marginal, self.rows = marginal, rows
         if positions is None:
             positions = np.array([total.positions(rows) for total in marginal.totals], np.intp)
-        # Of each of the marginal's totals, as (tallies, rows).
+        # Of each of the marginal's totals, as (totals, rows).
         self.positions: Ints = positions
         self.values = marginal.columns.evaluate(rows) if values is None else values
         self.shape = (1, len(rows))
@@ -112,22 +114,22 @@ class Batch:
         """∇ψ on some rows, as (θ, rows): ϕ, or its expectation under the posterior `means`."""
         marginal, values = self.marginal, self.values[:, part]
         further = [] if means is None else [means]
-        further += [tally.values[:, positions[part]] for tally, positions in self.outer_tallies()]
+        further += [factor.values[:, positions[part]] for factor, positions in self.outer_factors()]
         if further:
             values = np.concatenate(
                 [values[:-1], *further, values[-1:]], dtype=None if means is not None else values.dtype
             )
         return marginal.by_weight(products(values, marginal.feature_factors))
 
-    def outer_tallies(self) -> Iterator[tuple[Tally, Ints]]:
-        return ((self.marginal.tallies[number], self.positions[number]) for number in self.marginal.outer)
+    def outer_factors(self) -> Iterator[tuple[TotalFactor, Ints]]:
+        return ((self.marginal.total_factors[number], self.positions[number]) for number in self.marginal.outer)
 
     def outer_value(self, coefficients: Floats, values: Floats) -> Floats:
         """The terms that hold no summed variable. `values` are the basis columns, in the precision wanted."""
         total = self.marginal.base.value(values, coefficients)
-        for tally, positions in self.outer_tallies():
-            if tally.tables:
-                total += tally.energies(tally.potentials(coefficients), positions, values)
+        for factor, positions in self.outer_factors():
+            if factor.tables:
+                total += factor.energies(factor.potentials(coefficients), positions, values)
         return total
 
     @cached_property
@@ -170,9 +172,9 @@ class LogWeights:
     @cached_property
     def values(self) -> Floats:
         values = self._batch.outer_value(self._coefficients, self._batch.values)
-        for tally, positions in self._batch.outer_tallies():
-            if tally.allowed is not None:
-                values[~tally.allowed[positions]] = -np.inf
+        for factor, positions in self._batch.outer_factors():
+            if factor.allowed is not None:
+                values[~factor.allowed[positions]] = -np.inf
         return values + self._sum.log_z[0] / self._power if self._sum else values
 
     def posteriors(self) -> Iterator[tuple[slice, JointPosterior]]:
@@ -197,8 +199,8 @@ class LogWeights:
         """Σ weight · ∇ψ."""
         total = np.zeros(self._weights.monomial_count)
         self._marginal.base.add_moments(self._batch.values_as(weights.dtype), weights, total)
-        for tally, positions in self._batch.outer_tallies():
-            tally.add_moments(positions, weights, self._batch.values, total)
+        for factor, positions in self._batch.outer_factors():
+            factor.add_moments(positions, weights, self._batch.values, total)
         if self._sum:
             self._sum.add_gradient(weights[None], total)
         return self._weights.pull(total)

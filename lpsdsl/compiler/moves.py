@@ -16,7 +16,8 @@ from lpsdsl.compiler.columns import SharedCoding, as_slice
 from lpsdsl.compiler.hidden import SumOut
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.compiler.shifts import Shifts
-from lpsdsl.schema import Rows, with_role
+from lpsdsl.patterns import Rows
+from lpsdsl.schema import with_role
 
 _ALL = slice(None)
 # Beyond this, memory matters more than the time that it takes to cast bytes.
@@ -120,28 +121,28 @@ class Moves:
 
     @cached_property
     def shifts(self) -> list[Shifts]:
-        """One for each of the marginal's tallies."""
-        tallies, states = self.batch.marginal.tallies, self.batch.rows.states
-        targets = self.targets() if tallies else states
-        pairs = zip(tallies, self.batch.positions, strict=True)
-        return [Shifts(tally, before, self.variables, targets, states) for tally, before in pairs]
+        """One for each of the marginal's total factors."""
+        total_factors, states = self.batch.marginal.total_factors, self.batch.rows.states
+        targets = self.targets() if total_factors else states
+        pairs = zip(total_factors, self.batch.positions, strict=True)
+        return [Shifts(factor, before, self.variables, targets, states) for factor, before in pairs]
 
     @cached_property
     def tabled(self) -> list[Shifts]:
         """The shifts of the totals that have tables, and no summed variable."""
-        return [self.shifts[number] for number in self.batch.marginal.outer if self.shifts[number].tally.tables]
+        return [self.shifts[number] for number in self.batch.marginal.outer if self.shifts[number].factor.tables]
 
     @cached_property
     def kinds_of_rows(self) -> tuple[Ints, Ints]:
         """`distinct_rows` by what the tables see of a row: its totals, and the variables of their cofactors."""
-        columns = np.concatenate([table.cofactor for shifts in self.tabled for table in shifts.tally.tables])
+        columns = np.concatenate([table.cofactor for shifts in self.tabled for table in shifts.factor.tables])
         given = self.batch.rows.states[:, np.unique(self.batch.marginal.columns.owners[columns])]
         return distinct_rows(np.column_stack([*(shifts.before for shifts in self.tabled), given]))
 
     @cached_property
     def possible(self) -> Flags | None:
         """Which moves lead to a possible row; None if there are no rules."""
-        if all(tally.allowed is None for tally in self.batch.marginal.tallies):
+        if all(factor.allowed is None for factor in self.batch.marginal.total_factors):
             return None
         possible = np.ones((self.count, self.shape[1]), bool)
         for shifts in self.shifts:
@@ -206,12 +207,12 @@ class Moves:
         field_map.add_derivative_moments(values, self.spread(by_field[:, 1:], part), total)
 
     def offsets(self, part: slice) -> Ints | None:
-        if (own := self.batch.offsets(part)) is None:
+        if (present := self.batch.offsets(part)) is None:
             return None
-        offsets = np.repeat(own[:, None], self.count + 1, axis=1)
+        offsets = np.repeat(present[:, None], self.count + 1, axis=1)
         for layers, number in zip(offsets, self.batch.marginal.inner, strict=True):
             layers[1:][self.shifts[number].moves] = self.shifts[number].reached(slice(0, self.count), part)
-        return offsets.reshape(len(own), -1)
+        return offsets.reshape(len(present), -1)
 
     def at(self, theta: Floats) -> Changes:
         return Changes(self, self.batch.marginal.weights.coefficients(theta))

@@ -14,7 +14,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 _STATES, _MOST_GROUPS = 64, 6
 
@@ -37,7 +37,12 @@ class PairTables:
     def of(kernels: Kernels) -> PairTables | None:
         """None unless all variables are visible and have few states, and the terms are single variables and pairs."""
         plain = len(kernels.visible) == len(kernels.variables) and kernels.columns.monomials.shape[1] == 2
-        if not plain or kernels.tallies or kernels.sizes.max() > _STATES or (kernels.columns.monomials[:, 0] < 0).any():
+        if (
+            not plain
+            or kernels.total_factors
+            or kernels.sizes.max() > _STATES
+            or (kernels.columns.monomials[:, 0] < 0).any()
+        ):
             return None
         groups: list[list[int]] = [[]]
         for variable in kernels.visible.tolist():

@@ -23,7 +23,7 @@ def describe_plan(kernels: Kernels) -> str:
     if linear := len(marginal.base.linear_positions):
         steps.append(("linear block", f"{linear:,} monomials, as a vector product"))
     steps += [(f"order {block.order} block", _describe_block(block)) for block in marginal.base.blocks]
-    if tabled := [tally for tally in kernels.tallies if tally.tables]:
+    if tabled := [factor for factor in kernels.total_factors if factor.tables]:
         rows, cells = sum(len(t.terms) for t in tabled), sum(t.values.size for t in tabled)
         steps.append(("totals", f"{len(tabled):,}, with {rows:,} statistics as tables of {cells:,} cells in all"))
     if kernels.space.restricted:

@@ -12,7 +12,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.columns import Columns
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 
 # BLAS multiplies a whole column in the time that a sparse product takes for this share of its entries.
 _DENSE_SHARE = 0.07

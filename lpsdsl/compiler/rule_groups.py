@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Flags, Ints
-from lpsdsl.compiler.tallies import Tally
+from lpsdsl.compiler.total_factors import TotalFactor
 from lpsdsl.elimination.diagram import Diagram
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.symbolic.totals import Addend
 
 _MOST_LISTED = 1 << 16
@@ -25,15 +25,15 @@ class RuleGroup:
     `free` marks the layers that the model predicts, and `variables` lists those.
     """
 
-    def __init__(self, tallies: Sequence[Tally], addends: Sequence[Addend], given: set[int]) -> None:
-        self.tallies, self.addends = tallies, addends
+    def __init__(self, total_factors: Sequence[TotalFactor], addends: Sequence[Addend], given: set[int]) -> None:
+        self.total_factors, self.addends = total_factors, addends
         self.free: Flags = np.array([isinstance(addend, int) and addend not in given for addend in addends])
         self.variables: Ints = np.array([addend for addend, free in zip(addends, self.free, strict=True) if free])
         layer = {addend: i for i, addend in enumerate(addends)}
         self._conditions = [
-            ({layer[addend]: steps for addend, steps in tally.total.addends.items()}, allowed)
-            for tally in tallies
-            if (allowed := tally.allowed) is not None
+            ({layer[addend]: steps for addend, steps in factor.total.addends.items()}, allowed)
+            for factor in total_factors
+            if (allowed := factor.allowed) is not None
         ]
         sizes = {i: len(step) for steps, _ in self._conditions for i, step in steps.items()}
         self.sizes = [sizes[i] for i in range(len(addends))]
@@ -63,13 +63,13 @@ class RuleGroup:
     def safe_states(self) -> Ints | None:
         """For each free layer a state that it can always change to, as 1 is for `sum(x) >= 2`; if all have one."""
         safe = [np.ones(size, bool) for size in self.sizes]
-        for tally, (steps, allowed) in zip(self.tallies, self._conditions, strict=True):
+        for factor, (steps, allowed) in zip(self.total_factors, self._conditions, strict=True):
             known: dict[bytes, Flags] = {}
             for i, step in steps.items():
                 if (key := step.tobytes()) not in known:
                     # Each row of this holds the positions that one sum of the other addends leads to.
                     lines = np.arange(len(allowed) - step.max())[:, None] + step
-                    meets = allowed[lines[tally.total.reachable[lines].all(axis=1)]]
+                    meets = allowed[lines[factor.total.reachable[lines].all(axis=1)]]
                     known[key] = np.asarray(meets[meets.any(axis=1)].all(axis=0))
                 safe[i] &= known[key]
         has_safe = all(step.any() for step, free in zip(safe, self.free, strict=True) if free)
@@ -126,15 +126,15 @@ def _first_cells(possible: Flags, axes: tuple[int, ...]) -> Ints:
     return np.where(possible, numbers, possible.size).min(axis=axes, keepdims=True)
 
 
-def rule_groups(tallies: Sequence[Tally], given: set[int]) -> Iterator[RuleGroup]:
+def rule_groups(total_factors: Sequence[TotalFactor], given: set[int]) -> Iterator[RuleGroup]:
     """Addends are met rule by rule, along the small rules first, so that few rules are half read at any layer."""
-    holders: dict[Addend, list[Tally]] = defaultdict(list)
-    tallies = sorted(tallies, key=lambda tally: len(tally.total.addends))
-    for tally in tallies:
-        for addend in tally.total.addends:
-            holders[addend].append(tally)
-    seen: set[Tally] = set()
-    for first in tallies:
+    holders: dict[Addend, list[TotalFactor]] = defaultdict(list)
+    total_factors = sorted(total_factors, key=lambda factor: len(factor.total.addends))
+    for factor in total_factors:
+        for addend in factor.total.addends:
+            holders[addend].append(factor)
+    seen: set[TotalFactor] = set()
+    for first in total_factors:
         if first in seen:
             continue
         members, waiting, addends = [], [first], dict[Addend, None]()
@@ -145,6 +145,6 @@ def rule_groups(tallies: Sequence[Tally], given: set[int]) -> Iterator[RuleGroup
                 addends[addend] = None
                 # A given variable is held, so it does not tie its rules together.
                 if isinstance(addend, int) and addend not in given:
-                    waiting += [tally for tally in holders[addend] if tally not in seen]
+                    waiting += [factor for factor in holders[addend] if factor not in seen]
                     seen.update(holders[addend])
         yield RuleGroup(members, list(addends), given)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks, sums_by
 from lpsdsl.compiler.columns import as_slice
-from lpsdsl.compiler.tallies import Tally
+from lpsdsl.compiler.total_factors import TotalFactor
 
 _CACHED_CELLS = 1 << 15
 
@@ -19,9 +19,9 @@ class Shifts:
     `variables` and `targets` describe all moves, and `states` is (rows, variables of the model).
     """
 
-    def __init__(self, tally: Tally, before: Ints, variables: Ints, targets: Ints, states: Ints) -> None:
-        total = tally.total
-        self.tally, self.before = tally, before
+    def __init__(self, factor: TotalFactor, before: Ints, variables: Ints, targets: Ints, states: Ints) -> None:
+        total = factor.total
+        self.factor, self.before = factor, before
         self._moves = np.flatnonzero(np.isin(variables, total.variables))
         self.moves, moved = as_slice(self._moves), variables[self._moves]
         steps, place = total.steps.astype(np.int32), np.searchsorted(total.variables, moved)[:, None]
@@ -48,12 +48,12 @@ class Shifts:
         return np.take_along_axis(self.after[:, part], self.kind[first:last, part], axis=0)
 
     def forbid(self, possible: Flags) -> None:
-        if self.tally.allowed is not None:
-            possible[self.moves] &= self.tally.allowed[self.after].take(self._flat)
+        if self.factor.allowed is not None:
+            possible[self.moves] &= self.factor.allowed[self.after].take(self._flat)
 
     def add_changes(self, coefficients: Floats, columns: Floats, changes: Floats) -> None:
-        tally, potentials = self.tally, self.tally.potentials(coefficients)
-        by_shift = tally.energies(potentials, self.after, columns) - tally.energies(potentials, self.before, columns)
+        factor, potentials = self.factor, self.factor.potentials(coefficients)
+        by_shift = factor.energies(potentials, self.after, columns) - factor.energies(potentials, self.before, columns)
         by_shift = by_shift.astype(changes.dtype, copy=False)
         if len(by_shift) == 2:
             # For a count of two-state variables, a product is several times faster than a look-up.
@@ -78,13 +78,13 @@ class Shifts:
     def add_moments(self, by_move: Floats, columns: Floats, total: Floats) -> None:
         """The transpose of `add_changes`."""
         by_shift = self.by_shift(by_move).astype(float, copy=False)
-        self.tally.add_moments(self.after, by_shift, columns, total)
-        self.tally.add_moments(self.before, -by_shift.sum(axis=0), columns, total)
+        self.factor.add_moments(self.after, by_shift, columns, total)
+        self.factor.add_moments(self.before, -by_shift.sum(axis=0), columns, total)
 
     def row_sums(self, by_move: Floats, columns: Floats, part: slice, power: int = 1) -> Floats:
         """Σ over each row's moves of weight · (the change of each term)^power, as (terms, rows of the part)."""
         before, columns = self.before[part], columns[:, part]
-        sums = np.zeros((len(self.tally.terms), len(before)))
+        sums = np.zeros((len(self.factor.terms), len(before)))
         for after, weights in zip(self.after[:, part], self.by_shift(by_move, part), strict=True):
-            sums += self.tally.differences(before, after[None], columns)[:, 0] ** power * weights
+            sums += self.factor.differences(before, after[None], columns)[:, 0] ** power * weights
         return sums

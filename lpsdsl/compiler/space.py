@@ -10,24 +10,25 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.rule_groups import RuleGroup, rule_groups
-from lpsdsl.compiler.tallies import Tally
+from lpsdsl.compiler.total_factors import TotalFactor
 from lpsdsl.elimination.diagram import Diagram
 from lpsdsl.errors import FitError, some_of
-from lpsdsl.schema import MISSING, Rows, with_role
+from lpsdsl.patterns import MISSING, Rows
+from lpsdsl.schema import with_role
 from lpsdsl.symbolic.structure import Structure
 
 
 class Space:
     """Without rules every row is possible. A method that takes `evidence` fills or counts its MISSING cells."""
 
-    def __init__(self, structure: Structure, tallies: Sequence[Tally], sizes: Ints) -> None:
+    def __init__(self, structure: Structure, total_factors: Sequence[TotalFactor], sizes: Ints) -> None:
         self._structure, self._sizes = structure, sizes
-        self._tallies = [tally for tally in tallies if tally.allowed is not None]
-        self.restricted = bool(self._tallies)
+        self._total_factors = [factor for factor in total_factors if factor.allowed is not None]
+        self.restricted = bool(self._total_factors)
 
     @cached_property
     def groups(self) -> list[RuleGroup]:
-        return list(rule_groups(self._tallies, set(with_role(self._structure.variables, "given").tolist())))
+        return list(rule_groups(self._total_factors, set(with_role(self._structure.variables, "given").tolist())))
 
     @cached_property
     def _unruled_sizes(self) -> Ints:
@@ -52,16 +53,16 @@ class Space:
 
     def describe(self, groups: Sequence[RuleGroup]) -> str:
         """The statements behind these groups, for a message."""
-        totals = {tally.total for group in groups for tally in group.tallies}
+        totals = {factor.total for group in groups for factor in group.total_factors}
         statements = dict.fromkeys(rule.statement for rule in self._structure.rules if rule.total in totals)
         return some_of(f"`{statement.text}`" for statement in statements)
 
     def possible(self, rows: Rows) -> Flags:
         """For rows that hold every variable that a rule tests."""
         possible = np.ones(len(rows), bool)
-        for tally in self._tallies:
-            assert tally.allowed is not None
-            possible &= tally.allowed[tally.total.positions(rows)]
+        for factor in self._total_factors:
+            assert factor.allowed is not None
+            possible &= factor.allowed[factor.total.positions(rows)]
         return possible
 
     def can_fill(self, evidence: Rows) -> Flags:
@@ -95,8 +96,8 @@ class Space:
         for group in self.groups:
             liked = group.states(wanted)
             if len(rows := np.flatnonzero((liked == MISSING).any(axis=0) | ~group.meets(liked))):
-                found = self.draw(group, group.states(evidence.take(rows)), liked[:, rows], rng)
-                states[np.ix_(rows, group.variables)] = found[group.free].T
+                drawn = self.draw(group, group.states(evidence.take(rows)), liked[:, rows], rng)
+                states[np.ix_(rows, group.variables)] = drawn[group.free].T
         return Rows(states, evidence.reals)
 
     def draw(self, group: RuleGroup, held: Ints, liked: Ints | None, rng: np.random.Generator) -> Ints:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
-from lpsdsl.compiler.tallies import Tally
+from lpsdsl.compiler.total_factors import TotalFactor
 from lpsdsl.symbolic.structure import Structure
 
 
@@ -19,17 +19,17 @@ class WeightMap:
     Here the rows of the tables count as monomials too, after those of `Columns.monomials`.
     """
 
-    def __init__(self, structure: Structure, tallies: Sequence[Tally]) -> None:
+    def __init__(self, structure: Structure, total_factors: Sequence[TotalFactor]) -> None:
         expansion = structure.expansion
         self.size = len(structure.free)
-        self.monomial_count = len(expansion.monomials) + sum(len(tally.terms) for tally in tallies)
+        self.monomial_count = len(expansion.monomials) + sum(len(factor.terms) for factor in total_factors)
         self.weight, self.monomial = expansion.weight, expansion.monomial
         self.coefficient = expansion.coefficient
         if structure.tables:
-            weight = np.concatenate([self.weight, *(tally.weights for tally in tallies)])
+            weight = np.concatenate([self.weight, *(factor.weights for factor in total_factors)])
             order = np.argsort(weight, kind="stable")
             self.weight = weight[order]
-            self.monomial = np.concatenate([self.monomial, *(tally.terms for tally in tallies)])[order]
+            self.monomial = np.concatenate([self.monomial, *(factor.terms for factor in total_factors)])[order]
             self.coefficient = np.append(self.coefficient, np.ones(len(weight) - len(self.coefficient)))[order]
         self.offset: Floats | float = 0.0
         if self.size < len(structure.fixed):
@@ -60,7 +60,7 @@ class WeightMap:
         return csc_array((self.coefficient, (self.weight, self.monomial)), (self.size, self.monomial_count))
 
     @cached_property
-    def own_weight(self) -> tuple[Ints, Floats]:
+    def sole_weight(self) -> tuple[Ints, Floats]:
         """For each monomial, the weight that moves it alone and is alone in moving it (or -1), and its coefficient."""
         alone = np.bincount(self.monomial, minlength=self.monomial_count)[self.monomial] == 1
         alone &= np.bincount(self.weight, minlength=self.size)[self.weight] == 1
@@ -72,7 +72,7 @@ class WeightMap:
     @cached_property
     def plain(self) -> bool:
         """Whether every weight has one monomial to itself."""
-        return int((self.own_weight[0] >= 0).sum()) == self.size
+        return int((self.sole_weight[0] >= 0).sum()) == self.size
 
     def restricted(self, monomials: Ints) -> Restriction:
         return Restriction(self, monomials)
@@ -85,7 +85,7 @@ class Restriction:
         self._matrix: Any = None
         self._scale: Floats | None = None
         if weight_map.plain:
-            weights, coefficients = weight_map.own_weight
+            weights, coefficients = weight_map.sole_weight
             self.kept = np.flatnonzero(weights[monomials] >= 0)
             self.monomials = monomials[self.kept]
             self.weights: Ints = weights[self.monomials]

@@ -12,7 +12,8 @@ from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import some_of
 from lpsdsl.parallel.long_patterns import LongPatterns
-from lpsdsl.schema import MISSING, Patterns, Variable
+from lpsdsl.patterns import MISSING, Patterns
+from lpsdsl.schema import Variable
 
 
 def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.data.cells import Cell, cell_of
-from lpsdsl.schema import state_dtype
+from lpsdsl.patterns import state_dtype
 
 # A code is a small number that stands for a cell's text within one column; the legend gives the text back.
 Legend = Mapping[int, Cell]

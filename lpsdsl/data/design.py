@@ -24,7 +24,7 @@ from lpsdsl.data.replicates import replicates_of
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import DataError, counted, some_of
-from lpsdsl.schema import MISSING, Design, Patterns, Rows
+from lpsdsl.patterns import MISSING, Design, Patterns, Rows
 
 
 def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remarks: Remarks) -> Patterns:

@@ -14,7 +14,7 @@ from lpsdsl.data.counting import block_tallies
 from lpsdsl.data.request import Request
 from lpsdsl.data.states import StateReader
 from lpsdsl.data.table import Places, Remarks
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,8 +31,9 @@ from lpsdsl.data.time.lags import patterns_in_time, seem_in_time, with_lags
 from lpsdsl.data.time.occasions import read_series
 from lpsdsl.errors import DataError, LpsdslWarning, counted, some_of
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.patterns import Patterns, Rows, Series
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import Declaration, Patterns, Role, Rows, Series, Time, Variable
+from lpsdsl.schema import Declaration, Role, Time, Variable
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.data.blocks import Column
 from lpsdsl.data.cells import shown
 from lpsdsl.errors import DataError
-from lpsdsl.schema import Replicates
+from lpsdsl.patterns import Replicates
 
 METHODS = "jk1, brr, fay=RHO, sdr or bootstrap"
 # Files round their weights, so equal factors differ in later digits.

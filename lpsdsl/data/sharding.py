@@ -22,7 +22,7 @@ from lpsdsl.data.table import Remarks
 from lpsdsl.parallel.long_patterns import LongPatterns, shard_count
 from lpsdsl.parallel.packed import Layout, Shard, compact, hashes, joined, merged
 from lpsdsl.parallel.shards import LocalShards, Shards
-from lpsdsl.schema import Design, Patterns, Rows
+from lpsdsl.patterns import Design, Patterns, Rows
 
 _CELLS_IN_PIECE, _ROWS_IN_BATCH, _ROWS_SHOWN = 1 << 22, 1 << 17, 1 << 10
 

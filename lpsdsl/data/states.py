@@ -30,7 +30,8 @@ from lpsdsl.data.values import (
 )
 from lpsdsl.data.words import is_non_answer
 from lpsdsl.errors import DataError, some_of
-from lpsdsl.schema import MISSING, Rows, Variable
+from lpsdsl.patterns import MISSING, Rows
+from lpsdsl.schema import Variable
 from lpsdsl.symbolic.names import quoted
 
 

@@ -18,7 +18,7 @@ from lpsdsl.data.cells import Cell
 from lpsdsl.data.counting import block_tallies
 from lpsdsl.data.states import StateReader, spread
 from lpsdsl.data.writing import beside
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 
 @dataclass(frozen=True, eq=False)

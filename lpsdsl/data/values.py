@@ -33,7 +33,8 @@ from lpsdsl.data.cells import (
 )
 from lpsdsl.data.numbers import BadCell
 from lpsdsl.errors import did_you_mean, some_of
-from lpsdsl.schema import MAX_LEVELS, MISSING, Domain
+from lpsdsl.patterns import MISSING
+from lpsdsl.schema import MAX_LEVELS, Domain
 from lpsdsl.symbolic.names import quoted, spelled
 
 _PAIRS = [(key(low), key(high), low, high) for low, high in TWO_STATE_SPELLINGS]

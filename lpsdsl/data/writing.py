@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lpsdsl.schema import MISSING, Rows, Variable
+from lpsdsl.patterns import MISSING, Rows
+from lpsdsl.schema import Variable
 
 if TYPE_CHECKING:
     import polars as pl

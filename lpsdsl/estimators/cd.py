@@ -13,8 +13,8 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
 from lpsdsl.inference.evidence import given_only
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.chains import Chains
-from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Operator, Solution
 
 CHAINS = 500

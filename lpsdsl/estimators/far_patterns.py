@@ -8,8 +8,8 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.halo import Halo
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import given_only
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.chains import Chains
-from lpsdsl.schema import Rows
 
 CHAINS = 200
 SWEEPS = 20

@@ -14,12 +14,12 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.budget import budget
-from lpsdsl.compiler.stars import MoveCurvature, move_gram, row_scores
+from lpsdsl.compiler.blankets import MoveCurvature, move_gram, row_scores
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.inference.design import Parts
 from lpsdsl.inference.strata import add_segment_sums, segment_maxima
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 from lpsdsl.solvers.problem import Point
 
 _MOST_LISTED_CELLS = 1 << 25
@@ -200,5 +200,5 @@ class HaloPoint(Point):
                 hessian += cross + cross.T
         hessian -= (with_intercepts / self._intercept_bends) @ with_intercepts.T
         if self._changes:
-            return hessian + move_gram(sample.moves, halo.kernels.stars, MoveCurvature(self._reached))
+            return hessian + move_gram(sample.moves, halo.kernels.blankets, MoveCurvature(self._reached))
         return hessian + self._psi.curvature_matrix(self._slopes)

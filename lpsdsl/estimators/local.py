@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.compiler.blankets import MoveCurvature, move_gram, row_scores
 from lpsdsl.compiler.moves import Moves
-from lpsdsl.compiler.stars import MoveCurvature, move_gram, row_scores
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.inference.design import Parts
 from lpsdsl.solvers.problem import Point
@@ -61,7 +61,7 @@ class LocalObjective(Objective):
             self.dense = False
         elif kernels.linear:
             each = kernels.sizes[kernels.visible] - 1
-            work = float(kernels.star_sizes.astype(float) ** 2 @ each) * len(sample.patterns)
+            work = float(kernels.blanket_sizes.astype(float) ** 2 @ each) * len(sample.patterns)
             self.dense = kernels.size <= 50 or work <= 2e9
         else:
             self.dense = kernels.size <= 60 or _can_list_moves(sample)
@@ -116,7 +116,7 @@ class LocalPoint(Point):
     def hessian(self) -> Floats:
         kernels = self.sample.kernels
         if kernels.linear:
-            return move_gram(self.moves, kernels.stars, self.exact_curvature)
+            return move_gram(self.moves, kernels.blankets, self.exact_curvature)
         if not _can_list_moves(self.sample):
             return super().hessian()
         before, after, slopes = self.sample.batch.at(self.theta), self.moves.listed.at(self.theta), self.slopes()

@@ -12,7 +12,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.inference.design import Parts
-from lpsdsl.schema import Subsample
+from lpsdsl.patterns import Subsample
 from lpsdsl.solvers.problem import Point
 
 _LARGEST_DENSE = 2_500

@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import blank
-from lpsdsl.schema import MISSING, Patterns
+from lpsdsl.patterns import MISSING, Patterns
 from lpsdsl.symbolic.basis import canonical_basis
 
 MAX_SLOTS = 5_000
@@ -68,7 +68,7 @@ class Margins:
         lowering it without end harms no row.
         """
         plain, first, second = self._places
-        owner, coefficient = self.kernels.weights.own_weight
+        owner, coefficient = self.kernels.weights.sole_weight
         owner, coefficient = owner[plain], coefficient[plain]
         usable = (owner >= 0) & np.append(loose, False)[owner]
         lacking = np.ones((self._terms, self._terms), np.float32)
@@ -145,7 +145,7 @@ class Margins:
         plain, by_monomial = self._places[0], self._by_monomial(self._indicators, singles, pairs)
         weights = self.kernels.weights
         if weights.plain:
-            owner, coefficient = weights.own_weight
+            owner, coefficient = weights.sole_weight
             return (by_monomial / coefficient[plain])[np.argsort(owner[plain])]
         from scipy.sparse.linalg import splu
 
@@ -169,7 +169,7 @@ def _joint_counts(block: Sample, starts: Ints) -> Floats:
 
 
 def _rows_by_total(block: Sample, number: int) -> Ints:
-    total = block.kernels.tallies[number].total
+    total = block.kernels.total_factors[number].total
     return np.bincount(total.positions(block.patterns.rows), minlength=total.size)
 
 
@@ -192,16 +192,19 @@ def unseen_cells(sample: Sample, loose: Flags) -> Flags:
 def _empty_totals(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     """The weights of tables whose statistic is at its least on every row, or at its greatest."""
     kernels, direction = sample.kernels, np.zeros(len(loose))
-    for number, tally in enumerate(kernels.tallies):
-        if tally.tables and not sample.patterns.summed(_rows_lacking, tally.total.variables):
-            owner, coefficient = kernels.weights.own_weight[0][tally.terms], kernels.weights.own_weight[1][tally.terms]
-            can_occur = tally.total.reachable & (True if tally.allowed is None else tally.allowed)
+    for number, factor in enumerate(kernels.total_factors):
+        if factor.tables and not sample.patterns.summed(_rows_lacking, factor.total.variables):
+            owner, coefficient = (
+                kernels.weights.sole_weight[0][factor.terms],
+                kernels.weights.sole_weight[1][factor.terms],
+            )
+            can_occur = factor.total.reachable & (True if factor.allowed is None else factor.allowed)
             values, seen = (
-                tally.values[:, can_occur],
-                tally.values[:, sample.summed(_rows_by_total, number) > 0],
+                factor.values[:, can_occur],
+                factor.values[:, sample.summed(_rows_by_total, number) > 0],
             )
             side = (seen.min(axis=1) == values.max(axis=1)) * 1.0 - (seen.max(axis=1) == values.min(axis=1))
-            lone = np.append(loose, False)[owner] & (tally.cofactors < 0).all(axis=1) & (side != 0)
+            lone = np.append(loose, False)[owner] & (factor.cofactors < 0).all(axis=1) & (side != 0)
             direction[owner[lone]] = side[lone] / (coefficient[lone] * np.ptp(values[lone], axis=1))
     return direction != 0, direction
 
@@ -211,7 +214,7 @@ def _empty_margins(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     kernels, states = sample.kernels, sample.pilot.patterns.rows.states
     sizes = kernels.sizes[kernels.visible]
     if loose.any() and sizes.sum() <= MAX_SLOTS and not sample.has_gaps:
-        coupled = (kernels.anatomy.degrees(kernels.visible)[loose] > 1).any()
+        coupled = (kernels.statistics.degrees(kernels.visible)[loose] > 1).any()
         seen = (np.bincount(states[:, v], minlength=kernels.sizes[v]).all() for v in kernels.visible)
         if coupled or not all(seen):
             # A cell that a subsample fills is not empty.

@@ -58,5 +58,5 @@ def staying(sample: Sample) -> Floats:
     )
     features = kernels.joint.on(rows).at(np.zeros(kernels.size)).whole_jacobian().T.reshape(count, count, -1)
     features = (features - features.mean(axis=1, keepdims=True)).reshape(len(rows), -1)
-    features *= kernels.anatomy.degrees(kernels.visible) == 0
+    features *= kernels.statistics.degrees(kernels.visible) == 0
     return np.linalg.lstsq(features, 2 * (np.eye(count) - 1 / count).ravel())[0]

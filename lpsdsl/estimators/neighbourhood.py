@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 
 class Keys:

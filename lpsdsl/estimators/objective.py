@@ -19,7 +19,7 @@ from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.strata import Strata
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.parallel.long_patterns import as_long
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 from lpsdsl.solvers.problem import Point
 
 

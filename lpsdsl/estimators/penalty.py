@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 from lpsdsl.solvers.groups import Lasso
 from lpsdsl.solvers.problem import Operator, Point
 

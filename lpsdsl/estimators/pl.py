@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.compiler.stars import MoveCurvature
+from lpsdsl.compiler.blankets import MoveCurvature
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.local import LocalObjective, LocalPoint
 from lpsdsl.estimators.objective import Sample

@@ -13,8 +13,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, sums_by
 from lpsdsl.budget import budget
+from lpsdsl.compiler.blankets import blanket_blocks
 from lpsdsl.compiler.pair_sums import pair_work
-from lpsdsl.compiler.stars import star_blocks
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.solvers.problem import Operator
@@ -45,7 +45,7 @@ def preconditioner(point: PseudoLikelihoodPoint, precision: Floats, rough: bool)
     if not kernels.space.connected:
         # Single changes then see too little, and the same model without its rules has a like curvature.
         point = PseudoLikelihoodPoint(Sample(kernels.unrestricted, sample.patterns), point.theta, point.shares)
-    squares = kernels.star_sizes.astype(float) ** 2
+    squares = kernels.blanket_sizes.astype(float) ** 2
     work = float(squares @ (kernels.sizes[kernels.visible] - 1)) * len(sample.patterns)
     fits = budget().can_keep(squares.sum(), _MOST_BLOCK_ENTRIES)
     if kernels.columns.monomials.shape[1] == 2 and fits:
@@ -58,12 +58,12 @@ def preconditioner(point: PseudoLikelihoodPoint, precision: Floats, rough: bool)
 
 
 def _by_blocks(point: PseudoLikelihoodPoint, ridge: Floats, rough: bool) -> Operator:
-    stars, size = point.sample.kernels.stars, len(ridge)
-    sharers = np.bincount(np.concatenate([star.weights for star in stars.values()]), minlength=size)
+    blankets, size = point.sample.kernels.blankets, len(ridge)
+    sharers = np.bincount(np.concatenate([blanket.weights for blanket in blankets.values()]), minlength=size)
     by_width, links = defaultdict(list), []
     curvature = point.rough_curvature if rough else point.exact_curvature
-    for variable, block in star_blocks(point.moves, stars, curvature):
-        weights = stars[variable].weights
+    for variable, block in blanket_blocks(point.moves, blankets, curvature):
+        weights = blankets[variable].weights
         block.flat[:: len(block) + 1] *= 1 + (1e-5 if rough else 1e-12)
         block.flat[:: len(block) + 1] += ridge[weights] / sharers[weights]
         unshared = sharers[weights] == 1
@@ -112,7 +112,7 @@ def _column_variances(point: PseudoLikelihoodPoint) -> Floats:
 def _by_diagonal(point: PseudoLikelihoodPoint, ridge: Floats) -> Operator:
     batch = point.moves.batch
     weights, base = batch.marginal.weights, batch.marginal.base
-    owner, coefficient = weights.own_weight
+    owner, coefficient = weights.sole_weight
     values, variances = batch.values_as(np.float32), _column_variances(point)
     totals = variances.sum(axis=1, dtype=float)
     diagonal = np.zeros(weights.monomial_count)
@@ -120,11 +120,11 @@ def _by_diagonal(point: PseudoLikelihoodPoint, ridge: Floats) -> Operator:
     for shifts in point.moves.tabled:
         # For a variable with several moves this is an upper bound.
         bends = point.rough_curvature.diagonal
-        for part in chunks(len(batch.rows), len(shifts.tally.terms)):
-            diagonal[shifts.tally.terms] += shifts.row_sums(bends, batch.values, part, power=2).sum(axis=1)
+        for part in chunks(len(batch.rows), len(shifts.factor.terms)):
+            diagonal[shifts.factor.terms] += shifts.row_sums(bends, batch.values, part, power=2).sum(axis=1)
     monomials = batch.marginal.columns.monomials
     single = np.count_nonzero(monomials >= 0, axis=1) <= 1
-    main, main_coefficient = point.sample.kernels.anatomy.main_effects
+    main, main_coefficient = point.sample.kernels.statistics.main_effects
     stiffness = totals + ridge[main] / main_coefficient**2
     links = [(np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0))]
     for block in base.blocks:

@@ -19,7 +19,7 @@ from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.inference.completions import Completions
 from lpsdsl.inference.design import Parts
 from lpsdsl.inference.strata import segment_softmax
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.solvers.problem import Point
 
 DEFAULT_GAMMA = 0.1

@@ -1,13 +1,13 @@
 """The likelihood of two-state variables that are independent given the others: logistic regressions, side by side.
 
 The kinetic Ising model is one. With predictors C (predictors, rows) and slopes W (variables, predictors), all log odds
-are the one product W·C. On 100 cells a fit takes a fifth of the general likelihood's time.
+are the one product W·C. The general likelihood would sum log Z for each row.
 """
 
 from __future__ import annotations
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -41,15 +41,23 @@ class _Layout:
         self.shape = len(self.responses), len(first)
 
 
+_layout_of = lru_cache(maxsize=4)(_Layout)
+
+
 def are_regressions(sample: Sample) -> bool:
     """Whether each weight is one slope of one variable, and the slopes fill a fair part of W."""
     kernels, columns = sample.kernels, sample.kernels.columns
-    if kernels.size < _FEWEST_WEIGHTS or not kernels.linear or kernels.psi.tallies or not kernels.psi.weights.plain:
+    if (
+        kernels.size < _FEWEST_WEIGHTS
+        or not kernels.linear
+        or kernels.psi.total_factors
+        or not kernels.psi.weights.plain
+    ):
         return False
     return (
         bool((columns.of(kernels.visible)[columns.monomials].sum(axis=1) == 1).all())
         and all(group.flips for group in columns.codings_of(kernels.visible))
-        and math.prod(_Layout(kernels).shape) <= 4 * kernels.size
+        and math.prod(_layout_of(kernels).shape) <= 4 * kernels.size
         and not sample.has_gaps
     )
 
@@ -62,7 +70,7 @@ class Regressions(Objective):
     def __init__(self, sample: Sample) -> None:
         super().__init__(sample)
         columns, rows = self.kernels.columns, sample.patterns.rows
-        self.on_block, self.layout, self.weights = Regressions, _Layout(self.kernels), self.kernels.psi.weights
+        self.on_block, self.layout, self.weights = Regressions, _layout_of(self.kernels), self.kernels.psi.weights
         # What a monomial gains from state 0 to state 1 of its variable.
         self.rise = np.diff([columns.tables[column] for column in self.layout.responses])[self.layout.variable, 0]
         self.single = products(columns.evaluate(rows, np.float32), self.layout.predictors)
@@ -140,7 +148,7 @@ class _RegressionsPoint(Point):
         return risk.by_weight(moments)
 
     def hessian(self) -> Floats:
-        risk, (weights, coefficients) = self._risk, self._risk.weights.own_weight
+        risk, (weights, coefficients) = self._risk, self._risk.weights.sole_weight
         hessian = np.zeros((len(self.theta), len(self.theta)))
         for variable in range(risk.layout.shape[0]):
             terms = np.flatnonzero((risk.layout.variable == variable) & (weights >= 0))
@@ -151,7 +159,7 @@ class _RegressionsPoint(Point):
 
     def preconditioner(self, precision: Floats) -> Operator:
         """Each variable weighs the predictors' means by its own variances, but all share one covariance."""
-        risk, (weights, coefficients) = self._risk, self._risk.weights.own_weight
+        risk, (weights, coefficients) = self._risk, self._risk.weights.sole_weight
         pairs = zip(risk.parts, self._single, strict=True)
         sums = np.sum([variances @ risk.single[:, part].T for part, variances in pairs], 0, float)
         free = weights >= 0

@@ -29,7 +29,7 @@ from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.parallel.memory import shortage
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 # `lps` stands in for the maximum of the likelihood if its total log-likelihood is this close.
 TOLERATED_GAP = 0.05

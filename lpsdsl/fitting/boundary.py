@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.listing import whole_table
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 _MOST_ENTRIES, _MOST_IN_PROGRAM = 1 << 24, 1 << 20
 _FLAT = 1e-11

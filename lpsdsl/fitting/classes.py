@@ -22,7 +22,7 @@ from lpsdsl.inference.markov import answered
 from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.latent.blocks import blocks_of
 from lpsdsl.latent.mixture import Mixture
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 # Where covariates act on the items, profiles are averaged over about this many pairs of a stratum and a figure.
 _MOST_PROFILE_ROWS = 400_000
@@ -84,7 +84,7 @@ class _Events:
 
 def _has_direct_effects(kernels: Kernels) -> bool:
     """Whether given variables act on the items, and not only through the class."""
-    links, structure = kernels.anatomy.links, kernels.structure
+    links, structure = kernels.statistics.links, kernels.structure
     direct = (np.isin(links, kernels.given).any(axis=1) & np.isin(links, kernels.visible).any(axis=1)).any()
     return bool(direct or (len(kernels.given) and (structure.tables or structure.rules)))
 
@@ -130,20 +130,20 @@ def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None =
     shares = _occupancy(record, sample) if sample.is_markov else _shares(record, sample, classes)
     profiles = _profiles(record, kernels, _Events(kernels, thinned, *np.array(alone + pairs).swapaxes(0, 1)), thinned)
     states = np.argsort(-shares.estimate.round(9), kind="stable")
-    effects = np.flatnonzero(kernels.anatomy.degrees(kernels.given))
-    effects = effects[np.argsort(kernels.anatomy.degrees(kernels.visible)[effects], kind="stable")]
-    direct, on_class = _has_direct_effects(kernels), effects[kernels.anatomy.degrees(kernels.visible)[effects] == 0]
+    effects = np.flatnonzero(kernels.statistics.degrees(kernels.given))
+    effects = effects[np.argsort(kernels.statistics.degrees(kernels.visible)[effects], kind="stable")]
+    direct, on_class = _has_direct_effects(kernels), effects[kernels.statistics.degrees(kernels.visible)[effects] == 0]
     transitions = _transitions(record, sample, np.array(alone).swapaxes(0, 1), states) if sample.is_markov else None
     # The table of transitions says what their weights would, though the effects on the class must allow for them.
     covariates = (
-        kernels.anatomy.degrees(
+        kernels.statistics.degrees(
             np.setdiff1d(kernels.given, [-1 if (lag := kernels.structure.hidden_lag) is None else lag])
         )
         > 0
     )
     shown = covariates[on_class]
     over_all = _effects_on_class(kernels, record, thinned, on_class) if direct else None
-    effects = effects[covariates[effects] | (kernels.anatomy.degrees(kernels.visible)[effects] > 0)]
+    effects = effects[covariates[effects] | (kernels.statistics.degrees(kernels.visible)[effects] > 0)]
     return ClassTable(
         tuple(states.tolist()),
         Probabilities(*(figure[states] for figure in vars(shares).values())),

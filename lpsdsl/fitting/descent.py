@@ -18,7 +18,7 @@ from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.options import FitOptions, flag
 from lpsdsl.parallel.threads import side_by_side
-from lpsdsl.schema import MISSING
+from lpsdsl.patterns import MISSING
 from lpsdsl.solvers.lbfgs import descend
 from lpsdsl.solvers.problem import Point, Solution
 

@@ -11,7 +11,7 @@ from lpsdsl.fitting.checks.coverage import Coverage
 from lpsdsl.fitting.forecast import Forecast, forecast
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.options import NAMES, FitOptions
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 
 @dataclass(frozen=True)

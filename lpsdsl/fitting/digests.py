@@ -14,7 +14,8 @@ from lpsdsl.budget import budget
 from lpsdsl.data.cells import key
 from lpsdsl.parallel.long_patterns import as_long
 from lpsdsl.parallel.packed import Layout, hashes
-from lpsdsl.schema import MISSING, Patterns, Variable, state_dtype, with_role
+from lpsdsl.patterns import MISSING, Patterns, state_dtype
+from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.structure import hidden_lag
 
 

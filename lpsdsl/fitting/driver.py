@@ -39,7 +39,7 @@ from lpsdsl.fitting.uncertainty.subsamples import require_stability, with_stabil
 from lpsdsl.inference.family import sketch_family
 from lpsdsl.inference.markov import answered, is_start
 from lpsdsl.parallel.tasks import Mapper, in_turn
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 MOST_CLASSES = 200
 

@@ -15,7 +15,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.boundary import cells_in_all, lost_degrees
 from lpsdsl.fitting.hidden.identification import generic_rank
 from lpsdsl.fitting.missing import rows_answered
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 # A χ² statistic whose mean is too high by this part of its standard deviation rejects 6.5% at a nominal 5%.
 TOLERATED_BIAS = 0.15

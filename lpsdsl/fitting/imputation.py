@@ -15,8 +15,8 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.starts import independent_start, random_start
 from lpsdsl.inference.evidence import opened
+from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.sampling.chains import Chains
-from lpsdsl.schema import MISSING, Patterns, Rows
 
 # Each incomplete row is filled in so many times, unless that makes too many rows.
 IMPUTATIONS, _MOST_DRAWS = 5, 500_000
@@ -63,7 +63,7 @@ def imputed(sample: Sample, seed: int = 0) -> Sample:
     chains = Chains(kernels, theta, patterns.rows.take(np.repeat(np.arange(len(draws)), draws)), rng)
     # Under a standard normal prior on the interactions, few rows cannot make an imputation certain.
     penalty = Penalty.of(sample)
-    tight = (kernels.anatomy.orders > 1) & ~penalty.covers
+    tight = (kernels.statistics.orders > 1) & ~penalty.covers
     precision = np.where(tight, sample.scale**2 / sample.resolution, penalty.softened(sample).precision)
     penalty = replace(penalty, precision=precision)
     for rounds_left in range(_rounds(sample), -1, -1):

@@ -12,7 +12,8 @@ from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import DataError, LpsdslWarning, some_of
 from lpsdsl.inference.markov import answered
-from lpsdsl.schema import MISSING, Patterns, Rows, with_role
+from lpsdsl.patterns import MISSING, Patterns, Rows
+from lpsdsl.schema import with_role
 
 
 def amount(rows: float) -> str:

@@ -18,7 +18,8 @@ from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import covariance_root
 from lpsdsl.inference.design import design_covariance
 from lpsdsl.inference.tails import chi_squared_tail, f_tail
-from lpsdsl.schema import Patterns, Rows, Variable
+from lpsdsl.patterns import Patterns, Rows
+from lpsdsl.schema import Variable
 
 # In standard errors of θ.
 _STEP = 1e-4

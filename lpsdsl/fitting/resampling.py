@@ -13,7 +13,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.schema import Design, Patterns, Replicates
+from lpsdsl.patterns import Design, Patterns, Replicates
 
 FOLDS = 5
 _MOST_ROWS = float(1 << 53)
@@ -120,7 +120,7 @@ def _redrawn(design: Design, parts: Floats | Ints, rng: np.random.Generator) -> 
         members, stratum = np.ones(len(first)), design.stratum[first]
     drawn, order = np.zeros(len(members)), np.argsort(stratum, kind="stable")
     present, starts = np.unique(stratum[order], return_index=True)
-    for size, own in zip(design.sizes[present].tolist(), np.split(order, starts[1:]), strict=True):
+    for size, within in zip(design.sizes[present].tolist(), np.split(order, starts[1:]), strict=True):
         # The last outcome is a cluster that has no entry.
-        drawn[own] = rng.multinomial(size - 1, np.append(members[own] / size, 0.0))[:-1] * size / (size - 1)
+        drawn[within] = rng.multinomial(size - 1, np.append(members[within] / size, 0.0))[:-1] * size / (size - 1)
     return drawn.reshape(parts.shape) if design.cluster is None else parts * drawn[place]

@@ -36,7 +36,7 @@ _NEARLY_BEST, _MOST_RIVALS = 20.0, 2
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class Minimum:
     """The best of `starts` runs, of which `reached` came to its value. `rivals` are other minima nearly as low."""
 
     solution: Solution
@@ -90,13 +90,13 @@ class StartSearch:
             return 10, 4
         return 3, 2 if kernels.size <= 300 else 1
 
-    def run(self, first: Floats | None, rng: np.random.Generator, mapper: Mapper) -> Found:
+    def run(self, first: Floats | None, rng: np.random.Generator, mapper: Mapper) -> Minimum:
         """Starts at `first`, if that is given, and at random. Unless told how often, goes on until two starts agree."""
         sample, em = self.objective.sample, self._whole_em
         count, rounds = self._plan(first is not None)
         if count == 1 and first is not None and not em:
             saturated = not sample.kernels.linear and np.abs(first * sample.scale).max(initial=0.0) > _SATURATED
-            return Found(self._solved(self._descended(first) if saturated else first))
+            return Minimum(self._solved(self._descended(first) if saturated else first))
         runs: list[Solution] = []
         for _ in range(rounds):
             starts = [] if first is None else [em.near(first) if em else first]
@@ -122,7 +122,7 @@ class StartSearch:
         if self.objective.has_classes:
             polished = self._solved(in_order(sample, None, best.theta) if em and first is None else best.theta)
             best = replace(polished, iterations=polished.iterations + best.iterations)
-        return Found(best, len(runs), max(reached, 1), tuple(rivals[:_MOST_RIVALS]))
+        return Minimum(best, len(runs), max(reached, 1), tuple(rivals[:_MOST_RIVALS]))
 
     def _solved(self, start: Floats) -> Solution:
         return solve(self.objective, self.penalty, start, self.options.tol, self.options.max_iter, self.roughly)

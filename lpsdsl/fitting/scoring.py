@@ -11,7 +11,7 @@ from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.fitting.missing import rows_answered
 from lpsdsl.inference.likelihood import Likelihood
 from lpsdsl.inference.log_sums import LogSums
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,7 @@ def independent_start(sample: Sample) -> Floats:
     sample = sample.pilot
     kernels, states = sample.kernels, sample.patterns.rows.states
     theta = np.zeros(kernels.size)
-    owner, coefficient = kernels.anatomy.main_effects
+    owner, coefficient = kernels.statistics.main_effects
     for coding in kernels.columns.codings_of(kernels.visible):
         size = len(coding.table)
         shares = np.array([np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] for v in coding.variables])
@@ -45,7 +45,7 @@ def random_start(sample: Sample, rng: np.random.Generator) -> Floats:
     kernels = sample.kernels
     spread = np.full(kernels.size, 0.3 if kernels.linear else 0.0)
     if not kernels.linear:
-        spread[kernels.anatomy.degrees(kernels.hidden) > 0] = 1.0
+        spread[kernels.statistics.degrees(kernels.hidden) > 0] = 1.0
         spread *= min(0.5, 1.0 / np.sqrt(max(len(kernels.visible), len(kernels.hidden))))
     theta = independent_start(sample) + spread * rng.standard_normal(kernels.size) / sample.scale
     return theta + staying(sample) if sample.is_markov else theta

@@ -16,10 +16,10 @@ from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.inference.sampler import Sampler
+from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.annealing import anneal, find_path, log_mean
 from lpsdsl.sampling.chains import Chains
-from lpsdsl.schema import MISSING, Patterns, Rows
 
 _CHAINS = 256
 # Bounds further apart than this, beyond their errors, say little about a likelihood.

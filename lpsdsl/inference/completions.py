@@ -14,7 +14,7 @@ from lpsdsl.compiler.marginal import Batch
 from lpsdsl.inference.evidence import by_open_cells, given_only, opened
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
 from lpsdsl.latent.mixture import Mixture
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 
 
 def completion_counts(kernels: Kernels, rows: Rows) -> Floats:

@@ -14,7 +14,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, sums_by
 from lpsdsl.inference.strata import add_segment_sums
-from lpsdsl.schema import Design
+from lpsdsl.patterns import Design
 from lpsdsl.solvers.symmetric import Gram
 
 # Values for every pattern, in parts: the positions of some patterns, and their values as (figures, those patterns).

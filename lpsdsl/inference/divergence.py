@@ -16,8 +16,8 @@ from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.log_sums import log_sums
-from lpsdsl.inference.matching import Matching, own_terms
-from lpsdsl.schema import Rows
+from lpsdsl.inference.matching import Matching, terms_of
+from lpsdsl.patterns import Rows
 
 _DRAWS = 32_000
 
@@ -51,7 +51,7 @@ def divergence(p: Side, q: Side, rng: np.random.Generator) -> tuple[float, float
 
 
 def _is_polynomial(kernels: Kernels) -> bool:
-    return kernels.linear and not kernels.tallies
+    return kernels.linear and not kernels.total_factors
 
 
 def _log_weights(side: Side) -> Floats:
@@ -87,7 +87,7 @@ def _by_moments(p: Side, q: Side, matching: Matching) -> float | None:
     """Both log weights are linear in the monomials, so p's means of those are all that it takes."""
     if not all(known.is_exact(side.kernels.partition, 1) for side in (p, q)):
         return None
-    keys = own_terms(p.kernels, p.kernels.partition.field_map.summed_monomials)
+    keys = terms_of(p.kernels, p.kernels.partition.field_map.summed_monomials)
     mine = dict(zip(keys, p.fields()[:, 0].tolist(), strict=True))
     theirs = matching.terms(q.kernels.partition.field_map.summed_monomials, q.fields()[:, 0])
     keys = sorted((mine.keys() | theirs.keys()) - {()})

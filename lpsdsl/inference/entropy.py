@@ -19,8 +19,8 @@ from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.listing import can_list, unfixed
 from lpsdsl.inference.log_sums import log_sums
 from lpsdsl.inference.queries import posteriors
+from lpsdsl.patterns import Rows
 from lpsdsl.progress import task
-from lpsdsl.schema import Rows
 
 _DRAWS = 1 << 16
 # Draws whose log weights lie within this of each other are still worth several hundred equal ones.

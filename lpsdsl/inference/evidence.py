@@ -11,7 +11,7 @@ from lpsdsl.arrays import Ints, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Marginal
-from lpsdsl.schema import MISSING, Rows, state_dtype
+from lpsdsl.patterns import MISSING, Rows, state_dtype
 
 
 def is_exact(marginal: Marginal, rows: int) -> bool:

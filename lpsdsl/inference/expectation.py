@@ -20,8 +20,8 @@ from lpsdsl.inference.completions import completed, completion_counts
 from lpsdsl.inference.listing import psi_is_cheap
 from lpsdsl.inference.sampler import BLOCK_CELLS, Sampler, Starts
 from lpsdsl.inference.strata import segment_softmax
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
-from lpsdsl.schema import MISSING, Rows
 
 _BATCHES = 32
 

@@ -14,7 +14,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.inference.sampler import Sampler
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.patterns import Patterns, Rows
 
 _PAIRS, _EXACT_DRAWS = 4_000, 4_096
 

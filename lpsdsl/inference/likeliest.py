@@ -11,10 +11,10 @@ from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.sequences import row_log_weights
+from lpsdsl.patterns import Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.layout import sweep_seconds
-from lpsdsl.schema import Rows
 
 MOST_ROWS = 10_000
 _CHAINS, _SWEEPS, _FEWEST_SWEEPS = 64, 600, 60

@@ -18,9 +18,9 @@ from lpsdsl.inference.completions import Source, completion_counts, observed_par
 from lpsdsl.inference.log_sums import BRIDGE_DRAWS, LogSums, annealed, bridged, log_sums, sampled_log_sums
 from lpsdsl.inference.markov import Occasions, answered
 from lpsdsl.inference.strata import Strata
+from lpsdsl.patterns import Patterns, Rows
 from lpsdsl.sampling.allocation import Allocation
 from lpsdsl.sampling.settling import Settled
-from lpsdsl.schema import Patterns, Rows
 
 # Where chains are at hand, the completions of a row are listed only if there are so few.
 _FEW_COMPLETIONS = 64

@@ -10,7 +10,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.inference import evidence as known
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 
 def unfixed(kernels: Kernels, theta: Floats) -> tuple[Kernels, Floats]:

@@ -13,6 +13,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.sampler import for_chains
+from lpsdsl.patterns import Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import chain_count
 from lpsdsl.sampling.annealing import anneal, find_path, log_mean, representatives
@@ -21,7 +22,6 @@ from lpsdsl.sampling.chains import Chains, dispersed_starts, starting_rows
 from lpsdsl.sampling.layout import sweep_seconds
 from lpsdsl.sampling.proposal import is_autoregressive
 from lpsdsl.sampling.settling import Settled, settle
-from lpsdsl.schema import Rows
 
 BRIDGE_DRAWS, _BRIDGE_DRAWS_EACH = 1 << 15, 32
 _CHAINS, _FEWEST_CHAINS, _FEWEST_CHAINS_EACH, _CELLS = 1024, 64, 8, 1 << 17

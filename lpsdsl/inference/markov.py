@@ -19,7 +19,7 @@ from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import Source, observed_parts, partition_on
 from lpsdsl.latent.forward_backward import Layout, Pass, affine_scan
 from lpsdsl.latent.mixture import Mixture
-from lpsdsl.schema import MISSING, Patterns, Rows
+from lpsdsl.patterns import MISSING, Patterns, Rows
 
 
 def with_held_class(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:

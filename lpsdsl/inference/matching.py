@@ -14,7 +14,8 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, some_of
-from lpsdsl.schema import Rows, Variable
+from lpsdsl.patterns import Rows
+from lpsdsl.schema import Variable
 from lpsdsl.symbolic.algebra import in_basis
 from lpsdsl.symbolic.totals import Addend, Total
 
@@ -29,7 +30,7 @@ class Matching:
     """
 
     def __init__(self, ours: Kernels, other: Kernels, name: Callable[[Variable], str]) -> None:
-        self.own, self.other = ours, other
+        self.ours, self.other = ours, other
         mine, theirs = ({name(k.variables[v]) for v in k.visible} for k in (ours, other))
         if mine != theirs:
             raise FitError(f"only one of the models has the visible variable {some_of(sorted(mine ^ theirs))}")
@@ -68,7 +69,7 @@ class Matching:
         addends: dict[Addend, Ints] = {}
         for addend, steps in total.addends.items():
             variable = addend if isinstance(addend, int) else addend.variable
-            partner = self.partner.get(variable, len(self.own.variables) + variable)
+            partner = self.partner.get(variable, len(self.ours.variables) + variable)
             if isinstance(addend, int):
                 addends[partner] = steps[self.states[variable]] if variable in self.states else steps
             else:
@@ -81,7 +82,7 @@ class Matching:
 
     def _column(self, column: int) -> list[tuple[int, float]]:
         """One of `other`'s Basis columns as a sum of `own`'s; -1 is the constant."""
-        mine, theirs = self.own.columns.basis, self.other.columns.basis
+        mine, theirs = self.ours.columns.basis, self.other.columns.basis
         variable, foreign = int(theirs.owners[column]), [(len(mine.owners) + column, 1.0)]
         if (partner := self.partner.get(variable)) is None:
             return foreign
@@ -96,7 +97,7 @@ class Matching:
         return [(first + i - 1 if i else -1, factor) for i, factor in enumerate(factors) if abs(factor) > 1e-12]
 
 
-def own_terms(kernels: Kernels, monomials: Ints) -> list[tuple[int, ...]]:
+def terms_of(kernels: Kernels, monomials: Ints) -> list[tuple[int, ...]]:
     """Monomials of a model's columns, as keys of Terms."""
     ids = kernels.columns.ids.tolist()
     return [tuple(ids[column] for column in monomial if column >= 0) for monomial in monomials.tolist()]

@@ -17,9 +17,9 @@ from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import completion_counts
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.strata import add_segment_sums
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.chains import Chains
-from lpsdsl.schema import MISSING, Rows
 from lpsdsl.symbolic.basis import canonical_basis
 
 MAX_CELLS, MAX_SAMPLED_CELLS = 1 << 20, 1 << 12
@@ -188,7 +188,7 @@ class _Margins:
         tables = {column: basis.table(column) for column in columns}
         problem = replace(marginal.summation.problem, owners=basis.owners, tables=tables, monomials=monomials[first])
         self._marginal, self._slots, self._summation = marginal, slots, Summation(problem)
-        self._own = np.concatenate([rank[: len(summed)], np.arange(len(first), problem.field_starts[-1])])
+        self._model_fields = np.concatenate([rank[: len(summed)], np.arange(len(first), problem.field_starts[-1])])
         self._singles = rank[len(summed) :]
 
     def on(self, rows: Rows, theta: Floats) -> Iterator[tuple[slice, Floats]]:
@@ -198,7 +198,7 @@ class _Margins:
             piece = rows.take(part)
             chances = self._slots.indicators(piece)
             batch, fields = marginal.on(piece), np.zeros((summation.problem.field_starts[-1], len(piece)))
-            fields[self._own] = batch.fields(coefficients, slice(None))
+            fields[self._model_fields] = batch.fields(coefficients, slice(None))
             means, start = summation.solve(fields, batch.offsets(slice(None))).means[self._singles], 0
             for variable in marginal.summed.tolist():
                 table = canonical_basis(marginal.columns.basis.variables[variable].domain)

@@ -16,7 +16,7 @@ from lpsdsl.inference.likelihood import exact_parts
 from lpsdsl.inference.listing import can_list, psi_is_cheap, unfixed, whole_table
 from lpsdsl.inference.strata import Strata, add_segment_sums, segment_softmax
 from lpsdsl.inference.triplets import Triplets, require_triplets, triplets
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.patterns import Patterns, Rows
 
 MAX_CELLS = 1 << 10
 _MOST_DESIGN_ENTRIES = 1 << 24

@@ -13,12 +13,12 @@ from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import chain_count
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.settling import Settled, run, settle, started
 from lpsdsl.sampling.state import samplable
-from lpsdsl.schema import MISSING, Rows
 
 BLOCK_CELLS = 1 << 22
 

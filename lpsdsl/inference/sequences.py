@@ -11,7 +11,8 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.predictors import Predictors
 from lpsdsl.compiler.tiles import Tiles, has_tiles
-from lpsdsl.schema import MISSING, Rows, Variable
+from lpsdsl.patterns import MISSING, Rows
+from lpsdsl.schema import Variable
 
 _ROWS_AT_ONCE = 4096
 

@@ -10,8 +10,8 @@ from lpsdsl.inference import evidence as known
 from lpsdsl.inference.markov import Occasions, with_states
 from lpsdsl.inference.queries import Posteriors, posteriors
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
+from lpsdsl.patterns import MISSING, Rows, Series
 from lpsdsl.progress import task
-from lpsdsl.schema import MISSING, Rows, Series
 
 # Occasions that are drawn and dropped before a series, so that it forgets its random start.
 _RUN_IN = 100

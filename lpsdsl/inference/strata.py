@@ -6,7 +6,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 
 class Strata:

@@ -13,7 +13,7 @@ from lpsdsl.inference.entropy import require_narrow_weights
 from lpsdsl.inference.evidence import summing
 from lpsdsl.inference.listing import unfixed
 from lpsdsl.inference.sampler import BLOCK_CELLS, GibbsOptions, Sampler
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 
 def draw_at(

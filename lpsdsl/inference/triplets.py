@@ -10,7 +10,7 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslWarning, some_of
 from lpsdsl.inference.expectation import Conditioned, Weighted
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.patterns import Patterns, Rows
 
 MAX_VARIABLES = 150
 _FEWEST_DRAWS, _MOST_DRAWS, _MOST_PRODUCTS = 20_000, 200_000, 3e10

@@ -18,7 +18,8 @@ from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.elimination.ordering import connected_groups, edges_of, graph_of
-from lpsdsl.schema import MAX_LEVELS, Rows, state_dtype
+from lpsdsl.patterns import Rows, state_dtype
+from lpsdsl.schema import MAX_LEVELS
 
 # Blocks of several items; one item may have as many levels as it likes.
 _MOST_JOINT_STATES = 256
@@ -74,7 +75,7 @@ def blocks_of(kernels: Kernels) -> list[ItemBlock] | None:
 
 
 def _split(kernels: Kernels) -> list[ItemBlock] | None:
-    scopes = kernels.anatomy.links
+    scopes = kernels.statistics.links
     visible = np.where(np.isin(scopes, kernels.visible), scopes, -1)
     groups = connected_groups(graph_of(kernels.visible.tolist(), edges_of(-np.sort(-visible))))
     blocks = []

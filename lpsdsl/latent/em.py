@@ -15,7 +15,7 @@ from lpsdsl import progress
 from lpsdsl.arrays import Flags, Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.latent.mixture import Mixture
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.patterns import Patterns, Rows
 
 # No probability falls below this, so that it can always come back.
 _FLOOR = 1e-10
@@ -63,7 +63,7 @@ class FreeMixture:
             patterns = Patterns.of(Rows(states, patterns.rows.reals), patterns.counts)
         if (mixture := Mixture.of(kernels, patterns.rows)) is None:
             return None
-        free = cls(mixture, patterns.counts / patterns.total, kernels.anatomy.degrees(kernels.given) == 0)
+        free = cls(mixture, patterns.counts / patterns.total, kernels.statistics.degrees(kernels.given) == 0)
         odds = np.random.default_rng(0).standard_normal(len(free._kept))
         return free if np.allclose(free._design @ free._solved(odds), odds, rtol=0, atol=1e-8) else None
 

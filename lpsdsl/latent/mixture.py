@@ -11,7 +11,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.latent.blocks import ItemBlock, Tables, blocks_of, tables_of
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 
 
 class Mixture:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 from lpsdsl.symbolic.basis import Basis, canonical_basis
 
 # For some hidden variables: the one whose part each takes, and for each of its states the state that it stands for.

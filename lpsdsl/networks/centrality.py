@@ -21,7 +21,7 @@ from lpsdsl.networks.paths import closeness_and_betweenness
 from lpsdsl.networks.predictability import predictability
 from lpsdsl.networks.stability import Correlations
 from lpsdsl.networks.strength import in_strengths, influences, interval, out_strengths, strength_interval, strengths
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 from lpsdsl.symbolic.structure import Structure
 
 TITLES = {

@@ -16,7 +16,7 @@ from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.resampling import entry_rows
 from lpsdsl.inference.sampler import Sampler
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.patterns import Patterns, Rows
 
 # A normal prior of this precision keeps the regression finite where a group never has some state.
 _RIDGE = 1e-2

@@ -13,7 +13,7 @@ from lpsdsl.errors import FitError
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, Bootstrap, FitRecord, Selection
 from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of
 from lpsdsl.networks.strength import with_strengths
-from lpsdsl.schema import MISSING, Patterns, Rows
+from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.symbolic.basis import Basis
 from lpsdsl.symbolic.structure import NO_COLUMN, Expansion, Structure
 

@@ -23,7 +23,7 @@ from lpsdsl.fitting.selection.standardised import Standardised
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.networks.contrast import Weigh
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 from lpsdsl.solvers.working_set import GroupSolver
 
 # In units of log-likelihood.
@@ -56,7 +56,7 @@ def shrinkage(pooled: Sample, options: FitOptions, mapper: Mapper) -> Shrinkage:
         return Shrinkage(partial(_by_selector, selector, pooled), f"the fits of --select {options.select}")
     method, structure, prior = minimising(contrasting_method(options), options), pooled.kernels.structure, ""
     words = f"`{method.name}` fits under the model's prior"
-    loose = (pooled.kernels.anatomy.orders >= 2) & ~Penalty.of(pooled).covers
+    loose = (pooled.kernels.statistics.orders >= 2) & ~Penalty.of(pooled).covers
     if terms := tuple(structure.families_of(structure.free[loose])):
         tuning = replace(options, method=method.name, select="cv", ridge=True, penalize=terms)
         folds = split(pooled.patterns, np.random.default_rng(options.seed))

@@ -83,7 +83,7 @@ def with_strengths(structure: Structure, record: FitRecord) -> FitRecord:
         draws = strengths(graph, graph.weights(bootstrap.replicates))
         figures[1:, graph.nodes] = strength_interval(graph, record, draws)
     coupled = np.isin(np.arange(len(structure.variables)), graph.nodes[graph.ends[~graph.directed]])
-    figures[:, ~(coupled & Kernels(structure).anatomy.label_free_nodes)] = np.nan
+    figures[:, ~(coupled & Kernels(structure).statistics.label_free_nodes)] = np.nan
     record = replace(
         record, bootstrap=replace(bootstrap, strength=figures[0], strength_low=figures[1], strength_high=figures[2])
     )

@@ -9,7 +9,8 @@ import numpy as np
 
 from lpsdsl.errors import LpsdslError
 from lpsdsl.outputs.files import replacing
-from lpsdsl.schema import Rows, Variable, with_role
+from lpsdsl.patterns import Rows
+from lpsdsl.schema import Variable, with_role
 
 _SUFFIXES = (".fasta", ".fa", ".faa", ".fna", ".fas", ".afa", ".a2m", ".a3m")
 

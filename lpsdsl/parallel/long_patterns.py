@@ -16,7 +16,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.parallel.packed import Layout, Shard, compact, hashes, joined, merged
 from lpsdsl.parallel.shards import LocalShards, Shards
-from lpsdsl.schema import MISSING, Design, Patterns, Rows, Subsample
+from lpsdsl.patterns import MISSING, Design, Patterns, Rows, Subsample
 
 if TYPE_CHECKING:
     from lpsdsl.parallel.cluster import Cluster

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks, sums_by
-from lpsdsl.schema import Design, Patterns, Rows, state_dtype
+from lpsdsl.patterns import Design, Patterns, Rows, state_dtype
 
 _CELLS_IN_CACHE = 1 << 18
 

@@ -10,9 +10,9 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.parallel.threads import side_by_side
+from lpsdsl.patterns import Rows
 from lpsdsl.progress import Advance
 from lpsdsl.sampling.chains import Chains
-from lpsdsl.schema import Rows
 
 _PILOT_ROWS, _PILOT_CHAINS = 8, 64
 _STEP_LENGTH, _FEWEST_STEPS, _MOST_STEPS = 0.25, 32, 2_000

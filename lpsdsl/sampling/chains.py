@@ -8,10 +8,10 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.sampling.gibbs import Gibbs
-from lpsdsl.sampling.leaps import Leaps
+from lpsdsl.sampling.metropolis import BlockMetropolis
 from lpsdsl.sampling.state import ChainState, Move
-from lpsdsl.schema import MISSING, Rows
 
 AT_RANDOM = -1
 _MOST_CONSTANT_STARTS = 8
@@ -19,7 +19,7 @@ _COOLING_SWEEPS = 12
 
 
 class Chains(ChainState):
-    """A sweep makes each of `moves`, then the leaps that rules call for, and last draws each open cell by Gibbs."""
+    """A sweep makes each of `moves`, then the block moves that rules call for, and last a Gibbs move."""
 
     def __init__(
         self,
@@ -32,17 +32,19 @@ class Chains(ChainState):
     ) -> None:
         super().__init__(kernels, theta, evidence, rng, start)
         self.moves, self.gibbs = moves, Gibbs(self, evidence.open_variables)
-        self._leaps = [Leaps(self, group, self.gibbs) for group in kernels.space.groups if not group.always_connected]
+        self._block_moves = [
+            BlockMetropolis(self, group, self.gibbs) for group in kernels.space.groups if not group.always_connected
+        ]
         if start is not None and (start.states[:, kernels.hidden] == MISSING).any():
             # Hidden states at random would at once undo the start of the visible ones.
             Gibbs(self, kernels.hidden).step(self)
 
     def sweep(self, beta: Floats | float = 1.0, count: int = 1) -> None:
         self.beta = beta
-        if not (self.moves or self._leaps):
+        if not (self.moves or self._block_moves):
             return self.gibbs.step(self, count)
         for _ in range(count):
-            for move in (*self.moves, *self._leaps, self.gibbs):
+            for move in (*self.moves, *self._block_moves, self.gibbs):
                 move.step(self)
 
 

@@ -37,7 +37,7 @@ class Clusters:
         kernels, theta, evidence = chains.kernels, chains.theta, chains.evidence
         columns, variables = kernels.columns, evidence.open_variables
         codings, monomials = columns.codings_of(variables), columns.monomials
-        if kernels.tallies or monomials.shape[1] != 2 or not all(coding.flips for coding in codings):
+        if kernels.total_factors or monomials.shape[1] != 2 or not all(coding.flips for coding in codings):
             return None
         # A column is its middle + its radius · s.
         middle, radius = np.zeros((2, columns.count + 1))

@@ -9,8 +9,8 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.parallel.threads import on_threads
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.layout import aligned
-from lpsdsl.schema import Rows
 from lpsdsl.solvers.symmetric import mirrored
 
 _WORDS_PER_TASK, _DRAWS_AT_ONCE, _ROWS_PER_TASK = 1 << 23, 1 << 14, 64
@@ -26,7 +26,7 @@ def can_count(kernels: Kernels) -> bool:
         and columns.count == columns.discrete_count
         and all(np.isin(group.table, (-1, 0, 1)).all() for group in columns.codings)
         and (columns.monomials.shape[1] <= 2 or len(columns.monomials) <= _MOST_HIGHER_MONOMIALS)
-        and not any(len(table.cofactor) for tally in kernels.tallies for table in tally.tables)
+        and not any(len(table.cofactor) for factor in kernels.total_factors for table in factor.tables)
     )
 
 
@@ -41,10 +41,10 @@ def mean_statistics(kernels: Kernels, states: Ints, dtype: DTypeLike = float) ->
     sums, pairs = np.zeros(kernels.weights.monomial_count, dtype), np.ascontiguousarray(pairs, np.int32)
     tasks = chunks(len(pairs), planes[0].shape[1], _WORDS_PER_TASK)
     on_threads(lambda part: pair_sums(*planes, pairs[part], sums[part]), tasks)
-    for tally in kernels.tallies:
-        if tally.tables:
-            sums[tally.terms] = tally.values @ np.bincount(
-                tally.total.positions(Rows(states.T)), None, tally.total.size
+    for factor in kernels.total_factors:
+        if factor.tables:
+            sums[factor.terms] = factor.values @ np.bincount(
+                factor.total.positions(Rows(states.T)), None, factor.total.size
             )
     sums /= states.shape[1]
     return kernels.weights.pull(sums) if by_weight is None else sums

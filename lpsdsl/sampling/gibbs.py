@@ -10,10 +10,10 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.parallel.threads import on_threads, thread_count
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers
 from lpsdsl.sampling.layout import aligned, layout_of, padded
 from lpsdsl.sampling.state import ChainState, precision_for
-from lpsdsl.schema import MISSING, Rows
 
 # In nanoseconds: less work than the first is not worth a thread, and the second keeps Ctrl-C answered.
 _LEAST_WORK, _MOST_WORK = 2e5, 1e8
@@ -59,11 +59,11 @@ class Gibbs:
         self._rooms: list[Room] = []
         self._followed: tuple[Floats, Numbers] | None = None
         reals = columns.evaluate_reals(evidence)
-        positions = np.zeros((len(kernels.tallies), len(chains)))
-        for row, tally in zip(positions, kernels.tallies, strict=True):
-            if tally.total.cuts:
+        positions = np.zeros((len(kernels.total_factors), len(chains)))
+        for row, factor in zip(positions, kernels.total_factors, strict=True):
+            if factor.total.cuts:
                 opened = np.where(kernels.sizes > 0, MISSING, evidence.states)
-                row[:] = tally.total.positions(Rows(opened, evidence.reals))
+                row[:] = factor.total.positions(Rows(opened, evidence.reals))
         held = padded(chains.held, np.int8)
         betas, broken = np.zeros((2, held.shape[1]), np.float32)
         self._together = min(_TOGETHER, held.shape[1]) if len(self._layout.tabled) else LANES

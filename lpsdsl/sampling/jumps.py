@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.proposal import Proposal, covariates
 from lpsdsl.sampling.state import ChainState, quick_batch
-from lpsdsl.schema import Rows
 
 
 @dataclass(frozen=True, eq=False)

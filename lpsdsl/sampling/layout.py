@@ -13,9 +13,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.compiler.blankets import Splits
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.stars import Splits
-from lpsdsl.compiler.tallies import stacked
+from lpsdsl.compiler.total_factors import stacked
 from lpsdsl.parallel.threads import on_threads
 from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers, Shape
 
@@ -27,7 +27,7 @@ class Layout:
     """`slots` is their number. `work` is about the nanoseconds that drawing each variable takes."""
 
     def __init__(self, kernels: Kernels) -> None:
-        columns, self._weights, self._tallies = kernels.columns, kernels.weights, kernels.tallies
+        columns, self._weights, self._total_factors = kernels.columns, kernels.weights, kernels.total_factors
         # Where the weights are the monomials, θ itself serves as their coefficients.
         self._by_weight = kernels.weight_columns is not None
         monomials = columns.monomials if kernels.weight_columns is None else kernels.weight_columns
@@ -42,14 +42,17 @@ class Layout:
 
         # Each total's tables, and then its rule.
         cofactors = [
-            [table.cofactor for table in t.tables] + [np.zeros(0, int)] * (t.allowed is not None) for t in self._tallies
+            [table.cofactor for table in t.tables] + [np.zeros(0, int)] * (t.allowed is not None)
+            for t in self._total_factors
         ]
         table_cofactors = stacked([np.zeros((0, 1), int), *(each[None] for total in cofactors for each in total)])
         is_rule = [
-            i == len(t.tables) for t, total in zip(self._tallies, cofactors, strict=True) for i in range(len(total))
+            i == len(t.tables)
+            for t, total in zip(self._total_factors, cofactors, strict=True)
+            for i in range(len(total))
         ]
         counts = np.array([len(total) for total in cofactors], int)
-        lengths = np.repeat([tally.total.size for tally in self._tallies], counts)
+        lengths = np.repeat([factor.total.size for factor in self._total_factors], counts)
 
         needed = np.zeros(columns.count + 1, bool)
         needed[cofactor] = needed[table_cofactors] = needed[columns.discrete_count :] = True
@@ -124,7 +127,7 @@ class Layout:
             on_threads(lambda part: scatter(source, self.tabled[part], first[part], second[part], cells), parts)
         potentials = [
             values
-            for t in self._tallies
+            for t in self._total_factors
             for values in (*t.potentials(coefficients), *([] if t.allowed is None else [~t.allowed]))
         ]
         pairs, products = np.array(coefficients[self._pairs], dtype), np.array(coefficients[self._products], dtype)
@@ -187,7 +190,7 @@ def _column_forms(kernels: Kernels) -> tuple[Floats, Floats, Ints]:
 
 def _links(kernels: Kernels) -> tuple[Ints, Ints, Ints]:
     """Each pair of a variable and a total that holds it, in the variables' order, and what each state adds."""
-    totals = [tally.total for tally in kernels.tallies]
+    totals = [factor.total for factor in kernels.total_factors]
     variable = np.concatenate([np.zeros(0, int), *(total.variables for total in totals)])
     total, order = np.repeat(np.arange(len(totals)), [len(each.variables) for each in totals]), variable.argsort()
     return variable[order], total[order], stacked([np.zeros((0, 1), int), *(each.steps for each in totals)])[order]

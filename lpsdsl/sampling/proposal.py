@@ -15,10 +15,10 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.compiled.arguments import LANES
 from lpsdsl.sampling.layout import aligned, padded
 from lpsdsl.sampling.logistic import class_chances, regressions, softmax
-from lpsdsl.schema import Rows
 
 _CLASSES, _BITS_PER_CLASS = 8, 3
 # With more bits than this the regressions would be costly and mostly noise, so bits depend on the class alone.

@@ -11,6 +11,7 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.parallel.threads import on_threads, side_by_side
+from lpsdsl.patterns import Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import chain_count
 from lpsdsl.sampling.annealing import find_path
@@ -21,7 +22,6 @@ from lpsdsl.sampling.layout import sweep_seconds
 from lpsdsl.sampling.proposal import Proposal, is_autoregressive, training_size
 from lpsdsl.sampling.state import Move
 from lpsdsl.sampling.tempering import Tempering
-from lpsdsl.schema import Rows
 
 # The sweeps of a round: at first, and at most without jumps, without tempering, and in all.
 _FIRST_ROUND, _LONGEST_PLAIN, _LONGEST_UNTEMPERED, _LONGEST_ROUND = 4, 16, 128, 2_048

@@ -9,7 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch, LogWeights, Marginal
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 
 _CHEAP_TERMS_PER_HIDDEN = 64
 # A larger covariate's term may cancel against its intercept, beyond what single precision resolves.

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.state import ChainState
-from lpsdsl.schema import Rows
 
 
 class Tempering:

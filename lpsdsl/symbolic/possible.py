@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Flags, Ints, distinct_rows
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.symbolic.totals import Addend, Rule, Total
 
 # What a step of the search costs beside its table, in numbers handled.

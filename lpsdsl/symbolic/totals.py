@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import Span
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 from lpsdsl.symbolic.basis import RealColumn
 from lpsdsl.symbolic.summands import RuleNotation
 

@@ -11,7 +11,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.descent import can_descend, descended
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 
 PAIRS = "\nterm h = each(s)\nterm J = pairs(s)\nprior h ~ normal(0.1, 2)\nprior J ~ normal(0, 0.5)"
 

@@ -12,7 +12,7 @@ from lpsdsl import DataError, FitError, LpsdslWarning, compile_model, load_fit
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 SAVED = Path(__file__).parents[1] / "saved"
 COVARIATE = "given z : real", "term g = class * z"

@@ -14,7 +14,7 @@ from lpsdsl.fitting.restarts import StartSearch
 from lpsdsl.inference.evidence import by_open_cells
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.latent.relabelling import relabelled
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 
 HEAD = "visible a, b : binary\nvisible s : 1..3\nvisible c : {u, v, w}\ngiven z : spin\n"
 TERMS = "term m = each(a, b, s, c, k)\nterm W = cross({a, b, s, c}, k)\nterm D = a * b, a * b * k, s * z, k * z"

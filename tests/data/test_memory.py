@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from lpsdsl.data import ReadOptions, reread_data, rows_to_frame, to_frame
 from lpsdsl.errors import DataError
-from lpsdsl.schema import MISSING
+from lpsdsl.patterns import MISSING
 
 BITS = np.random.default_rng(0).integers(0, 2, (200, 3))
 

@@ -15,7 +15,8 @@ from data.declaring import codes, counted, group, read, scalars, tally
 from lpsdsl.data import starter_model
 from lpsdsl.data.sources import formats
 from lpsdsl.errors import DataError
-from lpsdsl.schema import MISSING, Domain
+from lpsdsl.patterns import MISSING
+from lpsdsl.schema import Domain
 
 DAYS = [datetime.datetime(2020, 1, 1), datetime.datetime(2020, 1, 2, 9, 30), datetime.datetime(2020, 1, 1)]
 WORDS = ("never", "sometimes", "often")

@@ -10,7 +10,7 @@ import lpsdsl
 from lpsdsl.data import read_data, starter_model
 from lpsdsl.data.starter.domains import sentinels
 from lpsdsl.language import parse
-from lpsdsl.schema import MISSING
+from lpsdsl.patterns import MISSING
 
 COIN = [0, 1, 1, 0, 0] * 12
 

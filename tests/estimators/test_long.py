@@ -13,7 +13,7 @@ from lpsdsl.compiler.pair_tables import PairTables
 from lpsdsl.data import read_in_order
 from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.packed import Layout, Shard, merged
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.patterns import Patterns, Rows
 
 pytestmark = quiet
 

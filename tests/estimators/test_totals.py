@@ -13,7 +13,7 @@ from reference_totals import TOTALS, random_case
 from scipy.special import logsumexp
 
 from lpsdsl import FitError, ModelError, compile_model
-from lpsdsl.compiler import stars
+from lpsdsl.compiler import blankets
 from lpsdsl.elimination import summation
 from lpsdsl.estimators import preconditioner
 from lpsdsl.estimators.margins import empty_cells
@@ -96,9 +96,9 @@ def test_the_blocks_products_scores_and_diagonal_of_pl_agree(name, monkeypatch):
     point = PseudoLikelihoodPoint(sample, theta)
     hessian = np.array([point.product(unit) for unit in np.eye(case.size)])
     for rows_per_kind in (0, math.inf):
-        monkeypatch.setattr(stars, "_ROWS_PER_KIND", rows_per_kind)
+        monkeypatch.setattr(blankets, "_ROWS_PER_KIND", rows_per_kind)
         np.testing.assert_allclose(point.hessian(), hessian, atol=1e-12)
-    scores = stars.row_scores(sample.moves, point.slopes(), slice(None))
+    scores = blankets.row_scores(sample.moves, point.slopes(), slice(None))
     np.testing.assert_allclose(scores.sum(axis=1), point.gradient, atol=1e-12)
     if name == "k-pairwise":
         steps = preconditioner._by_diagonal(point, np.full(case.size, 1e-12))(np.eye(case.size)[-4:].sum(axis=0))

@@ -7,9 +7,9 @@ from scipy.stats import chi2
 
 from lpsdsl import compile_model
 from lpsdsl.inference.evidence import opened
+from lpsdsl.patterns import MISSING
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.sampling.chains import Chains
-from lpsdsl.schema import MISSING
 
 CHAINS = 4_000
 

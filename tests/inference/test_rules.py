@@ -13,9 +13,9 @@ from scipy.special import logsumexp, softmax
 from lpsdsl import FitError, ModelError, compile_model
 from lpsdsl.elimination import diagram
 from lpsdsl.inference import evidence
+from lpsdsl.patterns import MISSING
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.sampling.chains import Chains, starting_rows
-from lpsdsl.schema import MISSING
 
 CHAINS = 2_000
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.language import build, declared_variables, parse, read_edges
-from lpsdsl.schema import Domain, Rows, Variable
+from lpsdsl.patterns import Rows
+from lpsdsl.schema import Domain, Variable
 
 REALS = (-1.5, 0.0, 2.0, 3.25)
 

@@ -8,7 +8,7 @@ import sympy
 from language.building import as_rows, assignments, built, labelled, values_of
 
 from lpsdsl.errors import ModelError
-from lpsdsl.schema import MISSING
+from lpsdsl.patterns import MISSING
 from lpsdsl.symbolic.formulas import log_weight, variable_symbols, weight_symbols
 from lpsdsl.symbolic.possible import broken_rules
 

@@ -11,7 +11,7 @@ import lpsdsl
 from lpsdsl import LpsdslError, LpsdslWarning, compile_model
 from lpsdsl.networks.contrast import contrast, holm
 from lpsdsl.networks.groups import Grouped
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.patterns import Patterns, Rows
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
 

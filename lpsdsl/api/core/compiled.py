@@ -18,7 +18,8 @@ from lpsdsl.language import Program, build, declared_variables, parse, parse_fil
 from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.parallel.workers import Workers
-from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
+from lpsdsl.patterns import MISSING, Patterns, Rows
+from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.possible import broken_rules
 from lpsdsl.symbolic.structure import Structure
 
@@ -105,8 +106,8 @@ def require_possible(dataset: Dataset, structure: Structure) -> Dataset:
     """Refuse a row that breaks a `require`. The dataset lets go of its origin, which may hold the caller's frame."""
     rules, patterns, origin = structure.rules, dataset.patterns, dataset.origin
     broken = patterns.summed(_rows_breaking, rules) if rules else 0
-    if broken and origin and (found := origin.first_where(lambda rows: broken_rules(rules, rows) >= 0)):
-        place, row = found
+    if broken and origin and (breach := origin.first_where(lambda rows: broken_rules(rules, rows) >= 0)):
+        place, row = breach
         rule = rules[broken_rules(rules, row)[0]]
         cells = ((dataset.variables[v], row.states[0, v]) for v in rule.total.variables)
         values = some_of(f"{v.label}={'?' if state == MISSING else v.state_names[state]}" for v, state in cells)

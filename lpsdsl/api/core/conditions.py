@@ -16,7 +16,8 @@ from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
 from lpsdsl.data.values import numbers_are_clear
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, did_you_mean, some_of
 from lpsdsl.inference.evidence import blank
-from lpsdsl.schema import MISSING, Patterns, Rows, Variable
+from lpsdsl.patterns import MISSING, Patterns, Rows
+from lpsdsl.schema import Variable
 
 _MOST_TEMPERATURES, _COLDEST = 100, 0.01
 

@@ -27,8 +27,9 @@ from lpsdsl.networks.moderation import rows_at
 from lpsdsl.networks.shrinkage import compares_selections, contrasting_method, shrinkage
 from lpsdsl.outputs.contrast import ContrastReport
 from lpsdsl.parallel.workers import Workers
+from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import MISSING, Declaration, Domain, Patterns, Rows, Variable
+from lpsdsl.schema import Declaration, Domain, Variable
 
 _FEWEST_ROWS, _MOST_ROWS = 10, 10**9 - 1
 

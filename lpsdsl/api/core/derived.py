@@ -25,7 +25,7 @@ from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.outputs.classes import ClassReport
 from lpsdsl.outputs.outcomes import with_outcomes
 from lpsdsl.outputs.result import Result
-from lpsdsl.schema import MISSING, Patterns
+from lpsdsl.patterns import MISSING, Patterns
 from lpsdsl.warning_codes import Affects, affecting
 
 

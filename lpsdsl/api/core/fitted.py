@@ -25,7 +25,8 @@ from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of, save, to_document
 from lpsdsl.parallel.long_patterns import LongPatterns, as_long
 from lpsdsl.parallel.workers import Workers
-from lpsdsl.schema import Patterns, Variable
+from lpsdsl.patterns import Patterns
+from lpsdsl.schema import Variable
 from lpsdsl.symbolic.basis import Basis
 from lpsdsl.warning_codes import Affects, affecting
 

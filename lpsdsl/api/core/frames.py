@@ -14,7 +14,8 @@ from lpsdsl.inference.queries import Posteriors, ProbabilityTable
 from lpsdsl.inference.residuals import Cells
 from lpsdsl.outputs.answers import query_columns
 from lpsdsl.outputs.residuals import cell_columns
-from lpsdsl.schema import MISSING, Rows, Variable, with_role
+from lpsdsl.patterns import MISSING, Rows
+from lpsdsl.schema import Variable, with_role
 
 
 def _add(columns: dict[str, Any], name: str, values: Any) -> None:

@@ -19,7 +19,8 @@ from lpsdsl.errors import DataError, FitError, some_of
 from lpsdsl.inference.queries import Posteriors, posteriors
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
 from lpsdsl.inference.series import drawn_forward, next_occasions, smoothed_posteriors
-from lpsdsl.schema import MISSING, Rows, Series, with_role
+from lpsdsl.patterns import MISSING, Rows, Series
+from lpsdsl.schema import with_role
 
 
 def runs_forward(model: Compiled, row: Rows) -> bool:

@@ -14,7 +14,7 @@ from lpsdsl.errors import FitError
 from lpsdsl.inference.likeliest import MOST_ROWS, likeliest
 from lpsdsl.outputs.answers import likeliest_result
 from lpsdsl.outputs.result import Result
-from lpsdsl.schema import MISSING
+from lpsdsl.patterns import MISSING
 
 
 def most_likely(model: ModelAt, count: Any, labels: Sequence[str], given: Any, seed: int) -> tuple[Result, Any]:

@@ -26,7 +26,8 @@ from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.residuals import Residuals, residuals
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
 from lpsdsl.inference.temperature import draw_at
-from lpsdsl.schema import MISSING, Patterns, Rows, Variable, with_role
+from lpsdsl.patterns import MISSING, Patterns, Rows
+from lpsdsl.schema import Variable, with_role
 
 # To `predict`, an empty column is a question, and every row gets one answer whatever its count.
 USUAL_IN_PREDICTION = ("empty-column", "unread-counts")

@@ -20,8 +20,9 @@ from lpsdsl.networks.centrality import Centralities, centralities
 from lpsdsl.networks.graph import Graph
 from lpsdsl.networks.moderation import at_given, rows_at
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import MISSING, Rows, Variable
+from lpsdsl.schema import Variable
 from lpsdsl.warning_codes import Affects, affecting
 
 

@@ -14,7 +14,8 @@ from lpsdsl.data.cells import is_number, shown
 from lpsdsl.errors import DataError, FitError
 from lpsdsl.fitting.missing import keep_rows
 from lpsdsl.fitting.outcomes import Outcome, outcome
-from lpsdsl.schema import MISSING, Domain, Patterns, Variable
+from lpsdsl.patterns import MISSING, Patterns
+from lpsdsl.schema import Domain, Variable
 
 _MOST_LEVELS = 20
 

@@ -59,8 +59,8 @@ def picture_of(
         raise LpsdslError("options for reading go with the data, and none is given")
     subjects: list[Subject] = []
     warnings: list[LpsdslWarning] = []
-    for name, fitted, own_reading in _panels(fits, options, reading):
-        subject, noticed = _subject(name, fitted, options.data, own_reading, options.missing, options.seed)
+    for name, fitted, panel_reading in _panels(fits, options, reading):
+        subject, noticed = _subject(name, fitted, options.data, panel_reading, options.missing, options.seed)
         subjects.append(subject)
         warnings += noticed
     used = [name for name in OPTIONS if name not in _OF_EVERY_KIND and getattr(options, name) is not None]

@@ -10,7 +10,7 @@ from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.data import Dataset, to_frame
 from lpsdsl.errors import FitError, LpsdslWarning, counted, some_of
 from lpsdsl.inference.sequences import focus_row, row_log_weights
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 _FEW_CHANGES, _SHARE_OF_SITES = 3, 0.1
 

@@ -11,7 +11,8 @@ from lpsdsl.arrays import distinct_rows
 from lpsdsl.data import Dataset, ReadOptions, reread_data
 from lpsdsl.errors import DataError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import amount
-from lpsdsl.schema import MISSING, Patterns, Rows, Variable
+from lpsdsl.patterns import MISSING, Patterns, Rows
+from lpsdsl.schema import Variable
 
 
 def shared_rows(

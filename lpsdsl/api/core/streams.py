@@ -19,7 +19,7 @@ from lpsdsl.errors import DataError, LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference import queries
 from lpsdsl.inference.sequences import row_log_weights
-from lpsdsl.schema import MISSING, Patterns
+from lpsdsl.patterns import MISSING, Patterns
 
 
 @dataclass(eq=False)

@@ -13,7 +13,7 @@ from lpsdsl.data import short_table, to_frame
 from lpsdsl.data.cells import shown
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, printable, some_of
 from lpsdsl.inference.sequences import focus_row, row_log_weights
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 _CHANGE = re.compile(r"([A-Z])(-?[0-9]{1,9})([A-Z*=-])")
 _WILD_TYPE = re.compile(r"_?WT|WILD[ _-]?TYPE")

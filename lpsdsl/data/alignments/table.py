@@ -18,8 +18,9 @@ from lpsdsl.data.counting import CountedRows
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.table import Header, Places, Remarks, Table
 from lpsdsl.errors import DataError, counted, some_of
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import MISSING, Domain, Rows, Site, Variable
+from lpsdsl.schema import Domain, Site, Variable
 
 _OWN_OPTIONS = ("focus", "reweight", "ignore_gaps")
 _FOREIGN = -2

@@ -22,7 +22,7 @@ from lpsdsl.data.table import Header
 from lpsdsl.data.values import read_declared, read_two_states
 from lpsdsl.data.words import is_non_answer, on_a_scale
 from lpsdsl.errors import some_of
-from lpsdsl.schema import MISSING
+from lpsdsl.patterns import MISSING
 
 # Survey tools name a question's boxes `travel___1`, `travel[bus]`, `travel/bus`, `travel: bus` or `Q5_1`.
 _BOX = re.compile(r"(.+?)(?:___|\[|/|: )(.+?)\]?|(.+)[_.](.+)")

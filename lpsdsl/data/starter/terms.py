@@ -12,7 +12,8 @@ import numpy as np
 
 from lpsdsl.arrays import chunks
 from lpsdsl.data.starter.statements import Statement, listed
-from lpsdsl.schema import MISSING, Domain, Patterns
+from lpsdsl.patterns import MISSING, Patterns
+from lpsdsl.schema import Domain
 
 # Of a log odds ratio. It moves a weight whose error is under 0.5 by a small fraction of that error.
 PAIR_WIDTH = 4

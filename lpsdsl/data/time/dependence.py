@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, distinct_rows
-from lpsdsl.schema import MISSING, Series
+from lpsdsl.patterns import MISSING, Series
 
 # An autocorrelation of 0.1 widens an error by a tenth. It must also lie this many standard errors above 0.
 _PLAIN_CORRELATION, _PLAIN_Z = 0.1, 4.5

@@ -16,7 +16,8 @@ from lpsdsl.data.table import Remarks
 from lpsdsl.data.time.dependence import autocorrelations, clusters_in_time
 from lpsdsl.data.time.markov import markov_patterns
 from lpsdsl.errors import DataError, counted, some_of
-from lpsdsl.schema import MISSING, Patterns, Rows, Series, Variable, state_dtype, with_role
+from lpsdsl.patterns import MISSING, Patterns, Rows, Series, state_dtype
+from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.structure import hidden_lag
 
 

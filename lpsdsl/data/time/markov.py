@@ -11,7 +11,8 @@ from lpsdsl.arrays import Flags, Ints
 from lpsdsl.data.cells import shown
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import DataError, counted
-from lpsdsl.schema import MAX_LAG, MISSING, Patterns, Rows, Series, Variable, with_role
+from lpsdsl.patterns import MISSING, Patterns, Rows, Series
+from lpsdsl.schema import MAX_LAG, Variable, with_role
 from lpsdsl.symbolic.structure import hidden_lag
 
 _MOST_CELLS = 1 << 30

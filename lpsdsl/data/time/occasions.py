@@ -16,7 +16,8 @@ from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.time.clock import DAY, read_times
 from lpsdsl.errors import DataError
-from lpsdsl.schema import MAX_LAG, Series
+from lpsdsl.patterns import Series
+from lpsdsl.schema import MAX_LAG
 
 # A difference counts as a whole number of steps if it is this near to one. Clocks round, and beeps come late.
 _SLACK = 0.1

@@ -16,9 +16,9 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pl import PseudoLikelihoodPoint
 from lpsdsl.estimators.preconditioner import preconditioner
 from lpsdsl.parallel.threads import on_threads
+from lpsdsl.patterns import Patterns, Rows
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.state import quick_batch
-from lpsdsl.schema import Patterns, Rows
 from lpsdsl.solvers.conjugate_gradients import conjugate_gradients
 from lpsdsl.solvers.problem import Operator
 
@@ -105,7 +105,7 @@ def local_inverse(
     kernels = target.kernels
     if kernels.size > _MOST_WEIGHTS_FOR_BLOCKS and can_whiten(kernels):
         return target.whitening(theta, imputed, rng, target.sample.n)
-    work = float((kernels.all_visible.star_sizes.astype(float) ** 2).sum())
+    work = float((kernels.all_visible.blanket_sizes.astype(float) ** 2).sum())
     rows = target.random_rows(int(np.clip(_LOCAL_WORK / max(work, 1.0), *_LOCAL_ROWS)), imputed, rng)
     if not kernels.linear:
         kernels, rows = kernels.all_visible, kernels.psi.on(rows).at(theta).draw(rng)

@@ -17,6 +17,7 @@ from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.parallel.threads import on_threads
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.allocation import Allocation, chain_count
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.counting import can_count, mean_statistics
@@ -24,7 +25,6 @@ from lpsdsl.sampling.jumps import Jump, Jumps
 from lpsdsl.sampling.layout import layout_of
 from lpsdsl.sampling.settling import Schedule, Settled
 from lpsdsl.sampling.state import precision_for, quick_batch
-from lpsdsl.schema import Rows
 
 # The part of the kept draws that is chosen blindly.
 _BLIND = 0.4

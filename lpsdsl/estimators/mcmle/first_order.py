@@ -13,9 +13,9 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.mcmle.draws import weighted_gradient
 from lpsdsl.estimators.mcmle.search import Search
+from lpsdsl.patterns import Rows
 from lpsdsl.progress import Advance
 from lpsdsl.sampling.layout import layout_of
-from lpsdsl.schema import Rows
 
 UPDATES_PER_STEP = 10
 # An update's noise costs a row about rate · weights / (2 · chains) in log-likelihood, which must stay below a limit.

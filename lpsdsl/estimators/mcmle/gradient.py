@@ -15,12 +15,12 @@ from lpsdsl.estimators.mcmle.whitening import Whitening, can_whiten
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.evidence import given_only
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.sampling.allocation import Allocation, chain_count, members
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.proposal import is_autoregressive
 from lpsdsl.sampling.settling import Settled, settle
 from lpsdsl.sampling.state import samplable
-from lpsdsl.schema import MISSING, Rows
 
 # With fewer open cells than this in every row, Gibbs sweeps alone impute well.
 _FEWEST_CELLS_TO_JUMP = 6

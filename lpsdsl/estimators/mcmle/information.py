@@ -18,12 +18,12 @@ from lpsdsl.compiler.marginal import Batch
 from lpsdsl.estimators.mcmle.draws import Lanes, going_on
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.parallel.threads import on_threads, side_by_side
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import Allocation
 from lpsdsl.sampling.counting import can_count, covariance_of_statistics
 from lpsdsl.sampling.settling import Settled
 from lpsdsl.sampling.state import precision_for
-from lpsdsl.schema import MISSING, Rows
 from lpsdsl.solvers.symmetric import Gram
 
 _WORK, _FEWEST_PAIRS_PER_WEIGHT = 1e11, 5

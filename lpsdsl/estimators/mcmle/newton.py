@@ -11,8 +11,8 @@ from lpsdsl.estimators.mcmle.curvature import Covariance, Curvature, local_inver
 from lpsdsl.estimators.mcmle.first_order import FirstOrderSearch
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.whitening import can_whiten
+from lpsdsl.patterns import Rows
 from lpsdsl.progress import Advance
-from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Operator
 
 AVERAGED_STEPS, DRAWS_PER_ROW = 6, 5

@@ -16,9 +16,9 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.design import Parts
 from lpsdsl.inference.likelihood import Likelihood, settled_likelihood
 from lpsdsl.inference.strata import add_segment_sums
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.sampling.chains import scattered
 from lpsdsl.sampling.settling import Settled
-from lpsdsl.schema import MISSING, Rows
 from lpsdsl.solvers.problem import Point
 
 _SCORE_SWEEPS = 16

@@ -10,11 +10,11 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.mcmle.draws import Lanes
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
+from lpsdsl.patterns import Rows
 from lpsdsl.progress import Advance
 from lpsdsl.sampling.chains import Chains, overdispersed_rows
 from lpsdsl.sampling.proposal import Proposal, training_size
 from lpsdsl.sampling.settling import Schedule
-from lpsdsl.schema import Rows
 
 # The proposal is fitted again once its acceptance has fallen to this part of its best, or after so many times the
 # draws that its training takes.

@@ -13,8 +13,8 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.parallel.threads import on_threads
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.layout import aligned
-from lpsdsl.schema import Rows
 
 _WEIGHTS_PER_TASK, _SUBSPACE_STEPS, _BAND = 1 << 19, 3, 512
 
@@ -25,7 +25,7 @@ def can_whiten(kernels: Kernels) -> bool:
 
 def _columns_by_weight(kernels: Kernels) -> Ints | None:
     """As `Kernels.weight_columns`, but a row of a table over a total may have a weight too, whose columns are -1."""
-    weights, tables = kernels.weights, [table for tally in kernels.tallies for table in tally.tables]
+    weights, tables = kernels.weights, [table for factor in kernels.total_factors for table in factor.tables]
     if not tables:
         return kernels.weight_columns
     if any(len(table.cofactor) for table in tables) or not (
@@ -63,7 +63,9 @@ class Whitening:
         np.maximum(variances, spreads[self._pairs[:, 0]] * spreads[self._pairs[:, 1]], out=variances)
         self._tabled = np.flatnonzero(pairs[:, 0] < 0)
         if len(self._tabled):
-            by_term = [t.values[:, t.total.positions(rows)].var(axis=1) + ridge * t.ranges**2 for t in kernels.tallies]
+            by_term = [
+                t.values[:, t.total.positions(rows)].var(axis=1) + ridge * t.ranges**2 for t in kernels.total_factors
+            ]
             variances[self._tabled] = np.concatenate(by_term)[
                 kernels.weights.monomial[self._tabled] - len(columns.monomials)
             ]

@@ -16,7 +16,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.pair_sums import pair_places
 from lpsdsl.compiler.predictors import Predictors
 from lpsdsl.parallel.threads import on_threads, thread_count
-from lpsdsl.schema import MISSING
+from lpsdsl.patterns import MISSING
 
 ALL = slice(None)
 # Within these log odds, single precision neither overflows nor meets its slow denormal numbers.

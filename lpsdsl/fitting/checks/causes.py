@@ -10,7 +10,7 @@ from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import LpsdslWarning, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 from lpsdsl.symbolic.structure import Structure
 
 _MOST_SCOPES = 3_000
@@ -36,7 +36,7 @@ def harmless_prior(structure: Structure, theta: Floats, flagged: Flags, infinite
 def _names(sample: Sample, flagged: Flags) -> str:
     """The flagged weights, those of highest order first since the others only follow them."""
     structure = sample.kernels.structure
-    orders = sample.kernels.anatomy.degrees(np.arange(len(structure.variables)))
+    orders = sample.kernels.statistics.degrees(np.arange(len(structure.variables)))
     ranked = structure.free[np.flatnonzero(flagged)[np.argsort(-orders[flagged], kind="stable")]]
     names = ", ".join(structure.weight_name(weight) for weight in ranked[:_MOST_NAMED])
     more = len(ranked) - _MOST_NAMED
@@ -51,7 +51,7 @@ def _cell_counts(patterns: Patterns, scope: tuple[int, ...], sizes: Ints) -> Int
 def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
     """The smallest margins that have an empty cell, among the flagged weights' variables."""
     kernels = sample.kernels
-    scopes = kernels.anatomy.scopes(flagged)
+    scopes = kernels.statistics.scopes(flagged)
     countable = {
         v for v, variable in enumerate(kernels.variables) if variable.role != "hidden" and variable.domain.size
     } - {kernels.structure.hidden_lag}
@@ -69,7 +69,7 @@ def _empty_margins(sample: Sample, flagged: Flags) -> Iterator[str]:
         constant = len(scope) == 1 and np.count_nonzero(counts) == 1
         if constant:
             yield f"{variables[0].label} is constant (always {variables[0].state_names[counts.argmax()]})"
-        elif kernels.anatomy.tabulated(np.array(scope)).all() and not counts.all():
+        elif kernels.statistics.tabulated(np.array(scope)).all() and not counts.all():
             cell = zip(variables, np.unravel_index(counts.argmin(), sizes), strict=True)
             yield "no row has " + " and ".join(f"{v.label} = {v.state_names[state]}" for v, state in cell)
         else:
@@ -101,7 +101,7 @@ def aliased_warning(fitted: Estimate, aliased: Flags, infinite: Flags) -> Lpsdsl
     sample, method, names = fitted.sample, fitted.method, _names(fitted.sample, aliased)
     prior = harmless_prior(sample.kernels.structure, fitted.solution.theta, aliased, infinite)
     kernels, states = sample.kernels, sample.strata.rows.states
-    involved = np.intersect1d(kernels.anatomy.scopes(aliased), kernels.given)
+    involved = np.intersect1d(kernels.statistics.scopes(aliased), kernels.given)
     if constant := [kernels.variables[v].label for v in involved if np.ptp(states[:, v]) == 0]:
         cause = f"the given variable {some_of(constant)} is constant"
     elif not kernels.linear:

@@ -15,9 +15,9 @@ from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.expectation import Conditioned, Expectation, Weighted
+from lpsdsl.patterns import Rows
 from lpsdsl.sampling.allocation import members
 from lpsdsl.sampling.layout import sweep_seconds
-from lpsdsl.schema import Rows
 
 MISPLACED, UNCHECKED = "misplaced-mass", "distribution-unchecked"
 # Enough for a Monte Carlo error of 0.004 in a share. Small data is judged more loosely, and needs fewer.

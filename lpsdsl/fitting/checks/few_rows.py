@@ -21,17 +21,17 @@ def with_few_rows(fitted: Estimate, uncertainty: Uncertainty) -> tuple[str, tupl
     # A weight that its prior holds in place uses up less than one degree of freedom.
     spent = np.nan_to_num(1 - sample.n * penalty.precision * uncertainty.covariance.diagonal()).clip(0, 1)
     # A weight enters the conditional of each of its variables.
-    per_variable = float(spent @ kernels.anatomy.orders) / max(1, (kernels.sizes[kernels.visible] - 1).sum())
+    per_variable = float(spent @ kernels.statistics.orders) / max(1, (kernels.sizes[kernels.visible] - 1).sum())
     if sample.effective_rows >= _FEWEST_ROWS * per_variable:
         return uncertainty.note, ()
     rows = f"only {sample.effective_rows / per_variable:.1f} rows for each weight of a variable"
     if (
-        penalty.covers[kernels.anatomy.orders > 1].all()
+        penalty.covers[kernels.statistics.orders > 1].all()
         and sample.effective_rows >= _FEWEST_ROWS_WITH_PRIOR * per_variable
     ):
         return f"{uncertainty.note}; with {rows}, the p-values are somewhat too small", ()
     mend = "Write fewer terms"
-    if (kernels.anatomy.orders > 1).any():
+    if (kernels.statistics.orders > 1).any():
         mend = "To find which interactions are there, use --select ebic"
     message = f"There are {rows}, so the p-values are too small and the intervals too narrow. {mend}."
     return uncertainty.note, (LpsdslWarning("few-rows", message),)

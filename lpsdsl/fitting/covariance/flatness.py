@@ -6,15 +6,34 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.margins import empty_cells
-from lpsdsl.estimators.objective import Objective
+from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.fitting.covariance.dense import eigen_seconds, give_notice
 from lpsdsl.fitting.estimation import Estimate, Flatness
 from lpsdsl.fitting.hidden.identification import on_the_boundary
 from lpsdsl.solvers.symmetric import LARGE, positive_inverse
 
 _LOADING = 1e-3
-_STILL_MOVING = 0.05
+STILL_MOVING = 0.05
 _FAR_OUT = 3.0
+
+
+def still_moving(step: Floats, sample: Sample) -> Flags:
+    """On the way to infinity a weight's Newton steps do not die down."""
+    return np.abs(step) * sample.scale > STILL_MOVING
+
+
+def _spectrum(scaled: Floats) -> tuple[Floats, Floats, Flags]:
+    """The eigenvalues and eigenvectors, and which of them are null."""
+    values, vectors = np.linalg.eigh(scaled)
+    return values, vectors, np.abs(values) < 1e-13 * values.max(initial=1.0) * np.sqrt(len(values))
+
+
+def aliased_by_rules(objective: Objective, among: Flags) -> Flags:
+    """The weights whose statistics are sums of those of others `among` them, on the possible rows."""
+    scale, aliased = objective.sample.scale, np.zeros(len(among), bool)
+    _, vectors, null = _spectrum((objective.reference_hessian() / np.outer(scale, scale))[np.ix_(among, among)])
+    aliased[among] = _loaded(vectors[:, null])
+    return aliased
 
 
 def _loaded(directions: Floats) -> Flags:
@@ -49,8 +68,7 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
     whitening, redundant, lost = np.eye(len(smooth)), np.zeros((len(smooth), 0)), 0
     if sample.kernels.linear:
         reference = objective.reference_hessian() + np.diag(fitted.penalty.precision)
-        values, vectors = np.linalg.eigh(reference[np.ix_(smooth, smooth)] / scale)
-        null = np.abs(values) < 1e-13 * max(values.max(), 1.0) * np.sqrt(len(smooth))
+        values, vectors, null = _spectrum(reference[np.ix_(smooth, smooth)] / scale)
         redundant = vectors[:, null]
         aliased[smooth], lost = _loaded(redundant), int(null.sum())
         whitening = vectors[:, ~null] / np.sqrt(np.abs(values[~null]))
@@ -79,8 +97,8 @@ def without_hessian(fitted: Estimate) -> Flatness:
     sample, loose = fitted.sample, ~fitted.penalty.covers
     infinite = np.zeros(len(loose), bool)
     if fitted.objective and fitted.solution.converged:
-        infinite = loose & (np.abs(fitted.solution.step) * sample.scale > _STILL_MOVING)
+        infinite = loose & still_moving(fitted.solution.step, sample)
     if fitted.method.follows_empty_cells:
         infinite |= empty_cells(sample, loose)[0]
-    aliased = sample.kernels.anatomy.redundant(loose)
+    aliased = sample.kernels.statistics.redundant(loose)
     return Flatness(infinite & ~aliased, aliased)

@@ -9,7 +9,7 @@ from lpsdsl.arrays import Flags, Floats, sums_by
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 MOST_WEIGHTS = 500
 # A weight whose effect on the log weight moves this far has run off, as when a replicate empties a cell.

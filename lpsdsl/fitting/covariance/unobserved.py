@@ -12,7 +12,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.estimation import Estimate, Flatness
-from lpsdsl.schema import MISSING, Patterns
+from lpsdsl.patterns import MISSING, Patterns
 
 
 def with_unobserved(fitted: Estimate, flatness: Flatness) -> Flatness:
@@ -20,14 +20,16 @@ def with_unobserved(fitted: Estimate, flatness: Flatness) -> Flatness:
     sample, loose = fitted.sample, ~fitted.penalty.covers
     if not (loose.any() and sample.has_gaps and (unseen := _never_varied_together(sample)).any()):
         return flatness
-    anatomy = sample.kernels.anatomy
+    statistics = sample.kernels.statistics
 
     def has_unseen_pair(scopes: Ints) -> Flags:
         return np.asarray(unseen[scopes[:, :, None], scopes[:, None, :]].any(axis=(1, 2)))
 
-    couplings = loose & anatomy.every_product(has_unseen_pair)
-    ends = np.setdiff1d(anatomy.scopes(couplings), -1)
-    mains = loose & anatomy.every_product(lambda scopes: np.isin(scopes[:, 0], ends) & (scopes[:, 1:] < 0).all(axis=1))
+    couplings = loose & statistics.every_product(has_unseen_pair)
+    ends = np.setdiff1d(statistics.scopes(couplings), -1)
+    mains = loose & statistics.every_product(
+        lambda scopes: np.isin(scopes[:, 0], ends) & (scopes[:, 1:] < 0).all(axis=1)
+    )
     opened, lost = couplings | mains, max(flatness.lost_rank, int(couplings.sum()))
     return replace(flatness, aliased=flatness.aliased | opened, infinite=flatness.infinite & ~opened, lost_rank=lost)
 

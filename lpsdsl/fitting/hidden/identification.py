@@ -12,7 +12,7 @@ from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import opened
 from lpsdsl.inference.markov import Occasions
-from lpsdsl.schema import MISSING, Rows
+from lpsdsl.patterns import MISSING, Rows
 
 _MOST_WEIGHTS_TO_RANK = 1_000
 _MOST_OCCASIONS = 20_000

@@ -14,7 +14,7 @@ from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.queries import posteriors
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.latent.relabelling import Relabelling, relabelled
-from lpsdsl.schema import Patterns, Rows
+from lpsdsl.patterns import Patterns, Rows
 
 # Several hidden units are ordered and matched on this many of the patterns.
 _MOST_PATTERNS = 2_000
@@ -104,7 +104,7 @@ class Aligner:
 
     def __init__(self, sample: Sample, theta: Floats) -> None:
         self._kernels, self._patterns = sample.kernels, _telling(sample)
-        self._own = np.concatenate(hidden_posteriors(sample.kernels, theta, self._patterns.rows))
+        self._reference = np.concatenate(hidden_posteriors(sample.kernels, theta, self._patterns.rows))
 
     def __call__(self, theta: Floats, flags: Flags) -> tuple[Floats, Flags]:
         """θ under this fit's labels; and for each row of `flags`, the new weights that depend on a flagged one."""
@@ -120,7 +120,7 @@ class Aligner:
     def _matching(self, theta: Floats) -> Relabelling:
         kernels = self._kernels
         theirs = np.concatenate(hidden_posteriors(kernels, theta, self._patterns.rows))
-        agreement, sizes = (self._own * self._patterns.counts) @ theirs.T, kernels.sizes[kernels.hidden]
+        agreement, sizes = (self._reference * self._patterns.counts) @ theirs.T, kernels.sizes[kernels.hidden]
         states = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
         relabelling: dict[int, tuple[int, Ints]] = {}
         for peers in _peers(kernels):

@@ -8,7 +8,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.markov import Occasions, answered, is_start
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 
 class Occupancy:

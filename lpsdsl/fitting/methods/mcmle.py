@@ -19,28 +19,27 @@ from lpsdsl.estimators.mcmle.objective import SampledLikelihood
 from lpsdsl.estimators.mcmle.verdict import TOLERANCE, Verdict
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.pl import PseudoLikelihood
-from lpsdsl.estimators.solving import DEFAULT_MAX_ITER, solve
+from lpsdsl.estimators.solving import DEFAULT_MAX_ITER
 from lpsdsl.fitting.checks.reliability import sampling_cost
 from lpsdsl.fitting.covariance.assessment import assess
+from lpsdsl.fitting.covariance.flatness import aliased_by_rules
+from lpsdsl.fitting.covariance.recession import receding
 from lpsdsl.fitting.descent import is_nearly_deterministic
 from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.goodness import Goodness, exact_is_cheap, with_criteria
 from lpsdsl.fitting.hidden.order import in_order
 from lpsdsl.fitting.starts import independent_start, past_empty_cells, random_start
-from lpsdsl.inference.evidence import given_only
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.parallel.threads import thread_count
 from lpsdsl.progress import announce, duration
-from lpsdsl.schema import Rows
 from lpsdsl.solvers.problem import Solution
+from lpsdsl.solvers.symmetric import LARGE
 
 # A weight whose variance is smaller rests on several rows, and so is finite.
 _FEW_ROWS = 0.01
 # A fit's speed grows about as this power of the threads.
 _SCALING = 0.6
 _ANNOUNCED_SECONDS = 20
-_STILL_MOVING, _RANDOM_ROWS = 0.05, 4_096
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,17 +119,20 @@ class Mcmle(Method):
         if fitted.sample.has_gaps and is_nearly_deterministic(fitted.sample):
             withheld = withheld or "too many pairs of levels never occur to measure what missing cells hide"
         assessed = assess(fitted, withheld, False, 0.0)
-        if assessed.covariance is None:
-            infinite = (
-                assessed.flatness.infinite | (_emptied(fitted) | _receding(fitted, np.inf)) & ~assessed.flatness.aliased
-            )
-            return replace(assessed, flatness=replace(assessed.flatness, infinite=infinite))
+        flatness = assessed.flatness
+        if assessed.covariance is None or flatness.inverse is None:
+            kernels, aliased = fitted.sample.kernels, flatness.aliased
+            if kernels.linear and kernels.space.restricted and kernels.size < LARGE:
+                aliased = aliased | aliased_by_rules(objective, ~fitted.penalty.covers)
+            infinite = (flatness.infinite | _emptied(fitted) | _receding(fitted, np.inf)) & ~aliased
+            return replace(assessed, flatness=replace(flatness, infinite=infinite, aliased=aliased))
         # Sampling left the estimate this far from the maximum, in the units of the variance itself.
         covariance = assessed.covariance * (1 + objective.verdict.distance**2)
-        measured, flatness = objective.at(fitted.solution.theta).information, assessed.flatness
+        measured = objective.at(fitted.solution.theta).information
         # A far mode may keep a trace of mass in an empty cell, and so give its weight some curvature.
         infinite = flatness.infinite | _emptied(fitted) & ~flatness.aliased
-        infinite |= _receding(fitted, np.where(infinite, 0.0, covariance.diagonal())) & ~flatness.aliased
+        # A design's sandwich would not show such a weight: no row's score has a part in it.
+        infinite |= _receding(fitted, ~infinite * flatness.inverse.diagonal() / fitted.sample.n) & ~flatness.aliased
         unresolved = measured.unresolved & ~infinite
         covariance[unresolved | infinite] = covariance[:, unresolved | infinite] = np.nan
         lost = max(flatness.lost_rank, measured.lost)
@@ -165,37 +167,9 @@ def _emptied(fitted: Estimate) -> Flags:
 
 
 def _receding(fitted: Estimate, variances: Floats | float) -> Flags:
-    """The weights that the data sends to infinity. Sampling stops short of that, once less than a row is at stake.
-
-    Such a direction makes every row as likely as can be given its other cells too, so the pseudo-likelihood's last
-    Newton step follows it. It counts if no random row lies further along it than the data does.
-    """
-    sample, penalty, kernels = fitted.sample, fitted.penalty, fitted.sample.kernels
-    loose, none = ~penalty.covers, np.zeros(kernels.size, bool)
-    if not (kernels.linear and (loose & (variances * sample.scale**2 > _FEW_ROWS)).any()):
-        return none
-
-    def last_step(some: Sample) -> Floats:
-        if some.incomplete.all():
-            return np.zeros(kernels.size)
-        risk = PseudoLikelihood(Sample(kernels, some.patterns.take(~some.incomplete)))
-        solution = solve(risk, penalty, fitted.solution.theta)
-        step = solution.step * loose * (np.abs(solution.step * sample.scale) > _STILL_MOVING)
-        return step * np.sign(step @ (solution.theta - fitted.solution.theta))
-
-    # Where a subsample keeps every weight finite, so do all the rows.
-    if (sample.is_long and not last_step(sample.pilot).any()) or not (direction := last_step(sample)).any():
-        return none
-    rng, rows = np.random.default_rng(0), sample.patterns.rows
-    # An incomplete row counts by its best completion.
-    which = np.resize(rng.permutation(len(rows)), max(len(rows), _RANDOM_ROWS))
-
-    def along(evidence: Rows) -> Floats:
-        return kernels.psi.on(kernels.space.filled(evidence, rng)).at(fitted.solution.theta).push(direction)
-
-    reached = np.max([along(rows) for _ in range(32 if sample.has_gaps else 1)], axis=0)
-    beyond = along(given_only(kernels, rows.take(which))) - reached[which]
-    return (direction != 0) & (beyond.max() < _STILL_MOVING)
+    sample = fitted.sample
+    doubtful = ~fitted.penalty.covers & (variances * sample.scale**2 > _FEW_ROWS)
+    return receding(fitted) if sample.kernels.linear and doubtful.any() else np.zeros(len(doubtful), bool)
 
 
 def _sampled(fitted: Estimate) -> SampledLikelihood:

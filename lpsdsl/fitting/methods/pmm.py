@@ -27,7 +27,7 @@ class Pmm(WithoutFormula):
         return Estimate(self, sample, Solution.exact(pseudo_moment_matching(sample)), penalty)
 
     def warning(self, fitted: Estimate) -> LpsdslWarning | None:
-        return None if fitted.sample.kernels.anatomy.is_forest else approximation_warning(fitted)
+        return None if fitted.sample.kernels.statistics.is_forest else approximation_warning(fitted)
 
 
 METHOD = Pmm

@@ -47,8 +47,8 @@ def _in_families(kernels: Kernels, names: Sequence[str]) -> Flags:
 
 
 def _penalised(kernels: Kernels, names: Sequence[str] | None) -> Flags:
-    anatomy, lags = kernels.anatomy, np.flatnonzero(lag_origins(kernels.variables) >= 0)
-    flags = _in_families(kernels, names) if names else anatomy.orders + anatomy.degrees(lags) >= 2
+    statistics, lags = kernels.statistics, np.flatnonzero(lag_origins(kernels.variables) >= 0)
+    flags = _in_families(kernels, names) if names else statistics.orders + statistics.degrees(lags) >= 2
     if not flags.any():
         raise FitError(
             "--select has nothing to choose from: no free weight involves two visible or hidden variables. "
@@ -70,7 +70,7 @@ class Candidates:
         moments = ColumnMoments(kernels, sample.patterns.rows, sample.shares, 0.5 / sample.resolution)
         self.means = moments.means
         self.groups = leading.groups(self.flags)
-        self.mean_orders = self.groups.sums(kernels.anatomy.orders.astype(float)) / np.maximum(self.groups.sizes, 1)
+        self.mean_orders = self.groups.sums(kernels.statistics.orders.astype(float)) / np.maximum(self.groups.sizes, 1)
         # A main effect that may itself be zeroed cannot absorb what centring moves into it.
         owners = leading.owners(~self.flags | (leading.order > 1))
         self._centring, parts = leading.centring(moments.means, owners)

@@ -20,7 +20,7 @@ from lpsdsl.fitting.refitting import Refitter, listed_causes, marked, require_ro
 from lpsdsl.fitting.resampling import require_rows, resampled, split
 from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of, weight_intervals
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 from lpsdsl.symbolic.structure import Structure
 
 # With fewer, even the smallest and the largest replicate span less than a 95% interval.
@@ -78,7 +78,7 @@ def bootstrapped(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRe
     reason = reason_for_no_intervals(record, len(draws), requested)
     estimate = marked(theta, record.status == INFINITE, record.status == ALIASED)
     honest = np.isfinite(estimate) & (reason is None)
-    inclusion = _inclusion(record, Penalty.of(refitter.sample), draws, kernels.anatomy.label_free_weights)
+    inclusion = _inclusion(record, Penalty.of(refitter.sample), draws, kernels.statistics.label_free_weights)
     unknown = np.full(len(kernels.variables), np.nan)
     result = Bootstrap(requested, results.causes, draws, honest, inclusion, unknown, unknown, unknown)
     if reason is None:

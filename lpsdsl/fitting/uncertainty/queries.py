@@ -15,7 +15,7 @@ from lpsdsl.inference import evidence as known
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.inference.strata import add_segment_sums
-from lpsdsl.schema import Rows
+from lpsdsl.patterns import Rows
 
 MOST_GRADIENT_ENTRIES = 1 << 25
 _DRAWS = 32_000

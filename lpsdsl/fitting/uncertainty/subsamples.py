@@ -14,7 +14,7 @@ from lpsdsl.fitting.record import FitRecord, Stability
 from lpsdsl.fitting.refitting import Refitter, listed_causes, require_room, run_jobs
 from lpsdsl.fitting.resampling import require_rows, split, subsampled
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 
 DROPPED = np.linspace(0.05, 0.75, 10)
 # With fewer than 20 at each share, "95% of the refits" means all of them.

@@ -20,7 +20,8 @@ from lpsdsl.networks.graph import Graph
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.pictures.canvas import Places, Undrawable
 from lpsdsl.outputs.pictures.links import Links
-from lpsdsl.schema import Patterns, Variable
+from lpsdsl.patterns import Patterns
+from lpsdsl.schema import Variable
 
 _MOST_STUDIED = 300
 

@@ -197,14 +197,14 @@ class _Judge:
             return False
         if 2 * sum(recurs) <= len(recurs) and distinct and not any(map(is_number, cells)):
             if any(recurs):
-                self._doubt(first, "was taken as the header, but some of its cells occur below", "--no-header")
+                self._warn(first, "was taken as the header, but some of its cells occur below", "--no-header")
             return True
         if not any(recurs) and (len(below) >= 8 or not any(map(is_number, cells))):
             return True
-        self._doubt(first, "was taken as a row of data, since it resembles the rows below", "--header")
+        self._warn(first, "was taken as a row of data, since it resembles the rows below", "--header")
         return False
 
-    def _doubt(self, row: _Row, reading: str, option: str) -> None:
+    def _warn(self, row: _Row, reading: str, option: str) -> None:
         message = f"{self.name}, line {row.line} {reading}. If that is wrong, pass {option}."
         self.remarks.warn("header-guessed", message)
 
@@ -218,12 +218,12 @@ class _Judge:
         strangers = sum(few and not again for few, again in zip(few_values, recurs, strict=False))
         if len(cells) > 2 and counts_up(cells):
             if not strangers:
-                self._doubt(first, "was taken as a row of data, but could number the columns", "--header")
+                self._warn(first, "was taken as a row of data, but could number the columns", "--header")
             elif 2 * strangers < len(recurs):
-                self._doubt(first, "was taken as the header, since it numbers the columns", "--no-header")
+                self._warn(first, "was taken as the header, since it numbers the columns", "--no-header")
             return strangers > 0
         if cells == ["0", "1"] and self.separator == ",":
-            self._doubt(first, "was taken as a row of data, but could number the columns", "--header")
+            self._warn(first, "was taken as a row of data, but could number the columns", "--header")
         return len(cells) > 1 and strangers == len(recurs) and not {key(c) for c in cells} <= TWO_STATES.keys()
 
     def _commented_header(self, above: list[_Row], first: _Row) -> _Row | None:

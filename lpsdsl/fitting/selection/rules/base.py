@@ -21,7 +21,7 @@ from lpsdsl.fitting.refitting import Refitted, refitted
 from lpsdsl.fitting.selection.candidates import restricted
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.parallel.tasks import Mapper
-from lpsdsl.schema import Patterns
+from lpsdsl.patterns import Patterns
 from lpsdsl.symbolic.structure import Structure
 
 MOST_PATH_WEIGHTS = 200_000
@@ -89,8 +89,8 @@ class Selector(ABC):
         return self.refit_chosen(chosen, Sample(sample.kernels, chosen.patterns), method) if chosen.converged else None
 
     def refit_chosen(self, chosen: Selected, sample: Sample, method: Method) -> Refitted | None:
-        own = refitted(method, Sample(chosen.kernels, sample.patterns), chosen.start)
-        return own and own.among(chosen.kept)
+        refit = refitted(method, Sample(chosen.kernels, sample.patterns), chosen.start)
+        return refit and refit.among(chosen.kept)
 
 
 def origin(sample: Sample, method: Minimising, start: Floats | None, mapper: Mapper) -> Floats:

@@ -83,7 +83,7 @@ class RidgeSelector(Selector):
 
 def _terms_to_shrink(kernels: Kernels) -> tuple[str, ...]:
     """The terms with a free weight on two or more visible or hidden variables."""
-    interactions = kernels.structure.free[kernels.anatomy.orders >= 2]
+    interactions = kernels.structure.free[kernels.statistics.orders >= 2]
     names = tuple(kernels.structure.families_of(interactions))
     if not names:
         raise FitError("--ridge finds no term with two visible or hidden variables; name terms with --penalize")

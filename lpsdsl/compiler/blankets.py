@@ -1,6 +1,6 @@
-"""Stars: the monomials that touch one variable.
+"""Markov blankets: the monomials that touch one variable.
 
-Without hidden variables a move's gradient lives on its variable's star. That makes the
+Without hidden variables a move's gradient lives on its variable's blanket. That makes the
 Hessian of a sum over moves a sum of small blocks, far cheaper than one large product.
 """
 
@@ -17,7 +17,7 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.columns import Columns, products
 from lpsdsl.compiler.moves import MoveGroup, Moves
 from lpsdsl.compiler.pair_sums import pair_places, pair_sums
-from lpsdsl.compiler.tallies import Tally
+from lpsdsl.compiler.total_factors import TotalFactor
 from lpsdsl.compiler.weights import WeightMap
 
 # With fewer rows to each kind, summing them first saves nothing.
@@ -43,18 +43,22 @@ class Splits:
         return cls(monomial, column[order], padded[monomial[:, None], others + (others >= place[:, None])])
 
 
-class Star:
+class Blanket:
     """The monomials that free weights move, and after them such terms of the tables over the variable's totals.
 
-    `tabled` lists each such tally's number, with the places of those terms among its own.
+    `tabled` lists each such factor's number, with the places of those terms among its own.
     """
 
     def __init__(
-        self, variable: int, columns: Columns, splits: Splits, weights: WeightMap, tallies: Sequence[Tally]
+        self, variable: int, columns: Columns, splits: Splits, weights: WeightMap, total_factors: Sequence[TotalFactor]
     ) -> None:
         first = columns.starts[variable]
         start, stop = np.searchsorted(splits.column, [first, columns.starts[variable + 1]])
-        tabled = {i: tally.terms for i, tally in enumerate(tallies) if tally.tables and variable in tally.total.addends}
+        tabled = {
+            i: factor.terms
+            for i, factor in enumerate(total_factors)
+            if factor.tables and variable in factor.total.addends
+        }
         self.restriction = weights.restricted(np.concatenate([splits.monomial[start:stop], *tabled.values()]))
         self.weights, kept = self.restriction.weights, start + self.restriction.kept
         self.own_column, self.cofactors = splits.column[kept[kept < stop]] - first, splits.cofactor[kept[kept < stop]]
@@ -95,44 +99,48 @@ class MoveCurvature:
         return changes
 
 
-def star_blocks(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) -> Iterator[tuple[int, Floats]]:
-    """For each variable, Σ over rows of ∇Δᵀ · curvature · ∇Δ on its star's weights."""
+def blanket_blocks(
+    moves: Moves, blankets: dict[int, Blanket], curvature: MoveCurvature
+) -> Iterator[tuple[int, Floats]]:
+    """For each variable, Σ over rows of ∇Δᵀ · curvature · ∇Δ on its blanket's weights."""
     values = moves.batch.values_as(curvature.diagonal.dtype)
     for group in moves.groups:
-        of_group = [stars[variable] for variable in group.coding.variables.tolist()]
+        of_group = [blankets[variable] for variable in group.coding.variables.tolist()]
         pairwise = of_group[0].cofactors.shape[1] == 1
         if moves.tabled:
             pairwise &= group.flips and curvature.chances is None
             pairwise &= _ROWS_PER_KIND * len(moves.kinds_of_rows[0]) <= values.shape[1]
         whole = group.coding.columns.size * group.coding.table.shape[1] * len(values) ** 2
-        if pairwise and 0 < whole <= 4 * sum(len(star.cofactors) ** 2 for star in of_group):
+        if pairwise and 0 < whole <= 4 * sum(len(blanket.cofactors) ** 2 for blanket in of_group):
             blocks = _pairwise_blocks(group, of_group, values, curvature)
             blocks = _with_tables(moves, group, of_group, values, curvature, blocks) if moves.tabled else blocks
-            for variable, star, block in zip(group.coding.variables.tolist(), of_group, blocks, strict=True):
-                yield variable, star.restriction.pull_symmetric(block)
+            for variable, blanket, block in zip(group.coding.variables.tolist(), of_group, blocks, strict=True):
+                yield variable, blanket.restriction.pull_symmetric(block)
             continue
         for member, variable in enumerate(group.coding.variables.tolist()):
-            star = stars[variable]
-            block = np.zeros((len(star.weights), len(star.weights)))
-            width = len(star.restriction.kept) * group.each
+            blanket = blankets[variable]
+            block = np.zeros((len(blanket.weights), len(blanket.weights)))
+            width = len(blanket.restriction.kept) * group.each
             for part in chunks(values.shape[1], width, max(1 << 18, 256 * width)) if width else ():
                 block += _block(
-                    group, member, star, _jacobian(moves, group, member, star, values, part), curvature, part
+                    group, member, blanket, _jacobian(moves, group, member, blanket, values, part), curvature, part
                 )
             yield variable, block
 
 
-def _pairwise_blocks(group: MoveGroup, stars: list[Star], values: Floats, curvature: MoveCurvature) -> Iterator[Floats]:
-    """Where the stars share their cofactors, all blocks are one product with the pairs of columns."""
+def _pairwise_blocks(
+    group: MoveGroup, blankets: list[Blanket], values: Floats, curvature: MoveCurvature
+) -> Iterator[Floats]:
+    """Where the blankets share their cofactors, all blocks are one product with the pairs of columns."""
     place, own_place = pair_places(len(values)), pair_places(group.coding.table.shape[1])
     bends = _bends(group, curvature)
     sums = pair_sums(values, bends.reshape(-1, values.shape[1])).reshape(*bends.shape[:2], -1)
-    for star, star_sums in zip(stars, sums, strict=True):
-        pairs = place[star.cofactors, star.cofactors.T]
+    for blanket, blanket_sums in zip(blankets, sums, strict=True):
+        pairs = place[blanket.cofactors, blanket.cofactors.T]
         yield (
-            star_sums[0][pairs]
+            blanket_sums[0][pairs]
             if group.flips
-            else star_sums[own_place[star.own_column[:, None], star.own_column], pairs]
+            else blanket_sums[own_place[blanket.own_column[:, None], blanket.own_column], pairs]
         )
 
 
@@ -158,52 +166,56 @@ def _bends(group: MoveGroup, curvature: MoveCurvature) -> Floats:
 def _with_tables(
     moves: Moves,
     group: MoveGroup,
-    stars: list[Star],
+    blankets: list[Blanket],
     values: Floats,
     curvature: MoveCurvature,
     blocks: Iterator[Floats],
 ) -> Iterator[Floats]:
     """The blocks, bordered by the tables' terms. Those change alike in all rows of a kind, which are summed first."""
     first, kind = moves.kinds_of_rows
-    sums = np.empty((2, len(first), len(stars), len(values)))
+    sums = np.empty((2, len(first), len(blankets), len(values)))
     for number, rows in enumerate(np.split(np.argsort(kind, kind="stable"), np.cumsum(np.bincount(kind))[:-1])):
         bends, columns = curvature.diagonal[group.span][:, rows], values[:, rows].T
         falling = bends * group.states[:, rows]
         sums[0, number], sums[1, number] = (bends - falling) @ columns, falling @ columns
     signs, gap = np.array([1, -1])[:, None], group.coding.table[1, 0] - group.coding.table[0, 0]
-    for member, (variable, star, block) in enumerate(zip(group.coding.variables.tolist(), stars, blocks, strict=True)):
+    for member, (variable, blanket, block) in enumerate(
+        zip(group.coding.variables.tolist(), blankets, blocks, strict=True)
+    ):
         parts: list[Floats] = [np.zeros((0, 2, len(first)))]
-        for number, places in star.tabled:
-            tally, before = moves.shifts[number].tally, moves.shifts[number].before[first]
-            after = np.clip(before + signs * np.diff(tally.total.addends[variable]), 0, tally.total.size - 1)
-            parts.append(tally.differences(before, after, values[:, first])[places])
+        for number, places in blanket.tabled:
+            factor, before = moves.shifts[number].factor, moves.shifts[number].before[first]
+            after = np.clip(before + signs * np.diff(factor.total.addends[variable]), 0, factor.total.size - 1)
+            parts.append(factor.differences(before, after, values[:, first])[places])
         changes, member_sums = np.concatenate(parts).reshape(-1, 2 * len(first)), sums[:, :, member]
-        across = changes @ (member_sums[:, :, star.cofactors[:, 0]] * (gap * signs)[:, None]).reshape(
+        across = changes @ (member_sums[:, :, blanket.cofactors[:, 0]] * (gap * signs)[:, None]).reshape(
             2 * len(first), -1
         )
         yield np.block([[block, across.T], [across, (changes * member_sums[:, :, -1].ravel()) @ changes.T]])
 
 
-def _jacobian(moves: Moves, group: MoveGroup, member: int, star: Star, values: Floats, part: slice) -> Floats:
-    """How the terms of one variable's star change under its moves, as (terms, moves of the variable, rows)."""
-    jacobian = products(values[:, part], star.cofactors)[:, None]
+def _jacobian(moves: Moves, group: MoveGroup, member: int, blanket: Blanket, values: Floats, part: slice) -> Floats:
+    """How the terms of one variable's blanket change under its moves, as (terms, moves of the variable, rows)."""
+    jacobian = products(values[:, part], blanket.cofactors)[:, None]
     if group.flips:
         jacobian *= group.steps[member, part]
     else:
         table = group.coding.table.astype(values.dtype)
         targets = np.arange(group.each)[:, None] + group.upward[member, :, part]
-        jacobian = (table.T[:, targets] - table.T[:, None, group.states[member, part]])[star.own_column] * jacobian
+        jacobian = (table.T[:, targets] - table.T[:, None, group.states[member, part]])[blanket.own_column] * jacobian
     first, parts = group.span.start + member * group.each, [jacobian]
-    for number, places in star.tabled:
+    for number, places in blanket.tabled:
         shifts = moves.shifts[number]
         after = shifts.reached(slice(first, first + group.each), part)
-        parts.append(shifts.tally.differences(shifts.before[part], after, values[:, part])[places])
-    return np.concatenate(parts, dtype=values.dtype) if star.tabled else jacobian
+        parts.append(shifts.factor.differences(shifts.before[part], after, values[:, part])[places])
+    return np.concatenate(parts, dtype=values.dtype) if blanket.tabled else jacobian
 
 
-def _block(group: MoveGroup, member: int, star: Star, by_term: Floats, curvature: MoveCurvature, part: slice) -> Floats:
+def _block(
+    group: MoveGroup, member: int, blanket: Blanket, by_term: Floats, curvature: MoveCurvature, part: slice
+) -> Floats:
     diagonal = group.split(curvature.diagonal)[member, :, part]
-    jacobian = star.restriction.pull(by_term.reshape(len(by_term), -1))
+    jacobian = blanket.restriction.pull(by_term.reshape(len(by_term), -1))
     block = (jacobian * diagonal.ravel()) @ jacobian.T
     if curvature.chances is not None:
         by_move = jacobian.reshape(len(jacobian), group.each, -1)
@@ -215,12 +227,12 @@ def _block(group: MoveGroup, member: int, star: Star, by_term: Floats, curvature
     return block
 
 
-def move_gram(moves: Moves, stars: dict[int, Star], curvature: MoveCurvature) -> Floats:
-    """The star blocks, added into one Hessian."""
+def move_gram(moves: Moves, blankets: dict[int, Blanket], curvature: MoveCurvature) -> Floats:
+    """The blanket blocks, added into one Hessian."""
     size = moves.batch.marginal.weights.size
     total = np.zeros((size, size))
-    for variable, block in star_blocks(moves, stars, curvature):
-        weights = stars[variable].weights
+    for variable, block in blanket_blocks(moves, blankets, curvature):
+        weights = blankets[variable].weights
         total[weights[:, None], weights] += block
     return total
 

@@ -1,4 +1,4 @@
-"""Tallies: each distinct total of a model, with the tables over it and the positions that its rules allow.
+"""A factor for each distinct total of a model: the tables over it and the positions that its rules allow.
 
 A row of a table is a term like a monomial, and its coefficient follows those of all monomials.
 """
@@ -32,7 +32,7 @@ class TallyTable:
 
 
 @dataclass(frozen=True, eq=False)
-class Tally:
+class TotalFactor:
     """`terms` and `weights` run over the rows of all its tables. `allowed` is None if no rule tests the total.
 
     Methods take `positions` as (…, rows), and the rows' basis `columns`.
@@ -114,14 +114,14 @@ def columns_with_totals(structure: Structure) -> Columns:
     return Columns(basis, monomials, np.concatenate([np.flatnonzero(lacking[basis.owners]), *cofactors]))
 
 
-def tallies_of(structure: Structure, columns: Columns) -> list[Tally]:
+def total_factors_of(structure: Structure, columns: Columns) -> list[TotalFactor]:
     tables: dict[Total, list[TotalTable]] = defaultdict(list)
     for table in structure.tables:
         tables[table.total].append(table)
     allowed: dict[Total, Flags] = {}
     for rule in structure.rules:
         allowed[rule.total] = rule.allowed & allowed.get(rule.total, True)
-    tallies, stop = [], len(columns.monomials)
+    total_factors, stop = [], len(columns.monomials)
     for total in dict.fromkeys([*tables, *allowed]):
         first, its_tables = stop, []
         for table in tables[total]:
@@ -130,5 +130,5 @@ def tallies_of(structure: Structure, columns: Columns) -> list[Tally]:
                 TallyTable(slice(start, stop), np.searchsorted(columns.ids, table.cofactor), table.values)
             )
         weights = np.concatenate([np.zeros(0, np.intp), *(table.weights for table in tables[total])])
-        tallies.append(Tally(total, tuple(its_tables), np.arange(first, stop), weights, allowed.get(total)))
-    return tallies
+        total_factors.append(TotalFactor(total, tuple(its_tables), np.arange(first, stop), weights, allowed.get(total)))
+    return total_factors

@@ -11,12 +11,12 @@ import numpy as np
 
 from lpsdsl.arrays import Ints
 from lpsdsl.compiler.rule_groups import RuleGroup
+from lpsdsl.patterns import MISSING
 from lpsdsl.sampling.gibbs import Gibbs
 from lpsdsl.sampling.state import ChainState
-from lpsdsl.schema import MISSING
 
 
-class Leaps:
+class BlockMetropolis:
     """A move within one group of rules."""
 
     def __init__(self, chains: ChainState, group: RuleGroup, gibbs: Gibbs) -> None:
@@ -26,7 +26,7 @@ class Leaps:
         self._held = group.states(evidence)
         self._is_open = dict(zip(group.variables.tolist(), self._held[group.free] == MISSING, strict=True))
         movable = [variable for variable, is_open in self._is_open.items() if is_open.any()]
-        self._ruled = [np.intersect1d(tally.total.variables, movable) for tally in group.tallies]
+        self._ruled = [np.intersect1d(factor.total.variables, movable) for factor in group.total_factors]
 
     def step(self, chains: ChainState) -> None:
         for variables, new in self._proposals(chains.states):

@@ -9,17 +9,17 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.columns import Columns, left_packed
-from lpsdsl.compiler.tallies import Tally, stacked
+from lpsdsl.compiler.total_factors import TotalFactor, stacked
 from lpsdsl.compiler.weights import WeightMap
 from lpsdsl.elimination.ordering import connected_groups, edges_of, graph_of
 from lpsdsl.schema import with_role
 
 
-class Anatomy:
+class Statistics:
     """Arrays are by entry of θ, unless they say otherwise. A table's row counts as a product of all its variables."""
 
-    def __init__(self, columns: Columns, weights: WeightMap, tallies: Sequence[Tally]) -> None:
-        self._tallies = tallies
+    def __init__(self, columns: Columns, weights: WeightMap, total_factors: Sequence[TotalFactor]) -> None:
+        self._total_factors = total_factors
         self._columns, self._weights, self._variables = columns, weights, columns.basis.variables
         self._hidden = with_role(self._variables, "hidden")
         self._modelled = with_role(self._variables, "visible", "hidden")
@@ -31,7 +31,8 @@ class Anatomy:
         """How many of these variables each monomial holds, and then each row of a table."""
         is_theirs = self._columns.of(variables)
         tabled = (
-            is_theirs[t.cofactors].sum(axis=1) + np.isin(t.total.variables, variables).sum() for t in self._tallies
+            is_theirs[t.cofactors].sum(axis=1) + np.isin(t.total.variables, variables).sum()
+            for t in self._total_factors
         )
         return np.concatenate([is_theirs[self._columns.monomials].sum(axis=1), *tabled])
 
@@ -56,7 +57,7 @@ class Anatomy:
 
     def scopes(self, flagged: Flags) -> Ints:
         """The distinct sets of variables that the flagged statistics multiply, totals aside, as rows padded with -1."""
-        monomials = stacked([self._columns.monomials, *(tally.cofactors for tally in self._tallies)])
+        monomials = stacked([self._columns.monomials, *(factor.cofactors for factor in self._total_factors)])
         scopes = np.append(self._columns.owners, -1)[monomials[self._weights.monomial[flagged[self._weights.weight]]]]
         return scopes[distinct_rows(scopes)[0]]
 
@@ -81,7 +82,7 @@ class Anatomy:
         """Whether the graph that joins the variables of each product has no cycle."""
         edges = edges_of(self._columns.scopes)
         graph = graph_of(range(len(self._variables)), edges)
-        return not self._tallies and len(edges) + len(list(connected_groups(graph))) == len(graph)
+        return not self._total_factors and len(edges) + len(list(connected_groups(graph))) == len(graph)
 
     @cached_property
     def main_effects(self) -> tuple[Ints, Floats]:
@@ -89,7 +90,7 @@ class Anatomy:
         monomials = self._columns.monomials
         single = np.flatnonzero((monomials[:, 0] >= 0) & (monomials[:, 1:] < 0).all(axis=1))
         owner, multiple = np.full(self._columns.count + 1, -1), np.ones(self._columns.count + 1)
-        owner[monomials[single, 0]], multiple[monomials[single, 0]] = (a[single] for a in self._weights.own_weight)
+        owner[monomials[single, 0]], multiple[monomials[single, 0]] = (a[single] for a in self._weights.sole_weight)
         return owner, np.where(owner < 0, 1.0, multiple)
 
     def redundant(self, among: Flags) -> Flags:
@@ -129,7 +130,7 @@ class Anatomy:
 
     @property
     def _mixed_by_totals(self) -> Ints:
-        mixed = (t.total.variables for t in self._tallies if np.isin(t.total.variables, self._hidden).any())
+        mixed = (t.total.variables for t in self._total_factors if np.isin(t.total.variables, self._hidden).any())
         return np.concatenate([np.zeros(0, np.intp), *mixed])
 
     @cached_property
