@@ -13,7 +13,7 @@ from harness import print_table
 from threadpoolctl import threadpool_limits
 
 STUDIES = [module.name for module in pkgutil.iter_modules(level_studies.__path__)]
-TRIALS = 200
+TRIALS = 600
 
 
 def table_rows(studies, trials):

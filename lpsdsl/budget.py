@@ -30,6 +30,10 @@ class Budget:
     score_operations: float = 1e11
     # Scales how many numbers are kept, or worked on at once. At 0 even a small model takes the ways of a large one.
     memory: float = 1.0
+    # Scales the sizes from which a way with more overhead pays. At 0 it is always taken, and at infinity never.
+    overhead: float = 1.0
+    # The nodes of a decision diagram, which counts the rows that some rules allow.
+    diagram_nodes: int = 1 << 20
     # Scales the number of rows behind each sampled answer.
     draws: float = 1.0
 
@@ -38,6 +42,9 @@ class Budget:
 
     def can_keep(self, numbers: float, most: float) -> bool:
         return numbers <= most * self.memory
+
+    def pays(self, size: float, least: float) -> bool:
+        return size >= least * self.overhead
 
     def at_once(self, usual: int) -> int:
         return max(1, int(usual * self.memory))

@@ -26,8 +26,8 @@ def covered(missing, rng):
 
 
 def rows(trials):
-    """A trial is one interval, and a data set gives twelve."""
+    """A data set gives twelve intervals."""
     for what, missing in (("complete rows", 0.0), ("15% of cells missing", 0.15)):
         rng = np.random.default_rng(0)
-        hits = np.concatenate([covered(missing, rng) for _ in range(-(-trials // len(TRUTH)))])
+        hits = np.concatenate([covered(missing, rng) for _ in range(-(-trials // 8))])
         yield f"the bootstrap's intervals after selection, {what}", 0.95, float(hits.mean()), len(hits)

@@ -24,7 +24,7 @@ def rows(trials, tables=TABLES):
     for variables, levels, n in tables:
         both, tests = models(variables, levels), []
         # A bootstrap takes some 80 pairs of fits, so such a table gets fewer trials.
-        while len(tests) < trials and sum(test["replicates"] or 0 for test in tests) < 15 * trials:
+        while len(tests) < trials and sum(test["replicates"] or 0 for test in tests) < 55 * trials:
             table = independent(len(tests), variables, levels, n)
             fits = [model.fit(table, method="mle") for model in both]
             tests.append(lpsdsl.compare(*fits, seed=len(tests)).row(1, named=True))

@@ -26,5 +26,5 @@ def rejects(clusters, rng):
 def rows(trials):
     for clusters in (2, 3, 5, 10):
         rng = np.random.default_rng(clusters)
-        rejected = np.mean([rejects(clusters, rng) for _ in range(trials)])
-        yield f"a weight's test in a domain of {clusters} clusters", 0.05, float(rejected), trials
+        rejected = np.mean([rejects(clusters, rng) for _ in range(4 * trials)])
+        yield f"a weight's test in a domain of {clusters} clusters", 0.05, float(rejected), 4 * trials

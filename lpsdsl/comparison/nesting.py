@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.inference import evidence as known
@@ -53,7 +54,7 @@ def _is_listable(matching: Matching) -> bool:
     large = matching.ours
     strata = known.cell_count(large, large.given)
     same_variables = len(matching.partner) == len(matching.other.variables)
-    small_enough = large.cells * strata * large.size <= _MOST_LISTED_ENTRIES
+    small_enough = budget().can_keep(large.cells * strata * large.size, _MOST_LISTED_ENTRIES)
     return same_variables and strata > 0 and small_enough and can_list(large, strata)
 
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.budget import budget
 from lpsdsl.compiler.columns import Columns, products
 from lpsdsl.compiler.moves import MoveGroup, Moves
 from lpsdsl.compiler.pair_sums import pair_places, pair_sums
@@ -109,7 +110,7 @@ def blanket_blocks(
         pairwise = of_group[0].cofactors.shape[1] == 1
         if moves.tabled:
             pairwise &= group.flips and curvature.chances is None
-            pairwise &= _ROWS_PER_KIND * len(moves.kinds_of_rows[0]) <= values.shape[1]
+            pairwise &= budget().pays(values.shape[1], _ROWS_PER_KIND * len(moves.kinds_of_rows[0]))
         whole = group.coding.columns.size * group.coding.table.shape[1] * len(values) ** 2
         if pairwise and 0 < whole <= 4 * sum(len(blanket.cofactors) ** 2 for blanket in of_group):
             blocks = _pairwise_blocks(group, of_group, values, curvature)

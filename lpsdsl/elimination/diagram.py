@@ -12,12 +12,13 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows
+from lpsdsl.budget import budget
 
 # What each layer's states add to a position, and the positions that are allowed.
 Condition = tuple[Mapping[int, Ints], Flags]
 
 OPEN, _DEAD = -1, -1
-_MOST_NODES, _MOST_WORK = 1 << 20, 1 << 25
+_MOST_WORK = 1 << 25
 # In log weight: far more than the number of ways to make one further change can make up for.
 _COST_OF_A_CHANGE = 20.0
 
@@ -59,7 +60,7 @@ class Diagram:
         for size, layer_steps in zip(sizes, at_layer, strict=True):
             running += [number for number, _, _ in layer_steps if number not in running]
             count, work = count + len(nodes), work + len(nodes) * size * len(running)
-            if count > _MOST_NODES or work > _MOST_WORK:
+            if count > budget().diagram_nodes or work > _MOST_WORK:
                 return None
             children = np.zeros((len(nodes), size, len(running)), np.int32)
             children[:, :, : nodes.shape[1]] = nodes[:, None]

@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
+from lpsdsl.budget import budget
 from lpsdsl.elimination.buckets import BucketTree
 from lpsdsl.elimination.lookups import running_sums
 from lpsdsl.elimination.ordering import cheapest_order, connected_groups, edges_of, graph_of
@@ -81,7 +82,7 @@ def _with_running_sums(problem: Problem) -> Problem | None:
     """The same sum with each large lookup unrolled into a chain of new variables; None where that cannot help."""
     sizes, lookups, links, least = dict(problem.sizes), [], [], 0
     for lookup in problem.lookups:
-        if _state_count(problem, list(lookup.steps)) < _FEWEST_STATES_TO_CHAIN:
+        if not budget().pays(_state_count(problem, list(lookup.steps)), _FEWEST_STATES_TO_CHAIN):
             lookups.append(lookup)
             continue
         partial = np.cumsum([steps.max() for steps in lookup.steps.values()], dtype=float)
@@ -105,7 +106,8 @@ class Summation:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         plans = [(variant, _plan(variant)) for variant in (problem, _with_running_sums(problem)) if variant]
-        self.solved, self.parts = min(plans, key=lambda plan: sum(part.cost for part in plan[1]))
+        costs = [sum(part.cost for part in parts) for _, parts in plans]
+        self.solved, self.parts = plans[-1 if costs[-1] * budget().overhead < costs[0] else 0]
         self.cost = sum(part.cost for part in self.parts)
         self.width = self.cost + sum(lookup.width for lookup in problem.lookups)
         self.affordable = self.cost <= MAX_COST

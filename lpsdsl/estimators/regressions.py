@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from lpsdsl.arrays import Floats, chunks, distinct_rows
+from lpsdsl.budget import budget
 from lpsdsl.compiler.columns import left_packed, products
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.mle import MaximumLikelihood
@@ -48,7 +49,7 @@ def are_regressions(sample: Sample) -> bool:
     """Whether each weight is one slope of one variable, and the slopes fill a fair part of W."""
     kernels, columns = sample.kernels, sample.kernels.columns
     if (
-        kernels.size < _FEWEST_WEIGHTS
+        not budget().pays(kernels.size, _FEWEST_WEIGHTS)
         or not kernels.linear
         or kernels.psi.total_factors
         or not kernels.psi.weights.plain

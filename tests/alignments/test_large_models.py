@@ -40,10 +40,10 @@ def test_a_table_is_nearly_deterministic_if_expected_pairs_of_levels_are_absent(
 
 
 @quiet
-def test_whitened_steps_reach_the_minimum_of_newtons_method(monkeypatch):
+def test_whitened_steps_reach_the_minimum_of_newtons_method(limit):
     model = compile_model(MODEL.format("*", "categorical"), species(0.3, columns=8))
     fit = model.fit(method="pl", se=False)
-    monkeypatch.setattr("lpsdsl.fitting.methods.pl._FEWEST_WEIGHTS_FOR_TILES", 10**9)
+    limit(overhead=np.inf)
     assert fit.converged and fit.theta == pytest.approx(model.fit(method="pl", se=False).theta, abs=1e-3)
 
 

@@ -96,8 +96,8 @@ def test_the_threshold_of_plmc_is_questioned(read):
 
 
 @pytest.mark.parametrize(("rows", "sites", "identity"), [(300, 10, 0.8), (140, 300, 0.9), (50, 5, 1.0), (1, 3, 0.5)])
-def test_a_weight_is_one_over_the_number_of_neighbours(rows, sites, identity, monkeypatch):
-    monkeypatch.setattr("lpsdsl.data.alignments.reweighting._WIDTH", 70)
+def test_a_weight_is_one_over_the_number_of_neighbours(rows, sites, identity, limit):
+    limit(memory=0.017)
     states = (np.random.default_rng(0).random((rows, sites)) < 0.6 * (1.01 - identity)).astype(np.int8)
     neighbours = ((states[:, None] == states).sum(axis=2) >= round(identity * sites, 6)).sum(axis=1)
     assert sequence_weights(states, identity) == pytest.approx(1 / neighbours)

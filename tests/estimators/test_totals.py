@@ -14,7 +14,6 @@ from scipy.special import logsumexp
 
 from lpsdsl import FitError, ModelError, compile_model
 from lpsdsl.compiler import blankets
-from lpsdsl.elimination import summation
 from lpsdsl.estimators import preconditioner
 from lpsdsl.estimators.margins import empty_cells
 from lpsdsl.estimators.objective import Sample
@@ -51,17 +50,13 @@ def test_risks_and_derivatives_match_brute_force(name):
 
 
 @pytest.mark.parametrize("first", range(0, int(os.environ.get("SEEDS", 24)), 4))
-def test_random_models_match_brute_force(first, monkeypatch, limit):
+def test_random_models_match_brute_force(first, limit):
     """Odd seeds take the ways meant for large models: running sums, and neighbours that are not listed."""
     checked = 0
     for seed in range(first, first + 4):
         if not (case := random_case(seed)).allowed.any(axis=1).all():
             continue
-        monkeypatch.setattr(summation, "_FEWEST_STATES_TO_CHAIN", 1 if seed % 2 else 1 << 12)
-        monkeypatch.setattr(
-            summation, "min", lambda *a, odd=seed % 2, **k: a[0][-1] if odd and k else min(*a, **k), False
-        )
-        limit(memory=0 if seed % 2 else 1)
+        limit(memory=1 - seed % 2, overhead=1 - seed % 2)
         try:
             model = compile_model(case.source)
         except ModelError:
@@ -88,15 +83,15 @@ def test_kernels_match_the_sympy_log_weight_and_its_derivative(name):
 
 
 @pytest.mark.parametrize("name", ["k-pairwise", "two totals and a covariate", "structural zeros"])
-def test_the_blocks_products_scores_and_diagonal_of_pl_agree(name, monkeypatch):
+def test_the_blocks_products_scores_and_diagonal_of_pl_agree(name, limit):
     case = TOTALS[name]
     counts = case.draw(case.theta(0), 300, 1)
     model, theta = compile_model(case.source, case.table(), counts=counts.ravel()), case.theta(2)
     sample = Sample(model._kernels, model._compiled.dataset.patterns)
     point = PseudoLikelihoodPoint(sample, theta)
     hessian = np.array([point.product(unit) for unit in np.eye(case.size)])
-    for rows_per_kind in (0, math.inf):
-        monkeypatch.setattr(blankets, "_ROWS_PER_KIND", rows_per_kind)
+    for overhead in (0, math.inf):
+        limit(overhead=overhead)
         np.testing.assert_allclose(point.hessian(), hessian, atol=1e-12)
     scores = blankets.row_scores(sample.moves, point.slopes(), slice(None))
     np.testing.assert_allclose(scores.sum(axis=1), point.gradient, atol=1e-12)

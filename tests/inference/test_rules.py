@@ -11,7 +11,6 @@ from reference_totals import TOTALS, random_case
 from scipy.special import logsumexp, softmax
 
 from lpsdsl import FitError, ModelError, compile_model
-from lpsdsl.elimination import diagram
 from lpsdsl.inference import evidence
 from lpsdsl.patterns import MISSING
 from lpsdsl.read_options import ReadOptions
@@ -125,8 +124,8 @@ def test_islands_that_no_pair_of_changes_joins_are_both_visited():
     assert rows.mean() == pytest.approx(1 / (1 + math.exp(-1.2)), abs=0.03)
 
 
-def test_rules_too_tangled_to_count_still_give_possible_draws_but_no_annealing(monkeypatch, limit):
-    monkeypatch.setattr(diagram, "_MOST_NODES", 3)
+def test_rules_too_tangled_to_count_still_give_possible_draws_but_no_annealing(limit):
+    limit(diagram_nodes=3)
     limit()
     source = "visible x[7] : binary\nterm b = sum(x)\nrequire x[i] + x[i + 1] <= 1 for i in 1..6"
     truth, cells = compile_model(source).with_params([0.5]), np.array(list(itertools.product((0, 1), repeat=7)))

@@ -95,8 +95,8 @@ NESTINGS = [
 
 
 @pytest.mark.parametrize("listed", [True, False])
-def test_nesting(listed, monkeypatch):
-    monkeypatch.setattr(nesting, "_MOST_LISTED_ENTRIES", 1 << 20 if listed else 0)
+def test_nesting(listed, limit):
+    limit(memory=float(listed))
     for *texts, expected in NESTINGS:
         small, large = (compile_model(f"visible x[6] : binary\n{text}") for text in texts)
         theta = np.linspace(0.1, 0.2, len(small.param_names))
@@ -105,8 +105,8 @@ def test_nesting(listed, monkeypatch):
         assert not expected or small.with_params(theta).kl(large.with_params(found)) == pytest.approx(0, abs=1e-9)
 
 
-def test_a_total_is_recognised_in_another_coding(monkeypatch):
-    monkeypatch.setattr(nesting, "_MOST_LISTED_ENTRIES", 0)
+def test_a_total_is_recognised_in_another_coding(limit):
+    limit(memory=0)
     small = compile_model("visible a, b, c, d : binary {no, yes}\nterm t = a + b + c + d == 1")._compiled.kernels
     for count, expected in ((3, True), (1, False)):
         large = compile_model(f"visible d, c, b, a : binary {{yes, no}}\nterm t = a + b + c + d == {count}, a")

@@ -1,5 +1,7 @@
 """`mcmle` beside the exact maximum, on each kind of model."""
 
+import re
+
 import numpy as np
 import pytest
 import reference
@@ -91,3 +93,24 @@ def test_missing_cells_are_summed_out_and_widen_the_errors():
     sampled = model.fit(rows, "mcmle")
     assert_agreement(sampled, model.fit(rows, "mle"))
     assert (listed(sampled.bse) / listed(model.fit(whole, "mle").bse)).mean() > 1.25
+
+
+@quiet
+@pytest.mark.parametrize("prior", ["", "prior e ~ laplace(0, 1)"], ids=["with errors", "without"])
+def test_a_cell_that_is_empty_on_an_island_sends_its_weights_to_infinity(prior):
+    """Two of four spins are on, so b[x4] and T have one statistic. With b[x1] held, no margin shows the cell."""
+    source = f"""visible x[4] : spin
+        given g : binary
+        term b = each(x)
+        fix b[x1] = 0
+        term J = x[1] * x[2]
+        term T = x[1] * x[2] * x[3]
+        term e = x[1] * g
+        require sum(x) == 0
+        {prior}"""
+    cells = np.array([[1, 0, 1, 0], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, 0, 1], [0, 0, 1, 1]])
+    rng = np.random.default_rng(0)
+    rows = np.c_[cells[rng.integers(5, size=400)], rng.integers(2, size=400)]
+    fit = compile_model(source).fit(rows, "mcmle", cluster=np.arange(400) % 40)
+    odd = dict(re.findall(r"(?m)^(\S+) .* (infinite|aliased)$", fit.summary()))
+    assert odd == {"b[x3]": "infinite", "J": "infinite", "b[x4]": "aliased", "T": "aliased"}

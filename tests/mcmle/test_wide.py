@@ -11,7 +11,6 @@ from scipy.special import comb, logsumexp
 
 from lpsdsl import FitError, LpsdslWarning, compare, compile_model, load_fit
 from lpsdsl.budget import limited
-from lpsdsl.estimators import cd
 from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.evidence import blank
 
@@ -139,14 +138,13 @@ def test_the_commands_repeat_that_a_saved_fit_is_unchecked(scratch, command):
         assert "distribution-unchecked" in command(*line).err
 
 
-def test_cd_that_is_still_drifting_has_not_converged(monkeypatch):
+def test_cd_that_is_still_drifting_has_not_converged():
     rng = np.random.default_rng(0)
     rows = (rng.random((500, 8)) < rng.choice([0.02, 0.98], (500, 1))).astype(int)
     model = compile_model("visible x[8] : spin\nhidden h[2] : spin\nterm W = cross(x, h)\nprior W ~ normal(0, 3)")
     options = {"start": np.full(16, 6.0), "max_iter": 100}
     assert codes(model.fit(rows, "cd", **options)) == ["not-converged"]
-    monkeypatch.setattr(cd, "_SETTLED", 1e9)
-    assert model.fit(rows, "cd", **options).converged
+    assert model.fit(rows, "cd", start=model.fit(rows).theta).converged
 
 
 def test_the_bounds_hold_log_z_between_them_and_close_in(rows):

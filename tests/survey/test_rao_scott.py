@@ -28,10 +28,17 @@ def by_the_textbook(data):
     return n * np.sum((shares - fitted) ** 2 / fitted), 2 * n * shares @ np.log(shares / fitted), effects
 
 
+def degrees_of_freedom(effects, design_df=26):
+    """From the unbiased estimates of (tr E)² and tr E² for a Wishart matrix."""
+    moments = [[1, 2 / design_df], [1 / design_df, 1 + 1 / design_df]]
+    square, squares = np.linalg.solve(moments, [np.trace(effects) ** 2, np.trace(effects @ effects)])
+    return min(square / squares, len(effects))
+
+
 def test_the_tests_of_fit_are_rao_and_scotts():
     data = survey()
     pearson, deviance, effects = by_the_textbook(data)
-    total, df = np.trace(effects), np.trace(effects) ** 2 / np.trace(effects @ effects)
+    total, df = np.trace(effects), degrees_of_freedom(effects)
     text = " ".join(independence(3).fit(data, **DESIGN).summary().split())
     for statistic in (pearson, deviance):
         assert f"F = {statistic / total:.4f} on {df:.4g} and {26 * df:.5g} df" in text
@@ -41,7 +48,7 @@ def test_the_tests_of_fit_are_rao_and_scotts():
 def test_comparing_with_the_saturated_model_is_the_test_of_fit(domain):
     data = survey()
     _, deviance, effects = by_the_textbook(data)
-    total, df = np.trace(effects), np.trace(effects) ** 2 / np.trace(effects @ effects)
+    total, df = np.trace(effects), degrees_of_freedom(effects)
     models = independence(3, domain), pairwise(3, "binary", "term T = order(3, x)")
     found = compare(*(model.fit(data, **DESIGN) for model in models))
     assert found["lr"][1] == pytest.approx(deviance)

@@ -142,7 +142,7 @@ def test_init_recognises_long_format():
 
 @quiet
 @pytest.mark.parametrize("domain", ["binary", "spin", "2..3"])
-def test_many_regressions_agree_with_the_general_likelihood(domain, monkeypatch):
+def test_many_regressions_agree_with_the_general_likelihood(domain, limit):
     rng = np.random.default_rng(0)
     x = kinetic(40, 30, np.full(14, -0.5), rng.normal(0, 0.3, (14, 14)))
     data = long_format(x + 2 * (domain == "2..3")) | {"z": rng.normal(50, 20, 1_200), "w": 1 + np.arange(1_200) % 3}
@@ -152,7 +152,7 @@ def test_many_regressions_agree_with_the_general_likelihood(domain, monkeypatch)
     model = compile_model(source + "fix A[x1, lag(x2)] = 0.3\nprior g ~ normal(0, 0.01)", data, weights="w")
     quick = model.fit()
     assert are_regressions(Sample(model._compiled.kernels, model._compiled.dataset.patterns))
-    monkeypatch.setattr("lpsdsl.estimators.regressions._FEWEST_WEIGHTS", 10**6)
+    limit(overhead=np.inf)
     general = model.fit()
     assert quick.theta == pytest.approx(general.theta, abs=1e-5) and quick.llf == pytest.approx(general.llf)
     assert listed(quick.bse) == pytest.approx(listed(general.bse), rel=1e-4, nan_ok=True)

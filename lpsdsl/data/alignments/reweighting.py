@@ -9,6 +9,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
+from lpsdsl.budget import budget
 from lpsdsl.parallel.threads import side_by_side
 
 # A block of pairs stays in the cache while all sites pass over it.
@@ -31,7 +32,7 @@ def sequence_weights(states: Ints, identity: float) -> Floats:
 def _band_neighbours(by_site: Ints, copies: Ints, needed: int, band: slice) -> Floats:
     """The neighbours that each row up to the band's end has by the pairs whose later row is in the band."""
     neighbours = np.zeros(band.stop)
-    for part in chunks(band.stop, 1, _WIDTH):
+    for part in chunks(band.stop, 1, budget().at_once(_WIDTH)):
         later, earlier = np.nonzero(_agreements(by_site[:, band], by_site[:, part]) >= needed)
         later, earlier = later + band.start, earlier + part.start
         neighbours += np.bincount(later, copies[earlier] * (earlier <= later), band.stop)

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import PROTEIN_WEIGHTS
 from lpsdsl.errors import Refusal
@@ -100,7 +101,7 @@ def _descends(sample: Sample, penalty: Penalty) -> bool:
 
 def _gains_by_tiles(kernels: Kernels) -> bool:
     many_levelled = kernels.columns.count > 2 * len(kernels.variables)
-    return kernels.size > (_FEWEST_WEIGHTS_FOR_TILES if many_levelled else PROTEIN_WEIGHTS)
+    return budget().pays(kernels.size - 1, _FEWEST_WEIGHTS_FOR_TILES if many_levelled else PROTEIN_WEIGHTS)
 
 
 METHOD = Pl

@@ -18,7 +18,11 @@ def corrected(statistic: float, effects: Floats, rank: int, df: int, design_df: 
     total, squares = float(np.trace(effects)), float(np.sum(effects * effects.T))
     if not (rank > 0 and df > 0 and total > 1e-12):
         return None
-    value, freedom = statistic * rank / (total * df), total**2 / squares * df / rank
+    # Noise spreads the estimated effects, so Satterthwaite's count is too low. Huynh and Feldt (1976) remove that bias.
+    count = total**2 / squares
+    if count < design_df - 1e-9:
+        count = min(max(((design_df + 1) * count - 2) / (design_df - count), count), rank)
+    value, freedom = statistic * rank / (total * df), count * df / rank
     return FTest(value, freedom, freedom * design_df, f_tail(value, freedom, freedom * design_df))
 
 
