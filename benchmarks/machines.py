@@ -35,7 +35,7 @@ PUBLISHED = {"nltcs": -6.00, "plants": -12.80, "baudio": -40.32}
 # The hidden units K, and the widths of the priors on pairs and on the units' weights.
 SETTINGS = {
     "nltcs": {"K": 24, "j": 0.1, "w": 0.7},
-    "plants": {"K": 80, "j": 0.1, "w": 0.3},
+    "plants": {"K": 80, "j": 0.1, "w": 0.2},
     "baudio": {"K": 16, "j": 0.07, "w": 0.15},
 }
 DIGITS_WIDTHS, DIGITS_RATES, DIGITS_TRAINING_ROWS = (0.7,), (0.003, 0.01, 0.03, 0.1), 1_500

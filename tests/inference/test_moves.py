@@ -4,17 +4,18 @@ import numpy as np
 import pytest
 from inference.test_gibbs import agrees
 from reference import CASES
-from scipy.special import logsumexp
+from scipy.special import comb, logsumexp, softmax
 from scipy.stats import chi2, norm
 
 from lpsdsl import compile_model
-from lpsdsl.inference.evidence import given_only
+from lpsdsl.inference.evidence import blank, given_only
 from lpsdsl.inference.tails import chi_squared_tail
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.sampling.bridge import balance
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.jumps import Jumps
 from lpsdsl.sampling.proposal import Proposal
+from lpsdsl.sampling.settling import settle
 from lpsdsl.sampling.tempering import Tempering
 
 NAMES = ["spins", "categorical", "integers", "latent classes", "real given"]
@@ -73,3 +74,15 @@ def test_the_bridge_between_two_normal_laws_has_the_right_value_and_error():
 def test_the_chi_squared_tail(df):
     for statistic in (0, *chi2.isf([0.99, 0.5, 0.05, 1e-30], df)):
         assert chi_squared_tail(statistic, df) == pytest.approx(chi2.sf(statistic, df), rel=1e-5)
+
+
+def test_chains_that_neither_sweeps_nor_jumps_mix_go_on_to_tempering():
+    """Each of 21 magnets has two modes of its own, which no proposal of a few classes can cover."""
+    pairs = "x[g, i] * x[g, j] for g in 1..21 for i in 1..20 for j in 1..20 if i < j"
+    kernels = compile_model(f"visible x[21, 20] : spin\nterm b = sum(x)\nterm J = sum({pairs})")._kernels
+    settled = settle(kernels, np.array([0.02, 0.12]), blank(kernels, 64), np.random.default_rng(0))
+    ups = np.arange(21)
+    chances = softmax(np.log(comb(20, ups)) + 0.02 * (2 * ups - 20) + 0.06 * (2 * ups - 20) ** 2)
+    assert len(settled.schedule.betas) > 1 and settled.mixing.mixed
+    for chains in (settled.near, settled.far):
+        assert chains.states.mean() == pytest.approx(chances @ ups / 20, abs=0.045)

@@ -9,6 +9,10 @@ from threadpoolctl import threadpool_limits
 
 from lpsdsl import compile_model
 from lpsdsl.estimators.mcmle import gradient
+from lpsdsl.estimators.mcmle.first_order import FirstOrderSearch
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.starts import random_start
 from lpsdsl.inference.evidence import blank
 from lpsdsl.parallel.threads import thread_count
 from lpsdsl.sampling.chains import Chains
@@ -77,3 +81,17 @@ def test_draws_and_fits_are_the_same_on_any_number_of_threads():
     assert fit.converged
     for one, many in zip(*results, strict=True):
         np.testing.assert_array_equal(one, many)
+
+
+def test_hidden_units_that_all_learn_one_feature_do_not_throw_the_search_off():
+    rng = np.random.default_rng(0)
+    rows = rng.random((2_000, 60)) < rng.choice([0.03, 0.8], (2_000, 1), p=[0.8, 0.2])
+    source = (
+        "visible x[60] : binary\nhidden h[300] : spin\nterm b = each(x, h)\nterm J = pairs(x)\nterm W = cross(x, h)"
+    )
+    compiled = compile_model(source + "\nprior J, W ~ normal(0, 0.3)", rows)._compiled
+    sample = Sample(compiled.kernels, compiled.dataset.patterns)
+    search = FirstOrderSearch(gradient.Target(sample, Penalty.of(sample)), random_start(sample, rng), rng)
+    search.descend(60, lambda _: None)
+    assert np.abs(search.theta[360:]).max() < 1
+    assert search.model.rows().states[:, :60].mean() == pytest.approx(rows.mean(), abs=0.06)

@@ -22,12 +22,14 @@ UPDATES_PER_STEP = 10
 # Hidden variables have a long way to go, and so are allowed more.
 _MOST_RATE, _MOST_NOISE, _MOST_NOISE_IF_HIDDEN = 0.3, 5.0, 20.0
 _WARMING_UPDATES, _LAST_RATE, _AVERAGED = 10, 0.1, 0.3
-_UPDATES_PER_WHITENING = 50
+# A gradient whose whitened square is over so many times that of its noise gets a shorter step.
+_LONGEST = 4.0
+_UPDATES_PER_WHITENING, _MANY_WEIGHTS = 50, 1_000_000
 
 
 def first_round(kernels: Kernels, most_steps: int) -> int:
-    """Its steps. Hidden variables take far more to find their parts."""
-    return max(1, most_steps // (10 if kernels.linear else 2))
+    """Its steps. Hidden variables take far more to find their parts, and millions of weights have a lower rate."""
+    return max(1, most_steps // (2 if not kernels.linear else 5 if kernels.size > _MANY_WEIGHTS else 10))
 
 
 def sweeps_per_update(kernels: Kernels) -> int:
@@ -47,12 +49,20 @@ class FirstOrderSearch(Search):
         target, batches = self.target, self._batches()
         noise = _MOST_NOISE if target.kernels.linear else _MOST_NOISE_IF_HIDDEN
         total, averaged = np.zeros(len(self.theta), target.dtype), max(1, round(_AVERAGED * updates))
+        due, trust = 0, 1.0
         for update in range(updates):
-            if update == 0 or (update % _UPDATES_PER_WHITENING == 0 and not target.kernels.linear):
-                inverse = target.whitening(self.theta, self.gaps, self.rng)
-                rate = min(_MOST_RATE, 2 * noise * len(target.evidence) / max(inverse.effective, 1))
-            step = inverse(self._gradient(batches))
-            step *= rate * min(1, (update + 1) / _WARMING_UPDATES, _LAST_RATE + 2 * (1 - update / updates))
+            if update == 0 or (update >= due and not target.kernels.linear):
+                inverse, made = target.whitening(self.theta, self.gaps, self.rng), update
+                by_chance, due = max(inverse.effective, 1) / len(target.evidence), update + _UPDATES_PER_WHITENING
+                rate = min(_MOST_RATE, 2 * noise / by_chance)
+            step = inverse(gradient := self._gradient(batches))
+            # Hidden units that all learn one feature soon move together, and then a stale whitening overshoots.
+            excess = 0.0 if target.kernels.linear else float(gradient @ step) / (_LONGEST * (by_chance + 2))
+            if excess > 1:
+                due = min(due, made + _WARMING_UPDATES // 2)
+            trust = max(0.8 * trust, _LAST_RATE) if excess > 1 else min(1.02 * trust, 1.0)
+            schedule = min(1, (update + 1) / _WARMING_UPDATES, _LAST_RATE + 2 * (1 - update / updates))
+            step *= rate * schedule * trust / max(excess, 1)
             self.theta = self.theta - step
             # The chains need not copy a θ that cannot change.
             self.theta.flags.writeable = False

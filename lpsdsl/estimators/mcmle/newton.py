@@ -44,7 +44,7 @@ class NewtonSearch(FirstOrderSearch):
         target, penalty, points = self.target, self.target.penalty, []
         self._care, draws = min(effort, 2), effort * DRAWS_PER_ROW * max(target.sample.n, target.model.effective)
         if self._descends(most_steps):
-            self.descend(_UPDATES * (1 if target.kernels.linear else 4 * effort), lambda part: advance(part / 4))
+            self.descend(_UPDATES * (1 if target.kernels.linear else 10), lambda part: advance(part / 4))
             self._draws, self._moved = max(self._draws, draws / 4), math.inf
         elif self._creeping:
             self._coast(draws / 8, most_steps)

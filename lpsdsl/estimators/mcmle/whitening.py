@@ -16,7 +16,7 @@ from lpsdsl.parallel.threads import on_threads
 from lpsdsl.patterns import Rows
 from lpsdsl.sampling.layout import aligned
 
-_WEIGHTS_PER_TASK, _SUBSPACE_STEPS, _BAND = 1 << 19, 3, 512
+_WEIGHTS_PER_TASK, _SUBSPACE_STEPS, _BAND = 200_000, 3, 512
 
 
 def can_whiten(kernels: Kernels) -> bool:

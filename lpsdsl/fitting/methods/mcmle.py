@@ -39,7 +39,7 @@ from lpsdsl.solvers.symmetric import LARGE
 _FEW_ROWS = 0.01
 # A fit's speed grows about as this power of the threads.
 _SCALING = 0.6
-_ANNOUNCED_SECONDS = 20
+_ANNOUNCED_SECONDS, _NEARLY_RULES = 20, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,11 +61,9 @@ class Mcmle(Method):
 
     def seconds(self, sample: Sample) -> float:
         self.cost(sample)
-        return (
-            cost.seconds(sample, self.options.max_iter or DEFAULT_MAX_ITER)
-            * cost.machine_pace()
-            / thread_count() ** _SCALING
-        )
+        seconds = cost.seconds(sample, self.options.max_iter or DEFAULT_MAX_ITER) * cost.machine_pace()
+        # Couplings that are nearly rules take a second round, with many more conjugate gradients.
+        return seconds * (_NEARLY_RULES if is_nearly_deterministic(sample) else 1) / thread_count() ** _SCALING
 
     def memory(self, sample: Sample, penalty: Penalty) -> float:
         return cost.memory(sample)
@@ -99,9 +97,12 @@ class Mcmle(Method):
         verdict, steps = _sampled(fitted).verdict, counted(fitted.solution.iterations, "step")
         prior = "a narrower prior" if fitted.penalty.covers.all() else "a prior"
         if not verdict.mixed:
+            couplings = fitted.penalty.precision[fitted.sample.kernels.statistics.orders > 1] * fitted.sample.n
+            width = min(0.5, 0.5 / math.sqrt(couplings.min() or 1)) if len(couplings) else 0.5
             return (
                 f"After {steps}, chains that start at the data and chains that start far away do not agree, so the "
-                f"fit cannot be checked. Weaker couplings are easier to sample: use {prior}, such as normal(0, 0.5)."
+                f"fit cannot be checked. Weaker couplings are easier to sample: use {prior} on them, such as "
+                f"normal(0, {width:.2g})."
             )
         if verdict.distance > TOLERANCE:
             miss = f"put this fit {verdict.distance:,.2f} standard errors per weight from the maximum"
