@@ -1,4 +1,5 @@
 import os
+import shlex
 import shutil
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -47,3 +48,16 @@ def limit():
 
     with ExitStack() as stack:
         yield lambda **limits: stack.enter_context(limited(**limits or SAMPLED))
+
+
+@pytest.fixture
+def run_on(scratch, command):
+    """Writes a model and a frame, and runs `fit` with these options, or else this command."""
+
+    def run(model, data, line):
+        Path("m.bm").write_text(model, encoding="utf-8")
+        data.to_csv("d.csv", index=False)
+        line = line if line[:1].isalpha() else f"fit m.bm d.csv {line}"
+        return command(*shlex.split(line), "--json")
+
+    return run

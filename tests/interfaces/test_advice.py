@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -32,17 +31,6 @@ GAPS = ROWS.mask(np.arange(600)[:, None] % 8 == np.arange(4))
 GROUPS = ROWS.assign(g=np.arange(600) % 2)
 NAMED = PAIRS.replace("binary", 'binary from "x*"')
 RULED = PAIRS + "require sum(x) == 2\nfix b[x1] = 0\nfix J = 0\n"
-
-
-@pytest.fixture
-def run(scratch, command):
-    def run(model, data, line):
-        Path("m.bm").write_text(model, encoding="utf-8")
-        data.to_csv("d.csv", index=False)
-        line = line if line[:1].isalpha() else f"fit m.bm d.csv {line}"
-        return command(*shlex.split(line), "--json")
-
-    return run
 
 
 def estimates(result):
@@ -81,12 +69,12 @@ AS_WRITTEN = [
 
 
 @pytest.mark.parametrize(("trouble", "model", "data", "line", "where"), AS_WRITTEN, ids=[c[0] for c in AS_WRITTEN])
-def test_advice_as_it_is_written(run, trouble, model, data, line, where):
-    before = run(model, data, line)
+def test_advice_as_it_is_written(run_on, trouble, model, data, line, where):
+    before = run_on(model, data, line)
     message = next(part for part in before.err.split("warning ") if trouble in part)
     advice = re.search(where, " ".join(message.split()))[1]
     model, line = followed(advice, model, line)
-    after = run(model, data, line)
+    after = run_on(model, data, line)
     assert after.status == 0 and trouble not in after.err
     if where == STATEMENT and trouble != "open-interval":
         old, new = estimates(before), estimates(after)
@@ -132,9 +120,9 @@ IN_WORDS = [
 
 
 @pytest.mark.parametrize(("words", "model", "data", "line", "mended"), IN_WORDS, ids=[c[0] for c in IN_WORDS])
-def test_advice_in_words(run, words, model, data, line, mended):
-    assert words in " ".join(run(model, data, line).err.split())
-    after = run(mended, data, line) if "visible" in mended else run(model, data, mended)
+def test_advice_in_words(run_on, words, model, data, line, mended):
+    assert words in " ".join(run_on(model, data, line).err.split())
+    after = run_on(mended, data, line) if "visible" in mended else run_on(model, data, mended)
     assert after.status == 0 and words not in " ".join(after.err.split())
     edge = next(p for name, p in estimates(after).items() if re.match(r"J\[x2.*x3", name))
     # In a chain an edge is the log odds ratio of its own table.
@@ -158,23 +146,23 @@ BEFORE_AND_AFTER = [
 
 
 @pytest.mark.parametrize(("code", "words", "before", "after"), BEFORE_AND_AFTER, ids=[c[0] for c in BEFORE_AND_AFTER])
-def test_advice_that_changes_more_than_an_option(run, code, words, before, after):
-    assert words in " ".join(run(*before).err.partition(f"[{code}]")[2].split())
-    mended = run(*after)
+def test_advice_that_changes_more_than_an_option(run_on, code, words, before, after):
+    assert words in " ".join(run_on(*before).err.partition(f"[{code}]")[2].split())
+    mended = run_on(*after)
     assert mended.status == 0 and code not in mended.err
     edge = next(p for name, p in estimates(mended).items() if re.match(r"J\[x2.*x3", name))
     assert edge["estimate"] == pytest.approx(np.log(ROWS.groupby(["x2", "x3"]).size()) @ [1, -1, -1, 1], abs=0.15)
 
 
-def test_fewer_classes_are_identified(run):
-    assert "Use fewer classes" in run(CLASSES.format(3), chain(3, 2000, 2.0), "").err
-    assert "not-identified" not in run(CLASSES.format(2), chain(3, 2000, 2.0), "").err
+def test_fewer_classes_are_identified(run_on):
+    assert "Use fewer classes" in run_on(CLASSES.format(3), chain(3, 2000, 2.0), "").err
+    assert "not-identified" not in run_on(CLASSES.format(2), chain(3, 2000, 2.0), "").err
 
 
-def test_naming_the_data_gives_the_errors_that_a_fit_lacks(run):
-    run(PAIRS, ROWS, "--method mle --no-se -o f.json")
-    assert "name the fitted data" in run(PAIRS, ROWS, "query f.json x1 --intervals").err
-    assert run(PAIRS, ROWS, "query f.json x1 --intervals --data d.csv").status == 0
+def test_naming_the_data_gives_the_errors_that_a_fit_lacks(run_on):
+    run_on(PAIRS, ROWS, "--method mle --no-se -o f.json")
+    assert "name the fitted data" in run_on(PAIRS, ROWS, "query f.json x1 --intervals").err
+    assert run_on(PAIRS, ROWS, "query f.json x1 --intervals --data d.csv").status == 0
 
 
 def recipe(words):
@@ -197,32 +185,32 @@ def inline(start):
         ("spin", "term V[k] = ", chain(6, 20000), "", 0.25),
     ],
 )
-def test_a_recipe_for_a_network_finds_the_true_edges(run, words, more, data, line, truth):
-    result = run(recipe(words) + (inline(more) if more else ""), data, line)
+def test_a_recipe_for_a_network_finds_the_true_edges(run_on, words, more, data, line, truth):
+    result = run_on(recipe(words) + (inline(more) if more else ""), data, line)
     edges = [p["estimate"] for name, p in estimates(result).items() if re.search(r"\[(x1,x2|x2,x3|x3,x4)\]", name)]
     assert not result.err and edges == pytest.approx([truth] * 3, rel=0.25)
 
 
-def test_the_rasch_recipe_finds_the_difficulties_whatever_the_abilities_and_passes_its_check(run):
+def test_the_rasch_recipe_finds_the_difficulties_whatever_the_abilities_and_passes_its_check(run_on):
     rng, difficulties = np.random.default_rng(0), np.array([-1.0, -0.5, 0.5, 1.0])
     abilities = 1.5 * rng.exponential(size=(5000, 1)) - 1.5
     data = pd.DataFrame((rng.logistic(size=(5000, 4)) < abilities - difficulties) * 1).add_prefix("x")
     easiness = np.array(
-        [p["estimate"] for p in estimates(run(recipe("# rasch.bm"), data, "-o rasch.json")).values()][:4]
+        [p["estimate"] for p in estimates(run_on(recipe("# rasch.bm"), data, "-o rasch.json")).values()][:4]
     )
     assert easiness.mean() - easiness == pytest.approx(difficulties, abs=0.1)
-    test = json.loads(run(recipe("rasch_pairs"), data, "compare rasch.json m.bm --data d.csv").out)["fits"][1]
+    test = json.loads(run_on(recipe("rasch_pairs"), data, "compare rasch.json m.bm --data d.csv").out)["fits"][1]
     assert test["lr_df"] == 5 and test["p_value"] > 0.05
 
 
-def test_the_recipe_for_a_table_gives_the_published_deviance(run):
-    result = run(recipe("Dept"), pd.read_csv("examples/admissions.csv"), "--counts count --method mle")
+def test_the_recipe_for_a_table_gives_the_published_deviance(run_on):
+    result = run_on(recipe("Dept"), pd.read_csv("examples/admissions.csv"), "--counts count --method mle")
     # Agresti (2002), for Bickel et al.'s admissions.
     assert (round(json.loads(result.out)["deviance"], 1), json.loads(result.out)["df_resid"]) == (21.7, 6)
 
 
-def test_the_recipe_for_svyglm_gives_the_weighted_log_odds_ratio_and_its_sandwich(run):
-    result = run(
+def test_the_recipe_for_svyglm_gives_the_weighted_log_odds_ratio_and_its_sandwich(run_on):
+    result = run_on(
         "visible x1 : binary\ngiven x2 : binary\nterm a = x1\nterm b = x1 * x2",
         WEIGHED,
         inline("--weights w") + "eight",

@@ -86,12 +86,10 @@ def test_draws_and_fits_are_the_same_on_any_number_of_threads():
 def test_hidden_units_that_all_learn_one_feature_do_not_throw_the_search_off():
     rng = np.random.default_rng(0)
     rows = rng.random((2_000, 60)) < rng.choice([0.03, 0.8], (2_000, 1), p=[0.8, 0.2])
-    source = (
-        "visible x[60] : binary\nhidden h[300] : spin\nterm b = each(x, h)\nterm J = pairs(x)\nterm W = cross(x, h)"
-    )
-    compiled = compile_model(source + "\nprior J, W ~ normal(0, 0.3)", rows)._compiled
+    units = "hidden h[300] : spin", "term c = each(h)", "term W = cross(x, h)", "prior J, W ~ normal(0, 0.3)"
+    compiled = compile_model(pairwise(60, "binary", *units).source, rows)._compiled
     sample = Sample(compiled.kernels, compiled.dataset.patterns)
     search = FirstOrderSearch(gradient.Target(sample, Penalty.of(sample)), random_start(sample, rng), rng)
     search.descend(60, lambda _: None)
-    assert np.abs(search.theta[360:]).max() < 1
+    assert np.abs(search.theta[-18_000:]).max() < 1
     assert search.model.rows().states[:, :60].mean() == pytest.approx(rows.mean(), abs=0.06)
