@@ -15,6 +15,7 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.starts import random_start
 from lpsdsl.inference.evidence import blank
 from lpsdsl.parallel.threads import thread_count
+from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.counting import can_count, covariance_of_statistics, mean_statistics
 
@@ -87,8 +88,8 @@ def test_hidden_units_that_all_learn_one_feature_do_not_throw_the_search_off():
     rng = np.random.default_rng(0)
     rows = rng.random((2_000, 60)) < rng.choice([0.03, 0.8], (2_000, 1), p=[0.8, 0.2])
     units = "hidden h[300] : spin", "term c = each(h)", "term W = cross(x, h)", "prior J, W ~ normal(0, 0.3)"
-    compiled = compile_model(pairwise(60, "binary", *units).source, rows)._compiled
-    sample = Sample(compiled.kernels, compiled.dataset.patterns)
+    states = np.pad(rows.astype(np.int8), ((0, 0), (0, 300)), constant_values=MISSING)
+    sample = Sample(pairwise(60, "binary", *units)._kernels, Patterns.of(Rows(states)))
     search = FirstOrderSearch(gradient.Target(sample, Penalty.of(sample)), random_start(sample, rng), rng)
     search.descend(60, lambda _: None)
     assert np.abs(search.theta[-18_000:]).max() < 1

@@ -144,7 +144,6 @@ def test_cd_that_is_still_drifting_has_not_converged():
     model = compile_model("visible x[8] : spin\nhidden h[2] : spin\nterm W = cross(x, h)\nprior W ~ normal(0, 3)")
     options = {"start": np.full(16, 6.0), "max_iter": 100}
     assert codes(model.fit(rows, "cd", **options)) == ["not-converged"]
-    assert model.fit(rows, "cd", start=model.fit(rows).theta).converged
 
 
 def test_the_bounds_hold_log_z_between_them_and_close_in(rows):

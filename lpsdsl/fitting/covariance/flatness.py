@@ -65,7 +65,8 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
         give_notice("Finding which weights the data leave open", eigen_seconds(len(smooth)))
     scale = np.outer(sample.scale[smooth], sample.scale[smooth])
     scaled = hessian / scale
-    whitening, redundant, lost = np.eye(len(smooth)), np.zeros((len(smooth), 0)), 0
+    redundant: Floats = np.zeros((len(smooth), 0))
+    whitening, lost = np.eye(len(smooth)), 0
     if sample.kernels.linear:
         reference = objective.reference_hessian() + np.diag(fitted.penalty.precision)
         values, vectors, null = _spectrum(reference[np.ix_(smooth, smooth)] / scale)
