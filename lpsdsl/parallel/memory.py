@@ -43,3 +43,9 @@ def reuse_freed_memory() -> None:
         with suppress(AttributeError, OSError, TypeError):
             for setting, size in _MALLOC_LIMITS.items():
                 ctypes.CDLL(None).mallopt(setting, size)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what was freed between arrays that live on, which after a shuffle is as much as the rows take."""
+    with suppress(AttributeError, OSError, TypeError):
+        ctypes.CDLL(None).malloc_trim(0)

@@ -134,8 +134,8 @@ class Shard:
         piece = (keys % keys.dtype.type(count)).astype(np.uint16)
         ordered = self.in_order(np.argsort(piece, kind="stable"))
         ends = np.cumsum(np.bincount(piece, minlength=count)).tolist()
-        # Copies let each piece be freed once it is merged.
-        return [joined([ordered.part(slice(start, stop))]) for start, stop in zip([0, *ends], ends, strict=False)]
+        # Copies could be freed sooner, but would leave the heap full of holes too small to use.
+        return [ordered.part(slice(start, stop)) for start, stop in zip([0, *ends], ends, strict=False)]
 
     def entry_by_entry(self) -> Shard:
         """A row for each entry of the design, with its pattern's whole count."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 from lpsdsl.arrays import chunks
+from lpsdsl.parallel.memory import return_freed_memory
 from lpsdsl.parallel.threads import side_by_side, thread_count
 
 
@@ -57,4 +58,6 @@ class LocalShards:
 
         with side_by_side() as mapper:
             pieces = [dict(enumerate(each)) for each in mapper(split, range(len(self)))]
-            return LocalShards(list(mapper(merge_pieces, range(count))))
+            shards = LocalShards(list(mapper(merge_pieces, range(count))))
+        return_freed_memory()
+        return shards

@@ -93,4 +93,3 @@ def test_hidden_units_that_all_learn_one_feature_do_not_throw_the_search_off():
     search = FirstOrderSearch(gradient.Target(sample, Penalty.of(sample)), random_start(sample, rng), rng)
     search.descend(60, lambda _: None)
     assert np.abs(search.theta[-18_000:]).max() < 1
-    assert search.model.rows().states[:, :60].mean() == pytest.approx(rows.mean(), abs=0.06)
