@@ -123,7 +123,8 @@ def _selected(
     folds = None
     if rule.folded:
         require_rows(sample.patterns, f"--select {options.select}", 2 * FOLDS)
-        folds = split(sample.patterns, np.random.default_rng(options.seed))
+        if not sample.is_long or sample.patterns.design:
+            folds = split(sample.patterns, np.random.default_rng(options.seed))
     selector = rule.of(sample, choosing, start, mapper)
     chosen = selector.choose(sample, folds, mapper)
     if fitted := selector.own_estimate(chosen, sample):

@@ -170,6 +170,12 @@ class LongPatterns(Patterns):
     def where(self, keep: Callable[[Rows], Flags]) -> Patterns:
         return LongPatterns(self.shards.derived(_kept, keep, self.block_rows())).rescaled()
 
+    def folds(self, count: int, seed: int) -> Iterator[tuple[Patterns, Patterns]]:
+        """For each fold, the other rows and its own. Each row falls into one at random. There must be no design."""
+        for fold in range(count):
+            others, held_out = (self.shards.derived(_fold, count, seed, fold, inside) for inside in (False, True))
+            yield LongPatterns(others), LongPatterns(held_out)
+
     def rescaled(self) -> Patterns:
         """With any sampling weights scaled to a mean of 1; and as plain patterns, if they are few."""
         summary, patterns = self._summary, self
@@ -261,6 +267,13 @@ def _summed(shard: Shard, function: Callable[..., Any], rows: int, *arguments: A
 
 def _kept(shard: Shard, keep: Callable[[Rows], Flags], rows: int) -> Shard:
     return shard.take(np.concatenate([np.zeros(0, bool), *(keep(block.rows) for _, block in blocks(shard, rows))]))
+
+
+def _fold(shard: Shard, count: int, seed: int, fold: int, inside: bool) -> Shard:
+    rng = np.random.default_rng([seed, *hashes(shard.words[:, :1]).tolist()])
+    drawn = rng.multinomial(shard.counts.astype(np.int64), np.full(count, 1 / count))[:, fold]
+    counts = drawn if inside else shard.counts - drawn
+    return replace(shard, counts=compact(counts)).take(counts > 0)
 
 
 def _scaled(shard: Shard, factor: float) -> Shard:

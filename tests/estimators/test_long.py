@@ -1,6 +1,7 @@
 """Long data, which here begins at 200 patterns, against the same fits with all rows at once."""
 
 import io
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,23 @@ def test_a_fit_by_blocks_is_the_plain_fit_and_never_gathers_the_rows(case, monke
         long = model.fit(**options)
     assert model._compiled.dataset.patterns.is_long
     assert_same_fit(long, plain)
+
+
+def test_each_row_of_long_data_is_in_one_fold_and_cross_validation_gathers_none(monkeypatch):
+    plain = compile_model(PAIRS, table()).fit(select="cv", ridge=True)
+    with limited(long_patterns=200):
+        model = compile_model(PAIRS, table())
+        patterns = model._compiled.dataset.patterns
+        sides = [
+            [Counter(dict(zip(map(bytes, s.rows.states), s.counts, strict=True))) for s in both]
+            for both in patterns.folds(5, 0)
+        ]
+        whole = sum((held_out for _, held_out in sides), Counter())
+        assert whole.total() == ROWS and all(others + held_out == whole for others, held_out in sides)
+        assert [held_out.total() for _, held_out in sides] == pytest.approx([ROWS / 5] * 5, abs=70)
+        monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
+        assert model.fit(select="cv", ridge=True).theta[9:] == pytest.approx(plain.theta[9:], abs=0.05)
+        assert np.count_nonzero(model.fit(select="cv").theta[9:]) > 30
 
 
 def test_a_long_table_gets_the_same_scores_and_predictions_block_by_block(scratch, command, monkeypatch):

@@ -15,11 +15,12 @@ from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.refitting import usable
-from lpsdsl.fitting.resampling import entry_rows, with_counts
+from lpsdsl.fitting.resampling import FOLDS, entry_rows, with_counts
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.path import LassoPath
 from lpsdsl.fitting.selection.standardised import GUARD_WIDTH
+from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.tasks import Mapper
 
 # The θ at each setting of a penalty, from the rows to fit.
@@ -57,20 +58,36 @@ def ridge_fits(
         yield theta
 
 
-def _fold_losses(fits: Fits, sample: Sample, method: Minimising, held_out: Ints) -> list[float]:
+def _losses(fits: Fits, method: Minimising, training: Sample, testing: Sample) -> list[float]:
     """Each side is imputed from itself alone, or the held-out rows would take on the noise of the others."""
+    score = method.objective(usable(testing, method))
+    return [score.at(theta).value for theta in fits(usable(training, method))]
+
+
+def _fold_losses(fits: Fits, sample: Sample, method: Minimising, held_out: Ints) -> list[float]:
     training = with_counts(sample, np.maximum(entry_rows(sample.patterns) - held_out, 0.0))
-    training, testing = (usable(side, method) for side in (training, with_counts(sample, held_out)))
-    score = method.objective(testing)
-    return [score.at(theta).value for theta in fits(training)]
+    return _losses(fits, method, training, with_counts(sample, held_out))
 
 
-def validate(fits: Fits, sample: Sample, method: Minimising, folds: Ints, mapper: Mapper) -> tuple[Floats, Floats]:
-    """The mean held-out loss per row by `method`'s risk, and its standard error across the folds."""
+def validate(
+    fits: Fits, sample: Sample, method: Minimising, folds: Ints | None, mapper: Mapper
+) -> tuple[Floats, Floats]:
+    """The mean held-out loss per row by `method`'s risk, and its standard error across the folds.
+
+    Without `folds` the data is long, and each shard deals out its own rows.
+    """
+    if folds is None:
+        assert isinstance(sample.patterns, LongPatterns)
+        sides = sample.patterns.folds(FOLDS, method.options.seed)
+        results: Iterable[list[float]] = (
+            _losses(fits, method, *(Sample(sample.kernels, side) for side in both)) for both in sides
+        )
+    else:
+        results = mapper(partial(_fold_losses, fits, sample, method), list(folds))
     losses = []
-    with progress.task("Cross-validating", len(folds)) as advance:
-        for fold_losses in mapper(partial(_fold_losses, fits, sample, method), list(folds)):
+    with progress.task("Cross-validating", FOLDS) as advance:
+        for fold_losses in results:
             losses.append(fold_losses)
             advance(1)
-    table = np.array(losses)
-    return np.average(table, axis=0, weights=folds.sum(axis=1)), table.std(axis=0, ddof=1) / np.sqrt(len(folds))
+    table, weights = np.array(losses), None if folds is None else folds.sum(axis=1)
+    return np.average(table, axis=0, weights=weights), table.std(axis=0, ddof=1) / np.sqrt(FOLDS)

@@ -7,6 +7,7 @@ from functools import partial
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.resampling import FOLDS
 from lpsdsl.fitting.selection.cross_validation import lasso_fits, scoring_method, validate
 from lpsdsl.fitting.selection.ebic import Ebic
 from lpsdsl.fitting.selection.rules.base import Selected, Selector, lowest
@@ -23,7 +24,6 @@ class ByCrossValidation(LassoSelector):
         return (RidgeSelector if options.ridge else cls)(sample, options, start, mapper)
 
     def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
-        assert folds is not None
         path, order = self.path(sample), falling(sample)
         penalties, start = path.grid(self.start)
         # Cross-validation keeps fewer weights than AIC would, so its path can end where AIC has turned.
@@ -38,7 +38,7 @@ class ByCrossValidation(LassoSelector):
             stops[chosen].refit,
             judge,
             gamma=None,
-            folds=len(folds),
+            folds=FOLDS,
             penalties=penalties[order],
             criterion=criterion,
             criterion_se=errors,

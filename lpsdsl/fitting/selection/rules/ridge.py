@@ -15,6 +15,7 @@ from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection
 from lpsdsl.fitting.refitting import usable
+from lpsdsl.fitting.resampling import FOLDS
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.cross_validation import ridge_fits, scoring_method, validate
 from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, lowest, origin
@@ -47,7 +48,6 @@ class RidgeSelector(Selector):
         self._start = origin(usable(sample, method), method, start, mapper)
 
     def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
-        assert folds is not None
         # Hidden units that a narrow prior has switched off would not come back, so there it narrows as it goes.
         rising = slice(None, None, 1 if sample.kernels.linear else -1)
         fits = partial(ridge_fits, self.method, self._candidates, self._widths[rising], self._start)
@@ -60,7 +60,7 @@ class RidgeSelector(Selector):
             kind="ridge",
             loss=str(method.likelihood),
             gamma=None,
-            folds=len(folds),
+            folds=FOLDS,
             penalties=self._widths,
             sizes=np.full(len(criterion), count),
             criterion=criterion,
