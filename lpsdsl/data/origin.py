@@ -41,5 +41,7 @@ class Origin:
         for tally, places in block_tallies(request):
             if len(tally.block):
                 counts = np.ones(len(places)) if tally.counts is None else tally.counts
+                # A survey's sums start with the rows and their weight. Any replicate may give the row a weight of 0.
+                has_weight = counts.reshape(len(places), -1)[:, :2].min(axis=1) > 0
                 reader = StateReader(variables, read, tally, [request], Remarks())
-                yield reader.rows(range(len(variables)))[1], counts.reshape(len(places), -1).min(axis=1) > 0, places
+                yield reader.rows(range(len(variables)))[1], has_weight, places

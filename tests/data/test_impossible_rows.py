@@ -28,3 +28,10 @@ def test_later_data_is_checked_too_and_the_source_is_not_kept():
     pickle.dumps(model)
     with pytest.raises(DataError, match=r"the data, row 3: this row \(a=1, b=1, c=1\)"):
         model.fit(good)
+
+
+def test_a_row_counts_although_a_replicate_leaves_it_out():
+    data = {"a": [1, 0, 1, 1], "b": [0, 1, 1, 0], "c": [0, 1, 1, 1], "w": [3] * 4}
+    data |= {f"rw{r}": [0 if row == r else 4 for row in range(4)] for r in range(4)}
+    with pytest.raises(DataError, match=r"the data, row 3: this row \(a=1, b=1, c=1\)"):
+        compile_model(MODEL, data, weights="w", replicate_weights="rw*", replicate_method="jk1")
