@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.data.cells import Cell, cell_of
@@ -71,6 +71,11 @@ class Block:
             codes[rows, j] = code
             legends[j] = {used: legends[j].get(used, cell) for used in np.unique(codes[:, j]).tolist()}
         return Block(codes, legends)
+
+    def renamed(self, names: Mapping[Any, Cell]) -> Block:
+        """This block with other cells in the place of those in `names`."""
+        legends = [{code: names.get(cell, cell) for code, cell in legend.items()} for legend in self.legends]
+        return Block(self.codes, legends)
 
     def first_columns(self, count: int) -> Block:
         return Block(self.codes[:, :count], self.legends[:count])
@@ -187,7 +192,7 @@ def recode(codes: Ints, maps: Sequence[Mapping[int, int]]) -> Ints:
         return (codes == last).view(dtype) * (end - start) + start
     joint = {old: new for each in maps for old, new in each.items()}
     shared = all(each.items() <= joint.items() for each in maps)
-    tables = [_lookup_table(each, dtype) for each in ([joint] if shared else maps)]
+    tables = [lookup_table(each, list(each.values()), dtype) for each in ([joint] if shared else maps)]
     table, starts = np.concatenate(tables), np.cumsum([0, *map(len, tables[:-1])])
     result = np.empty(codes.shape, dtype)
     for part in chunks(len(codes), len(maps), 1 << 16):
@@ -195,9 +200,11 @@ def recode(codes: Ints, maps: Sequence[Mapping[int, int]]) -> Ints:
     return result
 
 
-def _lookup_table(mapping: Mapping[int, int], dtype: np.dtype[Any]) -> Ints:
-    table = np.zeros(max(mapping, default=0) + 1, dtype)
-    table[list(mapping)] = list(mapping.values())
+def lookup_table(codes: Collection[int], values: ArrayLike, dtype: DTypeLike = float) -> NDArray[Any]:
+    """An array that has each of the values at its code."""
+    places = np.fromiter(codes, np.intp, len(codes))
+    table = np.zeros(places.max(initial=0) + 1, dtype)
+    table[places] = values
     return table
 
 

@@ -6,7 +6,7 @@ import datetime
 import re
 import string
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 
@@ -61,6 +61,11 @@ def marked(text: str) -> Marked:
 
 def code_of(cell: str) -> str:
     return cell.code if isinstance(cell, Labelled) else cell
+
+
+def labels_of(cells: Iterable[Cell]) -> Mapping[str, str]:
+    """All value labels of the column that these cells come from, by code."""
+    return next((cell.labels for cell in cells if isinstance(cell, Labelled)), {})
 
 
 def unguarded(text: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
 from lpsdsl.data.cells import fold, shown
 from lpsdsl.data.table import Remarks, Table
@@ -26,15 +27,8 @@ def _error(cause: str, span: Span | None, mend: str | None = None) -> DataError:
 
 
 def _fits(pattern: str, name: str) -> bool:
-    first, *middle, last = pattern.split("*")
-    if not name.startswith(first):
-        return False
-    at = len(first)
-    for piece in middle:
-        if (at := name.find(piece, at)) < 0:
-            return False
-        at += len(piece)
-    return name[at:].endswith(last)
+    """Only `*` is a wildcard."""
+    return fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 class Names:

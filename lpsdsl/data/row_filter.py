@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags
 from lpsdsl.data.blocks import Block, Legend
-from lpsdsl.data.cells import Key, Labelled, code_of, is_among, is_number, key, marked, shown, tidy
+from lpsdsl.data.cells import Key, code_of, is_among, is_number, key, labels_of, marked, shown, tidy
 from lpsdsl.data.request import Boxes, Comparison, Request
 from lpsdsl.data.table import Places, Remarks
 from lpsdsl.data.words import is_non_answer
@@ -58,7 +58,7 @@ def _unanswered(block: Block, read: list[int], boxes: Boxes) -> Flags:
 
 def _refuse_two_readings(request: Request, column: int, legend: Legend) -> None:
     """A value that an option or `missing` names must not be one cell's label and another's code."""
-    labels = next((cell.labels for cell in legend.values() if isinstance(cell, Labelled)), {})
+    labels = labels_of(legend.values())
     named = {*request.missing, *request.missing_in.get(column, ()), *map(key, dict(request.where).get(column, ()))}
     codes = {key(code_of(cell)): cell for cell in legend.values() if cell} | {
         key(c): text for c, text in labels.items()

@@ -27,6 +27,7 @@ from lpsdsl.data.cells import (
     is_among,
     is_number,
     key,
+    labels_of,
     plain,
     shown,
     tidy,
@@ -62,7 +63,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
         with suppress(BadCell):
             return Coding(read_declared(legend, Domain("integer", ("0", "1"), known), missing).states, domain, known)
     # The file's labels count even where no row has them, or the F of women alone would be false.
-    labels = next((cell.labels for cell in cells.values() if isinstance(cell, Labelled)), {})
+    labels = labels_of(cells.values())
     spelling = labels.get("0", "0"), labels.get("1", "1")
     telling = {TWO_STATES.get(key(word)) for word in spelling} == {0, 1}
     if not telling and {key(code_of(cell)) for cell in cells.values()} <= {0, 1}:
@@ -143,7 +144,7 @@ def numbers_are_clear(words: Sequence[str], numbers: Sequence[str]) -> bool:
 def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> Coding:
     """A domain that lists its levels. A labelled column is read by its labels or by its codes, but never by a mix."""
     states = _reading(legend, domain, missing, by_code=False)
-    if labels := next((cell.labels for cell in legend.values() if isinstance(cell, Labelled)), None):
+    if labels := labels_of(legend.values()):
         by_code = _reading(legend, domain, missing, by_code=True)
         taken = {(state, key(code_of(legend[code] or ""))) for code, state in states.items() if state != MISSING}
         if len(taken) > len(dict(taken)):

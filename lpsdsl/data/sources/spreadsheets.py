@@ -37,11 +37,7 @@ class SheetTable(TextTable):
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         for block, places in super().blocks(columns):
-            if self.exact:
-                legends = [{code: self.exact.get(cell, cell) for code, cell in each.items()} for each in block.legends]
-                yield Block(block.codes, legends), places
-            else:
-                yield block, places
+            yield block.renamed(self.exact) if self.exact else block, places
 
 
 def _load(book: Any, sheet: str, kind: str) -> Any:

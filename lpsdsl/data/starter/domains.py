@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from lpsdsl.data import column_names as named
-from lpsdsl.data.cells import TWO_STATES, Cell, Labelled, code_of, fold, is_number, key, plain, shown, tidy
+from lpsdsl.data.cells import TWO_STATES, Cell, Labelled, code_of, fold, is_number, key, labels_of, plain, shown, tidy
 from lpsdsl.data.table import LevelOrder
 from lpsdsl.data.values import numbers_are_clear
 from lpsdsl.data.words import beside_a_scale, is_no, is_non_answer, is_tick, low_and_high, on_a_scale
@@ -124,7 +124,7 @@ def _several_levels(
     ranked = scale or (order and order.ranked) or sum(map(is_number, levels)) > len(levels) / 2
     if numbers and all(labelled) and ranked and numbers[-1] - numbers[0] < 2 * len(numbers):
         # A score that no row has keeps its place, and its label if it has one.
-        labels = next(cell.labels for cell in cells if isinstance(cell, Labelled))
+        labels = labels_of(cells)
         words = tuple(tidy(labels.get(str(code), str(code))) for code in range(numbers[0], numbers[-1] + 1))
         if is_range(numbers) and not any(map(is_non_answer, words)):
             return ProposedDomain(_labelled_scores(numbers[0], words))

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
-from lpsdsl.data.blocks import Pile
+from lpsdsl.data.blocks import Pile, lookup_table
 from lpsdsl.data.cells import Cell, Key, is_among, key
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
@@ -36,10 +36,7 @@ class Excerpt:
 
     def mapped(self, column: int, numbers: Sequence[float]) -> Floats:
         """Each row's number, given one for each of `cells`."""
-        legend = self._block.legends[column]
-        table = np.zeros(max(legend, default=0) + 1)
-        table[list(legend)] = numbers
-        return table[self._block.codes[:, column]]
+        return lookup_table(self._block.legends[column], numbers)[self._block.codes[:, column]]
 
     def _values(self, column: int) -> Ints:
         """The rows' values, numbered from 0 so that two spellings of one value are equal."""

@@ -10,7 +10,19 @@ import numpy as np
 
 from lpsdsl.data import column_names as named
 from lpsdsl.data.amounts import MOST_LEVELS
-from lpsdsl.data.cells import Cell, Labelled, Marked, code_of, fold, is_among, is_number, key, plain, shown, tidy
+from lpsdsl.data.cells import (
+    Cell,
+    Marked,
+    code_of,
+    fold,
+    is_among,
+    is_number,
+    key,
+    labels_of,
+    plain,
+    shown,
+    tidy,
+)
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.starter.domains import non_answers, propose, scores, tick_box, whole_numbers
@@ -99,13 +111,7 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
     if proposal.domain.kind == "categorical" and not proposal.remark and (caveat_of_scale := _stray_value(levels)):
         finding = replace(finding, caveat=caveat_of_scale)
     # New data may have a labelled non-answer that these rows lack.
-    unused = [
-        label
-        for cell in present[:1]
-        if isinstance(cell, Labelled)
-        for label in cell.labels.values()
-        if is_non_answer(label)
-    ]
+    unused = [label for label in labels_of(present[:1]).values() if is_non_answer(label)]
     finding = replace(finding, missing=_spelt([*sure, *guessed, *unused]), guessed=_spelt(guessed))
     return replace(finding, domain=proposal.domain, remark=proposal.remark)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
-from lpsdsl.data.blocks import Block, Legend, Pile, recode
+from lpsdsl.data.blocks import Block, Legend, Pile, lookup_table, recode
 from lpsdsl.data.cells import is_among, plain, shown, tidy
 from lpsdsl.data.numbers import BadCell
 from lpsdsl.data.places import describe
@@ -89,9 +89,8 @@ def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -
         numbers, scale = read_times(chosen.legends[-1], request.missing, request.table.header.separator, keys.name(-1))
     except BadCell as bad:
         raise keys.error(-1, bad) from None
-    by_code = np.zeros(max(chosen.legends[-1]) + 1)
-    by_code[list(chosen.legends[-1])] = numbers
-    series = _in_steps(keys, unit, by_code[chosen.codes[:, -1]], scale == "second", step, spaced)
+    times = lookup_table(chosen.legends[-1], numbers)[chosen.codes[:, -1]]
+    series = _in_steps(keys, unit, times, scale == "second", step, spaced)
     return series, f"by {shown(keys.name(-1))}" + f", in steps of {_spelled(series.step, scale)}" * spaced
 
 

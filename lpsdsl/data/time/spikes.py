@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data.blocks import Legend, Pile, recode
+from lpsdsl.data.blocks import Legend, Pile, lookup_table, recode
 from lpsdsl.data.cells import MISSING_KEYS, fold, is_among, is_number, key, plain, shown, tidy
 from lpsdsl.data.column_names import TOTAL
 from lpsdsl.data.numbers import BadCell, read_numbers
@@ -63,20 +63,12 @@ def binned_table(table: Table, width: Any, expected: Sequence[str]) -> Table:
             raise BadCell(bad, "is not a time of 0 or more", "the bins start at 0, so shift the times")
     except BadCell as bad_cell:
         raise DataError(describe(bad_cell, [(request, columns[at_fault])])) from None
-    times = np.zeros(max(numbers, default=0) + 1)
-    times[list(numbers)] = list(numbers.values())
+    times = lookup_table(numbers, list(numbers.values()))[block.codes[:, 1]]
     names, place = _unit_names(block.legends[0])
     if set(names) & set(expected):
         names += sorted(name for name in set(expected) - set(names) if "*" not in name)
     units = recode(block.codes[:, :1], [place])[:, 0]
-    return _binned(
-        table.name,
-        Header(tuple(names)),
-        units,
-        times[block.codes[:, 1]],
-        width,
-        Remarks(warnings=table.remarks.warnings),
-    )
+    return _binned(table.name, Header(tuple(names)), units, times, width, Remarks(warnings=table.remarks.warnings))
 
 
 def _unit_and_time(table: Table) -> list[int]:

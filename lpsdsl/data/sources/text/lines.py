@@ -48,14 +48,14 @@ def whole_lines(
             raise DataError(f"{content.name}, line {line}: a line may have at most {MAX_LINE_BYTES:,} bytes")
         rest = text[end:] + held
         if end:
-            yield (numbers := range(line, line + count_lines(text))), text[:end]
+            yield (numbers := range(line, line + count_of(text, "\n"))), text[:end]
             line = numbers.stop
     if rest := rest.rstrip(b"\r" + _CTRL_Z):
-        yield range(line, line + count_lines(rest) + 1), rest + b"\n"
+        yield range(line, line + count_of(rest, "\n") + 1), rest + b"\n"
 
 
-def count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+def count_of(text: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(character)))
 
 
 def _with_lf(text: bytes) -> bytes:

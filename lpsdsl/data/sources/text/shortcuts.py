@@ -11,6 +11,7 @@ from lpsdsl.arrays import chunks
 from lpsdsl.data.blocks import Block, Column, NumberLegend, codes_in_use
 from lpsdsl.data.numbers import points_are_decimal
 from lpsdsl.data.sources.memory import encode_series
+from lpsdsl.data.sources.text.lines import count_of
 
 # Below this many bytes, importing polars costs more than it saves.
 WORTH_POLARS = 1 << 19
@@ -73,7 +74,8 @@ def regular_lines(
     if not (len(text) >= WORTH_POLARS and columns and separator and separator.isascii() and lines > width // 8):
         return None
     quoted = b'"' in text
-    if not (_quoted_lines_fit(text, separator, width) if quoted else _count(text, separator) == (width - 1) * lines):
+    separators = (width - 1) * lines
+    if not (_quoted_lines_fit(text, separator, width) if quoted else count_of(text, separator) == separators):
         return None
     import polars as pl
 
@@ -105,10 +107,6 @@ def _as_numbers(texts: Any) -> Column:
         if np.isfinite(numbers).all():
             return np.arange(len(numbers)), NumberLegend(numbers)
     return encode_series(texts)
-
-
-def _count(text: bytes, character: str) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(character)))
 
 
 def _lines_fit(text: bytes, separator: str, width: int, lines: int) -> bool:

@@ -10,7 +10,7 @@ from lpsdsl.data.blocks import Block, encode_cells
 from lpsdsl.data.cells import MISSING_KEYS, Cell, key, tidy
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.sources.text.layout import Hints, find_layout, ragged
-from lpsdsl.data.sources.text.lines import MAX_LINE_BYTES, count_lines, whole_lines
+from lpsdsl.data.sources.text.lines import MAX_LINE_BYTES, count_of, whole_lines
 from lpsdsl.data.sources.text.records import (
     NO_SEPARATOR,
     WHITESPACE,
@@ -86,7 +86,7 @@ class TextTable(Table):
             raise DataError(f"{self.name}, line {records.stop}: {records.fault}")
 
     def _row_for_each_line(self, text: bytes, columns: Sequence[int]) -> Block | None:
-        lines = count_lines(text)
+        lines = count_of(text, "\n")
         if (block := self._quickly(text, columns, lines)) is not None:
             return block
         try:
@@ -97,10 +97,7 @@ class TextTable(Table):
 
     def _with_signs(self, block: Block) -> Block:
         """Rows such as +--+ are spins."""
-        if self.layout.separator != NO_SEPARATOR:
-            return block
-        legends = [{code: _SIGNS.get(cell or "", cell) for code, cell in each.items()} for each in block.legends]
-        return Block(block.codes, legends)
+        return block.renamed(_SIGNS) if self.layout.separator == NO_SEPARATOR else block
 
     def _quickly(self, text: bytes, columns: Sequence[int], lines: int) -> Block | None:
         separator, width = self.layout.separator, len(self.header.names)
