@@ -90,6 +90,7 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
     replicates = request.replicates if request.has_design else ()
     wanted = {option: given for option, given in {"counts": request.counts, **design}.items() if given is not None}
     named_columns = {option: column for option, column in wanted.items() if isinstance(column, int)}
+    arrays: dict[str, Any] = {option: given for option, given in wanted.items() if option not in named_columns}
     spelt = {
         *request.columns,
         *(named_columns[role] for role in request.groups if role in named_columns),
@@ -98,12 +99,7 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
     spelt.update(column for boxes in request.boxes for column, _ in boxes.tests)
     table.amounts = frozenset([*named_columns.values(), *replicates]) - spelt
     for block, places, kept in selected(request, [*request.columns, *named_columns.values(), *replicates]):
-        rows = (
-            np.arange(read, read + (len(block) if kept is None else len(kept)))
-            if len(named_columns) < len(wanted)
-            else None
-        )
-        read += len(block) if kept is None else len(kept)
+        size = len(block) if kept is None else len(kept)
         remarks, width = Remarks(), len(request.columns)
         remarks.extend(table.remarks)
         values_of: dict[str, Any] = {}
@@ -114,9 +110,10 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
                 if option in request.groups
                 else amounts_in(column, option, named_columns[option], request, remarks)
             )
-        for option in wanted.keys() - named_columns.keys():
-            assert rows is not None
-            values_of[option] = _part(wanted[option], rows if kept is None else rows[kept])
+        for option, given in arrays.items():
+            rows = np.arange(read, read + size)
+            values_of[option] = _part(given, rows if kept is None else rows[kept])
+        read += size
         replicated = [
             amounts_in((block.codes[:, j], block.legends[j]), "replicate weights", place, request, remarks)
             for j, place in enumerate(replicates, width + len(named_columns))
@@ -130,9 +127,8 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
                 [counts, counts * weights, counts * weights**2, *(counts * each for each in replicated)]
             )
             block = block.beside([values_of[role] for role in request.groups])
-        yield CountedRows(block, counts, len(block) if kept is None else len(kept), len(block), remarks), places
-    for option in sorted(wanted.keys() - named_columns.keys()):
-        given: Any = wanted[option]
+        yield CountedRows(block, counts, size, len(block), remarks), places
+    for option, given in sorted(arrays.items()):
         size, noun = (len(given[0]), "values") if isinstance(given, tuple) else (len(given), "numbers")
         if size != read:
             raise DataError(f"`{option}` has {size:,} {noun}, but {table.name} has {read:,} rows")

@@ -14,7 +14,7 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
-from lpsdsl.data.blocks import Block, Legend
+from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import Cell, is_among, plain, shown, tidy
 from lpsdsl.data.counting import CountedRows, count_rows, merge
 from lpsdsl.data.numbers import BadCell, read_numbers
@@ -83,12 +83,9 @@ def _whole_sample(requests: Sequence[Request]) -> CountedRows:
     return merge(map(count_rows, whole), whole[0])
 
 
-def _legend(groups: Block, request: Request, role: str) -> Legend:
-    return dict(zip(request.groups, groups.legends, strict=True)).get(role, {0: "all"})
-
-
 def _names(groups: Block, request: Request, role: str) -> list[str]:
-    names = {_identifier(cell, request) for cell in _legend(groups, request, role).values()}
+    legend = dict(zip(request.groups, groups.legends, strict=True)).get(role, {0: "all"})
+    names = {_identifier(cell, request) for cell in legend.values()}
     return sorted(name for name in names if name is not None)
 
 

@@ -266,11 +266,11 @@ class _Reader:
         requests = [
             replace(
                 with_codebook(request, each, self._is_first_reading),
-                columns=_positions(each),
+                columns=tuple(column for _, column in each if column is not None),
                 unbounded=unbounded,
                 compact=compact,
             )
-            for request, each in zip([first, *others], per_table, strict=True)
+            for request, each in zip(self.requests, per_table, strict=True)
         ]
         self.requests, counted_rows = requests, count_tables(requests, mapper)
         tally = counted_rows.tally
@@ -301,7 +301,3 @@ def _stacked(request: Request, first: Request, bindings: Sequence[Binding]) -> S
     if continues(request.table, first.table):
         return bindings
     return _find(request, [variable for variable, _ in bindings], ())
-
-
-def _positions(bindings: Sequence[Binding]) -> tuple[int, ...]:
-    return tuple(column for _, column in bindings if column is not None)

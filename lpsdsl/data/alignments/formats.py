@@ -28,7 +28,7 @@ def alignment_format(content: Content, encoding: str | None, expected: Collectio
     start = content.start(1 << 12)
     if not (b">" in start or re.search(rb"STOCKHOLM|CLUSTAL|alignment|^\W*[A-Z-]{5}", start.replace(b"\0", b""))):
         return None
-    text = next(whole_lines(_without_zeros(content, start), encoding, 1 << 16, Remarks()), (0, b""))[1]
+    text = next(whole_lines(_without_zeros(content), encoding, 1 << 16, Remarks()), (0, b""))[1]
     form = next((form for form, opening in _OPENINGS.items() if opening.match(text)), None)
     if form == "lines":
         # A column of words, such as MALE and OTHER, has a name, or rows of unequal length, or few different ones.
@@ -39,9 +39,9 @@ def alignment_format(content: Content, encoding: str | None, expected: Collectio
     return form
 
 
-def _without_zeros(content: Content, start: bytes) -> Content:
+def _without_zeros(content: Content) -> Content:
     """ColabFold ends each block of sequences with a zero byte. UTF-16 has them everywhere, and needs them."""
-    return content if b"\0" in start[:4] else replace(content, ignored=b"\0")
+    return content if b"\0" in content.start(4) else replace(content, ignored=b"\0")
 
 
 def read_records(
@@ -50,7 +50,7 @@ def read_records(
     """Each sequence's name, line and letters."""
     records: list[tuple[str, int, list[bytes]]] = []
     by_name: dict[bytes, list[bytes]] = {}
-    lines = _lines(_without_zeros(content, content.start(4)), encoding, remarks)
+    lines = _lines(_without_zeros(content), encoding, remarks)
     if form == "blocks":
         next(lines)
     for number, line in lines:

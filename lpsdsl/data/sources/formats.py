@@ -84,17 +84,16 @@ def mapped(content: Content) -> Any:
 
 
 class NpyTable(Table):
-    def __init__(self, content: Content) -> None:
-        self.content = content.unpacked()
-        super().__init__(content.name, table_in_memory(self._array(), content.name).header)
+    """`content` is unpacked."""
 
-    def _array(self) -> Any:
-        return mapped(self.content)
+    def __init__(self, content: Content) -> None:
+        self.content = content
+        super().__init__(content.name, table_in_memory(mapped(content), content.name).header)
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
-        for part in batches(self.name, len(self._array()), len(self.header.names)):
+        for part in batches(self.name, len(mapped(self.content)), len(self.header.names)):
             # Mapping the file afresh lets go of the pages already read.
-            for block, _ in table_in_memory(self._array()[part], self.name).blocks(columns):
+            for block, _ in table_in_memory(mapped(self.content)[part], self.name).blocks(columns):
                 yield block, range(part.start + 1, part.stop + 1)
 
 

@@ -93,6 +93,7 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
     findings += roles.guessed if table.header.named else []
     reading = _reading(table, kept, dataset)
     statements = declare(table, findings)
+    discrete = [statement for statement in statements if statement.domain.kind != "real"]
     command = _command(source, options, file)
     size = f"{dataset.patterns.total:,.10g} rows, {counted(len(kept), 'variable')}"
     uses = [
@@ -113,8 +114,8 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
         *([time_text(time)] if time else []),
         *(statement.text for statement in statements),
         "",
-        *terms([s for s in statements if s.domain.kind != "real"], [f.column for f in kept], dataset.patterns),
-        *(lag_hint([s for s in statements if s.domain.kind != "real"]) if time else []),
+        *terms(discrete, [f.column for f in kept], dataset.patterns),
+        *(lag_hint(discrete) if time else []),
         "",
         "# How the data was read: each value, and its number of rows.",
         *(f"#   {line}" for line in reading),

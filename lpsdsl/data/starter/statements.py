@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 
 from lpsdsl.data.starter.findings import Finding
 from lpsdsl.data.table import Table
@@ -108,11 +109,8 @@ def _identifier(column: str) -> str:
 
 
 def _fresh(wanted: str, used: set[str], columns: set[str]) -> str:
-    name = wanted
-    for number in range(2, len(used) + len(columns) + 3):
-        if name not in used and name not in columns:
-            break
-        name = f"{wanted}_{number}"
+    candidates = chain([wanted], (f"{wanted}_{number}" for number in count(2)))
+    name = next(name for name in candidates if name not in used and name not in columns)
     used.add(name)
     return name
 
