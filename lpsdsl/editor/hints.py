@@ -6,10 +6,10 @@ import re
 
 from lpsdsl.errors import Mistake
 from lpsdsl.language.domains import KINDS
-from lpsdsl.language.outline import CALLED, ROLES, Outline, words
+from lpsdsl.language.outline import CALLED, Outline, words
 from lpsdsl.language.parser import split_statements
 from lpsdsl.language.priors_and_fixes import PRIORS
-from lpsdsl.language.syntax_errors import EXAMPLES
+from lpsdsl.language.syntax_errors import EXAMPLES, ROLES
 
 # The word, its kind as the protocol names it, and a remark.
 Completion = tuple[str, str, str]

@@ -174,15 +174,12 @@ class _Comparer:
     def _with_variable(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
         algebra = self._scope.algebra
         pairs = np.column_stack([variables, self._scope.resolve(self._other, passes)])
-
-        def part(group: tuple[Domain, Ints]) -> Polynomials:
-            second, places = group
+        parts = []
+        for second, places in algebra.by_domain(pairs[:, 1]):
             self._check_unambiguous(self._node.left, second, pairs[places[0], 1])
             table = self._agreement(domain, second, pairs[places[0]])
-            polynomials = algebra.pair_function((domain, second), pairs[places], table)
-            return polynomials.moved(places, len(pairs))
-
-        return interleaved([part(group) for group in algebra.by_domain(pairs[:, 1])])
+            parts.append(algebra.pair_function((domain, second), pairs[places], table).moved(places, len(pairs)))
+        return interleaved(parts)
 
     def _agreement(self, first: Domain, second: Domain, pair: Ints) -> Floats:
         """The comparison for each state of one variable and each of the other."""

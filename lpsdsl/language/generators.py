@@ -185,13 +185,7 @@ def _edges(call: syntax.Call, scope: Scope) -> Ints:
     if rows and all(_HEADING.fullmatch(label) and label not in scope.by_label for label in rows[0]):
         rows = rows[1:]
     spelt = {label.casefold(): label for label in scope.by_label}
-    rows = [
-        (
-            a if a in scope.by_label else spelt.get(a.casefold(), a),
-            b if b in scope.by_label else spelt.get(b.casefold(), b),
-        )
-        for a, b in rows
-    ]
+    rows = [[x if x in scope.by_label else spelt.get(x.casefold(), x) for x in row] for row in rows]
     for row in rows:
         for label in row:
             if label not in scope.by_label:

@@ -21,13 +21,12 @@ from lpsdsl.language.parser import split_statements
 from lpsdsl.language.priors_and_fixes import PRIORS
 from lpsdsl.language.program import Constant, Program
 from lpsdsl.language.reading import read_program
-from lpsdsl.language.syntax_errors import BRACKETS, KEYWORDS, WORDS
+from lpsdsl.language.syntax_errors import BRACKETS, KEYWORDS, ROLES, WORDS
 from lpsdsl.symbolic.limits import TooSlow, in_haste
 from lpsdsl.symbolic.names import RESERVED
 from lpsdsl.symbolic.typesetting import Plain
 
 Kind = Literal["keyword", "domain", "function", "name", "number", "text", "sign", "stray"]
-ROLES = ("visible", "hidden", "given")
 CALLED = (*GENERATORS, *FUNCTIONS)
 _BY_TYPE: dict[str, Kind] = {"NUMBER": "number", "STRING": "text", "STRAY": "stray"}
 

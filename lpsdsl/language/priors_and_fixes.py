@@ -153,10 +153,10 @@ class PriorsAndFixes:
             return rejection(f"`{written}` could mean several weights", target, "write its labels in their order")
         if any(map(self._is_reference_level, target.keys)):
             mend = "the first level is the reference, and has none"
-            return rejection(f"there is no weight `{written}`", target, mend)
-        if len(names) == 0:
-            return rejection(f"there is no weight `{written}`", target, f"`{names.family}` has no weights")
-        shared = np.isin(names.words, words[words != PAD]).sum(axis=1)
-        alike = [names[int(weight)] for weight in np.flatnonzero(shared == shared.max())[:500]]
-        mend = nearest(written.replace(", ", ","), alike) or f"names look like `{shortened(alike[0])}`"
+        elif len(names) == 0:
+            mend = f"`{names.family}` has no weights"
+        else:
+            shared = np.isin(names.words, words[words != PAD]).sum(axis=1)
+            alike = [names[int(weight)] for weight in np.flatnonzero(shared == shared.max())[:500]]
+            mend = nearest(written.replace(", ", ","), alike) or f"names look like `{shortened(alike[0])}`"
         return rejection(f"there is no weight `{written}`", target, mend)

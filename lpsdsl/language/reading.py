@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
 
@@ -78,9 +79,7 @@ def _too_long(file: str) -> ModelError:
 
 
 def _finite(name: str, value: object) -> float:
-    try:
+    with suppress(OverflowError):
         if isinstance(value, Real) and math.isfinite(value):
             return float(value)
-    except OverflowError:
-        pass
     raise ModelError(f"the constant `{shortened(printable(name))}` must be set to a finite number")

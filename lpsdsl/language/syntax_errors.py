@@ -9,8 +9,6 @@ from lpsdsl.language.syntax import Node
 from lpsdsl.language.tree_builder import stretch
 from lpsdsl.symbolic.names import RESERVED
 
-KEYWORDS = ("const", "time", "visible", "hidden", "given", "term", "require", "prior", "fix")
-WORDS = frozenset(["NAME", *(keyword.upper() for keyword in KEYWORDS)])
 BRACKETS = {"(": ")", "[": "]", "{": "}"}
 
 EXAMPLES = {
@@ -24,6 +22,9 @@ EXAMPLES = {
     "prior": "prior J ~ normal(0, 1)",
     "fix": "fix J[x1, x2] = 0",
 }
+KEYWORDS = tuple(EXAMPLES)
+WORDS = frozenset(["NAME", *(keyword.upper() for keyword in KEYWORDS)])
+ROLES = ("visible", "hidden", "given")
 _PUNCTUATION = {
     "COLON": "`:`",
     "EQUAL": "`=`",
@@ -129,7 +130,7 @@ def _opening_mend(tokens: list[Token]) -> str:
 def _mend(tokens: list[Token], at: int, expected: set[str], unclosed: Token | None) -> str | None:
     keyword, before, token = tokens[0].value, tokens[at - 1], tokens[at]
     touching = before.end_pos == token.start_pos
-    declares = keyword in ("visible", "hidden", "given")
+    declares = keyword in ROLES
     if touching and before.value == token.value == "*":
         return "write `^` for a power"
     if touching and before.value == token.value == "/":

@@ -34,7 +34,7 @@ class TreeBuilder(Transformer[Token, Any]):
     def _listed(self, parts: Parts) -> tuple[Any, ...]:
         return _nodes(parts)
 
-    declarators = indices = names = targets = keys = clauses = expressions = _listed
+    declarators = axes = indices = names = targets = keys = clauses = expressions = _listed
 
     def name(self, parts: Parts) -> syntax.Name:
         return syntax.Name(*stretch(parts[0], parts[0]), str(parts[0]))
@@ -98,9 +98,6 @@ class TreeBuilder(Transformer[Token, Any]):
         words = tuple(syntax.Node(*stretch(part, part)) if isinstance(part, Token) else part for part in parts[1:])
         return syntax.TimeOn(*stretch(parts[0], parts[-1]), words)
 
-    def axes(self, parts: Parts) -> tuple[syntax.Node, ...]:
-        return _nodes(parts)
-
     def declarator(self, parts: Parts) -> syntax.Declarator:
         name, axes = parts
         return syntax.Declarator(*stretch(name, name), name, axes or (), is_open=axes == ())
@@ -108,13 +105,7 @@ class TreeBuilder(Transformer[Token, Any]):
     def declaration(self, parts: Parts) -> syntax.Variables:
         role, declarators, domain, spelling, *clauses = parts
         lists = (
-            tuple(
-                item
-                for clause in clauses
-                if clause.data == kind
-                for item in clause.children
-                if not isinstance(item, Token)
-            )
+            _nodes([item for clause in clauses if clause.data == kind for item in clause.children])
             for kind in ("sources", "exclusions", "gaps", "unanswered")
         )
         return syntax.Variables(*stretch(role, spelling or domain), role.value, declarators, domain, spelling, *lists)
