@@ -112,21 +112,13 @@ class Answers:
             issue(sampler.warnings + self._core.fit_warnings(beyond_data=True))
             return frame
         if table is not None:
-            evidence, order, noticed = conditions.table_of_given(
-                self._core.compiled, row, table, ReadOptions(), False, rng
-            )
+            evidence, order, noticed = conditions.table_of_given(model, row, table, ReadOptions(), False, rng)
             issue(noticed)
             n = len(order) if n is None else n
         else:
-            evidence, order = (
-                conditions.one_row(self._core.compiled, given, ", or a table of them"),
-                np.zeros(1, np.intp),
-            )
+            evidence, order = conditions.one_row(model, given, ", or a table of them"), np.zeros(1, np.intp)
         sampler, blocks = self._core.draw(n, evidence, order, with_hidden, options, rng, temperature)
-        issue(
-            sampler.warnings
-            + (self._core.fit_warnings(beyond_data=True) if temperature > 1 else self._core.warnings_given(evidence))
-        )
+        issue(sampler.warnings + self._core.warnings_given(evidence, temperature))
         return self._core.sample_frame(Rows(np.concatenate([b.states for b in blocks]), evidence.reals), with_hidden)
 
     def query(self, *labels: str, given: Any = None, seed: int = 0, most_likely: int | None = None) -> Any:
@@ -143,7 +135,7 @@ class Answers:
     def predict(self, data: Any, seed: int = 0, keep: Any = (), **reading: Any) -> Any:
         """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
         options, names = read_options(None, reading), [keep] if isinstance(keep, str) else list(keep)
-        frame, _, warnings = self._core.predict(self._core.rows_to_predict(data, options), seed)
+        frame, _, warnings = self._core.predict(self._core.compiled.rows_to_complete(data, options), seed)
         issue(warnings)
         return kept_columns(data, self._core.compiled.variables, options, names).beside(frame)
 

@@ -15,7 +15,6 @@ from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.language import Program
-from lpsdsl.outputs.comparison import comparison_result
 from lpsdsl.parallel.workers import Workers
 
 
@@ -42,9 +41,9 @@ def compare(
     settings = FitOptions.of(seed=seed, bootstrap=bootstrap, **fitting)
     named = [_named(place, fit) for place, fit in enumerate(fits, 1)]
     with Workers(jobs, scheduler) as workers:
-        comparison, warnings = compare_named(named, data, read_options(counts, options), settings, constants, workers)
-    issue(warnings)
-    return to_frame(comparison_result(comparison, warnings).values["fits"])
+        result = compare_named(named, data, read_options(counts, options), settings, constants, workers)
+    issue(result.warnings)
+    return to_frame(result.values["fits"])
 
 
 def _named(place: int, fit: Any) -> tuple[str, Fitted | Program]:

@@ -13,7 +13,6 @@ from lpsdsl.api.core.fitted import Fitted, fit_compiled, open_fitted
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.core.thetas import as_theta, starting_theta
 from lpsdsl.api.inputs import READING, issue, read_options, require_known
-from lpsdsl.api.networks import Networks
 from lpsdsl.api.objective import Risk, sparsity_warnings, unpacked
 from lpsdsl.api.publishing import Publishing
 from lpsdsl.api.results import Results
@@ -144,7 +143,7 @@ class Distribution(Answers):
         return f"<lpsdsl.Distribution: {describe_model(self.model._structure)}>"
 
 
-class Fit(Results, Networks, Publishing, Distribution):
+class Fit(Results, Publishing, Distribution):
     """Made by `Model.fit` and `load_fit`. A figure that is not known is None, or NaN in a table of weights."""
 
     _core: Fitted

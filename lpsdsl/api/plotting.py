@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from lpsdsl.api.inputs import issue
 from lpsdsl.api.model import Fit
 from lpsdsl.api.publishing import figure_of
 from lpsdsl.errors import LpsdslError
@@ -25,6 +24,4 @@ def plot(
     for fit in fits.values():
         if not isinstance(fit, Fit):
             raise LpsdslError(f"plot takes fits, not {type(fit).__name__}; `load_fit` opens a saved one")
-    figure, warnings = figure_of([(str(name), fit._core) for name, fit in fits.items()], kind, ax, options)
-    issue(warnings)
-    return figure
+    return figure_of([(str(name), fit._core) for name, fit in fits.items()], kind, ax, options)

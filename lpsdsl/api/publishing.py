@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.plotting import OPTIONS, PlotOptions, picture_of, report_of
 from lpsdsl.api.inputs import READING, issue, read_options, require_known
-from lpsdsl.errors import LpsdslError, LpsdslWarning
+from lpsdsl.errors import LpsdslError
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.pictures import require_extra
 from lpsdsl.outputs.summary import fit_result
@@ -51,9 +51,7 @@ class Publishing:
         The options are those of `lpsdsl plot`: `groups`, `layout`, `save_layout`, `minimum`, `maximum`, `given`,
         `title`, `by`, `measure`, `temperatures`, `seed`, and `data` with the options for reading it.
         """
-        figure, warnings = figure_of([("", self._core)], kind, ax, options)
-        issue(warnings)
-        return figure
+        return figure_of([("", self._core)], kind, ax, options)
 
     def report(
         self,
@@ -81,7 +79,7 @@ class Publishing:
 
 def figure_of(
     fits: Sequence[tuple[str, Fitted]], kind: str | None, ax: Axes | None, options: Mapping[str, Any]
-) -> tuple[Figure, tuple[LpsdslWarning, ...]]:
+) -> Figure:
     require_extra("plotting")
     from matplotlib.axes import Axes
 
@@ -91,6 +89,9 @@ def figure_of(
     drawing, reading = ({name: options[name] for name in names if name in options} for names in (OPTIONS, READING))
     _, picture = picture_of(fits, kind, PlotOptions(**drawing), read_options(options.get("counts"), reading))
     if ax is None:
-        return picture.figure(), picture.warnings
-    picture.draw(ax)
-    return ax.figure.figure, picture.warnings
+        figure = picture.figure()
+    else:
+        picture.draw(ax)
+        figure = ax.figure.figure
+    issue(picture.warnings)
+    return figure

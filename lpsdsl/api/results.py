@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from lpsdsl.api.core.derived import classes_of, queried
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.frames import query_frame
+from lpsdsl.api.core.networks import centralities_of
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.tables import Tables, likeliest_frame
 from lpsdsl.arrays import Floats
@@ -74,6 +76,22 @@ class Results:
         if self._core.record.bootstrap is None:
             raise FitError("node strengths come with a bootstrap; fit again with bootstrap=1000")
         return to_frame(strength_columns(self._core.compiled.structure, self._core.record.bootstrap))
+
+    def centrality(
+        self,
+        data: Any = None,
+        *,
+        given: Mapping[str, Any] | None = None,
+        groups: Any = None,
+        counts: Any = None,
+        **reading: Any,
+    ) -> Tables:
+        """Each node's centralities; predictability needs `data`. `given` chooses one network of a moderated model.
+
+        `groups`, as for `plot`, adds the bridges between them.
+        """
+        fitted = self._core.at(given)
+        return Tables(centralities_of(fitted, fitted.record, data, read_options(counts, reading), groups))
 
     def classes(self, data: Any = None, counts: Any = None, outcome: Any = None, **reading: Any) -> Tables:
         """Class shares, profiles and covariate effects, with errors. Other `data` than the fitted is classified.

@@ -56,8 +56,13 @@ def reads_data(command: Callable[..., None]) -> Callable[..., None]:
         values = {option.name: _value(option, typed) for option, typed in given.items() if typed is not None}
         command(**arguments, reading=ReadOptions(**values))
 
-    declared = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "reading"]
-    parameters = [*declared, *map(_parameter, fields(ReadOptions))]
+    return with_flags(run, "reading", map(_parameter, fields(ReadOptions)))
+
+
+def with_flags(run: Callable[..., None], argument: str, flags: Iterable[Parameter]) -> Callable[..., None]:
+    """Show typer these flags in the place of one `argument` of the command that `run` wraps."""
+    declared = [p for p in inspect.signature(run, eval_str=True).parameters.values() if p.name != argument]
+    parameters = [*declared, *flags]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

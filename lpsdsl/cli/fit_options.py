@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable
 from inspect import Parameter
 from typing import Annotated, Any
 
 from typer import Option
 
-from lpsdsl.cli.arguments import loading
+from lpsdsl.cli.arguments import loading, with_flags
 from lpsdsl.fitting.options import DECLARED, FitOptions, flag
 
 # A switch that is on by default has a flag that turns it off.
@@ -35,8 +34,4 @@ def fits(command: Callable[..., None]) -> Callable[..., None]:
             options = FitOptions.of(**given | {name: not given[name] for name in _NEGATED})
         command(**arguments, options=options)
 
-    declared = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "options"]
-    parameters = [*declared, *map(_parameter, DECLARED)]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
+    return with_flags(run, "options", map(_parameter, DECLARED))

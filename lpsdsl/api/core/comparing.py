@@ -15,13 +15,15 @@ from lpsdsl.api.core.series import fit_variant, ranges_of, series_warnings, vari
 from lpsdsl.api.core.shared_rows import shared_rows
 from lpsdsl.comparison.bootstrap import require_replicates, with_bootstrap_tests
 from lpsdsl.comparison.bridging import bridged
-from lpsdsl.comparison.entries import Entry, FitComparison, require_comparable
+from lpsdsl.comparison.entries import Entry, require_comparable
 from lpsdsl.comparison.ratio_tests import compare
 from lpsdsl.data import ReadOptions
 from lpsdsl.errors import DataError, FitError, LpsdslWarning
 from lpsdsl.fitting.options import FitOptions, flag
 from lpsdsl.inference.likelihood import likelihood
 from lpsdsl.language import Program
+from lpsdsl.outputs.comparison import comparison_result
+from lpsdsl.outputs.result import Result
 from lpsdsl.parallel.workers import Workers
 
 # The options of `fit` that `compare` passes on to the fits that it makes.
@@ -35,7 +37,7 @@ def compare_named(
     options: FitOptions,
     constants: Mapping[str, Any] | None,
     workers: Workers,
-) -> tuple[FitComparison, list[LpsdslWarning]]:
+) -> Result:
     """`options.bootstrap` is the number of replicates of each test."""
     models, replicates = [thing for _, thing in things if isinstance(thing, Program)], options.bootstrap
     _require_used(bool(models), data, reading, options, bool(constants), workers)
@@ -73,9 +75,9 @@ def compare_named(
             warnings += [LpsdslWarning(each.code, f"{entry.name}: {each.message}") for each in estimate.warnings]
     entries = bridged(entries, rng)
     if not replicates:
-        return compare(entries, options.seed, workers), warnings + workers.warnings
+        return comparison_result(compare(entries, options.seed, workers), warnings + workers.warnings)
     tested, failures = with_bootstrap_tests(entries, replicates, options.seed, workers)
-    return tested, warnings + failures + workers.warnings
+    return comparison_result(tested, warnings + failures + workers.warnings)
 
 
 def _compiled(thing: Fitted | Program, data: Any, reading: ReadOptions, workers: Workers) -> Compiled:

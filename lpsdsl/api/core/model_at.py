@@ -13,7 +13,7 @@ from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.api.core.frames import prediction_frame
 from lpsdsl.api.core.in_time import forecast_frame, hidden_chain_frame
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data import Dataset, ReadOptions, rows_to_frame
+from lpsdsl.data import Dataset, rows_to_frame
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
@@ -60,8 +60,9 @@ class ModelAt:
         """What may spoil an answer about the fitted rows or, if `beyond_data`, about others."""
         return ()
 
-    def warnings_given(self, evidence: Rows) -> tuple[LpsdslWarning, ...]:
-        return self.fit_warnings(beyond_data=bool((evidence.states != MISSING).any()))
+    def warnings_given(self, evidence: Rows, temperature: float = 1.0) -> tuple[LpsdslWarning, ...]:
+        """Heating a model fills the cells that its data left empty."""
+        return self.fit_warnings(beyond_data=bool(temperature > 1 or (evidence.states != MISSING).any()))
 
     def warnings_on(self, variables: tuple[Variable, ...], patterns: Patterns) -> tuple[LpsdslWarning, ...]:
         on_fitted, on_others = self.fit_warnings(beyond_data=False), self.fit_warnings(beyond_data=True)
@@ -97,9 +98,7 @@ class ModelAt:
     def entropy(self, temperatures: Any, given: Any, seed: int) -> Entropy:
         row, chosen = conditions.only_given(self.compiled, given, "entropy"), conditions.temperatures(temperatures)
         figures = entropy(self.compiled.kernels, self.theta, row, chosen, conditions.generator(seed))
-        # Heating a model fills the cells that its data left empty.
-        noticed = self.fit_warnings(beyond_data=True) if chosen.max() > 1 else self.warnings_given(row)
-        return replace(figures, warnings=figures.warnings + noticed)
+        return replace(figures, warnings=figures.warnings + self.warnings_given(row, chosen.max()))
 
     def draw(
         self,
@@ -139,9 +138,6 @@ class ModelAt:
         row, rng = conditions.one_row(self.compiled, given), conditions.generator(seed)
         answer = queries.query(self.compiled.kernels, self.theta, np.array(asked), row, rng)
         return replace(answer, warnings=answer.warnings + self.warnings_given(row))
-
-    def rows_to_predict(self, data: Any, options: ReadOptions) -> Dataset:
-        return self.compiled.rows_to_complete(data, options)
 
     def predict(self, dataset: Dataset, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
         """The frame, whether it is exact, and any warnings."""

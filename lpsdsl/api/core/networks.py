@@ -14,11 +14,13 @@ from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.core.plot_choices import members_of
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
-from lpsdsl.errors import DataError, FitError, LpsdslError, LpsdslWarning
+from lpsdsl.errors import DataError, FitError, LpsdslError
 from lpsdsl.fitting.record import FitRecord
-from lpsdsl.networks.centrality import Centralities, centralities
+from lpsdsl.networks.centrality import centralities, edge_figures
 from lpsdsl.networks.graph import Graph
 from lpsdsl.networks.moderation import at_given, rows_at
+from lpsdsl.outputs.centrality import centrality_result
+from lpsdsl.outputs.result import Result
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.read_options import ReadOptions
@@ -61,9 +63,7 @@ def at_level(whole: Compiled, record: FitRecord, given: Mapping[str, Any]) -> tu
     return _AtLevel(*parts, whole=whole, row=row, named=named), record
 
 
-def centralities_of(
-    fit: ModelAt, record: FitRecord, data: Any, reading: ReadOptions, groups: Any = None
-) -> tuple[Centralities, tuple[LpsdslWarning, ...]]:
+def centralities_of(fit: ModelAt, record: FitRecord, data: Any, reading: ReadOptions, groups: Any) -> Result:
     """With what spoils them: the warnings from reading, and those of the fit that bear on its edges."""
     Graph(fit.compiled.structure).require_network("centrality")
     if data is None and reading.any_given:
@@ -72,4 +72,5 @@ def centralities_of(
     noticed = affecting(Affects.EDGES, record.warnings)
     members = None if groups is None else members_of(groups, [variable.label for variable in fit.compiled.variables])
     measures = centralities(fit.compiled.kernels, record, kept.patterns if kept else None, members)
-    return measures, (kept.warnings if kept else ()) + noticed
+    edges = edge_figures(fit.compiled.structure, record)
+    return centrality_result(measures, edges, (kept.warnings if kept else ()) + noticed)

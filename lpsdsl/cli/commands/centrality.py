@@ -22,10 +22,7 @@ def centrality(
     --stability adds CS coefficients. --groups adds the bridges between them.
     """
     from lpsdsl.api.core.networks import centralities_of
-    from lpsdsl.networks.centrality import edge_figures
-    from lpsdsl.outputs.centrality import centrality_result
 
     fitted = shared.open_fit(fit).at(shared.given_values(given))
-    nodes, warnings = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading, shared.groups(groups))
-    edges = edge_figures(fitted.compiled.structure, fitted.record)
-    console.show(centrality_result(nodes, edges, warnings), json)
+    result = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading, shared.groups(groups))
+    console.show(result, json)

@@ -51,7 +51,6 @@ def compare(
 ) -> None:
     """Compare fits or models on the same data. Gives log-likelihood, AIC, BIC and likelihood-ratio tests."""
     from lpsdsl.api.core.comparing import compare_named
-    from lpsdsl.outputs.comparison import comparison_result
     from lpsdsl.parallel.workers import Workers
 
     if "-" in (data or ()):
@@ -64,5 +63,5 @@ def compare(
         (file, shared.open_program(file, None) if file.endswith(".bm") else shared.open_fit(file)) for file in fits
     ]
     with Workers(jobs, scheduler) as workers:
-        comparison, warnings = compare_named(named, shared.one_or_many(data), reading, options, ranges, workers)
-    console.show(comparison_result(comparison, warnings), json)
+        result = compare_named(named, shared.one_or_many(data), reading, options, ranges, workers)
+    console.show(result, json)

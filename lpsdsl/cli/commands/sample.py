@@ -112,11 +112,7 @@ def sample(
     if fit.record.family and not values:
         match = match_family(fit.record.family, sampler)
         console.notice(describe_match(match, fit.record.method, temperature))
-    warnings = (
-        noticed
-        + sampler.warnings
-        + (fit.fit_warnings(beyond_data=True) if temperature > 1 else fit.warnings_given(evidence))
-    )
+    warnings = noticed + sampler.warnings + fit.warnings_given(evidence, temperature)
     result = Result(
         [],
         {
