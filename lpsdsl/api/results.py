@@ -17,6 +17,7 @@ from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslWarning, counted
 from lpsdsl.fitting.missing import amount
 from lpsdsl.outputs.parameters import strength_columns
+from lpsdsl.outputs.result import whole_if_possible
 from lpsdsl.outputs.saved import MAX_SAVED_COVARIANCE
 from lpsdsl.outputs.summary import summary
 
@@ -27,7 +28,7 @@ class Results:
         self.method: str = record.method
         self.converged: bool = record.converged
         self.warnings: list[LpsdslWarning] = list(record.warnings)
-        self.nobs: float = core.nobs
+        self.nobs: float = whole_if_possible(record.n)
         self.llf: float | None = record.goodness.log_likelihood
         self.aic: float | None = record.goodness.aic
         self.bic: float | None = record.goodness.bic

@@ -17,7 +17,7 @@ from lpsdsl.inference.likeliest import Likeliest
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.inference.sampler import Sampler
 from lpsdsl.outputs.result import Columns, Result, whole_if_possible
-from lpsdsl.outputs.text import Facts, Listing, number, with_error
+from lpsdsl.outputs.text import Facts, Listing, monte_carlo_error, number, with_error
 from lpsdsl.schema import Variable
 
 _MOST_COLUMNS = 12
@@ -90,7 +90,7 @@ def query_result(
     digits = 6 if table.exact else 4
     columns = {
         "probability": [number(chance, digits) for chance in table.probability],
-        "Monte Carlo error": [number(max(se, 1e-4)) if se else "" for se in table.se],
+        "Monte Carlo error": [monte_carlo_error(se) for se in table.se],
     }
     note = ""
     if errors:

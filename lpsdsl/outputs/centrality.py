@@ -12,8 +12,7 @@ from lpsdsl.arrays import Ints
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.networks.centrality import BRIDGES, DIRECTED, TITLES, Centralities
 from lpsdsl.networks.figures import Figures
-from lpsdsl.outputs.result import Columns, Result
-from lpsdsl.outputs.saved.writing import plain
+from lpsdsl.outputs.result import Columns, Result, plain
 from lpsdsl.outputs.text import Listing, number
 
 # The tests of every two edges grow with the square of their number.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lpsdsl.inference.entropy import Entropy
 from lpsdsl.outputs.result import Columns, Result
-from lpsdsl.outputs.text import Facts, Listing, number, with_error
+from lpsdsl.outputs.text import Facts, Listing, monte_carlo_error, number, with_error
 
 
 def entropy_result(entropy: Entropy) -> Result:
@@ -17,7 +17,7 @@ def entropy_result(entropy: Entropy) -> Result:
         ("Difference", f"{gap} bits, the multi-information"),
     ]
     rows = [
-        (f"{temperature:g}", number(round(value, 4)), number(max(se, 1e-4)) if se else "")
+        (f"{temperature:g}", number(round(value, 4)), monte_carlo_error(se))
         for temperature, value, se in zip(*heat.values(), strict=True)
     ]
     note = "The heat capacity is Var(ψ) / T² when every log weight ψ is divided by T; the model itself has T = 1. "

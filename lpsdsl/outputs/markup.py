@@ -91,8 +91,7 @@ def facts_html(facts: Iterable[tuple[str, str]]) -> str:
 
 
 def listing_html(listing: Listing, titled: bool = True) -> str:
-    """As in text, a column that is empty in every row is left out."""
-    used = [i for i in range(len(listing.header)) if not listing.rows or any(row[i] for row in listing.rows)]
+    used = listing.used_columns
     styles = [_LEFT if side == "<" else "" for side in listing.align]
 
     def line(cells: Sequence[str], tag: str) -> str:

@@ -10,7 +10,7 @@ from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.outcomes import Outcome
 from lpsdsl.inference.tails import normal_alpha
 from lpsdsl.outputs.result import Columns, Result
-from lpsdsl.outputs.text import Listing, number, p_value
+from lpsdsl.outputs.text import Listing, number, p_clause
 
 
 def _columns(outcomes: Sequence[Outcome], classes: Sequence[str]) -> Columns:
@@ -32,7 +32,7 @@ def outcome_listings(outcomes: Sequence[Outcome], label: str, classes: Sequence[
         _, *columns = _columns([each], classes).values()
         rows = [[level or "", name, *map(number, figures)] for level, name, *figures in zip(*columns, strict=True)]
         kind = "mean" if each.levels == (None,) else "share"
-        test = "cannot be tested" if each.p is None else f"has p = {p_value(each.p)}".replace("= <", "< ")
+        test = "cannot be tested" if each.p is None else f"has {p_clause(each.p)}"
         note = f"From {amount(each.rows)} rows, corrected for misclassification. That the classes agree {test}."
         if kind == "share" and not ((each.estimate >= 0) & (each.estimate <= 1)).all():
             note += " The correction can put a share that is near 0 or 1 beyond it."

@@ -11,7 +11,7 @@ from lpsdsl.fitting.missing import amount, rows_counted
 from lpsdsl.inference.residuals import Activity, Cells, Residuals
 from lpsdsl.inference.triplets import Triplets
 from lpsdsl.outputs.result import Columns, Result, whole_if_possible
-from lpsdsl.outputs.text import Listing, number
+from lpsdsl.outputs.text import Listing, monte_carlo_error, number
 from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.names import spelled
 
@@ -80,10 +80,6 @@ def _shown(residuals: np.ndarray, most: int) -> tuple[list[int], str]:
     return worst.tolist(), f"; the {_WORST} largest residuals of {len(residuals):,} (--json has all)"
 
 
-def _error(se: float) -> str:
-    return number(max(se, 1e-4)) if se else ""
-
-
 def _fixed(value: float, digits: int) -> str:
     """Rounding noise reads better as 0 than with an exponent."""
     return number(round(float(value), digits), digits)
@@ -96,7 +92,7 @@ def _statistics(names: Sequence[str], residuals: Residuals) -> Listing:
             names[i],
             _fixed(residuals.observed[i], 4),
             _fixed(residuals.fitted[i], 4),
-            _error(residuals.fitted_se[i]),
+            monte_carlo_error(residuals.fitted_se[i]),
             _fixed(residuals.standardized[i], 2),
         )
         for i in which
@@ -125,7 +121,7 @@ def _triplets(variables: Sequence[Variable], residuals: Triplets, complete: floa
             ",".join(spelled(variables[v].label) for v in residuals.variables[i]),
             _fixed(residuals.observed[i], 6),
             _fixed(residuals.fitted[i], 6),
-            number(max(residuals.fitted_se[i], 1e-6), 6) if residuals.fitted_se[i] else "",
+            monte_carlo_error(residuals.fitted_se[i], 6),
             _fixed(residuals.standardized[i], 2),
         )
         for i in which

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, is_dataclass
 from typing import Any
 
+import numpy as np
+
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.outputs.saved import plain, warning_entries
 from lpsdsl.outputs.text import Facts, Listing, wrapped
 
 
@@ -44,5 +46,21 @@ class Result:
         return values | {"warnings": warning_entries(self.warnings)}
 
 
-def whole_if_possible(rows: float) -> float:
-    return int(rows) if rows % 1 == 0 else rows
+def plain(value: Any) -> Any:
+    """A value as JSON holds it: Python numbers, lists and dictionaries, and None rather than NaN."""
+    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
+    return {key: plain(item) for key, item in value.items()} if isinstance(value, Mapping) else value
+
+
+def warning_entries(warnings: Iterable[LpsdslWarning]) -> list[dict[str, str]]:
+    return [{"code": warning.code, "message": warning.message} for warning in warnings]
+
+
+def whole_if_possible(value: float) -> float:
+    return int(value) if value % 1 == 0 else value

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lpsdsl.errors import printable
@@ -34,8 +34,18 @@ def with_error(value: float, se: float, digits: int = 4) -> str:
     return number(value, digits) + (f" ± {number(se, digits)}" if se else "")
 
 
+def monte_carlo_error(se: float, digits: int = 4) -> str:
+    """Empty for an exact figure, and otherwise at least one unit of the last decimal."""
+    return number(max(se, 10.0**-digits), digits) if se else ""
+
+
 def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def p_clause(p: float) -> str:
+    """For a sentence: `p = 0.012` or `p < 0.001`."""
+    return f"p = {p_value(p)}".replace("= <", "< ")
 
 
 def bounds(low: float, high: float) -> list[str]:
@@ -46,7 +56,7 @@ def bounds(low: float, high: float) -> list[str]:
 
 @dataclass(frozen=True)
 class Listing:
-    """A table and the note beneath it, after the `gap`."""
+    """A table and the note beneath it, after the `gap`. `align` has `<` or `>` for each column."""
 
     title: str
     header: Sequence[str]
@@ -55,23 +65,23 @@ class Listing:
     note: str = ""
     gap: str = "\n\n"
 
+    @property
+    def used_columns(self) -> list[int]:
+        """A column that is empty in every row is left out."""
+        return [i for i in range(len(self.header)) if not self.rows or any(row[i] for row in self.rows)]
+
     def __str__(self) -> str:
-        return self.gap.join(filter(None, [_table(self.header, self.rows, self.align), wrapped(self.note)]))
+        header = [printable(cell, TYPOGRAPHY) for cell in self.header]
+        body = [[printable(cell, TYPOGRAPHY).replace("\n", "\\n") for cell in row] for row in self.rows]
+        widths = {i: max(_width(line[i]) for line in [header, *body]) for i in self.used_columns}
 
+        def laid_out(line: Sequence[str]) -> str:
+            padded = ((line[i], " " * (widths[i] - _width(line[i])), self.align[i]) for i in widths)
+            return "  ".join(cell + pad if side == "<" else pad + cell for cell, pad, side in padded).rstrip()
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> str:
-    """Columns under a rule. `align` has `<` or `>` for each; a column that is empty in every row is left out."""
-    body = [[printable(cell, TYPOGRAPHY).replace("\n", "\\n") for cell in row] for row in rows]
-    lines = [[printable(cell, TYPOGRAPHY) for cell in header], *body]
-    used = [i for i in range(len(header)) if not body or any(row[i] for row in body)]
-    widths = {i: max(_width(line[i]) for line in lines) for i in used}
-
-    def laid_out(line: Sequence[str]) -> str:
-        padded = ((line[i], " " * (widths[i] - _width(line[i])), align[i]) for i in used)
-        return "  ".join(cell + pad if side == "<" else pad + cell for cell, pad, side in padded).rstrip()
-
-    rule = "-" * (sum(widths.values()) + 2 * len(used) - 2)
-    return "\n".join([laid_out(lines[0]), rule, *map(laid_out, body)])
+        rule = "-" * (sum(widths.values()) + 2 * len(widths) - 2)
+        table = "\n".join([laid_out(header), rule, *map(laid_out, body)])
+        return self.gap.join(filter(None, [table, wrapped(self.note)]))
 
 
 @dataclass(frozen=True)

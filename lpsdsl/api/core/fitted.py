@@ -48,10 +48,6 @@ class Fitted(ModelAt):
     def of(cls, compiled: Compiled, record: FitRecord) -> Fitted:
         return cls(compiled, record.theta, record)
 
-    @property
-    def nobs(self) -> float:
-        return int(self.record.n) if self.record.n % 1 == 0 else self.record.n
-
     def at(self, given: Mapping[str, Any] | None) -> Fitted:
         """The network at these values of given variables, to export, draw or measure. It cannot be saved."""
         return Fitted.of(*at_level(self.compiled, self.record, given)) if given else self

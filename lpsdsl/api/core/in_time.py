@@ -19,6 +19,7 @@ from lpsdsl.errors import DataError, FitError, some_of
 from lpsdsl.inference.queries import Posteriors, posteriors
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
 from lpsdsl.inference.series import drawn_forward, next_occasions, smoothed_posteriors
+from lpsdsl.outputs.result import whole_if_possible
 from lpsdsl.patterns import MISSING, Rows, Series
 from lpsdsl.schema import with_role
 
@@ -77,7 +78,7 @@ def _with_keys(model: Compiled, rows: Rows, series: Series, with_hidden: bool) -
     assert time
     which = [v for v in with_role(variables, "visible", "given") if not variables[v].lag]
     frame = rows_to_frame(rows, variables, [*which, *(with_role(variables, "hidden") if with_hidden else ())])
-    step = int(series.step) if series.step % 1 == 0 else series.step
+    step = whole_if_possible(series.step)
     keys = dict.fromkeys(time.units, series.unit + 1) | ({time.column: (series.time + 1) * step} if time.column else {})
     columns: dict[str, Any] = {name: values for name, values in keys.items() if name not in frame.columns}
     columns.update(frame.to_dict())

@@ -2,9 +2,9 @@
 
 from lpsdsl.outputs.saved.layout import Blueprint
 from lpsdsl.outputs.saved.opening import blueprint_of, damage_reported, read_document, record_of
-from lpsdsl.outputs.saved.writing import MAX_SAVED_COVARIANCE, dumps, plain, save, to_document, warning_entries
+from lpsdsl.outputs.saved.writing import MAX_SAVED_COVARIANCE, dumps, save, to_document
 
 __all__ = [
-    "MAX_SAVED_COVARIANCE", "Blueprint", "blueprint_of", "damage_reported", "dumps", "plain", "read_document",
-    "record_of", "save", "to_document", "warning_entries",
+    "MAX_SAVED_COVARIANCE", "Blueprint", "blueprint_of", "damage_reported", "dumps", "read_document",
+    "record_of", "save", "to_document",
 ]  # fmt: skip

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import json
-import math
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import fields, is_dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from msgspec import Struct, structs
 
 from lpsdsl.arrays import Floats
-from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.record import Bootstrap, FitRecord, Selection, Stability
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable, strength_columns
+from lpsdsl.outputs.result import plain, warning_entries, whole_if_possible
 from lpsdsl.outputs.saved import layout
 from lpsdsl.outputs.saved.archive import named_weights, write_archive
 from lpsdsl.schema import Variable
@@ -24,22 +22,6 @@ from lpsdsl.symbolic.structure import Structure
 
 MAX_SAVED_COVARIANCE = 500
 _VARIABLE_KEYS = structs.fields(layout.VariableEntry)
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON holds it: Python numbers, lists and dictionaries, and None rather than NaN."""
-    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in fields(value)}
-    return {key: plain(item) for key, item in value.items()} if isinstance(value, Mapping) else value
-
-
-def warning_entries(warnings: Iterable[LpsdslWarning]) -> list[dict[str, str]]:
-    return [{"code": warning.code, "message": warning.message} for warning in warnings]
 
 
 def save(path: str | os.PathLike[str], blueprint: layout.Blueprint, structure: Structure, record: FitRecord) -> None:
@@ -76,7 +58,7 @@ def to_document(
         "stability": record.stability and _stability_entry(record.stability, long_lists),
     }
     for name in ("n", "rows_dropped", "rows_incomplete"):
-        document[name] = int(document[name]) if document[name] % 1 == 0 else document[name]
+        document[name] = whole_if_possible(document[name])
     return document
 
 

@@ -14,7 +14,7 @@ from lpsdsl.fitting.record import ESTIMATED, Bootstrap, FitRecord, Selection
 from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.inference.tails import chi_squared_tail
-from lpsdsl.outputs.text import p_value
+from lpsdsl.outputs.text import p_clause
 from lpsdsl.symbolic.network import Network
 from lpsdsl.symbolic.structure import Prior, Structure
 
@@ -41,11 +41,6 @@ def _solver(record: FitRecord) -> str:
     return f"{outcome} {counted(record.iterations, 'iteration')}{starts}"
 
 
-def _p(value: float) -> str:
-    text = p_value(value)
-    return "p " + (text.replace("<", "< ") if text.startswith("<") else f"= {text}")
-
-
 def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, str]]:
     goodness, survey = record.goodness, record.survey
     if goodness.log_likelihood is None:
@@ -66,12 +61,15 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         if goodness.sparse and goodness.df_resid > 0 and not survey:
             text += "; the cells hold too few rows for a p-value"
         elif regular and not survey:
-            text += ", " + _p(chi_squared_tail(goodness.deviance, goodness.df_resid))
+            text += ", " + p_clause(chi_squared_tail(goodness.deviance, goodness.df_resid))
         least = method_class(record.method).maximises_likelihood
         yield "Deviance", text + "; `--method mle` gives the exact minimum" * (not least)
         if regular and survey and survey.deviance_test and survey.pearson_test:
-            yield "Rao–Scott test", f"{survey.deviance_test}, {_p(survey.deviance_test.p_value)}, from the deviance"
-            yield "", f"{survey.pearson_test}, {_p(survey.pearson_test.p_value)}, from Pearson's X²"
+            yield (
+                "Rao–Scott test",
+                f"{survey.deviance_test}, {p_clause(survey.deviance_test.p_value)}, from the deviance",
+            )
+            yield "", f"{survey.pearson_test}, {p_clause(survey.pearson_test.p_value)}, from Pearson's X²"
     if goodness.aic is not None:
         weights = counted(goodness.df_model, "weight")
         if survey and survey.design_effect:
