@@ -11,12 +11,14 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.fitting.derived import ClassTable, Probabilities
+from lpsdsl.fitting.outcomes import Outcome
 from lpsdsl.fitting.record import ESTIMATED, STATUSES, ZEROED, FitRecord
 from lpsdsl.fitting.uncertainty.intervals import normal_reach
+from lpsdsl.outputs.outcomes import outcome_columns, outcome_listings
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.result import Columns, Result
 from lpsdsl.outputs.text import Listing, number
-from lpsdsl.schema import START, Variable, with_role
+from lpsdsl.schema import START, Role, Variable
 from lpsdsl.symbolic.structure import Structure
 
 
@@ -48,16 +50,16 @@ def _cells(chances: Floats, errors: Floats, has_errors: bool) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class ClassReport:
-    """`variables` name the states. Without them, those of the Structure do."""
+    """`variables` name the states, as the fitted data spelt them."""
 
     structure: Structure
     record: FitRecord
     table: ClassTable
-    variables: Sequence[Variable] = ()
+    variables: Sequence[Variable]
+    outcomes: Sequence[Outcome] = ()
 
-    def _having(self, role: Any) -> list[Variable]:
-        variables = self.variables or self.structure.variables
-        return [variables[v] for v in with_role(variables, role)]
+    def _having(self, role: Role) -> list[Variable]:
+        return [variable for variable in self.variables if variable.role == role]
 
     @property
     def _classes(self) -> list[str]:
@@ -110,12 +112,15 @@ class ClassReport:
             yield self._effect_listing()
         if self.entropy is not None:
             yield self._classification_listing()
+        yield from outcome_listings(self.outcomes, self._having("hidden")[0].label, self._classes)
 
     def result(self, warnings: Sequence[LpsdslWarning]) -> Result:
         tables = {"shares": self.shares(), "profiles": self.profiles(), "effects": self.effects()}
         tables |= {"transitions": self.transitions()} if self.table.transitions else {}
         values = {key: Columns(columns) for key, columns in tables.items()}
+        tests = Columns(variable=[each.variable for each in self.outcomes], p=[each.p for each in self.outcomes])
         more = {"entropy": self.entropy, "classification": Columns(self.classification())}
+        more |= {"outcomes": outcome_columns(self.outcomes, self._classes), "outcome_tests": tests}
         return Result(list(self.listings()), values | more, warnings, titled=True)
 
     def _share_listing(self) -> Listing:
@@ -194,4 +199,6 @@ class ClassReport:
 
 def class_listings(structure: Structure, record: FitRecord) -> list[Listing]:
     """Empty unless the fit holds the tables of a class model."""
-    return list(ClassReport(structure, record, record.classes).listings()) if record.classes else []
+    return (
+        list(ClassReport(structure, record, record.classes, structure.variables).listings()) if record.classes else []
+    )

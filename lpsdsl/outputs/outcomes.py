@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from statistics import NormalDist
 
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.outcomes import Outcome
 from lpsdsl.inference.tails import normal_alpha
-from lpsdsl.outputs.result import Columns, Result
+from lpsdsl.outputs.result import Columns
 from lpsdsl.outputs.text import Listing, number, p_clause
 
 
-def _columns(outcomes: Sequence[Outcome], classes: Sequence[str]) -> Columns:
+def outcome_columns(outcomes: Sequence[Outcome], classes: Sequence[str]) -> Columns:
     keys = "variable", "level", "class", "estimate", "se", "ci_low", "ci_high"
     rows = [
         (each.variable, level, name, mean, se, mean - reach * se, mean + reach * se)
@@ -29,7 +28,7 @@ def outcome_listings(outcomes: Sequence[Outcome], label: str, classes: Sequence[
     """`label` is the hidden variable's, and `classes` its states in their order."""
     listings = []
     for each in outcomes:
-        _, *columns = _columns([each], classes).values()
+        _, *columns = outcome_columns([each], classes).values()
         rows = [[level or "", name, *map(number, figures)] for level, name, *figures in zip(*columns, strict=True)]
         kind = "mean" if each.levels == (None,) else "share"
         test = "cannot be tested" if each.p is None else f"has {p_clause(each.p)}"
@@ -39,9 +38,3 @@ def outcome_listings(outcomes: Sequence[Outcome], label: str, classes: Sequence[
         header = ["level", label, kind, "std err", "[2.5%", "97.5%]"]
         listings.append(Listing(f"Outcome: {each.variable}", header, rows, "<<>>>>", note))
     return listings
-
-
-def with_outcomes(result: Result, outcomes: Sequence[Outcome], label: str, classes: Sequence[str]) -> Result:
-    tests = Columns(variable=[each.variable for each in outcomes], p=[each.p for each in outcomes])
-    values = {**result.values, "outcomes": _columns(outcomes, classes), "outcome_tests": tests}
-    return replace(result, parts=[*result.parts, *outcome_listings(outcomes, label, classes)], values=values)

@@ -23,7 +23,6 @@ from lpsdsl.fitting.uncertainty.queries import query_intervals
 from lpsdsl.fitting.uncertainty.reassessing import can_reassess, reassessed
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.outputs.classes import ClassReport
-from lpsdsl.outputs.outcomes import with_outcomes
 from lpsdsl.outputs.result import Result
 from lpsdsl.patterns import MISSING, Patterns
 from lpsdsl.warning_codes import Affects, affecting
@@ -71,10 +70,8 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions, outcome: Any = N
     dataset = _read(fitted, data, options)
     fitted_data = fitted_rows(fitted, dataset) if dataset else None
     fitted = _with_errors(fitted, fitted_data)
-    record, warnings = (
-        fitted.record,
-        [*fitted.fit_warnings(beyond_data=False), *affecting(Affects.INTERVALS, fitted.record.warnings)],
-    )
+    record = fitted.record
+    warnings = [*fitted.fit_warnings(beyond_data=False), *affecting(Affects.INTERVALS, record.warnings)]
     classes = class_table(kernels, record, fitted_data)
     if dataset and not fitted_data:
         kept = fitted.kept(dataset, None)
@@ -92,12 +89,8 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions, outcome: Any = N
         raise FitError("the sums behind these profiles are out of reach; `query --intervals` samples them one by one")
     if not (np.isfinite(classes.profiles.se).any() or has_errors(kernels, record) or record.method == TRUTH):
         warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, fitted_data)}."))
-    result = ClassReport(kernels.structure, record, classes, fitted.compiled.variables).result(warnings)
-    hidden, outcomes = (
-        fitted.compiled.variables[kernels.hidden[0]],
-        outcomes_of(fitted, outcome, data, options, classes.states),
-    )
-    return with_outcomes(result, outcomes, hidden.label, [hidden.state_names[state] for state in classes.states])
+    outcomes = outcomes_of(fitted, outcome, data, options, classes.states)
+    return ClassReport(kernels.structure, record, classes, fitted.compiled.variables, outcomes).result(warnings)
 
 
 def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> ProbabilityTable:

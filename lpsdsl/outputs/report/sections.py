@@ -13,7 +13,6 @@ from lpsdsl.networks.centrality import edge_figures
 from lpsdsl.outputs import markup
 from lpsdsl.outputs.centrality import centrality_listings, edge_listings
 from lpsdsl.outputs.classes import ClassReport
-from lpsdsl.outputs.outcomes import outcome_listings
 from lpsdsl.outputs.pictures.agreement import agreement_pictures, misfit_warnings
 from lpsdsl.outputs.pictures.canvas import Picture, Undrawable
 from lpsdsl.outputs.pictures.intervals import family_pictures
@@ -64,10 +63,8 @@ def _drawn(subject: Subject, *kinds: str, look: Look | None = None) -> list[Pict
 
 def _classes(subject: Subject) -> Iterator[Section]:
     if table := subject.classes:
-        listings = ClassReport(subject.kernels.structure, subject.record, table, subject.variables).listings()
-        hidden = subject.variables[subject.kernels.hidden[0]]
-        outcomes = outcome_listings(subject.outcomes, hidden.label, [hidden.state_names[c] for c in table.states])
-        shares, *others = map(markup.listing_html, [*listings, *outcomes])
+        report = ClassReport(subject.kernels.structure, subject.record, table, subject.variables, subject.outcomes)
+        shares, *others = map(markup.listing_html, report.listings())
         yield Section("classes", "Classes", "", _drawn(subject, "classes"), before=[shares], after=others)
 
 
