@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 
 class NumberWithError(float):
     """A float with `se`, the standard error that sampling gave it, and `exact`, true if it needed none."""
@@ -18,6 +16,3 @@ class NumberWithError(float):
     @property
     def exact(self) -> bool:
         return self.se == 0
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return NumberWithError, (float(self), self.se)

@@ -148,9 +148,9 @@ def fit_groups(groups: GroupData, report: ContrastReport, options: FitOptions, w
 
 def fit_warnings(by: str, fits: dict[str, Fitted]) -> list[LpsdslWarning]:
     """Those that the contrast has not given already."""
-    new = {name: [w for w in each.record.warnings if w.code != "rows-dropped"] for name, each in fits.items()}
-    return [warning for name, each in new.items() for warning in _in_group(by, name, tuple(each))]
-
-
-def _in_group(by: str, name: str, warnings: tuple[LpsdslWarning, ...]) -> tuple[LpsdslWarning, ...]:
-    return tuple(LpsdslWarning(warning.code, f"Where {by} = {name}: {warning.message}") for warning in warnings)
+    return [
+        LpsdslWarning(warning.code, f"Where {by} = {name}: {warning.message}")
+        for name, fitted in fits.items()
+        for warning in fitted.record.warnings
+        if warning.code != "rows-dropped"
+    ]

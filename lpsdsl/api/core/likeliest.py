@@ -19,11 +19,8 @@ from lpsdsl.patterns import MISSING
 
 def most_likely(model: ModelAt, count: Any, labels: Sequence[str], given: Any, seed: int) -> tuple[Result, Any]:
     """With its rows as a frame. Without `labels`, all visible variables that are not given are searched."""
-    kernels, variables, evidence = (
-        model.compiled.kernels,
-        model.compiled.variables,
-        conditions.one_row(model.compiled, given),
-    )
+    kernels, variables = model.compiled.kernels, model.compiled.variables
+    evidence = conditions.one_row(model.compiled, given)
     if (count := conditions.whole_number("--most-likely", count, 1)) > MOST_ROWS:
         raise FitError(f"--most-likely gives at most {MOST_ROWS:,} rows")
     named = np.unique([conditions.variable_named(variables, label) for label in labels]).astype(np.intp)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.outcomes import outcomes_of
-from lpsdsl.api.core.plot_choices import groups_of, layout_of
+from lpsdsl.api.core.plot_choices import groups_of, layout_of, save_layout
 from lpsdsl.errors import LpsdslError, LpsdslWarning, counted
 from lpsdsl.networks.graph import Graph
 from lpsdsl.outputs.pictures import require_extra
@@ -52,7 +52,6 @@ def picture_of(
 ) -> tuple[str, Picture]:
     """The kind that was drawn, and its picture. Each fit comes with its name. This also saves the layout, if asked."""
     require_extra("plotting")
-    from lpsdsl.api.core.plot_choices import save_layout
     from lpsdsl.outputs.pictures.kinds import KINDS, kind_name
 
     if options.data is None and (options.missing or options.by or reading.any_given):

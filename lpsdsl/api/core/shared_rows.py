@@ -32,10 +32,8 @@ def shared_rows(
     lags -= set.intersection(*map(set, given))
     if not (absent.any() or lags):
         return dataset, []
-    lost, columns = (
-        absent.any(axis=1),
-        sorted({str(v.column) for v, a in zip(variables, absent.T, strict=True) if a.any()} | lags),
-    )
+    lost = absent.any(axis=1)
+    columns = sorted({str(v.column) for v, a in zip(variables, absent.T, strict=True) if a.any()} | lags)
     if lost.all():
         raise DataError(f"no row has a value in all of {some_of(columns)}, so these models have no rows in common")
     of = "" if lags else f" of {amount(patterns.total)}"

@@ -81,10 +81,8 @@ def _listed(variants: Any) -> list[tuple[str, str]]:
         # Without a header, a line such as V29A,K30D is one variant.
         rows = [(line, [":".join(cell for cell in cells if _CHANGE.match(cell.upper()))]) for line, cells in rows]
         hits = hits[:, :1]
-    column, file = (
-        hits.sum(axis=0).argmax(),
-        printable(os.fsdecode(variants) if not hasattr(variants, "readline") else "the stream"),
-    )
+    column = hits.sum(axis=0).argmax()
+    file = printable(os.fsdecode(variants) if not hasattr(variants, "readline") else "the stream")
     first = rows[0][1][column]
     has_header = len(rows) > 1 and bool(_parts(first)) and not re.match(r"[A-Za-z]{1,3}-?[0-9]", first)
     return [(f"{file}, line {line}", cells[column]) for line, cells in rows[has_header:]]

@@ -39,16 +39,15 @@ class IntervalRows:
     estimate: Floats
     low: Floats
     high: Floats
-    remarks: Sequence[str] = ()
+    remarks: Sequence[str]
 
 
-def rows_picture(title: str, caption: str, rows: IntervalRows, axis: str, omissions: str = "") -> Picture:
+def rows_picture(title: str, caption: str, rows: IntervalRows, axis: str, omissions: str) -> Picture:
     labels = short_labels(rows.labels, 36)
     size = max(4.6, 3.0 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * np.clip(len(labels), 2, MOST_ROWS)
 
     def draw(ax: Axes) -> None:
-        remarks = rows.remarks or [""] * len(labels)
-        y = np.flatnonzero([not remark for remark in remarks])
+        y = np.flatnonzero([not remark for remark in rows.remarks])
         colours = np.where(rows.estimate[y] < 0, NEGATIVE, POSITIVE).tolist()
         ax.axvline(0, color=MUTED, linewidth=0.8)
         known = np.isfinite(rows.low[y]) & np.isfinite(rows.high[y])
@@ -57,7 +56,7 @@ def rows_picture(title: str, caption: str, rows: IntervalRows, axis: str, omissi
                 y[known], rows.low[y[known]], rows.high[y[known]], np.array(colours)[known].tolist(), linewidth=1.3
             )
         ax.scatter(rows.estimate[y], y, 18, colours or None, zorder=3, linewidths=0)
-        for row, remark in enumerate(remarks):
+        for row, remark in enumerate(rows.remarks):
             if remark:
                 side = "left" if rows.estimate[row] < 0 else "right"
                 place, box = 0.01 if side == "left" else 0.99, {"facecolor": "white", "linewidth": 0, "pad": 1}

@@ -136,11 +136,8 @@ def _draw_lines(ax: Axes, stage: Stage, panel: _Panel, corner: Floats) -> None:
     styles: list[Any] = [
         marks.DOTS if links.unsettled[link] else marks.DASHES if links.unclear[link] else "solid" for link in owners
     ]
-    curves, colours, widths = (
-        panel.curves[::-1],
-        _colours(stage, panel.graph, owners),
-        _widths(stage, panel.graph, owners),
-    )
+    curves = panel.curves[::-1]
+    colours, widths = _colours(stage, panel.graph, owners), _widths(stage, panel.graph, owners)
     if panel.graph.steps:
         target = {link: stage.index[other] for _, other, link in panel.graph.lines}
         ends = [(stage.points[target[link]], stage.radii[target[link]]) for link in owners]
