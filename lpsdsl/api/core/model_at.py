@@ -98,7 +98,7 @@ class ModelAt:
     def entropy(self, temperatures: Any, given: Any, seed: int) -> Entropy:
         row, chosen = conditions.only_given(self.compiled, given, "entropy"), conditions.temperatures(temperatures)
         figures = entropy(self.compiled.kernels, self.theta, row, chosen, conditions.generator(seed))
-        return replace(figures, warnings=figures.warnings + self.warnings_given(row, chosen.max()))
+        return replace(figures, warnings=figures.warnings + self.warnings_given(row, float(chosen.max())))
 
     def draw(
         self,
