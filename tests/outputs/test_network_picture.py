@@ -112,6 +112,8 @@ def test_names_too_long_for_a_node_go_into_a_key():
         ({"layout": dict.fromkeys(ROW, (0, 0))}, "too close together"),
         ({"layout": ROW | {"x1": (0, "left")}}, "two numbers"),
         ({"minimum": -1}, "above 0"),
+        ({"maximum": 10**400}, "above 0"),
+        ({"layout": ROW | {"x1": (0, 10**400)}}, "two numbers"),
         ({"title": ["a", "b"]}, "one value for each panel"),
         ({"kind": "weights", "layout": "circle"}, "does not take --layout"),
         ({"group": {}}, "did you mean `groups`"),

@@ -36,7 +36,7 @@ def generator(seed: Any) -> np.random.Generator:
 
 def temperature(value: Any, in_time: bool) -> float:
     """That of `sample`."""
-    if not _COLDEST <= (number := _number(value)) <= 1 / _COLDEST:
+    if not _COLDEST <= (number := as_number(value)) <= 1 / _COLDEST:
         raise FitError(f"--temperature is a number from {_COLDEST:g} to {1 / _COLDEST:g}, not {shown(str(value))}")
     if in_time and number != 1:
         raise FitError("--temperature is for separate rows, and this model draws series in time")
@@ -49,7 +49,7 @@ def temperatures(values: Any) -> Floats:
     if not 1 <= len(listed) <= _MOST_TEMPERATURES:
         raise FitError(f"--temperatures takes 1 to {_MOST_TEMPERATURES} numbers, not {len(listed):,}")
     for value in listed:
-        if not _COLDEST <= _number(value) <= 1 / _COLDEST:
+        if not _COLDEST <= as_number(value) <= 1 / _COLDEST:
             raise FitError(
                 f"a temperature is a number from {_COLDEST:g} to {1 / _COLDEST:g}, as in --temperatures 0.5,1,2, "
                 f"not {shown(str(value))}"
@@ -57,7 +57,7 @@ def temperatures(values: Any) -> Floats:
     return np.array(listed, float)
 
 
-def _number(value: Any) -> float:
+def as_number(value: Any) -> float:
     """NaN for what is none."""
     try:
         return float(value)
@@ -96,7 +96,7 @@ def _state(variable: Variable, value: Any) -> int:
 
 
 def _real(variable: Variable, value: Any) -> float:
-    if not math.isfinite(number := _number(value)):
+    if not math.isfinite(number := as_number(value)):
         raise FitError(f"{shown(variable.label)} takes a finite number, not {shown(str(value))}")
     return number
 

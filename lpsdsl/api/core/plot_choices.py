@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
+from lpsdsl.api.core.conditions import as_number
 from lpsdsl.data import short_table
 from lpsdsl.data.cells import fold
 from lpsdsl.errors import LpsdslError, did_you_mean, printable, some_of
@@ -83,7 +84,7 @@ def save_layout(places: Places, path: str | os.PathLike[str]) -> None:
 
 def _place(where: str, pair: Any) -> tuple[float, float]:
     try:
-        x, y = map(float, pair)
+        x, y = map(as_number, pair)
     except (TypeError, ValueError):
         x = y = math.nan
     if not math.isfinite(x + y):

@@ -9,6 +9,7 @@ from functools import cache, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+from lpsdsl.api.core.conditions import as_number
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.outcomes import outcomes_of
 from lpsdsl.api.core.plot_choices import groups_of, layout_of, save_layout
@@ -154,9 +155,6 @@ def _look(options: PlotOptions, subjects: Sequence[Subject]) -> Look:
 
 
 def _positive(option: str, value: Any) -> float:
-    try:
-        if 0 < float(value) < math.inf:
-            return float(value)
-    except (TypeError, ValueError):
-        pass
-    raise LpsdslError(f"{option} takes numbers above 0, not {value!r}")
+    if not 0 < (number := as_number(value)) < math.inf:
+        raise LpsdslError(f"{option} takes numbers above 0, not {value!r}")
+    return number
