@@ -15,6 +15,7 @@ from lpsdsl.inference.evidence import by_open_cells, given_only, opened
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.patterns import MISSING, Rows
+from lpsdsl.symbolic.ragged import fan_out
 
 
 def completion_counts(kernels: Kernels, rows: Rows) -> Floats:
@@ -27,9 +28,7 @@ def completed(kernels: Kernels, rows: Rows) -> tuple[Rows, Ints]:
     """Every possible way to fill each row's missing visible cells, and the row that each came from."""
     states = rows.widened(kernels.sizes)
     choices = np.where(states[:, kernels.visible] == MISSING, kernels.sizes[kernels.visible], 1)
-    counts = choices.prod(axis=1)
-    origin = np.repeat(np.arange(len(rows)), counts)
-    number = np.arange(len(origin)) - (np.cumsum(counts) - counts)[origin]
+    origin, number = fan_out(choices.prod(axis=1))
     states = states[origin]
     for variable, sizes in reversed(list(zip(kernels.visible, choices.T, strict=True))):
         if (states[:, variable] == MISSING).any():

@@ -15,6 +15,7 @@ from lpsdsl.patterns import Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.layout import sweep_seconds
+from lpsdsl.symbolic.ragged import fan_out
 
 MOST_ROWS = 10_000
 _CHAINS, _SWEEPS, _FEWEST_SWEEPS = 64, 600, 60
@@ -92,9 +93,7 @@ def _annealed(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Ge
 
 
 def _neighbours(kernels: Kernels, row: Ints, variables: Ints) -> Ints:
-    changed = variables.repeat(kernels.sizes[variables])
+    changed, state = fan_out(kernels.sizes[variables])
     neighbours = np.tile(row, (len(changed), 1))
-    neighbours[np.arange(len(changed)), changed] = np.concatenate(
-        [np.arange(size) for size in kernels.sizes[variables]]
-    )
+    neighbours[np.arange(len(changed)), variables[changed]] = state
     return neighbours

@@ -49,10 +49,9 @@ class Matching:
 
     def terms(self, monomials: Ints, coefficients: Floats) -> Terms:
         """A polynomial in `other`'s columns, in the Basis of `own`. A column that `own` lacks is numbered after."""
-        ids = self.other.columns.ids.tolist()
         terms: Terms = defaultdict(float)
-        for monomial, coefficient in zip(monomials.tolist(), coefficients.tolist(), strict=True):
-            for columns, factor in self.monomial([ids[column] for column in monomial if column >= 0]):
+        for monomial, coefficient in zip(terms_of(self.other, monomials), coefficients.tolist(), strict=True):
+            for columns, factor in self.monomial(monomial):
                 terms[columns] += coefficient * factor
         return terms
 
@@ -88,7 +87,7 @@ class Matching:
             return foreign
         if column >= theirs.offsets[-1]:
             real = theirs.real_columns[column - theirs.offsets[-1]]
-            same = type(real)(partner, real.power, real.threshold, real.inclusive)
+            same = replace(real, variable=partner)
             if same not in mine.real_columns:
                 return foreign
             return [(int(mine.offsets[-1]) + mine.real_columns.index(same), 1.0)]

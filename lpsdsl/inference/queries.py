@@ -21,6 +21,7 @@ from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.symbolic.basis import canonical_basis
+from lpsdsl.symbolic.ragged import fan_out
 
 MAX_CELLS, MAX_SAMPLED_CELLS = 1 << 20, 1 << 12
 _DRAWS, _FEWEST_DRAWS_EACH = 64_000, 400
@@ -144,7 +145,7 @@ class _Slots:
     def __init__(self, kernels: Kernels, variables: Ints) -> None:
         sizes = kernels.sizes[variables]
         self.count, self.owners = int(sizes.sum()), np.repeat(variables, sizes)
-        self._states = np.arange(self.count) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        self._states = fan_out(sizes)[1]
 
     def indicators(self, rows: Rows) -> Floats:
         return (rows.states.T[self.owners] == self._states[:, None]).astype(float)

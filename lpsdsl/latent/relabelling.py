@@ -10,6 +10,8 @@ from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.patterns import Rows
 from lpsdsl.symbolic.basis import Basis, canonical_basis
+from lpsdsl.symbolic.network import coefficients
+from lpsdsl.symbolic.ragged import ascending, fan_out, stacked
 
 # For some hidden variables: the one whose part each takes, and for each of its states the state that it stands for.
 Relabelling = Mapping[int, tuple[int, Ints]]
@@ -27,11 +29,10 @@ def relabelled(kernels: Kernels, theta: Floats, relabelling: Relabelling) -> Flo
         [(_, states)] = moves.values()
         moves[lag] = lag, np.append(states, len(states))
     expansion, known = structure.expansion, len(structure.expansion.monomials)
-    values = expansion.coefficient * structure.all_weights(theta)[expansion.weight]
-    before = sums_by(expansion.monomial, values, known)
-    monomials, coefficients = _substituted(structure.basis, expansion.monomials, before, moves)
-    first, rank = distinct_rows(np.concatenate([expansion.monomials, monomials]))
-    change = sums_by(rank[known:], coefficients, len(first))[rank[:known]] - before
+    before = coefficients(structure, structure.all_weights(theta))
+    monomials, after = _substituted(structure.basis, expansion.monomials, before, moves)
+    first, rank = distinct_rows(stacked([expansion.monomials, monomials]))
+    change = sums_by(rank[known:], after, len(first))[rank[:known]] - before
     # What depends on no visible or hidden variable cancels against log Z.
     modelled = np.append(np.isin(structure.basis.owners, kernels.modelled), False)
     matters = np.asarray(modelled[expansion.monomials].any(axis=1))
@@ -39,7 +40,7 @@ def relabelled(kernels: Kernels, theta: Floats, relabelling: Relabelling) -> Flo
     return new if _agree(kernels, theta, new, moves) else None
 
 
-def _substituted(basis: Basis, monomials: Ints, coefficients: Floats, moves: Relabelling) -> tuple[Ints, Floats]:
+def _substituted(basis: Basis, monomials: Ints, values: Floats, moves: Relabelling) -> tuple[Ints, Floats]:
     """The polynomial with each old column written in the new variable's columns, where -1 is the constant."""
     sums: dict[int, tuple[Ints, Floats]] = {}
     for v, (old, states) in moves.items():
@@ -54,14 +55,11 @@ def _substituted(basis: Basis, monomials: Ints, coefficients: Floats, moves: Rel
     lengths = np.array([len(columns) for columns, _ in every])
     columns, factors = (np.concatenate(parts) for parts in zip(*every, strict=True))
     for place in range(monomials.shape[1]):
-        counts = lengths[monomials[:, place]]
-        origin = np.repeat(np.arange(len(counts)), counts)
-        chosen = np.arange(len(origin)) + (np.cumsum(lengths)[monomials[:, place]] - np.cumsum(counts))[origin]
-        monomials, coefficients = monomials[origin], coefficients[origin] * factors[chosen]
+        origin, within = fan_out(lengths[monomials[:, place]])
+        chosen = (np.cumsum(lengths) - lengths)[monomials[origin, place]] + within
+        monomials, values = monomials[origin], values[origin] * factors[chosen]
         monomials[:, place] = columns[chosen]
-    last = len(basis.owners)
-    monomials = np.sort(np.where(monomials < 0, last, monomials), axis=1)
-    return np.where(monomials == last, -1, monomials), coefficients
+    return ascending(monomials), values
 
 
 def _weights_for(kernels: Kernels, change: Floats, matters: np.ndarray) -> Floats:

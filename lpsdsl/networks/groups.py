@@ -17,6 +17,7 @@ from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.resampling import entry_rows
 from lpsdsl.inference.sampler import Sampler
 from lpsdsl.patterns import Patterns, Rows
+from lpsdsl.symbolic.ragged import fan_out
 
 # A normal prior of this precision keeps the regression finite where a group never has some state.
 _RIDGE = 1e-2
@@ -63,8 +64,7 @@ def completed(kernels: Kernels, patterns: Patterns, seed: int) -> Patterns:
     pattern = design.pattern if design else np.arange(len(patterns))
     incomplete = kernels.incomplete(patterns.rows)
     copies = np.where(incomplete[pattern], np.minimum(rows, max(1, _MOST_DRAWS // incomplete[pattern].sum())), 1)
-    entry = np.repeat(np.arange(len(rows)), copies.astype(np.intp))
-    place = np.arange(len(entry)) - (np.cumsum(copies) - copies)[entry]
+    entry, place = fan_out(copies.astype(np.intp))
     counts = (rows[entry] + place) // copies[entry]
     states, gaps = patterns.rows.widened(kernels.sizes)[pattern[entry]], incomplete[pattern[entry]]
     sampler = Sampler(kernels, theta, patterns.rows.take(incomplete), np.random.default_rng(seed))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl import progress
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Floats, chunks
 from lpsdsl.networks.graph import Graph
 
 _MOST_CELLS = 1 << 17
@@ -18,10 +18,8 @@ _HEAVIEST = 1e6
 def closeness_and_betweenness(graph: Graph, weights: Floats) -> tuple[Floats, Floats]:
     """(fits, edges) → twice (fits, nodes). One unknown edge makes all of a fit's figures unknown."""
     closeness, betweenness = np.zeros((2, len(weights), len(graph.nodes)))
-    step = max(1, _MOST_CELLS // len(graph.nodes) ** 2)
     with progress.task("Finding shortest paths", len(weights)) as advance, np.errstate(divide="ignore"):
-        for first in range(0, len(weights), step):
-            part = slice(first, first + step)
+        for part in chunks(len(weights), len(graph.nodes) ** 2, _MOST_CELLS):
             lengths = 1 / graph.matrices(np.nan_to_num(np.abs(weights[part]), posinf=_HEAVIEST))
             distances = _distances(lengths)
             closeness[part], betweenness[part] = 1 / distances.sum(axis=2), _betweenness(lengths, distances)

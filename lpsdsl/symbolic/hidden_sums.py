@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 import sympy
 
+from lpsdsl.elimination.ordering import connected_groups
 from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.symbolic.basis import Basis, canonical_basis
 from lpsdsl.symbolic.limits import MAX_SUMMED_PRODUCTS
@@ -55,19 +56,9 @@ class _Planner:
                 self._products[unit] += len(sympy.Add.make_args(field))
 
     def connected(self, units: Iterable[int]) -> list[frozenset[int]]:
-        remaining = set(units)
-        groups = []
-        for unit in sorted(remaining):
-            if unit not in remaining:
-                continue
-            remaining.remove(unit)
-            group = [unit]
-            for member in group:
-                reached = self._neighbours[member] & remaining
-                remaining -= reached
-                group += reached
-            groups.append(frozenset(group))
-        return groups
+        among = set(units)
+        graph = {unit: self._neighbours[unit] & among for unit in sorted(among)}
+        return [frozenset(group) for group in connected_groups(graph)]
 
     def plan(self, group: frozenset[int], copies: int) -> _Step:
         degrees = {unit: len(self._neighbours[unit] & group) for unit in sorted(group)}
