@@ -54,6 +54,7 @@ class Kernels:
         self.space = Space(structure, self.total_factors, self.sizes)
         self.size = self.weights.size
         self.linear = len(self.hidden) == 0
+        self.ignores_gaps = any(variable.ignores_gaps for variable in self.variables)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernels, (self.structure,)

@@ -18,7 +18,7 @@ from lpsdsl.fitting.checks.coverage import Coverage, localization_obstacle, perc
 from lpsdsl.fitting.checks.distribution import distribution_warning
 from lpsdsl.fitting.checks.reliability import sampling_obstacle
 from lpsdsl.fitting.covariance.flatness import from_hessian
-from lpsdsl.fitting.descent import ignores_gaps, only_pl_serves, require_skipping
+from lpsdsl.fitting.descent import only_pl_serves, require_skipping
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
 from lpsdsl.fitting.imputation import imputed
@@ -73,7 +73,7 @@ class Runner:
             raise Refusal(method, "treats each row on its own, but a hidden lag ties the rows together", "Use `mle`")
         keeps_rows = method_class(method).sums_missing or (self.options.method, method) == ("auto", "pl")
         missing = self.options.missing or ("marginalize" if keeps_rows else "drop")
-        if ignores_gaps(self.kernels):
+        if self.kernels.ignores_gaps:
             require_skipping(method_class(method), self.options)
             missing = "marginalize"
         if missing not in self._kept:

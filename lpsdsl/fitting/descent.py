@@ -35,10 +35,6 @@ _FEWEST_WEIGHTS, _EMPTY_SHARE = 2_000, 0.1
 _SHORT_HISTORY, _USUAL_HISTORY = 4, 30
 
 
-def ignores_gaps(kernels: Kernels) -> bool:
-    return any(variable.ignores_gaps for variable in kernels.variables)
-
-
 def require_skipping(method: type[Method], options: FitOptions) -> None:
     """Anything else would drop the sequences with gaps, or take a gap for an unknown letter."""
     if method.name != "pl":
@@ -70,7 +66,7 @@ def is_nearly_deterministic(sample: Sample) -> bool:
 
 def only_pl_serves(kernels: Kernels) -> str | None:
     """Why `auto` need look at no other method, if it need not."""
-    if ignores_gaps(kernels):
+    if kernels.ignores_gaps:
         return "gaps are ignored"
     if is_protein_sized(kernels):
         return f"with {kernels.size:,} weights, no other method is quick enough"

@@ -20,7 +20,6 @@ from lpsdsl.fitting.checks.causes import aliased_warning, infinite_warning
 from lpsdsl.fitting.checks.classes import class_warnings
 from lpsdsl.fitting.checks.few_rows import with_few_rows
 from lpsdsl.fitting.classes import class_table
-from lpsdsl.fitting.descent import ignores_gaps
 from lpsdsl.fitting.digests import digests
 from lpsdsl.fitting.estimation import Estimate, Flatness
 from lpsdsl.fitting.goodness import with_adjusted_df
@@ -112,7 +111,7 @@ def _selected(
     """The rule, the rows that it saw, its choice, and the fit and record of the chosen model."""
     rule, choosing = rule_class(str(options.select)), options
     missing = options.missing
-    if options.method == "auto" and missing in (None, "marginalize") and not (rule.shrinks or ignores_gaps(kernels)):
+    if options.method == "auto" and missing in (None, "marginalize") and not (rule.shrinks or kernels.ignores_gaps):
         whole = Sample(kernels, patterns)
         exact = exact_is_affordable(whole) if missing else whole.has_gaps and sums_out_quickly(whole)
         missing, choosing = "marginalize", replace(options, missing="marginalize" if exact else None)
@@ -189,7 +188,7 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         n=n,
         patterns=len(sample.occasions.kinds if sample.is_markov else sample.patterns),
         rows_dropped=kept.rows_dropped,
-        rows_incomplete=incomplete * (not ignores_gaps(sample.kernels)),
+        rows_incomplete=incomplete * (not sample.kernels.ignores_gaps),
         theta=theta,
         status=status,
         se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal()), dtype=float),

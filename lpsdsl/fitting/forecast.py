@@ -11,7 +11,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.covariance.dense import error_seconds
-from lpsdsl.fitting.descent import ignores_gaps, is_nearly_deterministic
+from lpsdsl.fitting.descent import is_nearly_deterministic
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.solvers.symmetric import LARGE
@@ -55,7 +55,7 @@ def forecast(runner: Runner, methods: Sequence[str]) -> Forecast | None:
         # Whether the next method runs at all is known only if this one came to its end.
         is_certain &= fitted is not None
     size = runner.kernels.size
-    has_errors = size <= MAX_COVARIANCE_WEIGHTS and not (deterministic or ignores_gaps(runner.kernels))
+    has_errors = size <= MAX_COVARIANCE_WEIGHTS and not (deterministic or runner.kernels.ignores_gaps)
     errors = error_seconds(size, len(runner.patterns)) if has_errors and size >= LARGE else 0.0
     return Forecast(spent, high, errors)
 

@@ -54,7 +54,7 @@ def imputed(sample: Sample, seed: int = 0) -> Sample:
     step. A row's several imputations are stacked, and share its count.
     """
     kernels = sample.kernels
-    if not sample.has_gaps or any(variable.ignores_gaps for variable in kernels.variables):
+    if not sample.has_gaps or kernels.ignores_gaps:
         return sample
     patterns, rng = sample.patterns, np.random.default_rng([seed, 5])
     repeats = patterns.repeats * sample.incomplete

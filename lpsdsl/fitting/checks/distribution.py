@@ -36,7 +36,7 @@ _STANDARD_ERRORS_IF_TIED = 4.0
 def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
     """None only if the check ran, and the fit has the data's margins and the spread of its total."""
     sample, name = fitted.sample, fitted.method.name
-    if any(variable.ignores_gaps for variable in sample.kernels.variables):
+    if sample.kernels.ignores_gaps:
         return _unchecked(sample, name, "its rows have no gaps, and so cannot be compared with the data's")
     draws = int(np.clip(_DRAWS_PER_ROW * sample.effective_rows, _FEWEST_DRAWS, _MOST_DRAWS))
     exact = exact_is_cheap(sample)

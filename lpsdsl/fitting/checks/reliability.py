@@ -8,7 +8,6 @@ from lpsdsl.estimators.mcmle import cost
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalised
-from lpsdsl.fitting.descent import ignores_gaps
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap
 from lpsdsl.progress import duration
@@ -71,7 +70,7 @@ def sampling_obstacle(sample: Sample) -> str | None:
 
 def likelihood_method(sample: Sample) -> str | None:
     """The method that reaches the maximum of the likelihood here, if either can."""
-    if ignores_gaps(sample.kernels):
+    if sample.kernels.ignores_gaps:
         return None
     if is_protein_sized(sample.kernels):
         return "mcmle"

@@ -17,14 +17,7 @@ from lpsdsl.estimators.margins import unseen_cells
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.descent import (
-    can_descend,
-    descended,
-    descent_memory,
-    ignores_gaps,
-    is_nearly_deterministic,
-    stays_rough,
-)
+from lpsdsl.fitting.descent import can_descend, descended, descent_memory, is_nearly_deterministic, stays_rough
 from lpsdsl.fitting.estimation import Estimate, Flatness, Uncertainty
 from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.methods.minimising import Minimising
@@ -71,7 +64,7 @@ class Pl(Minimising):
 
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
         kernels = fitted.sample.kernels
-        if ignores_gaps(kernels):
+        if kernels.ignores_gaps:
             reason = "there is no formula for them where gaps are ignored"
         elif fitted.sample.has_gaps:
             flatness = Flatness(unseen_cells(fitted.sample, ~fitted.penalty.covers), np.zeros(kernels.size, bool))
