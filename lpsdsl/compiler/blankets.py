@@ -19,7 +19,7 @@ from lpsdsl.compiler.columns import Columns, products
 from lpsdsl.compiler.moves import MoveGroup, Moves
 from lpsdsl.compiler.pair_sums import pair_places, pair_sums
 from lpsdsl.compiler.total_factors import TotalFactor
-from lpsdsl.compiler.weights import WeightMap
+from lpsdsl.compiler.weights import Restriction, WeightMap
 
 # With fewer rows to each kind, summing them first saves nothing.
 _ROWS_PER_KIND = 8
@@ -60,7 +60,7 @@ class Blanket:
             for i, factor in enumerate(total_factors)
             if factor.tables and variable in factor.total.addends
         }
-        self.restriction = weights.restricted(np.concatenate([splits.monomial[start:stop], *tabled.values()]))
+        self.restriction = Restriction(weights, np.concatenate([splits.monomial[start:stop], *tabled.values()]))
         self.weights, kept = self.restriction.weights, start + self.restriction.kept
         self.own_column, self.cofactors = splits.column[kept[kept < stop]] - first, splits.cofactor[kept[kept < stop]]
         moved = (

@@ -55,11 +55,11 @@ class Marginal:
 
     @cached_property
     def all_weights(self) -> Restriction:
-        return self.weights.restricted(np.arange(self.weights.monomial_count))
+        return Restriction(self.weights, np.arange(self.weights.monomial_count))
 
     @cached_property
     def field_weights(self) -> Restriction:
-        return self.weights.restricted(self.field_map.positions)
+        return Restriction(self.weights, self.field_map.positions)
 
     @cached_property
     def feature_factors(self) -> Ints:

@@ -74,9 +74,6 @@ class WeightMap:
         """Whether every weight has one monomial to itself."""
         return int((self.sole_weight[0] >= 0).sum()) == self.size
 
-    def restricted(self, monomials: Ints) -> Restriction:
-        return Restriction(self, monomials)
-
 
 class Restriction:
     """A for some monomials: `weights` are those that move any of `monomials`, which leaves out the fixed ones."""

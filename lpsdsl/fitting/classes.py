@@ -159,7 +159,7 @@ def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None =
 def _occupancy(record: FitRecord, sample: Sample) -> Probabilities:
     occupancy = Occupancy(sample)
     shares = occupancy.at(record.theta[None])[0].clip(0, 1)
-    return with_errors(sample.kernels, record, shares, occupancy.gradient(record.theta), occupancy.at)
+    return with_errors(record, shares, occupancy.gradient(record.theta), occupancy.at)
 
 
 def _transitions(record: FitRecord, sample: Sample, classes: Ints, states: Ints) -> Probabilities:
@@ -169,7 +169,7 @@ def _transitions(record: FitRecord, sample: Sample, classes: Ints, states: Ints)
         events = _Events(sample.kernels, strata, *classes)
         chances, gradient = events.in_detail(record.theta)
         mean = (strata.counts @ chances / strata.total).clip(0, 1)
-        figures.append(list(vars(with_errors(sample.kernels, record, mean, gradient, events.at)).values()))
+        figures.append(list(vars(with_errors(record, mean, gradient, events.at)).values()))
     return Probabilities(*np.array(figures)[np.append(0, states + 1)][..., states].swapaxes(0, 1))
 
 
@@ -193,7 +193,7 @@ def _effects_on_class(kernels: Kernels, record: FitRecord, strata: Patterns, wei
     sizes = np.maximum(np.linalg.norm(figures[weights], axis=1), 1e-300)
     scaled = figures @ np.linalg.pinv(figures[weights] / sizes[:, None])
     # As the log odds of an even chance, whose slope is 1/4, each effect gets the errors that probabilities do.
-    errors = with_errors(kernels, record, np.full(len(weights), 0.5), scaled[:-1] / 4)
+    errors = with_errors(record, np.full(len(weights), 0.5), scaled[:-1] / 4)
     return Estimates(scaled[-1] / sizes, 4 * errors.se / sizes)
 
 
@@ -205,7 +205,7 @@ def _shares(record: FitRecord, sample: Sample, events: _Events) -> Probabilities
     if (design := sample.patterns.design) and len(by_stratum) > 1:
         by_pattern = by_stratum[sample.strata.of_row]
         sampling = design_variance(design, [(slice(None), (by_pattern - shares).T)], len(shares)) / sample.n**2
-    return with_errors(sample.kernels, record, shares.clip(0, 1), gradient, events.at, more_variance=sampling)
+    return with_errors(record, shares.clip(0, 1), gradient, events.at, more_variance=sampling)
 
 
 def _profiles(record: FitRecord, kernels: Kernels, events: _Events, strata: Patterns) -> Probabilities:
@@ -219,7 +219,7 @@ def _profiles(record: FitRecord, kernels: Kernels, events: _Events, strata: Patt
 
     profiles = within(chances)
     gradient = (slopes[:, count:] - profiles * slopes[:, owner]) / np.maximum(chances[owner], 1e-300)
-    return with_errors(kernels, record, profiles, gradient, lambda thetas: within(events.at(thetas)))
+    return with_errors(record, profiles, gradient, lambda thetas: within(events.at(thetas)))
 
 
 def separation(kernels: Kernels, theta: Floats, patterns: Patterns, states: Ints) -> Separation:

@@ -70,7 +70,7 @@ def outcome(kernels: Kernels, record: FitRecord, patterns: Patterns, variable: V
         covariance = design_covariance(design, [(slice(None), influence)], means.size)
     else:
         covariance = (influence * counts) @ influence.T
-    for direction in covariance_root(kernels, record):
+    for direction in covariance_root(record):
         moved = (posteriors(record.theta + _STEP * direction) - chances) / _STEP
         change = ((means @ moved * counts) @ weights.T).ravel()
         covariance += np.outer(change, change)

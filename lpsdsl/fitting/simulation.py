@@ -38,7 +38,6 @@ def draw_truth(structure: Structure, seed: int) -> FitRecord:
         patterns=0,
         rows_dropped=0,
         rows_incomplete=0,
-        data_digest="",
         theta=theta,
         status=np.full(len(theta), ESTIMATED, np.int8),
         se=np.full(len(theta), np.nan),

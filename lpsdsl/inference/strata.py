@@ -24,9 +24,6 @@ class Strata:
         """Each row's stratum's value, or one value that broadcasts."""
         return by_stratum if self.count == 1 else by_stratum[self.of_row]
 
-    def maxima(self, by_row: Floats) -> Floats:
-        return segment_maxima(by_row, self.of_row, self.count)
-
     def softmax(self, logs: Floats) -> tuple[Floats, Floats]:
         return segment_softmax(logs, self.of_row, self.count)
 

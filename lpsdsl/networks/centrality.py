@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -20,7 +19,15 @@ from lpsdsl.networks.graph import Graph
 from lpsdsl.networks.paths import closeness_and_betweenness
 from lpsdsl.networks.predictability import predictability
 from lpsdsl.networks.stability import Correlations
-from lpsdsl.networks.strength import in_strengths, influences, interval, out_strengths, strength_interval, strengths
+from lpsdsl.networks.strength import (
+    NodeSum,
+    in_strengths,
+    influences,
+    interval,
+    out_strengths,
+    strength_interval,
+    strengths,
+)
 from lpsdsl.patterns import Patterns
 from lpsdsl.symbolic.structure import Structure
 
@@ -38,9 +45,6 @@ TITLES = {
 # Only a lagged network has these.
 DIRECTED = {"in_strength": in_strengths, "out_strength": out_strengths}
 BRIDGES = ("bridge_strength", "bridge_expected_influence")
-
-# From a graph and its edges' weights, as (fits, edges), to a sum for each node, as (fits, nodes).
-NodeSum = Callable[[Graph, Floats], Floats]
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +126,7 @@ def centralities(
             if name in draws and name.endswith("strength"):
                 bounds[name] = strength_interval(graph, record, draws[name], kind)
             elif name in draws:
-                bounds[name] = interval(record, partial(_sums_at, kind, graph), draws[name])
+                bounds[name] = interval(graph, record, draws[name], kind)
         measures = {name: Figures(graph.node_labels, values[name], *bounds[name], draws[name], tail) for name in values}
     stability = stabilities(graph, record, bridges)
     if patterns is not None:
@@ -133,10 +137,6 @@ def centralities(
             refits = predictability(sample, record.stability.refits)
             stability["predictability"] = Correlations.of(by_fit, refits, record.stability.dropped)
     return Centralities(graph.nodes, measures, stability, tuple(_notes(graph, values)))
-
-
-def _sums_at(kind: NodeSum, graph: Graph, thetas: Floats) -> Floats:
-    return kind(graph, graph.weights(thetas))
 
 
 def _notes(graph: Graph, values: dict[str, Floats]) -> Iterator[str]:

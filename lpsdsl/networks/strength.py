@@ -17,6 +17,9 @@ from lpsdsl.networks.figures import estimate_of, known, percentiles, tail_of
 from lpsdsl.networks.graph import Graph
 from lpsdsl.symbolic.structure import Structure
 
+# From a graph and its edges' weights, as (fits, edges), to a sum for each node, as (fits, nodes).
+NodeSum = Callable[[Graph, Floats], Floats]
+
 
 def strengths(graph: Graph, weights: Floats) -> Floats:
     """(fits, edges) → (fits, nodes)."""
@@ -36,23 +39,23 @@ def influences(graph: Graph, weights: Floats) -> Floats:
     return graph.node_sums(np.where(graph.signed | (weights == 0), weights, np.nan))
 
 
-def interval(record: FitRecord, measure: Callable[[Floats], Floats], draws: Floats) -> tuple[Floats, Floats]:
-    """95% bounds on a sum over edges. `measure` takes θs, and `draws` is what it gives for the replicates.
+def interval(graph: Graph, record: FitRecord, draws: Floats, kind: NodeSum) -> tuple[Floats, Floats]:
+    """95% bounds on a sum over edges. `draws` is what that `kind` of sum gives for the replicates.
 
     The replicates repeat the estimate's bias on top of it, so only their spread about their median is used. Where the
     weights are shrunken by a lasso, the interval stretches to take in the refit without it. That refit still lacks
     the weak edges that were dropped, so there the spread is measured from the estimate if that makes it larger.
     """
-    centres = known(measure(estimate_of(record)))
+    centres = known(kind(graph, graph.weights(estimate_of(record))))
     (least, most), middles = percentiles(draws, tail_of(record)), quantile(draws, 0.5)[None]
     if record.selection and record.selection.unshrunken is not None:
         middles = np.vstack([middles, centres])
-        centres = np.vstack([centres, measure(record.selection.unshrunken[None])])
+        centres = np.vstack([centres, kind(graph, graph.weights(record.selection.unshrunken[None]))])
     return centres.min(axis=0) - (middles.max(axis=0) - least), centres.max(axis=0) + (most - middles.min(axis=0))
 
 
 def strength_interval(
-    graph: Graph, record: FitRecord, draws: Floats, kind: Callable[[Graph, Floats], Floats] = strengths
+    graph: Graph, record: FitRecord, draws: Floats, kind: NodeSum = strengths
 ) -> tuple[Floats, Floats]:
     """Without a selection, noise in every absent edge adds to a strength, so the lower bound also takes off that bias.
 
@@ -63,7 +66,7 @@ def strength_interval(
         return kind(graph, graph.weights(thetas))
 
     assert record.bootstrap
-    low, high = interval(record, measure, draws)
+    low, high = interval(graph, record, draws, kind)
     if record.bootstrap.inclusion is None:
         theta, noise = estimate_of(record), np.where(np.abs(record.theta) < 2 * record.se, record.theta, 0.0)
         with np.errstate(invalid="ignore"):

@@ -18,7 +18,7 @@ _MOVING = 1e-3
 _NO_ROWS = 1e-2
 
 
-def replicates_of(kernels: Kernels, record: FitRecord) -> Floats | None:
+def replicates_of(record: FitRecord) -> Floats | None:
     """The bootstrap's draws of θ, each weight where the solver stopped; None unless they can give errors."""
     if (bootstrap := record.bootstrap) is None or bootstrap.stopped_at is None:
         return None
@@ -29,7 +29,7 @@ def replicates_of(kernels: Kernels, record: FitRecord) -> Floats | None:
 
 def has_errors(kernels: Kernels, record: FitRecord) -> bool:
     """Whether the record holds what the errors of a probability take."""
-    return (replicates_of(kernels, record) if record.bootstrap else record.covariance) is not None
+    return (replicates_of(record) if record.bootstrap else record.covariance) is not None
 
 
 def why_no_errors(record: FitRecord) -> str:
@@ -55,9 +55,9 @@ def _covariance(record: FitRecord) -> tuple[Floats | None, Floats]:
     return covariance, known.directions if known else np.arange(len(record.theta)) == flagged[:, None]
 
 
-def covariance_root(kernels: Kernels, record: FitRecord) -> Floats:
+def covariance_root(record: FitRecord) -> Floats:
     """Directions of θ whose outer products sum to its covariance; none if the fit has no errors."""
-    draws = replicates_of(kernels, record)
+    draws = replicates_of(record)
     covariance = _covariance(record)[0] if draws is None else np.atleast_2d(np.cov(draws.T))
     if covariance is None:
         return np.zeros((0, len(record.theta)))
@@ -66,7 +66,6 @@ def covariance_root(kernels: Kernels, record: FitRecord) -> Floats:
 
 
 def with_errors(
-    kernels: Kernels,
     record: FitRecord,
     estimate: Floats,
     gradient: Floats,
@@ -83,7 +82,7 @@ def with_errors(
     loose = np.abs(flat @ gradient).max(axis=0, initial=0.0) > _MOVING * spread
     # Next to 1, the gradient is lost in rounding.
     loose |= (spread < 1e-12) & (estimate > 0.5) & bool(len(flat))
-    variance, draws = np.full(len(estimate), np.nan), replicates_of(kernels, record)
+    variance, draws = np.full(len(estimate), np.nan), replicates_of(record)
     if draws is not None:
         moved = at(draws) if at else (draws - record.theta) @ (gradient + twin) / 2
         variance = moved.var(axis=0, ddof=1)

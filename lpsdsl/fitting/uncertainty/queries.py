@@ -34,7 +34,7 @@ def query_intervals(
     if not table.exact:
         conditioned = Conditioned(kernels, record.theta, evidence, rng, kernels.modelled)
         first, second = (_sampled_gradient(conditioned, table) for _ in range(2))
-        return with_errors(kernels, record, chances, first, twin=second)
+        return with_errors(record, chances, first, twin=second)
     rest = known.summing(kernels, np.setdiff1d(evidence.open_variables, table.variables))
     parts = list(chunks(cells, len(kernels.variables), 1 << 22))
     slopes = np.hstack([rest.on(table.rows.take(part)).at(record.theta).whole_jacobian() for part in parts])
@@ -51,7 +51,7 @@ def query_intervals(
     replicates = record.bootstrap.requested if record.bootstrap else 100 * bool(record.survey and record.survey.scale)
     terms = (rest.summation.cost + len(kernels.variables)) * cells * replicates
     gradient = chances * (slopes - (slopes @ chances)[:, None])
-    return with_errors(kernels, record, chances, gradient, at if terms <= _MOST_REPLICATE_TERMS else None)
+    return with_errors(record, chances, gradient, at if terms <= _MOST_REPLICATE_TERMS else None)
 
 
 def _sampled_gradient(conditioned: Conditioned, table: ProbabilityTable) -> Floats:

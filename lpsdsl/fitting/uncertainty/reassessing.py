@@ -10,7 +10,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods import method_class, method_named
+from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, FitRecord
 from lpsdsl.fitting.simulation import TRUTH
@@ -23,8 +23,8 @@ def can_reassess(record: FitRecord) -> bool:
         return False
     if len(record.theta) > MAX_COVARIANCE_WEIGHTS or "Laplace" in record.se_note:
         return False
-    unbiased = not method_named(record.method, record.options).bias(record.warnings)
-    return unbiased and issubclass(method_class(record.method), Minimising)
+    method = method_named(record.method, record.options)
+    return isinstance(method, Minimising) and not method.bias(record.warnings)
 
 
 def reassessed(sample: Sample, record: FitRecord) -> FitRecord:

@@ -63,7 +63,9 @@ class Selector(ABC):
     @classmethod
     def method_for(cls, options: FitOptions) -> str:
         """The method that the selection follows, and that fits its replicates."""
-        return selecting_method(options)
+        if options.method != "auto":
+            return options.method
+        return "mle" if options.missing == "marginalize" else "pl"
 
     @classmethod
     def grounds(cls, selection: Selection, options: FitOptions) -> str:
@@ -107,10 +109,3 @@ def kept_if_small(weights: list[Floats]) -> Floats | None:
 def lowest(criterion: Floats) -> int:
     """The first of the best points; a tie must not be left to rounding."""
     return int(np.argmax(criterion <= criterion.min() + 1e-9 * abs(criterion.min())))
-
-
-def selecting_method(options: FitOptions) -> str:
-    """The method whose risk a selection follows."""
-    if options.method != "auto":
-        return options.method
-    return "mle" if options.missing == "marginalize" else "pl"
