@@ -125,7 +125,7 @@ def _rules(matching: Matching) -> set[tuple[Total, bytes]]:
 
 
 def _coordinates(matching: Matching) -> Iterator[tuple[int, Hashable, float]]:
-    """Each weight's statistic in `other`, in the terms of `own`: a monomial, or (total, cofactor, position)."""
+    """Each weight's statistic in `other`, in the terms of `ours`: a monomial, or (total, cofactor, position)."""
     structure = matching.other.structure
     expansion = structure.expansion
     monomials = [list(matching.monomial(columns)) for columns in expansion.monomials.tolist()]

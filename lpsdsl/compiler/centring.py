@@ -65,13 +65,10 @@ class ColumnMoments:
             centred = table - self.means[its_columns]
             covariance = (centred.T * shares) @ centred
             constant = np.flatnonzero(np.ptp(table[shares > 0], axis=0) == 0)
-            covariance[constant, constant] = np.where(self.means[its_columns] == 0, 1.0, self.means[its_columns] ** 2)[
-                constant
-            ]
-            self._row[its_columns], self._place[its_columns] = (
-                used + len(its_columns) * np.arange(len(its_columns)),
-                np.arange(len(its_columns)),
-            )
+            constant_values = self.means[its_columns[constant]]
+            covariance[constant, constant] = np.where(constant_values == 0, 1.0, constant_values**2)
+            self._row[its_columns] = used + len(its_columns) * np.arange(len(its_columns))
+            self._place[its_columns] = np.arange(len(its_columns))
             blocks.append(covariance.ravel())
             used += covariance.size
         self._row[columns.count : count] = used + np.arange(count - columns.count)

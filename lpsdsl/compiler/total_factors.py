@@ -19,7 +19,7 @@ from lpsdsl.symbolic.totals import Total, TotalTable
 
 
 @dataclass(frozen=True, eq=False)
-class TallyTable:
+class TermTable:
     """The terms `terms`: each is its row of `values` at the total's position, times the columns `cofactor`."""
 
     terms: slice
@@ -39,7 +39,7 @@ class TotalFactor:
     """
 
     total: Total
-    tables: tuple[TallyTable, ...]
+    tables: tuple[TermTable, ...]
     terms: Ints
     weights: Ints  # among all weights
     allowed: Flags | None
@@ -126,9 +126,7 @@ def total_factors_of(structure: Structure, columns: Columns) -> list[TotalFactor
         first, its_tables = stop, []
         for table in tables[total]:
             start, stop = stop, stop + len(table.weights)
-            its_tables.append(
-                TallyTable(slice(start, stop), np.searchsorted(columns.ids, table.cofactor), table.values)
-            )
+            its_tables.append(TermTable(slice(start, stop), np.searchsorted(columns.ids, table.cofactor), table.values))
         weights = np.concatenate([np.zeros(0, np.intp), *(table.weights for table in tables[total])])
         total_factors.append(TotalFactor(total, tuple(its_tables), np.arange(first, stop), weights, allowed.get(total)))
     return total_factors

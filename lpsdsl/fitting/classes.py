@@ -131,19 +131,15 @@ def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None =
     profiles = _profiles(record, kernels, _Events(kernels, thinned, *np.array(alone + pairs).swapaxes(0, 1)), thinned)
     states = np.argsort(-shares.estimate.round(9), kind="stable")
     effects = np.flatnonzero(kernels.statistics.degrees(kernels.given))
-    effects = effects[np.argsort(kernels.statistics.degrees(kernels.visible)[effects], kind="stable")]
-    direct, on_class = _has_direct_effects(kernels), effects[kernels.statistics.degrees(kernels.visible)[effects] == 0]
+    items = kernels.statistics.degrees(kernels.visible)
+    effects = effects[np.argsort(items[effects], kind="stable")]
+    direct, on_class = _has_direct_effects(kernels), effects[items[effects] == 0]
     transitions = _transitions(record, sample, np.array(alone).swapaxes(0, 1), states) if sample.is_markov else None
     # The table of transitions says what their weights would, though the effects on the class must allow for them.
-    covariates = (
-        kernels.statistics.degrees(
-            np.setdiff1d(kernels.given, [-1 if (lag := kernels.structure.hidden_lag) is None else lag])
-        )
-        > 0
-    )
+    covariates = kernels.statistics.degrees(kernels.given[kernels.given != kernels.structure.hidden_lag]) > 0
     shown = covariates[on_class]
     over_all = _effects_on_class(kernels, record, thinned, on_class) if direct else None
-    effects = effects[covariates[effects] | (kernels.statistics.degrees(kernels.visible)[effects] > 0)]
+    effects = effects[covariates[effects] | (items[effects] > 0)]
     return ClassTable(
         tuple(states.tolist()),
         Probabilities(*(figure[states] for figure in vars(shares).values())),
@@ -234,9 +230,7 @@ def separation(kernels: Kernels, theta: Floats, patterns: Patterns, states: Ints
 def _assignments(block: Sample, theta: Floats, states: Ints) -> tuple[float, Floats]:
     """Sums over the rows: of the posterior's entropy, and of the posterior by the class assigned."""
     kernels, rows = block.kernels, block.patterns.rows
-    chances, counts = (
-        hidden_posteriors(kernels, theta, rows)[0][states],
-        block.patterns.counts * answered(kernels, rows),
-    )
+    chances = hidden_posteriors(kernels, theta, rows)[0][states]
+    counts = block.patterns.counts * answered(kernels, rows)
     entropy = -float(counts @ (chances * np.log(np.maximum(chances, 1e-300))).sum(axis=0))
     return entropy, ((chances.argmax(axis=0) == np.arange(len(states))[:, None]) * counts) @ chances.T

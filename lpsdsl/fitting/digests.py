@@ -45,10 +45,8 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
 def _of_long(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dict[str, str]]:
     """Columns that have few patterns get the usual digest, as they would in a model without the other columns."""
     label = {i: v.column or v.label for i, v in enumerate(variables)}
-    visible, given = (
-        sorted(with_role(variables, "visible").tolist(), key=label.__getitem__),
-        with_role(variables, "given").tolist(),
-    )
+    visible = sorted(with_role(variables, "visible").tolist(), key=label.__getitem__)
+    given = with_role(variables, "given").tolist()
 
     def usual(more: list[int]) -> str | None:
         if (margin := patterns.margin(np.array(visible + more), budget().long_patterns)) is None:

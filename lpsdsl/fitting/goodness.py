@@ -81,7 +81,7 @@ def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> 
 
 
 def with_criteria(sample: Sample, figures: Goodness) -> Goodness:
-    """Adds deviance, AIC and BIC, which presume that `found` is the maximum of the likelihood."""
+    """Adds deviance, AIC and BIC, which presume that `figures` are those of the maximum of the likelihood."""
     total, df_model = figures.log_likelihood, figures.df_model
     assert total is not None
     if not sample.kernels.linear:

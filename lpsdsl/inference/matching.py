@@ -24,7 +24,7 @@ Terms = dict[tuple[int, ...], float]
 
 
 class Matching:
-    """`partner[v]` is the variable of `own` that has the name of `other`'s v; hidden ones have none.
+    """`partner[v]` is the variable of `ours` that has the name of `other`'s v; hidden ones have none.
 
     `states[v][s]` is v's state when its partner's is s.
     """
@@ -41,14 +41,14 @@ class Matching:
         self._sum_of = cache(self._column)
 
     def rows(self, rows: Rows, evidence: Rows) -> Rows:
-        """Rows of `own` as rows of `other`, whose given values are in `evidence`: one row, or one for each."""
+        """Rows of `ours` as rows of `other`, whose given values are in `evidence`: one row, or one for each."""
         states = np.resize(evidence.states, (len(rows), evidence.states.shape[1]))
         for v in self.other.visible.tolist():
             states[:, v] = self.states[v][rows.states[:, self.partner[v]]]
         return Rows(states, evidence.reals)
 
     def terms(self, monomials: Ints, coefficients: Floats) -> Terms:
-        """A polynomial in `other`'s columns, in the Basis of `own`. A column that `own` lacks is numbered after."""
+        """A polynomial in `other`'s columns, in the Basis of `ours`. A column that `ours` lacks is numbered after."""
         terms: Terms = defaultdict(float)
         for monomial, coefficient in zip(terms_of(self.other, monomials), coefficients.tolist(), strict=True):
             for columns, factor in self.monomial(monomial):
@@ -56,12 +56,12 @@ class Matching:
         return terms
 
     def monomial(self, columns: Sequence[int]) -> Iterator[tuple[tuple[int, ...], float]]:
-        """A product of `other`'s Basis columns as a sum of products of `own`'s."""
+        """A product of `other`'s Basis columns as a sum of products of those of `ours`."""
         for choice in product(*(self._sum_of(column) for column in columns if column >= 0)):
             yield tuple(sorted(column for column, _ in choice if column >= 0)), math.prod(f for _, f in choice)
 
     def total(self, total: Total) -> tuple[Total, Ints]:
-        """One of `other`'s totals over the variables of `own`, and the position that each of its own had there.
+        """One of `other`'s totals over the variables of `ours`, and the position that each of its own had there.
 
         Of a total and its mirror image, which is what recoding makes of it, the same one is always given.
         """
@@ -80,7 +80,7 @@ class Matching:
         return Total.of({key: steps.max() - steps for key, steps in addends.items()}), np.arange(ours.size)[::-1]
 
     def _column(self, column: int) -> list[tuple[int, float]]:
-        """One of `other`'s Basis columns as a sum of `own`'s; -1 is the constant."""
+        """One of `other`'s Basis columns as a sum of those of `ours`; -1 is the constant."""
         mine, theirs = self.ours.columns.basis, self.other.columns.basis
         variable, foreign = int(theirs.owners[column]), [(len(mine.owners) + column, 1.0)]
         if (partner := self.partner.get(variable)) is None:

@@ -121,19 +121,13 @@ def posteriors(
     warnings: tuple[LpsdslWarning, ...] = ()
     for group, watched in ((np.flatnonzero(listed), None), (which, variables)):
         if len(group):
-            conditioned, question = (
-                Conditioned(kernels, theta, rows.take(group), rng, watched),
-                _Chances(kernels, theta, slots, rng),
-            )
-            for part, expected in conditioned.expect_each(
-                question, max(_DRAWS, _FEWEST_DRAWS_EACH * len(group)), slots.count
-            ):
+            conditioned = Conditioned(kernels, theta, rows.take(group), rng, watched)
+            draws = max(_DRAWS, _FEWEST_DRAWS_EACH * len(group))
+            for part, expected in conditioned.expect_each(_Chances(kernels, theta, slots, rng), draws, slots.count):
                 piece = rows.take(group[part])
                 is_open = piece.states.T[slots.owners] == MISSING
-                chances[:, group[part]], warnings = (
-                    np.where(is_open, expected.mean, slots.indicators(piece)),
-                    expected.warnings,
-                )
+                chances[:, group[part]] = np.where(is_open, expected.mean, slots.indicators(piece))
+                warnings = expected.warnings
                 if expected.draws:
                     se[group[part]] = np.maximum((expected.se * is_open).max(axis=0), len(piece) / expected.draws)
     return Posteriors(variables, chances.clip(0, 1)[:, rank], se[rank], warnings)

@@ -61,10 +61,8 @@ class Sampler:
         self.pilot: Settled | None = None
         self.burn_in, self.thin, self.chains = 0, 1, options.chains or chain_count(kernels)
         if len(variables) and not (alike and self._default and known.is_exact(self._marginal, len(evidence))):
-            which, watched = (
-                rng.integers(len(evidence), size=chain_count(kernels)),
-                variables if watched is None else watched,
-            )
+            which = rng.integers(len(evidence), size=chain_count(kernels))
+            watched = variables if watched is None else watched
             start = starts(which) if starts else None
             self.pilot = settle(for_chains(kernels, evidence), theta, evidence.take(which), rng, start, watched)
             mixing = self.pilot.mixing

@@ -88,14 +88,10 @@ def smoothed_posteriors(
     pairs, rows = Occasions(kernels, rows).at(theta).pairs[wanted], rows.take(wanted)
     first, kind = distinct_rows(rows.states)
     variables, count = rows.open_variables, pairs.shape[1]
-    within = (
-        posteriors(kernels.all_visible, theta, with_states(kernels, rows.take(first)), rng)
-        if len(variables) > 1
-        else None
-    )
     tables = {int(kernels.hidden[0]): pairs.sum(axis=1).T}
-    if within is None:
+    if len(variables) <= 1:
         return Posteriors(variables, tables[int(kernels.hidden[0])], np.zeros(len(rows)))
+    within = posteriors(kernels.all_visible, theta, with_states(kernels, rows.take(first)), rng)
     by_pair = within.chances.reshape(-1, count, count, len(first))
     chances = np.sum([by_pair[:, j, k, kind] * pairs[:, j, k] for j, k in np.ndindex(count, count)], axis=0)
     tables |= dict(

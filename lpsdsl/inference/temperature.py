@@ -34,9 +34,9 @@ def draw_at(
     if by_rejection := temperature != 1 and len(hidden) > 0 and bool(kernels.psi):
         require_narrow_weights(kernels, np.array([1 / temperature]), "rows")
     sampler = Sampler(kernels, theta / temperature, evidence, rng, options, watched)
-    return sampler, _kept(sampler, theta, 1 / temperature, hidden, count, order, rng) if by_rejection else sampler.draw(
-        count, order
-    )
+    if by_rejection:
+        return sampler, _kept(sampler, theta, 1 / temperature, hidden, count, order, rng)
+    return sampler, sampler.draw(count, order)
 
 
 def _kept(
@@ -53,9 +53,8 @@ def _kept(
             places = np.tile(lacking, tries * len(which) // len(lacking))
             batch = marginal.on(Rows.joined(list(sampler.draw(len(places), which[places]))))
             logs = batch.at(theta)
-            kept = beta * (logs.values - batch.at(theta, beta).values) - max(bound, 0) > -rng.standard_exponential(
-                len(places)
-            )
+            log_acceptance = beta * (logs.values - batch.at(theta, beta).values) - max(bound, 0)
+            kept = log_acceptance > -rng.standard_exponential(len(places))
             states[places[kept]] = logs.draw(rng).states[kept]
             lacking = np.setdiff1d(lacking, places[kept])
         yield Rows(states, sampler.evidence.reals)

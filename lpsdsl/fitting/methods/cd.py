@@ -23,9 +23,8 @@ class Cd(WithoutFormula):
         return counted(self.options.sweeps or 1, "sweep") + ", persistent" * bool(self.options.persistent)
 
     def cost(self, sample: Sample) -> tuple[float, str]:
-        return CHAINS * (
-            moves_per_row(sample.kernels) + len(sample.kernels.hidden)
-        ), f"{DEFAULT_STEPS:,} stochastic steps"
+        moves = moves_per_row(sample.kernels) + len(sample.kernels.hidden)
+        return CHAINS * moves, f"{DEFAULT_STEPS:,} stochastic steps"
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         options, rng = self.options, np.random.default_rng(self.options.seed)

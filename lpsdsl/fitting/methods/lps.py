@@ -91,13 +91,10 @@ def _unseen_bias(fitted: Estimate) -> float:
     if lone > sample.n / 2:
         # Most of the mass is then unseen, and the patterns that were seen say nothing of where it lies.
         return np.inf
-    missed, pilot = (
-        (lone_total - lone * total / sample.n) / sample.n,
-        Penalised(LocalizedPS(sample.pilot, Exponents.of(None, None, None)), fitted.penalty),
-    )
-    step = IterativeSystem(pilot.at(theta).product, sample.scale, None, True, 0.0).solve(
-        missed, None, 1 / sample.pilot.n
-    )
+    missed = (lone_total - lone * total / sample.n) / sample.n
+    pilot = Penalised(LocalizedPS(sample.pilot, Exponents.of(None, None, None)), fitted.penalty)
+    system = IterativeSystem(pilot.at(theta).product, sample.scale, None, True, 0.0)
+    step = system.solve(missed, None, 1 / sample.pilot.n)
     return abs(sample.patterns.effective_total * float(missed @ step)) / max(len(theta), 1)
 
 

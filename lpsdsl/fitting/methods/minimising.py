@@ -79,15 +79,8 @@ class Minimising(Method):
             starts = [past_empty_cells(sample, penalty, theta) for theta in starts]
         solutions = [solve(objective, penalty, theta, options.tol, options.max_iter) for theta in starts]
         best = min(solutions, key=lambda solution: (round(solution.value, 8), not solution.converged))
-        return Estimate(
-            self,
-            sample,
-            best,
-            penalty,
-            objective,
-            outcome.starts if outcome else 1,
-            reached=outcome.reached if outcome else 1,
-        )
+        tried, reached = (outcome.starts, outcome.reached) if outcome else (1, 1)
+        return Estimate(self, sample, best, penalty, objective, tried, reached=reached)
 
     def first_start(self, objective: Objective, penalty: Penalty, start: Floats | None) -> Floats | None:
         """None where all starts are random."""

@@ -34,12 +34,8 @@ class _AnyRisk:
     """A method's own objective, as a function of η."""
 
     def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
-        self.sample, self.method, self.candidates, self.objective = (
-            sample,
-            method,
-            candidates,
-            _steered(method.objective(sample)),
-        )
+        self.sample, self.method, self.candidates = sample, method, candidates
+        self.objective = _steered(method.objective(sample))
         self.convex = self.objective.convex
 
     def at(self, eta: Floats) -> _AnyPoint:
@@ -66,10 +62,8 @@ class _AnyPoint(Point):
         if len(wanted) >= _FEWEST_TO_SCREEN and wanted.mean() < 0.9:
             held = candidates.support(wanted | (self.theta != 0))[candidates.groups.of]
             smaller = Sample(restricted(sample.kernels.structure, held), sample.patterns)
-            point, transform = (
-                _steered(self._risk.method.objective(smaller)).at(point.theta[held]),
-                transform[held][:, held],
-            )
+            point = _steered(self._risk.method.objective(smaller)).at(point.theta[held])
+            transform = transform[held][:, held]
         return held, transform @ (transform @ point.hessian()).T
 
 
