@@ -92,7 +92,7 @@ def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str
     return pairs
 
 
-def given_values(items: list[str] | None, variables: Iterable[Variable] = ()) -> dict[str, str]:
+def given_values(items: list[str] | None, variables: Iterable[Variable]) -> dict[str, str]:
     """The variables tell where to split an item whose label holds `=`."""
     names = {name for variable in variables for name in (variable.label, variable.column)}
     values: dict[str, str] = {}
@@ -101,6 +101,12 @@ def given_values(items: list[str] | None, variables: Iterable[Variable] = ()) ->
         if values.setdefault(label, value) != value:
             raise LpsdslError(f"--given {label} has two values, `{values[label]}` and `{value}`")
     return values
+
+
+def open_at(file: str, given: list[str] | None) -> Fitted:
+    """A moderated model's fit at the values of --given."""
+    fitted = open_fit(file)
+    return fitted.at(given_values(given, fitted.compiled.variables))
 
 
 def groups(items: list[str] | None) -> str | dict[str, list[str]] | None:

@@ -101,6 +101,8 @@ class _Replicator:
                 gains.append(2 * gain if np.isfinite(gain) else "the likelihood is not finite")
             except LpsdslError as error:
                 gains.append(error.cause)
+            except np.linalg.LinAlgError as error:
+                gains.append(f"the rows drawn are degenerate: {error}")
         return gains
 
 

@@ -11,7 +11,9 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from fits import coins
 from typer.main import get_command
 
 from lpsdsl import progress
@@ -238,3 +240,14 @@ def test_a_closed_pipe_ends_quietly(arguments):
     os.close(reader)
     with os.fdopen(writer, "w") as pipe:
         assert run_into(pipe, *arguments) == (141, "")
+
+
+def test_a_given_column_may_have_an_equals_sign_and_a_report_spares_its_groups(run_on, command):
+    model = 'visible x[*] : binary from "x*"\nterm b = each(x)\nterm J = pairs(x)\n'
+    model += 'given g : binary from "age>=18"\nterm G = x[1] * x[2] * g\n'
+    run_on(model, pd.DataFrame(coins(300, 4), columns=["x1", "x2", "x3", "age>=18"]), "-o f.json")
+    for line in ("entropy f.json", "centrality f.json", "export f.json --to matrix"):
+        by_column, by_label = (command(*line.split(), "--given", f"{name}=1") for name in ("age>=18", "g"))
+        assert by_column.status == 0 and by_column.out == by_label.out
+    Path("g.csv").write_text("x1,a\nx2,b\n", encoding="utf-8")
+    assert "also an input" in command("report", "f.json", "--groups", "g.csv", "-o", "g.csv").err

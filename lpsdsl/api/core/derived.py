@@ -48,7 +48,7 @@ def _read(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset | None:
 def _with_errors(fitted: Fitted, rows: Patterns | None) -> Fitted:
     """A fit that was saved without a covariance gets one from its rows."""
     kernels, record = fitted.compiled.kernels, fitted.record
-    if rows is None or has_errors(kernels, record) or not can_reassess(record):
+    if rows is None or has_errors(record) or not can_reassess(record):
         return fitted
     return replace(fitted, record=replace(reassessed(Sample(kernels, rows), record), classes=None))
 
@@ -87,7 +87,7 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions, outcome: Any = N
         raise FitError("the shares depend on the given variables, whose values this fit does not hold; name the data")
     if classes is None:
         raise FitError("the sums behind these profiles are out of reach; `query --intervals` samples them one by one")
-    if not (np.isfinite(classes.profiles.se).any() or has_errors(kernels, record) or record.method == TRUTH):
+    if not (np.isfinite(classes.profiles.se).any() or has_errors(record) or record.method == TRUTH):
         warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, fitted_data)}."))
     outcomes = outcomes_of(fitted, outcome, data, options, classes.states)
     return ClassReport(kernels.structure, record, classes, fitted.compiled.variables, outcomes).result(warnings)
@@ -117,7 +117,7 @@ def queried(
     if dataset and not fitted_data:
         raise DataError("the fit was made from other rows than these, so they cannot give its errors")
     fitted = _with_errors(fitted, fitted_data)
-    if not has_errors(compiled.kernels, fitted.record):
+    if not has_errors(fitted.record):
         raise FitError(f"there are no intervals, since {_no_errors(fitted, fitted_data)}")
     table, row = _query(fitted, labels, given, seed), conditions.one_row(compiled, given)
     errors = query_intervals(compiled.kernels, fitted.record, table, row, conditions.generator(seed))

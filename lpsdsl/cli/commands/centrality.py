@@ -23,6 +23,6 @@ def centrality(
     """
     from lpsdsl.api.core.networks import centralities_of
 
-    fitted = shared.open_fit(fit).at(shared.given_values(given))
+    fitted = shared.open_at(fit, given)
     result = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading, shared.groups(groups))
     console.show(result, json)

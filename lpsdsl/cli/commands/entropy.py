@@ -20,5 +20,6 @@ def entropy(
     """Print a fit's entropy and heat capacity. Also gives the entropy that independent variables would have."""
     from lpsdsl.outputs.entropy import entropy_result
 
-    figures = shared.open_fit(fit).entropy(temperatures.split(","), shared.given_values(given), seed)
+    fitted = shared.open_fit(fit)
+    figures = fitted.entropy(temperatures.split(","), shared.given_values(given, fitted.compiled.variables), seed)
     console.show(entropy_result(figures), json)

@@ -34,7 +34,7 @@ def export(
 
     path = None if output == "-" else output
     shared.check_output(path, fit)
-    exported = shared.open_fit(fit).at(shared.given_values(given)).export(to, coding, diagonal)
+    exported = shared.open_at(fit, given).export(to, coding, diagonal)
     beside = None if path is None else exported.names_path(path)
     if path is not None:
         shared.check_output(beside, fit)

@@ -7,7 +7,6 @@ from collections.abc import Callable
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.record import ALIASED, INFINITE, FitRecord
 from lpsdsl.fitting.uncertainty.intervals import normal_alpha_of, normal_reach, quantile
@@ -27,7 +26,7 @@ def replicates_of(record: FitRecord) -> Floats | None:
     return draws
 
 
-def has_errors(kernels: Kernels, record: FitRecord) -> bool:
+def has_errors(record: FitRecord) -> bool:
     """Whether the record holds what the errors of a probability take."""
     return (replicates_of(record) if record.bootstrap else record.covariance) is not None
 
