@@ -24,12 +24,12 @@ _MOST_RATE, _MOST_NOISE, _MOST_NOISE_IF_HIDDEN = 0.3, 5.0, 20.0
 _WARMING_UPDATES, _LAST_RATE, _AVERAGED = 10, 0.1, 0.3
 # A gradient whose whitened square is over so many times that of its noise gets a shorter step.
 _LONGEST = 4.0
-_UPDATES_PER_WHITENING, _MANY_WEIGHTS = 50, 1_000_000
+_UPDATES_PER_WHITENING = 50
 
 
 def first_round(kernels: Kernels, most_steps: int) -> int:
-    """Its steps. Hidden variables take far more to find their parts, and millions of weights have a lower rate."""
-    return max(1, most_steps // (2 if not kernels.linear else 5 if kernels.size > _MANY_WEIGHTS else 10))
+    """Its steps. Hidden variables take far more to find their parts."""
+    return max(1, most_steps // (10 if kernels.linear else 2))
 
 
 def sweeps_per_update(kernels: Kernels) -> int:
