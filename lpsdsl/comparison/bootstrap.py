@@ -41,6 +41,8 @@ _TASKS = 100
 _HITS, MOST_BY_DEFAULT = 20, 399
 # For one replicate's Newton step, in multiplications.
 _MOST_WORK_BY_DEFAULT = 2e8
+# With fewer, the noise in fitted margins makes the bootstrap reject too often. Then independence is permuted.
+_FEWEST_ROWS_PER_WEIGHT = 2
 
 
 def require_replicates(count: int) -> None:
@@ -80,6 +82,8 @@ class _Replicator:
     theta: Floats
     patterns: Patterns
     seed: tuple[int, ...]
+    # If there are any, each of their columns is permuted, and nothing is drawn.
+    answers: Ints | None
 
     def __call__(self, numbers: range) -> list[float | str]:
         """Each replicate's statistic, or why there is none."""
@@ -89,10 +93,13 @@ class _Replicator:
         for number in numbers:
             rng = np.random.default_rng([*self.seed, number])
             which = np.repeat(np.arange(len(patterns)), patterns.counts.astype(np.intp))
-            drawn = Sampler(kernels, self.theta, strata.rows, rng, watched=kernels.visible)
-            rows = np.concatenate([block.states for block in drawn.draw(len(which), strata.of_row[which])])
             real = patterns.rows.take(which)
-            answers = np.where(real.states[:, self.large.columns] == MISSING, MISSING, rows[:, self.small.columns])
+            if self.answers is None:
+                drawn = Sampler(kernels, self.theta, strata.rows, rng, watched=kernels.visible)
+                rows = np.concatenate([block.states for block in drawn.draw(len(which), strata.of_row[which])])
+                answers = np.where(real.states[:, self.large.columns] == MISSING, MISSING, rows[:, self.small.columns])
+            else:
+                answers = rng.permuted(self.answers, axis=0)
             try:
                 with np.errstate(all="ignore"):
                     gain = self.large.refitted(real, answers, rng) - self.small.refitted(
@@ -125,7 +132,26 @@ def _replicator(small: Entry, large: Entry, seed: tuple[int, ...]) -> _Replicato
         _Side(entry.kernels, replace(entry.record.options, method=entry.record.method), entry_columns)
         for entry, entry_columns in zip((small, large), columns, strict=True)
     )
-    return _Replicator(first, second, small.record.theta, patterns, seed)
+    few = patterns.total < _FEWEST_ROWS_PER_WEIGHT * large.kernels.size
+    return _Replicator(first, second, small.record.theta, patterns, seed, _margins(small) if few else None)
+
+
+def _margins(small: Entry) -> Ints | None:
+    """Rows with the data's margins, if the model is that of independence. Its fit has those margins."""
+    kernels, record = small.kernels, small.record
+    plain = len(kernels.visible) == len(kernels.variables) and not (kernels.total_factors or record.rows_incomplete)
+    if not (plain and kernels.statistics.orders.max(initial=0) == 1 and kernels.size == (kernels.sizes - 1).sum()):
+        return None
+    columns = []
+    for variable, size in enumerate(kernels.sizes):
+        states = np.zeros((size, len(kernels.sizes)), np.intp)
+        states[:, variable] = np.arange(size)
+        psi = kernels.psi.on(Rows(states)).at(record.theta).values
+        counts = record.n * np.exp(psi - np.logaddexp.reduce(psi))
+        if np.abs(counts - counts.round()).max() > 1e-3:
+            return None
+        columns.append(np.repeat(np.arange(size), counts.round().astype(np.intp)))
+    return np.column_stack(columns)
 
 
 def default_obstacle(small: Entry, large: Entry) -> str | None:

@@ -11,6 +11,7 @@ NOT_PLAIN = HIDDEN | GIVEN | RULES | MANY_STATES | PRIORS | {"third order", "tot
 REFUSALS = {
     "a closed form": NOT_PLAIN,
     "one untied weight": {"tied", "scores"},
+    "a weight for every pair": {"boxes"},
     "a plain Ising network": NOT_PLAIN,
     "a penalty of its own": PRIORS,
     "agree on the given variables": {"given real"},
