@@ -18,4 +18,6 @@ def test_independence_gets_the_exact_conditional_p_value():
     # Given the margins, G² rises with Σ count · log count.
     others = random_table(table.sum(axis=1), table.sum(axis=0), seed=0).rvs(50_000)
     exact = np.mean(xlogy(others, others).sum(axis=(1, 2)) >= xlogy(table, table).sum() - 1e-9)
-    assert compare(*fits, bootstrap=299)["p_value"][1] == pytest.approx(exact, abs=2.5 * np.sqrt(exact / 299))
+    assert compare(*fits, data=rows, bootstrap=299)["p_value"][1] == pytest.approx(
+        exact, abs=2.5 * np.sqrt(exact / 299)
+    )
