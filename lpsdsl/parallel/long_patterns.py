@@ -273,7 +273,7 @@ def _fold(shard: Shard, count: int, seed: int, fold: int, inside: bool) -> Shard
     rng = np.random.default_rng([seed, *hashes(shard.words[:, :1]).tolist()])
     drawn = rng.multinomial(shard.counts.astype(np.int64), np.full(count, 1 / count))[:, fold]
     counts = drawn if inside else shard.counts - drawn
-    return replace(shard, counts=compact(counts)).take(counts > 0)
+    return replace(shard, counts=compact(counts.astype(float))).take(counts > 0)
 
 
 def _scaled(shard: Shard, factor: float) -> Shard:

@@ -363,9 +363,6 @@ class Checker:
         for p in fit["parameters"]:
             assert (p["ci_low"] or -np.inf) - 1e-6 <= p["estimate"] <= (p["ci_high"] or np.inf) + 1e-6, p
         assert load_fit(self.path("bootstrap.json")).summary()
-        # The generator gives 20 clusters to units in time, which is below the limit of --stability.
-        if {"clusters", "time"} <= self.study.features:
-            return
         self.fitted("stability", "--stability", 10)
         assert self.ask("centrality", self.path("stability.json"))["stability"]
 

@@ -24,6 +24,7 @@ REFUSALS = {
     "the likeliest for no row": {"classes"},
     "nothing to predict": None,
     "there are no intervals": None,
+    "needs at least 40 clusters": {"time", "lag", "hidden lag"},
     "cannot hold this model": NOT_PLAIN,
 }
 
