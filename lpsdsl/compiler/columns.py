@@ -94,19 +94,35 @@ class Columns:
         chosen = [(coding, np.isin(coding.variables, variables)) for coding in self.codings]
         return [coding.take(keep) for coding, keep in chosen if keep.any()]
 
+    @cached_property
+    def _forms(self) -> list[tuple[Ints | slice, list[tuple[Ints | slice, int | None, Floats]]]]:
+        """Each coding's variables; and its columns, each with the level that it indicates, if any, and its values."""
+
+        def level(table: Floats) -> int | None:
+            return int(table.argmax()) if np.count_nonzero(table) == 1 and table.max() == 1 else None
+
+        return [
+            (
+                as_slice(group.variables),
+                [(as_slice(c), level(t), t) for c, t in zip(group.columns.T, group.table.T, strict=True)],
+            )
+            for group in self.codings
+        ]
+
     def evaluate(self, rows: Rows, dtype: DTypeLike = float) -> Floats:
         """(columns + 1, rows). The columns of a MISSING state mean nothing."""
         values = np.empty((self.count + 1, len(rows)), dtype)
         values[-1] = 1.0
         by_variable = np.ascontiguousarray(rows.states.T)
-        for group in self.codings:
-            states = by_variable[as_slice(group.variables)]
-            for columns, table in zip(group.columns.T, group.table.T.astype(dtype), strict=True):
-                if np.count_nonzero(table) == 1 and table.max() == 1:
-                    values[as_slice(columns)] = states == int(table.argmax())
+        for variables, forms in self._forms:
+            states = by_variable[variables]
+            for columns, level, table in forms:
+                if level is not None:
+                    values[columns] = states == level
                 else:
                     # A variable's value rises evenly with its state.
-                    values[as_slice(columns)] = states * (table[1] - table[0]) + table[0]
+                    first, second = table[:2].astype(dtype)
+                    values[columns] = states * (second - first) + first
         values[self.discrete_count : -1] = self.evaluate_reals(rows)
         return values
 
