@@ -12,7 +12,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.data.cells import key
-from lpsdsl.parallel.long_patterns import as_long
+from lpsdsl.parallel.long_patterns import LongPatterns, as_long
 from lpsdsl.parallel.packed import Layout, hashes
 from lpsdsl.patterns import MISSING, Patterns, state_dtype
 from lpsdsl.schema import Variable, with_role
@@ -27,7 +27,7 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
     chain = hidden_lag(variables)
     if chain is not None:
         patterns = patterns.take((patterns.rows.states[:, with_role(variables, "visible")] != MISSING).any(axis=1))
-    elif (patterns := as_long(patterns)).is_long:
+    elif isinstance(patterns := as_long(patterns), LongPatterns):
         return _of_long(variables, patterns)
     visible = sorted((v.column or v.label, i) for i, v in enumerate(variables) if v.role == "visible")
     states = patterns.rows.states[:, [i for _, i in visible]]
@@ -42,7 +42,7 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
     return whole, {column: _given_digest(variables[i], i, patterns, rank) for column, i in given.items()}
 
 
-def _of_long(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dict[str, str]]:
+def _of_long(variables: Sequence[Variable], patterns: LongPatterns) -> tuple[str, dict[str, str]]:
     """Columns that have few patterns get the usual digest, as they would in a model without the other columns."""
     label = {i: v.column or v.label for i, v in enumerate(variables)}
     visible = sorted(with_role(variables, "visible").tolist(), key=label.__getitem__)
@@ -59,7 +59,7 @@ def _of_long(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, di
     few = [whole := usual([]), *(whole and usual([i]) for i in given)]
     if not all(few):
         names = {i: list(variables[i].state_names) for i in visible}
-        names |= {i: _value_names(variables[i], i, patterns.pilot.rows.reals, slice(-1)) for i in given}
+        names |= {i: _value_names(variables[i], i, patterns.reals, slice(-1)) for i in given}
         ranks = {
             i: np.append(np.argsort(np.argsort(each)), MISSING) for i, each in names.items() if each != sorted(each)
         }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from combined.checking import SLOW, checker_for
-from combined.generating import FEATURES, Study, covering_sets
+from combined.generating import FEATURES, Study, covering_sets, features_of
 from combined.refusals import REFUSALS
 
 SETS = covering_sets()
@@ -20,6 +20,10 @@ def test_every_method_and_command_agrees_with_brute_force(seed, tmp_path):
     checker = checker_for(Study(SETS[seed], seed), tmp_path).check([SLOW[seed % len(SLOW)]] if seed else SLOW)
     assert not checker.faults, "\n".join(f"{step}: {fault}" for step, fault in checker.faults.items())
     assert checker.fits["auto"] and checker.fits["mle"]
+
+
+def test_long_rows_in_their_order_are_scored_though_a_subsample_would_hold_none(tmp_path):
+    assert not checker_for(Study(features_of(831), 831), tmp_path).check([]).faults
 
 
 def test_the_docs_list_every_refusal():

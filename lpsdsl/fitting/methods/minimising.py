@@ -14,7 +14,7 @@ from lpsdsl.errors import FitError
 from lpsdsl.estimators.blockwise import Blockwise
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.solving import solve
+from lpsdsl.estimators.solving import DEFAULT_MAX_ITER, solve
 from lpsdsl.fitting.covariance.assessment import assess
 from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.methods import method_class
@@ -77,7 +77,9 @@ class Minimising(Method):
             starts = [rough.fit(pilot.sample, softened, theta).solution.theta for theta in outcome.leaders]
         if sample.kernels.linear and start is None:
             starts = [past_empty_cells(sample, penalty, theta) for theta in starts]
-        solutions = [solve(objective, penalty, theta, options.tol, options.max_iter) for theta in starts]
+        # On short data L-BFGS does the first stretch of a curved ridge. Here Newton's method has all of it to go.
+        most = options.max_iter or DEFAULT_MAX_ITER * (1 if objective.convex else 2)
+        solutions = [solve(objective, penalty, theta, options.tol, most) for theta in starts]
         best = min(solutions, key=lambda solution: (round(solution.value, 8), not solution.converged))
         tried, reached = (outcome.starts, outcome.reached) if outcome else (1, 1)
         return Estimate(self, sample, best, penalty, objective, tried, reached=reached)
