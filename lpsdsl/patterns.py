@@ -143,6 +143,12 @@ class Design:
             self.pattern[which], self.stratum[which], cluster, *sums, self.sizes, self.population, self.replicates
         )
 
+    def redrawn(self, rows: Floats | Ints) -> Design:
+        """With so many rows in each entry, at their mean weight. Entries without any are left out."""
+        times = rows / self.rows
+        drawn = replace(self, rows=rows.astype(float), weight=self.weight * times, square=self.square * times)
+        return drawn.entries(rows > 0)
+
     def take(self, which: Ints | Flags, patterns: int) -> Design:
         """The entries of some of the patterns, which are numbered anew."""
         kept, place = np.arange(patterns)[which], np.full(patterns, -1)

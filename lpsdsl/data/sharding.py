@@ -193,8 +193,7 @@ def _designs(
 def _dealt(part: Part, meaning: _Meaning) -> list[Shard]:
     nothing = np.zeros((0, part.width), np.int8)
     pieces = part.all_pieces() or [_Piece(meaning.layout, nothing, nothing, None)]
-    whole = joined([_in_states(piece, meaning) for piece in pieces])
-    return whole.dealt(hashes(whole.words, seed=1 << 30), meaning.count)
+    return joined([_in_states(piece, meaning) for piece in pieces]).dealt_by_hash(meaning.count)
 
 
 def _in_states(piece: _Piece, meaning: _Meaning) -> Shard:

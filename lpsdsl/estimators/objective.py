@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.compiler.moves import Moves
@@ -19,7 +19,7 @@ from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.strata import Strata
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.parallel.long_patterns import as_long
-from lpsdsl.patterns import Patterns
+from lpsdsl.patterns import Patterns, Rows
 from lpsdsl.solvers.problem import Point
 
 
@@ -60,6 +60,10 @@ class Sample:
     def shares(self) -> Floats:
         return self.patterns.counts / self.n
 
+    @cached_property
+    def log_counts(self) -> Floats:
+        return np.log(self.patterns.counts)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Sample, (self.kernels, self.patterns)
 
@@ -74,6 +78,13 @@ class Sample:
     @cached_property
     def strata(self) -> Strata:
         return _LongStrata(self) if self.is_long else Strata(self.kernels, self.patterns.rows)
+
+    def stratum_among(self, strata: Rows) -> Ints:
+        """Each pattern's stratum, as numbered in the `strata.rows` of data that includes these patterns."""
+        if len(strata) == self.strata.count:
+            return self.strata.of_row
+        both = Rows.joined([strata, self.strata.rows]).states[:, self.kernels.given]
+        return distinct_rows(both)[1][len(strata) :][self.strata.of_row]
 
     @cached_property
     def stratum_shares(self) -> Floats:
@@ -179,6 +190,8 @@ class Objective(ABC):
     has_classes = False
     # Set where the risk is a mean over the rows: the same risk on some of them.
     on_block: Risk | None = None
+    # Set where each figure is a pass over long data: the same risk on a subsample, which starts and steers a fit.
+    pilot: Objective | None = None
 
     def __init__(self, sample: Sample) -> None:
         self.sample, self.kernels = sample, sample.kernels
@@ -190,6 +203,10 @@ class Objective(ABC):
 
     @abstractmethod
     def at(self, theta: Floats) -> Point: ...
+
+    def rough(self) -> Objective:
+        """The same risk in single precision, if that makes a pass quicker."""
+        return self
 
     def value_and_gradient(self, theta: Floats) -> Floats:
         """As one vector, for a caller that wants no curvature."""
@@ -210,7 +227,8 @@ class Objective(ABC):
 
     def complete_information(self, theta: Floats) -> Floats:
         """The Hessian of the likelihood, were the hidden variables and missing cells known."""
-        return self.sample.partition.at(theta).curvature_matrix(self.sample.stratum_shares)
+        sample = (self.pilot or self).sample
+        return sample.partition.at(theta).curvature_matrix(sample.stratum_shares)
 
     def reference_hessian(self) -> Floats:
         """The curvature at θ = 0. Directions that are flat even there cannot be told apart by this data."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.blockwise import Blockwise
+from lpsdsl.estimators.blockwise import Guided
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.solvers.newton import Newton, minimize
@@ -44,9 +44,9 @@ def solve(
         convex=objective.convex,
         caution=_CAUTION_WITH_TABLES if sample.kernels.structure.tables else 0.0,
     )
-    if not isinstance(objective, Blockwise) or objective.is_guided:
+    if objective.pilot is None:
         return minimize(Penalised(objective, penalty), start, settings, penalty.lasso)
-    guided = objective.guided(rough=tol >= DEFAULT_TOL)
+    guided = Guided(objective.rough() if tol >= DEFAULT_TOL else objective)
     hasty = replace(
         settings, max_iter=min(settings.max_iter, _GUIDED_STEPS), dense=guided.dense, reuse=False, loosest=1e-3
     )

@@ -59,7 +59,7 @@ def _of_long(variables: Sequence[Variable], patterns: LongPatterns) -> tuple[str
     few = [whole := usual([]), *(whole and usual([i]) for i in given)]
     if not all(few):
         names = {i: list(variables[i].state_names) for i in visible}
-        names |= {i: _value_names(variables[i], i, patterns.reals, slice(-1)) for i in given}
+        names |= {i: _value_names(variables[i], i, patterns.layout.reals, slice(-1)) for i in given}
         ranks = {
             i: np.append(np.argsort(np.argsort(each)), MISSING) for i, each in names.items() if each != sorted(each)
         }

@@ -11,7 +11,6 @@ from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning
-from lpsdsl.estimators.long_lps import LongLocalizedPS
 from lpsdsl.estimators.lps import LocalizedPS
 from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
@@ -122,7 +121,7 @@ def _selected(
     folds = None
     if rule.folded:
         require_rows(sample.patterns, f"--select {options.select}", 2 * FOLDS)
-        if not sample.is_long or sample.patterns.design:
+        if not sample.is_long:
             folds = split(sample.patterns, np.random.default_rng(options.seed))
     selector = rule.of(sample, choosing, start, mapper)
     chosen = selector.choose(sample, folds, mapper)
@@ -197,9 +196,7 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         goodness=goodness,
         survey=survey,
         risk=objective.kappa * (fitted.solution.value - penalty.value(theta)) if objective else None,
-        localized_log_z=objective.localized_log_z(theta)
-        if isinstance(objective, LocalizedPS | LongLocalizedPS)
-        else None,
+        localized_log_z=objective.localized_log_z(theta) if isinstance(objective, LocalizedPS) else None,
         warnings=(*_warnings(fitted, flatness), *crowding, *survey_warnings(fitted), *kept.warnings),
         near_maximum=fitted.near_maximum,
     )

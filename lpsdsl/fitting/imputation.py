@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows, sums_by
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
@@ -15,13 +19,14 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.starts import independent_start, random_start
 from lpsdsl.inference.evidence import opened
+from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.sampling.chains import Chains
 
 # Each incomplete row is filled in so many times, unless that makes too many rows.
-IMPUTATIONS, _MOST_DRAWS = 5, 500_000
+_IMPUTATIONS, _MOST_DRAWS = 5, 500_000
 _SMALL_TABLE = 1 << 16
-_SWEEPS, _MOST_ROUNDS = 3, 15
+_SWEEPS, _SWEEPS_FROM_SCRATCH, _MOST_ROUNDS = 3, 12, 15
 # EM forgets its start by the missing share of the information in each round. It ends when this much is left.
 _LEFT_OF_START = 0.03
 
@@ -38,13 +43,22 @@ def sums_out_quickly(sample: Sample) -> bool:
 
 def observed_together(sample: Sample) -> Floats:
     """The share of the rows that show both of two variables, as (variables, variables). Hidden ones count as shown."""
-    states, count = sample.patterns.rows.states, len(sample.kernels.variables)
+    return sample.summed(_shown_together) / sample.n
+
+
+def _shown_together(block: Sample) -> Floats:
+    states, count = block.patterns.rows.states, len(block.kernels.variables)
     together = np.zeros((count, count))
     for part in chunks(len(states), count):
         shown = (states[part] != MISSING).astype(float)
-        shown[:, sample.kernels.hidden] = 1.0
-        together += (shown.T * sample.shares[part]) @ shown
+        shown[:, block.kernels.hidden] = 1.0
+        together += (shown.T * block.patterns.counts[part]) @ shown
     return together
+
+
+def imputations(sample: Sample) -> float:
+    """How many times an incomplete row is filled in. A pattern is filled in at least once."""
+    return min(_IMPUTATIONS, _MOST_DRAWS / sample.incomplete_rows)
 
 
 def imputed(sample: Sample, seed: int = 0) -> Sample:
@@ -53,27 +67,50 @@ def imputed(sample: Sample, seed: int = 0) -> Sample:
     This is stochastic EM (Celeux and Diebolt 1985), with Gibbs sweeps as its E step and pseudo-likelihood as its M
     step. A row's several imputations are stacked, and share its count.
     """
-    kernels = sample.kernels
+    kernels, patterns = sample.kernels, sample.patterns
     if not sample.has_gaps or kernels.ignores_gaps:
         return sample
-    patterns, rng = sample.patterns, np.random.default_rng([seed, 5])
-    repeats = patterns.repeats * sample.incomplete
-    draws = np.ceil(repeats * min(IMPUTATIONS, _MOST_DRAWS / repeats.sum())).astype(np.intp)
+    rng, times = np.random.default_rng([seed, 5]), imputations(sample)
     theta = independent_start(sample) if kernels.linear else random_start(sample, rng)
-    chains = Chains(kernels, theta, patterns.rows.take(np.repeat(np.arange(len(draws)), draws)), rng)
+    imputer = None if sample.is_long else _Imputer(kernels, patterns, theta, times, rng)
     # Under a standard normal prior on the interactions, few rows cannot make an imputation certain.
     penalty = Penalty.of(sample)
     tight = (kernels.statistics.orders > 1) & ~penalty.covers
     precision = np.where(tight, sample.scale**2 / sample.resolution, penalty.softened(sample).precision)
     penalty = replace(penalty, precision=precision)
     for rounds_left in range(_rounds(sample), -1, -1):
-        for _ in range(_SWEEPS):
-            chains.sweep()
-        filled = Sample(kernels, _stacked(patterns, draws, opened(kernels, chains.rows(), kernels.hidden)))
+        if imputer:
+            filled = Sample(kernels, imputer.filled(theta, _SWEEPS))
+        else:
+            assert isinstance(patterns, LongPatterns)
+            layout = patterns.layout.completed(kernels.visible, kernels.sizes)
+            filled = Sample(kernels, patterns.changed(_filled, layout, kernels, theta, times, rng.integers(1 << 62)))
         if rounds_left:
-            theta = solve(pseudo_likelihood(filled, np.float32), penalty, theta, max_iter=6, roughly=1e-3).theta
-            chains.follow(theta)
+            risk = blockwise(filled, partial(pseudo_likelihood, dtype=np.float32))
+            theta = solve(risk, penalty, theta, max_iter=6, roughly=1e-3).theta
     return filled
+
+
+class _Imputer:
+    """A chain for each imputation of the incomplete patterns."""
+
+    def __init__(self, kernels: Kernels, patterns: Patterns, theta: Floats, times: float, rng: Any) -> None:
+        self._kernels, self._patterns = kernels, patterns
+        self._draws = np.ceil(patterns.repeats * kernels.incomplete(patterns.rows) * times).astype(np.intp)
+        self._chains = Chains(kernels, theta, patterns.rows.take(np.repeat(np.arange(len(patterns)), self._draws)), rng)
+
+    def filled(self, theta: Floats, sweeps: int) -> Patterns:
+        self._chains.follow(theta)
+        self._chains.sweep(count=sweeps)
+        return _stacked(self._patterns, self._draws, opened(self._kernels, self._chains.rows(), self._kernels.hidden))
+
+
+def _filled(block: Patterns, kernels: Kernels, theta: Floats, times: float, seed: int) -> Patterns:
+    """A block of long data keeps no chains between the rounds. Its first row, which no other has, sets it apart."""
+    if not block.may_lack(kernels.visible):
+        return block
+    rng = np.random.default_rng([seed, *(block.rows.states[0].astype(int) + 1)])
+    return _Imputer(kernels, block, theta, times, rng).filled(theta, _SWEEPS_FROM_SCRATCH)
 
 
 def _rounds(sample: Sample) -> int:
@@ -94,13 +131,12 @@ def _stacked(patterns: Patterns, draws: Ints, drawn: Rows) -> Patterns:
     if (design := patterns.design) is None:
         return Patterns(rows, counts)
     # An entry of the design takes a few of its pattern's copies, so that the entries do not multiply beyond bounds.
-    taken = np.minimum(np.ceil(design.rows * IMPUTATIONS).astype(np.intp), copies[design.pattern])
+    taken = np.minimum(np.ceil(design.rows * _IMPUTATIONS).astype(np.intp), copies[design.pattern])
     entry = np.repeat(np.arange(len(taken)), taken)
     entry = entry[np.argsort(design.pattern[entry], kind="stable")]
     pattern = design.pattern[entry]
     copy = (np.cumsum(copies) - copies)[pattern] + np.arange(len(entry)) % copies[pattern]
     sizes = {name: (getattr(design, name) / taken)[entry] for name in ("rows", "weight", "square")}
-    cluster = None if design.cluster is None else design.cluster[entry]
-    design = replace(design, pattern=rank[copy], stratum=design.stratum[entry], cluster=cluster, **sizes)
+    design = replace(design.entries(entry), pattern=rank[copy], **sizes)
     counts = sums_by(design.pattern, design.weight, len(first))
     return Patterns(rows, counts, design).take(counts > 0)

@@ -6,8 +6,6 @@ has clusters, they are drawn whole.
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, sums_by
@@ -31,8 +29,8 @@ def require_rows(patterns: Patterns, option: str, fewest: int) -> None:
             f"{option} draws rows, so the counts must be whole numbers (with a sum below 2^53). "
             "If they are sampling weights, give them with --weights"
         )
-    clusters = _clusters(patterns)
-    count, unit = (patterns.total, "rows") if clusters is None else (clusters.max() + 1, "clusters")
+    design = patterns.design
+    count, unit = (design.held.sum(), "clusters") if design and design.clustered else (patterns.total, "rows")
     if count < fewest:
         raise FitError(f"{option} needs at least {fewest} {unit}, and there are {count:g}")
 
@@ -44,9 +42,8 @@ def with_counts(sample: Sample, counts: Floats | Ints) -> Sample:
         raise FitError("no cluster with rows was drawn")
     if (design := patterns.design) is None:
         return Sample(sample.kernels, Patterns(patterns.rows.take(seen), counts[seen].astype(float)))
-    times = counts / design.rows
-    design = replace(design, rows=counts.astype(float), weight=design.weight * times, square=design.square * times)
-    drawn = Patterns(patterns.rows, sums_by(design.pattern, design.weight, len(patterns)), design.entries(seen))
+    design = design.redrawn(counts)
+    drawn = Patterns(patterns.rows, sums_by(design.pattern, design.weight, len(patterns)), design)
     return Sample(sample.kernels, drawn.take(drawn.counts > 0))
 
 

@@ -127,16 +127,17 @@ class StartSearch:
     def _solved(self, start: Floats) -> Solution:
         return solve(self.objective, self.penalty, start, self.options.tol, self.options.max_iter, self.roughly)
 
+    def minimum_from(self, start: Floats) -> Solution:
+        """By Newton's method. With hidden variables L-BFGS goes first, which for classes is an accelerated EM."""
+        return self._solved(start if self.objective.kernels.linear else self._descended(start))
+
     def _from_starts(self, starts: list[Floats]) -> list[Solution]:
-        sample = self.objective.sample
         if em := self._whole_em:
             ends = em.climb(starts, self._em_tol, self._em_cycles)
             return [Solution(em.theta_of(end), -value, False, steps, np.zeros(0)) for end, value, steps in ends]
         if self.objective.has_classes:
             return list(map(self._climbed, starts))
-        if sample.kernels.linear:
-            return list(map(self._solved, starts))
-        runs = [self._solved(self._descended(start)) for start in starts]
+        runs = list(map(self.minimum_from, starts))
         return list(map(self.ordered, runs)) if self._labels_matter else runs
 
     @property

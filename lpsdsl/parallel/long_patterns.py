@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows
+from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows, sums_by
 from lpsdsl.budget import budget
 from lpsdsl.parallel.packed import Layout, Shard, compact, hashes, joined, merged
 from lpsdsl.parallel.shards import LocalShards, Shards
@@ -61,12 +61,13 @@ class _Summary:
     total: float
     smallest_count: float
     whole_counts: bool
-    # Under a design: itself without entries; their number and sums; and each stratum's rows, or the clusters.
+    # Under a design: itself without entries; their number and sums; `Design.held`; and the clusters with entries.
     design: Design | None = None
     entries: int = 0
     rows: float = 0.0
     square: float = 0.0
     held: Any = None
+    clusters: Any = None
 
 
 class LongPatterns(Patterns):
@@ -109,16 +110,17 @@ class LongPatterns(Patterns):
             for name in ("patterns", "total", "entries", "rows", "square")
         }
         smallest, whole = min(part.smallest_count for part in parts), all(part.whole_counts for part in parts)
-        if design := parts[0].design:
+        if (design := parts[0].design) and design.clustered:
             # One cluster's entries may lie in several shards.
-            held = np.unique(np.concatenate([part.held for part in parts])) if design.clustered else None
-            by_stratum = added(part.held for part in parts) if held is None else np.bincount(held >> 32)
-            sums["held"] = np.pad(by_stratum, (0, len(design.sizes) - len(by_stratum)))
+            keys = np.unique(np.concatenate([part.clusters for part in parts]))
+            sums |= {"held": np.bincount(keys >> 32, minlength=len(design.sizes)), "clusters": keys & 0xFFFFFFFF}
+        elif design:
+            sums["held"] = added(part.held for part in parts)
         return replace(parts[0], smallest_count=smallest, whole_counts=whole, **sums)
 
     rows = property(lambda self: self.gathered.rows)
     counts = property(lambda self: self.gathered.counts)
-    reals = property(lambda self: self._summary.layout.reals)
+    layout = property(lambda self: self._summary.layout)
     smallest_count = property(lambda self: self._summary.smallest_count)
     whole_counts = property(lambda self: self._summary.whole_counts)
 
@@ -157,11 +159,11 @@ class LongPatterns(Patterns):
         return joined(list(drawn)).unpacked()
 
     def may_lack(self, variables: Ints) -> bool:
-        return bool((self._summary.layout.low[variables] == MISSING).any())
+        return bool((self.layout.low[variables] == MISSING).any())
 
     def block_rows(self, width: int = 0) -> int:
         """So many rows of `width` numbers, or else of one for each variable, stay in the cache."""
-        rows = max(_CELLS_IN_BLOCK // max(width, len(self._summary.layout.low)), _FEWEST_ROWS_IN_BLOCK)
+        rows = max(_CELLS_IN_BLOCK // max(width, len(self.layout.low)), _FEWEST_ROWS_IN_BLOCK)
         return min(rows, budget().long_patterns // 2)
 
     def summed(self, function: Callable[..., Any], *arguments: Any, width: int = 0) -> Any:
@@ -170,10 +172,20 @@ class LongPatterns(Patterns):
     def where(self, keep: Callable[[Rows], Flags]) -> Patterns:
         return LongPatterns(self.shards.derived(_kept, keep, self.block_rows())).rescaled()
 
+    def changed(self, function: Callable[..., Patterns], layout: Layout, *arguments: Any) -> LongPatterns:
+        """With function(block, *arguments) in the place of each block. Its rows must fit the `layout`."""
+        shards, count = self.shards.derived(_changed, function, layout, self.block_rows(), *arguments), len(self.shards)
+        return LongPatterns(shards.shuffled(Shard.dealt_by_hash, merged, count, [count] * count))
+
     def folds(self, count: int, seed: int) -> Iterator[tuple[Patterns, Patterns]]:
-        """For each fold, the other rows and its own. Each row falls into one at random. There must be no design."""
+        """For each fold, the other rows and its own. Each row, or each whole cluster, falls into one at random."""
+        fold_of = None
+        if (clusters := self._summary.clusters) is not None:
+            fold_of = np.zeros(clusters.max() + 1, np.int8)
+            fold_of[clusters] = np.random.default_rng(seed).permutation(len(clusters)) % count
+        dealt = self.shards.derived(_in_folds, count, seed, fold_of)
         for fold in range(count):
-            others, held_out = (self.shards.derived(_fold, count, seed, fold, inside) for inside in (False, True))
+            others, held_out = (dealt.derived(_side, (np.arange(count) == fold) == inside) for inside in (False, True))
             yield LongPatterns(others), LongPatterns(held_out)
 
     def rescaled(self) -> Patterns:
@@ -185,10 +197,10 @@ class LongPatterns(Patterns):
         return patterns if is_long else patterns.gathered
 
     def margin(self, variables: Ints, most: float = np.inf) -> Patterns | None:
-        width = len(self._summary.layout.low)
+        width = len(self.layout.low)
         if len(variables) == 0:
-            return Patterns(Rows(np.full((1, width), MISSING, np.int8), self.reals), np.array([self.total]))
-        if len(self) > most and set(np.flatnonzero(self._summary.layout.high > MISSING)) <= set(variables):
+            return Patterns(Rows(np.full((1, width), MISSING, np.int8), self.layout.reals), np.array([self.total]))
+        if len(self) > most and set(np.flatnonzero(self.layout.high > MISSING)) <= set(variables):
             return None
         pile: list[Shard] = []
         for shard in self.shards.map(_margin, variables, self.block_rows(), most):
@@ -202,7 +214,7 @@ class LongPatterns(Patterns):
         margin = merged(pile).unpacked()
         states = np.full((len(margin), width), MISSING, margin.rows.states.dtype)
         states[:, variables] = margin.rows.states
-        return Patterns.of(Rows(states, self.reals), margin.counts) if len(margin) <= most else None
+        return Patterns.of(Rows(states, self.layout.reals), margin.counts) if len(margin) <= most else None
 
     def subsample(self, size: int, seed: int = 0) -> Subsample:
         """About so many of the patterns: half drawn by their counts, and half all alike (Poisson sampling)."""
@@ -251,14 +263,14 @@ def _summarised(shard: Shard) -> _Summary:
     rows = design.rows if design else counts
     whole = rows.dtype.kind == "u" or bool((rows % 1 == 0).all())
     smallest = float(counts.min()) if len(counts) else np.inf
-    summary = _Summary(shard.layout, len(shard), float(counts.sum(dtype=float)), smallest, whole)
+    plain = shard.layout, len(shard), float(counts.sum(dtype=float)), smallest, whole
     if design is None:
-        return summary
-    held = design.held if design.cluster is None else np.unique(design.stratum.astype(np.int64) << 32 | design.cluster)
-    sums = float(design.rows.sum()), float(design.square.sum())
-    return replace(
-        summary, design=design.entries(np.arange(0)), entries=len(design.rows), rows=sums[0], square=sums[1], held=held
-    )
+        return _Summary(*plain)
+    sums = len(design.rows), float(design.rows.sum()), float(design.square.sum())
+    if design.cluster is None:
+        return _Summary(*plain, design.entries(slice(0)), *sums, held=design.held)
+    keys = np.unique(design.stratum.astype(np.int64) << 32 | design.cluster)
+    return _Summary(*plain, design.entries(slice(0)), *sums, clusters=keys)
 
 
 def _summed(shard: Shard, function: Callable[..., Any], rows: int, *arguments: Any) -> Any:
@@ -269,11 +281,25 @@ def _kept(shard: Shard, keep: Callable[[Rows], Flags], rows: int) -> Shard:
     return shard.take(np.concatenate([np.zeros(0, bool), *(keep(block.rows) for _, block in blocks(shard, rows))]))
 
 
-def _fold(shard: Shard, count: int, seed: int, fold: int, inside: bool) -> Shard:
+def _changed(shard: Shard, function: Callable[..., Patterns], layout: Layout, rows: int, *arguments: Any) -> Shard:
+    none = Shard.of(layout, shard.part(slice(0, 0)).unpacked())
+    return joined([none, *(Shard.of(layout, function(block, *arguments)) for _, block in blocks(shard, rows))])
+
+
+def _in_folds(shard: Shard, count: int, seed: int, fold_of: Ints | None) -> tuple[Shard, Floats]:
+    """With the rows that each pattern, or each entry of a design, has in each fold."""
+    rows = shard.design.rows if shard.design else shard.counts
+    if shard.design and fold_of is not None:
+        return shard, compact(rows[:, None] * (fold_of[shard.design.cluster, None] == np.arange(count)))
     rng = np.random.default_rng([seed, *hashes(shard.words[:, :1]).tolist()])
-    drawn = rng.multinomial(shard.counts.astype(np.int64), np.full(count, 1 / count))[:, fold]
-    counts = drawn if inside else shard.counts - drawn
-    return replace(shard, counts=compact(counts.astype(float))).take(counts > 0)
+    return shard, compact(rng.multinomial(rows.astype(np.int64), np.full(count, 1 / count)).astype(float))
+
+
+def _side(dealt: tuple[Shard, Floats], folds: Flags) -> Shard:
+    shard, rows = dealt[0], dealt[1][:, folds].sum(axis=1, dtype=float)
+    design = shard.design and shard.design.redrawn(rows)
+    counts = sums_by(design.pattern, design.weight, len(shard)) if design else rows
+    return replace(shard, counts=compact(counts), design=design).take(counts > 0)
 
 
 def _scaled(shard: Shard, factor: float) -> Shard:

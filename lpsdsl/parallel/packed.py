@@ -27,6 +27,11 @@ class Layout:
     def of(cls, rows: Rows) -> Layout:
         return cls(rows.states.min(axis=0).astype(int), rows.states.max(axis=0).astype(int), rows.reals)
 
+    def completed(self, variables: Ints, sizes: Ints) -> Layout:
+        """For rows in which these variables are never missing, and may have any of their states."""
+        among = np.isin(np.arange(len(self.low)), variables)
+        return Layout(np.where(among, 0, self.low), np.where(among, sizes - 1, self.high), self.reals)
+
     @cached_property
     def _places(self) -> tuple[Any, Ints, Ints, Ints]:
         """The type of a word; and each column's word, shift and mask."""
@@ -136,6 +141,10 @@ class Shard:
         ends = np.cumsum(np.bincount(piece, minlength=count)).tolist()
         # Copies could be freed sooner, but would leave the heap full of holes too small to use.
         return [ordered.part(slice(start, stop)) for start, stop in zip([0, *ends], ends, strict=False)]
+
+    def dealt_by_hash(self, count: int) -> list[Shard]:
+        """So that equal rows, from whichever shard, are in pieces of one number."""
+        return self.dealt(hashes(self.words, seed=1 << 30), count)
 
     def entry_by_entry(self) -> Shard:
         """A row for each entry of the design, with its pattern's whole count."""

@@ -6,10 +6,15 @@ Python would cost more than the steps do.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.estimators.pairwise.regressions import BitRegressions, precision_for
+from lpsdsl.arrays import Flags, Floats, Ints, chunks
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.regressions import BitRegressions, precision_for, working_places
 
 # A Newton step that gains less than this per row is the last: what remains after it is about its square.
 _LAST_GAIN = 2e-5
@@ -23,19 +28,26 @@ _DAMPING = 1e-6
 _MOST_CELLS = 1 << 20
 
 
-class LogisticLassos:
-    """Lasso regressions of variables on the standardised others. `allowed[i, j]` lets j predict i; none is constant."""
+# From the coefficients that take part in a step to `BitRegressions.hessians`.
+Hessians = Callable[[Flags], tuple[Any, Floats]]
 
-    def __init__(self, table: Flags, counts: Floats, allowed: Flags) -> None:
-        shares = counts / counts.sum()
-        self.means: Floats = table @ shares
+
+class LogisticLassos:
+    """Lasso regressions of the `variables` on the standardised others.
+
+    `allowed[i, j]` lets j predict i. None of them is constant.
+    """
+
+    def __init__(self, sample: Sample, variables: Ints, allowed: Flags) -> None:
+        moments = sample.summed(_moments, variables) / sample.n
+        self.means: Floats = moments.diagonal()
         self.spreads: Floats = np.sqrt(self.means * (1 - self.means))
-        standardised = (table - self.means[:, None]) / self.spreads[:, None]
-        low, step = -self.means / self.spreads, 1 / self.spreads
-        self._regressions = BitRegressions(table, low, step, shares, precision_for(counts))
-        self._allowed = np.column_stack([allowed, np.ones(len(table), bool)])
-        correlations = (standardised * shares) @ standardised.T
-        self.largest_penalties: Floats = np.abs(correlations * allowed).max(axis=1) * self.spreads
+        coding = -self.means / self.spreads, 1 / self.spreads
+        self._sample, self._of = sample, partial(_regressions, variables, *coding, sample.n, precision_for(sample))
+        self._regressions = None if sample.is_long else self._of(sample)
+        self._allowed = np.column_stack([allowed, np.ones(len(variables), bool)])
+        covariances = moments - np.outer(self.means, self.means)
+        self.largest_penalties: Floats = np.abs(covariances * allowed / self.spreads).max(axis=1)
         self.converged = True
 
     def empty(self) -> tuple[Floats, Floats]:
@@ -47,22 +59,25 @@ class LogisticLassos:
     def solve(self, targets: Ints, penalties: Floats, starts: Floats) -> tuple[Floats, Floats]:
         """The coefficients that minimise the mean loss + penalty · Σ|coefficient|, and that mean loss."""
         coefficients, losses = starts.copy(), np.zeros(len(targets))
-        size = max(1, _MOST_CELLS // max(self._regressions.design.shape[1], starts.shape[1] ** 2))
-        for first in range(0, len(targets), size):
-            part = slice(first, first + size)
+        rows = 0 if self._sample.is_long else len(self._sample.patterns)
+        for part in chunks(len(targets), max(rows, starts.shape[1] ** 2), _MOST_CELLS):
             self._newton(targets[part], penalties[part], coefficients[part], losses[part])
         return coefficients, losses
+
+    def _at(self, coefficients: Floats, targets: Ints) -> tuple[Floats, Floats, Hessians]:
+        if self._regressions:
+            return _evaluated(self._regressions, coefficients, targets)
+        summed = partial(self._sample.summed, _on_block, self._of, coefficients, targets)
+        return *summed(None), lambda working: (working_places(working), summed(working))
 
     def _newton(self, targets: Ints, penalties: Floats, coefficients: Floats, losses: Floats) -> None:
         """Works in place. A problem leaves the batch once it is solved."""
         left, accepted, values = np.arange(len(targets)), coefficients.copy(), np.full(len(targets), np.inf)
-        design = self._regressions.design
         for _ in range(_MOST_STEPS):
             now, penalty = coefficients[left], penalties[left]
-            curvatures = np.empty((len(left), design.shape[1]), design.dtype)
-            loss, gradient = self._regressions.at(now.astype(design.dtype).T, targets[left], curvatures)
+            loss, gradient, hessians = self._at(now, targets[left])
             value = loss + penalty * np.abs(now[:, :-1]).sum(axis=1)
-            after, change, gain = self._step(now, gradient.T, curvatures, penalty, self._allowed[targets[left]])
+            after, change, gain = self._step(now, gradient.T, hessians, penalty, self._allowed[targets[left]])
             worse = value > values[left] + 1e-6
             if worse.any():
                 after[worse] = (now[worse] + accepted[left[worse]]) / 2
@@ -74,14 +89,14 @@ class LogisticLassos:
         self.converged = False
 
     def _step(
-        self, now: Floats, gradient: Floats, curvatures: Floats, penalties: Floats, allowed: Flags
+        self, now: Floats, gradient: Floats, hessians_on: Hessians, penalties: Floats, allowed: Flags
     ) -> tuple[Floats, Floats, Floats]:
         """The minimum of the quadratic model, the change in the loss that it predicts, and the step's size."""
         working = allowed & ((now != 0) | (np.abs(gradient) > _NEAR * penalties[:, None]))
         working[:, -1] = True
         rates = np.where(working, penalties[:, None], 1e9)
         rates[:, -1] = 0.0
-        places, hessians = self._regressions.hessians(curvatures, working)
+        places, hessians = hessians_on(working)
         hessians.reshape(len(now), -1)[:, :: hessians.shape[1] + 1] += _DAMPING
         start, slopes = now[places], gradient[places]
         minima = _quadratic_lassos(hessians, _times(hessians, start) - slopes, rates[places], np.sign(start))
@@ -89,6 +104,34 @@ class LogisticLassos:
         after[places] = minima
         gains = (step * _times(hessians, step)).sum(axis=1) / 2
         return after, (slopes * step).sum(axis=1) + gains, gains
+
+
+def bits(block: Sample, variables: Ints | slice = slice(None)) -> Flags:
+    """As (variables, patterns)."""
+    return block.patterns.rows.states.T[variables] > 0
+
+
+def _moments(block: Sample, variables: Ints) -> Floats:
+    weighted = bits(block, variables) * np.sqrt(block.patterns.counts)
+    return weighted @ weighted.T
+
+
+def _regressions(variables: Ints, low: Floats, step: Floats, n: float, dtype: Any, block: Sample) -> BitRegressions:
+    return BitRegressions(bits(block, variables), low, step, block.patterns.counts / n, dtype)
+
+
+def _evaluated(regressions: BitRegressions, coefficients: Floats, targets: Ints) -> tuple[Floats, Floats, Hessians]:
+    curvatures = np.empty((len(targets), regressions.design.shape[1]), regressions.design.dtype)
+    losses, gradient = regressions.at(coefficients.astype(curvatures.dtype).T, targets, curvatures)
+    return losses, gradient, partial(regressions.hessians, curvatures)
+
+
+def _on_block(block: Sample, of: Any, coefficients: Floats, targets: Ints, working: Flags | None) -> Any:
+    """The losses and their gradient; or, once the `working` coefficients are known, the Hessians on those."""
+    regressions = of(block)
+    regressions.is_small = False
+    losses, gradient, hessians = _evaluated(regressions, coefficients, targets)
+    return (losses, gradient.astype(float)) if working is None else hessians(working)[1]
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:

@@ -10,7 +10,8 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.estimators.pairwise.lassos import LogisticLassos
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.lassos import LogisticLassos, bits
 
 # The grid is glmnet's: so many penalties, down to this share of the largest (with more rows than predictors, or not).
 POINTS, _FEWEST_POINTS = 100, 5
@@ -36,23 +37,28 @@ class Regressions:
         return means * (self.slopes * self.slopes.T != 0) if both else means
 
 
-def rows_in_rarer_state(table: Flags, counts: Floats) -> Floats:
-    """Where counts are fractions, the least of them is one row."""
-    return np.minimum(table @ counts, ~table @ counts) / min(1.0, counts.min())
+def rows_by_state(sample: Sample) -> Floats:
+    """As (2, variables). Where counts are fractions, the least of them is one row."""
+    return sample.summed(_counts_by_state) / min(1.0, sample.patterns.smallest_count)
 
 
-def regressions(table: Flags, counts: Floats, allowed: Flags, gamma: float, n: float) -> Regressions:
-    """`table` is (variables, patterns), and `allowed` marks the pairs that may be edges. The criterion counts n rows.
+def _counts_by_state(block: Sample) -> Floats:
+    return np.array([~(table := bits(block)) @ block.patterns.counts, table @ block.patterns.counts])
+
+
+def regressions(sample: Sample, allowed: Flags, gamma: float, n: float) -> Regressions:
+    """`allowed` marks the pairs that may be edges. The criterion counts n rows.
 
     The intercept of a constant variable is infinite.
     """
-    usable = rows_in_rarer_state(table, counts) >= FEWEST_IN_A_STATE
+    zeros, ones = rows_by_state(sample)
+    usable = np.minimum(zeros, ones) >= FEWEST_IN_A_STATE
     with np.errstate(divide="ignore"):
-        intercepts, slopes = np.log((table @ counts) / (~table @ counts)), np.zeros(allowed.shape)
+        intercepts, slopes = np.log(ones / zeros), np.zeros(allowed.shape)
     if not usable.any():
         return Regressions(intercepts, slopes, 0.0, True)
     block = np.ix_(usable, usable)
-    lassos = LogisticLassos(table[usable], counts, allowed[block])
+    lassos = LogisticLassos(sample, np.flatnonzero(usable), allowed[block])
     coefficients, criteria = _Paths(lassos, allowed[block].sum(axis=1), gamma, n).best()
     slopes[block] = coefficients[:, :-1] / lassos.spreads
     intercepts[usable] = coefficients[:, -1] - slopes[block] @ lassos.means

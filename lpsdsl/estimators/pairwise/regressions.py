@@ -15,6 +15,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.pair_sums import pair_places
 from lpsdsl.compiler.predictors import Predictors
+from lpsdsl.estimators.objective import Sample
 from lpsdsl.parallel.threads import on_threads, thread_count
 from lpsdsl.patterns import MISSING
 
@@ -116,14 +117,20 @@ class Regressions:
         return losses, gradient
 
 
-def precision_for(counts: Floats) -> Any:
+def precision_for(sample: Sample) -> Any:
     """The type that is enough to compare deviances."""
-    return np.float32 if counts.sum() <= _MOST_ROWS_IN_SINGLE * min(1.0, counts.min()) else np.float64
+    return np.float32 if sample.resolution <= _MOST_ROWS_IN_SINGLE else np.float64
 
 
 def is_small(variables: int, patterns: int) -> bool:
     """Then every Hessian is one row of a single matrix product, and costs no less on fewer coefficients."""
     return (variables + 1) ** 2 * patterns <= _MOST_PRODUCTS
+
+
+def working_places(working: Flags) -> tuple[Ints, Ints]:
+    """An index that picks each row's flagged entries, and then others, up to the most that any row has."""
+    columns = np.argsort(~working, axis=1, kind="stable")[:, : working.sum(axis=1).max()]
+    return np.arange(len(working))[:, None], columns
 
 
 class BitRegressions(Regressions):
@@ -166,8 +173,7 @@ class BitRegressions(Regressions):
         """
         if self.is_small:
             return ALL, (curvatures @ self._products.T).astype(float).take(pair_places(len(self.design)), axis=1)
-        sizes = working.sum(axis=1)
-        columns = np.argsort(~working, axis=1, kind="stable")[:, : sizes.max()]
+        sizes, (_, columns) = working.sum(axis=1), (places := working_places(working))
         hessians = np.zeros((*columns.shape, columns.shape[1]))
 
         def add_up(regressions: slice) -> None:
@@ -179,4 +185,4 @@ class BitRegressions(Regressions):
                     hessians[i, : sizes[i], : sizes[i]] += weighted @ weighted.T
 
         on_threads(add_up, chunks(len(sizes), 1, -(-len(sizes) // thread_count())))
-        return (np.arange(len(columns))[:, None], columns), hessians
+        return places, hessians

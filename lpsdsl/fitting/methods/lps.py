@@ -6,11 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Floats, sums_by
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.estimators.halo import Halo
-from lpsdsl.estimators.long_lps import LongLocalizedPS, log_weights
-from lpsdsl.estimators.lps import Exponents, LocalizedPS
+from lpsdsl.estimators.lps import Exponents, LocalizedPS, log_weights
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised, Penalty
@@ -20,6 +19,7 @@ from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising, with_hidden_terms
 from lpsdsl.fitting.starts import independent_start
 from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.patterns import Rows
 from lpsdsl.solvers.directions import IterativeSystem
 
 # In squared standard errors per weight. benchmarks/accuracy.py sets the choices that follow against the truth.
@@ -45,8 +45,7 @@ class Lps(Minimising):
 
     def objective(self, sample: Sample) -> Objective:
         require_localizable(sample, self.name)
-        by_blocks = sample.is_long and not len(sample.kernels.given)
-        return (LongLocalizedPS if by_blocks else LocalizedPS)(sample, self.exponents)
+        return LocalizedPS(sample, self.exponents)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:
         return independent_start(sample)
@@ -84,24 +83,27 @@ def _unseen_bias(fitted: Estimate) -> float:
     """The same without neighbours, which lie in other shards, in squared standard errors per weight.
 
     `lps` is near the maximum of a likelihood that lacks the unseen patterns. After Good and Turing, those seen once
-    stand for them, so the gradient that is missed is Σ (∇ψ - its mean) / n over these.
+    stand for them, so the gradient that is missed is Σ (∇ψ - its stratum's mean) / n over these.
     """
     sample, theta = fitted.sample, fitted.solution.theta
-    lone, lone_total, total = sample.summed(_seen_once, theta)
-    if lone > sample.n / 2:
+    lone = sample.summed(_seen_once, sample.strata.rows)
+    if lone.sum() > sample.n / 2:
         # Most of the mass is then unseen, and the patterns that were seen say nothing of where it lies.
         return np.inf
-    missed = (lone_total - lone * total / sample.n) / sample.n
+    missed = sample.summed(_missed, theta, sample.strata.rows, lone / (sample.n * sample.stratum_shares)) / sample.n
     pilot = Penalised(LocalizedPS(sample.pilot, Exponents.of(None, None, None)), fitted.penalty)
     system = IterativeSystem(pilot.at(theta).product, sample.scale, None, True, 0.0)
     step = system.solve(missed, None, 1 / sample.pilot.n)
     return abs(sample.patterns.effective_total * float(missed @ step)) / max(len(theta), 1)
 
 
-def _seen_once(block: Sample, theta: Floats) -> tuple[float, Floats, Floats]:
-    psi, counts = log_weights(block, theta), block.patterns.counts
-    lone = counts * (block.patterns.repeats == 1)
-    return float(lone.sum()), psi.pull(lone), psi.pull(counts)
+def _seen_once(block: Sample, strata: Rows) -> Floats:
+    return sums_by(block.stratum_among(strata), block.patterns.counts * (block.patterns.repeats == 1), len(strata))
+
+
+def _missed(block: Sample, theta: Floats, strata: Rows, lone_shares: Floats) -> Floats:
+    centred = (block.patterns.repeats == 1) - lone_shares[block.stratum_among(strata)]
+    return log_weights(block, theta).pull(block.patterns.counts * centred)
 
 
 METHOD = Lps

@@ -11,10 +11,8 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels, describe_cost
 from lpsdsl.errors import FitError
-from lpsdsl.estimators.blockwise import Blockwise
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.solving import DEFAULT_MAX_ITER, solve
 from lpsdsl.fitting.covariance.assessment import assess
 from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.methods import method_class
@@ -57,16 +55,18 @@ class Minimising(Method):
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:
         objective = self.objective(sample)
-        if isinstance(objective, Blockwise):
-            return self._fit_long(objective, penalty, start, mapper)
+        if objective.pilot:
+            return self._fit_long(objective, objective.pilot, penalty, start, mapper)
         first = self.first_start(objective, penalty, start)
         search = StartSearch(objective, penalty, self.options)
         outcome = search.run(first, np.random.default_rng(self.options.seed), mapper)
         return Estimate(self, sample, outcome.solution, penalty, objective, outcome.starts, reached=outcome.reached)
 
-    def _fit_long(self, objective: Blockwise, penalty: Penalty, start: Floats | None, mapper: Mapper) -> Estimate:
+    def _fit_long(
+        self, objective: Objective, pilot: Objective, penalty: Penalty, start: Floats | None, mapper: Mapper
+    ) -> Estimate:
         """The search is made on a subsample, and only its best minima are taken on to all the rows."""
-        sample, pilot, options = objective.sample, objective.pilot, self.options
+        sample, options = objective.sample, self.options
         # Cells that only the subsample leaves empty must not send weights to infinity.
         softened, rough = penalty.softened(pilot.sample), type(self)(replace(options, tol=_PILOT_TOL, restarts=None))
         if objective.convex and (options.restarts or 0) <= 1:
@@ -77,9 +77,7 @@ class Minimising(Method):
             starts = [rough.fit(pilot.sample, softened, theta).solution.theta for theta in outcome.leaders]
         if sample.kernels.linear and start is None:
             starts = [past_empty_cells(sample, penalty, theta) for theta in starts]
-        # On short data L-BFGS does the first stretch of a curved ridge. Here Newton's method has all of it to go.
-        most = options.max_iter or DEFAULT_MAX_ITER * (1 if objective.convex else 2)
-        solutions = [solve(objective, penalty, theta, options.tol, most) for theta in starts]
+        solutions = list(map(StartSearch(objective, penalty, options).minimum_from, starts))
         best = min(solutions, key=lambda solution: (round(solution.value, 8), not solution.converged))
         tried, reached = (outcome.starts, outcome.reached) if outcome else (1, 1)
         return Estimate(self, sample, best, penalty, objective, tried, reached=reached)

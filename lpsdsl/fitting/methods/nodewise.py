@@ -7,20 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats
+from lpsdsl.arrays import Floats
 from lpsdsl.errors import LpsdslWarning, Refusal, some_of
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.ising import Ising, ising_obstacle
-from lpsdsl.estimators.pairwise.nodewise import FEWEST_IN_A_STATE, regressions, rows_in_rarer_state
+from lpsdsl.estimators.pairwise.nodewise import FEWEST_IN_A_STATE, regressions, rows_by_state
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Estimate, Flatness, Method, Uncertainty
 from lpsdsl.fitting.options import gamma_of
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Solution
-
-
-def _table(sample: Sample) -> Flags:
-    return sample.patterns.rows.states.T > 0
 
 
 class Nodewise(Method):
@@ -42,9 +38,8 @@ class Nodewise(Method):
         """The solution's value is the sum of the variables' criteria."""
         ising, options = Ising.of(sample.kernels), self.options
         allowed = ising.matrix(ising.is_pair)[:, :-1]
-        patterns = sample.patterns
-        rows = max(patterns.effective_total / self.design_effect, 2.0)
-        fits = regressions(_table(sample), patterns.counts, allowed, gamma_of(options), rows)
+        rows = max(sample.patterns.effective_total / self.design_effect, 2.0)
+        fits = regressions(sample, allowed, gamma_of(options), rows)
         # A constant variable's threshold is infinite, and is shown as if half a row had the other state.
         far = math.log(2 * sample.resolution)
         thresholds = np.nan_to_num(fits.intercepts, posinf=far, neginf=-far)
@@ -52,7 +47,7 @@ class Nodewise(Method):
         return Estimate(self, sample, replace(solution, value=fits.criterion, converged=fits.converged), penalty)
 
     def warning(self, fitted: Estimate) -> LpsdslWarning | None:
-        rarer = rows_in_rarer_state(_table(fitted.sample), fitted.sample.patterns.counts)
+        rarer = rows_by_state(fitted.sample).min(axis=0)
         if not len(rare := np.flatnonzero((rarer > 0) & (rarer < FEWEST_IN_A_STATE))):
             return None
         labels = some_of(fitted.sample.kernels.variables[v].label for v in rare)
@@ -62,8 +57,8 @@ class Nodewise(Method):
         return f"{prior}, with --select ebic, since `{self.name}` takes none"
 
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
-        ising, table = Ising.of(fitted.sample.kernels), _table(fitted.sample)
-        infinite = ~ising.is_pair & (rows_in_rarer_state(table, fitted.sample.patterns.counts)[ising.first] == 0)
+        ising = Ising.of(fitted.sample.kernels)
+        infinite = ~ising.is_pair & (rows_by_state(fitted.sample).min(axis=0)[ising.first] == 0)
         return Uncertainty.none(Flatness(infinite, np.zeros_like(infinite)), withheld)
 
 

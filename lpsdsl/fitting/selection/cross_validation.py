@@ -59,9 +59,12 @@ def ridge_fits(
 
 
 def _losses(fits: Fits, method: Minimising, training: Sample, testing: Sample) -> list[float]:
-    """Each side is imputed from itself alone, or the held-out rows would take on the noise of the others."""
+    """The rows held out, and then their mean loss under each fit.
+
+    Each side is imputed from itself alone, or the held-out rows would take on the noise of the others.
+    """
     score = method.objective(usable(testing, method))
-    return [score.at(theta).value for theta in fits(usable(training, method))]
+    return [testing.n, *(score.at(theta).value for theta in fits(usable(training, method)))]
 
 
 def _fold_losses(fits: Fits, sample: Sample, method: Minimising, held_out: Ints) -> list[float]:
@@ -89,5 +92,5 @@ def validate(
         for fold_losses in results:
             losses.append(fold_losses)
             advance(1)
-    table, weights = np.array(losses), None if folds is None else folds.sum(axis=1)
+    weights, table = np.array(losses)[:, 0], np.array(losses)[:, 1:]
     return np.average(table, axis=0, weights=weights), table.std(axis=0, ddof=1) / np.sqrt(FOLDS)

@@ -15,7 +15,7 @@ from lpsdsl.estimators.objective import Sample, Scorer
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.estimators.scores import score_covariance
-from lpsdsl.fitting.imputation import IMPUTATIONS, observed_together
+from lpsdsl.fitting.imputation import imputations, observed_together
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.starts import pl_start
 
@@ -98,4 +98,4 @@ def _imputation_effects(sample: Sample, candidates: Candidates) -> Floats:
     shares = together[variables[:, :, None], variables[:, None, :]].min(axis=(1, 2))
     group = groups.of[leading.weight]
     shares = sums_by(group, shares, groups.count + 1) / np.maximum(np.bincount(group, minlength=groups.count + 1), 1)
-    return (1 + (1 - shares[:-1]) / IMPUTATIONS) / np.maximum(shares[:-1], _LEAST_SHARE)
+    return (1 + (1 - shares[:-1]) / max(imputations(sample), 1.0)) / np.maximum(shares[:-1], _LEAST_SHARE)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
-from lpsdsl.estimators.blockwise import Blockwise
+from lpsdsl.estimators.blockwise import Guided
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.ising import Ising
 from lpsdsl.estimators.pairwise.ordinal import OrdinalNetwork, OrdinalPoint, OrdinalRisk
@@ -27,7 +27,7 @@ _FEWEST_TO_SCREEN = 250
 
 def _steered(objective: Objective) -> Objective:
     """Hessians only steer a path, so on long data a subsample's will do."""
-    return objective.guided(rough=False) if isinstance(objective, Blockwise) else objective
+    return Guided(objective) if objective.pilot else objective
 
 
 class _AnyRisk:
@@ -72,9 +72,9 @@ def _risk(sample: Sample, method: Minimising, candidates: Candidates) -> IsingRi
     ising = Ising.if_plain(sample.kernels) if method.conditional and method.likelihood and not sample.is_long else None
     if ising and ising.is_pair[candidates.flags].all():
         centres, scales = candidates.means[: ising.count], ising.coefficient * candidates.to_theta.diagonal()
-        return IsingRisk(sample, ising, precision_for(sample.patterns.counts), centres, scales)
+        return IsingRisk(sample, ising, precision_for(sample), centres, scales)
     if method.conditional and method.likelihood and OrdinalNetwork.suits(sample):
-        return OrdinalRisk(sample, OrdinalNetwork.of(sample.kernels, candidates), precision_for(sample.patterns.counts))
+        return OrdinalRisk(sample, OrdinalNetwork.of(sample.kernels, candidates), precision_for(sample))
     return _AnyRisk(sample, method, candidates)
 
 
