@@ -73,6 +73,14 @@ def _count_sums(patterns: Patterns) -> Floats:
     return np.array([patterns.counts @ np.log(patterns.counts), np.sum(1 / (patterns.counts + 1))])
 
 
+def deviance_bias(reciprocals: float, empty_cells: float, df: int) -> float:
+    """How far the deviance's mean is too high, in its standard deviations. `reciprocals` is Σ 1/(count + 1).
+
+    A cell with a count of N adds about 1/(4(N + 1)) to that mean.
+    """
+    return (reciprocals + empty_cells) / 4 / math.sqrt(2 * max(df, 1))
+
+
 def goodness(sample: Sample, theta: Floats, df_model: int, at_maximum: bool) -> Goodness:
     """From the exact log Z."""
     total, log_z = log_likelihood(sample, theta)
@@ -94,9 +102,7 @@ def with_criteria(sample: Sample, figures: Goodness) -> Goodness:
         saturated = logs - float(by_stratum @ np.log(by_stratum))
         deviance = max(0.0, 2 * (saturated - total))
         df_resid = round(cells) - sample.strata.count - df_model
-        # A cell with a count of N adds about 1/(4(N + 1)) to the deviance's mean.
-        bias = (reciprocals + cells - len(sample.patterns)) / 4
-        sparse = bias > TOLERATED_BIAS * math.sqrt(2 * max(df_resid, 1))
+        sparse = deviance_bias(reciprocals, cells - len(sample.patterns), df_resid) > TOLERATED_BIAS
     aic, bic = 2 * df_model - 2 * total, math.log(rows_answered(sample.kernels, sample.patterns)) * df_model - 2 * total
     return replace(figures, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic, sparse=sparse)
 

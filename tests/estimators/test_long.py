@@ -81,8 +81,6 @@ def test_a_fit_by_blocks_is_the_plain_fit_and_never_gathers_the_rows(case, monke
     with limited(long_patterns=200):
         model = compile_model(source, data, **reading)
         monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
-        # The test of fit would gather a table this small.
-        monkeypatch.setattr("lpsdsl.fitting.survey.rao_scott.MOST_CELLS", 0)
         long = model.fit(**options)
     assert model._compiled.dataset.patterns.is_long
     assert_same_fit(long, plain)

@@ -34,7 +34,6 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def long_and_never_gathered(monkeypatch):
     monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
-    monkeypatch.setattr("lpsdsl.fitting.survey.rao_scott.MOST_CELLS", 0)
     with limited(long_patterns=400):
         yield
 

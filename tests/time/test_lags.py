@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 from lpsdsl import DataError, compare, compile_model, load_fit, starter_model
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.regressions import are_regressions
+from lpsdsl.estimators.pairwise.kinetic import are_regressions
 
 KINETIC = "time day by person\nvisible x[*] : binary\nterm b = each(x)\nterm A = cross(x, lag(x))\n"
 B, A = np.full(3, -0.8), np.array([[1.0, 0, 0], [1.5, 1.0, 0], [0, -1.5, 1.0]])

@@ -117,7 +117,7 @@ def _moments(block: Sample, variables: Ints) -> Floats:
 
 
 def _regressions(variables: Ints, low: Floats, step: Floats, n: float, dtype: Any, block: Sample) -> BitRegressions:
-    return BitRegressions(bits(block, variables), low, step, block.patterns.counts / n, dtype)
+    return BitRegressions.on_each_other(bits(block, variables), low, step, block.patterns.counts / n, dtype)
 
 
 def _evaluated(regressions: BitRegressions, coefficients: Floats, targets: Ints) -> tuple[Floats, Floats, Hessians]:

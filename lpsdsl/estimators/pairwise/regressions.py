@@ -122,9 +122,9 @@ def precision_for(sample: Sample) -> Any:
     return np.float32 if sample.resolution <= _MOST_ROWS_IN_SINGLE else np.float64
 
 
-def is_small(variables: int, patterns: int) -> bool:
+def is_small(predictors: int, patterns: int) -> bool:
     """Then every Hessian is one row of a single matrix product, and costs no less on fewer coefficients."""
-    return (variables + 1) ** 2 * patterns <= _MOST_PRODUCTS
+    return predictors**2 * patterns <= _MOST_PRODUCTS
 
 
 def working_places(working: Flags) -> tuple[Ints, Ints]:
@@ -134,20 +134,25 @@ def working_places(working: Flags) -> tuple[Ints, Ints]:
 
 
 class BitRegressions(Regressions):
-    """Of each row of `table` (variables, patterns) on them all. As a predictor it is `low`, or `low + step`.
+    """Of each row of `table` (variables, patterns) on the `design` (predictors, patterns), in the latter's precision.
 
-    Coefficients are (variables + 1, regressions), with the intercept last.
+    Coefficients are (predictors, regressions).
     """
 
-    def __init__(self, table: Flags, low: Floats, step: Floats, shares: Floats, dtype: Any) -> None:
-        self.design: Floats = np.empty((len(table) + 1, len(shares)), dtype)
-        self.design[:-1], self.design[-1], shares = table, 1, shares.astype(dtype)
+    def __init__(self, table: Flags, design: Floats, shares: Floats) -> None:
+        self.design, self.is_small, shares = design, is_small(*design.shape), shares.astype(design.dtype)
+        parts = chunks(len(shares), 1, max(256, _CELLS_IN_CACHE // max(len(table), len(design))))
+        super().__init__([(p, Predictors(design[:, p]), [Bits(table[:, p], shares[p])]) for p in parts])
+
+    @classmethod
+    def on_each_other(cls, table: Flags, low: Floats, step: Floats, shares: Floats, dtype: Any) -> BitRegressions:
+        """As a predictor a variable is `low`, or `low + step`. The last predictor is the constant."""
+        design = np.empty((len(table) + 1, len(shares)), dtype)
+        design[:-1], design[-1] = table, 1
         if low.any() or (step != 1).any():
-            self.design[:-1] *= step[:, None].astype(dtype)
-            self.design[:-1] += low[:, None].astype(dtype)
-        parts = chunks(len(shares), 1, max(256, _CELLS_IN_CACHE // len(self.design)))
-        super().__init__([(p, Predictors(self.design[:, p]), [Bits(table[:, p], shares[p])]) for p in parts])
-        self.is_small = is_small(*table.shape)
+            design[:-1] *= step[:, None].astype(dtype)
+            design[:-1] += low[:, None].astype(dtype)
+        return cls(table, design, shares)
 
     def product(self, directions: Floats, curvatures: Floats) -> Floats:
         """Each regression's Hessian times its column of `directions`."""
@@ -169,7 +174,7 @@ class BitRegressions(Regressions):
     def hessians(self, curvatures: Floats, working: Flags) -> tuple[Any, Floats]:
         """X · diag(curvatures[i]) · Xᵀ for each regression i, on at least the coefficients `working[i]`.
 
-        With them comes an index that picks those coefficients from a (regressions, variables + 1) array.
+        With them comes an index that picks those coefficients from a (regressions, predictors) array.
         """
         if self.is_small:
             return ALL, (curvatures @ self._products.T).astype(float).take(pair_places(len(self.design)), axis=1)

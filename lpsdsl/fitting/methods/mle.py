@@ -7,8 +7,8 @@ from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.markov import MarkovLikelihood
 from lpsdsl.estimators.mle import exact_cost, likelihood, require_exact
 from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.estimators.pairwise.kinetic import KineticRisk, are_regressions
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.estimators.regressions import Regressions, are_regressions
 from lpsdsl.fitting.methods.minimising import Minimising, terms_per_state
 from lpsdsl.fitting.starts import independent_start, past_empty_cells
 
@@ -24,7 +24,7 @@ class Mle(Minimising):
 
     def objective(self, sample: Sample) -> Objective:
         if are_regressions(sample):
-            return blockwise(sample, Regressions)
+            return blockwise(sample, KineticRisk)
         return MarkovLikelihood(sample) if sample.is_markov else likelihood(sample)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:

@@ -10,9 +10,10 @@ from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.blockwise import Guided
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.ising import Ising
+from lpsdsl.estimators.pairwise.logistic import LogisticPoint
 from lpsdsl.estimators.pairwise.ordinal import OrdinalNetwork, OrdinalPoint, OrdinalRisk
 from lpsdsl.estimators.pairwise.regressions import precision_for
-from lpsdsl.estimators.pairwise.risk import IsingPoint, IsingRisk
+from lpsdsl.estimators.pairwise.risk import IsingRisk
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.selection.candidates import Candidates, restricted
@@ -107,7 +108,7 @@ class Standardised:
 
     def hessian(self, point: Point, wanted: Flags) -> tuple[Flags, Floats]:
         assert isinstance(point, StandardisedPoint)
-        assert isinstance(point.risk, IsingPoint | OrdinalPoint | _AnyPoint)
+        assert isinstance(point.risk, LogisticPoint | OrdinalPoint | _AnyPoint)
         held, hessian = point.risk.hessian_on(wanted)
         if point.prior_curvature is not None:
             transform = self.candidates.from_gradient[np.flatnonzero(held)]

@@ -10,14 +10,15 @@ import numpy as np
 
 from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.boundary import cells_in_all
 from lpsdsl.fitting.covariance.assessment import NO_DEGREES_OF_FREEDOM
 from lpsdsl.fitting.estimation import Estimate, Uncertainty
-from lpsdsl.fitting.goodness import Goodness
+from lpsdsl.fitting.goodness import TOLERATED_BIAS, Goodness, deviance_bias
 from lpsdsl.fitting.survey.rao_scott import table_tests
 from lpsdsl.fitting.survey.record import Survey
 from lpsdsl.inference.markov import is_start
 
-MOST_WEIGHTS_TO_TEST = 500
+MOST_WEIGHTS_TO_TEST, _MOST_CELLS = 500, 2_048
 _FEWEST_DF = 8
 
 
@@ -34,9 +35,8 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
         return survey, goodness
     if sample.is_markov and _only_in_time(sample):
         return survey, goodness
-    if goodness.deviance is not None and goodness.df_resid and design.df and not goodness.log_likelihood_se:
-        tests = table_tests(sample, fitted.solution.theta, goodness.deviance, goodness.df_resid)
-        survey = replace(survey, deviance_test=tests[0], pearson_test=tests[1])
+    if design.df and not (goodness.log_likelihood_se or sample.is_long or len(sample.patterns) > _MOST_CELLS):
+        survey, goodness = _tested(fitted, survey, goodness)
     if not effect:
         return survey, replace(goodness, aic=None, bic=None)
     inverse, information = uncertainty.flatness.inverse, None
@@ -46,6 +46,23 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
     spent, loss = effect * goodness.df_model, -2 * goodness.log_likelihood
     goodness = replace(goodness, aic=loss + 2 * spent, bic=loss + spent * math.log(max(sample.n / effect, 1.0)))
     return replace(survey, design_effect=effect, information=information), goodness
+
+
+def _tested(fitted: Estimate, survey: Survey, goodness: Goodness) -> tuple[Survey, Goodness]:
+    """With the tests of fit, unless the table is sparse once its counts are divided by their design effect.
+
+    That effect is estimated from the same cells, and comes out too low in the sparse ones. So half as much bias is
+    tolerated as among independent rows.
+    """
+    sample, deviance, df = fitted.sample, goodness.deviance, goodness.df_resid or 0
+    if deviance is None or df < 1:
+        return survey, goodness
+    by_deviance, by_pearson = table_tests(sample, fitted.solution.theta, deviance, df)
+    effect = deviance / df / by_deviance.statistic if by_deviance and deviance else 1.0
+    reciprocals = float(np.sum(1 / (sample.patterns.counts / effect + 1)))
+    if deviance_bias(reciprocals, (cells_in_all(sample) or 0) - len(sample.patterns), df) > TOLERATED_BIAS / 2:
+        return survey, replace(goodness, sparse=True)
+    return replace(survey, deviance_test=by_deviance, pearson_test=by_pearson), replace(goodness, sparse=False)
 
 
 def _only_in_time(sample: Sample) -> bool:

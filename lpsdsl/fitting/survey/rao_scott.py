@@ -10,8 +10,6 @@ from lpsdsl.fitting.survey.record import FTest
 from lpsdsl.inference.design import design_covariance
 from lpsdsl.inference.tails import f_tail
 
-MOST_CELLS = 2_048
-
 
 def corrected(statistic: float, effects: Floats, rank: int, df: int, design_df: int) -> FTest | None:
     """`effects` has `rank` eigenvalues above 0: the design effects of the directions tested, or of some of the `df`."""
@@ -37,8 +35,6 @@ def ratio_test(
 
 def table_tests(sample: Sample, theta: Floats, deviance: float, df: int) -> tuple[FTest | None, FTest | None]:
     """The tests of fit, by the deviance and by Pearson's X². An empty cell is taken to be like the others."""
-    if len(sample.patterns) > MOST_CELLS or df < 1:
-        return None, None
     design, strata, shares = sample.patterns.design, sample.strata, sample.shares
     assert design
     psi, roots = sample.batch.at(theta), np.sqrt(shares)
