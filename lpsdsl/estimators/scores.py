@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.estimators.objective import Objective, Sample
+from lpsdsl.estimators.objective import Objective, Sample, Scorer
 from lpsdsl.inference.design import Parts, centred, cluster_sums
 from lpsdsl.parallel.long_patterns import LongPatterns, added, blocks
 from lpsdsl.parallel.packed import Shard
@@ -47,34 +47,40 @@ def score_covariance(
     objective: Objective, theta: Floats, transform: Any = None, whole: bool = True, dtype: Any = float
 ) -> Floats:
     """Var(Σ over rows of transform · score) / n, under the sample's design; only its diagonal, unless `whole`."""
-    sample, squaring = objective.sample, _Squaring(len(theta), transform, whole, dtype)
-    patterns, design, scorer = sample.patterns, sample.patterns.design, objective.scorer(theta)
-    clustered = design is not None and design.clustered
-    if (
-        scorer
-        and design
-        and clustered
-        and (sample.is_long or min(len(patterns), design.held.sum()) * len(theta) > _MOST_KEPT)
-    ):
-        long = patterns if isinstance(patterns, LongPatterns) else LongPatterns(None, patterns)
-        rows = long.block_rows(len(theta))
-        squares, by_stratum = added(long.by_cluster.map(_of_clusters, sample.kernels, scorer, squaring, rows))
-    elif scorer and sample.is_long:
-        squares, by_stratum = sample.summed(_of_block, scorer, squaring)
-    else:
-        squares, by_stratum = squaring.of(sample, objective.scores(theta))
+    squaring = _Squaring(len(theta), transform, whole, dtype)
+    if scorer := objective.scorer(theta):
+        return _covariance(objective.sample, _by_blocks(objective.sample, scorer, squaring))
+    return _covariance(objective.sample, squaring.of(objective.sample, objective.scores(theta)))
+
+
+def total_variances(sample: Sample, scorer: Scorer, size: int) -> Floats:
+    """The same for `size` other figures of each pattern, whose means are 0. It gives the diagonal."""
+    return _covariance(sample, _by_blocks(sample, scorer, _Squaring(size, None, False, float)))
+
+
+def _covariance(sample: Sample, sums: tuple[Floats, Floats | None]) -> Floats:
+    design, (squares, by_stratum) = sample.patterns.design, sums
     covariance = centred(design, squares, by_stratum) if design and by_stratum is not None else squares
     covariance /= sample.n
     return covariance
 
 
-def _of_block(block: Sample, scorer: Callable[[Sample], Parts], squaring: _Squaring) -> Any:
+def _by_blocks(sample: Sample, scorer: Scorer, squaring: _Squaring) -> tuple[Floats, Floats | None]:
+    """A cluster's total is squared, so a block must hold whole clusters."""
+    patterns, design = sample.patterns, sample.patterns.design
+    if not (design and design.clustered) or design.replicates:
+        return sample.summed(_of_block, scorer, squaring)
+    if not sample.is_long and min(len(patterns), design.held.sum()) * squaring.size <= _MOST_KEPT:
+        return _of_block(sample, scorer, squaring)
+    long = patterns if isinstance(patterns, LongPatterns) else LongPatterns(None, patterns)
+    return added(long.by_cluster.map(_of_clusters, sample.kernels, scorer, squaring, long.block_rows(squaring.size)))
+
+
+def _of_block(block: Sample, scorer: Scorer, squaring: _Squaring) -> Any:
     return squaring.of(block, scorer(block))
 
 
-def _of_clusters(
-    shard: Shard, kernels: Kernels, scorer: Callable[[Sample], Parts], squaring: _Squaring, rows: int
-) -> Any:
+def _of_clusters(shard: Shard, kernels: Kernels, scorer: Scorer, squaring: _Squaring, rows: int) -> Any:
     """The shard is cut only between clusters. One that is longer than a block is scored block by block."""
     assert shard.design and shard.design.cluster is not None
     clusters = shard.design.cluster

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.scores import total_variances
 from lpsdsl.fitting.derived import ClassTable, Estimates, Probabilities, Separation
 from lpsdsl.fitting.hidden.order import hidden_posteriors
 from lpsdsl.fitting.hidden.transitions import Occupancy, origins
@@ -17,12 +19,12 @@ from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import Source
-from lpsdsl.inference.design import design_variance
+from lpsdsl.inference.design import Parts
 from lpsdsl.inference.markov import answered
 from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.latent.blocks import blocks_of
 from lpsdsl.latent.mixture import Mixture
-from lpsdsl.patterns import Patterns
+from lpsdsl.patterns import Patterns, Rows
 
 # Where covariates act on the items, profiles are averaged over about this many pairs of a stratum and a figure.
 _MOST_PROFILE_ROWS = 400_000
@@ -198,10 +200,14 @@ def _shares(record: FitRecord, sample: Sample, events: _Events) -> Probabilities
     shares = sample.stratum_shares @ by_stratum
     # The covariates are a sample too.
     sampling: Floats = sample.stratum_shares @ (by_stratum - shares) ** 2 / sample.n
-    if (design := sample.patterns.design) and len(by_stratum) > 1:
-        by_pattern = by_stratum[sample.strata.of_row]
-        sampling = design_variance(design, [(slice(None), (by_pattern - shares).T)], len(shares)) / sample.n**2
+    if sample.patterns.design and len(by_stratum) > 1:
+        deviations = partial(_by_pattern, sample.strata.rows, by_stratum - shares)
+        sampling = total_variances(sample, deviations, len(shares)) / sample.n
     return with_errors(record, shares.clip(0, 1), gradient, events.at, more_variance=sampling)
+
+
+def _by_pattern(strata: Rows, by_stratum: Floats, block: Sample) -> Parts:
+    return [(slice(None), by_stratum[block.stratum_among(strata)].T)]
 
 
 def _profiles(record: FitRecord, kernels: Kernels, events: _Events, strata: Patterns) -> Probabilities:

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import gc
 import io
 import itertools
 import json
@@ -32,6 +33,15 @@ class Refused(Exception):
 
 def close(actual, expected, tolerance=1e-6):
     np.testing.assert_allclose(np.array(actual, float), expected, atol=tolerance, rtol=tolerance)
+
+
+def local_cluster(folder):
+    """Its workers are threads of this process, and so start at once. `estimators/test_sharded.py` has processes."""
+    from distributed import LocalCluster
+
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+    where = {"protocol": "tcp", "host": "127.0.0.1", "local_directory": str(folder)}
+    return LocalCluster(n_workers=2, threads_per_worker=1, processes=False, silence_logs=50, **where, **quiet)
 
 
 def column(rows, key):
@@ -114,6 +124,8 @@ class Checker:
             for coding in ("spin", "binary"):
                 self.step(f"coding {coding} of {chosen}", self.coding, coding)
             for name in ("centrality", "describing", *slow, *["compare"] * (not self.model.hidden or "cd" in slow)):
+                self.step(name, getattr(self, name))
+            for name in ["scheduler"] * ("long" in self.study.features) + ["recordings"]:
                 self.step(name, getattr(self, name))
         return self
 
@@ -329,6 +341,32 @@ class Checker:
         assert self.ask("check", self.path("model.bm"), *self.data, "--no-time")["ok"]
         assert "ψ" in self.run("show", self.path("model.bm"), *self.data)
         assert "visible" in self.run("init", *self.data)
+
+    def scheduler(self):
+        """Every pass over the rows is a round trip, so the fit takes only a few steps."""
+        few = ("--method", "mle", "--max-iter", 2, *("--restarts", 1) * bool(self.model.hidden))
+        commands = ("fit", self.path("model.bm"), *self.data, *few), ("score", self.file, *self.data)
+        with local_cluster(self.folder) as cluster:
+            there = [self.ask(*command, "--scheduler", cluster.scheduler_address) for command in commands]
+            # A client lives as long as its shards do.
+            gc.unfreeze()
+            gc.collect()
+        assert there == [self.ask(*command) for command in commands]
+
+    def recordings(self):
+        """The visible cells as one of a file's arrays, and as spike times, wherever those can hold the study."""
+        features, rows = self.study.features, [row.x for row, _ in self.study.rows]
+        if self.study.options or self.model.given or features & {"labels", "open array", "levels", "potts", "time"}:
+            return
+        np.savez(self.path("cells.npz"), cells=np.array(rows, float).T, other=np.eye(2))
+        files = [(self.path("cells.npz"), "--array", "cells", "--axes", "columns,rows")]
+        if not features & {"spins", "scores", "missing", "codebook"} and any(rows[-1]):
+            spikes = (f"x{unit + 1},{time + 0.5}\n" for time, unit in np.argwhere(rows))
+            Path(self.path("spikes.csv")).write_text("unit,time\n" + "".join(spikes), encoding="utf-8")
+            files.append((self.path("spikes.csv"), "--bin", 1))
+        for file in files:
+            score = self.ask("score", self.file, *file)
+            close(score["mean_log_likelihood"] * score["n"], self.truth.log_likelihood(self.theta))
 
     def mcmle(self):
         fit = self.fitted("mcmle", "--method", "mcmle")

@@ -12,6 +12,13 @@ from lpsdsl import DataError, compare, compile_model, load_fit
 from lpsdsl.budget import limited
 from lpsdsl.compiler.pair_tables import PairTables
 from lpsdsl.data import read_in_order
+from lpsdsl.estimators.lps import Exponents, LocalizedPS
+from lpsdsl.estimators.mle import likelihood
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.estimators.scores import score_covariance
+from lpsdsl.estimators.solving import solve
+from lpsdsl.fitting.imputation import imputed
 from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.packed import Layout, Shard, merged
 from lpsdsl.patterns import Patterns, Rows
@@ -46,10 +53,17 @@ CASES = {
     "a total": (TOTAL, table(), {}, {"method": "pl"}),
     "gaps summed out": (PAIRS, table(gaps=True), {}, {}),
     "gaps dropped, with weights": (PAIRS, table("w", gaps=True), {"weights": "w"}, {"method": "pl"}),
+    "lps with a covariate": (GIVEN, table("g"), {}, {"method": "lps", "se": False}),
     "a covariate": (GIVEN, table("g"), {}, {"method": "mle"}),
     "a real covariate": (REAL, table("z"), {}, {"method": "mle"}),
     "classes": (CLASSES, table(gaps=True), {}, {}),
     "classes in a survey": (CLASSES, table("w", "psu", "area"), SURVEY, {}),
+    "classes with a covariate in a survey": (
+        "given g : categorical\n" + CLASSES + "term G = cross(c, g)",
+        table("g", "w", "psu", "area"),
+        SURVEY,
+        {"restarts": 2},
+    ),
     "pl in a survey": (PAIRS, table("w", "psu", "area"), SURVEY, {"method": "pl"}),
     "a few long clusters": (PAIRS, table("town"), {"cluster": "town"}, {}),
     "a finite population": (
@@ -61,6 +75,8 @@ CASES = {
     "a domain": (PAIRS, table("psu", "g"), {"cluster": "psu", "where": {"g": [0, 1]}}, {"method": "pl"}),
     "strata alone": (PAIRS, table("w", "area"), {"weights": "w", "strata": "area"}, {}),
     "selection": (PAIRS, table(), {}, {"select": "ebic"}),
+    "nodewise": (PAIRS, table("dead"), {}, {"select": "nodewise", "ebic_gamma": 5}),
+    "nodewise in a survey": (PAIRS, table("w", "psu", "area"), SURVEY, {"select": "nodewise", "ebic_gamma": 2}),
     "selection in a survey": (PAIRS, table("w", "psu", "area"), SURVEY, {"select": "ebic"}),
 }
 
@@ -84,6 +100,65 @@ def test_a_fit_by_blocks_is_the_plain_fit_and_never_gathers_the_rows(case, monke
         long = model.fit(**options)
     assert model._compiled.dataset.patterns.is_long
     assert_same_fit(long, plain)
+    if "hidden" in source:
+        assert long.classes().shares["se"].to_numpy() == pytest.approx(plain.classes().shares["se"], rel=1e-3)
+
+
+@pytest.mark.parametrize("exponents", [(None, None, None), (2, -1, 0.7)])
+@pytest.mark.parametrize(
+    ("source", "data", "reading"),
+    [(PAIRS, table(), {}), (GIVEN, table("g", "w", "psu", "area"), SURVEY), (CLASSES, table(), {})],
+    ids=["pairs", "a covariate in a survey", "classes"],
+)
+def test_every_derivative_of_the_localized_risk_adds_up_over_blocks(source, data, reading, exponents):
+    def figures():
+        model = compile_model(source, data, **reading)
+        risk = LocalizedPS(Sample(model._kernels, model._compiled.dataset.patterns), Exponents.of(*exponents))
+        point = risk.at(theta := np.random.default_rng(0).normal(0, 0.2, risk.kernels.size))
+        return point.value, point.gradient, point.product(theta), point.hessian(), score_covariance(risk, theta)
+
+    with limited(long_patterns=200):
+        by_blocks = figures()
+    for long, plain in zip(by_blocks, figures(), strict=True):
+        assert long == pytest.approx(plain, abs=1e-10)
+
+
+def test_a_subsample_gives_the_sandwich_to_within_five_percent():
+    rng = np.random.default_rng(0)
+    data = np.logical_xor.accumulate(rng.random((60_000, 18)) < 0.45, axis=1) * 1
+    with limited(long_patterns=8_000):
+        model = compile_model(PAIRS, data)
+        full = model.fit(method="pl")
+        with limited(score_operations=0):
+            rough = model.fit(method="pl")
+    assert "of the patterns and within 5%" in " ".join(rough.summary().split())
+    assert rough.bse == pytest.approx(full.bse, rel=0.05) and rough.bse != pytest.approx(full.bse, rel=1e-4)
+
+
+def test_missing_cells_of_long_data_are_imputed_where_the_rows_lie(monkeypatch, limit):
+    data = table("w", "psu", "area", gaps=True)
+    exact = compile_model(PAIRS, data, **SURVEY).fit(method="mle")
+    limit(long_patterns=200)
+    model = compile_model(PAIRS, data, **SURVEY)
+    monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
+    filled = imputed(Sample(model._kernels, model._compiled.dataset.patterns))
+    assert filled.is_long and not filled.has_gaps and filled.patterns.design.df == 297
+    assert filled.n == pytest.approx(ROWS)
+    theta = solve(likelihood(filled), Penalty.of(filled), exact.theta).theta
+    assert np.abs(theta - exact.theta).max() < 0.6 * max(exact.bse.values())
+
+
+def test_the_folds_of_a_long_survey_keep_its_clusters_whole(monkeypatch):
+    data = table("w", "psu", "area")
+    plain = compile_model(PAIRS, data, **SURVEY).fit(select="cv", ridge=True)
+    with limited(long_patterns=200):
+        model = compile_model(PAIRS, data, **SURVEY)
+        sides = [[side.gathered for side in both] for both in model._compiled.dataset.patterns.folds(5, 0)]
+        clusters = [[set(side.design.cluster) for side in both] for both in sides]
+        assert all(len(held_out) == 60 and len(others | held_out) == 300 for others, held_out in clusters)
+        assert sum(held_out.total for _, held_out in sides) == pytest.approx(ROWS)
+        monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
+        assert model.fit(select="cv", ridge=True).theta[9:] == pytest.approx(plain.theta[9:], abs=0.08)
 
 
 def test_each_row_of_long_data_is_in_one_fold_and_cross_validation_gathers_none(monkeypatch):

@@ -55,6 +55,13 @@ def test_comparing_with_the_saturated_model_is_the_test_of_fit(domain):
     assert found["p_value"][1] == pytest.approx(stats.f.sf(deviance / total, df, 26 * df), rel=1e-4)
 
 
+def test_a_table_that_copies_fill_has_no_test_of_fit():
+    once = np.random.default_rng(0).random((200, 5)) < 0.35
+    data = {f"x{i + 1}": np.repeat(column, 10) * 1 for i, column in enumerate(once.T)}
+    text = " ".join(pairwise(5).fit(data | {"psu": np.arange(2_000) // 50}, cluster="psu").summary().split())
+    assert "too few rows for a p-value" in text and "Rao–Scott" not in text
+
+
 def test_fits_under_other_designs_are_not_compared():
     data = survey()
     with pytest.raises(DataError, match="other clusters or strata"):

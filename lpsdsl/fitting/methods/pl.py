@@ -8,7 +8,6 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.budget import budget
-from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import PROTEIN_WEIGHTS
 from lpsdsl.errors import Refusal
 from lpsdsl.estimators.blockwise import blockwise
@@ -84,16 +83,19 @@ class Pl(Minimising):
 def _descends(sample: Sample, penalty: Penalty) -> bool:
     """Whether L-BFGS over tiles fits this model, rather than Newton's method."""
     if not sample.has_gaps:
-        by_blocks = sample.is_long and sample.kernels.size <= _MOST_WEIGHTS_BY_BLOCKS
-        return not by_blocks and _gains_by_tiles(sample.kernels) and can_descend(sample, penalty)
+        return _gains_by_tiles(sample) and can_descend(sample, penalty)
     if not can_descend(sample, penalty):
         cause = "ignores gaps only in a model of `each` and `pairs` over most sites, with normal priors"
         raise Refusal(Pl.name, cause, "Leave out --ignore-gaps")
     return True
 
 
-def _gains_by_tiles(kernels: Kernels) -> bool:
+def _gains_by_tiles(sample: Sample) -> bool:
+    """Tiles hold all the rows at once, so on long data they serve only what Newton's method is far too slow for."""
+    kernels = sample.kernels
     many_levelled = kernels.columns.count > 2 * len(kernels.variables)
+    if sample.is_long and not (many_levelled and kernels.size > _MOST_WEIGHTS_BY_BLOCKS):
+        return False
     return budget().pays(kernels.size - 1, _FEWEST_WEIGHTS_FOR_TILES if many_levelled else PROTEIN_WEIGHTS)
 
 
