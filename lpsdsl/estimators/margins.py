@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
-from lpsdsl.errors import FitError
+from lpsdsl.errors import FitError, Refusal
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import blank
 from lpsdsl.patterns import MISSING, Patterns
@@ -125,20 +125,19 @@ class Margins:
         }
         for obstacle, present in obstacles.items():
             if present:
-                raise FitError(
-                    f"`{method}` is a closed form for plain pairwise models, and this one has {obstacle}. "
-                    f"Use `{'pl' if kernels.space.connected else 'auto'}`"
-                )
+                raise self.refusal(method, f"is a closed form for plain pairwise models, and this one has {obstacle}")
         coupled = np.zeros((len(kernels.variables),) * 2, bool)
         coupled[tuple(scopes[orders == 2, :2].reshape(-1, 2).T)] = True
         widths = kernels.sizes - 1
         needed = int(widths.sum() + widths @ coupled @ widths)
         if not needed == kernels.size == np.count_nonzero(orders):
-            raise FitError(
-                f"`{method}` needs one untied weight for each level of each variable and of each coupled pair: "
-                f"{needed:,} here, where the model has {kernels.size:,}. Use `pl`"
-            )
+            cause = "needs one untied weight for each level of each variable and of each coupled pair"
+            raise self.refusal(method, f"{cause}: {needed:,} here, where the model has {kernels.size:,}")
         return coupled[self.variable][:, self.variable]
+
+    def refusal(self, method: str, cause: str) -> Refusal:
+        serving = "pl" if self.kernels.space.connected and self.kernels.has_psi else "auto"
+        return Refusal(method, cause, f"Use `--method {serving}`")
 
     def weights_for(self, singles: Floats, pairs: Floats) -> Floats:
         """The θ whose log q is Σ singles[slot] + Σ pairs[slot, later slot], up to a constant."""

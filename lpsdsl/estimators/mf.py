@@ -13,9 +13,9 @@ from lpsdsl.estimators.objective import Sample
 def require_fully_pairwise(margins: Margins) -> None:
     count = len(margins.kernels.visible)
     if (margins.kernels.sizes[margins.kernels.visible] != 2).any():
-        raise FitError("`mf` is a closed form for two-state variables only. Use `pl`")
+        raise margins.refusal("mf", "is a closed form for two-state variables only")
     if margins.linked("mf").sum() != 2 * count * (count - 1):
-        raise FitError("`mf` needs a weight for every pair of variables. Use `pmm` or `pl`")
+        raise margins.refusal("mf", "needs a weight for every pair of variables")
 
 
 def mean_field(sample: Sample) -> Floats:

@@ -33,7 +33,7 @@ def require_normaliser(sample: Sample) -> None:
     elif states > MAX_LISTED_STATES:
         raise FitError(
             f"`ps` lists every visible state of a model with hidden variables: {describe_cost(states)} here, "
-            f"and the limit is {describe_cost(MAX_LISTED_STATES)}. Use `mle`, `halo` or `pl`"
+            f"and the limit is {describe_cost(MAX_LISTED_STATES)}. Use `--method auto`"
         )
 
 

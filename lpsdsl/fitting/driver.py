@@ -100,7 +100,7 @@ def _require_whole_series(kernels: Kernels, patterns: Patterns, options: FitOpti
     if np.diff(patterns.design.cluster)[~is_start(kernels, patterns.rows)[1:]].any():
         raise FitError(
             "a hidden Markov model is resampled by whole units, but here the clusters cut through them. "
-            "The fit has standard errors without --bootstrap"
+            "The fit has standard errors without --bootstrap and --stability"
         )
 
 

@@ -15,6 +15,8 @@ from lpsdsl.inference.markov import answered
 from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.schema import with_role
 
+_SUMMING = "--missing marginalize --method auto"
+
 
 def amount(rows: float) -> str:
     """A number of rows, which fractional counts can make fractional."""
@@ -60,9 +62,9 @@ def keep_rows(kernels: Kernels, patterns: Patterns, missing: str) -> Kept:
     columns = some_of((f"{kernels.variables[needed[c]].label} ({amount(by_column[c])})" for c in worst), 5)
     count = f"{amount(rows)} of {amount(patterns.total)} rows"
     if missing == "error":
-        raise DataError(f"{count} have missing cells, in {columns}. Use --missing drop or --missing marginalize")
+        raise DataError(f"{count} have missing cells, in {columns}. Use --missing drop, or {_SUMMING}")
     if rows == all_rows:
-        mend = "Leave those columns out" + ("" if missing == "marginalize" else ", or use --missing marginalize")
+        mend = "Leave those columns out" + ("" if missing == "marginalize" else f", or use {_SUMMING}")
         raise DataError(f"no complete row is left: every row has a missing cell, in {columns}. {mend}")
     message = f"{count} were dropped for missing cells, in {columns}."
     if missing == "marginalize":

@@ -165,6 +165,12 @@ class FitOptions:
         options._require_taken([name for name, value in given.items() if value is not None])
         return options
 
+    def advised(self, method: str) -> str:
+        """For a message: how to change to that method, which may not take all of these options."""
+        method = method if method in _TAKEN_BY["select"] or not self.select else "auto"
+        spare = [flag(name) for name, by in _TAKEN_BY.items() if getattr(self, name) is not None and method not in by]
+        return f"`--method {method}`" + f" without {' or '.join(spare)}" * bool(spare)
+
     def _require_taken(self, given: list[str]) -> None:
         for name in given:
             if self.method not in _TAKEN_BY.get(name, (self.method,)):

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from class_models import drawn, gss82, model
-from fits import codes, quiet
+from class_models import drawn, model
+from fits import quiet
 
 from lpsdsl import compile_model
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.driver import fit_dataset
 from lpsdsl.fitting.hidden.order import Aligner
-from lpsdsl.fitting.restarts import StartSearch
+from lpsdsl.fitting.options import FitOptions
 from lpsdsl.inference.evidence import by_open_cells
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.latent.relabelling import relabelled
@@ -81,18 +82,22 @@ def test_replicates_that_select_from_random_starts_are_aligned():
 
 
 @quiet
-def test_the_search_goes_on_until_the_best_value_is_reached_twice(monkeypatch):
-    real, seen = StartSearch._from_starts, []
+def test_the_search_goes_on_until_the_best_value_is_reached_twice():
+    def spoiling(climb, batches):
+        """A mapper under which each start of a round but the first ends at a higher value."""
+        runs = [run for batch in batches for run in climb(batch)]
+        return [[replace(run, value=run.value + i) for i, run in enumerate(runs)]]
 
-    def spoilt(self, starts):
-        """All but the first start of each round end lower."""
-        seen.append(len(starts))
-        return [run if i == 0 else replace(run, value=run.value + i) for i, run in enumerate(real(self, starts))]
-
-    monkeypatch.setattr(StartSearch, "_from_starts", spoilt)
-    assert "the best of 80 starts; 2 reached" in gss82(2).fit().summary() and seen == [40, 40]
-    once = gss82(2).fit(restarts=5)
-    assert "local-maximum" in codes(once) and "no other reached" in once.summary()
+    rng = np.random.default_rng(0)
+    rows = (rng.random((8_000, 14)) < 0.3) ^ rng.integers(2, size=(8_000, 1))
+    source = "visible x[*] : binary\nhidden c : binary\nterm b = each(x, c)\nterm W = cross(x, c)"
+    compiled = compile_model(source, rows)._compiled
+    twice, once = (
+        fit_dataset(compiled.kernels, compiled.dataset, FitOptions(restarts=restarts), None, spoiling)
+        for restarts in (None, 30)
+    )
+    assert (twice.starts, twice.reached, twice.warnings) == (40, 2, ())
+    assert (once.starts, once.reached, once.warnings[0].code) == (30, 1, "local-maximum")
 
 
 @quiet

@@ -10,6 +10,8 @@ from lpsdsl.errors import LpsdslWarning, Refusal, some_of
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.boundary import cells_in_all
+from lpsdsl.fitting.checks.reliability import likelihood_method
+from lpsdsl.fitting.estimation import Method
 
 # In simulations on 30 to 60 spins, `halo` came nearer to the truth than `pl` from about 97% on.
 LPS_ROWS = 0.985
@@ -78,9 +80,10 @@ def localization_obstacle(sample: Sample) -> str | None:
 
 def require_localizable(sample: Sample, method: str) -> None:
     if obstacle := localization_obstacle(sample):
-        raise Refusal(method, obstacle, "Use `mle` or `pl`")
+        raise Refusal(method, obstacle, "Use `--method auto`")
 
 
-def sparse_warning(method: str, cause: str, harm: str, better: str) -> LpsdslWarning:
-    message = f"`{method}` needs denser patterns than this data has: {cause}. {harm}; use `--method {better}`."
+def sparse_warning(method: Method, sample: Sample, cause: str, harm: str) -> LpsdslWarning:
+    better = method.options.advised(likelihood_method(sample) or "pl")
+    message = f"`{method.name}` needs denser patterns than this data has: {cause}. {harm}; use {better}."
     return LpsdslWarning("sparse-patterns", message)

@@ -37,17 +37,17 @@ def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
     """None only if the check ran, and the fit has the data's margins and the spread of its total."""
     sample, name = fitted.sample, fitted.method.name
     if sample.kernels.ignores_gaps:
-        return _unchecked(sample, name, "its rows have no gaps, and so cannot be compared with the data's")
+        return _unchecked(fitted, "its rows have no gaps, and so cannot be compared with the data's")
     draws = int(np.clip(_DRAWS_PER_ROW * sample.effective_rows, _FEWEST_DRAWS, _MOST_DRAWS))
     exact = exact_is_cheap(sample)
     if not (exact or sample.kernels.space.can_draw):
-        return _unchecked(sample, name, "its rules are too tangled for rows to be drawn from it")
+        return _unchecked(fitted, "its rules are too tangled for rows to be drawn from it")
     kernels, strata = sample.kernels, sample.strata
     sweeps = _SETTLING_SWEEPS * draws / 8
     if is_protein_sized(kernels) or (
         not exact and sweeps * sweep_seconds(kernels, kernels.modelled) > budget().seconds
     ):
-        return _unchecked(sample, name, "drawing enough rows from a model this large would take too long")
+        return _unchecked(fitted, "drawing enough rows from a model this large would take too long")
     rng = np.random.default_rng([fitted.method.options.seed, 2])
     patterns, evidence = sample.patterns, given_only(kernels, strata.rows)
     shares = _state_shares(kernels, patterns.rows.states, sample.shares)
@@ -67,23 +67,23 @@ def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
     if miss := _worst_miss(sample, shares, expected):
         message = (
             f"This `{name}` fit is wrong about whole rows: {miss}. Its samples, queries and likelihood will be "
-            f"wrong too.{_advice(sample)}"
+            f"wrong too.{_advice(fitted)}"
         )
         return LpsdslWarning(MISPLACED, message)
-    return _unchecked(sample, name, "the chains that draw rows from it did not mix") if expected.warnings else None
+    return _unchecked(fitted, "the chains that draw rows from it did not mix") if expected.warnings else None
 
 
-def _unchecked(sample: Sample, name: str, cause: str) -> LpsdslWarning:
+def _unchecked(fitted: Estimate, cause: str) -> LpsdslWarning:
     message = (
-        f"The distribution of this `{name}` fit is unchecked: {cause}. Its weights describe each variable given the "
-        f"others, but its samples, queries and likelihood may be wrong.{_advice(sample)}"
+        f"The distribution of this `{fitted.method.name}` fit is unchecked: {cause}. Its weights describe each "
+        f"variable given the others, but its samples, queries and likelihood may be wrong.{_advice(fitted)}"
     )
     return LpsdslWarning(UNCHECKED, message)
 
 
-def _advice(sample: Sample) -> str:
-    better = likelihood_method(sample)
-    return f" For those, use `--method {better}`." if better else ""
+def _advice(fitted: Estimate) -> str:
+    better = likelihood_method(fitted.sample)
+    return f" For those, use {fitted.method.options.advised(better)}." if better else ""
 
 
 def _worst_miss(sample: Sample, seen: Floats, expected: Expectation) -> str | None:

@@ -31,7 +31,8 @@ def with_few_rows(fitted: Estimate, uncertainty: Uncertainty) -> tuple[str, tupl
     ):
         return f"{uncertainty.note}; with {rows}, the p-values are somewhat too small", ()
     mend = "Write fewer terms"
-    if (kernels.statistics.orders > 1).any():
+    if (kernels.statistics.orders > 1).any() and not sample.is_markov:
         mend = "To find which interactions are there, use --select ebic"
+        mend += " --method auto" * (fitted.method.options.method == "mcmle")
     message = f"There are {rows}, so the p-values are too small and the intervals too narrow. {mend}."
     return uncertainty.note, (LpsdslWarning("few-rows", message),)

@@ -39,6 +39,11 @@ def _reason_for_none(fitted: Estimate, objective: Objective, is_sandwich: bool, 
     return None
 
 
+def without_formula(fitted: Estimate, withheld: str | None) -> Uncertainty:
+    reason = withheld or f"`{fitted.method.name}` has no formula for them; use --bootstrap"
+    return Uncertainty.none(without_hessian(fitted), reason)
+
+
 def assess(fitted: Estimate, withheld: str | None, is_sandwich: bool, work: float) -> Uncertainty:
     """For the minimum of a risk. `withheld` is a reason to give no errors, and `work` the operations that they take."""
     sample, objective, solution = fitted.sample, fitted.objective, fitted.solution

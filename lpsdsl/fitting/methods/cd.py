@@ -9,13 +9,14 @@ from lpsdsl.errors import counted
 from lpsdsl.estimators.cd import CHAINS, DEFAULT_STEPS, contrastive_divergence
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
-from lpsdsl.fitting.estimation import Estimate
-from lpsdsl.fitting.methods.base import WithoutFormula, moves_per_row
+from lpsdsl.fitting.covariance.assessment import without_formula
+from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
+from lpsdsl.fitting.methods.minimising import moves_per_row
 from lpsdsl.fitting.starts import past_empty_cells, pl_start, random_start
 from lpsdsl.parallel.tasks import Mapper
 
 
-class Cd(WithoutFormula):
+class Cd(Method):
     name, title = "cd", "contrastive divergence"
 
     @property
@@ -35,6 +36,9 @@ class Cd(WithoutFormula):
         sweeps, steps = options.sweeps or 1, options.max_iter or DEFAULT_STEPS
         solution = contrastive_divergence(sample, penalty, start, rng, sweeps, bool(options.persistent), steps)
         return Estimate(self, sample, solution, penalty)
+
+    def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
+        return without_formula(fitted, withheld)
 
 
 METHOD = Cd

@@ -13,7 +13,6 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.checks.coverage import Coverage, require_localizable, sparse_warning
-from lpsdsl.fitting.checks.reliability import likelihood_method
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.restarts import StartSearch
@@ -52,7 +51,7 @@ class HaloMethod(Minimising):
         warning = None
         if stray_mass > TOLERATED_MASS:
             cause = "however often its risk is widened, the fit still puts mass far from the data"
-            warning = sparse_warning(self.name, cause, _HARM, likelihood_method(sample) or "pl")
+            warning = sparse_warning(self, sample, cause, _HARM)
         return Estimate(self, sample, solution, penalty, halo, outcome.starts, warning, reached=outcome.reached)
 
     def _widened(
@@ -78,7 +77,7 @@ class HaloMethod(Minimising):
     def warning(self, fitted: Estimate) -> LpsdslWarning | None:
         coverage = Coverage.of(fitted.sample)
         if fitted.warning is None and coverage.space_share < 0.25 and (cause := coverage.against_halo):
-            return sparse_warning(self.name, cause, _HARM, likelihood_method(fitted.sample) or "pl")
+            return sparse_warning(self, fitted.sample, cause, _HARM)
         return fitted.warning
 
 

@@ -14,7 +14,7 @@ from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.fitting.checks.coverage import Coverage, require_localizable, sparse_warning
-from lpsdsl.fitting.checks.reliability import likelihood_method, squared_distance
+from lpsdsl.fitting.checks.reliability import squared_distance
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising, with_hidden_terms
 from lpsdsl.fitting.starts import independent_start
@@ -57,7 +57,7 @@ class Lps(Minimising):
 
     def warning(self, fitted: Estimate) -> LpsdslWarning | None:
         if cause := (not fitted.sample.is_long and Coverage.of(fitted.sample).against_lps) or measured_bias(fitted):
-            return sparse_warning(self.name, cause, "Its weights are biased", likelihood_method(fitted.sample) or "pl")
+            return sparse_warning(self, fitted.sample, cause, "Its weights are biased")
         return None
 
     def bias(self, warnings: Iterable[LpsdslWarning]) -> str | None:

@@ -16,7 +16,6 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.covariance.assessment import assess
 from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.methods import method_class
-from lpsdsl.fitting.methods.base import moves_per_row
 from lpsdsl.fitting.options import NAMES, FitOptions
 from lpsdsl.fitting.restarts import StartSearch
 from lpsdsl.fitting.starts import past_empty_cells, pl_start
@@ -100,6 +99,10 @@ def minimising(name: str, options: FitOptions) -> Minimising:
     if name not in able:
         raise FitError(f"method `{name}` has no risk function; {', '.join(able)} have")
     return able[name](options)
+
+
+def moves_per_row(kernels: Kernels) -> float:
+    return float((kernels.sizes[kernels.visible] - 1).sum())
 
 
 def terms_per_state(sample: Sample) -> float:

@@ -53,6 +53,9 @@ class Nodewise(Method):
         labels = some_of(fitted.sample.kernels.variables[v].label for v in rare)
         return LpsdslWarning("rare-state", f"A variable with a state in one row alone can have no edges: {labels}.")
 
+    def shortfall(self, fitted: Estimate) -> str:
+        return "Some of the regressions stopped short of a minimum. Use --select ebic."
+
     def prior_advice(self, prior: str) -> str:
         return f"{prior}, with --select ebic, since `{self.name}` takes none"
 
