@@ -108,7 +108,12 @@ def report_loose_hidden(basis: Basis, expansion: Expansion, tables: Sequence[Tot
     for group, members in loose.items():
         labels = some_of((f"`{variables[member].label}`" for member in members), 4)
         cause = f"no term ties the hidden {labels} to a visible variable, directly or through others"
-        log.include(Mistake(cause, variables[members[0]].span, f"add one, such as cross({visible}, {group})"))
+        partner = group
+        # Crossing the whole array would repeat the terms of its other members.
+        if len(members) < sum(variable.group == group for variable in variables):
+            indices = (variables[m].label.removeprefix(group).strip("_").replace("_", ", ") for m in members[:4])
+            partner = "{" + ", ".join(f"{group}[{index}]" for index in indices) + "}"
+        log.include(Mistake(cause, variables[members[0]].span, f"add one, such as cross({visible}, {partner})"))
 
 
 def report_missing_priors(

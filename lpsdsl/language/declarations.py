@@ -143,7 +143,8 @@ class _Reader:
             if not statement.sources:
                 if self._takes_the_rest:
                     cause = f"`{self._takes_the_rest}[*]` already takes all the remaining columns"
-                    raise rejection(cause, declarator, f'say which columns are meant: from "{name}*"')
+                    apart = "declare it in a statement of its own, and " * (len(statement.declarators) > 1)
+                    raise rejection(cause, declarator, f'{apart}say which columns are meant: from "{name}*"')
                 self._takes_the_rest = name
 
     def _members(

@@ -199,5 +199,6 @@ class Scope:
         when = ", ".join(f"{name} = {each[at]}" for name, each in numbers.items() if each is not None)
         extent = f"starts at {axis.start}" if value < axis.start else f"ends at {axis.stop - 1}"
         cause = f"index {value} is out of range{f' when {when}' if when else ''}: `{group.name}` {extent}"
-        mend = "narrow the loop, or add an `if`; the next site on a ring is i % N + 1" if when else None
+        following = {0: "(i + 1) % N", 1: "i % N + 1"}.get(axis.start, f"(i + 1 - {axis.start}) % N + {axis.start}")
+        mend = f"narrow the loop, or add an `if`; the next site on a ring is {following}" if when else None
         return rejection(cause, node, mend, on_data=bool(when) or (group.is_open and value > 0))

@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import Rejection, rejection
 from lpsdsl.language.scope import Scope
@@ -105,7 +104,7 @@ def compared(
                 raise rejection(cause, side or node, "give its terms small whole coefficients", on_data=True)
             totals[row] = total
         if side and operator in ("==", "!="):
-            _check_reached(totals, sums.which[long], numbers[long], side, scope)
+            _check_reached(totals, sums.which[long], numbers[long], node, side, scope)
         parts.append(_columns(sums, totals, sums.which[long], operator, numbers[long]).moved(long, count))
     return interleaved(parts)
 
@@ -125,18 +124,18 @@ def _not_a_total(sums: Sums, node: syntax.Comparison, scope: Scope) -> Rejection
 
 
 def _check_reached(
-    totals: dict[int, ScaledTotal], rows: Ints, numbers: Floats, side: syntax.Node, scope: Scope
+    totals: dict[int, ScaledTotal], rows: Ints, numbers: Floats, node: syntax.Node, side: syntax.Node, scope: Scope
 ) -> None:
     for row, number in dict.fromkeys(zip(rows.tolist(), numbers.tolist(), strict=True)):
         scaled = totals[row]
         if not scaled.total.reachable[scaled.compared("==", number)].any():
             values = [f"{value + 0.0:.12g}" for value in np.sort(scaled.values[scaled.total.reachable])]
-            mend = (
-                f"its values are {some_of(values) if len(values) <= 8 else ', '.join([*values[:3], '…', values[-1]])}"
-            )
+            mend = "its values are " + ", ".join(values if len(values) <= 8 else [*values[:3], "…", values[-1]])
             first = scope.variables[scaled.total.variables[0]]
-            if first.domain.kind == "spin" and abs(scaled.stride) == 2 and first.label != first.group:
-                mend += f"; to count the spins that are up, write sum({first.group}[i] == 1 for i in {first.group})"
+            if first.domain.kind == "spin" and abs(scaled.stride) == 2 and first.label != first.group and not first.lag:
+                taken = {*scope.names.declared, *map(syntax.literal, syntax.walk(node))}
+                i = next((letter for letter in "ijuvw" if letter not in taken), "site")
+                mend += f"; to count the spins that are up, write sum({first.group}[{i}] == 1 for {i} in {first.group})"
             raise rejection(f"`{scope.source.quote(side)}` is never {number:.15g}", side, mend, on_data=True)
 
 
