@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from lpsdsl.data.amounts import caveat_about_counts, judge_by_name
 from lpsdsl.data.cells import fold, shown
@@ -14,6 +14,7 @@ from lpsdsl.errors import some_of
 from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.patterns import MISSING, Patterns
 from lpsdsl.schema import Variable
+from lpsdsl.symbolic.names import quoted
 
 
 def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]:
@@ -26,10 +27,20 @@ def mistaken_columns(request: Request, columns: Sequence[int]) -> dict[int, str]
         if kind == "measurement" and not verdict.sure:
             name = fold(request.table.header.names[j])
             kind = "counts" if COUNTS.fullmatch(name) else "weights" if WEIGHTS.fullmatch(name) else kind
+        # A row in time is one occasion, which takes no --counts.
+        kind = "weights" if kind == "counts" and request.in_time else kind
         # Rows that keep their order get one answer each, so weights have nothing to do there.
         if kind == "counts" or (kind == "weights" and request.weights is None and request.compact):
             mistaken[j] = kind
     return mistaken
+
+
+def how_to_leave_out(request: Request, column: int) -> str:
+    """`except` serves only a `[*]` group, and needs the column's name."""
+    header = request.table.header
+    if column not in request.grouped:
+        return "take it out of the model" if header.named else "take it out of the model and the data"
+    return f"leave it out with `except {quoted(header.names[column])}`" if header.named else "take it out of the data"
 
 
 def remark_on_counts(request: Request, patterns: Patterns, remarks: Remarks) -> None:
@@ -59,24 +70,21 @@ def remark_on_unread(requests: Sequence[Request], remarks: Remarks) -> None:
             )
 
 
-def remark_on_taken(
-    request: Request, variables: Sequence[Variable], grouped: Collection[int], patterns: Patterns, remarks: Remarks
-) -> None:
-    """`grouped` are the positions of the variables that a `[*]` group took."""
+def remark_on_taken(request: Request, variables: Sequence[Variable], patterns: Patterns, remarks: Remarks) -> None:
     patterns = patterns.pilot
     observed = [i for i, variable in enumerate(variables) if variable.role != "hidden" and not variable.lag]
     if repeated := [request.table.header.names[j] for j, _ in request.table.header.repeated if j in request.columns]:
         remarks.note(f"columns that share a name are numbered: {some_of(map(shown, repeated), 4)}")
     pairs = zip(observed, request.columns, strict=True)
     columns = {i: column for i, column in pairs if variables[i].domain.kind not in ("spin", "binary")}
-    mistaken = mistaken_columns(request, [column for i, column in columns.items() if i in grouped])
+    mistaken = mistaken_columns(request, [column for column in columns.values() if column in request.grouped])
     for i, column in columns.items():
         variable = variables[i]
         name, levels = shown(variable.label), variable.domain.levels
         if totals := [level for level in levels if TOTAL.fullmatch(fold(level))]:
             message = f"column {name} has the level {shown(totals[0])}. If that row sums the others, delete it."
             remarks.warn("total-row", message)
-        if i not in grouped:
+        if column not in request.grouped:
             continue
         values = len(patterns.rows.reals.get(i, levels))
         by_name = IDENTIFIER.fullmatch(fold(variable.label)) and values > 2
@@ -89,7 +97,7 @@ def remark_on_taken(
             remarks.warn(
                 "identifier-column",
                 f"`{variable.group}[*]` takes the column {name}, which looks like an identifier "
-                f"({values:,} different values). Leave it out with `except`.",
+                f"({values:,} different values). If it is one, {how_to_leave_out(request, column)}.",
             )
     largest = int(patterns.counts.argmax())
     unlabelled = (patterns.rows.states[largest, observed] == MISSING).all()

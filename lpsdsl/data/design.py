@@ -39,11 +39,12 @@ def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remark
     strata, clusters = (_names(drawn.block, request, role) for role in ("strata", "cluster"))
     stratum, cluster = _numbered(groups, request, strata, clusters)[weighed].T
     present, stratum = np.unique(stratum, return_inverse=True)
-    sizes = _sizes(drawn, request, strata, clusters)[present]
+    all_sizes = _sizes(drawn, request, strata, clusters)
+    sizes, names_recur = all_sizes[present], "cluster" in request.groups and int(all_sizes.sum()) > len(clusters)
     population = _population(groups, weighed, stratum, sizes, [strata[s] for s in present], requests)
     if request.replicates:
         sizes = sizes.clip(min=2)
-    _refuse_lone_clusters([strata[s] for s in present[sizes <= 1]], request)
+    _refuse_lone_clusters([strata[s] for s in present[sizes <= 1]], request, names_recur)
 
     first, pattern = distinct_rows(rows.states[weighed])
     cluster = np.unique(stratum * len(clusters) + cluster, return_inverse=True)[1]
@@ -151,15 +152,20 @@ def _population(
     return population
 
 
-def _refuse_lone_clusters(strata: list[str], request: Request) -> None:
+def _refuse_lone_clusters(strata: list[str], request: Request, names_recur: bool) -> None:
+    """Where clusters' `names_recur` in several strata, only the strata keep those clusters apart."""
     unit = "cluster" if "cluster" in request.groups else "row"
     if strata and "strata" not in request.groups:
         raise DataError(f"{request.table.name} has only one {unit}, and sampling error needs two or more to compare")
     if strata:
         which = f"strata {some_of(map(shown, strata))} have" if strata[1:] else f"stratum {shown(strata[0])} has"
+        summed, also = (", adding up their --fpc", " and --fpc") if "fpc" in request.groups else ("", "")
         raise DataError(
             f"{request.table.name}: the {which} only one {unit}, and sampling error needs two or more to compare\n"
-            "  merge it with a similar stratum in the data, or leave out --strata, which tends to widen the errors"
+            f"  merge it with a similar stratum in the data{summed}, or leave out --strata{also}, which tends to "
+            "widen the errors"
+            + "\n  first give each cluster a name of its own, since several strata use the same names"
+            * names_recur
         )
 
 

@@ -31,6 +31,10 @@ class BadCell(Exception):
         self.mend = mend
 
 
+class WrongDomain(BadCell):
+    """The whole column does not suit its domain, so one more mend is to leave it out."""
+
+
 def read_numbers(
     legend: Legend, missing: Collection[Key], separator: str | None, name: str, remarks: Remarks
 ) -> dict[int, float]:

@@ -24,7 +24,7 @@ from lpsdsl.data.sources.spreadsheets import SheetTable
 from lpsdsl.data.sources.text.layout import Hints
 from lpsdsl.data.sources.text.table import TextTable
 from lpsdsl.data.table import Table, counts_up
-from lpsdsl.data.time.spikes import binned_lists, binned_table
+from lpsdsl.data.time.spikes import binned_lists, binned_tables
 from lpsdsl.errors import DataError
 from lpsdsl.read_options import ReadOptions
 
@@ -42,14 +42,14 @@ _UNREADABLE = {
 def open_tables(source: Any, options: ReadOptions, expected: Iterable[str] = ()) -> list[Table]:
     """`expected` names the columns that the model asks for, which helps to find a header."""
     tables = _tables(source, options, expected if options.bin is None else ())
-    if options.bin is not None:
-        tables = [table if table.time else binned_table(table, options.bin, list(expected)) for table in tables]
     if options.array is not None and not any(", array " in table.name for table in tables):
         raise DataError(f"--array is for .mat, HDF5 and .npz files, and {tables[0].name} is not one")
     if options.axes is not None and not any(isinstance(table, AxesTable) for table in tables):
         raise DataError(f"--axes is for arrays that are not spike times, and {tables[0].name} is not one")
     if options.sheet is not None and not any(isinstance(table, SheetTable) for table in tables):
         raise DataError(f"--sheet is for spreadsheets, and {tables[0].name} is not one")
+    if options.bin is not None and not all(table.time for table in tables):
+        tables = binned_tables(tables, options.bin, list(expected))
     check_alignments(tables, options)
     return split_tables(tables, options.split, list(expected), MISSING_KEYS | set(map(key, na_texts(options))))
 

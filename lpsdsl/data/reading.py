@@ -86,11 +86,9 @@ def read_data(
     bound = resolve(first.table, declarations, first.reserved, reader.remarks)
     families = [place for place, bindings in enumerate(bound) for _ in bindings]
     bindings = [(replace(variable, time=time) if time else variable, j) for each in bound for variable, j in each]
-    dataset = reader.dataset(bindings, families, mapper)
-    grouped = {i for i, place in enumerate(families) if declarations[place].open_group}
-    if not isinstance(first.table, AlignmentTable):
-        remark_on_taken(reader.requests[0], dataset.variables, grouped, dataset.patterns, reader.remarks)
-    return replace(dataset, notes=tuple(reader.remarks.notes), warnings=tuple(reader.remarks.warnings))
+    groups = (each for each, declaration in zip(bound, declarations, strict=True) if declaration.open_group)
+    reader.requests[0] = replace(first, grouped=frozenset(j for each in groups for _, j in each if j is not None))
+    return reader.dataset(bindings, families, mapper)
 
 
 def reread_data(
@@ -174,10 +172,7 @@ def count_columns(
 ) -> Dataset:
     """The patterns of tables that are open already, in columns chosen by position in the first."""
     bindings = list(zip(variables, columns, strict=True))
-    reader = _Reader(tables, options, time=variables[0].time)
-    dataset = reader.dataset(bindings, _families(variables), map)
-    remark_on_taken(reader.requests[0], dataset.variables, (), dataset.patterns, reader.remarks)
-    return replace(dataset, notes=tuple(reader.remarks.notes), warnings=tuple(reader.remarks.warnings))
+    return _Reader(tables, options, time=variables[0].time).dataset(bindings, _families(variables), map)
 
 
 def _reader_for(source: object, variables: Sequence[Variable], options: ReadOptions) -> tuple[_Reader, list[Variable]]:
@@ -240,8 +235,9 @@ class _Reader:
         if not len(patterns):
             raise DataError(f"every count in {self._names()} is 0")
         remark_on_counts(self.requests[0], patterns, self.remarks)
-        remarks = tuple(self.remarks.notes), tuple(self.remarks.warnings)
-        return Dataset(variables, patterns, *remarks, origin=origin)
+        if self._is_first_reading and not isinstance(first.table, AlignmentTable):
+            remark_on_taken(self.requests[0], variables, patterns, self.remarks)
+        return Dataset(variables, patterns, tuple(self.remarks.notes), tuple(self.remarks.warnings), origin=origin)
 
     def in_time(self, read: Sequence[Variable], rows: Rows) -> tuple[tuple[Variable, ...], Rows, Series]:
         variables = self.lagging(read)

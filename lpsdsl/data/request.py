@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shlex
+import subprocess
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,7 +19,7 @@ from lpsdsl.data.columns import Binding, Names
 from lpsdsl.data.replicates import variance_scale
 from lpsdsl.data.sources.memory import encode_column, is_column
 from lpsdsl.data.table import Table
-from lpsdsl.errors import DataError
+from lpsdsl.errors import DataError, printable
 from lpsdsl.read_options import ReadOptions, split_assignment
 from lpsdsl.schema import Time
 
@@ -60,6 +63,7 @@ class Request:
     groups: Mapping[str, int | Column | None] = field(default_factory=dict)
     where: tuple[tuple[int, tuple[str, ...]], ...] = ()
     unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
+    grouped: frozenset[int] = frozenset()  # the columns that a `[*]` group took
     compact: bool = True
     # Of rows in their order, about so many are enough. The legends are still those of all.
     enough: int | None = None
@@ -155,7 +159,7 @@ def _base_request(table: Table, options: ReadOptions) -> Request:
         return None if given is None else checked(option, given)
 
     counts, weights = column_or_values("counts", _amounts), column_or_values("weights", _amounts)
-    if isinstance(counts, int) and counts is weights:
+    if isinstance(counts, int) and isinstance(weights, int) and counts == weights:
         raise DataError("--counts and --weights name the same column; a column holds one or the other")
     groups = {
         role: column
@@ -173,7 +177,8 @@ def _with_replicates(request: Request, names: Names, pattern: object, method: st
     if not isinstance(pattern, str) or request.weights is None:
         raise DataError('replicates take both --weights COLUMN and --replicate-weights with a pattern, such as "rw*"')
     if request.groups:
-        raise DataError(f"replicate weights already hold the design; leave out --{next(iter(request.groups))}")
+        flags = " and ".join(f"--{option}" for option in request.groups)
+        raise DataError(f"replicate weights already hold the design; leave out {flags}")
     columns = tuple(j for j in names.matching(pattern) if j not in request.reserved)
     if len(columns) < 2:
         raise names.absent([pattern], None, " for two or more replicate weights")
@@ -235,6 +240,15 @@ def na_texts(options: ReadOptions) -> list[str]:
     if isinstance(options.na, Mapping):
         return [f"{name}={text}" for name, values in options.na.items() for text in texts_of(values)]
     return [] if options.na is None else list(texts_of(options.na))
+
+
+def typed(word: str) -> str:
+    """As it is typed in a command. Plain double quotes mean the same in sh, cmd and PowerShell."""
+    if re.fullmatch(r"[\w./:=+-]+", word):
+        return word
+    if not re.search(r'["$`\\!%]', word):
+        return printable(f'"{word}"')
+    return printable(subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word))
 
 
 def texts_of(given: object) -> tuple[str, ...]:

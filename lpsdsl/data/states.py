@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data.advice import mistaken_columns
+from lpsdsl.data.advice import how_to_leave_out, mistaken_columns
 from lpsdsl.data.blocks import Legend, NumberLegend, recode
 from lpsdsl.data.cells import Cell, Labelled, Marked, fold, key, shown, tidy
 from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.data.columns import declared_at
 from lpsdsl.data.counting import CountedRows
-from lpsdsl.data.numbers import BadCell, read_numbers
+from lpsdsl.data.numbers import BadCell, WrongDomain, read_numbers
 from lpsdsl.data.places import describe
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
@@ -126,12 +126,15 @@ class StateReader:
     def _error(self, j: int, bad: BadCell) -> DataError:
         columns = [(request, request.columns[j]) for request in self.requests]
         first, column = columns[0]
-        name = first.table.header.names[column]
-        if kind := mistaken_columns(first, [column]).get(column):
-            bad.mend = f"if the column holds {kind}, name it with --{kind}; otherwise {shown('except ' + quoted(name))}"
-        elif IDENTIFIER.fullmatch(fold(name)):
-            bad.mend = f"the column looks like an identifier; leave it out with {shown('except ' + quoted(name))}"
-        return DataError(describe(bad, columns, declared_at(self.variables[self.read[j]].span)))
+        span, leave_out = self.variables[self.read[j]].span, how_to_leave_out(first, column)
+        # A column that the model names is meant as a variable, whatever it is called.
+        if column in first.grouped and (kind := mistaken_columns(first, [column]).get(column)):
+            bad.mend = f"if the column holds {kind}, name it with --{kind}; otherwise {leave_out}"
+        elif column in first.grouped and IDENTIFIER.fullmatch(fold(first.table.header.names[column])):
+            bad.mend = f"the column looks like an identifier; {leave_out}"
+        elif isinstance(bad, WrongDomain) and span:
+            bad.mend = f"{bad.mend}, or {leave_out}"
+        return DataError(describe(bad, columns, declared_at(span)))
 
     def _share_spellings(self, codings: list[Coding], families: Sequence[object]) -> None:
         members = defaultdict(list)

@@ -164,5 +164,5 @@ def check_width(name: str, width: int) -> None:
         raise DataError(
             f"{name} has {width:,} columns, and the limit is {MAX_COLUMNS:,}\n"
             "  each variable is a column and each observation a row: is the table transposed?\n"
-            "  for an array, add --axes columns,rows"
+            "  for a dense array, add --axes columns,rows"
         )

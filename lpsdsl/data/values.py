@@ -32,7 +32,7 @@ from lpsdsl.data.cells import (
     shown,
     tidy,
 )
-from lpsdsl.data.numbers import BadCell
+from lpsdsl.data.numbers import BadCell, WrongDomain
 from lpsdsl.errors import did_you_mean, some_of
 from lpsdsl.patterns import MISSING
 from lpsdsl.schema import MAX_LEVELS, Domain
@@ -71,8 +71,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
         return Coding(dict.fromkeys(legend, MISSING) | by_code, domain, tuple(map(tidy, spelling)))
     met = {key(cell): tidy(cell) for cell in sorted(cells.values())}
     if stray := [cell for cell in cells.values() if key(cell) not in TWO_STATES]:
-        problem = f"is not a {domain.kind} value; expected 0/1, -1/+1, no/yes, n/y, false/true or f/t"
-        raise BadCell(stray, problem, _two_state_mend(domain, met))
+        raise _not_two_states(stray, domain, met)
     if Decimal(0) in met and Decimal(-1) in met:
         raise BadCell(
             [cell for cell in cells.values() if key(cell) == -1],
@@ -96,18 +95,17 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
     return Coding(states, domain, (low, high), caveat)
 
 
-def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
+def _not_two_states(stray: Collection[Cell], domain: Domain, met: Mapping[Key, str]) -> BadCell:
+    problem = f"is not a {domain.kind} value; expected 0/1, -1/+1, no/yes, n/y, false/true or f/t"
     values = [met[each] for each in _in_order(met)]
-    good = sum(each in TWO_STATES for each in met)
+    good, held = sum(each in TWO_STATES for each in met), f"the column holds {_listed(values)}"
     if len(values) == 2 or met.keys() == {Decimal(2)}:
         low, high = values if len(values) == 2 else ("1", "2")
-        return (
-            f"the column holds {_listed(values)}: say which is low and which is high, "
-            f"as in {shown(f'{domain.kind} {{{spelled(low)}, {spelled(high)}}}', 200)}"
-        )
+        example = shown(f"{domain.kind} {{{spelled(low)}, {spelled(high)}}}", 200)
+        return BadCell(stray, problem, f"{held}: say which is low and which is high, as in {example}")
     if len(values) - good <= 2 <= good:
-        return f"the column holds {_listed(values)}; if a value marks a missing cell, name it with --na or `missing`"
-    return f"the column holds {_listed(values)}; declare it with another domain, or leave it out with `except`"
+        return BadCell(stray, problem, f"{held}; if a value marks a missing cell, name it with --na or `missing`")
+    return WrongDomain(stray, problem, f"{held}; declare it with another domain")
 
 
 def _reading(legend: Legend, domain: Domain, missing: Collection[Key], by_code: bool) -> dict[int, int]:
@@ -229,10 +227,10 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
 
 
 def too_many_levels(legend: Legend) -> BadCell:
-    return BadCell(
+    return WrongDomain(
         legend.values(),
         f"is one of more than {MAX_LEVELS:,} different values in the column, which is the limit for levels",
-        "leave out an identifier or free text with `except`; a measurement can be `given … : real`",
+        "declare a measurement as `given … : real`",
     )
 
 

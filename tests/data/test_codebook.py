@@ -286,5 +286,6 @@ def test_lists_of_edges_are_read_as_data_is(tmp_path, text):
 def test_one_stray_value_among_scores_is_named_and_the_advice_restores_the_scale(stray):
     frame = SCORES.astype(str).assign(a=SCORES["a"].astype(str).mask(GONE, stray))
     (warning,) = starter_model(csv(frame)).warnings
-    advised = read(f"visible a : {warning.message.split('write `')[1].partition('`')[0]}", csv(frame))
-    assert counted(advised) == counted(read("visible a : 1..5", csv(SCORES.assign(a=SCORES["a"].mask(GONE)))))
+    option = shlex.split(warning.message.partition("--na ")[2].partition(";")[0])
+    advised, clean = starter_model(csv(frame), ReadOptions(na=option)), csv(SCORES.assign(a=SCORES["a"].mask(GONE)))
+    assert not advised.warnings and advised.reading == starter_model(clean).reading

@@ -23,13 +23,12 @@ from lpsdsl.data.cells import (
     shown,
     tidy,
 )
-from lpsdsl.data.request import Request
+from lpsdsl.data.request import Request, typed
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.starter.domains import non_answers, propose, scores, tick_box, whole_numbers
 from lpsdsl.data.values import discover_levels, is_code_among_codes
 from lpsdsl.data.words import is_non_answer
 from lpsdsl.schema import Domain
-from lpsdsl.symbolic.names import spelled
 
 EMPTY = "is empty"
 _SPELLINGS_KEPT = 200
@@ -98,7 +97,8 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
     if coding.caveat and len(levels) == len(kept):
         finding = replace(finding, caveat=f"{coding.caveat[1]}.")
     if has_na:
-        caveat = f"has `NA` among other two-letter codes, so it is a level. If it is none, add --na {name}=NA to init."
+        option = f"--na {typed(f'{name}=NA')}"
+        caveat = f"has `NA` among other two-letter codes, so it is a level. If it is none, add {option} to init."
         finding = replace(finding, caveat=caveat)
     if len(levels) > 1:
         proposal = propose(name, levels, kept, request.table.level_order(column))
@@ -108,7 +108,11 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
         lone = Domain("binary") if key(levels[0]) in (0, 1) else Domain("categorical", levels)
         finding = replace(finding, missing=_spelt([*sure, *guessed]))
         return replace(finding, domain=lone, objection="never varies")
-    if proposal.domain.kind == "categorical" and not proposal.remark and (caveat_of_scale := _stray_value(levels)):
+    if (
+        proposal.domain.kind == "categorical"
+        and not proposal.remark
+        and (caveat_of_scale := _stray_value(name, levels))
+    ):
         finding = replace(finding, caveat=caveat_of_scale)
     # New data may have a labelled non-answer that these rows lack.
     unused = [label for label in labels_of(present[:1]).values() if is_non_answer(label)]
@@ -116,14 +120,14 @@ def _finding(request: Request, column: int, cells: Collection[Cell], most: int) 
     return replace(finding, domain=proposal.domain, remark=proposal.remark)
 
 
-def _stray_value(levels: Sequence[str]) -> str | None:
+def _stray_value(name: str, levels: Sequence[str]) -> str | None:
     """One value that keeps a run of whole numbers from being read as scores."""
     for stray in levels:
         run = whole_numbers([level for level in levels if level != stray]) or []
         if len(run) > 2 and run[-1] - run[0] < len(run) and not _is_near(stray, run):
             return (
                 f"has {shown(stray)} beside the numbers {run[0]} to {run[-1]}, so its values were read as "
-                f"unordered. If that is no answer, write `{run[0]}..{run[-1]} missing {spelled(stray)}`; if it is "
+                f"unordered. If that is no answer, run init again with --na {typed(f'{name}={stray}')}; if it is "
                 "a slip or a row of totals, mend the file."
             )
     return None

@@ -19,13 +19,13 @@ from lpsdsl.data.cells import is_number, shown
 from lpsdsl.data.columns import Names
 from lpsdsl.data.opening import open_tables
 from lpsdsl.data.reading import Dataset, count_columns
-from lpsdsl.data.request import Request, base_requests, continues, na_texts, where_texts
+from lpsdsl.data.request import Request, base_requests, continues, na_texts, typed, where_texts
 from lpsdsl.data.row_filter import nothing_selected
 from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import EMPTY, Finding, survey
 from lpsdsl.data.starter.refusals import refuse_summaries
 from lpsdsl.data.starter.relations import listing_columns, with_relations
-from lpsdsl.data.starter.roles import Roles, find_repeated_units, find_replicates, find_roles, typed
+from lpsdsl.data.starter.roles import Roles, find_repeated_units, find_replicates, find_roles
 from lpsdsl.data.starter.statements import comment, declare, time_text
 from lpsdsl.data.starter.terms import lag_hint, terms
 from lpsdsl.data.table import Table
@@ -167,7 +167,7 @@ def _guesses(findings: Sequence[Finding]) -> list[str]:
     guesses = [
         f"{value if is_number(value) else shown(value)} stands apart from the other values of "
         f"{some_of(map(shown, names), 4)}, so it was taken for no answer. If it is one, move it from `missing` to "
-        "the domain."
+        "the domain, and add it to any loop over the scores."
         for value, names in holders.items()
     ]
     alike = defaultdict(list)

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import re
-import shlex
-import subprocess
 from collections import defaultdict
 from dataclasses import dataclass, field
 
@@ -16,10 +13,10 @@ from lpsdsl.data import column_names as named
 from lpsdsl.data.amounts import MOST_LEVELS, ColumnVerdict, Shape, is_labelled_as
 from lpsdsl.data.cells import fold, shown
 from lpsdsl.data.replicates import likely_method
-from lpsdsl.data.request import Request
+from lpsdsl.data.request import Request, typed
 from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import Finding
-from lpsdsl.errors import printable, some_of
+from lpsdsl.errors import some_of
 from lpsdsl.schema import Time
 
 _FEWEST_UNITS, _FEWEST_REPLICATES = 10, 8
@@ -172,10 +169,13 @@ def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> Non
             occasions = [k for k in occasions if k != clock]
             if len(sizes) < _FEWEST_UNITS:
                 return
-        if len(sizes) < _FEWEST_UNITS or excerpt.holds(j, excerpt.missing).any():
+        if (has_gaps := excerpt.holds(j, excerpt.missing).any()) or len(sizes) < _FEWEST_UNITS:
+            mend = (
+                f"{'fill in its missing cells and ' if has_gaps else ''}run init again with --cluster {typed(names[j])}"
+            )
             roles.caveats.append(
                 f"Several rows share each {shown(names[j])}. If they are not independent, as with repeated measures, "
-                f"run init again with --cluster {typed(names[j])}; without it the errors come out too small."
+                f"{mend}; without it the errors come out too small."
             )
             return
         roles.options["cluster"] = names[j]
@@ -197,12 +197,3 @@ def _numbers_the_rows(excerpt: Excerpt, unit: int, sizes: Ints, column: int) -> 
         return False
     shares = np.bincount(excerpt.values(column)) / excerpt.rows
     return float(sizes @ (sizes - 1) / 2 * (shares @ shares)) > 15 and excerpt.distinct(unit, column) == excerpt.rows
-
-
-def typed(word: str) -> str:
-    """As it is typed in a command. Plain double quotes mean the same in sh, cmd and PowerShell."""
-    if re.fullmatch(r"[\w./:=+-]+", word):
-        return word
-    if not re.search(r'["$`\\!%]', word):
-        return printable(f'"{word}"')
-    return printable(subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word))

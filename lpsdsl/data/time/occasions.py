@@ -18,6 +18,7 @@ from lpsdsl.data.time.clock import DAY, read_times
 from lpsdsl.errors import DataError
 from lpsdsl.patterns import Series
 from lpsdsl.schema import MAX_LAG
+from lpsdsl.symbolic.names import quoted, spelled
 
 # A difference counts as a whole number of steps if it is this near to one. Clocks round, and beeps come late.
 _SLACK = 0.1
@@ -122,10 +123,13 @@ def _in_steps(keys: Keys, unit: Ints, times: Floats, dated: bool, step: float | 
     steps = np.rint(differences / step)
     irregular = within & ((np.abs(differences / step - steps) > _SLACK) | (steps == 0))
     if spaced and irregular.sum() > _MOST_IRREGULAR * within.sum():
+        units = ", ".join(spelled(keys.name(key)) for key in range(len(keys.requests[0].units)))
+        statement = f"time by {units}" if units else "time"
         raise DataError(
             f"{keys.place(order[irregular.argmax() + 1])}: the times in {shown(keys.name(-1))} are not evenly spaced, "
             "so a lag has no one length\n"
-            "  name a column that numbers the occasions, or take the rows in the file's order: time by person"
+            f"  name a column that numbers the occasions, or take the rows in the file's order with `{statement}`; "
+            f"a [*] group then needs `except {quoted(keys.name(-1))}`"
         )
     # An uneven gap becomes one that no lag can cross. A unit's first time keeps its place among the others'.
     elapsed = np.cumsum(np.append(0, np.where(irregular, MAX_LAG + 1, np.minimum(steps, MAX_LAG + 1)) * within))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data.blocks import Legend, Pile, lookup_table, recode
+from lpsdsl.data.blocks import Pile, lookup_table
 from lpsdsl.data.cells import MISSING_KEYS, fold, is_among, is_number, key, plain, shown, tidy
 from lpsdsl.data.column_names import TOTAL
 from lpsdsl.data.numbers import BadCell, read_numbers
@@ -42,8 +42,26 @@ def binned_lists(name: str, trains: Iterable[Any], width: Any) -> Table:
     return _binned(name, Header.unnamed(len(times)), units, np.concatenate([np.zeros(0), *times]), width, Remarks())
 
 
-def binned_table(table: Table, width: Any, expected: Sequence[str]) -> Table:
-    """From a unit and a time in each row. A unit that the model has `expected` may never fire."""
+def binned_tables(tables: Sequence[Table], width: Any, expected: Sequence[str]) -> list[Table]:
+    """From a unit and a time in each row. A unit of another table, or one that the model has `expected`, may be silent.
+
+    Numbered units are called unit1, unit2, …, and come in the order of their numbers.
+    """
+    spikes = list(map(_spikes, tables))
+    texts = {text for _, legend, _ in spikes for text in legend.values()}
+    ordered = sorted(texts, key=lambda text: (0, key(text)) if is_number(text) else (len(text), text))
+    names = [f"unit{text}" if is_number(text) else text for text in ordered]
+    if set(names) & set(expected):
+        names += sorted(name for name in set(expected) - set(names) if "*" not in name)
+    binned, header, place = [], Header(tuple(names)), {text: j for j, text in enumerate(ordered)}
+    for table, (codes, legend, times) in zip(tables, spikes, strict=True):
+        units = lookup_table(legend, [place[text] for text in legend.values()], np.int32)[codes]
+        binned.append(_binned(table.name, header, units, times, width, Remarks(warnings=table.remarks.warnings)))
+    return binned
+
+
+def _spikes(table: Table) -> tuple[Ints, dict[int, str], Floats]:
+    """The code of each spike's unit, the unit of each code, and each spike's time."""
     columns, pile = _unit_and_time(table), Pile(2)
     table.amounts = frozenset(columns[1:])
     for block, _ in table.blocks(columns):
@@ -64,11 +82,7 @@ def binned_table(table: Table, width: Any, expected: Sequence[str]) -> Table:
     except BadCell as bad_cell:
         raise DataError(describe(bad_cell, [(request, columns[at_fault])])) from None
     times = lookup_table(numbers, list(numbers.values()))[block.codes[:, 1]]
-    names, place = _unit_names(block.legends[0])
-    if set(names) & set(expected):
-        names += sorted(name for name in set(expected) - set(names) if "*" not in name)
-    units = recode(block.codes[:, :1], [place])[:, 0]
-    return _binned(table.name, Header(tuple(names)), units, times, width, Remarks(warnings=table.remarks.warnings))
+    return block.codes[:, 0], {code: plain(tidy(cell or "")) for code, cell in block.legends[0].items()}, times
 
 
 def _unit_and_time(table: Table) -> list[int]:
@@ -78,9 +92,8 @@ def _unit_and_time(table: Table) -> list[int]:
     times = [j for j in columns if header.named and _TIME.fullmatch(fold(header.names[j]))]
     units = [j for j in columns if header.named and _UNIT.fullmatch(fold(header.names[j])) and j not in times]
     if trials := [header.names[j] for j in columns if re.search("trial|session|repeat", fold(header.names[j]))]:
-        raise DataError(
-            f"--bin takes one clock, but {table.name} has the column {shown(trials[0])}; save a file for each"
-        )
+        cause = f"--bin takes one clock, but {table.name} has the column {shown(trials[0])}"
+        raise DataError(f"{cause}; save a file for each of its values, without that column")
     if len(units) == len(times) == 1:
         return units + times
     if len(columns) != 2:
@@ -92,16 +105,6 @@ def _unit_and_time(table: Table) -> list[int]:
         )
     distinct = [len(set(cells)) for cells in table.top(columns)]
     return columns if distinct[0] <= distinct[1] else columns[::-1]
-
-
-def _unit_names(legend: Legend) -> tuple[list[str], dict[int, int]]:
-    """Numbered units are called unit1, unit2, …, and come in the order of their numbers."""
-    texts = {code: plain(tidy(cell or "")) for code, cell in legend.items()}
-    ordered = sorted(set(texts.values()), key=lambda text: (0, key(text)) if is_number(text) else (len(text), text))
-    place = {text: j for j, text in enumerate(ordered)}
-    return [f"unit{text}" if is_number(text) else text for text in ordered], {
-        code: place[text] for code, text in texts.items()
-    }
 
 
 def _binned(name: str, header: Header, units: Ints, times: Floats, width: Any, remarks: Remarks) -> Table:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from lpsdsl.data.cells import TWO_STATES, Key, fold, is_number, key, shown, tidy
 from lpsdsl.data.sources.text.records import NO_SEPARATOR, WHITESPACE, filled_width, split_records
-from lpsdsl.data.sources.text.separators import asked_separator, guess_separator, separator_name
+from lpsdsl.data.sources.text.separators import ONE_COLUMN, asked_separator, guess_separator, separator_name
 from lpsdsl.data.table import Header, Remarks, check_width, counts_up, named_header
 from lpsdsl.errors import DataError
 
@@ -79,7 +79,7 @@ def ragged(name: str, line: int, cells: Sequence[str], width: int, separator: st
     return DataError(
         f"{name}, line {line}: {len(cells)} {unit}{'s' * (len(cells) != 1)}, but the table has {width}: "
         + shown(separator.join(cells), 80)
-        + (f"\n  {mend}" if separator.isprintable() and separator else "")
+        + (f"\n  {mend}" if separator not in (NO_SEPARATOR, ONE_COLUMN) else "")
     )
 
 
