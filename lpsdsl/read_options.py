@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -54,9 +54,14 @@ class ReadOptions:
     ignore_gaps: bool | None = _option(bool, None, "Alignments: a gap is neither predicted nor a predictor.")
 
     @property
+    def given(self) -> list[str]:
+        """The names of the options that are set."""
+        values = vars(self).items()
+        return [name for name, v in values if (bool(v) if isinstance(v, tuple | list | dict) else v is not None)]
+
+    @property
     def any_given(self) -> bool:
-        values = (getattr(self, option.name) for option in fields(self))
-        return any(bool(value) if isinstance(value, tuple | list | dict) else value is not None for value in values)
+        return bool(self.given)
 
 
 def split_assignment(text: str, is_name: Callable[[str], object]) -> tuple[str, str] | None:

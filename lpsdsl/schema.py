@@ -37,9 +37,14 @@ class Domain:
     has_reference: bool = True
 
     @property
+    def is_two_state(self) -> bool:
+        """Whether it is `spin` or `binary`, and so has a low and a high state."""
+        return self.kind in ("spin", "binary")
+
+    @property
     def size(self) -> int:
         """The number of states; 0 for `real`."""
-        return 2 if self.kind in ("spin", "binary") else len(self.levels)
+        return 2 if self.is_two_state else len(self.levels)
 
     @property
     def values(self) -> tuple[int, ...]:
@@ -106,6 +111,11 @@ class Variable:
     lag: Lag | None = None
 
     @property
+    def column_name(self) -> str:
+        """What a table calls this variable, also if it reads no column."""
+        return self.column or self.label
+
+    @property
     def ignores_gaps(self) -> bool:
         return self.site is not None and self.site.gaps_ignored
 
@@ -136,6 +146,11 @@ class Declaration:
     # A row in which one of these columns has its value, and which ticks none of these boxes, did not answer them.
     missing_if: tuple[tuple[str, str], ...] = ()
     time: Time | None = None
+
+    def member(self, label: str, group: str, span: Span | None) -> Variable:
+        """A variable of this statement, which reads the column that is called by its label."""
+        column = None if self.role == "hidden" else label
+        return Variable(label, group, self.role, self.domain, column, (), span, None, self.missing, self.missing_if)
 
 
 def with_role(variables: Sequence[Variable], *roles: Role) -> Ints:

@@ -76,7 +76,7 @@ def remark_on_taken(request: Request, variables: Sequence[Variable], patterns: P
     if repeated := [request.table.header.names[j] for j, _ in request.table.header.repeated if j in request.columns]:
         remarks.note(f"columns that share a name are numbered: {some_of(map(shown, repeated), 4)}")
     pairs = zip(observed, request.columns, strict=True)
-    columns = {i: column for i, column in pairs if variables[i].domain.kind not in ("spin", "binary")}
+    columns = {i: column for i, column in pairs if not variables[i].domain.is_two_state}
     mistaken = mistaken_columns(request, [column for column in columns.values() if column in request.grouped])
     for i, column in columns.items():
         variable = variables[i]

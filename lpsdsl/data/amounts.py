@@ -80,7 +80,7 @@ class Shape:
         if len(legend) < 0.8 * len(present):
             return []
         try:
-            return list(read_numbers(legend, MISSING_KEYS, self.table.header.separator, "", Remarks()).values())
+            return read_numbers(legend, MISSING_KEYS, self.table.header.separator, "", Remarks()).tolist()
         except BadCell:
             # Whether 1.234 is whole is for the reading proper to ask; here it must only count as a number.
             return [float(re.sub("[^0-9]", "", code_of(cell))[:15] or 0) for cell in legend.values()]

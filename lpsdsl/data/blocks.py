@@ -63,10 +63,8 @@ class Block:
     def with_cell(self, rows: Flags, columns: Sequence[int], cell: Cell) -> Block:
         """This block with `cell` in those rows of those columns."""
         code = 1 + max(max(self.legends[j], default=0) for j in columns)
-        codes, legends = (
-            self.codes.astype(np.promote_types(self.codes.dtype, state_dtype(code + 1))),
-            list(self.legends),
-        )
+        codes = self.codes.astype(np.promote_types(self.codes.dtype, state_dtype(code + 1)))
+        legends = list(self.legends)
         for j in columns:
             codes[rows, j] = code
             legends[j] = {used: legends[j].get(used, cell) for used in np.unique(codes[:, j]).tolist()}
@@ -76,6 +74,14 @@ class Block:
         """This block with other cells in the place of those in `names`."""
         legends = [{code: names.get(cell, cell) for code, cell in legend.items()} for legend in self.legends]
         return Block(self.codes, legends)
+
+    def column(self, j: int) -> Column:
+        return self.codes[:, j], self.legends[j]
+
+    def cells(self, rows: int | None = None) -> list[list[Cell]]:
+        """Those of each column, or of its first rows."""
+        pairs = zip(self.legends, self.codes[:rows].T.tolist(), strict=True)
+        return [[legend[code] for code in codes] for legend, codes in pairs]
 
     def first_columns(self, count: int) -> Block:
         return Block(self.codes[:, :count], self.legends[:count])
@@ -222,7 +228,7 @@ def encode_array(column: NDArray[Any]) -> Column:
     if column.dtype.kind not in "biufmM":
         return encode_values(column.tolist())
     if column.dtype.kind not in "mM" and (block := encode_whole_numbers(column[:, None])) is not None:
-        return block.codes[:, 0], block.legends[0]
+        return block.column(0)
     values, codes = np.unique(column, return_inverse=True)
     if values.dtype == np.float64 or values.dtype.kind in "iu":
         return codes, NumberLegend(values)

@@ -104,7 +104,7 @@ def resolve(
 
 
 def _bind(declaration: Declaration, names: Names, claimed: set[int], remarks: Remarks) -> list[Binding]:
-    members, span = _members(declaration), declaration.span
+    members, span = list(declaration.members), declaration.span
     if declaration.role == "hidden":
         return [(member, None) for member in members]
     if declaration.open_group is None and not declaration.sources:
@@ -113,7 +113,7 @@ def _bind(declaration: Declaration, names: Names, claimed: set[int], remarks: Re
     if declaration.open_group is not None:
         if not columns:
             raise _error(f"{names.table.name} has no column left for `{declaration.open_group}[*]`", span)
-        members = [_member(declaration, names.names[j]) for j in columns]
+        members = [declaration.member(names.names[j], declaration.open_group, span) for j in columns]
     elif len(columns) != len(members):
         listed_columns = some_of(shown(names.names[j]) for j in columns)
         cause = f"{len(members)} variables are declared, but `from` finds {len(columns)} in {names.table.name}"
@@ -146,19 +146,9 @@ def _chosen(declaration: Declaration, names: Names, claimed: set[int], remarks: 
     return columns
 
 
-def _members(declaration: Declaration) -> list[Variable]:
-    return [member if member.span else replace(member, span=declaration.span) for member in declaration.members]
-
-
-def _member(declaration: Declaration, label: str) -> Variable:
-    assert declaration.open_group is not None
-    member = Variable(label, declaration.open_group, declaration.role, declaration.domain, label, (), declaration.span)
-    return replace(member, missing=declaration.missing, missing_if=declaration.missing_if)
-
-
 def by_name(names: Names, variables: Sequence[Variable], optional: Collection[str] = ()) -> list[Binding]:
     """The columns of variables that know their columns' names. Those of an `optional` role may be absent."""
-    wanted = {i: v.column or v.label for i, v in enumerate(variables) if v.role != "hidden"}
+    wanted = {i: v.column_name for i, v in enumerate(variables) if v.role != "hidden"}
     lacking = [i for i, name in wanted.items() if not names.named(name)]
     required = [i for i in lacking if variables[i].role not in optional]
     if required or (lacking and len(lacking) == len(wanted)):
@@ -174,7 +164,7 @@ def by_name(names: Names, variables: Sequence[Variable], optional: Collection[st
 
 def remark_on_absent(table: Table, bindings: Sequence[Binding], remarks: Remarks) -> None:
     """A column may be left out on purpose, to have it predicted, or only be misspelt."""
-    absent = [v.column or v.label for v, column in bindings if column is None and v.role != "hidden"]
+    absent = [v.column_name for v, column in bindings if column is None and v.role != "hidden"]
     if not absent:
         return
     remarks.note(f"not in the data, and so predicted: {some_of(map(shown, absent))}")
@@ -216,13 +206,8 @@ def _resolve_by_position(
         raise _error(cause, groups[1].span, "give the data a header, or give the arrays their sizes")
     fixed = sum(len(each.members) for each in declarations if each.role != "hidden")
     left = max(1, len(_free_columns(table, reserved)) - fixed)
-    members = [_members(each) if each.open_group is None else _numbered(each, left) for each in declarations]
-    named = [
-        variable if variable.column or variable.role == "hidden" else replace(variable, column=variable.label)
-        for variables in members
-        for variable in variables
-    ]
-    bindings = iter(by_position(table, named, reserved))
+    members = [each.members if each.open_group is None else _numbered(each, left) for each in declarations]
+    bindings = iter(by_position(table, [variable for variables in members for variable in variables], reserved))
     bound = [[next(bindings) for _ in variables] for variables in members]
     for declaration, bound_here in zip(declarations, bound, strict=True):
         _refuse_choice_of_columns(table, declaration, bound_here)
@@ -231,7 +216,8 @@ def _resolve_by_position(
 
 def _numbered(declaration: Declaration, count: int) -> list[Variable]:
     name = declaration.open_group or ""
-    return [_member(declaration, f"{name}{'_' * name[-1].isdigit()}{number}") for number in range(1, count + 1)]
+    stem = f"{name}_" if name[-1].isdigit() else name
+    return [declaration.member(f"{stem}{number}", name, declaration.span) for number in range(1, count + 1)]
 
 
 def _refuse_choice_of_columns(table: Table, declaration: Declaration, bindings: list[Binding]) -> None:

@@ -5,15 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data.blocks import Block, Column, Merger, Pile
-from lpsdsl.data.numbers import BadCell, plain_numbers, read_numbers
+from lpsdsl.data.blocks import Block, Column, Merger, Pile, lookup_table
+from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.packing import merge_rows, merge_weighted
-from lpsdsl.data.places import describe
+from lpsdsl.data.places import located
 from lpsdsl.data.replicates import cluster_column
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
@@ -103,19 +104,16 @@ def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
         remarks, width = Remarks(), len(request.columns)
         remarks.extend(table.remarks)
         values_of: dict[str, Any] = {}
-        for j, option in enumerate(named_columns, width):
-            column = block.codes[:, j], block.legends[j]
-            values_of[option] = (
-                column
-                if option in request.groups
-                else amounts_in(column, option, named_columns[option], request, remarks)
-            )
+        for j, (option, place) in enumerate(named_columns.items(), width):
+            values_of[option] = block.column(j)
+            if option not in request.groups:
+                values_of[option] = _amounts_in(block.column(j), option, place, request, remarks)
         for option, given in arrays.items():
             rows = np.arange(read, read + size)
             values_of[option] = _part(given, rows if kept is None else rows[kept])
         read += size
         replicated = [
-            amounts_in((block.codes[:, j], block.legends[j]), "replicate weights", place, request, remarks)
+            _amounts_in(block.column(j), "replicate weights", place, request, remarks)
             for j, place in enumerate(replicates, width + len(named_columns))
         ]
         if replicated:
@@ -143,21 +141,18 @@ def _part(given: Any, rows: Ints) -> Floats | Column:
     return values, {code: given[1].get(code) for code in np.unique(values).tolist()}
 
 
-def amounts_in(column: Column, option: str, place: int, request: Request, remarks: Remarks) -> Floats:
+def _amounts_in(column: Column, option: str, place: int, request: Request, remarks: Remarks) -> Floats:
     """The number in each row of the column at `place`, which `option` names. Only replicate weights may be negative."""
     (codes, legend), header = column, request.table.header
     try:
-        numbers = plain_numbers(legend, request.missing, header.separator)
-        if numbers is None:
-            read = read_numbers(legend, request.missing, header.separator, header.names[place], remarks)
-            numbers = np.array([read[code] for code in legend])
-        known = np.fromiter(legend, np.intp, len(legend))
-        if len(wrong := known[~(((numbers >= 0) | (option == "replicate weights")) & (abs(numbers) < 1e150))]):
-            mend = "to leave a row out, give it the weight 0" if option == "weights" else None
+        numbers = read_numbers(legend, request.missing, header.separator, header.names[place], remarks)
+        if not (good := ((numbers >= 0) | (option == "replicate weights")) & (abs(numbers) < 1e150)).all():
+            # A hidden Markov model would refuse one row of weight 0.
+            mend = "give the row its unit's weight" if request.in_time else "to leave a row out, give it the weight 0"
             problem = f"is not a {option.removesuffix('s')}; expected a number that is 0 or more"
-            raise BadCell([legend[code] for code in wrong.tolist()], problem, mend)
+            raise BadCell(
+                [legend[code] for code in compress(legend, ~good)], problem, mend if option == "weights" else None
+            )
     except BadCell as bad:
-        raise DataError(describe(bad, [(request, place)])) from None
-    table = np.zeros(known.max(initial=0) + 1)
-    table[known] = numbers
-    return table[codes]
+        raise located(bad, [(request, place)]) from None
+    return lookup_table(legend, numbers)[codes]

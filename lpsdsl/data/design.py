@@ -14,12 +14,12 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
-from lpsdsl.data.blocks import Block
+from lpsdsl.data.blocks import Block, lookup_table
 from lpsdsl.data.cells import Cell, is_among, plain, shown, tidy
 from lpsdsl.data.counting import CountedRows, count_rows, merge
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.packing import merge_weighted
-from lpsdsl.data.places import describe
+from lpsdsl.data.places import located
 from lpsdsl.data.replicates import replicates_of
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
@@ -64,14 +64,15 @@ def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remark
 
 def _refuse_gaps(groups: Block, requests: Sequence[Request]) -> None:
     for (role, column), legend in zip(requests[0].groups.items(), groups.legends, strict=True):
-        if column is not None and (
-            gaps := [cell for cell in legend.values() if _identifier(cell, requests[0]) is None]
-        ):
+        # Replicate weights make their own clusters.
+        if column is None:
+            continue
+        if gaps := [cell for cell in legend.values() if _identifier(cell, requests[0]) is None]:
             if not isinstance(column, int):
                 row = int(np.isin(column[0], [c for c, cell in column[1].items() if cell in gaps]).argmax())
                 raise DataError(f"`{role}` has no value for row {row + 1}")
             bad = BadCell(gaps, f"is missing, and --{role} needs a value in every row", "fill it in, or delete the row")
-            raise DataError(describe(bad, [(r, j) for r in requests if isinstance(j := r.groups[role], int)]))
+            raise located(bad, [(r, j) for r in requests if isinstance(j := r.groups[role], int)])
 
 
 def _whole_sample(requests: Sequence[Request]) -> CountedRows:
@@ -104,13 +105,10 @@ def _numbered(groups: Block, request: Request, strata: list[str], clusters: list
     for j, (role, legend) in enumerate(zip(request.groups, groups.legends, strict=True)):
         if role == "fpc":
             continue
-        names, codes = clusters if role == "cluster" else strata, np.fromiter(legend, np.intp, len(legend))
+        names = clusters if role == "cluster" else strata
         identifiers = (_identifier(cell, request) for cell in legend.values())
-        place_of = np.zeros(2 * np.abs(codes).max(initial=0) + 1, np.intp)
-        place_of[codes] = np.fromiter(
-            (MISSING if name is None else bisect_left(names, name) for name in identifiers), np.intp
-        )
-        places[:, int(role == "cluster")] = place_of[groups.codes[:, j]]
+        numbers = [MISSING if name is None else bisect_left(names, name) for name in identifiers]
+        places[:, int(role == "cluster")] = lookup_table(legend, numbers, np.intp)[groups.codes[:, j]]
     return places
 
 
@@ -136,14 +134,12 @@ def _population(
     try:
         numbers = read_numbers(groups.legends[j], request.missing, request.table.header.separator, "fpc", Remarks())
     except BadCell as bad:
-        raise DataError(describe(bad, [(r, c) for r in requests if isinstance(c := r.groups["fpc"], int)])) from None
-    stated, population = np.array([numbers[code] for code in groups.codes[weighed, j].tolist()]), np.zeros(len(sizes))
+        raise located(bad, [(r, c) for r in requests if isinstance(c := r.groups["fpc"], int)]) from None
+    stated, population = lookup_table(groups.legends[j], numbers)[groups.codes[weighed, j]], np.zeros(len(sizes))
     population[stratum] = stated
     for s in [*stratum[stated != population[stratum]][:1], *np.flatnonzero(population < sizes)[:1]]:
-        values, where = (
-            np.unique(stated[stratum == s]),
-            f" in the stratum {shown(names[s])}" * ("strata" in request.groups),
-        )
+        values = np.unique(stated[stratum == s])
+        where = f" in the stratum {shown(names[s])}" * ("strata" in request.groups)
         fault = "several values" if len(values) > 1 else f"{values[0]:g}, but {counted(int(sizes[s]), unit)} were drawn"
         raise DataError(
             f"{request.table.name}: --fpc has {fault}{where}\n"

@@ -37,16 +37,14 @@ class WrongDomain(BadCell):
 
 def read_numbers(
     legend: Legend, missing: Collection[Key], separator: str | None, name: str, remarks: Remarks
-) -> dict[int, float]:
-    """The number of each code; NaN for a missing cell. `separator` is a text file's, and None for other sources."""
+) -> Floats:
+    """The numbers in the legend's order; NaN for a missing cell. Only a text file has a `separator`."""
     numbers = plain_numbers(legend, missing, separator)
-    if numbers is None:
-        return _weighed_together(legend, missing, separator, name, remarks)
-    return dict(zip(legend, numbers.tolist(), strict=True))
+    return _weighed_together(legend, missing, separator, name, remarks) if numbers is None else numbers
 
 
 def plain_numbers(legend: Legend, missing: Collection[Key], separator: str | None) -> Floats | None:
-    """The numbers in the legend's order, all at once, or None if some cell needs a closer look."""
+    """All at once, or None if some cell needs a closer look."""
     if isinstance(legend, NumberLegend):
         numbers = legend.numbers.astype(float)
     else:
@@ -68,7 +66,7 @@ def points_are_decimal(separator: str | None) -> bool:
 
 def _weighed_together(
     legend: Legend, missing: Collection[Key], separator: str | None, name: str, remarks: Remarks
-) -> dict[int, float]:
+) -> Floats:
     cells = {code: code_of(cell) for code, cell in legend.items() if cell and not is_among(cell, missing)}
     texts = {code: fold(cell) for code, cell in cells.items() if not isinstance(cell, Exact)}
     unclear = {code: text for code, text in texts.items() if EITHER_WAY.fullmatch(text)}
@@ -93,7 +91,7 @@ def _weighed_together(
             numbers[code] = float(text.replace(",", "."))
     if bad := [legend[code] for code in cells if not math.isfinite(numbers[code])]:
         raise BadCell(bad, "is not a finite number")
-    return numbers
+    return np.array(list(numbers.values()))
 
 
 def looks_numeric(cell: str) -> bool:

@@ -58,9 +58,9 @@ def short_table(source: Any) -> list[tuple[int, list[str]]]:
     """The line and the cells of each row of a list such as edges, any header included, and row numbers left out."""
     (table,) = open_tables(source, ReadOptions(header=False))
     rows = [
-        (int(place), [tidy(legend[code] or "") for legend, code in zip(block.legends, codes, strict=True)])
+        (int(place), [tidy(cell or "") for cell in cells])
         for block, places in table.blocks(range(len(table.header.names)))
-        for place, codes in zip(places, block.codes.tolist(), strict=True)
+        for place, *cells in zip(places, *block.cells(), strict=True)
     ]
     if table.header.named:
         rows.insert(0, (0, list(table.header.names)))

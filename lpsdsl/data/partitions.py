@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -46,8 +47,8 @@ def count_partitions(request: Request, cluster: Cluster | None) -> Shards | list
 
     assert isinstance(request.table, PartitionedTable)
     request.require_named_columns("a Dask frame")
-    # Workers get the request without the whole frame's graph.
-    count = _Counter(replace(request, table=table_in_memory({})), budget().long_patterns)
+    # Workers get the request without the whole frame's graph, and inside the callable, or Dask would take it apart.
+    count = partial(_count, replace(request, table=table_in_memory({})), budget().long_patterns)
     tasks = [dask.delayed(count)(partition) for partition in request.table.frame.to_delayed()]
     with faults_as(request.table.name, "a table"):
         if cluster := cluster or (default_cluster() if find_spec("distributed") else None):
@@ -55,11 +56,5 @@ def count_partitions(request: Request, cluster: Cluster | None) -> Shards | list
         return list(dask.compute(*tasks))
 
 
-class _Counter:
-    """A callable, since Dask would take a dataclass argument apart."""
-
-    def __init__(self, request: Request, most_rows: int) -> None:
-        self.request, self.most_rows = request, most_rows
-
-    def __call__(self, partition: Any) -> Part:
-        return count_part(replace(self.request, table=table_in_memory(partition)), self.most_rows)
+def _count(request: Request, most_rows: int, partition: Any) -> Part:
+    return count_part(replace(request, table=table_in_memory(partition)), most_rows)

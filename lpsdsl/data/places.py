@@ -10,12 +10,13 @@ from lpsdsl.data.cells import Marked, shown, tidy
 from lpsdsl.data.numbers import BadCell
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
+from lpsdsl.errors import DataError
 
 
-def describe(bad: BadCell, columns: Iterable[tuple[Request, int]], *more: str | None) -> str:
-    """A message that starts at the first place of a bad cell."""
+def located(bad: BadCell, columns: Iterable[tuple[Request, int]], declared: str | None = None) -> DataError:
+    """An error that starts at the first place of a bad cell."""
     mend = bad.mend and f"  {bad.mend}"
-    return "\n".join([_first_place(bad, columns) + bad.problem, *filter(None, [*more, mend])])
+    return DataError("\n".join(filter(None, [_first_place(bad, columns) + bad.problem, declared, mend])))
 
 
 def _first_place(bad: BadCell, columns: Iterable[tuple[Request, int]]) -> str:

@@ -21,7 +21,7 @@ from lpsdsl.data.opening import open_tables
 from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
 from lpsdsl.data.parts import count_tables
-from lpsdsl.data.request import Request, base_requests, continues, with_codebook
+from lpsdsl.data.request import Request, base_requests, continues, same_columns, with_codebook
 from lpsdsl.data.row_filter import nothing_selected, selected
 from lpsdsl.data.sharding import sharded
 from lpsdsl.data.states import StateReader
@@ -48,8 +48,6 @@ class Dataset:
     patterns: Patterns
     notes: tuple[str, ...] = ()
     warnings: tuple[LpsdslWarning, ...] = ()
-    # Of rows that are read in their order, if they have names, as sequences do.
-    row_names: Sequence[str] = ()
     origin: Origin | None = None
     # Of sequences that are read in their order.
     alignment: Alignment | None = None
@@ -57,6 +55,10 @@ class Dataset:
     series: Series | None = None
     # Of a long table that is read in its order: all its rows, while `patterns` has only some.
     stream: RowStream | None = None
+
+    @property
+    def row_names(self) -> Sequence[str]:
+        return self.alignment.names if self.alignment else ()
 
 
 # From the variables that have columns, or are hidden, to all of a model's.
@@ -124,22 +126,11 @@ def read_in_order(
         completed, rows, series = reader.in_time(completed, rows)
     shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
     rows = Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
-    table = reader.requests[0].table
-    patterns, names = Patterns(rows, np.ones(len(rows))), table.row_names
+    table, patterns = reader.requests[0].table, Patterns(rows, np.ones(len(rows)))
     alignment = table.alignment if isinstance(table, AlignmentTable) else None
-    return Dataset(
-        completed,
-        patterns,
-        tuple(remarks.notes),
-        tuple(remarks.warnings),
-        names,
-        origin,
-        alignment,
-        series,
-        RowStream(reader.states, rows, tally.rows_selected)
-        if reader.states and len(rows) < tally.rows_selected
-        else None,
-    )
+    count, notes, warnings = tally.rows_selected, tuple(remarks.notes), tuple(remarks.warnings)
+    stream = RowStream(reader.states, rows, count) if reader.states and len(rows) < count else None
+    return Dataset(completed, patterns, notes, warnings, origin, alignment, series, stream)
 
 
 def kept_columns(
@@ -149,22 +140,18 @@ def kept_columns(
     requests = _reader_for(source, variables, options)[0].requests
     table, names = requests[0].table, Names(requests[0].table)
     if isinstance(table, AlignmentTable) and not asked:
-        return KeptColumns(["name"], iter([[list(table.row_names)]]))
+        return KeptColumns(["name"], iter([[list(table.alignment.names)]]))
     read = set(_columns_of(variables))
     unasked = [j for j, name in enumerate(names.names) if IDENTIFIER.fullmatch(fold(name)) and name not in read]
     columns = list(dict.fromkeys([*requests[0].keys, *unasked, *(names.one(n, purpose=" to keep") for n in asked)]))
-    labels = [names.names[j] for j in columns]
-    places = [
-        columns if continues(r.table, table) else [Names(r.table).one(label) for label in labels] for r in requests
-    ]
+    places = [same_columns(request.table, table, columns) for request in requests]
 
     def blocks() -> Iterator[list[list[Cell]]]:
         for request, wanted in zip(requests, places, strict=True):
             for block, _, _ in selected(replace(request, missing_in={}), wanted):
-                pairs = zip(block.legends, block.codes.T.tolist(), strict=True)
-                yield [[legend[code] or None for code in codes] for legend, codes in pairs]
+                yield [[cell or None for cell in cells] for cells in block.cells()]
 
-    return KeptColumns(labels, blocks())
+    return KeptColumns([names.names[j] for j in columns], blocks())
 
 
 def count_columns(

@@ -121,12 +121,9 @@ def base_requests(tables: Sequence[Table], options: ReadOptions, time: Time | No
     first = _in_time(_base_request(tables[0], options), time)
     if len(tables) > 1:
         first.require_named_columns("several files")
-    return [
-        first,
-        *(
-            replace(first, table=t) if continues(t, tables[0]) else _in_time(_base_request(t, options), time)
-            for t in tables[1:]
-        ),
+    return [first] + [
+        replace(first, table=table) if continues(table, tables[0]) else _in_time(_base_request(table, options), time)
+        for table in tables[1:]
     ]
 
 
@@ -146,6 +143,12 @@ def _in_time(request: Request, time: Time | None) -> Request:
 def continues(table: Table, first: Table) -> bool:
     """Whether a further file has no header and the columns of the first, as after `split`."""
     return not table.header.named and len(table.header.names) == len(first.header.names)
+
+
+def same_columns(table: Table, first: Table, columns: Sequence[int]) -> tuple[int, ...]:
+    """Where a further file has these columns of the first."""
+    names = Names(table)
+    return tuple(columns if continues(table, first) else (names.one(first.header.names[j]) for j in columns))
 
 
 def _base_request(table: Table, options: ReadOptions) -> Request:

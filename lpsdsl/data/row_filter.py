@@ -60,9 +60,8 @@ def _refuse_two_readings(request: Request, column: int, legend: Legend) -> None:
     """A value that an option or `missing` names must not be one cell's label and another's code."""
     labels = labels_of(legend.values())
     named = {*request.missing, *request.missing_in.get(column, ()), *map(key, dict(request.where).get(column, ()))}
-    codes = {key(code_of(cell)): cell for cell in legend.values() if cell} | {
-        key(c): text for c, text in labels.items()
-    }
+    codes = {key(code_of(cell)): cell for cell in legend.values() if cell}
+    codes |= {key(code): label for code, label in labels.items()}
     for code, label in labels.items():
         if key(label) in named and key(label) in codes and key(label) != key(code):
             raise DataError(

@@ -17,17 +17,10 @@ from lpsdsl.data.column_names import IDENTIFIER
 from lpsdsl.data.columns import declared_at
 from lpsdsl.data.counting import CountedRows
 from lpsdsl.data.numbers import BadCell, WrongDomain, read_numbers
-from lpsdsl.data.places import describe
+from lpsdsl.data.places import located
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
-from lpsdsl.data.values import (
-    Coding,
-    discover_levels,
-    read_declared,
-    read_reals,
-    read_two_states,
-    too_many_levels,
-)
+from lpsdsl.data.values import Coding, discover_levels, read_declared, read_reals, read_two_states, too_many_levels
 from lpsdsl.data.words import is_non_answer
 from lpsdsl.errors import DataError, some_of
 from lpsdsl.patterns import MISSING, Rows
@@ -117,7 +110,8 @@ class StateReader:
             return read_declared(legend, domain, self.missing)
         if domain.kind == "real":
             separator = self.requests[0].table.header.separator
-            return read_reals(read_numbers(legend, self.missing, separator, variable.label, self.remarks), domain)
+            numbers = read_numbers(legend, self.missing, separator, variable.label, self.remarks)
+            return read_reals(legend, numbers, domain)
         if domain.kind == "categorical":
             codes = self.tally.block.codes[:, j]
             return discover_levels(legend, self.missing, lambda: np.bincount(codes, self.tally.counts) * 1.0)
@@ -134,12 +128,12 @@ class StateReader:
             bad.mend = f"the column looks like an identifier; {leave_out}"
         elif isinstance(bad, WrongDomain) and span:
             bad.mend = f"{bad.mend}, or {leave_out}"
-        return DataError(describe(bad, columns, declared_at(span)))
+        return located(bad, columns, declared_at(span))
 
     def _share_spellings(self, codings: list[Coding], families: Sequence[object]) -> None:
         members = defaultdict(list)
         for j, coding in enumerate(codings):
-            if coding.domain.kind in ("spin", "binary") and not coding.domain.levels:
+            if coding.domain.is_two_state and not coding.domain.levels:
                 members[families[self.read[j]]].append(j)
         for columns in members.values():
             lows = {codings[j].spelling[0]: j for j in reversed(columns) if codings[j].spelling}
@@ -167,14 +161,13 @@ class StateReader:
             label, domain = self.variables[self.read[j]].label, coding.domain
             if coding.caveat:
                 self.remarks.warn(coding.caveat[0], f"column {shown(label)} {coding.caveat[1]}")
-            if domain.kind in ("spin", "binary"):
+            if domain.is_two_state:
                 mappings[coding.spelling or domain.levels, domain.kind].append(label)
             if max(coding.states.values()) == MISSING:
                 empty.append(label)
             legend = self.tally.block.legends[j]
-            for code, cell in (
-                legend.items() if domain.kind in ("integer", "real") and not isinstance(legend, NumberLegend) else ()
-            ):
+            is_scored = domain.kind in ("integer", "real") and not isinstance(legend, NumberLegend)
+            for code, cell in legend.items() if is_scored else ():
                 if isinstance(cell, Labelled) and coding.states[code] != MISSING and is_non_answer(cell):
                     scored[cell].append(label)
             cells = [legend[code] for code, state in coding.states.items() if state == MISSING]

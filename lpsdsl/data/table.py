@@ -82,7 +82,6 @@ class Table(ABC):
 
     unit = "row"
     has_labels = False
-    row_names: Sequence[str] = ()
     # Set where the source itself puts its rows in time, as a recording does.
     time: Time | None = None
     # The columns that are wanted only as numbers. A source may skip their spelling, and give each row its own code.
@@ -101,8 +100,7 @@ class Table(ABC):
     def top(self, columns: Sequence[int]) -> list[list[Cell]]:
         """The first cells of each of these columns, for guesses about what they hold."""
         for block, _ in self.blocks(columns):
-            pairs = zip(block.legends, block.codes[:TOP_ROWS].T.tolist(), strict=True)
-            return [[legend[code] for code in codes] for legend, codes in pairs]
+            return block.cells(TOP_ROWS)
         return [[] for _ in columns]
 
     def level_order(self, column: int) -> LevelOrder | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -84,10 +83,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
     low_key, high_key, low, high = max(_PAIRS, key=lambda pair: (pair[0] in met) + (pair[1] in met))
     caveat = None
     if not met.keys() <= {low_key, high_key}:
-        caveat = (
-            "mixed-spellings",
-            f"mixes the spellings {_listed(met.values())}; all were read as low or high",
-        )
+        caveat = "mixed-spellings", f"mixes the spellings {_listed(met.values())}; all were read as low or high"
     if isinstance(low_key, str):
         example = met.get(low_key) or met[high_key]
         case = str.upper if example.isupper() else str.title if example.istitle() else str.lower
@@ -175,7 +171,7 @@ def _labelled_range(labels: Mapping[str, str]) -> str:
 
 def is_code_among_codes(cells: Collection[Cell]) -> bool:
     """Whether NA stands beside other pairs of capitals, as North America does. Genotypes are no such codes."""
-    others = {cell for cell in cells if cell and cell != "NA"}
+    others = {cell for cell in cells if cell and cell != "NA" and not isinstance(cell, Marked)}
     paired = all(re.fullmatch("[A-Z]{2}", cell) for cell in others) and not set("".join(others)) <= set("ABCGT")
     return "NA" in cells and len(others) > 1 and paired and not others <= {"NO", "SI"}
 
@@ -191,7 +187,7 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
     if present and all(cell.startswith(".") and not is_number(cell) for cell in present.values()):
         # Beside .py and .txt, .c and .h are no codes of Stata's.
         present = _present(legend, set(missing) - STATA_CODES)
-    if has_na := is_code_among_codes([cell for cell in legend.values() if not isinstance(cell, Marked)]):
+    if has_na := is_code_among_codes(legend.values()):
         present = _present(legend, set(missing) - {"na"})
     cells = {code: tidy(cell) for code, cell in present.items()}
     if not cells:
@@ -234,11 +230,10 @@ def too_many_levels(legend: Legend) -> BadCell:
     )
 
 
-def read_reals(numbers: Mapping[int, float], domain: Domain) -> Coding:
-    values = sorted({number + 0.0 for number in numbers.values() if not math.isnan(number)})
-    position = {value: state for state, value in enumerate(values)}
-    states = {code: position.get(number, MISSING) for code, number in numbers.items()}
-    return Coding(states, domain, reals=np.array(values, float))
+def read_reals(legend: Legend, numbers: Floats, domain: Domain) -> Coding:
+    values = np.unique(numbers[~np.isnan(numbers)] + 0.0)
+    states = np.where(np.isnan(numbers), MISSING, np.searchsorted(values, numbers))
+    return Coding(dict(zip(legend, states.tolist(), strict=True)), domain, reals=values)
 
 
 def _in_order(keys: Collection[Key]) -> list[Key]:
@@ -250,5 +245,5 @@ def _place(value: Key) -> tuple[bool, Key]:
     return isinstance(value, str), value
 
 
-def _listed(values: Collection[Cell] | Sequence[Cell]) -> str:
+def _listed(values: Collection[Cell]) -> str:
     return some_of(shown(value, 30) for value in values)

@@ -46,7 +46,7 @@ def rows_to_frame(rows: Rows, variables: Sequence[Variable], which: Sequence[int
             values = pl.Series([int(name) for name in variable.state_names], dtype=pl.Int64)
         else:
             values = pl.Series(variable.state_names, dtype=pl.String)
-        name = variable.column or variable.label
+        name = variable.column_name
         while name in columns:
             name += "_"
         columns[name] = values.extend_constant(None, 1).gather(np.where(states == MISSING, len(values), states))

@@ -64,12 +64,10 @@ def report_without_data(program: Program, log: MistakeLog) -> list[ExpandedTerm]
     for declaration in program.declarations:
         members = declaration.members
         if group := declaration.open_group:
-            labels = (f"{group}[{place + 1}]" for place in range(_STAND_IN_MEMBERS))
-            members = tuple(Variable(x, group, declaration.role, declaration.domain) for x in labels)
+            members = tuple(declaration.member(f"{group}[{i + 1}]", group, None) for i in range(_STAND_IN_MEMBERS))
         if awaits_levels(declaration):
-            members = tuple(
-                replace(member, domain=replace(member.domain, levels=_STAND_IN_LEVELS)) for member in members
-            )
+            domain = replace(declaration.domain, levels=_STAND_IN_LEVELS)
+            members = tuple(replace(member, domain=domain) for member in members)
         if needs_data(declaration):
             guessed.update(member.group for member in members)
         variables += members

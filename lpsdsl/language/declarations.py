@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import groupby, product
 
 from lpsdsl.errors import Mistake, printable, some_of
@@ -12,7 +13,7 @@ from lpsdsl.language.domains import read_domain, read_missing
 from lpsdsl.language.mistakes import MistakeLog, for_all, nearest, rejection, shortened
 from lpsdsl.language.numbers import ONCE, evaluate, whole
 from lpsdsl.language.program import Constant, Group, Namespace, names_its_columns
-from lpsdsl.schema import Declaration, Domain, Variable
+from lpsdsl.schema import Declaration, Variable
 from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.limits import check_at_most
 from lpsdsl.symbolic.names import spelled
@@ -95,10 +96,9 @@ class _Reader:
         missing, declarations = read_missing(statement, domain), []
         pairs = zip(groups, statement.declarators, strict=True)
         for open_group, run in groupby(pairs, lambda pair: pair[0].name if pair[0].is_open else None):
-            members = () if open_group else tuple(v for g, d in run for v in self._members(g, d, statement, domain))
-            declarations.append(
-                Declaration(statement.role, domain, span, members, open_group, sources, excluded, *missing)
-            )
+            declared = Declaration(statement.role, domain, span, (), open_group, sources, excluded, *missing)
+            members = () if open_group else tuple(v for g, d in run for v in self._members(g, d, declared))
+            declarations.append(replace(declared, members=members))
         if count and names_its_columns(declarations[0]) and len(sources) != count:
             place = syntax.Node(statement.sources[0].start, statement.sources[-1].end)
             cause = f"`from` must name one column for each variable: {count:,}, not {len(sources):,}"
@@ -147,14 +147,7 @@ class _Reader:
                     raise rejection(cause, declarator, f'{apart}say which columns are meant: from "{name}*"')
                 self._takes_the_rest = name
 
-    def _members(
-        self, group: Group, declarator: syntax.Declarator, statement: syntax.Variables, domain: Domain
-    ) -> list[Variable]:
-        span, role = self._names.source.span(declarator), statement.role
+    def _members(self, group: Group, declarator: syntax.Declarator, declared: Declaration) -> list[Variable]:
+        span = self._names.source.span(declarator)
         stem = f"{group.name}_" if group.axes and group.name[-1].isdigit() else group.name
-        labels = (stem + "_".join(map(str, index)) for index in product(*group.axes))
-        missing = read_missing(statement, domain)
-        return [
-            Variable(x, group.name, role, domain, None if role == "hidden" else x, (), span, None, *missing)
-            for x in labels
-        ]
+        return [declared.member(stem + "_".join(map(str, index)), group.name, span) for index in product(*group.axes)]

@@ -52,7 +52,7 @@ def read_missing(statement: syntax.Variables, domain: Domain) -> tuple[tuple[str
             raise rejection(
                 "`missing if` tests a column with ==", column, 'as in: missing if finished == 0 or mood == ""'
             )
-        if domain.kind not in ("spin", "binary"):
+        if not domain.is_two_state:
             mend = "for other variables, list the values that are no answers: missing 8, 9"
             raise rejection("`missing if` is for tick boxes, which are `binary` or `spin`", column, mend)
     texts, count = [syntax.literal(node) or "" for node in nodes], len(statement.missing)
@@ -66,7 +66,7 @@ def _spelled(domain: Domain, braces: syntax.Braces) -> Domain:
             cause = f"{domain.levels[0]}..{domain.levels[-1]} has {domain.size} values, not {count}"
             raise rejection(cause, braces, "give the data's word for each value, from the lowest to the highest")
         return replace(domain, words=_levels(braces))
-    if domain.kind in ("spin", "binary"):
+    if domain.is_two_state:
         if count != 2:
             mend = "give the low and the high value, or leave out the word for a variable with more levels"
             raise rejection(f"`{domain.kind}` has two values, not {count}", braces, mend)

@@ -90,18 +90,18 @@ def listed(nodes: Sequence[syntax.Node], scope: Scope) -> Ints:
     return np.flatnonzero(chosen).astype(np.int32)
 
 
-def count_rising(size: int, gaps: Sequence[int]) -> int:
-    return math.comb(max(size - sum(gaps) + len(gaps), 0), len(gaps) + 1)
+def rising(low: Ints, high: Ints, gaps: Sequence[int]) -> tuple[Ints, list[Ints]]:
+    """Every choice of numbers in low[p] … high[p] that rise by at least `gaps`, in lexicographic order.
 
-
-def rising(size: int, gaps: Sequence[int]) -> Ints:
-    """All rows of numbers below `size` that rise by at least `gaps`, in lexicographic order."""
-    rows = np.arange(max(size - sum(gaps), 0), dtype=np.int32)[:, None]
-    for done, gap in enumerate(gaps, 1):
-        lowest = rows[:, -1] + gap
-        parent, step = fan_out(size - sum(gaps[done:]) - lowest)
-        rows = np.column_stack([rows[parent], (lowest[parent] + step).astype(np.int32)])
-    return rows
+    Returns the p of each choice, and a column for each of its numbers.
+    """
+    parent = np.arange(len(low))
+    columns: list[Ints] = []
+    for done, gap in enumerate([0, *gaps]):
+        lowest = columns[-1] + gap if columns else low
+        kept, step = fan_out(np.maximum(high[parent] - sum(gaps[done:]) - lowest + 1, 0))
+        parent, columns = parent[kept], [*(column[kept] for column in columns), lowest[kept] + step]
+    return parent, columns
 
 
 def _distinct(rows: Ints) -> Ints:
@@ -120,7 +120,8 @@ def _arguments(call: syntax.Call, least: int, most: float, example: str) -> tupl
 def _subsets(variables: Ints, size: int) -> Ints:
     check_at_most(MAX_DEGREE, size, "factors in one product")
     check_products(min(math.comb(len(variables), size), 10**18), size)
-    return variables[rising(len(variables), [1] * (size - 1))]
+    _, places = rising(np.array([0]), np.array([len(variables) - 1]), [1] * (size - 1))
+    return np.column_stack([variables[place] for place in places])
 
 
 def _each(call: syntax.Call, scope: Scope) -> Ints:

@@ -65,26 +65,18 @@ def _bind(binder: syntax.Binder, scope: Scope, passes: Passes) -> tuple[Ints, li
     if syntax.is_call(source, "levels") and "," not in binder.separators:
         return _bind_levels(binder, source, gaps, scope, passes)
     if isinstance(source, syntax.Call) and source.name.text not in ("each", "levels", "size"):
-        rows = _generated(binder, source, scope, passes)
-        columns = [scope.index_over(column) for column in rows.T]
-        # A position beside a variable would let `u * v` pass for a product of two variables.
-        if any(column.numbers is None for column in columns):
-            columns = [Index(None, column.variables) for column in columns]
-    elif "," in binder.separators:
+        return _bind_generated(binder, source, scope, passes)
+    if "," in binder.separators:
         first, second = names[0].text, names[1].text
         mend = f"write `{first} < {second} in …` for each pair once, or give each index its own `in`"
         raise rejection("several indices with commas need a generator, such as grid(s)", binder, mend)
-    elif isinstance(source, syntax.Range):
-        return _bind_range(binder, source, gaps, scope, passes)
-    else:
-        members = scope.index_over(_members(source, scope, passes))
-        size = len(members.variables) if members.variables is not None else 0
-        _check_count(min(generators.count_rising(size, gaps), 10**18), binder, passes)
-        rows = generators.rising(size, gaps)
-        columns = [members.take(column) for column in rows.T]
-    _check_count(passes.count * len(rows), binder, passes)
-    parent, row = fan_out(np.full(passes.count, len(rows)))
-    return parent, columns if passes.count == 1 else [column.take(row) for column in columns]
+    if isinstance(source, syntax.Range):
+        ends = for_all([source.low, source.high], lambda end: whole(end, scope.names, passes, "the end of a range"))
+        parent, columns = _rising_between(binder, ends[0], ends[1], gaps, passes)
+        return parent, [Index(column) for column in columns]
+    members = _members(source, scope, passes)
+    parent, places = _rising_between(binder, 0, len(members) - 1, gaps, passes)
+    return parent, list(map(scope.index_over(members).take, places))
 
 
 def _members(source: syntax.Node, scope: Scope, passes: Passes) -> Ints:
@@ -98,7 +90,7 @@ def _members(source: syntax.Node, scope: Scope, passes: Passes) -> Ints:
     raise rejection("a loop runs over a range, an array, a {list} of variables, a generator or levels(v)", source, mend)
 
 
-def _generated(binder: syntax.Binder, call: syntax.Call, scope: Scope, passes: Passes) -> Ints:
+def _bind_generated(binder: syntax.Binder, call: syntax.Call, scope: Scope, passes: Passes) -> tuple[Ints, list[Index]]:
     name = call.name.text
     if name in ("range", "sum"):
         raise rejection(f"a loop cannot run over `{name}(…)`", call, "write a range as 1..N")
@@ -109,16 +101,13 @@ def _generated(binder: syntax.Binder, call: syntax.Call, scope: Scope, passes: P
         example = ", ".join("uvw"[: rows.shape[1]]) + (", …" if rows.shape[1] > 3 else "")
         cause = f"`{name}` yields {rows.shape[1]} variables at a time, and needs an index for each"
         raise rejection(cause, binder, f"write: for {example} in {scope.source.quote(call)}")
-    return rows
-
-
-def _bind_range(
-    binder: syntax.Binder, source: syntax.Range, gaps: list[int], scope: Scope, passes: Passes
-) -> tuple[Ints, list[Index]]:
-    ends = for_all([source.low, source.high], lambda end: whole(end, scope.names, passes, "the end of a range"))
-    low, high = (np.broadcast_to(end, passes.count) for end in ends)
-    parent, columns = _rising_between(binder, low, high, gaps, passes)
-    return parent, [Index(column) for column in columns]
+    columns = [scope.index_over(column) for column in rows.T]
+    # A position beside a variable would let `u * v` pass for a product of two variables.
+    if any(column.numbers is None for column in columns):
+        columns = [Index(None, column.variables) for column in columns]
+    _check_count(passes.count * len(rows), binder, passes)
+    parent, row = fan_out(np.full(passes.count, len(rows)))
+    return parent, columns if passes.count == 1 else [column.take(row) for column in columns]
 
 
 def _bind_levels(
@@ -127,7 +116,7 @@ def _bind_levels(
     used, kinds = np.unique(scope.algebra.domain_of[_with_levels(call, scope, passes)], return_inverse=True)
     domains = [scope.algebra.domains[kind] for kind in used]
     sizes = np.array([domain.size for domain in domains], np.intp)
-    parent, ranks = _rising_between(binder, np.zeros(passes.count, np.intp), sizes[kinds] - 1, gaps, passes)
+    parent, ranks = _rising_between(binder, 0, sizes[kinds] - 1, gaps, passes)
     places = [(np.cumsum(sizes) - sizes)[kinds[parent]] + rank for rank in ranks]
     values = np.array([value for domain in domains for value in domain.values], np.int64)
     if not any(map(level_names, domains)):
@@ -159,19 +148,13 @@ def _with_levels(call: syntax.Call, scope: Scope, passes: Passes) -> Ints:
 
 
 def _rising_between(
-    binder: syntax.Binder, low: Ints, high: Ints, gaps: list[int], passes: Passes
+    binder: syntax.Binder, low: Ints | int, high: Ints | int, gaps: list[int], passes: Passes
 ) -> tuple[Ints, list[Ints]]:
     """In each pass, every choice of numbers in low … high that rise by at least `gaps`."""
-    # The binomial coefficient of `count_rising`, for every pass at once.
+    low, high = np.broadcast_to(low, passes.count), np.broadcast_to(high, passes.count)
+    # Their number in each pass is a binomial coefficient.
     slack, choices = np.maximum(high - low + 1 - sum(gaps), 0), np.ones(passes.count)
     for done in range(len(gaps) + 1):
         choices = choices * (slack + done) / (done + 1)
     _check_count(choices.sum(), binder, passes)
-    parent = np.arange(passes.count)
-    columns: list[Ints] = []
-    for done, gap in enumerate([0, *gaps]):
-        lowest = columns[-1] + gap if columns else low
-        counts = np.maximum(high[parent] - sum(gaps[done:]) - lowest + 1, 0)
-        kept, step = fan_out(counts)
-        parent, columns = parent[kept], [*(column[kept] for column in columns), lowest[kept] + step]
-    return parent, columns
+    return generators.rising(low, high, gaps)

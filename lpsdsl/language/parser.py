@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise, takewhile
 from pathlib import Path
-from typing import Any
 
 from lark import Lark, Token, UnexpectedToken
 
@@ -22,23 +21,14 @@ _LEADS_ON = RESERVED | {*",+-*/%^=<>~:", "==", "!=", "<=", ">=", ".."}
 _CARRIES_ON = frozenset(["for", "if", "from", "except", "missing"])
 
 
-def make_parser(**options: Any) -> Lark:
+@cache
+def lark_parser(strict: bool = False) -> Lark:
+    """If `strict`, a conflict in the grammar is an error."""
     # A wheel holds the grammar beside this file; a checkout has it at the top.
     here = Path(__file__).parent
     grammar = here / "bm.lark" if (here / "bm.lark").exists() else here.parents[1] / "grammar" / "bm.lark"
-    return Lark(
-        grammar.read_text(encoding="utf-8"),
-        parser="lalr",
-        lexer="basic",
-        start=["statement", "stray"],
-        transformer=TreeBuilder(),
-        **options,
-    )
-
-
-@cache
-def _parser() -> Lark:
-    return make_parser()
+    text, starts = grammar.read_text(encoding="utf-8"), ["statement", "stray"]
+    return Lark(text, parser="lalr", lexer="basic", start=starts, transformer=TreeBuilder(), strict=strict)
 
 
 def parse_statements(source: Source, log: MistakeLog) -> tuple[list[Statement], set[str]]:
@@ -55,7 +45,7 @@ def parse_statements(source: Source, log: MistakeLog) -> tuple[list[Statement], 
 
 
 def split_statements(text: str) -> Iterator[list[Token]]:
-    tokens = list(_parser().parse_interactive(text, start="statement").lexer_thread.lex(None))
+    tokens = list(lark_parser().parse_interactive(text, start="statement").lexer_thread.lex(None))
     start = depth = 0
     for at, token in enumerate(tokens):
         if at > start and token.line != tokens[at - 1].line:
@@ -72,7 +62,7 @@ def split_statements(text: str) -> Iterator[list[Token]]:
 
 
 def _parse(tokens: list[Token], source: Source, log: MistakeLog) -> Statement | None:
-    parser = _parser().parse_interactive(start="statement")
+    parser = lark_parser().parse_interactive(start="statement")
     at = depth = 0
     try:
         for token in tokens:
@@ -91,7 +81,7 @@ def _parse(tokens: list[Token], source: Source, log: MistakeLog) -> Statement | 
 
 def _expected_after(tokens: list[Token]) -> set[str]:
     # A fresh parser, because the failed one may have reduced rules on the strength of the bad token.
-    parser = _parser().parse_interactive(start="statement")
+    parser = lark_parser().parse_interactive(start="statement")
     for token in tokens:
         parser.feed_token(token)
     return set(parser.accepts())

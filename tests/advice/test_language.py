@@ -376,6 +376,13 @@ def test_a_model_is_read_once_it_is_saved_as_utf_8():
     assert free_weights(built(parse_bytes(model.encode(encoding), "m.bm").text)) == EACH
 
 
+def test_a_model_that_is_too_long_is_stated_by_a_generator():
+    start = "visible x[700] : spin\nterm t = "
+    products = [f"x[{i}] * x[{j}]" for i in range(1, 701) for j in range(1, i)]
+    assert mend_of(built, start + ", ".join(products), "loops, (generators) and edges")
+    assert len(built(start + "pairs(x)").free) == len(products)
+
+
 def test_rows_that_a_rule_cannot_exclude_are_left_out_by_where():
     model = "visible sleep : binary\ngiven mood : binary\nterm t = sleep\n"
     option = mend_of(lambda text: compile_model(text, DATA), model + "require mood == 1", r"use --(\w+)")

@@ -9,6 +9,7 @@ import io
 import json
 import re
 import shlex
+import sys
 import zipfile
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -220,7 +221,8 @@ VALUES = [
     case("did you mean `US`", Job(declaring("{EU, US}"), with_cell(CODES, "x1", "USA", ROWS.x1.idxmax())), data=CODES),
     case(r"order meant, as in `(.*?)`",
          Job(declaring("{1, 2}").replace("[*] : binary", "[*] : binary {1, 2}"), SWAPPED),
-         Job(declaring("1..2"), ROWS.assign(x1=ROWS.x1 + 1)), model=declaring("§").replace("[*] : binary", "[*] : binary {1, 2}")),
+         Job(declaring("1..2"), ROWS.assign(x1=ROWS.x1 + 1)),
+         model=declaring("§").replace("[*] : binary", "[*] : binary {1, 2}")),
     case(r"its label and its code: `(.*?)`",
          Job(NAMED, spss(ROWS.assign(g=1 + COUNT % 2), g={1: "2", 2: "1"}), "--where g=2"), Job(data=ROWS[::2]),
          options="--where 'g=§'"),
@@ -395,6 +397,8 @@ TIME = [
     case(r"several series, `(time by) COLUMN`", Job(NAMED, IN_RUNS), Job(NAMED, IN_RUNS, "--cluster g"),
          model="§ g\n" + NAMED),
     case("name their column with (--cluster)", Job(NAMED, IN_RUNS), Job("time by g\n" + NAMED, IN_RUNS), options="§ g"),
+    case("give the row its unit's weight", replace(CHAIN, data=with_cell(CHAIN.data, "w", "NA")), CHAIN,
+         data=CHAIN.data),
     case("each needs one weight at all its occasions", replace(CHAIN, data=with_cell(CHAIN.data, "w", 5)), CHAIN,
          data=CHAIN.data),
     case("spike times of units, add (--bin) WIDTH", Job(data=mat(trains=TRAINS)), BINNED, options="§ 1"),
@@ -438,6 +442,8 @@ ALIGNMENTS = [
          Job(SITES, FAMILY.data, files=saved(ignore_gaps=True), line="score f.json d.csv"), "distribution-unchecked",
          files=saved(ignore_gaps=True)),
     case("name the same --focus as in the fit", Job(SITES, LONGER, files=saved(focus="s0"), line="score f.json d.csv"),
+         Job(SITES, FAMILY.data, files=saved(), line="score f.json d.csv"), options="--focus s0"),
+    case("is --focus the right sequence", Job(SITES, LONGER, "--focus s1", saved(focus="s0"), "score f.json d.csv"),
          Job(SITES, FAMILY.data, files=saved(), line="score f.json d.csv"), options="--focus s0"),
     case("join the sequences in one file",
          Job(SITES, fasta(LETTERS[:30]), files={"e.fa": fasta(LETTERS[30:])}, options="e.fa"), FAMILY,
@@ -503,6 +509,8 @@ STARTERS = [
          edits={r": 1\.\.3": ": {1, 2, 3}"}),
     case("for a score, write a range", Job(data=SCORES.rename(columns={"x1": "group"})[["group"]], init=""),
          Job("visible x1 : 1..3\nterm b = x1", SCORES), edits={r"\{1, 2, 3\}": "1..3"}),
+    case("population sizes, for (--fpc) with the survey's --strata", Job(data=MERGED.data.assign(fpc=50), init=DESIGN),
+         Job(NAMED, MERGED.data.assign(n=50), DESIGN + " --fpc n"), init=DESIGN + " § fpc"),
     case("If a weight is infinite, remove the # below", Job(init=""), Job(PAIRS + "prior J ~ normal(0, 4)"),
          edits={"# prior": "prior"}),
     case(r"add a term with cross\(…, covariate\): (given .*?\")\s", Job(data=DOSES.data, init=""),
@@ -537,6 +545,17 @@ def test_advice_on_the_command_line(advice, job, changes, twin, remains, command
     if twin not in TWINS:
         TWINS[twin] = figures(run(command, twin)[0])
     assert figures(after) == pytest.approx(TWINS[twin], abs=1e-5)
+
+
+@pytest.mark.parametrize(("package", "data"), [("fastexcel", workbook(main=ROWS)), ("pyreadstat", spss(ROWS))])
+def test_without_an_extra_the_table_is_read_as_csv(package, data, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with monkeypatch.context() as without:
+        write("table", data)
+        without.setitem(sys.modules, package, None)
+        assert f"pip install {package} or save the table as CSV" in run(command, Job(line="fit m.bm table"))[1]
+        as_csv = run(command, CLEAN)[0]
+    assert figures(run(command, Job(line="fit m.bm table"))[0]) == pytest.approx(figures(as_csv))
 
 
 WITH_COUNTS = {"counts": TABLE["count"].to_numpy()}

@@ -7,7 +7,7 @@ from language.building import built
 
 from lpsdsl.errors import ModelError
 from lpsdsl.language import build, check_without_data, declared_variables, parse, parse_file, read_edges
-from lpsdsl.language.parser import make_parser
+from lpsdsl.language.parser import lark_parser
 from lpsdsl.schema import Domain
 from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.display import show
@@ -16,7 +16,7 @@ MODEL = "visible x[3] : spin\nterm b = each(x)\n"
 
 
 def test_the_grammar_has_no_conflict():
-    assert make_parser(strict=True).parse("const N = 1", start="statement").name.text == "N"
+    assert lark_parser(strict=True).parse("const N = 1", start="statement").name.text == "N"
 
 
 def test_labels_and_columns():

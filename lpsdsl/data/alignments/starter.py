@@ -22,11 +22,8 @@ def alignment_starter(table: AlignmentTable) -> list[str]:
         raise DataError(f"{table.name} has one column to read, and couplings need two")
     domain, letters = _domain(table.alignment.letters)
     penalty = _COUPLING_PENALTY * letters * (sites - 1) / 2
-    lines = [f"# An alignment of {counted(count, 'sequence')}, with {counted(sites, 'site')}."]
-    if table.options.reweight is None:
-        lines.append("# Fit it with --reweight 0.8, so that a crowd of similar sequences counts as one.")
     return [
-        *lines,
+        f"# An alignment of {counted(count, 'sequence')}, with {counted(sites, 'site')}.",
         f"visible s[*] : {domain}",
         "",
         "term h = each(s)",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,25 +42,19 @@ class AlignmentTable(Table):
         _check_options(content.name, options)
         self.options, remarks = options, Remarks()
         self.alignment = alignment = read_alignment(content, form, options.encoding, options.focus, remarks)
-        letters = (
-            [""] * len(alignment.numbers)
-            if alignment.focus is None
-            else alignment.letters[alignment.focus].tobytes().decode()
-        )
+        focus = alignment.focus
+        letters = [""] * len(alignment.numbers) if focus is None else alignment.letters[focus].tobytes().decode()
         self.sites = [Site(number, letter) for number, letter in zip(alignment.numbers, letters, strict=True)]
         names = tuple(f"{site.letter or 's'}{site.number}" for site in self.sites)
         wanted = {name for name in expected if "*" not in name}
-        named = not wanted or (alignment.focus is not None and wanted <= set(names))
+        named = not wanted or (focus is not None and wanted <= set(names))
         if not named and len(wanted) != len(names):
-            mend = (
-                "name the same --focus as in the fit" if alignment.focus is None else "is --focus the right sequence?"
-            )
+            mend = "name the same --focus as in the fit" if focus is None else "is --focus the right sequence?"
             raise DataError(
                 f"{content.name} has {counted(len(names), 'column')} to read, but the model has {len(wanted):,} sites"
                 f"\n  the sequences must be aligned to the model's sites; {mend}"
             )
         super().__init__(content.name, Header(names) if named else Header.unnamed(len(names)), remarks)
-        self.row_names = alignment.names
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         codes = self.alignment.letters[:, list(columns)].view(np.int8)
@@ -87,16 +81,13 @@ class AlignmentTable(Table):
         self._remark_on_letters(odd, letters[:, list(read.values())][foreign[:, list(read)]], remarks, in_order)
         if any(variable.ignores_gaps for variable in variables):
             remarks.note("gaps are ignored: a gap is neither predicted nor a predictor")
-        if in_order:
-            return tuple(variables), Rows(states), CountedRows(Block(states, []))
-        states = states[~odd]
-        if vet:
-            vet(tuple(variables))
-        return (
-            tuple(variables),
-            Rows(states),
-            CountedRows(Block(states, []), self._weights(states[:, list(read)], remarks)),
-        )
+        weights = None
+        if not in_order:
+            if vet:
+                vet(tuple(variables))
+            states = states[~odd]
+            weights = self._weights(states[:, list(read)], remarks)
+        return tuple(variables), Rows(states), CountedRows(Block(states, []), weights)
 
     def _completed(self, variable: Variable, column: int, remarks: Remarks) -> Variable:
         domain, site = variable.domain, self.sites[column]
@@ -169,17 +160,12 @@ def _states_by_letter(variable: Variable) -> Ints:
     return table
 
 
-def _given(options: ReadOptions) -> list[str]:
-    values = ((field.name, getattr(options, field.name)) for field in fields(options))
-    return [name for name, value in values if value is not None and not (isinstance(value, dict | tuple) and not value)]
-
-
 def _flags(names: Sequence[str]) -> str:
     return some_of("--" + name.replace("_", "-") for name in names)
 
 
 def _check_options(name: str, options: ReadOptions) -> None:
-    if others := [option for option in _given(options) if option not in (*_OWN_OPTIONS, "encoding")]:
+    if others := [option for option in options.given if option not in (*_OWN_OPTIONS, "encoding")]:
         raise DataError(f"{name} is an alignment, which takes {_flags(_OWN_OPTIONS)}, but not {_flags(others)}")
     if options.focus is not None and not isinstance(options.focus, str):
         raise DataError(f"--focus takes the name of a sequence, not {options.focus!r}")

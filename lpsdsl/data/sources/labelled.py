@@ -47,10 +47,8 @@ class LabelledTable(Table):
         start = self.content.start(80)
         place = int.from_bytes(start[76:80], "little" if start[64] else "big")
         widths = (-(-about.variable_storage_width[label] // 8) for label in self.labels)
-        return next(
-            (j for j, first in enumerate(accumulate(widths, initial=1)) if first == place and j < len(self.labels)),
-            None,
-        )
+        starts = list(accumulate(widths, initial=1))[:-1]
+        return starts.index(place) if place in starts else None
 
     def _read(self, **options: Any) -> tuple[Any, Any]:
         with needs_extra(f"{self.content.name} is {self.kind}", "labelled", "pyreadstat"):

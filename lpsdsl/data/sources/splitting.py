@@ -70,7 +70,7 @@ class SplitTable(Table):
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         sources = list(dict.fromkeys(self._sources[j] for j in columns))
         for block, places in self._table.blocks(sources):
-            read = dict(zip(sources, zip(block.codes.T, block.legends, strict=True), strict=True))
+            read = {source: block.column(j) for j, source in enumerate(sources)}
             yield Block.of_columns([self._as_column(j, read[self._sources[j]]) for j in columns], len(block)), places
 
     def _as_column(self, j: int, source: Column) -> Column:

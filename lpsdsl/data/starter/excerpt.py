@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.data.blocks import Pile, lookup_table
-from lpsdsl.data.cells import Cell, Key, is_among, key
+from lpsdsl.data.cells import Cell, Key, code_of, is_among, key
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
 
@@ -45,8 +45,8 @@ class Excerpt:
         return self.mapped(column, places).astype(np.intp)
 
     def numbers(self, column: int) -> Floats:
-        """NaN for a cell that is none."""
-        keys = (key(cell or "") for cell in self.cells(column))
+        """NaN for a cell that is none. A label stands for its code."""
+        keys = (key(code_of(cell or "")) for cell in self.cells(column))
         return self.mapped(column, [np.nan if isinstance(each, str) else float(each) for each in keys])
 
     def holds(self, column: int, values: Collection[Key]) -> Flags:

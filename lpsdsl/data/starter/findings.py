@@ -10,19 +10,7 @@ import numpy as np
 
 from lpsdsl.data import column_names as named
 from lpsdsl.data.amounts import MOST_LEVELS
-from lpsdsl.data.cells import (
-    Cell,
-    Marked,
-    code_of,
-    fold,
-    is_among,
-    is_number,
-    key,
-    labels_of,
-    plain,
-    shown,
-    tidy,
-)
+from lpsdsl.data.cells import Cell, code_of, fold, is_among, is_number, key, labels_of, plain, shown, tidy
 from lpsdsl.data.request import Request, typed
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.starter.domains import non_answers, propose, scores, tick_box, whole_numbers
@@ -73,7 +61,7 @@ def survey(requests: Sequence[Request]) -> list[Finding]:
 
 def _finding(request: Request, column: int, cells: Collection[Cell], most: int) -> Finding:
     name = request.table.header.names[column]
-    has_na = is_code_among_codes([cell for cell in cells if not isinstance(cell, Marked)])
+    has_na = is_code_among_codes(cells)
     missing = request.missing - {"na"} if has_na else request.missing
     present = sorted(cell for cell in cells if cell is not None and not is_among(cell, missing))
     finding = Finding(column, name, None)

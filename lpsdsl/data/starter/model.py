@@ -16,10 +16,9 @@ from lpsdsl.data.alignments.starter import alignment_starter
 from lpsdsl.data.alignments.table import AlignmentTable
 from lpsdsl.data.amounts import Shape, has_telling_name
 from lpsdsl.data.cells import is_number, shown
-from lpsdsl.data.columns import Names
 from lpsdsl.data.opening import open_tables
 from lpsdsl.data.reading import Dataset, count_columns
-from lpsdsl.data.request import Request, base_requests, continues, na_texts, typed, where_texts
+from lpsdsl.data.request import base_requests, na_texts, same_columns, typed, where_texts
 from lpsdsl.data.row_filter import nothing_selected
 from lpsdsl.data.starter.excerpt import Excerpt
 from lpsdsl.data.starter.findings import EMPTY, Finding, survey
@@ -67,7 +66,7 @@ def starter_model(source: object, options: ReadOptions | None = None, file: str 
     table, request = tables[0], base_requests(tables, options)[0]
     if isinstance(table, AlignmentTable):
         options = options if options.reweight else replace(options, reweight=_USUAL_IDENTITY)
-        table.options, command = options, _command(source, options, file)
+        command = _command(source, options, file)
         return Starter("\n".join([*_how_to_fit(command, file), *alignment_starter(table), ""]), command, options, ())
     shape = Shape(table, [j for j in range(len(table.header.names)) if has_telling_name(table, j)])
     if options.counts is None and options.weights is None:
@@ -128,7 +127,7 @@ def _findings(tables: Sequence[Table], options: ReadOptions, roles: Roles) -> li
     table, names = first.table, first.table.header.names
     spare = table.spare_columns() | first.reserved
     first = replace(first, columns=tuple(j for j in range(len(names)) if j not in spare))
-    requests = [first, *(_same_columns(request, first) for request in others)]
+    requests = [first, *(replace(other, columns=same_columns(other.table, table, first.columns)) for other in others)]
     findings = survey(requests)
     if all(finding.objection == EMPTY for finding in findings):
         raise nothing_selected(requests) if first.where and findings else DataError(f"{table.name} has no data")
@@ -149,14 +148,6 @@ def _findings(tables: Sequence[Table], options: ReadOptions, roles: Roles) -> li
         spikes = "\n  if each line is a unit and the time of its spike, add --bin WIDTH" * (len(names) == 2)
         raise DataError(f"{table.name} has no column with a few distinct values to model: {reasons}{spikes}")
     return findings
-
-
-def _same_columns(request: Request, first: Request) -> Request:
-    names = first.table.header.names
-    if continues(request.table, first.table):
-        return replace(request, columns=first.columns)
-    lookup = Names(request.table)
-    return replace(request, columns=tuple(lookup.one(names[j]) for j in first.columns))
 
 
 def _guesses(findings: Sequence[Finding]) -> list[str]:
@@ -181,32 +172,24 @@ def _guesses(findings: Sequence[Finding]) -> list[str]:
 
 def _reading(table: Table, kept: Sequence[Finding], dataset: Dataset) -> list[str]:
     """Each item's question, and how many rows have each of its values."""
-    lines, patterns = [], dataset.patterns
+    lines, patterns, shown_items = [], dataset.patterns, kept[:_MOST_ITEMS_SHOWN]
     width = min(24, max(len(finding.name) for finding in kept))
-    for finding, variable, states in zip(
-        kept[:_MOST_ITEMS_SHOWN], dataset.variables, patterns.rows.states.T, strict=False
-    ):
+    for finding, variable, states in zip(shown_items, dataset.variables, patterns.rows.states.T, strict=False):
         gaps, *counts = np.bincount(states.astype(np.intp) + 1, patterns.repeats, variable.domain.size + 1)
         names = (shown(name, 24)[1:-1] or "blank" for name in variable.state_names)
-        values = [f"{name}: {count:,.6g}" for name, count in zip(names, counts, strict=True)] + [
-            f"missing: {gaps:,.6g}"
-        ] * bool(gaps)
-        lead = f"{shown(finding.name, 90)[1:-1]:<{width}}  "
-        if (question := table.header.questions.get(finding.column, finding.name)) != finding.name or len(
-            lead
-        ) > width + 2:
+        values = [f"{name}: {count:,.6g}" for name, count in zip(names, counts, strict=True)]
+        values += [f"missing: {gaps:,.6g}"] if gaps else []
+        lead, indent = f"{shown(finding.name, 90)[1:-1]:<{width}}  ", " " * (width + 2)
+        question = table.header.questions.get(finding.column, finding.name)
+        if question != finding.name or len(lead) > len(indent):
             lines.append(lead + shown(question, 90)[1:-1] * (question != finding.name))
-            lead = " " * (width + 2)
+            lead = indent
+        # No line breaks inside a value.
         spaced = "  ".join(value.replace(" ", "\0") for value in values)
-        lines += [
-            line.replace("\0", " ")
-            for line in textwrap.wrap(
-                spaced, 98, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
-            )
-        ]
-    return [line.rstrip() for line in lines] + [f"and {len(kept) - _MOST_ITEMS_SHOWN:,} more"] * (
-        len(kept) > _MOST_ITEMS_SHOWN
-    )
+        lines += textwrap.wrap(spaced, 98, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False)
+    if more := len(kept) - len(shown_items):
+        lines.append(f"and {more:,} more")
+    return [line.replace("\0", " ").rstrip() for line in lines]
 
 
 def _counted(tables: Sequence[Table], options: ReadOptions, kept: Sequence[Finding], roles: Roles) -> Dataset:

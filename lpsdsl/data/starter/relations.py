@@ -7,13 +7,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import compress, groupby
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.data import column_names as named
-from lpsdsl.data.cells import code_of, fold, is_among, is_number, key, shown, tidy
+from lpsdsl.data.cells import fold, is_among, is_number, key, shown, tidy
 from lpsdsl.data.sources.splitting import options_in, separator_of
 from lpsdsl.data.starter.domains import scores
 from lpsdsl.data.starter.excerpt import Excerpt
@@ -75,12 +75,8 @@ class _Columns:
         self.findings, self.excerpt, self.header = {f.column: f for f in findings}, excerpt, header
         self._numbers: dict[tuple[object, ...], Floats] = {}
 
-    def kept(self, *kinds: str) -> list[Finding]:
-        return [
-            f
-            for f in self.findings.values()
-            if not f.objection and f.domain and f.domain.kind in (kinds or [f.domain.kind])
-        ]
+    def kept(self) -> list[Finding]:
+        return [f for f in self.findings.values() if not f.objection and f.domain]
 
     def numbers(self, finding: Finding) -> Floats:
         """Each row's score, or the place of its level; NaN for a missing cell."""
@@ -142,7 +138,7 @@ def _high(table: _Columns, box: Finding) -> str:
 
 def _blocks(table: _Columns) -> Iterator[list[Finding]]:
     """Runs of two-state columns that may be one question's boxes."""
-    boxes = [f for f in table.findings.values() if f.domain and f.domain.kind == "binary" and not f.objection]
+    boxes = [f for f in table.kept() if f.domain and f.domain.kind == "binary"]
     runs = groupby(enumerate(boxes), lambda at: (at[1].column - at[0], at[1].domain, _stem_and_option(at[1].name)[0]))
     return ([box for _, box in run] for _, run in runs)
 
@@ -159,19 +155,17 @@ def _excess(event: Flags, among: Flags) -> float:
     share = event.mean()
     if among.all() or not among.any() or share in (0, 1):
         return 0.0
-    return float(
-        (event[among].mean() - event[~among].mean())
-        / np.sqrt(share * (1 - share) * (1 / among.sum() + 1 / (~among).sum()))
-    )
+    error = np.sqrt(share * (1 - share) * (1 / among.sum() + 1 / (~among).sum()))
+    return float((event[among].mean() - event[~among].mean()) / error)
 
 
 def _drop_statuses(table: _Columns) -> None:
     """A filter question also tells where answers are missing, but is an answer itself. Only the name tells which."""
     statuses = [f for f in table.kept() if named.STATUS.fullmatch(fold(f.name))]
-    gaps = list(_gaps(table).values()) if statuses else []
-    if statuses:
-        blank = (np.all([table.numbers(box) == 0 for box in block], axis=0) for block in _blocks(table) if block[1:])
-        gaps += list(blank)
+    if not statuses:
+        return
+    blank = (np.all([table.numbers(box) == 0 for box in block], axis=0) for block in _blocks(table) if block[1:])
+    gaps = [*_gaps(table).values(), *blank]
     for finding in statuses:
         values = table.excerpt.values(finding.column)
         unfinished = values == values[np.nanargmin(table.numbers(finding))], values != np.bincount(values).argmax()
@@ -212,8 +206,8 @@ def _mark_unanswered(table: _Columns) -> None:
 def _set_apart_codes(table: _Columns) -> None:
     """A top value that is no answer follows others of its kind along a row, and says nothing of the row's scores."""
     by_range = defaultdict(list)
-    for finding in table.kept("integer"):
-        if finding.domain and not finding.domain.words and finding.domain.size > 3:
+    for finding in table.kept():
+        if finding.domain and finding.domain.kind == "integer" and not finding.domain.words and finding.domain.size > 3:
             by_range[finding.domain.values[-1]].append(finding)
     for top, items in by_range.items():
         if len(items) < 3:
@@ -223,13 +217,8 @@ def _set_apart_codes(table: _Columns) -> None:
         if _comes_together(values, coded, top):
             for item in items:
                 assert item.domain
-                codes = (str(top), *item.missing)
-                table.change(
-                    item,
-                    domain=scores(item.domain.values[0], top - 1),
-                    missing=codes,
-                    guessed=(str(top), *item.guessed),
-                )
+                domain, code = scores(item.domain.values[0], top - 1), str(top)
+                table.change(item, domain=domain, missing=(code, *item.missing), guessed=(code, *item.guessed))
             return _set_apart_codes(table)
 
 
@@ -242,9 +231,8 @@ def _comes_together(values: Floats, coded: Flags, top: int) -> bool:
         return False
     # After a true top score, the other items' scores would lean one way.
     scored = np.where(values < top, values, np.nan)
-    standard = np.nan_to_num(
-        (scored - np.nanmean(scored, axis=1)[:, None]) / np.nanstd(scored, axis=1).clip(1e-9)[:, None]
-    )
+    centred = scored - np.nanmean(scored, axis=1, keepdims=True)
+    standard = np.nan_to_num(centred / np.nanstd(scored, axis=1, keepdims=True).clip(1e-9))
     sums, counts = standard @ (values == top).T, (values < top) * 1.0 @ (values == top).T
     return bool(counts.any() and (sums[counts > 0] ** 2 / counts[counts > 0]).mean() < 2.5)
 
@@ -266,18 +254,12 @@ def _drop_sums(table: _Columns) -> None:
             parts.append(k)
         # Two rare columns can agree by chance.
         elif gram[k, k] > 10:
-            names = some_of(
-                (shown(items[part].name, 20) for part, slope in zip(parts, slopes, strict=True) if abs(slope) > 1e-6), 4
-            )
-            table.drop(item, f"follows exactly from {names}")
+            names = (shown(items[part].name, 20) for part in compress(parts, abs(slopes) > 1e-6))
+            table.drop(item, f"follows exactly from {some_of(names, 4)}")
 
 
 def _as_numbers(table: _Columns, item: Finding) -> Floats:
     """A mean of items has levels, but they are numbers."""
-    cells = [code_of(cell or "") for cell in table.excerpt.cells(item.column)]
     if item.domain and item.domain.kind == "categorical" and all(map(is_number, item.domain.levels)):
-        numbers = table.excerpt.mapped(
-            item.column, [float(key(cell)) if is_number(cell) else math.nan for cell in cells]
-        )
-        return numbers + 0 * table.numbers(item)
+        return np.where(np.isnan(table.numbers(item)), np.nan, table.excerpt.numbers(item.column))
     return table.numbers(item)

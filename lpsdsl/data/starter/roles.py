@@ -62,6 +62,7 @@ def find_roles(request: Request, shape: Shape) -> Roles:
 
 
 _MEANINGS = {"counts": "counts of rows", "weights": "a survey's sampling weights"}
+_REASONS = {"counts": "each row is a different combination of the other columns", "weights": "its values suit that"}
 
 
 def _take(roles: Roles, kind: str, candidates: list[int], verdict: ColumnVerdict, shape: Shape) -> None:
@@ -70,11 +71,8 @@ def _take(roles: Roles, kind: str, candidates: list[int], verdict: ColumnVerdict
     column = shown(name) if shape.table.header.named else f"column {name}"
     if not verdict.sure:
         roles.guessed.append(Finding(candidates[0], name, None, f"is read by --{kind}"))
-        reason = (
-            "each row is a different combination of the other columns" if kind == "counts" else "its values suit that"
-        )
         roles.caveats.append(
-            f"It is a guess that {column} holds {_MEANINGS[kind]}, as {reason}. If it is a measurement, "
+            f"It is a guess that {column} holds {_MEANINGS[kind]}, as {_REASONS[kind]}. If it is a measurement, "
             f"leave out --{kind}" + ("." if shape.table.header.named else " and remove the column.")
         )
     elif others and kind == "weights":
@@ -93,11 +91,8 @@ def _find_groups(roles: Roles, request: Request, shape: Shape, free: list[int]) 
         candidates.sort(
             key=lambda j: not re.search("psu|primary", fold(f"{shape.name(j)} {table.header.questions.get(j)}"))
         )
-        if (
-            candidates
-            and option not in request.groups
-            and (is_survey or labelled or "psu" in shape.name(candidates[0]))
-        ):
+        is_telling = candidates and (is_survey or labelled or "psu" in shape.name(candidates[0]))
+        if is_telling and option not in request.groups:
             roles.options[option] = table.header.names[candidates[0]]
         if option in roles.options or option in request.groups:
             roles.aside |= dict.fromkeys(labelled, "describes the survey's design")
@@ -117,28 +112,33 @@ def find_replicates(roles: Roles, request: Request, excerpt: Excerpt) -> None:
         # The full weight often shares the stem, as PWGTP does with PWGTP1.
         alike = [j for j, name in enumerate(names) if fold(name) in (fold(stem), fold(stem) + "0")]
         for full in sorted([*alike, *known], key=columns.__contains__):
-            full_weights, others = excerpt.numbers(full), [j for j in columns if j != full]
-            if not ((full_weights > 0).mean() > 0.5 and (full not in columns or full_weights.all())) or set(
-                np.unique(full_weights).tolist()
-            ) <= set(range(11)):
-                continue
-            factors = (
-                np.column_stack([excerpt.numbers(j) for j in others])[full_weights > 0]
-                / full_weights[full_weights > 0, None]
-            )
-            spread = factors.std(axis=1).mean()
-            if spread > 0.01 and np.median(np.abs(factors.mean(axis=1) - 1)) < 0.03 + spread / len(others) ** 0.5:
-                for option in ("strata", "cluster", "fpc"):
-                    if option in roles.options:
-                        roles.aside[names.index(roles.options.pop(option))] = "describes the survey's design"
-                method = likely_method(factors)
-                roles.options |= {"weights": names[full], "replicate_weights": f"{stem}*", "replicate_method": method}
-                roles.caveats[:] = [caveat for caveat in roles.caveats if _MEANINGS["weights"] not in caveat]
-                roles.caveats += [
-                    f"{shown(stem + '*')} are replicate weights, and look as if made by `{method}`. The errors "
-                    "depend on that: check it in the survey's documentation, and set --replicate-method."
-                ] * (method not in ("jk1", "brr"))
+            if method := _replicate_method(excerpt, full, columns):
+                _take_replicates(roles, names, full, f"{stem}*", method)
                 return
+
+
+def _replicate_method(excerpt: Excerpt, full: int, columns: list[int]) -> str | None:
+    """How the columns seem to be made from the `full` weight, if they are its replicates."""
+    weights, others = excerpt.numbers(full), [j for j in columns if j != full]
+    positive, are_scores = weights > 0, np.isin(weights, range(11)).all()
+    if positive.mean() <= 0.5 or (full in columns and not weights.all()) or are_scores:
+        return None
+    factors = np.column_stack([excerpt.numbers(j) for j in others])[positive] / weights[positive, None]
+    spread, bias = factors.std(axis=1).mean(), np.median(np.abs(factors.mean(axis=1) - 1))
+    return likely_method(factors) if spread > 0.01 and bias < 0.03 + spread / len(others) ** 0.5 else None
+
+
+def _take_replicates(roles: Roles, names: tuple[str, ...], full: int, pattern: str, method: str) -> None:
+    for option in ("strata", "cluster"):
+        if option in roles.options:
+            roles.aside[names.index(roles.options.pop(option))] = "describes the survey's design"
+    roles.options |= {"weights": names[full], "replicate_weights": pattern, "replicate_method": method}
+    roles.caveats = [caveat for caveat in roles.caveats if _MEANINGS["weights"] not in caveat]
+    if method not in ("jk1", "brr"):
+        roles.caveats.append(
+            f"{shown(pattern)} are replicate weights, and look as if made by `{method}`. The errors "
+            "depend on that: check it in the survey's documentation, and set --replicate-method."
+        )
 
 
 def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> None:
@@ -152,15 +152,11 @@ def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> Non
         if sizes.max() > excerpt.rows / 2:
             continue
         by_name = named.IDENTIFIER.fullmatch(fold(names[j])) or named.CLUSTERS.fullmatch(fold(names[j]))
-        occasions = (
-            [k for k in free if k != j and _numbers_the_rows(excerpt, j, sizes, k)]
-            if by_name or len(sizes) > MOST_LEVELS
-            else []
-        )
-        in_runs = np.count_nonzero(np.diff(excerpt.values(j))) < len(sizes) and np.bincount(sizes).max() > 0.8 * len(
-            sizes
-        )
-        if not (by_name or occasions or (in_runs and len(sizes) > MOST_LEVELS)):
+        many = len(sizes) > MOST_LEVELS
+        occasions = [k for k in free if k != j and (by_name or many) and _numbers_the_rows(excerpt, j, sizes, k)]
+        runs = 1 + np.count_nonzero(np.diff(excerpt.values(j)))
+        in_even_runs = runs == len(sizes) and np.bincount(sizes).max() > 0.8 * len(sizes)
+        if not (by_name or occasions or (many and in_even_runs)):
             continue
         clocks = [k for k in free if k != j and _TIME.search(fold(names[k])) and excerpt.distinct(j, k) == excerpt.rows]
         if (clocks or occasions) and request.table.header.named and request.counts is None:
@@ -170,20 +166,17 @@ def find_repeated_units(roles: Roles, request: Request, excerpt: Excerpt) -> Non
             if len(sizes) < _FEWEST_UNITS:
                 return
         if (has_gaps := excerpt.holds(j, excerpt.missing).any()) or len(sizes) < _FEWEST_UNITS:
-            mend = (
-                f"{'fill in its missing cells and ' if has_gaps else ''}run init again with --cluster {typed(names[j])}"
-            )
+            first = "fill in its missing cells and " if has_gaps else ""
             roles.caveats.append(
                 f"Several rows share each {shown(names[j])}. If they are not independent, as with repeated measures, "
-                f"{mend}; without it the errors come out too small."
+                f"{first}run init again with --cluster {typed(names[j])}; without it the errors come out too small."
             )
             return
         roles.options["cluster"] = names[j]
         roles.guessed.append(Finding(j, names[j], None, "is read by --cluster"))
         roles.aside |= dict.fromkeys(occasions, f"numbers the rows of each {shown(names[j])}")
-        numbering = f", and {some_of(shown(names[k]) for k in occasions)}, which numbers them, is left out" * bool(
-            occasions
-        )
+        listed = some_of(shown(names[k]) for k in occasions)
+        numbering = f", and {listed}, which numbers them, is left out" if occasions else ""
         roles.caveats.append(
             f"Several rows share each {shown(names[j])}, so they were taken as repeated measures{numbering}. "
             f"If the rows are independent, leave out --cluster{' and `time`' * bool(roles.time)}."

@@ -32,16 +32,12 @@ class Statement:
         if missing := dict.fromkeys(value for member in self.members for value in member.missing):
             text += f"\n    missing {listed(map(_value_text, missing))}"
         if tests := self.members[0].missing_if:
-            text += "\n    missing if " + " or ".join(
-                f"{quoted(name)} == {_value_text(value)}" for name, value in tests
-            )
+            conditions = (f"{quoted(name)} == {_value_text(value)}" for name, value in tests)
+            text += f"\n    missing if {' or '.join(conditions)}"
         if not (remark := self.members[0].remark):
             return text
-        return (
-            f"{text}  # {remark}"
-            if len(text) + len(remark) < 116 and "\n" not in text
-            else f"# Below, {remark}.\n{text}"
-        )
+        fits_beside = len(text) + len(remark) < 116 and "\n" not in text
+        return f"{text}  # {remark}" if fits_beside else f"# Below, {remark}.\n{text}"
 
 
 def time_text(time: Time) -> str:
@@ -94,9 +90,8 @@ def _value_text(value: str) -> str:
 
 def _domain_text(domain: Domain) -> str:
     words = domain.words if domain.kind == "integer" else domain.levels
-    head = {"integer": "..".join(domain.levels[:1] + domain.levels[-1:]), "categorical": ""}.get(
-        domain.kind, domain.kind
-    )
+    heads = {"integer": "..".join(domain.levels[:1] + domain.levels[-1:]), "categorical": ""}
+    head = heads.get(domain.kind, domain.kind)
     return f"{head} {{{listed(map(_value_text, words))}}}".lstrip() if words else head
 
 

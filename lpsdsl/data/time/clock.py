@@ -30,7 +30,7 @@ def read_times(legend: Legend, missing: Collection[Key], separator: str | None, 
         raise BadCell(gaps, "is missing, and every row needs its time", "fill it in, or delete the row")
     texts = {code: tidy(code_of(cell or "")) for code, cell in legend.items()}
     if 2 * sum(map(looks_numeric, texts.values())) > len(texts):
-        return np.array(list(read_numbers(legend, missing, separator, name, Remarks()).values())), ""
+        return read_numbers(legend, missing, separator, name, Remarks()), ""
     names = [_NUMBERED.fullmatch(text) for text in texts.values()]
     if all(names) and len({match[1].casefold() for match in names if match}) == 1:
         return np.array([float(match[2]) for match in names if match]), ""

@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.data.blocks import Block, Legend, Pile, lookup_table, recode
 from lpsdsl.data.cells import is_among, plain, shown, tidy
 from lpsdsl.data.numbers import BadCell
-from lpsdsl.data.places import describe
+from lpsdsl.data.places import located
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.time.clock import DAY, read_times
@@ -63,7 +63,7 @@ class Keys:
         return self.requests[0].table.header.names[self.requests[0].keys[key]]
 
     def error(self, key: int, bad: BadCell) -> DataError:
-        return DataError(describe(bad, [(request, request.keys[key]) for request in self.requests]))
+        return located(bad, [(request, request.keys[key]) for request in self.requests])
 
 
 def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -> tuple[Series, str]:
@@ -76,9 +76,8 @@ def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -
     for key, legend in enumerate(chosen.legends[: len(request.units)]):
         if gaps := [cell for cell in legend.values() if is_among(cell, request.missing)]:
             raise keys.error(key, BadCell(gaps, "is missing, and every row needs its unit", "fill it in"))
-    units = recode(
-        keys.block.codes[:, : len(request.units)], [*map(_numbering, keys.block.legends)][: len(request.units)]
-    )
+    unit_cells = keys.block.first_columns(len(request.units))
+    units = recode(unit_cells.codes, list(map(_numbering, unit_cells.legends)))
     if request.clock is None:
         # Without a clock, nothing says that one file goes on where another ends.
         unit = distinct_rows(np.column_stack([keys.table, units]))[1]
@@ -98,9 +97,8 @@ def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -
 def _numbering(legend: Legend) -> dict[int, int]:
     """Identifiers keep their letter case; only 1 and 1.0 are one."""
     names = {code: plain(tidy(cell or "")) for code, cell in legend.items()}
-    numbers = {
-        name: number for number, name in enumerate(sorted(set(names.values()), key=lambda name: (len(name), name)))
-    }
+    ordered = sorted(set(names.values()), key=lambda name: (len(name), name))
+    numbers = {name: number for number, name in enumerate(ordered)}
     return {code: numbers[name] for code, name in names.items()}
 
 

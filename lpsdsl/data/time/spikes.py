@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from numbers import Real
 from typing import Any
 
@@ -15,7 +16,7 @@ from lpsdsl.data.blocks import Pile, lookup_table
 from lpsdsl.data.cells import MISSING_KEYS, fold, is_among, is_number, key, plain, shown, tidy
 from lpsdsl.data.column_names import TOTAL
 from lpsdsl.data.numbers import BadCell, read_numbers
-from lpsdsl.data.places import describe
+from lpsdsl.data.places import located
 from lpsdsl.data.request import Request
 from lpsdsl.data.sources.formats import SparseTable
 from lpsdsl.data.table import Header, Remarks, Table, check_width
@@ -77,11 +78,11 @@ def _spikes(table: Table) -> tuple[Ints, dict[int, str], Floats]:
         if gaps := [cell for cell in legend.values() if is_among(cell, MISSING_KEYS)]:
             raise BadCell(gaps, "is missing, and every spike needs its time")
         numbers = read_numbers(legend, MISSING_KEYS, table.header.separator, "time", table.remarks)
-        if bad := [legend[code] for code, number in numbers.items() if not number >= 0]:
+        if bad := [legend[code] for code in compress(legend, ~(numbers >= 0))]:
             raise BadCell(bad, "is not a time of 0 or more", "the bins start at 0, so shift the times")
     except BadCell as bad_cell:
-        raise DataError(describe(bad_cell, [(request, columns[at_fault])])) from None
-    times = lookup_table(numbers, list(numbers.values()))[block.codes[:, 1]]
+        raise located(bad_cell, [(request, columns[at_fault])]) from None
+    times = lookup_table(legend, numbers)[block.codes[:, 1]]
     return block.codes[:, 0], {code: plain(tidy(cell or "")) for code, cell in block.legends[0].items()}, times
 
 

@@ -180,9 +180,8 @@ class _Judge:
         if self.separator == NO_SEPARATOR:
             return False
         cells = [cell for cell in first.cells if cell.strip()]
-        if self._asked_for(first) >= max(1, len(self.hints.expected)) or len(first.cells) < len(
-            (below or [first])[0].cells
-        ):
+        is_short = bool(below) and len(first.cells) < len(below[0].cells)
+        if self._asked_for(first) >= max(1, len(self.hints.expected)) or is_short:
             return not all(map(is_number, cells)) or self._numbers_name_columns(first, below)
         distinct = len(set(cells)) == len(cells)
         if all(is_number(cell) or key(cell) in self.hints.missing for cell in cells):
