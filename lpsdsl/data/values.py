@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -32,7 +31,7 @@ from lpsdsl.data.cells import (
     shown,
     tidy,
 )
-from lpsdsl.data.numbers import BadCell
+from lpsdsl.data.numbers import BadCell, WrongDomain
 from lpsdsl.errors import did_you_mean, some_of
 from lpsdsl.patterns import MISSING
 from lpsdsl.schema import MAX_LEVELS, Domain
@@ -71,8 +70,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
         return Coding(dict.fromkeys(legend, MISSING) | by_code, domain, tuple(map(tidy, spelling)))
     met = {key(cell): tidy(cell) for cell in sorted(cells.values())}
     if stray := [cell for cell in cells.values() if key(cell) not in TWO_STATES]:
-        problem = f"is not a {domain.kind} value; expected 0/1, -1/+1, no/yes, n/y, false/true or f/t"
-        raise BadCell(stray, problem, _two_state_mend(domain, met))
+        raise _not_two_states(stray, domain, met)
     if Decimal(0) in met and Decimal(-1) in met:
         raise BadCell(
             [cell for cell in cells.values() if key(cell) == -1],
@@ -85,10 +83,7 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
     low_key, high_key, low, high = max(_PAIRS, key=lambda pair: (pair[0] in met) + (pair[1] in met))
     caveat = None
     if not met.keys() <= {low_key, high_key}:
-        caveat = (
-            "mixed-spellings",
-            f"mixes the spellings {_listed(met.values())}; all were read as low or high",
-        )
+        caveat = "mixed-spellings", f"mixes the spellings {_listed(met.values())}; all were read as low or high"
     if isinstance(low_key, str):
         example = met.get(low_key) or met[high_key]
         case = str.upper if example.isupper() else str.title if example.istitle() else str.lower
@@ -96,18 +91,17 @@ def read_two_states(legend: Legend, domain: Domain, missing: Collection[Key], kn
     return Coding(states, domain, (low, high), caveat)
 
 
-def _two_state_mend(domain: Domain, met: Mapping[Key, str]) -> str:
+def _not_two_states(stray: Collection[Cell], domain: Domain, met: Mapping[Key, str]) -> BadCell:
+    problem = f"is not a {domain.kind} value; expected 0/1, -1/+1, no/yes, n/y, false/true or f/t"
     values = [met[each] for each in _in_order(met)]
-    good = sum(each in TWO_STATES for each in met)
+    good, held = sum(each in TWO_STATES for each in met), f"the column holds {_listed(values)}"
     if len(values) == 2 or met.keys() == {Decimal(2)}:
         low, high = values if len(values) == 2 else ("1", "2")
-        return (
-            f"the column holds {_listed(values)}: say which is low and which is high, "
-            f"as in {shown(f'{domain.kind} {{{spelled(low)}, {spelled(high)}}}', 200)}"
-        )
+        example = shown(f"{domain.kind} {{{spelled(low)}, {spelled(high)}}}", 200)
+        return BadCell(stray, problem, f"{held}: say which is low and which is high, as in {example}")
     if len(values) - good <= 2 <= good:
-        return f"the column holds {_listed(values)}; if a value marks a missing cell, name it with --na or `missing`"
-    return f"the column holds {_listed(values)}; declare it with another domain, or leave it out with `except`"
+        return BadCell(stray, problem, f"{held}; if a value marks a missing cell, name it with --na or `missing`")
+    return WrongDomain(stray, problem, f"{held}; declare it with another domain")
 
 
 def _reading(legend: Legend, domain: Domain, missing: Collection[Key], by_code: bool) -> dict[int, int]:
@@ -177,7 +171,7 @@ def _labelled_range(labels: Mapping[str, str]) -> str:
 
 def is_code_among_codes(cells: Collection[Cell]) -> bool:
     """Whether NA stands beside other pairs of capitals, as North America does. Genotypes are no such codes."""
-    others = {cell for cell in cells if cell and cell != "NA"}
+    others = {cell for cell in cells if cell and cell != "NA" and not isinstance(cell, Marked)}
     paired = all(re.fullmatch("[A-Z]{2}", cell) for cell in others) and not set("".join(others)) <= set("ABCGT")
     return "NA" in cells and len(others) > 1 and paired and not others <= {"NO", "SI"}
 
@@ -193,7 +187,7 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
     if present and all(cell.startswith(".") and not is_number(cell) for cell in present.values()):
         # Beside .py and .txt, .c and .h are no codes of Stata's.
         present = _present(legend, set(missing) - STATA_CODES)
-    if has_na := is_code_among_codes([cell for cell in legend.values() if not isinstance(cell, Marked)]):
+    if has_na := is_code_among_codes(legend.values()):
         present = _present(legend, set(missing) - {"na"})
     cells = {code: tidy(cell) for code, cell in present.items()}
     if not cells:
@@ -229,18 +223,17 @@ def discover_levels(legend: Legend, missing: Collection[Key], rows_with: Callabl
 
 
 def too_many_levels(legend: Legend) -> BadCell:
-    return BadCell(
+    return WrongDomain(
         legend.values(),
         f"is one of more than {MAX_LEVELS:,} different values in the column, which is the limit for levels",
-        "leave out an identifier or free text with `except`; a measurement can be `given … : real`",
+        "declare a measurement as `given … : real`",
     )
 
 
-def read_reals(numbers: Mapping[int, float], domain: Domain) -> Coding:
-    values = sorted({number + 0.0 for number in numbers.values() if not math.isnan(number)})
-    position = {value: state for state, value in enumerate(values)}
-    states = {code: position.get(number, MISSING) for code, number in numbers.items()}
-    return Coding(states, domain, reals=np.array(values, float))
+def read_reals(legend: Legend, numbers: Floats, domain: Domain) -> Coding:
+    values = np.unique(numbers[~np.isnan(numbers)] + 0.0)
+    states = np.where(np.isnan(numbers), MISSING, np.searchsorted(values, numbers))
+    return Coding(dict(zip(legend, states.tolist(), strict=True)), domain, reals=values)
 
 
 def _in_order(keys: Collection[Key]) -> list[Key]:
@@ -252,5 +245,5 @@ def _place(value: Key) -> tuple[bool, Key]:
     return isinstance(value, str), value
 
 
-def _listed(values: Collection[Cell] | Sequence[Cell]) -> str:
+def _listed(values: Collection[Cell]) -> str:
     return some_of(shown(value, 30) for value in values)

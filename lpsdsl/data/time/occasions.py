@@ -11,13 +11,14 @@ from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.data.blocks import Block, Legend, Pile, lookup_table, recode
 from lpsdsl.data.cells import is_among, plain, shown, tidy
 from lpsdsl.data.numbers import BadCell
-from lpsdsl.data.places import describe
+from lpsdsl.data.places import located
 from lpsdsl.data.request import Request
 from lpsdsl.data.row_filter import selected
 from lpsdsl.data.time.clock import DAY, read_times
 from lpsdsl.errors import DataError
 from lpsdsl.patterns import Series
 from lpsdsl.schema import MAX_LAG
+from lpsdsl.symbolic.names import quoted, spelled
 
 # A difference counts as a whole number of steps if it is this near to one. Clocks round, and beeps come late.
 _SLACK = 0.1
@@ -62,7 +63,7 @@ class Keys:
         return self.requests[0].table.header.names[self.requests[0].keys[key]]
 
     def error(self, key: int, bad: BadCell) -> DataError:
-        return DataError(describe(bad, [(request, request.keys[key]) for request in self.requests]))
+        return located(bad, [(request, request.keys[key]) for request in self.requests])
 
 
 def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -> tuple[Series, str]:
@@ -75,9 +76,8 @@ def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -
     for key, legend in enumerate(chosen.legends[: len(request.units)]):
         if gaps := [cell for cell in legend.values() if is_among(cell, request.missing)]:
             raise keys.error(key, BadCell(gaps, "is missing, and every row needs its unit", "fill it in"))
-    units = recode(
-        keys.block.codes[:, : len(request.units)], [*map(_numbering, keys.block.legends)][: len(request.units)]
-    )
+    unit_cells = keys.block.first_columns(len(request.units))
+    units = recode(unit_cells.codes, list(map(_numbering, unit_cells.legends)))
     if request.clock is None:
         # Without a clock, nothing says that one file goes on where another ends.
         unit = distinct_rows(np.column_stack([keys.table, units]))[1]
@@ -97,9 +97,8 @@ def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -
 def _numbering(legend: Legend) -> dict[int, int]:
     """Identifiers keep their letter case; only 1 and 1.0 are one."""
     names = {code: plain(tidy(cell or "")) for code, cell in legend.items()}
-    numbers = {
-        name: number for number, name in enumerate(sorted(set(names.values()), key=lambda name: (len(name), name)))
-    }
+    ordered = sorted(set(names.values()), key=lambda name: (len(name), name))
+    numbers = {name: number for number, name in enumerate(ordered)}
     return {code: numbers[name] for code, name in names.items()}
 
 
@@ -122,10 +121,13 @@ def _in_steps(keys: Keys, unit: Ints, times: Floats, dated: bool, step: float | 
     steps = np.rint(differences / step)
     irregular = within & ((np.abs(differences / step - steps) > _SLACK) | (steps == 0))
     if spaced and irregular.sum() > _MOST_IRREGULAR * within.sum():
+        units = ", ".join(spelled(keys.name(key)) for key in range(len(keys.requests[0].units)))
+        statement = f"time by {units}" if units else "time"
         raise DataError(
             f"{keys.place(order[irregular.argmax() + 1])}: the times in {shown(keys.name(-1))} are not evenly spaced, "
             "so a lag has no one length\n"
-            "  name a column that numbers the occasions, or take the rows in the file's order: time by person"
+            f"  name a column that numbers the occasions, or take the rows in the file's order with `{statement}`; "
+            f"a [*] group then needs `except {quoted(keys.name(-1))}`"
         )
     # An uneven gap becomes one that no lag can cross. A unit's first time keeps its place among the others'.
     elapsed = np.cumsum(np.append(0, np.where(irregular, MAX_LAG + 1, np.minimum(steps, MAX_LAG + 1)) * within))

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from lpsdsl.data.cells import TWO_STATES, Key, fold, is_number, key, shown, tidy
 from lpsdsl.data.sources.text.records import NO_SEPARATOR, WHITESPACE, filled_width, split_records
-from lpsdsl.data.sources.text.separators import asked_separator, guess_separator, separator_name
+from lpsdsl.data.sources.text.separators import ONE_COLUMN, asked_separator, guess_separator, separator_name
 from lpsdsl.data.table import Header, Remarks, check_width, counts_up, named_header
 from lpsdsl.errors import DataError
 
@@ -79,7 +79,7 @@ def ragged(name: str, line: int, cells: Sequence[str], width: int, separator: st
     return DataError(
         f"{name}, line {line}: {len(cells)} {unit}{'s' * (len(cells) != 1)}, but the table has {width}: "
         + shown(separator.join(cells), 80)
-        + (f"\n  {mend}" if separator.isprintable() and separator else "")
+        + (f"\n  {mend}" if separator not in (NO_SEPARATOR, ONE_COLUMN) else "")
     )
 
 
@@ -180,9 +180,8 @@ class _Judge:
         if self.separator == NO_SEPARATOR:
             return False
         cells = [cell for cell in first.cells if cell.strip()]
-        if self._asked_for(first) >= max(1, len(self.hints.expected)) or len(first.cells) < len(
-            (below or [first])[0].cells
-        ):
+        is_short = bool(below) and len(first.cells) < len(below[0].cells)
+        if self._asked_for(first) >= max(1, len(self.hints.expected)) or is_short:
             return not all(map(is_number, cells)) or self._numbers_name_columns(first, below)
         distinct = len(set(cells)) == len(cells)
         if all(is_number(cell) or key(cell) in self.hints.missing for cell in cells):
