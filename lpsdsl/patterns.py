@@ -82,9 +82,8 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
-    """Replicate r multiplies the weights of cluster c by `factors[c, r]`. A variance is `scale` · Σ (θᵣ - θ)²."""
+    """A variance is `scale` · Σ (θᵣ - θ)² over the replicates."""
 
-    factors: Floats
     scale: float
     method: str
 
@@ -97,7 +96,7 @@ class Design:
     numbered across strata. Where `cluster` is None each row is its own, and an entry's rows have one weight.
     `sizes` is the number of clusters in each stratum, those without an entry included: a cluster whose rows have
     zero weights, or were dropped, was still drawn. `population` is the number that they were drawn from, if it is
-    finite. `replicates` take the place of strata.
+    finite. `replicates` take the place of strata: number r multiplies an entry's weight by `factors[entry, r]`.
     """
 
     pattern: Ints
@@ -109,6 +108,7 @@ class Design:
     sizes: Ints
     population: Floats | None = None
     replicates: Replicates | None = None
+    factors: Floats | None = None
 
     @property
     def unsampled(self) -> Floats:
@@ -128,20 +128,26 @@ class Design:
         stratum_of[self.cluster] = self.stratum
         return np.bincount(stratum_of, minlength=len(self.sizes) + 1)[:-1].astype(float)
 
+    @property
+    def factor_products(self) -> Floats | None:
+        """Σ over entries, as (replicates, replicates)."""
+        return None if self.factors is None else self.factors.T @ self.factors
+
     @cached_property
     def df(self) -> int:
         """The clusters that have entries less the strata that do, or the replicates' rank less 1."""
-        if self.replicates and self.cluster is not None:
-            factors = self.replicates.factors[np.unique(self.cluster)]
-            return max(0, int(np.linalg.matrix_rank(factors.T @ factors, hermitian=True, rtol=1e-10)) - 1)
+        if (products := self.factor_products) is not None:
+            return max(0, int(np.linalg.matrix_rank(products, hermitian=True, rtol=1e-10)) - 1)
         return round(float(self.held.sum())) - int(np.count_nonzero(self.held))
 
+    @property
+    def by_entry(self) -> dict[str, Any]:
+        """The fields that have an item for each entry."""
+        fields = ("pattern", "stratum", "cluster", "rows", "weight", "square", "factors")
+        return {name: values for name in fields if (values := getattr(self, name)) is not None}
+
     def entries(self, which: Ints | Flags | slice) -> Design:
-        cluster = None if self.cluster is None else self.cluster[which]
-        sums = self.rows[which], self.weight[which], self.square[which]
-        return Design(
-            self.pattern[which], self.stratum[which], cluster, *sums, self.sizes, self.population, self.replicates
-        )
+        return replace(self, **{name: values[which] for name, values in self.by_entry.items()})
 
     def redrawn(self, rows: Floats | Ints) -> Design:
         """With so many rows in each entry, at their mean weight. Entries without any are left out."""

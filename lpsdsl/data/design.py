@@ -20,11 +20,11 @@ from lpsdsl.data.counting import CountedRows, count_rows, merge
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.packing import merge_weighted
 from lpsdsl.data.places import located
-from lpsdsl.data.replicates import replicates_of
+from lpsdsl.data.replicates import factors_of, variance_scale
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import DataError, counted, some_of
-from lpsdsl.patterns import MISSING, Design, Patterns, Rows
+from lpsdsl.patterns import MISSING, Design, Patterns, Replicates, Rows
 
 
 def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remarks: Remarks) -> Patterns:
@@ -54,8 +54,9 @@ def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remark
     design = Design(entries[:, 0], entries[:, 1], entries[:, 2] if clustered else None, count, weight, square, sizes)
     design = replace(design, population=population)
     if request.replicates:
-        replicates = replicates_of(entries[:, 2], weight, sums[:, 3:], request.replicate_method, request.table.name)
-        design = replace(design, replicates=replicates)
+        method = str(request.replicate_method).lower()
+        replicates = Replicates(variance_scale(method, len(request.replicates)), method)
+        design = replace(design, replicates=replicates, factors=factors_of(weight, sums[:, 3:], request.table.name))
     remarks.note(_description(request, sizes))
     if unweighed := tally.counts[~weighed, 0].sum():  # type: ignore[index]
         remarks.note(f"left out for a weight of 0: {counted(round(unweighed), 'row')}")

@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, sums_by
+from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Column
 from lpsdsl.data.cells import shown
 from lpsdsl.errors import DataError
-from lpsdsl.patterns import Replicates
 
 METHODS = "jk1, brr, fay=RHO, sdr or bootstrap"
 # Files round their weights, so equal factors differ in later digits.
@@ -49,14 +48,11 @@ def cluster_column(weights: Floats, replicated: Floats) -> Column:
     return codes, {code: f"c{value}" for code, value in enumerate(hashes.tolist())}
 
 
-def replicates_of(cluster: Ints, weight: Floats, replicated: Floats, method: object, name: str) -> Replicates:
-    """From each entry's cluster, weight and replicate weights."""
-    count, ratio = int(cluster.max()) + 1, float(replicated.mean(axis=1).sum() / weight.sum())
-    if not 0.5 < ratio < 2:
+def factors_of(weight: Floats, replicated: Floats, name: str) -> Floats:
+    """From each entry's weight and replicate weights."""
+    if not 0.5 < (ratio := float(replicated.mean(axis=1).sum() / weight.sum())) < 2:
         raise DataError(
             f"{name}: the replicate weights are {ratio:.3g} times the weights on average\n"
             "  they must be whole weights; if they are factors, multiply them by the weights"
         )
-    totals = np.column_stack([sums_by(cluster, column, count) for column in replicated.T])
-    factors = totals / sums_by(cluster, weight, count)[:, None]
-    return Replicates(factors, variance_scale(method, factors.shape[1]), str(method).lower())
+    return replicated / weight[:, None]

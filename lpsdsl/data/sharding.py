@@ -59,8 +59,8 @@ class Part:
 
 
 def can_shard(request: Request) -> bool:
-    """Rows in time need their order, and replicate weights are as large as the rows themselves."""
-    return request.compact and not (request.in_time or request.replicates) and len(request.columns) > 0
+    """Rows in time need their order."""
+    return request.compact and not request.in_time and len(request.columns) > 0
 
 
 def count_part(request: Request, most_rows: int) -> Part:
@@ -119,11 +119,16 @@ def outline(part: Part) -> Outline:
     block = Block(np.concatenate([np.zeros((0, part.width), np.int8), *codes]), legends[: part.width])
     groups = None
     if pieces and (first := pieces[0].counts) is not None and first.ndim == 2:
-        sums = [merge_weighted(p.groups, p.counts.astype(float), True) for p in pieces if p.counts is not None]
+        sums = [merge_weighted(p.groups, _abridged(p.counts), True) for p in pieces if p.counts is not None]
         all_codes, all_sums = map(np.concatenate, zip(*sums, strict=True))
         codes_in_use, totals = merge_weighted(all_codes, all_sums, True)
         groups = CountedRows(Block(codes_in_use, legends[part.width :]), totals)
     return Outline(len(part), replace(tally, block=block, counts=None), groups)
+
+
+def _abridged(sums: Floats) -> Floats:
+    """With the mean of any replicate weights in the place of them all. It is enough to check them."""
+    return np.column_stack([sums[:, :3], *([sums[:, 3:].mean(axis=1)] if sums.shape[1] > 3 else [])]).astype(float)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +139,7 @@ class _Meaning:
     read: Sequence[int]
     states: Sequence[Mapping[int, int]]
     count: int
+    replicates: int
     groups: Ints | None = None
     design: Design | None = None
 
@@ -144,8 +150,9 @@ def sharded(
     """`reader` has read the outlines' rows together, as `rows`."""
     low, high = reader.state_ranges()
     layout, count = Layout(low, high, rows.reals), shard_count(sum(each.size for each in outlines))
+    replicates = len(reader.requests[0].replicates)
     meanings = [
-        _Meaning(layout, reader.read, reader.maps_for(each.shown.block.legends), count, groups, design)
+        _Meaning(layout, reader.read, reader.maps_for(each.shown.block.legends), count, replicates, groups, design)
         for each, (groups, design) in zip(outlines, _designs(outlines, reader.requests, remarks), strict=True)
     ]
     if isinstance(parts, list):
@@ -182,11 +189,12 @@ def _designs(
         Rows(np.arange(len(tally.block))[:, None]), tally, [replace(r, columns=()) for r in requests], remarks
     )
     assert numbered.design
-    row, first = numbered.rows.states[numbered.design.pattern, 0], 0
+    design = replace(numbered.design, factors=None)
+    row, first = numbered.rows.states[design.pattern, 0], 0
     for each in outlines:
         codes = each.groups.block.codes if each.groups else np.zeros((0, len(requests[0].groups)), int)
         within = np.flatnonzero((row >= first) & (row < first + len(codes)))
-        yield codes[row[within] - first], numbered.design.entries(within)
+        yield codes[row[within] - first], design.entries(within)
         first += len(codes)
 
 
@@ -199,19 +207,20 @@ def _dealt(part: Part, meaning: _Meaning) -> list[Shard]:
 def _in_states(piece: _Piece, meaning: _Meaning) -> Shard:
     layout, design = meaning.layout, meaning.design
     if not len(piece):
-        return Shard(
-            layout, layout.pack(np.zeros((0, len(layout.low)), int)), np.zeros(0), design and design.entries(slice(0))
-        )
+        nothing = layout.pack(np.zeros((0, len(layout.low)), int))
+        factors = np.zeros((0, meaning.replicates)) if meaning.replicates else None
+        return Shard(layout, nothing, np.zeros(0), design and replace(design.entries(slice(0)), factors=factors))
     states = spread(recode(piece.layout.unpack(piece.words), meaning.states), meaning.read, len(layout.low))
     words, counts = layout.pack(states), np.ones(len(piece), np.uint8) if piece.counts is None else piece.counts
     if design is None or meaning.groups is None:
         return Shard(layout, words, counts)
     weighed = counts[:, 1] > 0
-    rows, weight, square = counts[weighed].T.astype(float)
+    rows, weight, square = counts[weighed, :3].T.astype(float)
     known, wanted = (_key(codes) for codes in (meaning.groups, piece.groups[weighed]))
     order = np.argsort(known)
     design = design.entries(order[np.searchsorted(known[order], wanted)])
     design = replace(design, pattern=np.arange(len(rows)), rows=rows, weight=weight, square=square)
+    design = replace(design, factors=counts[weighed, 3:] / weight[:, None]) if design.replicates else design
     return Shard(layout, words[:, weighed], weight, design)
 
 

@@ -161,7 +161,9 @@ def read_declared(legend: Legend, domain: Domain, missing: Collection[Key]) -> C
         mend = (
             f"{others}if a value marks a missing cell, name it with --na or `missing`; otherwise add it to the domain"
         )
-        raise BadCell(stray, f"is not {expected or 'one of ' + _listed(levels)}", near_miss or mend)
+        # Values that outnumber the levels are no slips or codes.
+        fault = WrongDomain if len(set(stray)) > 2 * len(levels) else BadCell
+        raise fault(stray, f"is not {expected or 'one of ' + _listed(levels)}", near_miss or mend)
     return Coding(states, domain)
 
 

@@ -29,7 +29,7 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
         patterns = patterns.take((patterns.rows.states[:, with_role(variables, "visible")] != MISSING).any(axis=1))
     elif isinstance(patterns := as_long(patterns), LongPatterns):
         return _of_long(variables, patterns)
-    visible = sorted((v.column or v.label, i) for i, v in enumerate(variables) if v.role == "visible")
+    visible = sorted((v.column_name, i) for i, v in enumerate(variables) if v.role == "visible")
     states = patterns.rows.states[:, [i for _, i in visible]]
     for place, (_, i) in enumerate(visible):
         names = variables[i].state_names
@@ -38,13 +38,13 @@ def digests(variables: Sequence[Variable], patterns: Patterns) -> tuple[str, dic
     first, rank = distinct_rows(states)
     heading = "".join(repr((column, sorted(variables[i].state_names))) for column, i in visible)
     whole = _digest(heading, states[first].astype("<i2"), np.bincount(rank, patterns.counts))
-    given = {v.column or v.label: i for i, v in enumerate(variables) if v.role == "given" and i != chain}
+    given = {v.column_name: i for i, v in enumerate(variables) if v.role == "given" and i != chain}
     return whole, {column: _given_digest(variables[i], i, patterns, rank) for column, i in given.items()}
 
 
 def _of_long(variables: Sequence[Variable], patterns: LongPatterns) -> tuple[str, dict[str, str]]:
     """Columns that have few patterns get the usual digest, as they would in a model without the other columns."""
-    label = {i: v.column or v.label for i, v in enumerate(variables)}
+    label = {i: v.column_name for i, v in enumerate(variables)}
     visible = sorted(with_role(variables, "visible").tolist(), key=label.__getitem__)
     given = with_role(variables, "given").tolist()
 

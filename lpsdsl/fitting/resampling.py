@@ -84,21 +84,21 @@ def resampled(
     goes only the share `reach` of the way from the data.
     """
     parts = entry_rows(patterns)[None] if folds is None else folds
-    if (design := patterns.design) and design.replicates:
-        return (parts * (1 + _deviation(design.replicates, rng, reach)[design.cluster])).clip(min=0.0)
+    if (design := patterns.design) and design.replicates and design.factors is not None:
+        mixture = _mixture(design.replicates, design.factors.shape[1], rng, reach)
+        return (parts * (1 + (design.factors @ mixture - mixture.sum()))).clip(min=0.0)
     if design:
         return parts + reach * np.sqrt(design.unsampled)[design.stratum] * (_redrawn(design, parts, rng) - parts)
     return np.array([rng.multinomial(int(part.sum()), part / part.sum()) for part in parts], float)
 
 
-def _deviation(replicates: Replicates, rng: np.random.Generator, reach: float) -> Floats:
-    """A random change of each cluster's factor with the replicates' covariance, times `reach`."""
-    deviations = (replicates.factors - 1) * (reach * np.sqrt(replicates.scale))
-    count = deviations.shape[1]
+def _mixture(replicates: Replicates, count: int, rng: np.random.Generator, reach: float) -> Floats:
+    """Random multiples of the replicates' deviations. Their sum has the replicates' covariance, times `reach`."""
+    size = reach * np.sqrt(replicates.scale)
     if replicates.method == "jk1" or reach < 1:
-        return deviations @ rng.choice([-1, 1], count)
+        return size * rng.choice([-1, 1], count)
     sign = 1 if replicates.method == "bootstrap" else rng.choice([-1, 1])
-    return sign * np.sqrt(count) * deviations[:, rng.integers(count)]
+    return size * sign * np.sqrt(count) * (np.arange(count) == rng.integers(count))
 
 
 def _clusters(patterns: Patterns) -> Ints | None:

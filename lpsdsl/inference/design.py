@@ -35,18 +35,16 @@ def design_variance(design: Design, parts: Parts, size: int) -> Floats:
 def cluster_sums(design: Design, parts: Parts, size: int, whole: bool, dtype: Any = float) -> tuple[Floats, Floats]:
     """Σ k/(k - 1) · t tᵀ, or its diagonal unless `whole`; and the strata's totals, as (size, strata).
 
-    With replicates only totals count: each replicate's, and last the sample's.
+    With replicates only totals count: each replicate's, and last the sample's. A last row has those of the weights.
     """
     from scipy.sparse import csr_array
 
-    if design.replicates and design.cluster is not None:
-        factors = design.replicates.factors
-        by_cluster = csr_array(
-            (design.weight, (design.pattern, design.cluster)), (design.pattern.max() + 1, len(factors))
-        )
-        replicated = np.column_stack([by_cluster @ factors, by_cluster.sum(axis=1)])
-        sums = sum((values @ replicated[which] for which, values in parts), np.zeros((size, factors.shape[1] + 1)))
-        return Gram(size, whole, dtype).total(), sums
+    if design.factors is not None:
+        entries = np.arange(len(design.weight))
+        by_entry = np.column_stack([design.factors * design.weight[:, None], design.weight])
+        by_pattern = csr_array((np.ones(len(entries)), (design.pattern, entries))) @ by_entry
+        sums = sum((values @ by_pattern[which] for which, values in parts), np.zeros((size, by_entry.shape[1])))
+        return Gram(size, whole, dtype).total(), np.vstack([sums, by_entry.sum(axis=0)])
     sizes, patterns = design.sizes, int(design.pattern.max()) + 1
     factor, gram = (design.unsampled * sizes / (sizes - 1))[design.stratum], Gram(size, whole, dtype)
     # Where each row is a cluster, no total need be kept but the strata's.
@@ -56,16 +54,16 @@ def cluster_sums(design: Design, parts: Parts, size: int, whole: bool, dtype: An
     weights = csr_array((design.weight, (design.pattern, group)), (patterns, len(first)))
     by_stratum, squares = np.zeros((size, len(sizes))), sums_by(design.pattern, factor * design.square, patterns)
     # Memory follows the patterns or the clusters, whichever are fewer.
-    by_pattern = len(first) > patterns
-    kept = np.zeros((patterns if by_pattern else len(first), size))
+    few_patterns = len(first) > patterns
+    kept = np.zeros((patterns if few_patterns else len(first), size))
     for which, values in parts:
-        if by_pattern:
+        if few_patterns:
             kept[which] = values.T
         else:
             kept += weights[which].T @ values.T
         if design.cluster is None:
             gram.add(values, squares[which])
-    by_group = weights.T.tocsr() if by_pattern else None
+    by_group = weights.T.tocsr() if few_patterns else None
     for some in chunks(len(first), size):
         totals = np.ascontiguousarray((kept[some] if by_group is None else by_group[some] @ kept).T)
         add_segment_sums(totals, np.ones(totals.shape[1]), design.stratum[first[some]], by_stratum)
@@ -77,11 +75,10 @@ def cluster_sums(design: Design, parts: Parts, size: int, whole: bool, dtype: An
 def centred(design: Design, squares: Floats, by_stratum: Floats) -> Floats:
     """The variance, from the `cluster_sums` of all clusters. It overwrites `squares`."""
     means = Gram(len(squares), squares.ndim == 2, squares.dtype)
-    if design.replicates and design.cluster is not None:
+    if design.replicates:
         # Each replicate is scaled to the sample's size, so that a mean varies as it would if it were computed again.
-        factors = design.replicates.factors
-        sizes = sums_by(design.cluster, design.weight, len(factors)) @ factors / design.weight.sum()
-        deviations = (by_stratum[:, :-1] / np.where(sizes > 0, sizes, 1.0) - by_stratum[:, -1:]) * (sizes > 0)
+        totals, sizes = by_stratum[:-1], by_stratum[-1, :-1] / by_stratum[-1, -1]
+        deviations = (totals[:, :-1] / np.where(sizes > 0, sizes, 1.0) - totals[:, -1:]) * (sizes > 0)
         means.add(deviations, np.full(len(sizes), design.replicates.scale))
         return means.total()
     means.add(by_stratum, design.unsampled / (design.sizes - 1))

@@ -61,11 +61,12 @@ class _Summary:
     total: float
     smallest_count: float
     whole_counts: bool
-    # Under a design: itself without entries; their number and sums; `Design.held`; and the clusters with entries.
+    # Under a design: itself without entries; their number and sums; two of its figures; and the clusters with entries.
     design: Design | None = None
     entries: int = 0
     rows: float = 0.0
     square: float = 0.0
+    factor_products: Any = None
     held: Any = None
     clusters: Any = None
 
@@ -106,16 +107,14 @@ class LongPatterns(Patterns):
     def _summary(self) -> _Summary:
         parts: list[_Summary] = list(self.shards.map(_summarised))
         sums: dict[str, Any] = {
-            name: sum(getattr(part, name) for part in parts)
-            for name in ("patterns", "total", "entries", "rows", "square")
+            name: added(getattr(part, name) for part in parts)
+            for name in ("patterns", "total", "entries", "rows", "square", "factor_products", "held")
         }
         smallest, whole = min(part.smallest_count for part in parts), all(part.whole_counts for part in parts)
         if (design := parts[0].design) and design.clustered:
             # One cluster's entries may lie in several shards.
             keys = np.unique(np.concatenate([part.clusters for part in parts]))
             sums |= {"held": np.bincount(keys >> 32, minlength=len(design.sizes)), "clusters": keys & 0xFFFFFFFF}
-        elif design:
-            sums["held"] = added(part.held for part in parts)
         return replace(parts[0], smallest_count=smallest, whole_counts=whole, **sums)
 
     rows = property(lambda self: self.gathered.rows)
@@ -250,6 +249,10 @@ class _LongDesign(Design):
         vars(self).update(population=summary.design.population, replicates=summary.design.replicates)
         vars(self)["_patterns"] = patterns
 
+    factor_products = property(lambda self: self._patterns._summary.factor_products)
+    # A field with a default would never reach `__getattr__`.
+    factors = property(lambda self: self.replicates and self._patterns.gathered.design.factors)
+
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self)["_patterns"].gathered.design, name)
 
@@ -266,7 +269,7 @@ def _summarised(shard: Shard) -> _Summary:
     plain = shard.layout, len(shard), float(counts.sum(dtype=float)), smallest, whole
     if design is None:
         return _Summary(*plain)
-    sums = len(design.rows), float(design.rows.sum()), float(design.square.sum())
+    sums = len(design.rows), float(design.rows.sum()), float(design.square.sum()), design.factor_products
     if design.cluster is None:
         return _Summary(*plain, design.entries(slice(0)), *sums, held=design.held)
     keys = np.unique(design.stratum.astype(np.int64) << 32 | design.cluster)

@@ -107,7 +107,8 @@ class Shard:
 
     def __sizeof__(self) -> int:
         """Dask takes work to the data by this."""
-        return self.words.nbytes + self.counts.nbytes + (48 * len(self.design.rows) if self.design else 0)
+        arrays = self.words, self.counts, *(self.design.by_entry.values() if self.design else ())
+        return sum(array.nbytes for array in arrays)
 
     @classmethod
     def of(cls, layout: Layout, patterns: Patterns) -> Shard:
@@ -160,8 +161,7 @@ def joined(shards: Sequence[Shard]) -> Shard:
         parts = [
             replace(s.design, pattern=s.design.pattern + k) for s, k in zip(shards, firsts, strict=False) if s.design
         ]
-        names = ("pattern", "stratum", "rows", "weight", "square", *["cluster"] * design.clustered)
-        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(p, name) for p in parts]) for name in design.by_entry}
         design = replace(design, **arrays)
     return Shard(shards[0].layout, words, counts, design)
 

@@ -38,11 +38,14 @@ def table(*more, gaps=False):
     columns = {"g": rng.integers(3, size=ROWS), "z": rng.normal(size=ROWS), "w": rng.uniform(1, 3, ROWS)}
     columns |= {"psu": rng.integers(300, size=ROWS), "dead": np.zeros(ROWS, int)}
     columns |= {"area": columns["psu"] % 3, "size": np.full(ROWS, 250), "town": columns["psu"] % 6}
+    columns |= {f"rw{r}": columns["w"] * np.where(columns["psu"] % 12 == r, 0, 12 / 11) for r in range(12)}
     x = np.where(rng.random(x.shape) < 0.05, np.nan, x) if gaps else x
     return {f"x{i + 1}": column for i, column in enumerate(x.T)} | {name: columns[name] for name in more}
 
 
 SURVEY = {"weights": "w", "cluster": "psu", "strata": "area"}
+REPLICATES = [f"rw{r}" for r in range(12)]
+JACKKNIFE = {"weights": "w", "replicate_weights": "rw*", "replicate_method": "jk1"}
 CASES = {
     "pl": (PAIRS, table(), {}, {"method": "pl"}),
     "rm": (PAIRS, table(), {}, {"method": "rm"}),
@@ -149,6 +152,19 @@ def test_missing_cells_of_long_data_are_imputed_where_the_rows_lie(monkeypatch, 
     assert filled.n == pytest.approx(ROWS)
     theta = solve(likelihood(filled), Penalty.of(filled), exact.theta).theta
     assert np.abs(theta - exact.theta).max() < 0.6 * max(exact.bse.values())
+
+
+def test_replicate_weights_stay_with_their_rows(monkeypatch, limit):
+    data = table("w", *REPLICATES)
+    # On long data the replicates go through the sandwich, which for the jackknife is that of its clusters.
+    groups = {"group": np.argmin([data[name] for name in REPLICATES], axis=0)}
+    clustered = compile_model(PAIRS, table("w") | groups, weights="w", cluster="group").fit()
+    limit(long_patterns=200)
+    model = compile_model(PAIRS, data, **JACKKNIFE)
+    monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
+    fit = model.fit()
+    assert "t on 11 df" in " ".join(fit.summary().split())
+    assert fit.theta == pytest.approx(clustered.theta, abs=1e-6) and fit.bse == pytest.approx(clustered.bse, rel=0.02)
 
 
 def test_the_folds_of_a_long_survey_keep_its_clusters_whole(monkeypatch):

@@ -4,13 +4,17 @@ import os
 import signal
 from contextlib import contextmanager
 
+import numpy as np
 import pandas as pd
 import pytest
-from estimators.test_long import CLASSES, PAIRS, SURVEY, assert_same_fit, table
+from estimators.test_long import CLASSES, JACKKNIFE, PAIRS, REPLICATES, SURVEY, assert_same_fit, table
 from fits import quiet
 
 from lpsdsl import DataError, compile_model, progress
 from lpsdsl.budget import limited
+from lpsdsl.estimators.mle import likelihood
+from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.imputation import imputed
 from lpsdsl.parallel.long_patterns import LongPatterns
 
 pytestmark = quiet
@@ -63,6 +67,28 @@ def test_workers_give_the_fit_of_threads_to_the_last_bit(cluster, tmp_path, sour
     assert there._document() == here._document()
     assert_same_fit(there, plain)
     assert there.score(files, scheduler=cluster.scheduler_address, **reading) == here.score(files, **reading)
+
+
+@pytest.mark.parametrize(("reading", "options"), [(JACKKNIFE, {}), ({"weights": "w"}, {"select": "nodewise"})])
+def test_replicates_and_nodewise_on_workers_are_those_of_threads(cluster, tmp_path, reading, options, limit):
+    data = table("w", *REPLICATES)
+    files = in_files(tmp_path, {name: column for name, column in data.items() if name not in ("x7", "x8", "x9")})
+    limit(long_patterns=60)
+    source = PAIRS.replace("binary", 'binary from "x*"')
+    here = compile_model(source, files, **reading).fit(**options)
+    there = compile_model(source, files, scheduler=cluster.scheduler_address, **reading).fit(**options)
+    assert there._document() == here._document()
+
+
+def test_workers_deal_and_impute_the_folds_as_threads_do(cluster, tmp_path, long_and_never_gathered):
+    files = in_files(tmp_path, table("w", "psu", "area", gaps=True))
+
+    def statistics(**where):
+        model = compile_model(PAIRS, files, **SURVEY, **where)
+        training = next(model._compiled.dataset.patterns.folds(5, 0))[0]
+        return likelihood(imputed(Sample(model._kernels, training))).at(np.zeros(45)).gradient.tolist()
+
+    assert statistics(scheduler=cluster.scheduler_address) == statistics()
 
 
 def test_a_dask_frame_stays_on_the_cluster_of_its_client(cluster, long_and_never_gathered):

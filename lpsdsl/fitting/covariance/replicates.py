@@ -22,10 +22,11 @@ def replicate_fits(fitted: Estimate, undetermined: Flags) -> Floats | None:
     risk = getattr(fitted.method, "objective", None)
     if not (design and design.replicates and risk) or sample.is_long or len(theta) > MOST_WEIGHTS:
         return None
-    thetas, factors = [], design.replicates.factors
+    thetas, factors = [], design.factors
+    assert factors is not None
     with progress.task("Fitting the replicates", factors.shape[1]) as advance:
         for column in factors.T:
-            counts = sums_by(design.pattern, design.weight * column[design.cluster], len(sample.patterns)).clip(min=0)
+            counts = sums_by(design.pattern, design.weight * column, len(sample.patterns)).clip(min=0)
             if not counts.any():
                 return None
             # The design stays, since some methods count the rows of a pattern whatever their weights.
