@@ -22,6 +22,7 @@ from lpsdsl.inference.sampler import BLOCK_CELLS, Sampler, Starts
 from lpsdsl.inference.strata import segment_softmax
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
+from lpsdsl.sampling.allocation import Allocation
 
 _BATCHES = 32
 
@@ -97,6 +98,14 @@ class Conditioned:
             size = part.stop - part.start
             source = np.tile(np.repeat(np.arange(size), chains), (batches, 1))
             yield part, self._sampled(question, source, part.start, size, each // (batches * chains), size)
+
+    def completions(self, draws: float, shares: Floats, width: int) -> tuple[Weighted, tuple[LpsdslWarning, ...]]:
+        """The rows that `expect` would hand to a question, in one batch. Each row of evidence gets a draw at least."""
+        if self._can_list(width):
+            return self._listed(slice(None), shares), ()
+        shared = Allocation.of(shares, draws * budget().draws / shares.sum())
+        rows = Rows.joined(list(self._sampler.draw(len(shared.group), shared.group)))
+        return Weighted(rows, shared.weights, shared.group, len(shares), False), self._sampler.warnings
 
     @cached_property
     def _ways(self) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import DataError, LpsdslWarning
+from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference import evidence as known
 from lpsdsl.inference.design import design_variance
 from lpsdsl.inference.expectation import Conditioned, Weighted
@@ -25,7 +25,7 @@ _FEWEST_DRAWS, _MOST_DRAWS, _MOST_DRAWN_ENTRIES = 20_000, 100_000, 1 << 28
 
 @dataclass(frozen=True, eq=False)
 class Activity:
-    """Entry k is the share of the complete rows in which k visible variables are in their second state."""
+    """Entry k is the share of the rows in which k visible variables are in their second state."""
 
     observed: Floats
     fitted: Floats
@@ -34,7 +34,7 @@ class Activity:
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """Counts of the complete rows in every possible cell of the table, for each stratum of the given variables."""
+    """Counts of the rows in every possible cell of the table, for each stratum of the given variables."""
 
     rows: Rows
     observed: Floats
@@ -55,7 +55,8 @@ class Cells:
 class Residuals:
     """The mean of each weight's statistic per row, in the order of `Structure.weight_names`, fixed ones too.
 
-    In `observed`, hidden variables and missing cells are averaged over their posterior.
+    In every table's `observed`, hidden variables and missing cells are averaged over their posterior. The `complete`
+    rows alone would be a biased sample, unless cells are missing completely at random.
     `standardized` is observed - fitted over the standard deviation that the model gives a mean of
     n rows, widened by any sampling error and by a survey's design.
     `exact` says that `observed` and `fitted` have none.
@@ -100,32 +101,28 @@ def residuals(
         require_triplets(kernels)
     kernels, theta = unfixed(kernels, theta)
     n, strata = patterns.total, Strata(kernels, patterns.rows)
-    is_complete = ~kernels.incomplete(patterns.rows)
-    complete, evidence = patterns.counts * is_complete, known.given_only(kernels, strata.rows)
-    shares, complete_counts = strata.sums(patterns.counts) / n, strata.sums(complete)
-    complete_shares = complete_counts / (complete.sum() or 1.0)
-    if with_triplets and not complete.any():
-        raise DataError("--order 3 needs rows without missing cells, and there is none")
-
-    expected = _expected(kernels, theta, evidence, shares, complete_shares, n, rng)
+    evidence, shares = known.given_only(kernels, strata.rows), strata.sums(patterns.counts) / n
+    expected = _expected(kernels, theta, evidence, shares, n, rng)
     observed, observed_error, warnings = _observed(kernels, theta, patterns, rng)
     error = expected.error + observed_error
     spread = np.sqrt(expected.variance * _design_effects(kernels, theta, patterns, strata, expected) / n + error)
-
+    two_state = bool((kernels.sizes[kernels.visible] == 2).all())
+    small = can_list(kernels, strata.count) and not evidence.reals
     activity = cells = third = None
-    if complete.any() and (kernels.sizes[kernels.visible] == 2).all():
-        active = _active(kernels, patterns.rows)[is_complete]
-        seen = np.bincount(active, complete[is_complete], len(kernels.visible) + 1) / complete.sum()
+    if two_state or small or with_triplets:
+        filled, origin, noticed = _filled(kernels, theta, patterns, rng)
+        warnings += noticed
+    if two_state:
+        seen = sums_by(_active(kernels, filled.rows), filled.counts, len(kernels.visible) + 1) / n
         activity = Activity(seen, expected.activity, np.sqrt(expected.activity_error))
-    if complete.any() and can_list(kernels, strata.count) and not evidence.reals:
-        cells = _cells(kernels, theta, patterns.take(is_complete), strata.of_row[is_complete], evidence)
+    if small:
+        cells = _cells(kernels, theta, filled, strata.of_row[origin], evidence)
     if with_triplets:
-        whole = patterns.take(is_complete)
-        third = triplets(kernels, theta, whole, whole.effective_total, (evidence, complete_shares), rng)
+        third = triplets(kernels, theta, filled, patterns.effective_total, (evidence, shares), rng)
         warnings += third.warnings
     return Residuals(
         n=n,
-        complete=float(complete.sum()),
+        complete=float(np.sum(patterns.counts * ~kernels.incomplete(patterns.rows))),
         observed=observed,
         fitted=expected.mean,
         fitted_se=np.sqrt(expected.error),
@@ -137,6 +134,20 @@ def residuals(
         exact=not (error.any() or (third and third.fitted_se.any())),
         warnings=tuple(dict.fromkeys(expected.warnings + warnings)),
     )
+
+
+def _filled(
+    kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator
+) -> tuple[Patterns, Ints, tuple[LpsdslWarning, ...]]:
+    """Each incomplete row shared out among its completions, as by EM's E-step; and the pattern behind each row."""
+    incomplete = kernels.incomplete(patterns.rows)
+    whole, gapped = np.flatnonzero(~incomplete), np.flatnonzero(incomplete)
+    if not len(gapped):
+        return patterns, whole, ()
+    conditioned = Conditioned(kernels, theta, patterns.rows.take(gapped), rng)
+    ways, warnings = conditioned.completions(_FEWEST_DRAWS, patterns.counts[gapped], kernels.size)
+    rows, counts = Rows.joined([patterns.rows.take(whole), ways.rows]), np.append(patterns.counts[whole], ways.weights)
+    return Patterns(rows, counts), np.append(whole, gapped[ways.source]), warnings
 
 
 def _cells(kernels: Kernels, theta: Floats, complete: Patterns, stratum_of_row: Ints, evidence: Rows) -> Cells | None:
@@ -177,13 +188,7 @@ def _active(kernels: Kernels, rows: Rows) -> Ints:
 
 
 def _expected(
-    kernels: Kernels,
-    theta: Floats,
-    evidence: Rows,
-    shares: Floats,
-    complete_shares: Floats,
-    n: float,
-    rng: np.random.Generator,
+    kernels: Kernels, theta: Floats, evidence: Rows, shares: Floats, n: float, rng: np.random.Generator
 ) -> _Expected:
     size, levels = kernels.size, len(kernels.visible) + 1
     draws = max(2_000, int(min(max(4 * n, _FEWEST_DRAWS), _MOST_DRAWS, _MOST_DRAWN_ENTRIES / size)))
@@ -212,8 +217,8 @@ def _expected(
         error += errors[:size] @ shares[part] ** 2
         # The difference cannot resolve less than this.
         variance += np.maximum(squares - means**2 + errors[:size], 1e-13 * squares) @ shares[part]
-        activity += active @ complete_shares[part]
-        activity_error += errors[2 * size :] @ complete_shares[part] ** 2
+        activity += active @ shares[part]
+        activity_error += errors[2 * size :] @ shares[part] ** 2
     if expected.draws:
         # What never varied in the draws may still do so about once in as many.
         reach, activity_error = kernels.ranges(evidence), np.maximum(activity_error, draws**-2.0)

@@ -39,14 +39,14 @@ def require_triplets(kernels: Kernels) -> None:
 def triplets(
     kernels: Kernels,
     theta: Floats,
-    complete: Patterns,
+    filled: Patterns,
     n: float,
     strata: tuple[Rows, Floats],
     rng: np.random.Generator,
 ) -> Triplets:
-    """On the `complete` rows, which are worth n independent ones. `strata` are their given values and shares."""
+    """The `filled` rows lack no cell, and are worth n independent ones. `strata` are their given values and shares."""
     evidence, shares = strata
-    observed = _correlations(kernels, complete.rows, complete.counts)[0]
+    observed = _correlations(kernels, filled.rows, filled.counts)[0]
 
     def question(draws: Weighted) -> Floats:
         moments, size = _correlations(kernels, draws.rows, draws.weights, with_squares=True), len(draws.rows)

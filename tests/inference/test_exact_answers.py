@@ -84,15 +84,27 @@ def test_residuals(kind):
     if kind.given:
         assert found.cells is None
         return
-    complete = [row for row in rows if None not in row.values()]
     cells = found.cells.select(*kind.visible).to_dicts()
-    counts = np.array([complete.count(cell) for cell in cells])
-    expected = np.array([len(complete) * kind.chance(truth, cell) for cell in cells])
+    chances = np.array([kind.chance(truth, cell) for cell in cells])
+    agree = np.array([[seen(row).items() <= cell.items() for cell in cells] for row in rows])
+    counts, expected = (agree * chances / (agree @ chances)[:, None]).sum(axis=0), len(rows) * chances
     assert found.pearson == pytest.approx(((counts - expected) ** 2 / expected).sum())
     if found.active is not None:
         active = [sum(value == 1 for value in cell.values()) for cell in cells]
-        assert found.active["fitted"].to_numpy() == pytest.approx(np.bincount(active, expected) / len(complete))
-        assert found.active["observed"].to_numpy() == pytest.approx(np.bincount(active, counts) / len(complete))
+        assert found.active["fitted"].to_numpy() == pytest.approx(np.bincount(active, chances))
+        assert found.active["observed"].to_numpy() == pytest.approx(np.bincount(active, counts) / len(rows))
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_cells_that_are_missing_at_random_leave_no_residual(sampled, limit):
+    truth = compile_model("visible x[4] : binary\nterm b = each(x)\nterm J = pairs(x)").with_params([-2] * 4 + [1] * 6)
+    rows = truth.sample(4_000, seed=0).to_numpy().astype(float)
+    rows[rows[:, 0] == 1, 1] = rows[rows[:, 0] == 0, 2] = np.nan
+    if sampled:
+        limit()
+    tables = truth.residuals(rows, order=3)
+    assert tables.active["observed"].to_numpy() == pytest.approx(tables.active["fitted"].to_numpy(), abs=0.02)
+    assert tables.triplets["residual"].abs().max() < 3 and (sampled or tables.pearson < 25)
 
 
 def test_a_residual_is_in_standard_deviations():
