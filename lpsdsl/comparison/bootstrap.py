@@ -8,23 +8,23 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from lpsdsl import progress
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.comparison.entries import Entry, FitComparison, RatioTest, gap, likelihood_notes
 from lpsdsl.comparison.given_values import counterparts, given_values
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, some_of
+from lpsdsl.errors import FitError, LpsdslWarning, some_of
 from lpsdsl.estimators.mle import exact_cost
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.resampling import require_rows
+from lpsdsl.fitting.refitting import run_jobs
 from lpsdsl.fitting.restarts import SAME_VALUE
 from lpsdsl.inference.evidence import blank
 from lpsdsl.inference.likelihood import likelihood
@@ -36,7 +36,6 @@ from lpsdsl.patterns import MISSING, Patterns, Rows
 # With fewer, the p-value cannot reach 0.05.
 FEWEST_REPLICATES, MOST_REPLICATES = 19, 100_000
 MOST_CELLS = 200_000_000
-_TASKS = 100
 # Unasked, replicates are drawn until so many reach the statistic, or up to this number.
 _HITS, MOST_BY_DEFAULT = 20, 399
 # For one replicate's Newton step, in multiplications.
@@ -53,66 +52,6 @@ def require_replicates(count: int) -> None:
         )
 
 
-@dataclass(frozen=True, eq=False)
-class _Side:
-    """One of the two models. `columns` are its visible variables, in the order of the smaller model's."""
-
-    kernels: Kernels
-    options: FitOptions
-    columns: Ints
-
-    def refitted(self, evidence: Rows, answers: Ints, rng: np.random.Generator) -> float:
-        """The log-likelihood of a fit to these answers."""
-        states = evidence.widened(self.kernels.sizes)
-        states[:, self.columns] = answers
-        sample = Sample(self.kernels, Patterns.of(Rows(states, evidence.reals)))
-        method = method_named(self.options.method, replace(self.options, seed=int(rng.integers(1 << 62))))
-        theta = method.fit(sample, Penalty.of(sample)).solution.theta
-        if exact_is_cheap(sample):
-            return log_likelihood(sample, theta)[0]
-        return sample.n * likelihood(self.kernels, theta, sample.patterns, rng).mean
-
-
-@dataclass(frozen=True, eq=False)
-class _Replicator:
-    """Replicate i depends on the seed and on i alone. `patterns` are the data as the larger model reads them."""
-
-    small: _Side
-    large: _Side
-    theta: Floats
-    patterns: Patterns
-    seed: tuple[int, ...]
-    # If there are any, each of their columns is permuted, and nothing is drawn.
-    answers: Ints | None
-
-    def __call__(self, numbers: range) -> list[float | str]:
-        """Each replicate's statistic, or why there is none."""
-        kernels, patterns = self.small.kernels, self.patterns
-        evidence = given_values(kernels, self.large.kernels, patterns.rows)
-        strata, gains = Strata(kernels, evidence), list[float | str]()
-        for number in numbers:
-            rng = np.random.default_rng([*self.seed, number])
-            which = np.repeat(np.arange(len(patterns)), patterns.counts.astype(np.intp))
-            real = patterns.rows.take(which)
-            if self.answers is None:
-                drawn = Sampler(kernels, self.theta, strata.rows, rng, watched=kernels.visible)
-                rows = np.concatenate([block.states for block in drawn.draw(len(which), strata.of_row[which])])
-                answers = np.where(real.states[:, self.large.columns] == MISSING, MISSING, rows[:, self.small.columns])
-            else:
-                answers = rng.permuted(self.answers, axis=0)
-            try:
-                with np.errstate(all="ignore"):
-                    gain = self.large.refitted(real, answers, rng) - self.small.refitted(
-                        evidence.take(which), answers, rng
-                    )
-                gains.append(2 * gain if np.isfinite(gain) else "the likelihood is not finite")
-            except LpsdslError as error:
-                gains.append(error.cause)
-            except np.linalg.LinAlgError as error:
-                gains.append(f"the rows drawn are degenerate: {error}")
-        return gains
-
-
 def _rows(large: Entry) -> Patterns | None:
     """Complete rows without given variables need not be at hand: only their number matters."""
     if large.rows or len(large.kernels.given) or large.record.rows_incomplete:
@@ -120,20 +59,90 @@ def _rows(large: Entry) -> Patterns | None:
     return Patterns(Rows(np.zeros_like(blank(large.kernels).states)), np.array([large.record.n]))
 
 
-def _replicator(small: Entry, large: Entry, seed: tuple[int, ...]) -> _Replicator:
-    patterns = _rows(large)
-    assert patterns
-    if (cells := patterns.total * len(large.kernels.variables)) > MOST_CELLS:
-        raise FitError(f"--bootstrap would draw {cells:,.0f} cells for each replicate, and the limit is {MOST_CELLS:,}")
-    require_rows(patterns, "--bootstrap", 2)
-    counterparts(small.kernels, small.kernels.given, large.kernels)
-    columns = small.kernels.visible, np.array(counterparts(small.kernels, small.kernels.visible, large.kernels))
-    first, second = (
-        _Side(entry.kernels, replace(entry.record.options, method=entry.record.method), entry_columns)
-        for entry, entry_columns in zip((small, large), columns, strict=True)
-    )
-    few = patterns.total < _FEWEST_ROWS_PER_WEIGHT * large.kernels.size
-    return _Replicator(first, second, small.record.theta, patterns, seed, _margins(small) if few else None)
+class NullData:
+    """Data sets under the smaller fit, on the rows' own given values and missing cells."""
+
+    def __init__(self, small: Entry, large: Entry) -> None:
+        patterns, kernels = _rows(large), small.kernels
+        assert patterns
+        if (cells := patterns.total * len(large.kernels.variables)) > MOST_CELLS:
+            raise FitError(
+                f"--bootstrap would draw {cells:,.0f} cells for each replicate, and the limit is {MOST_CELLS:,}"
+            )
+        if not patterns.whole_counts:
+            raise FitError(
+                "--bootstrap draws rows, so the counts must be whole numbers. If they are sampling weights, "
+                "give them with --weights, and compare without --bootstrap"
+            )
+        self._kernels, self._theta, self._counts = kernels, small.record.theta, patterns.counts.astype(np.intp)
+        self._evidence = given_values(kernels, large.kernels, patterns.rows), patterns.rows
+        self._columns = kernels.visible, np.array(counterparts(kernels, kernels.visible, large.kernels))
+        self._margins = _margins(small) if patterns.total < _FEWEST_ROWS_PER_WEIGHT * large.kernels.size else None
+        self.origin = "drawn from the smaller fit" if self._margins is None else "in which each column is permuted"
+
+    def draw(self, rng: np.random.Generator) -> list[Rows]:
+        """One data set, as the smaller model reads it and as the larger does."""
+        which = np.repeat(np.arange(len(self._counts)), self._counts)
+        small, large = (rows.take(which) for rows in self._evidence)
+        if self._margins is None:
+            strata = Strata(self._kernels, self._evidence[0])
+            sampler = Sampler(self._kernels, self._theta, strata.rows, rng, watched=self._kernels.visible)
+            drawn = Rows.joined(list(sampler.draw(len(which), strata.of_row[which]))).states[:, self._columns[0]]
+            answers = np.where(large.states[:, self._columns[1]] == MISSING, MISSING, drawn)
+        else:
+            answers = rng.permuted(self._margins, axis=0)
+        both = [Rows(rows.widened(self._kernels.sizes), rows.reals) for rows in (small, large)]
+        for rows, columns in zip(both, self._columns, strict=True):
+            rows.states[:, columns] = answers
+        return both
+
+
+def _refitted(kernels: Kernels, options: FitOptions, rows: Rows, rng: np.random.Generator) -> float:
+    """The log-likelihood of a fit to these rows."""
+    sample = Sample(kernels, Patterns.of(rows))
+    method = method_named(options.method, replace(options, seed=int(rng.integers(1 << 62))))
+    theta = method.fit(sample, Penalty.of(sample)).solution.theta
+    if exact_is_cheap(sample):
+        return log_likelihood(sample, theta)[0]
+    return sample.n * likelihood(kernels, theta, sample.patterns, rng).mean
+
+
+class BootstrapTest:
+    """Of `large` against `small`. The replicates depend on the seed alone, and not on the workers."""
+
+    def __init__(self, small: Entry, large: Entry, seed: Sequence[int]) -> None:
+        self.null, self.statistic = NullData(small, large), 2 * gap(small, large)[0]
+        self._models = [(e.kernels, replace(e.record.options, method=e.record.method)) for e in (small, large)]
+        self._seed = int(np.random.default_rng(seed).integers(1 << 62))
+
+    def _reaches(self, number: int, rng: np.random.Generator) -> Floats:
+        pairs = zip(self._models, self.null.draw(rng), strict=True)
+        small, large = (_refitted(kernels, options, rows, rng) for (kernels, options), rows in pairs)
+        if not np.isfinite(large - small):
+            raise FitError("the likelihood is not finite")
+        return np.array(2 * (large - small) >= self.statistic - 2 * SAME_VALUE, float)
+
+    def hits(self, count: int, mapper: Mapper, batch: int = 0) -> tuple[Flags, list[str]]:
+        """Which replicates reach the statistic; and why some failed, which count against the larger model."""
+        outcomes = run_jobs("Bootstrapping", self._reaches, count, (), (self._seed, batch), mapper)
+        hits = np.ones(count, bool)
+        hits[np.delete(np.arange(count), list(outcomes.failed))] = outcomes.figures > 0
+        return hits, list(outcomes.failed.values())
+
+    def sequential_p_value(self, mapper: Mapper) -> tuple[float, int]:
+        """The p-value, and the replicates that it took. It is h/L if the L-th is the h-th to reach the statistic.
+
+        That holds its level, and ends early where p is plainly large (Besag and Clifford 1991).
+        """
+        hits: list[bool] = []
+        with progress.task("Bootstrapping", MOST_BY_DEFAULT) as advance:
+            for batch, part in enumerate(chunks(MOST_BY_DEFAULT, 1, _HITS)):
+                hits += self.hits(part.stop - part.start, mapper, batch)[0].tolist()
+                advance(part.stop - part.start)
+                if sum(hits) >= _HITS:
+                    replicates = int(np.flatnonzero(hits)[_HITS - 1]) + 1
+                    return _HITS / replicates, replicates
+        return (sum(hits) + 1) / (len(hits) + 1), len(hits)
 
 
 def _margins(small: Entry) -> Ints | None:
@@ -154,43 +163,24 @@ def _margins(small: Entry) -> Ints | None:
     return np.column_stack(columns)
 
 
+def as_option(replicates: int, entry: Entry) -> str:
+    """What asks for the test. Saved fits must be given their rows again."""
+    return f"--bootstrap {replicates}" + ("" if entry.rows else " with --data")
+
+
 def default_obstacle(small: Entry, large: Entry) -> str | None:
     """Why the bootstrap does not run unasked, as advice."""
     if (patterns := _rows(large)) is None:
         return "Give the fitted rows with --data, and the bootstrap gives one."
     try:
-        _replicator(small, large, ())
+        NullData(small, large)
     except FitError as error:
         return f"Nor can it be simulated: {error.cause}."
     sample, size = Sample(large.kernels, patterns), large.kernels.size
     work = size * (size**2 + exact_cost(sample)) + 100 * sample.n * len(large.kernels.variables)
     if not exact_is_cheap(sample) or work > _MOST_WORK_BY_DEFAULT:
-        return "--bootstrap 99 gives one, from 99 further fits of each model."
+        return f"{as_option(99, large)} gives one, from 99 further fits of each model."
     return None
-
-
-def sequential_p_value(small: Entry, large: Entry, seed: tuple[int, ...], mapper: Mapper) -> tuple[float, int]:
-    """The p-value, and the replicates that it took. It is h/L if the L-th is the h-th to reach the statistic.
-
-    That holds its level, and ends early where p is plainly large (Besag and Clifford 1991).
-    """
-    replicator, statistic = _replicator(small, large, seed), 2 * gap(small, large)[0]
-    hits: list[bool] = []
-    with progress.task("Bootstrapping", MOST_BY_DEFAULT) as advance:
-        while len(hits) < MOST_BY_DEFAULT:
-            stop = min(len(hits) + _HITS, MOST_BY_DEFAULT)
-            for part in mapper(replicator, [range(i, min(i + 5, stop)) for i in range(len(hits), stop, 5)]):
-                hits += [_reaches(result, statistic) for result in part]
-                advance(len(part))
-            if sum(hits) >= _HITS:
-                replicates = int(np.flatnonzero(hits)[_HITS - 1]) + 1
-                return _HITS / replicates, replicates
-    return (sum(hits) + 1) / (len(hits) + 1), len(hits)
-
-
-def _reaches(result: float | str, statistic: float) -> bool:
-    """A replicate that failed counts against the larger model."""
-    return isinstance(result, str) or result >= statistic - 2 * SAME_VALUE
 
 
 def with_bootstrap_tests(
@@ -209,26 +199,22 @@ def with_bootstrap_tests(
     for place, large in enumerate(entries):
         if smaller := [entry for entry in entries if entry.kernels.size < large.kernels.size]:
             small = max(smaller, key=lambda entry: (entry.kernels.size, entry.log_likelihood))
-            pairs.append((place, small, _replicator(small, large, (seed, 3, place))))
+            pairs.append((place, small, BootstrapTest(small, large, (seed, 3, place))))
     if not pairs:
         raise FitError("--bootstrap tests a model against a smaller one, and these all have as many weights")
-    tested, failures, step = list(entries), Counter[str](), -(-replicates // _TASKS)
-    with progress.task("Bootstrapping", replicates * len(pairs)) as advance:
-        for place, small, replicator in pairs:
-            large, results = entries[place], list[float | str]()
-            for part in mapper(replicator, [range(i, min(i + step, replicates)) for i in range(0, replicates, step)]):
-                results += part
-                advance(len(part))
-            failures.update(result for result in results if isinstance(result, str))
-            statistic = 2 * gap(small, large)[0]
-            p_value = (sum(_reaches(result, statistic) for result in results) + 1) / (replicates + 1)
-            df = large.record.goodness.df_model - small.record.goodness.df_model
-            tested[place] = replace(large, test=RatioTest(small.name, statistic, df, p_value, None, replicates))
-    note = (
-        f"Each p-value comes from {replicates:,} data sets drawn from the smaller fit, "
+    tested, failures, notes = list(entries), Counter[str](), list(likelihood_notes(entries))
+    for place, small, test in pairs:
+        large, (hits, failed) = entries[place], test.hits(replicates, mapper)
+        failures.update(failed)
+        p_value = (int(hits.sum()) + 1) / (replicates + 1)
+        df = large.record.goodness.df_model - small.record.goodness.df_model
+        tested[place] = replace(large, test=RatioTest(small.name, test.statistic, df, p_value, None, replicates))
+    origins = " or ".join(dict.fromkeys(test.null.origin for _, _, test in pairs))
+    notes.append(
+        f"Each p-value comes from {replicates:,} data sets {origins}, "
         f"so the least possible is {1 / (replicates + 1):.2g}."
     )
     causes = some_of((f"{cause} ({count:,})" for cause, count in failures.most_common()), 3)
     message = f"{failures.total():,} replicates failed, and count against the larger model: {causes}."
     warnings = [LpsdslWarning("replicates-failed", message)] if failures else []
-    return FitComparison(tuple(tested), (*likelihood_notes(entries), note), replicates), warnings
+    return FitComparison(tuple(tested), tuple(notes), replicates), warnings

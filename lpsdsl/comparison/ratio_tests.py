@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.comparison.bootstrap import MOST_BY_DEFAULT, default_obstacle, sequential_p_value
+from lpsdsl.comparison.bootstrap import MOST_BY_DEFAULT, BootstrapTest, as_option, default_obstacle
 from lpsdsl.comparison.entries import Entry, FitComparison, RatioTest, gap, likelihood_notes
 from lpsdsl.comparison.nesting import is_nested, restated
 from lpsdsl.compiler.kernels import Kernels
@@ -51,7 +51,7 @@ def _untestable(entry: Entry) -> str | None:
     ):
         return "with a prior"
     if not entry.kernels.linear:
-        return "with hidden variables" + ("" if record.survey else ". --bootstrap 99 gives one that does")
+        return "with hidden variables" + ("" if record.survey else f". {as_option(99, entry)} gives one that does")
     if not record.converged or entry.log_likelihood is None:
         return "short of convergence"
     if record.survey and (record.survey.information is None or not np.isfinite(record.se).all()):
@@ -83,9 +83,10 @@ def _test(small: Entry, large: Entry, seed: tuple[int, ...], mapper: Mapper) -> 
         return test, f"{sparse} closely. Its p-value is below {_OVERWHELMING:g}, but the figure is rough."
     if obstacle := default_obstacle(small, large):
         return replace(test, p_value=None), f"{sparse}, so it has no p-value. {obstacle}"
-    p_value, replicates = sequential_p_value(small, large, seed, mapper)
-    note = f"{sparse}, so its p-value comes from {replicates} data sets drawn from {small.name}"
-    finer = f"; --bootstrap {10 * MOST_BY_DEFAULT + 9} gives a finer one."
+    bootstrap = BootstrapTest(small, large, seed)
+    p_value, replicates = bootstrap.sequential_p_value(mapper)
+    note = f"{sparse}, so its p-value comes from {replicates} data sets {bootstrap.null.origin}"
+    finer = f"; {as_option(10 * MOST_BY_DEFAULT + 9, large)} gives a finer one."
     return replace(test, p_value=p_value, replicates=replicates), note + finer
 
 

@@ -10,7 +10,9 @@ from fits import coins, quiet
 from scipy.stats import chi2
 
 from lpsdsl import FitError, compare, compile_model
-from lpsdsl.comparison import bootstrap
+from lpsdsl.comparison.bootstrap import NullData
+from lpsdsl.comparison.entries import Entry
+from lpsdsl.fitting.methods import method_class
 
 BINARY = MODEL.format(domain="binary")
 
@@ -49,18 +51,25 @@ def test_the_bootstrap_gives_the_chi_squared_law_where_that_holds():
 
 
 @quiet
-def test_replicates_keep_the_covariates_and_the_missing_cells(monkeypatch):
-    rows, seen = drawn(150, gaps=0.1, slope=1), []
-    small, large = (model(rows, k, "given z : real", "term g = class * z").fit(restarts=1) for k in (2, 3))
-
-    def noted(self, evidence, answers, rng):
-        seen.append(sorted(zip(evidence.reals[6][evidence.states[:, 6]], (answers < 0).tolist(), strict=True)))
-        raise FitError("no fit")
-
-    monkeypatch.setattr(bootstrap._Side, "refitted", noted)
-    assert compare(small, large, data=rows, bootstrap=19)["p_value"][1] == 1
+def test_replicates_keep_the_covariates_and_the_missing_cells():
+    rows = drawn(150, gaps=0.1, slope=1)
+    models = [model(rows, k, "given z : real", "term g = class * z") for k in (2, 3)]
+    entries = [Entry("", m._kernels, m.fit(restarts=1)._record, m._compiled.dataset.patterns) for m in models]
     gaps = np.isnan(np.column_stack(list(rows.values())[:5]))
-    assert seen[0] == sorted(zip(rows["z"], gaps.tolist(), strict=True))
+    for replicate in NullData(*entries).draw(np.random.default_rng(0)):
+        kept = zip(replicate.reals[6][replicate.states[:, 6]], (replicate.states[:, :5] < 0).tolist(), strict=True)
+        assert sorted(kept) == sorted(zip(rows["z"], gaps.tolist(), strict=True))
+
+
+def test_a_replicate_that_fails_counts_against_the_larger_model(monkeypatch):
+    def degenerate(*arguments):
+        raise np.linalg.LinAlgError("singular")
+
+    rows = drawn(150)
+    fits = [model(rows, k).fit(restarts=1) for k in (1, 2)]
+    monkeypatch.setattr(method_class("mle"), "fit", degenerate)
+    with pytest.warns(match=r"19 replicates failed.*degenerate: singular \(19\)"):
+        assert compare(*fits, data=rows, bootstrap=19)["p_value"][1] == 1
 
 
 @quiet
