@@ -65,18 +65,15 @@ def _joined(
     anchor: Entry, entry: Entry, sums: Sequence[tuple[float, float] | None], side: int, rng: np.random.Generator
 ) -> tuple[Entry, Entry]:
     """The two, with `entry` measured from `anchor` if a bridge does better than their separate estimates."""
-    if (
-        sums[0] is None
-        or sums[1] is None
-        or (ratio := _log_z_ratio(anchor, entry, sums[1][0] - sums[0][0], rng)) is None
-    ):
+    if sums[0] is None or sums[1] is None:
         return anchor, entry
-    (value, variance), data_variances = ratio, (sums[0][1], sums[1][1])
+    offset, data_variances = sums[1][0] - sums[0][0], (sums[0][1], sums[1][1])
+    value, variance = _log_z_ratio(anchor, entry, offset, rng) or (0.0, math.inf)
     if variance + sum(data_variances) >= gap(anchor, entry)[1] ** 2:
         return anchor, entry
     start, walked = anchor.log_likelihood or 0.0, abs(anchor.walked) + variance
     anchor = _moved(anchor, start, data_variances[0], anchor.walked)
-    return anchor, _moved(entry, start + sums[1][0] - sums[0][0] - value, data_variances[1], side * walked)
+    return anchor, _moved(entry, start + offset - value, data_variances[1], side * walked)
 
 
 def _moved(entry: Entry, total: float, variance: float, walked: float) -> Entry:
@@ -134,6 +131,8 @@ def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Gene
     chains = [settle(models[0], thetas[0], evidence[0], rng, start if first.rows else None)]
     start = matchings[0].rows(chains[0].near.rows(), evidence[1])
     chains.append(settle(models[1], thetas[1], evidence[1], rng, start))
+    if not all(settled.mixing.mixed for settled in chains):
+        return None
 
     def log_ratios(side: int, chains: Chains) -> Floats:
         """After one more sweep."""
@@ -151,14 +150,13 @@ def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Gene
                 for side, settled in enumerate(chains)
             ]
             drawn = np.concatenate([drawn, np.array(more, np.float32)], axis=1)
-            ratio = balance(drawn[1], drawn[0], np.tile(group, 2), all(settled.mixing.mixed for settled in chains))
-            value, variance = float(counts @ ratio.values), float(counts**2 @ ratio.variances)
-            advance(1)
-            if not (ratio.sound and math.isfinite(variance)):
+            if (ratio := balance(drawn[1], drawn[0], np.tile(group, 2))) is None:
                 return None
-            if (
-                variance <= max(_ERROR_PER_ROW * n, _SHARE_OF_GAIN * abs(offset - value)) ** 2
-                or drawn[0].size >= _MOST_DRAWS
-            ):
+            value, variance = float(counts @ ratio[0]), float(counts**2 @ ratio[1])
+            advance(1)
+            wanted = max(_ERROR_PER_ROW * n, _SHARE_OF_GAIN * abs(offset - value))
+            if not math.isfinite(variance):
+                return None
+            if variance <= wanted**2 or drawn[0].size >= _MOST_DRAWS:
                 return value, max(variance, 1e-12)
             sweeps = drawn.shape[1]

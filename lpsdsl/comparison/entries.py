@@ -76,8 +76,6 @@ class FitComparison:
 
 
 def require_comparable(entries: Sequence[Entry]) -> None:
-    if len(entries) < 2:
-        raise FitError("it takes two or more fits to compare")
     for entry in entries:
         if entry.record.method == TRUTH:
             raise FitError(f"{entry.name} holds true weights, and was fitted to no data; use `score` on it")

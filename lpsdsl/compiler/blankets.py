@@ -23,6 +23,7 @@ from lpsdsl.compiler.weights import Restriction, WeightMap
 
 # With fewer rows to each kind, summing them first saves nothing.
 _ROWS_PER_KIND = 8
+_MOST_SUMS_IF_TIED = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +113,8 @@ def blanket_blocks(
             pairwise &= group.flips and curvature.chances is None
             pairwise &= budget().pays(values.shape[1], _ROWS_PER_KIND * len(moves.kinds_of_rows[0]))
         whole = group.coding.columns.size * group.coding.table.shape[1] * len(values) ** 2
+        # Tied weights have small blocks, however many monomials they tie.
+        pairwise &= whole <= max(_MOST_SUMS_IF_TIED, 4 * sum(len(blanket.weights) ** 2 for blanket in of_group))
         if pairwise and 0 < whole <= 4 * sum(len(blanket.cofactors) ** 2 for blanket in of_group):
             blocks = _pairwise_blocks(group, of_group, values, curvature)
             blocks = _with_tables(moves, group, of_group, values, curvature, blocks) if moves.tabled else blocks

@@ -14,10 +14,9 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.columns import left_packed
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.total_factors import stacked
 from lpsdsl.patterns import Rows
 from lpsdsl.solvers.groups import Groups
-from lpsdsl.symbolic.ragged import fan_out
+from lpsdsl.symbolic.ragged import fan_out, stacked
 
 
 def _sparse(values: Floats, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Any:

@@ -31,6 +31,24 @@ class SharedCoding:
         """Whether each variable has two states and one column."""
         return self.table.shape == (2, 1)
 
+    @cached_property
+    def members(self) -> Ints | slice:
+        """`variables`, as an index that gives a view where it can."""
+        return as_slice(self.variables)
+
+    @cached_property
+    def forms(self) -> list[tuple[Ints | slice, float, float, int]]:
+        """(columns, offset, slope, level) for each column of the table, which is offset + slope·s + [s = level].
+
+        It is the indicator of a level, or else the variable's value, which rises evenly with its state s.
+        """
+        return [
+            (as_slice(columns), 0.0, 0.0, int(values.argmax()))
+            if np.count_nonzero(values) == 1 and values.max() == 1
+            else (as_slice(columns), values[0], values[1] - values[0], -1)
+            for columns, values in zip(self.columns.T, self.table.T, strict=True)
+        ]
+
     def take(self, which: Ints | Flags) -> SharedCoding:
         return SharedCoding(self.variables[which], self.columns[which], self.table)
 
@@ -94,35 +112,15 @@ class Columns:
         chosen = [(coding, np.isin(coding.variables, variables)) for coding in self.codings]
         return [coding.take(keep) for coding, keep in chosen if keep.any()]
 
-    @cached_property
-    def _forms(self) -> list[tuple[Ints | slice, list[tuple[Ints | slice, int | None, Floats]]]]:
-        """Each coding's variables; and its columns, each with the level that it indicates, if any, and its values."""
-
-        def level(table: Floats) -> int | None:
-            return int(table.argmax()) if np.count_nonzero(table) == 1 and table.max() == 1 else None
-
-        return [
-            (
-                as_slice(group.variables),
-                [(as_slice(c), level(t), t) for c, t in zip(group.columns.T, group.table.T, strict=True)],
-            )
-            for group in self.codings
-        ]
-
     def evaluate(self, rows: Rows, dtype: DTypeLike = float) -> Floats:
         """(columns + 1, rows). The columns of a MISSING state mean nothing."""
         values = np.empty((self.count + 1, len(rows)), dtype)
         values[-1] = 1.0
-        by_variable = np.ascontiguousarray(rows.states.T)
-        for variables, forms in self._forms:
-            states = by_variable[variables]
-            for columns, level, table in forms:
-                if level is not None:
-                    values[columns] = states == level
-                else:
-                    # A variable's value rises evenly with its state.
-                    first, second = table[:2].astype(dtype)
-                    values[columns] = states * (second - first) + first
+        by_variable, number = np.ascontiguousarray(rows.states.T), values.dtype.type
+        for coding in self.codings:
+            states = by_variable[coding.members]
+            for columns, offset, slope, level in coding.forms:
+                values[columns] = states == level if level >= 0 else states * number(slope) + number(offset)
         values[self.discrete_count : -1] = self.evaluate_reals(rows)
         return values
 

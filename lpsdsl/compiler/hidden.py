@@ -11,8 +11,9 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.compiler.columns import left_packed
 from lpsdsl.compiler.polynomial import Polynomial
-from lpsdsl.compiler.total_factors import TotalFactor, stacked
+from lpsdsl.compiler.total_factors import TotalFactor
 from lpsdsl.elimination import JointPosterior, Summation
+from lpsdsl.symbolic.ragged import stacked
 
 _KEPT_CELLS = 1 << 25
 

@@ -85,7 +85,10 @@ class Kernels:
                 f"{describe_cost(self.hidden_sum.summation.cost)} terms, and the limit is "
                 f"{describe_cost(MAX_HIDDEN_COST)}"
             )
-            mend = "couple fewer hidden variables to each other, or fit with `--method mcmle`; `sample` works too"
+            mend = (
+                "couple fewer hidden variables to each other; as it is, only `--method mcmle` fits the model, "
+                "and it has no scores, entropy or other temperatures"
+            )
             raise ModelError(Mistake(cause, self.variables[self.hidden[0]].span, mend))
         return self.hidden_sum
 

@@ -20,8 +20,6 @@ from lpsdsl.patterns import Rows
 from lpsdsl.schema import with_role
 
 _ALL = slice(None)
-# Beyond this, memory matters more than the time that it takes to cast bytes.
-_MOST_TYPED_STEPS = 1 << 22
 
 
 class MoveGroup:
@@ -98,16 +96,6 @@ class Moves:
         self.two_state = all(group.each == 1 for group in self.groups)
         # As a FieldSource, layer 0 is the row itself and the other layers are its moves.
         self.shape = (self.count + 1, len(batch.rows))
-        # The commonest model has one run of two-state columns, whose fields become changes in place.
-        only = self.groups[0] if len(self.groups) == 1 else None
-        self._flipped = only.columns if only and only.flips and isinstance(only.columns, slice) else None
-        self._typed_steps: dict[np.dtype[Any], Any] = {}
-
-    def _steps(self, dtype: np.dtype[Any]) -> Floats:
-        if dtype not in self._typed_steps:
-            steps = self.groups[0].steps
-            self._typed_steps[dtype] = steps.astype(dtype) if steps.size <= _MOST_TYPED_STEPS else steps
-        return self._typed_steps[dtype]
 
     @cached_property
     def variables(self) -> Ints:
@@ -162,12 +150,8 @@ class Moves:
         return self.batch.marginal.on(self.destinations(*np.indices((self.count, self.shape[1])).reshape(2, -1)))
 
     def changes(self, fields: Floats, part: slice = _ALL) -> Floats:
-        """Derivatives by column (…, columns, rows) → the change under each move. It may overwrite `fields`."""
+        """Derivatives by column (…, columns, rows) → the change under each move."""
         rows = len(range(self.shape[1])[part])
-        if self._flipped is not None and fields.shape[-1] == rows:
-            changes = fields[..., self._flipped, :]
-            changes *= self._steps(fields.dtype)[:, part]
-            return changes
         changes = np.empty((*fields.shape[:-2], self.count, rows), fields.dtype)
         for group in self.groups:
             group.write_changes(fields, part, changes)
@@ -175,13 +159,7 @@ class Moves:
 
     def spread(self, by_move: Floats, part: slice = _ALL) -> Floats:
         """The transpose of `changes`."""
-        shape = (*by_move.shape[:-2], len(self.batch.values), by_move.shape[-1])
-        if (flipped := self._flipped) is not None:
-            by_column = np.empty(shape, by_move.dtype)
-            by_column[..., : flipped.start, :] = by_column[..., flipped.stop :, :] = 0
-            np.multiply(by_move, self._steps(by_move.dtype)[:, part], out=by_column[..., flipped, :])
-            return by_column
-        by_column = np.zeros(shape, by_move.dtype)
+        by_column = np.zeros((*by_move.shape[:-2], len(self.batch.values), by_move.shape[-1]), by_move.dtype)
         for group in self.groups:
             group.write_spread(by_move, part, by_column)
         return by_column

@@ -6,11 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, chunks, sums_by
+from lpsdsl.arrays import Flags, Floats, Ints, sums_by
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.total_factors import TotalFactor
-
-_CACHED_CELLS = 1 << 15
 
 
 class Shifts:
@@ -37,11 +35,6 @@ class Shifts:
     def _flat(self) -> Ints:
         return self.kind.astype(np.intp) * len(self.before) + np.arange(len(self.before))
 
-    @cached_property
-    def _second(self) -> Floats:
-        """`kind` where there are two, in a type that multiplies quickly."""
-        return self.kind.astype(np.float32)
-
     def reached(self, moves: slice, part: slice) -> Ints:
         """The positions that a run of moves of the total's variables leads to."""
         first, last = np.searchsorted(self._moves, [moves.start, moves.stop])
@@ -54,23 +47,11 @@ class Shifts:
     def add_changes(self, coefficients: Floats, columns: Floats, changes: Floats) -> None:
         factor, potentials = self.factor, self.factor.potentials(coefficients)
         by_shift = factor.energies(potentials, self.after, columns) - factor.energies(potentials, self.before, columns)
-        by_shift = by_shift.astype(changes.dtype, copy=False)
-        if len(by_shift) == 2:
-            # For a count of two-state variables, a product is several times faster than a look-up.
-            rise = by_shift[1] - by_shift[0]
-            for part in chunks(len(self._moves), len(rise), _CACHED_CELLS):
-                gain = self._second[part] * rise
-                gain += by_shift[0]
-                changes[as_slice(self._moves[part])] += gain
-        else:
-            changes[self.moves] += by_shift.take(self._flat)
+        changes[self.moves] += by_shift.astype(changes.dtype, copy=False).take(self._flat)
 
     def by_shift(self, by_move: Floats, part: slice = slice(None)) -> Floats:
         """(all moves, rows) → the sum over the moves of each shift, as (shifts, rows of the part)."""
         of_moves, kind = by_move[self.moves, part], self.kind[:, part]
-        if len(self.after) == 2:
-            second = np.einsum("mr,mr->r", of_moves, self._second[:, part])
-            return np.stack([of_moves.sum(axis=0) - second, second])
         rows = of_moves.shape[1]
         flat = self._flat if rows == len(self.before) else kind.astype(np.intp) * rows + np.arange(rows)
         return sums_by(flat.ravel(), of_moves.ravel(), len(self.after) * rows).reshape(-1, rows)

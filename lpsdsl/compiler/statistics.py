@@ -9,10 +9,11 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.columns import Columns, left_packed
-from lpsdsl.compiler.total_factors import TotalFactor, stacked
+from lpsdsl.compiler.total_factors import TotalFactor
 from lpsdsl.compiler.weights import WeightMap
 from lpsdsl.elimination.ordering import connected_groups, edges_of, graph_of
 from lpsdsl.schema import with_role
+from lpsdsl.symbolic.ragged import stacked
 
 
 class Statistics:
@@ -49,11 +50,6 @@ class Statistics:
     def orders(self) -> Ints:
         """The degree in the visible and hidden variables: 1 for a main effect, 2 for a coupling."""
         return self.degrees(self._modelled)
-
-    @cached_property
-    def tabled(self) -> Flags:
-        """Whether the statistic holds a function of a total."""
-        return self._most((np.arange(self._weights.monomial_count) >= len(self._columns.monomials)).astype(int)) > 0
 
     def scopes(self, flagged: Flags) -> Ints:
         """The distinct sets of variables that the flagged statistics multiply, totals aside, as rows padded with -1."""

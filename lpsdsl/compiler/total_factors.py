@@ -14,6 +14,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, sums_by
 from lpsdsl.compiler.columns import Columns, products
 from lpsdsl.elimination import Lookup
+from lpsdsl.symbolic.ragged import stacked
 from lpsdsl.symbolic.structure import Structure
 from lpsdsl.symbolic.totals import Total, TotalTable
 
@@ -91,14 +92,6 @@ class TotalFactor:
         steps = {variable: total.addends[variable] for variable in total.variables[inside].tolist()}
         rest = Total(total.variables[~inside], total.states[~inside], total.steps[~inside], total.cuts)
         return rest, Lookup(steps, self.values, self.allowed)
-
-
-def stacked(monomials: list[Ints]) -> Ints:
-    """One list of monomials after another, padded to one width."""
-    width = max(part.shape[1] for part in monomials)
-    return np.concatenate(
-        [np.pad(part, ((0, 0), (0, width - part.shape[1])), constant_values=-1) for part in monomials]
-    )
 
 
 def columns_with_totals(structure: Structure) -> Columns:

@@ -1,5 +1,6 @@
-"""Bucket elimination in log space, with its first and second derivatives.
+"""Bucket elimination in log space, with its first and second derivatives (Dechter 1999).
 
+A bucket's message is log Σ exp(its terms + its children's messages), summed over its own variable.
 Every table has one axis per variable, in elimination order, and then the rows. So a
 bucket sums over its first axis, and its message broadcasts into its parent as it is.
 """

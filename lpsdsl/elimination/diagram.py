@@ -1,4 +1,4 @@
-"""A decision diagram of the states that some rules allow, which counts them and draws among them.
+"""A decision diagram of the states that some rules allow, which counts them and draws among them (Bryant 1986).
 
 It has a layer for each variable. A node stands for all the ways to fill the earlier layers that leave the same
 choices open, so `sum(x) >= 2` needs three nodes a layer however many variables there are.

@@ -11,7 +11,6 @@ from typing import Literal
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.budget import budget
 from lpsdsl.elimination.buckets import BucketTree
 from lpsdsl.elimination.lookups import running_sums
 from lpsdsl.elimination.ordering import cheapest_order, connected_groups, edges_of, graph_of
@@ -82,7 +81,7 @@ def _with_running_sums(problem: Problem) -> Problem | None:
     """The same sum with each large lookup unrolled into a chain of new variables; None where that cannot help."""
     sizes, lookups, links, least = dict(problem.sizes), [], [], 0
     for lookup in problem.lookups:
-        if not budget().pays(_state_count(problem, list(lookup.steps)), _FEWEST_STATES_TO_CHAIN):
+        if _state_count(problem, list(lookup.steps)) < _FEWEST_STATES_TO_CHAIN:
             lookups.append(lookup)
             continue
         partial = np.cumsum([steps.max() for steps in lookup.steps.values()], dtype=float)
@@ -106,8 +105,7 @@ class Summation:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         plans = [(variant, _plan(variant)) for variant in (problem, _with_running_sums(problem)) if variant]
-        costs = [sum(part.cost for part in parts) for _, parts in plans]
-        self.solved, self.parts = plans[-1 if costs[-1] * budget().overhead < costs[0] else 0]
+        self.solved, self.parts = min(plans, key=lambda plan: sum(part.cost for part in plan[1]))
         self.cost = sum(part.cost for part in self.parts)
         self.width = self.cost + sum(lookup.width for lookup in problem.lookups)
         self.affordable = self.cost <= MAX_COST
@@ -148,13 +146,9 @@ class JointPosterior:
         self._summation, self._fields, self._offsets = summation, fields, offsets
         self._shape, self._dtype = fields.shape, fields.dtype
         self._parts: list[tuple[Posterior, Ints]] = []
-        for engine, field_places, lookups in summation.engines:
-            typed = (
-                fields[field_places]
-                if isinstance(engine, LoneUnits)
-                else fields[field_places].astype(float, copy=False)
-            )
-            self._parts.append((engine.solve(typed, offsets[lookups]), field_places))
+        for engine, places, lookups in summation.engines:
+            typed = fields[places].astype(fields.dtype if isinstance(engine, LoneUnits) else float, copy=False)
+            self._parts.append((engine.solve(typed, offsets[lookups]), places))
         self.log_z: Floats = sum((part.log_z for part, _ in self._parts), np.zeros(fields.shape[1]))
 
     @cached_property

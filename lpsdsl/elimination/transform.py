@@ -1,8 +1,8 @@
-"""Enumeration of all states by a tensor-product transform.
+"""Enumeration of all states by a tensor-product transform (Yates 1937).
 
-For spins this is the Walsh–Hadamard transform. One transform takes the fields to the
-energy of every state, and its transpose takes the probabilities to every moment. A
-product of two monomials is again a monomial, so such a transform gives all covariances too.
+With each variable's table Tᵥ of (states, 1 + columns), the energies of all states are (⊗ᵥ Tᵥ) · fields, and the
+transpose takes the probabilities to every moment. For spins this is the Walsh–Hadamard transform. A product of two
+monomials is again a monomial, so such a transform gives all covariances too.
 """
 
 from __future__ import annotations
@@ -106,13 +106,12 @@ class Transform:
         self._stages = Stages(self.tables, np.asarray(codes)) if self.count else None
 
     @cached_property
-    def product_codes(self) -> tuple[list[Floats], Ints, Ints, Floats] | None:
+    def product_codes(self) -> tuple[list[Floats], Ints, Ints, Floats]:
         """Tables and distinct codes for the products of two monomials, and each pair's place and multiple there."""
         distinct = {table.tobytes(): table for table in self.tables}
         closures = {key: _closed_under_products(table) for key, table in distinct.items()}
         closed = [closures[table.tobytes()] for table in self.tables]
-        if not self.count or math.prod(table.shape[1] for table, _, _ in closed) >= 1 << 63:
-            return None
+        # A closed table has at most one column more than states, so the codes of an affordable sum fit in a word.
         codes, multiples = np.zeros((self.count, self.count), np.int64), np.ones((self.count, self.count))
         for digits, (table, which, multiple) in zip(self.digits, closed, strict=True):
             codes *= table.shape[1]
@@ -125,7 +124,7 @@ class Transform:
     @cached_property
     def products(self) -> tuple[Stages, Ints, Floats] | None:
         """The transform for the products of two monomials, and the place and multiple of each pair in it."""
-        if self.product_codes is None:
+        if not self.count:
             return None
         tables, codes, places, multiples = self.product_codes
         stages = Stages(tables, codes)

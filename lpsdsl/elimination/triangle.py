@@ -1,4 +1,4 @@
-"""Enumeration of a pairwise problem by matrix products, without a table of all its states.
+"""Enumeration of a pairwise problem by matrix products, without a table of all its states (Williams 2005).
 
 With the variables in three groups, every monomial lies within two of them: on one side of a triangle. A state's weight
 is then X[a, b] · Y[b, c] · Z[c, a], so the sum over all states is the trace of X·Y·Z. That takes one multiplication for
@@ -59,11 +59,9 @@ class Triangle:
         self.monomials = _Moments(self.groups, whole.tables, whole.digits)
 
     @cached_property
-    def products(self) -> tuple[_Moments, Ints, Floats] | None:
+    def products(self) -> tuple[_Moments, Ints, Floats]:
         """As `Transform.products`."""
-        if (known_codes := self.whole.product_codes) is None:
-            return None
-        tables, codes, places, multiples = known_codes
+        tables, codes, places, multiples = self.whole.product_codes
         digits = np.array(np.unravel_index(codes, [table.shape[1] for table in tables]))
         return _Moments(self.groups, tables, digits), places, multiples
 
@@ -129,8 +127,6 @@ class _TrianglePosterior(Posterior):
         return self._means_of(plan, by_product_rule)
 
     def covariance(self, cost: float) -> Floats:
-        if self._triangle.products is None:
-            return super().covariance(cost)
         plan, places, multiples = self._triangle.products
         return self._means_of(plan)[places] * multiples[:, :, None] - self.means[:, None] * self.means
 

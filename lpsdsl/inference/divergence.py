@@ -37,7 +37,7 @@ class Side:
 
 
 def divergence(p: Side, q: Side, rng: np.random.Generator) -> tuple[float, float, tuple[LpsdslWarning, ...]]:
-    """KL(p ‖ q), its standard error, and any warnings."""
+    """KL(p ‖ q) = E_p[ψ_p - ψ_q] - log Z_p + log Z_q, its standard error, and any warnings."""
     matching, cells = Matching(p.kernels, q.kernels, lambda variable: variable.label), p.kernels.cells
     hidden_terms = cells * max(side.kernels.psi.summation.cost for side in (p, q))
     # A transform gives a table's log weights far sooner than its rows could be listed.

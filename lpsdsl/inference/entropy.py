@@ -60,7 +60,7 @@ class _Moments:
 
 
 def entropy(kernels: Kernels, theta: Floats, evidence: Rows, temperatures: Floats, rng: np.random.Generator) -> Entropy:
-    """`evidence` is one row, which holds the given variables."""
+    """H = log Z - E[ψ]. `evidence` is one row, which holds the given variables."""
     kernels, theta = unfixed(kernels, theta)
     betas, which = np.unique(1 / temperatures, return_inverse=True)
     if kernels.linear and known.is_exact(kernels.partition, len(betas)):

@@ -6,7 +6,7 @@ of several independent batches of draws. The spread between the batches is its e
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -137,35 +137,20 @@ class Conditioned:
     ) -> Expectation:
         """`source` is (batches, chains), and counts from the row `first`. A batch's weights add up to `total`."""
         sampler, length = self._sampler, max(length, 1)
-        states = sampler.states(first + source.ravel(), length, -(-sampler.thin // 3)).reshape(
-            length, *source.shape, -1
-        )
-        weights = np.full(length * source.shape[1], total / (length * source.shape[1]))
-        batches = (
-            Weighted(
-                Rows(batch.reshape(len(weights), -1), self.evidence.reals),
-                weights,
-                np.tile(rows, length),
-                sources,
-                False,
-            )
-            for batch, rows in zip(states.swapaxes(0, 1), source, strict=True)
-        )
-        return Expectation(
-            *_mean_and_error(map(question, batches), len(source)), length * source.size, sampler.warnings
-        )
+        states = sampler.states(first + source.ravel(), length, -(-sampler.thin // 3))
+        size, by_batch = length * source.shape[1], states.reshape(length, *source.shape, -1).swapaxes(0, 1)
+        weights, mean, squares = np.full(size, total / size), np.zeros(()), np.zeros(())
+        with task("averaging", len(source)) as advance:
+            # Welford's running mean and sum of squares, since an answer may be large.
+            for seen, (batch, origins) in enumerate(zip(by_batch, source, strict=True), 1):
+                rows = Rows(batch.reshape(size, -1), self.evidence.reals)
+                answer = question(Weighted(rows, weights, np.tile(origins, length), sources, False))
+                change = answer - mean
+                mean = mean + change / seen
+                squares = squares + change * (answer - mean)
+                advance(1)
+        return Expectation(mean, np.sqrt(squares / (seen * (seen - 1))), length * source.size, sampler.warnings)
 
 
 def _exact(answer: Floats) -> Expectation:
     return Expectation(answer, np.zeros_like(answer))
-
-
-def _mean_and_error(answers: Iterable[Floats], count: int) -> tuple[Floats, Floats]:
-    mean = squares = np.zeros(())
-    with task("averaging", count) as advance:
-        for seen, answer in enumerate(answers, 1):
-            change = answer - mean
-            mean = mean + change / seen
-            squares = squares + change * (answer - mean)
-            advance(1)
-    return mean, np.sqrt(squares / (count * (count - 1)))

@@ -69,7 +69,7 @@ def observed_log_weights(kernels: Kernels, theta: Floats, rows: Rows, rng: np.ra
 
 
 def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.random.Generator) -> Likelihood:
-    """Hidden variables and missing cells are summed out. Every row must hold the given variables."""
+    """The mean of ψ(row) - log Z(given), with missing cells summed out. Every row must hold the given variables."""
     if kernels.structure.hidden_lag is not None:
         logs, n = Occasions(kernels, patterns.rows).at(theta).values, patterns.counts @ answered(kernels, patterns.rows)
         return Likelihood(float(patterns.counts @ logs / n), 0.0, math.nan, 0.0, (), logs)

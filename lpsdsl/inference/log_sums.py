@@ -65,12 +65,14 @@ def sampled_log_sums(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.ra
 
 def bridged(settled: Settled, group: Ints, draws: float) -> LogSums | None:
     """`group` gives each chain's row of evidence. None if the estimate cannot be trusted."""
-    sums = bridge(settled, group, draws) if settled.mixing.mixed else None
-    return LogSums(sums.values, np.sqrt(np.maximum(sums.variances, 1e-24))) if sums and sums.sound else None
+    if not (settled.mixing.mixed and (estimate := bridge(settled, group, draws))):
+        return None
+    values, variances = estimate
+    return LogSums(values, np.sqrt(np.maximum(variances, 1e-24)))
 
 
 def annealed(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Generator) -> LogSums:
-    """Cool chains from the uniform distribution to the model, more slowly until their weights agree."""
+    """Cool chains from the uniform distribution to the model, more slowly until their weights agree (Neal 2001)."""
     width, seconds = len(evidence.open_variables), sweep_seconds(kernels, evidence.open_variables)
     path = find_path(kernels, theta, evidence, rng)
     in_all = min(_CHAINS, max(_FEWEST_CHAINS, _CELLS // width))
@@ -138,7 +140,7 @@ def _missed_mode(
         chains.sweep()
         if sweep >= _PROBE_SWEEPS:
             log_q += chains.log_q() / _PROBE_SWEEPS
-            chances = chains.gibbs.conditionals(chains)[1]
+            chances = chains.gibbs.conditionals(chains)
             entropy -= (chances * np.log(np.maximum(chances, 1e-30))).sum(axis=0) / _PROBE_SWEEPS
     shape = (len(which), len(starts), _PROBES)
     bounds = (log_q + entropy).reshape(shape)

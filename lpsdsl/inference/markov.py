@@ -22,12 +22,6 @@ from lpsdsl.latent.mixture import Mixture
 from lpsdsl.patterns import MISSING, Patterns, Rows
 
 
-def with_held_class(kernels: Kernels, rows: Rows) -> list[tuple[Ints, Source]]:
-    """As `observed_parts`, for rows that hold their hidden state."""
-    mixture = Mixture.of(kernels, rows)
-    return [(np.arange(len(rows)), mixture)] if mixture else observed_parts(kernels.all_visible, rows)
-
-
 def answered(kernels: Kernels, rows: Rows) -> Flags:
     """An occasion without any answer only carries the state on, and does not count in n."""
     return (rows.states[:, kernels.visible] != MISSING).any(axis=1)
@@ -55,7 +49,10 @@ class _Steps:
         pairs = with_states(kernels, rows)
         first, self.stratum = distinct_rows(pairs.states[:, kernels.given])
         self.count, self.strata = len(pairs), len(first)
-        self.joint = with_held_class(kernels, pairs)
+        mixture = Mixture.of(kernels, pairs)
+        self.joint: list[tuple[Ints, Source]] = (
+            [(np.arange(len(pairs)), mixture)] if mixture else observed_parts(kernels.all_visible, pairs)
+        )
         self.partition = partition_on(kernels, pairs.take(first))
 
     def slopes(self, theta: Floats) -> Floats:

@@ -59,15 +59,13 @@ def query(
 ) -> ProbabilityTable:
     """The joint table of `variables`, given one row of evidence that leaves them open."""
     cells = known.cell_count(kernels, variables)
-    if cells > MAX_CELLS:
-        raise FitError(f"that table is over the limit of {MAX_CELLS:,} cells; ask for fewer variables")
     kernels.space.require_possible(evidence)
     rest = known.summing(kernels, np.setdiff1d(evidence.open_variables, variables))
-    exact = known.is_exact(rest, cells)
+    exact = cells <= MAX_CELLS and known.is_exact(rest, cells)
     if not exact and cells > MAX_SAMPLED_CELLS:
         raise FitError(
-            f"that table has {cells:,} cells and must be sampled, for which the limit is "
-            f"{MAX_SAMPLED_CELLS:,}; ask for fewer variables"
+            f"that table is over the limit of {MAX_CELLS:,} cells, or of {MAX_SAMPLED_CELLS:,} where it must be "
+            "sampled; ask for fewer variables"
         )
     rows = known.table_rows(kernels, evidence, variables)
     if exact:
@@ -167,7 +165,7 @@ class _Chances:
         for part in chunks(len(rows), len(owners)):
             piece = rows.take(part)
             chains = Chains(self.kernels, theta, known.opened(self.kernels, piece, np.unique(owners)), self.rng, piece)
-            yield part, chains.gibbs.conditionals(chains)[1]
+            yield part, chains.gibbs.conditionals(chains)
 
 
 class _Margins:

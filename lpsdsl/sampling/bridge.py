@@ -7,7 +7,6 @@ average and the second too small, and log Z is where the two kinds balance.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,18 +23,9 @@ _OVERLAP_NEEDED, _OVERLAP_AIMED_AT = 2.0, 6.0
 _SWEEPS_PER_ROUND = 20
 
 
-@dataclass(frozen=True, eq=False)
-class Bridge:
-    """A log sum for each group, with its variance. Unless `sound`, the proposal fits too poorly to trust them."""
-
-    values: Floats
-    variances: Floats
-    sound: bool
-
-
 @side_by_side()
-def bridge(settled: Settled, group: Ints, draws: float) -> Bridge:
-    """`group` numbers the chains of one set, and is the same for chains on the same evidence. They must be jumping."""
+def bridge(settled: Settled, group: Ints, draws: float) -> tuple[Floats, Floats] | None:
+    """As `balance`, for chains that jump. `group` numbers those of one set by their evidence."""
     assert settled.schedule.proposal
     jumps, near, fewest = Jumps(settled.schedule.proposal), settled.near, int(np.bincount(group).min())
     jumps.jump(near)
@@ -54,14 +44,14 @@ def bridge(settled: Settled, group: Ints, draws: float) -> Bridge:
 
     with task("estimating the likelihood", 2 * rounds) as advance:
         on_threads(run, range(2))
-    return balance(present.reshape(rounds, -1), proposed.reshape(rounds, -1), np.tile(group, 2), settled.mixing.mixed)
+    return balance(present.reshape(rounds, -1), proposed.reshape(rounds, -1), np.tile(group, 2))
 
 
-def balance(present: Floats, proposed: Floats, group: Ints, mixed: bool) -> Bridge:
+def balance(present: Floats, proposed: Floats, group: Ints) -> tuple[Floats, Floats] | None:
     """In each group, the c at which Σ σ(proposed - c) = Σ σ(c - present), by Newton's method.
 
     Both are log(q₁/q₀) as (draws, chains): `present` at draws of q₁, and `proposed` at draws of q₀. Then c estimates
-    log(Z₁/Z₀). Its variance comes from the spread between a group's chains.
+    log(Z₁/Z₀). Its variance comes from the spread between a group's chains. None if the two overlap too little.
     """
     counts = np.bincount(group)
     values = sums_by(group, np.nan_to_num(present, posinf=0.0).mean(axis=0, dtype=float), 0) / counts
@@ -74,7 +64,7 @@ def balance(present: Floats, proposed: Floats, group: Ints, mixed: bool) -> Brid
         if np.abs(step).max() < 1e-6:
             break
     variances = sums_by(group, excess**2, 0) * counts / (counts - 1) / overlap**2
-    return Bridge(values, variances, mixed and float(np.quantile(overlap, 0.1)) > _OVERLAP_NEEDED)
+    return (values, variances) if np.quantile(overlap, 0.1) > _OVERLAP_NEEDED else None
 
 
 def _expit(logs: Floats) -> Floats:

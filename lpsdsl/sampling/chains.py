@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
@@ -22,16 +20,10 @@ class Chains(ChainState):
     """A sweep makes each of `moves`, then the block moves that rules call for, and last a Gibbs move."""
 
     def __init__(
-        self,
-        kernels: Kernels,
-        theta: Floats,
-        evidence: Rows,
-        rng: np.random.Generator,
-        start: Rows | None = None,
-        moves: Sequence[Move] = (),
+        self, kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Generator, start: Rows | None = None
     ) -> None:
         super().__init__(kernels, theta, evidence, rng, start)
-        self.moves, self.gibbs = moves, Gibbs(self, evidence.open_variables)
+        self.moves, self.gibbs = list[Move](), Gibbs(self, evidence.open_variables)
         self._block_moves = [
             BlockMetropolis(self, group, self.gibbs) for group in kernels.space.groups if not group.always_connected
         ]

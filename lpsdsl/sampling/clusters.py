@@ -1,7 +1,7 @@
 """Cluster moves (Swendsen and Wang 1987), for sparse pairwise models of two-state variables.
 
-Each coupling that a chain satisfies becomes a bond by chance, and each bonded cluster flips as one. Near a critical
-point that crosses in one step what single changes take thousands of sweeps for.
+Each coupling that a chain satisfies becomes a bond with the chance 1 - exp(-2β·|J|), and each bonded cluster flips
+as one. Near a critical point that crosses in one step what single changes take thousands of sweeps for.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, sums_by
 from lpsdsl.sampling.state import ChainState
+from lpsdsl.symbolic.ragged import components
 
 _MOST_COUPLINGS_EACH = 8
 
@@ -64,7 +65,7 @@ class Clusters:
         strengths = (spins[:, self.first] * spins[:, self.second]) * (2 * beta[:, None] * self.couplings)
         chain, pair = np.nonzero(strengths > rng.standard_exponential(strengths.shape))
         chain *= spins.shape[1]
-        count, cluster = _components(spins.size, chain + self.first[pair], chain + self.second[pair])
+        count, cluster = _clusters(spins.size, chain + self.first[pair], chain + self.second[pair])
         gains = sums_by(cluster, (-2 * beta[:, None] * self.fields * spins).ravel(), count)
         flipped = gains > rng.logistic(size=count)
         flipped[cluster[self.held.ravel()]] = False
@@ -72,20 +73,18 @@ class Clusters:
         chains.moved()
 
 
-def _components(nodes: int, first: Ints, second: Ints) -> tuple[int, Ints]:
+def _clusters(nodes: int, first: Ints, second: Ints) -> tuple[int, Ints]:
     """The number of connected groups, and each node's group. The edges must be sorted by `first`."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
     starts = np.append(0, np.cumsum(np.bincount(first, minlength=nodes)))
-    graph = csr_array((np.ones(len(first)), second, starts), (nodes, nodes))
-    return connected_components(graph, directed=False)
+    return connected_components(csr_array((np.ones(len(first)), second, starts), (nodes, nodes)), directed=False)
 
 
 def _is_frustrated(count: int, first: Ints, second: Ints, agree: Flags) -> bool:
     """Whether no state satisfies every coupling: then a path leads from some spin's one state to its other."""
     sources = np.concatenate([first, first + count])
     targets = np.concatenate([second + count * ~agree, second + count * agree])
-    order = np.argsort(sources, kind="stable")
-    group = _components(2 * count, sources[order], targets[order])[1]
+    group = components(2 * count, np.column_stack([sources, targets]))
     return bool((group[:count] == group[count:]).any())

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from lpsdsl.arrays import Floats, Ints, chunks
-from lpsdsl.compiler.columns import as_slice
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.parallel.threads import on_threads
 from lpsdsl.patterns import Rows
@@ -77,7 +76,7 @@ def _column_bits(kernels: Kernels, states: Ints) -> tuple[Ints, Ints]:
     )
     nonzero[-1, : -(-draws // 8)] = np.packbits(np.ones(draws, bool))
     for group in columns.codings:
-        members = states[as_slice(group.variables)]
+        members = states[group.members]
         for state in np.flatnonzero(group.table.any(axis=1)).tolist():
             bits = np.packbits(members == state, axis=1)
             for column in np.flatnonzero(group.table[state]):

@@ -1,4 +1,4 @@
-"""The Gibbs move: each variable in turn is drawn from its distribution given all the others."""
+"""The Gibbs move: each variable in turn is drawn from its distribution given all the others, p ∝ q^β."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.parallel.threads import on_threads, thread_count
 from lpsdsl.patterns import MISSING, Rows
-from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers
+from lpsdsl.sampling.compiled.arguments import ASSIGN, DRAW, LANES, ROW, TELL, Numbers
 from lpsdsl.sampling.layout import aligned, layout_of, padded
 from lpsdsl.sampling.state import ChainState, precision_for
 
@@ -33,7 +33,7 @@ class Arrays(NamedTuple):
     broken: Floats  # and here that in the number of broken rules
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """One thread's working memory. The first six are for the chains that go together; the others for one vector."""
 
     values: Floats  # of the slots
@@ -56,7 +56,7 @@ class Gibbs:
         kernels, evidence, columns = chains.kernels, chains.evidence, chains.kernels.columns
         self._layout, self._dtype = layout_of(kernels), precision_for(evidence)
         self._order = variables[np.argsort(np.isin(variables, kernels.hidden), kind="stable")]
-        self._rooms: list[Room] = []
+        self._workspaces: list[Workspace] = []
         self._followed: tuple[Floats, Numbers] | None = None
         reals = columns.evaluate_reals(evidence)
         positions = np.zeros((len(kernels.total_factors), len(chains)))
@@ -71,54 +71,50 @@ class Gibbs:
         self._arrays = Arrays(held.astype(np.int16), *constants, betas, betas.astype(float), broken)
 
     def step(self, chains: ChainState, sweeps: int = 1) -> None:
-        self._run(chains, self._order, "DRAW", np.zeros((0, 0), np.float32), sweeps)
+        self._run(chains, self._order, DRAW, np.zeros((0, 0), np.float32), sweeps)
 
     def assign(self, chains: ChainState, variables: Ints, new: Ints) -> tuple[Floats, Flags]:
         """Sets some variables, as (variables, chains). Gives the change in log q, and whether the rules are met."""
-        self._run(chains, variables, "ASSIGN", padded(new, np.float32), 1)
+        self._run(chains, variables, ASSIGN, padded(new, np.float32), 1)
         return self._arrays.gains[: len(chains)].copy(), self._arrays.broken[: len(chains)] == 0
 
-    def conditionals(self, chains: ChainState) -> tuple[Ints, Floats]:
-        """The variables, and each one's distribution given all other cells, as (their states in turn, chains)."""
+    def conditionals(self, chains: ChainState) -> Floats:
+        """Each variable's distribution given all other cells, as (the variables' states in turn, chains)."""
         order = np.sort(self._order)
         chances = np.empty((chains.kernels.sizes[order].sum(), self._arrays.states.shape[1]), np.float32)
-        self._run(chains, order, "TELL", chances, 1)
-        return order, chances[:, : len(chains)]
+        self._run(chains, order, TELL, chances, 1)
+        return chances[:, : len(chains)]
 
-    def _run(self, chains: ChainState, order: Ints, action: str, table: Floats, sweeps: int) -> None:
-        from lpsdsl.sampling.compiled import sweep
+    def _run(self, chains: ChainState, order: Ints, action: int, table: Floats, sweeps: int) -> None:
+        from lpsdsl.sampling.compiled.sweep import sweep
 
         layout, arrays, count, order = self._layout, self._arrays, len(chains), order.astype(np.intp)
-        arrays.states[:, :count], arrays.betas[:count], arrays.gains[:], arrays.broken[:] = (
-            chains.states,
-            chains.beta,
-            0,
-            0,
-        )
+        arrays.states[:, :count], arrays.betas[:count] = chains.states, chains.beta
+        arrays.gains[:] = arrays.broken[:] = 0
         if self._followed is None or self._followed[0] is not chains.theta:
             self._followed = chains.theta, layout.at(chains.theta, self._dtype)
-        model, code = (layout.shape, self._followed[1]), getattr(sweep, action)
+        model = layout.shape, self._followed[1]
         work = float(layout.work[order].sum()) + 1
         for turns in chunks(sweeps, int(work * self._together), int(_MOST_WORK)):
             key, length = int(chains.rng.integers(1 << 63)), turns.stop - turns.start
 
             def run(part: slice, key: int = key, length: int = length) -> None:
                 try:
-                    room = self._rooms.pop()
+                    workspace = self._workspaces.pop()
                 except IndexError:
-                    room = self._room()
-                sweep.sweep(*model, arrays, room, order, code, table, key, length, part.start, part.stop)
-                self._rooms.append(room)
+                    workspace = self._workspace()
+                sweep(*model, arrays, workspace, order, action, table, key, length, part.start, part.stop)
+                self._workspaces.append(workspace)
 
             on_threads(run, list(shared_out(arrays.states.shape[1], work * length)))
         changed = as_slice(np.sort(order))
         chains.states[changed] = arrays.states[changed, :count]
         chains.moved(gains=arrays.gains[:count])
 
-    def _room(self) -> Room:
+    def _workspace(self) -> Workspace:
         layout, together, dtype, single = self._layout, self._together, self._dtype, np.float32
         by_state = (int(layout.shape.sizes.max()), LANES)
-        return Room(
+        return Workspace(
             aligned((together, layout.slots), dtype),
             aligned((together, len(self._arrays.positions)), single),
             np.empty((together, len(layout.shape.rows)), np.int32),

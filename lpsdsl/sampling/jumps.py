@@ -1,4 +1,7 @@
-"""Independence Metropolis–Hastings: a chain jumps to a Proposal's row, and so passes between modes."""
+"""Independence Metropolis–Hastings: a chain jumps to a Proposal's row, and so passes between modes.
+
+The jump from x to y is taken with the chance w(y)/w(x), where w = q / density (Tierney 1994).
+"""
 
 from __future__ import annotations
 

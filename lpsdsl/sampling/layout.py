@@ -15,9 +15,9 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.blankets import Splits
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.compiler.total_factors import stacked
 from lpsdsl.parallel.threads import on_threads
 from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers, Shape
+from lpsdsl.symbolic.ragged import stacked
 
 _FEWEST_TABLED_COLUMNS, _LEAST_DENSITY = 8, 0.25
 _FEWEST_SHARED = 16
@@ -31,7 +31,9 @@ class Layout:
         # Where the weights are the monomials, θ itself serves as their coefficients.
         self._by_weight = kernels.weight_columns is not None
         monomials = columns.monomials if kernels.weight_columns is None else kernels.weight_columns
-        offset, slope, level = _column_forms(kernels)
+        (offset, slope), level = np.zeros((2, columns.count), np.float32), np.full(columns.count, -1)
+        for which, *form in (form for coding in columns.codings for form in coding.forms):
+            offset[which], slope[which], level[which] = form
         place, rows, others = self._table(kernels, monomials, level)
         splits = Splits.of(monomials[others])
         modelled = columns.of(kernels.modelled)[splits.column]
@@ -76,7 +78,7 @@ class Layout:
             "table_places": lengths.cumsum() - lengths, "table_slots": slot[table_cofactors], "table_is_rule": is_rule,
         }  # fmt: skip
         arrays = {name: np.ascontiguousarray(numbers, np.int32) for name, numbers in whole.items()}
-        self.shape = shape = Shape(offset=offset.astype(np.float32), slope=slope.astype(np.float32), **arrays)
+        self.shape = shape = Shape(offset=offset, slope=slope, **arrays)
         terms = (shape.pair_starts + shape.product_starts * cofactor.shape[1])[columns.starts]
         by_totals = np.bincount(variable, counts[total], len(place)) * kernels.sizes
         self.work: Floats = 0.45 * kernels.sizes + np.diff(terms) / 64 + by_totals + (place >= 0) * len(rows) * 1.2
@@ -166,7 +168,10 @@ def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
 
 
 def _leaders(starts: Ints, slots: Ints) -> Ints:
-    """Such columns are not each other's cofactors, so the fields of all four stand while their variables are drawn."""
+    """By column: the first of four in a row that have the same cofactors, as in a layer of a machine; or else -1.
+
+    Such columns are not each other's cofactors, so the fields of all four stand while their variables are drawn.
+    """
     leaders, column = np.full(len(starts) - 1, -1), 0
     while column + 4 < len(starts):
         lists = [slots[starts[each] : starts[each + 1]] for each in range(column, column + 4)]
@@ -174,18 +179,6 @@ def _leaders(starts: Ints, slots: Ints) -> Ints:
         leaders[column : column + 4 * alike] = column
         column += 4 if alike else 1
     return leaders
-
-
-def _column_forms(kernels: Kernels) -> tuple[Floats, Floats, Ints]:
-    """A column is the indicator of one level, or else a variable's value, which rises evenly with its state."""
-    (offset, slope), level = np.zeros((2, kernels.columns.count)), np.full(kernels.columns.count, -1)
-    for group in kernels.columns.codings:
-        for columns, values in zip(group.columns.T, group.table.T, strict=True):
-            if np.count_nonzero(values) == 1 and values.max() == 1:
-                level[columns] = values.argmax()
-            else:
-                offset[columns], slope[columns] = values[0], values[1] - values[0]
-    return offset, slope, level
 
 
 def _links(kernels: Kernels) -> tuple[Ints, Ints, Ints]:

@@ -44,8 +44,8 @@ def class_chances(bits: Floats, count: int, rng: np.random.Generator) -> tuple[F
 def regressions(predictors: Floats, bits: Floats, asked: Floats | None, reach: np.ndarray, steps: int) -> Floats:
     """Logistic slopes, as (bits, predictors). Bit b is fitted on its `asked` rows, from predictors[: reach[b]].
 
-    The first predictor is the constant. Conjugate gradients run for all bits at once. One Cholesky factor
-    preconditions them all, since that of a leading block is a leading block of the whole one.
+    The first predictor is the constant. Polak–Ribière conjugate gradients run for all bits at once. One Cholesky
+    factor preconditions them all, since that of a leading block is a leading block of the whole one.
     """
     gram = (predictors @ predictors.T).astype(float)
     whitening = np.linalg.inv(np.linalg.cholesky(gram + (20 * _RIDGE + 1e-5 * gram[0, 0]) * np.eye(len(gram))))

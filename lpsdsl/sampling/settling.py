@@ -70,7 +70,7 @@ class Mixing:
 
     @property
     def r_hat(self) -> float:
-        """The spread of all chains over the spread within one; near 1 if they agree."""
+        """The spread of all chains over the spread within one; near 1 if they agree (Gelman and Rubin 1992)."""
         return 1 / math.sqrt(1 - min(max(self.memory, 0.0), 0.9999))
 
     @property
@@ -214,7 +214,10 @@ def _differences(sets: tuple[Chains, Chains], proposal: Proposal, watched: Ints)
 
 
 def _compared(before: Floats, after: Floats, sweeps: int) -> Mixing:
-    """The chains have mixed if little of any difference lasted the round, and the two sets now have the same means."""
+    """The chains have mixed if little of any difference lasted the round, and the two sets now have the same means.
+
+    `before` and `after` are (features, chains). The memory is the largest of their correlations over the chains.
+    """
     chains = before.shape[1]
     squares = [np.einsum("fc,fc->f", each, each) / chains + _NEGLIGIBLE_VARIANCE for each in (before, after)]
     memory = float((np.einsum("fc,fc->f", before, after) / chains / np.sqrt(squares[0] * squares[1])).max())

@@ -11,7 +11,7 @@ from lpsdsl.sampling.state import ChainState
 
 
 class Tempering:
-    """A move for β = 1. `betas` rise, and end with that 1."""
+    """A move for β = 1, and for the θ at which it was made. `betas` rise, and end with that 1."""
 
     def __init__(self, chains: ChainState, betas: Floats) -> None:
         evidence, start = (Rows.joined([rows] * (len(betas) - 1)) for rows in (chains.evidence, chains.rows()))
@@ -21,8 +21,6 @@ class Tempering:
     def step(self, chains: ChainState) -> None:
         """Neighbours trade states with the chance exp(Δβ · Δ log q). Even and odd pairs alternate."""
         hot, count = self._hot, len(chains)
-        if hot.theta is not chains.theta:
-            hot.follow(chains.theta)
         hot.sweep(np.repeat(self._betas[:-1], count))
         log_q, states = np.append(hot.log_q(), chains.log_q()), np.hstack([hot.states, chains.states])
         places, low = np.arange(len(log_q)).reshape(-1, count), np.arange(self._parity, len(self._betas) - 1, 2)

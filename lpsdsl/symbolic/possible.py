@@ -96,8 +96,6 @@ def broken_rules(rules: Sequence[Rule], rows: Rows) -> Ints:
     A row with missing cells breaks a rule only if no way to fill them in meets all the rules.
     """
     broken = np.full(len(rows), -1, np.intp)
-    if not rules:
-        return broken
     prints = footprints([rule.total for rule in rules])
     owners = [addend if isinstance(addend, int) else addend.variable for addend in prints]
     missing = rows.states[:, owners] == MISSING

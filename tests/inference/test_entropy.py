@@ -111,7 +111,7 @@ def test_triplets_mix_the_strata_and_use_the_values_of_scores():
     model = compile_model("given g : binary\nvisible s[3] : 1..3\nterm t = g * sum(s)")
     cells = np.array(list(product((1, 2, 3), repeat=3)))
     logs = np.outer([0, 0.8], cells.sum(axis=1))
-    chances = [0.25, 0.75] @ np.exp(logs - logsumexp(logs, axis=1, keepdims=True))
+    chances = [0.4, 0.6] @ np.exp(logs - logsumexp(logs, axis=1, keepdims=True))
     data = {"g": [0, 1, 1, 1, 0], "s1": [1, 2, 3, 3, 1], "s2": [1, 1, 3, 2, 1], "s3": [2, 1, 3, 3, None]}
     table = model.with_params([0.8]).residuals(data, order=3).triplets
     assert table["fitted"].to_list() == pytest.approx(connected(cells, chances))

@@ -65,9 +65,9 @@ def test_tempering_alone_reaches_the_model(name):
 def test_the_bridge_between_two_normal_laws_has_the_right_value_and_error():
     rng, group = np.random.default_rng(0), np.repeat(np.arange(400), 20)
     first, second = rng.normal(1.5, 1, (30, len(group))), rng.normal(0, 1, (30, len(group)))
-    ratio = balance(*(7 + norm.logpdf(x, 1.5) - norm.logpdf(x) for x in (first, second)), group, True)
-    errors = (ratio.values - 7) / np.sqrt(ratio.variances.mean())
-    assert ratio.sound and abs(errors.mean()) < 0.15 and errors.std() == pytest.approx(1, abs=0.1)
+    values, variances = balance(*(7 + norm.logpdf(x, 1.5) - norm.logpdf(x) for x in (first, second)), group)
+    errors = (values - 7) / np.sqrt(variances.mean())
+    assert abs(errors.mean()) < 0.15 and errors.std() == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize("df", [1, 2, 3, 8, 97, 5_000, 200_001])

@@ -57,7 +57,7 @@ def test_the_sweeps_quick_ways_give_each_variable_its_conditional(source):
     rows, size = chains.rows().repeated(kernels.sizes[0]), kernels.sizes[0]
     rows.states[:, 0] = np.tile(np.arange(size), 70)
     odds = np.exp(kernels.joint.on(rows).at(theta).values).reshape(70, size).T
-    np.testing.assert_allclose(chains.gibbs.conditionals(chains)[1][:size], odds / odds.sum(axis=0), atol=1e-5)
+    np.testing.assert_allclose(chains.gibbs.conditionals(chains)[:size], odds / odds.sum(axis=0), atol=1e-5)
 
 
 @pytest.mark.parametrize(

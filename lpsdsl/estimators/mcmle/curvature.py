@@ -85,13 +85,12 @@ class Covariance:
         return (self.changes(direction) * self.weights).ravel()
 
     def product(self, direction: Floats) -> Floats:
+        """Cov(∇ψ) · direction = Σ weight · ∇ψ · (∇ψ · direction - its group's mean), as (θ,)."""
         deviations = self.deviations(direction)
         size = float(np.abs(deviations).max()) or 1.0
         unit = (deviations / size).astype(self._dtype)
-        return (
-            np.sum(on_threads(lambda i: self._logs[i].pull(unit[self._parts[i]]), range(len(self._parts))), axis=0)
-            * size
-        )
+        pulls = on_threads(lambda i: self._logs[i].pull(unit[self._parts[i]]), range(len(self._parts)))
+        return np.sum(pulls, axis=0) * size
 
 
 def local_inverse(

@@ -7,7 +7,7 @@ by far. So such rows are kept more often than others, and count for less.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -65,7 +65,7 @@ class KeptDraws:
 
 
 class Leverage:
-    """Tells about how much a draw adds to the curvature, from the data's odds against each of its states."""
+    """About how much a draw adds to the curvature: (Σ over its variables of the data's odds against that state)²."""
 
     def __init__(self, sample: Sample) -> None:
         visible, states = sample.kernels.visible, sample.patterns.rows.states
@@ -133,8 +133,10 @@ class _Lane:
             jumps += [self.jumps.last] if self.jumps and self.jumps.last else []
         return states, jumps
 
-    def measured(self, sweeps: int, pairs: float, leverage: Leverage) -> tuple[Floats, list[KeptDraws]]:
+    def measured(self, sweeps: int, share: float, leverage: Leverage) -> tuple[Floats, list[KeptDraws]]:
+        """Each set's Σ weight · ∇ψ, as (sets, θ); and about `share` pairs of draws for each unit of weight."""
         first, weights = self.sets[0], self.allocation.weights
+        pairs = share * weights.sum()
         means, kept = np.zeros((len(self.sets), len(first.theta)), first.theta.dtype), []
         for block in chunks(sweeps, 1, 2 * max(1, _BLOCK_CELLS // (2 * first.states.size))):
             length = block.stop - block.start
@@ -209,7 +211,7 @@ class Lanes:
 
     def states(self, draws: float) -> Ints:
         """About so many draws from each set, as (variables, draws)."""
-        recorded = self._each(lambda lane: lane.recorded(self._sweeps(draws))[0])
+        recorded = on_threads(lambda lane: lane.recorded(self._sweeps(draws))[0], self._lanes)
         return np.hstack([states.reshape(len(states), -1) for sets in recorded for states in sets])
 
     def measure(self, draws: float, pairs: float, leverage: Leverage) -> tuple[Floats, KeptDraws | None]:
@@ -219,13 +221,10 @@ class Lanes:
         """
         sweeps, share = self._sweeps(draws), pairs / self._allocation.weights.sum()
         sweeps += sweeps * len(self._lanes[0].sets) % 2
-        results = self._each(lambda lane: lane.measured(sweeps, share * lane.allocation.weights.sum(), leverage))
+        results = on_threads(lambda lane: lane.measured(sweeps, share, leverage), self._lanes)
         kept = [part for _, parts in results for part in parts]
         return sum((means for means, _ in results[1:]), results[0][0]), KeptDraws.joined(kept) if kept else None
 
     def _sweeps(self, draws: float) -> int:
         """Those that are as precise as so many draws over all rows."""
         return max(1, math.ceil(draws / self._allocation.effective * self._allocation.weights.sum()))
-
-    def _each(self, work: Callable[[_Lane], object]) -> list:
-        return on_threads(work, self._lanes)

@@ -1,5 +1,6 @@
 """Many cheap steps along the whitened gradient, for models too large for Newton's (Younes 1989).
 
+An update is θ -= rate · W·g, for the gradient g of the risk and the `Whitening` W.
 The rate falls over a round, so that the chains catch up with θ, and the last steps are averaged.
 """
 
@@ -39,6 +40,7 @@ def sweeps_per_update(kernels: Kernels) -> int:
 
 class FirstOrderSearch(Search):
     def run(self, effort: int, most_steps: int, advance: Advance) -> Floats:
+        """One round, with `effort` times the draws of the first, up to `most_steps` in all. It advances by about 1."""
         steps = min(first_round(self.target.kernels, most_steps) * effort, most_steps - self.steps)
         self.descend(steps * UPDATES_PER_STEP, advance)
         self.steps += steps
@@ -79,24 +81,19 @@ class FirstOrderSearch(Search):
         if self.gaps and target.gaps:
             self.gaps.sweep(1)
             parts, weights = [*parts, self.gaps.rows()], [*weights, -target.gaps.weights]
-        if target.kernels.linear or not len(target.whole):
-            return target.gradient(
-                theta, weighted_gradient(target.kernels, theta, Rows.joined(parts), np.concatenate(weights))
-            )
-        batch = next(batches)
-        parts.append(target.sample.patterns.rows.take(batch))
-        weights.append(np.full(len(batch), -target.sample.shares[target.whole].sum() / len(batch)))
-        return target.with_prior(
-            theta, weighted_gradient(target.kernels, theta, Rows.joined(parts), np.concatenate(weights))
-        )
+        # With hidden variables the data's part depends on θ, so a batch of the complete rows stands for them all.
+        if batched := not target.kernels.linear and len(target.whole):
+            batch = next(batches)
+            parts.append(target.sample.patterns.rows.take(batch))
+            weights.append(np.full(len(batch), -target.sample.shares[target.whole].sum() / len(batch)))
+        drawn = weighted_gradient(target.kernels, theta, Rows.joined(parts), np.concatenate(weights))
+        return drawn + target.prior_slope(theta) if batched else target.gradient(theta, drawn)
 
     def _batches(self) -> Iterator[Ints]:
         """Complete patterns, as many at a time as there are chains. Each pass has every one as often as its count."""
         target, size = self.target, len(self.target.evidence)
-        sums, count = (
-            np.cumsum(target.sample.shares[target.whole]),
-            size * max(1, round(min(target.sample.n, 1e6) / size)),
-        )
+        sums = np.cumsum(target.sample.shares[target.whole])
+        count = size * max(1, round(min(target.sample.n, 1e6) / size))
         while True:
             places = (np.arange(count) + self.rng.random()) / count * sums[-1]
             yield from self.rng.permutation(target.whole[np.searchsorted(sums[:-1], places)]).reshape(-1, size)

@@ -68,12 +68,9 @@ class Target:
 
     def gradient(self, theta: Floats, drawn: Floats) -> Floats:
         """From the mean of ∇ψ over the model's chains, less that over the imputed rows. It holds the normal priors."""
-        if not len(self.whole):
-            return self.with_prior(theta, drawn)
-        return self.with_prior(theta, drawn - (self._moments if self.kernels.linear else self._data_part(theta)))
-
-    def with_prior(self, theta: Floats, gradient: Floats) -> Floats:
-        return gradient + self.prior_slope(theta)
+        if len(self.whole):
+            drawn = drawn - (self._moments if self.kernels.linear else self._data_part(theta))
+        return drawn + self.prior_slope(theta)
 
     def prior_slope(self, theta: Floats) -> Floats:
         slope = theta - self._centre

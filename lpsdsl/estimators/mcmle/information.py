@@ -43,10 +43,11 @@ class Information:
 
 @side_by_side()
 def information(target: Target, chains: Equilibrium, rng: np.random.Generator) -> Information:
-    """The model's covariance of ∇ψ, less its covariance given what each row shows."""
+    """The model's covariance of ∇ψ, less its covariance given what each row shows (Louis 1982), as (θ, θ)."""
     kernels, precision = target.kernels, target.penalty.precision
-    # Only double precision tells a flat direction from a rare statistic, and priors leave none flat.
-    dtype = precision_for(target.held.patterns.rows) if precision.all() else np.float64
+    # Along a flat direction only the prior curves, so single precision serves only where it can resolve that.
+    resolved = (precision > np.finfo(np.float32).eps * target.sample.scale**2).all()
+    dtype = precision_for(target.held.patterns.rows) if resolved else np.float64
     kept = max(_WORK / max(kernels.size, 1) ** 2, _FEWEST_PAIRS_PER_WEIGHT * kernels.size)
     drawn = _pairs_wanted(target, kept)
 
@@ -86,20 +87,17 @@ def _pairs_wanted(target: Target, kept: float) -> float:
 
 def _difference(whole: Floats, hidden: Floats, precision: Floats, noise: float) -> Information:
     """`whole` less `hidden`, but in no direction below `noise` times `whole`: less than that cannot be measured."""
-    values, vectors = np.linalg.eigh((whole + np.diag(precision)) / np.outer(*[scale := _sizes(whole, precision)] * 2))
+    posterior = whole + np.diag(precision)
+    scale = np.sqrt(np.where(posterior.diagonal() > 0, posterior.diagonal(), 1.0))
+    values, vectors = np.linalg.eigh(posterior / np.outer(scale, scale))
     curved = values > 1e-10
     whitening = vectors[:, curved] / np.sqrt(values[curved]) / scale[:, None]
     hiddens, turned = np.linalg.eigh(whitening.T @ hidden @ whitening)
     directions, lost = whitening @ turned, 1 - hiddens < noise
     variances = directions**2 / np.maximum(1 - hiddens, noise)
     unresolved = variances[:, lost].sum(axis=1) > variances.sum(axis=1) / 2
-    duals = (whole + np.diag(precision)) @ directions[:, lost]
+    duals = posterior @ directions[:, lost]
     return Information(whole - hidden + (duals * (hiddens[lost] + noise - 1)) @ duals.T, unresolved, int(lost.sum()))
-
-
-def _sizes(whole: Floats, precision: Floats) -> Floats:
-    squares = whole.diagonal() + precision
-    return np.sqrt(np.where(squares > 0, squares, 1.0))
 
 
 def outer_sum(kernels: Kernels, theta: Floats, near: Rows, far: Rows, weights: Floats, dtype: type) -> Floats:

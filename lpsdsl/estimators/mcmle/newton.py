@@ -1,4 +1,8 @@
-"""Newton steps on gradients from persistent chains, with more draws per step whenever noise takes over."""
+"""Newton steps on gradients from persistent chains, with more draws per step whenever noise takes over.
+
+A step is θ -= rate · H⁻¹g, with g and H = Cov(∇ψ) from the same draws (Geyer and Thompson 1992), within a trust region.
+The result is the mean of where the last steps point (Polyak and Juditsky 1992).
+"""
 
 from __future__ import annotations
 
@@ -17,37 +21,38 @@ from lpsdsl.solvers.problem import Operator
 
 AVERAGED_STEPS, DRAWS_PER_ROW = 6, 5
 _RATE = 0.6
-_COASTING_STEPS, _COASTING_RATE, _MOMENTUM = 36, 0.3, 0.75
+_MOMENTUM_STEPS, _MOMENTUM_RATE, _MOMENTUM = 36, 0.3, 0.75
 # The standard deviation of the change in ψ that one step may make, and after which the preconditioner is stale.
 _RADIUS, _STALE = 1.5, 3.0
 _GROWTH, _CURVATURE_ROWS = 1.6, 1 << 13
-_FEWEST_WEIGHTS_TO_DESCEND, _UPDATES = 1_000, 100
+# First-order updates lead the way from so many weights. Hidden variables take far more to find their parts.
+_FEWEST_WEIGHTS_TO_DESCEND, _UPDATES, _UPDATES_IF_HIDDEN = 1_000, 100, 1_000
 
 
 class NewtonSearch(FirstOrderSearch):
     def __init__(self, target: Target, theta: Floats, rng: np.random.Generator) -> None:
         super().__init__(target, theta, rng)
-        self._draws, self._moved, self._creeping = 2 * target.model.effective, math.inf, False
+        self._draws, self._moved, self._in_valley = 2 * target.model.effective, math.inf, False
         self._last: Floats = np.zeros(len(theta))
         self._recent: Rows | None = None
         self._inverse: Operator
         # A round that failed has left something in the flattest directions, so later ones solve more closely.
-        self._care = 1
+        self._accuracy = 1
 
     def take_over(self, chains: Equilibrium) -> None:
         super().take_over(chains)
         self._recent, self._moved = chains.model.near.rows(), math.inf
-        self._creeping = not self.target.sample.kernels.linear
+        self._in_valley = not self.target.sample.kernels.linear
 
     def run(self, effort: int, most_steps: int, advance: Advance) -> Floats:
         """Grows to the full draws for a step, then averages a few steps."""
         target, penalty, points = self.target, self.target.penalty, []
-        self._care, draws = min(effort, 2), effort * DRAWS_PER_ROW * max(target.sample.n, target.model.effective)
+        self._accuracy, draws = min(effort, 2), effort * DRAWS_PER_ROW * max(target.sample.n, target.model.effective)
         if self._descends(most_steps):
-            self.descend(_UPDATES * (1 if target.kernels.linear else 10), lambda part: advance(part / 4))
+            self.descend(_UPDATES if target.kernels.linear else _UPDATES_IF_HIDDEN, lambda part: advance(part / 4))
             self._draws, self._moved = max(self._draws, draws / 4), math.inf
-        elif self._creeping:
-            self._coast(draws / 8, most_steps)
+        elif self._in_valley:
+            self._with_momentum(draws / 8, most_steps)
             self._draws = draws
         rises = max(math.log(draws / self._draws, _GROWTH), 1)
         while self._draws < draws and self.steps < most_steps - AVERAGED_STEPS:
@@ -63,7 +68,7 @@ class NewtonSearch(FirstOrderSearch):
 
     def _descends(self, most_steps: int) -> bool:
         """Whether first-order steps lead the way. They are far cheaper, but leave some directions nearly untouched."""
-        kernels, due = self.target.kernels, self._creeping or self.steps == 0
+        kernels, due = self.target.kernels, self._in_valley or self.steps == 0
         suits = kernels.size >= _FEWEST_WEIGHTS_TO_DESCEND and can_whiten(kernels) and not self.target.penalty.lasso
         return due and suits and most_steps - self.steps > 2 * AVERAGED_STEPS
 
@@ -87,7 +92,7 @@ class NewtonSearch(FirstOrderSearch):
         covariance = Covariance(target.kernels, theta, kept.plus(target.data_rows(kept.group, self.gaps, rng)))
         # Many draws for few weights leave few holes, and smoothing would only slow the weights of rare cells.
         smoothing = (
-            min(max(4 * len(theta) / rows, 0.05), 0.2 / self._care) if target.kernels.linear and not gaps else 0.05
+            min(max(4 * len(theta) / rows, 0.05), 0.2 / self._accuracy) if target.kernels.linear and not gaps else 0.05
         )
         return target.gradient(theta, means[0]), Curvature(covariance, gaps, ridge, self._inverse, smoothing)
 
@@ -102,7 +107,7 @@ class NewtonSearch(FirstOrderSearch):
         (gradient, curvature), penalty = self._measure(), self.target.penalty
         free, kink = self.target.free_slopes(self.theta, gradient)
         slope = gradient + kink
-        step = curvature.solve(slope, free, 0.05 / self._care**2, 20 * self._care)
+        step = curvature.solve(slope, free, 0.05 / self._accuracy**2, 20 * self._accuracy)
         step[(penalty.rate > 0) & (self.theta == penalty.centre) & (step * slope < 0)] = 0
         length = math.sqrt(max(float(slope @ step), 0.0))
         part = min(1.0, _RADIUS / max(length, 1e-300))
@@ -114,13 +119,13 @@ class NewtonSearch(FirstOrderSearch):
         self.steps += 1
         return pointed, noisy
 
-    def _coast(self, draws: float, most_steps: int) -> None:
+    def _with_momentum(self, draws: float, most_steps: int) -> None:
         """Cheap steps that keep most of the last move, for the long, curved valleys that hidden variables make.
 
         Plain steps creep along those however many draws they have.
         """
         self._draws, before = max(draws, 2 * self.target.model.effective), self.theta
-        for _ in range(min(_COASTING_STEPS, most_steps - AVERAGED_STEPS - self.steps)):
+        for _ in range(min(_MOMENTUM_STEPS, most_steps - AVERAGED_STEPS - self.steps)):
             carried, before = _MOMENTUM * (before - self.theta), self.theta
-            self._step(_COASTING_RATE)
+            self._step(_MOMENTUM_RATE)
             self.theta = self._moved_by(carried)

@@ -79,10 +79,7 @@ class SampledPoint(Point):
 
     @cached_property
     def gradient(self) -> Floats:
-        target = self._target
-        if target.is_sufficient:
-            return target.gradient(self.theta, self.model_means[:, 0]) - target.prior_slope(self.theta)
-        return -self.scores() @ target.sample.shares
+        return -self.scores() @ self._target.sample.shares
 
     def product(self, direction: Floats) -> Floats:
         return self.information.matrix @ direction

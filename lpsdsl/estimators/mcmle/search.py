@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from dataclasses import replace
 
 import numpy as np
@@ -11,20 +10,19 @@ from lpsdsl.arrays import Floats
 from lpsdsl.estimators.mcmle.draws import Lanes
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.patterns import Rows
-from lpsdsl.progress import Advance
 from lpsdsl.sampling.chains import Chains, overdispersed_rows
 from lpsdsl.sampling.proposal import Proposal, training_size
 from lpsdsl.sampling.settling import Schedule
 
 # The proposal is fitted again once its acceptance has fallen to this part of its best, or after so many times the
 # draws that its training takes.
-_WORN, _LEAST_DRAWS_PER_TRAINING, _DRAWS_PER_TRAINING = 0.7, 2, 64
+_STALE, _LEAST_DRAWS_PER_TRAINING, _DRAWS_PER_TRAINING = 0.7, 2, 64
 # A jump costs several sweeps, and a long step has enough of them at a lower rate.
 _SWEEPS_PER_JUMP, _JUMPS_PER_STEP = (4, 12), 5
 NO_JUMPS = Schedule()
 
 
-class Search(ABC):
+class Search:
     """`model` are the model's chains, and `gaps` those that impute missing cells. `steps` count toward --max-iter."""
 
     def __init__(self, target: Target, theta: Floats, rng: np.random.Generator) -> None:
@@ -35,13 +33,6 @@ class Search(ABC):
         model = Chains(target.kernels, theta, target.evidence, rng, target.data_rows(target.model.group, gaps, rng))
         model.sweep(count=3)
         self._begin(model, gaps)
-
-    @abstractmethod
-    def run(self, effort: int, most_steps: int, advance: Advance) -> Floats:
-        """One round, with `effort` times the draws of the first. It stops early after `most_steps` in all.
-
-        The amounts that it advances by add up to about 1.
-        """
 
     def take_over(self, chains: Equilibrium) -> None:
         """Go on with fresh chains, which may have found modes that these lack."""
@@ -57,11 +48,10 @@ class Search(ABC):
     def follow(self, draws: float, recent: Rows | None = None) -> None:
         """Makes the chains ready for so many draws at θ. `recent` are further draws for the proposal to learn from."""
         target, accepted = self.target, self.model.accepted
-        worn = accepted < _WORN * self._best_accepted and self._drawn > _LEAST_DRAWS_PER_TRAINING * training_size(
-            target.kernels
-        )
+        trainings = self._drawn / training_size(target.kernels)
+        stale = accepted < _STALE * self._best_accepted and trainings > _LEAST_DRAWS_PER_TRAINING
         self._best_accepted = max(self._best_accepted, accepted)
-        if target.jumps and (worn or self._drawn > _DRAWS_PER_TRAINING * training_size(target.kernels)):
+        if target.jumps and (stale or trainings > _DRAWS_PER_TRAINING):
             rows = Rows.joined([self.model.rows(), *([recent] if recent else [])])
             self._schedule = Schedule(period=_SWEEPS_PER_JUMP[0], proposal=self._proposal(rows))
             self._best_accepted = self._drawn = 0.0

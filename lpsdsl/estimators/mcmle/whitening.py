@@ -77,9 +77,8 @@ class Whitening:
         self._scales = (self._pairs[:, 1] >= 0) / np.sqrt(variances)
 
         values[-1] = 0
-        values /= np.sqrt(len(rows) * (spreads + np.sqrt(ridge + np.median(precision[:: 1 + len(precision) // 999]))))[
-            :, None
-        ]
+        floor = np.sqrt(ridge + np.median(precision[:: 1 + len(precision) // 999]))
+        values /= np.sqrt(len(rows) * (spreads + floor))[:, None]
         basis = rng.standard_normal((len(values), min(RANK, len(values))), np.float32)
         for _ in range(_SUBSPACE_STEPS):
             basis = np.linalg.qr(values @ (values.T @ basis))[0]
@@ -97,16 +96,8 @@ class Whitening:
 
         def first_pass(part: slice) -> Floats:
             image = aligned(self._basis.shape, np.float32)
-            standardise(
-                self._pairs[part],
-                self._scales[part],
-                self._means,
-                mains,
-                self._basis,
-                gradient[part],
-                step[part],
-                image,
-            )
+            pairs, scales = self._pairs[part], self._scales[part]
+            standardise(pairs, scales, self._means, mains, self._basis, gradient[part], step[part], image)
             return image
 
         def second_pass(part: slice) -> Floats:

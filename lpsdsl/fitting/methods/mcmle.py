@@ -117,8 +117,8 @@ class Mcmle(Method):
         objective = _sampled(fitted)
         if objective.target.kernels is not fitted.sample.kernels:
             withheld = withheld or "the hidden variables are too entangled to measure the information; use --bootstrap"
-        if fitted.sample.has_gaps and is_nearly_deterministic(fitted.sample):
-            withheld = withheld or "too many pairs of levels never occur to measure what missing cells hide"
+        if not withheld and fitted.sample.has_gaps and is_nearly_deterministic(fitted.sample):
+            withheld = "too many pairs of levels never occur to measure what missing cells hide"
         assessed = assess(fitted, withheld, False, 0.0)
         flatness = assessed.flatness
         if assessed.covariance is None or flatness.inverse is None:
@@ -169,8 +169,8 @@ def _emptied(fitted: Estimate) -> Flags:
 
 def _receding(fitted: Estimate, variances: Floats | float) -> Flags:
     sample = fitted.sample
-    doubtful = ~fitted.penalty.covers & (variances * sample.scale**2 > _FEW_ROWS)
-    return receding(fitted) if sample.kernels.linear and doubtful.any() else np.zeros(len(doubtful), bool)
+    suspect = ~fitted.penalty.covers & (variances * sample.scale**2 > _FEW_ROWS)
+    return receding(fitted) if sample.kernels.linear and suspect.any() else np.zeros(len(suspect), bool)
 
 
 def _sampled(fitted: Estimate) -> SampledLikelihood:

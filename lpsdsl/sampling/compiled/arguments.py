@@ -8,6 +8,8 @@ from lpsdsl.arrays import Floats, Ints
 
 # The chains in one vector, and the couplings in one row of the table.
 LANES, ROW = 64, 24
+# What becomes of each variable: it is drawn, or takes a given state, or only tells its distribution.
+DRAW, ASSIGN, TELL = range(3)
 
 
 class Shape(NamedTuple):

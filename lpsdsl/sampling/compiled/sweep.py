@@ -9,14 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers, Shape
+from lpsdsl.sampling.compiled.arguments import ASSIGN, DRAW, LANES, ROW, Numbers, Shape
 from lpsdsl.sampling.compiled.vectors import compiled, exp, inlined, load, load_8, load_16, maximum, store, uniform
 
 if TYPE_CHECKING:
     from lpsdsl.arrays import Floats, Ints
 
-# What becomes of each variable: it is drawn, or takes a given state, or only tells its distribution.
-DRAW, ASSIGN, TELL = range(3)
 _FORBIDDEN = 1e30
 # So many variables' rows of couplings stay in the fastest cache.
 _CACHED_VARIABLES = 16
