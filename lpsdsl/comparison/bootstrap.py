@@ -25,6 +25,7 @@ from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.refitting import run_jobs
+from lpsdsl.fitting.resampling import require_rows
 from lpsdsl.fitting.restarts import SAME_VALUE
 from lpsdsl.inference.evidence import blank
 from lpsdsl.inference.likelihood import likelihood
@@ -74,6 +75,7 @@ class NullData:
                 "--bootstrap draws rows, so the counts must be whole numbers. If they are sampling weights, "
                 "give them with --weights, and compare without --bootstrap"
             )
+        require_rows(patterns, "--bootstrap", 2)
         self._kernels, self._theta, self._counts = kernels, small.record.theta, patterns.counts.astype(np.intp)
         self._evidence = given_values(kernels, large.kernels, patterns.rows), patterns.rows
         self._columns = kernels.visible, np.array(counterparts(kernels, kernels.visible, large.kernels))

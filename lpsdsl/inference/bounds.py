@@ -39,7 +39,8 @@ def log_z_bounds(
 
     sampler = Sampler(kernels, theta, row, rng, watched=kernels.visible, starts=starts)
     start, evidence = Rows.joined(list(sampler.draw(_CHAINS, np.zeros(1, np.intp)))), row.repeated(_CHAINS)
-    betas, at_zero = find_path(kernels, theta, row, rng).spaced(steps), kernels.space.log_counts(row)[0]
+    path = find_path(kernels, theta, row, rng)
+    betas, at_zero = path.spaced(steps), kernels.space.log_counts(row)[0]
     with task("bounding log Z", 2 * steps) as advance:
         forward = anneal(Chains(kernels, theta, evidence, rng), betas, advance)
         reverse = anneal(Chains(kernels, theta, evidence, rng, start), betas[::-1], advance)
@@ -48,6 +49,8 @@ def log_z_bounds(
     if sampler.warnings:
         message = "The chains that the reverse annealing starts from did not mix, so the upper bound may not hold."
     elif gap > _LOOSE + 2 * math.sqrt(variances.sum()):
-        message = f"The bounds on log Z differ by {gap:.2g}. More steps, such as {4 * steps:,}, may close that gap."
+        # The gap is about length² / steps, if the chains keep up.
+        more = max(4 * steps, math.ceil(path.length**2 / _LOOSE))
+        message = f"The bounds on log Z differ by {gap:.2g}. More steps, such as {more}, may close that gap."
     warnings = (LpsdslWarning("poor-log-z", message),) if message else ()
     return LogSums(at_zero + np.array([up, -down]), np.sqrt(variances), warnings)

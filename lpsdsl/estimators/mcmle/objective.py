@@ -17,7 +17,7 @@ from lpsdsl.inference.design import Parts
 from lpsdsl.inference.likelihood import Likelihood, settled_likelihood
 from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.patterns import MISSING, Rows
-from lpsdsl.sampling.chains import scattered
+from lpsdsl.sampling.chains import Chains, scattered
 from lpsdsl.sampling.settling import Settled
 from lpsdsl.solvers.problem import Point
 
@@ -76,6 +76,13 @@ class SampledPoint(Point):
         target, chains = self._target, self._chains
         gaps = (chains.gaps, target.gaps) if chains.gaps and target.gaps else None
         return settled_likelihood(target.sample.patterns, (chains.model, target.model), gaps, self._rng)
+
+    def fall(self, step: Floats) -> float:
+        """How far the mean of step · ϕ falls when the chains that began at the data go from θ to θ - step."""
+        near = self._chains.model.near
+        moved = Chains(near.kernels, self.theta - step, near.evidence, self._rng, near.rows())
+        moved.sweep(count=_SCORE_SWEEPS)
+        return float(np.mean(near.joint().push(step) - moved.joint().push(step)))
 
     @cached_property
     def gradient(self) -> Floats:

@@ -39,7 +39,7 @@ from lpsdsl.solvers.symmetric import LARGE
 _FEW_ROWS = 0.01
 # A fit's speed grows about as this power of the threads.
 _SCALING = 0.6
-_ANNOUNCED_SECONDS, _NEARLY_RULES = 20, 4
+_ANNOUNCED_SECONDS, _NEARLY_RULES, _WIDEST_PRIOR = 20, 4, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +97,10 @@ class Mcmle(Method):
         verdict, steps = _sampled(fitted).verdict, counted(fitted.solution.iterations, "step")
         prior = "a narrower prior" if fitted.penalty.covers.all() else "a prior"
         if not verdict.mixed:
-            couplings = fitted.penalty.precision[fitted.sample.kernels.statistics.orders > 1] * fitted.sample.n
-            width = min(0.5, 0.5 / math.sqrt(couplings.min() or 1)) if len(couplings) else 0.5
             return (
                 f"After {steps}, chains that start at the data and chains that start far away do not agree, so the "
                 f"fit cannot be checked. Weaker couplings are easier to sample: use {prior} on them, such as "
-                f"normal(0, {width:.2g})."
+                f"normal(0, {_narrower_width(fitted):.2g})."
             )
         if verdict.distance > TOLERANCE:
             miss = f"put this fit {verdict.distance:,.2f} standard errors per weight from the maximum"
@@ -110,8 +108,10 @@ class Mcmle(Method):
             miss = "show that the maximum has other margins than this fit"
         else:
             miss = f"cannot show that this fit is within {TOLERANCE} standard errors per weight of the maximum"
-        more = max(2 * (self.options.max_iter or DEFAULT_MAX_ITER), DEFAULT_MAX_ITER)
-        return f"After {steps}, fresh chains {miss}. Go on for longer with `--max-iter {more}`, or use {prior}."
+        most = self.options.max_iter or DEFAULT_MAX_ITER
+        # No prior makes up for a search that was cut short.
+        advice = f"`--max-iter {max(2 * most, DEFAULT_MAX_ITER)}`" + f", or use {prior}" * (most >= DEFAULT_MAX_ITER)
+        return f"After {steps}, fresh chains {miss}. Go on for longer with {advice}."
 
     def uncertainty(self, fitted: Estimate, withheld: str | None) -> Uncertainty:
         objective = _sampled(fitted)
@@ -159,6 +159,23 @@ class Mcmle(Method):
             figures = replace(figures, log_likelihood=total, log_likelihood_se=error)
             figures = replace(figures, remaining_gain=verdict.gain, remaining_gain_se=verdict.gain_error)
         return with_criteria(sample, figures) if self.at_maximum(fitted) else figures
+
+
+def _narrower_width(fitted: Estimate) -> float:
+    """Of a normal prior under which the couplings would be weaker. Many rows outweigh a wide one.
+
+    With half the couplings as h, θ - h is the posterior's mode along h if σ² = |h|² / (n · the fall in E[h · ϕ]).
+    """
+    sample, theta, objective = fitted.sample, fitted.solution.theta, _sampled(fitted)
+    couplings = sample.kernels.statistics.orders > 1
+    if not couplings.any():
+        return _WIDEST_PRIOR
+    width = _WIDEST_PRIOR / math.sqrt(max(fitted.penalty.precision[couplings].min() * sample.n, 1))
+    half = theta * couplings / 2
+    # A model for first-order steps has few rows for each weight, so there half the width is enough.
+    if objective.target.first_order or (fall := objective.at(theta).fall(half)) <= 0:
+        return width
+    return min(width, math.sqrt(half @ half / (sample.n * fall)))
 
 
 def _emptied(fitted: Estimate) -> Flags:
