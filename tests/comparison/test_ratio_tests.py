@@ -1,6 +1,10 @@
 """`compare` and the deviance on sparse tables, on rows with gaps, and between sampled fits."""
 
+import json
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from fits import coins, pairwise, quiet
 from scipy import stats
@@ -72,6 +76,26 @@ def test_two_sampled_likelihoods_differ_as_the_exact_ones_do(given, limit):
     table = compare(*fits, data=data)
     assert fits[0].llf is None and 0 < max(table["log_likelihood_se"]) < 1.5
     assert np.diff(table["log_likelihood"])[0] == pytest.approx(exact, abs=3)
+
+
+def test_sampled_fits_are_bridged_when_only_one_has_a_covariate(limit):
+    table = coins(5_000, 7, 0.3)
+    data = {f"x{i}": table[:, i] | table[:, i + 1] for i in range(6)} | {"g": np.arange(5_000) % 2}
+    text = 'visible x[*] : binary from "x*"\nterm b = each(x)\nterm J = pairs(x)\n'
+    models = [compile_model(text + more, data) for more in ("", "given g : binary\nterm c = cross(x, g)")]
+    exact = np.diff([model.fit(method="mle").llf for model in models])
+    limit(terms=-1, terms_per_row=-1, likelihood_terms=0, likelihood_terms_per_row=0)
+    fits = [model.fit(method="mcmle") for model in models]
+    for order in (1, -1):
+        assert np.diff(compare(*fits[::order], data=data)["log_likelihood"]) == pytest.approx(order * exact, abs=1)
+
+
+@pytest.mark.parametrize(("rows", "origin"), [(30, "in which each column is permuted"), (90, "drawn from the smaller")])
+def test_the_note_says_where_the_data_sets_come_from(rows, origin, run_on):
+    table = pd.DataFrame(np.random.default_rng(4).integers(1, 5, (rows, 3)), columns=["x1", "x2", "x3"])
+    Path("each.bm").write_text(EACH, encoding="utf-8")
+    result = run_on(PAIRS, table, "compare each.bm m.bm --data d.csv --bootstrap 19")
+    assert any(f"19 data sets {origin}" in note for note in json.loads(result.out)["notes"])
 
 
 @pytest.mark.parametrize("se", [True, False])

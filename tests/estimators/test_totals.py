@@ -51,7 +51,7 @@ def test_risks_and_derivatives_match_brute_force(name):
 
 @pytest.mark.parametrize("first", range(0, int(os.environ.get("SEEDS", 24)), 4))
 def test_random_models_match_brute_force(first, limit):
-    """Odd seeds take the ways meant for large models: running sums, and neighbours that are not listed."""
+    """Odd seeds take the ways meant for large models: summed kinds of rows, and neighbours that are not listed."""
     checked = 0
     for seed in range(first, first + 4):
         if not (case := random_case(seed)).allowed.any(axis=1).all():

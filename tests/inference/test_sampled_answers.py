@@ -13,6 +13,7 @@ from lpsdsl import LpsdslWarning, ModelError, compile_model
 from lpsdsl.budget import SAMPLED, limited
 from lpsdsl.inference.evidence import blank
 from lpsdsl.inference.log_sums import annealed
+from lpsdsl.sampling.settling import settle
 
 pytestmark = pytest.mark.filterwarnings("error")
 each_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
@@ -240,3 +241,21 @@ def test_a_potts_lattice_at_its_transition_has_the_exact_energies(limit):
     rows = compile_model(source).with_params([1.5]).sample(4_000, seed=0).to_numpy().astype(int)
     ways = np.bincount(bonds(np.indices((4,) * 9, np.int8).reshape(9, -1).T))
     assert agrees(np.bincount(bonds(rows), minlength=13), ways * np.exp(1.5 * np.arange(13)))
+
+
+def test_chains_obey_a_rule_on_a_real_covariate(limit):
+    source = "given age : real\nvisible a, b : binary\nterm t = a, b, a * b\nrequire a == 0 or age > 18"
+    truth, ages = compile_model(source).with_params([0.5, -0.5, 1.0]), {"age": [10.0, 30.0]}
+    exact = truth.predict(ages)["a=1"].to_numpy()
+    limit()
+    assert truth.sample(4_000, seed=0, given=ages)["a"].to_numpy().reshape(-1, 2).mean(axis=0) == pytest.approx(
+        exact, abs=0.03
+    )
+    assert exact[0] == pytest.approx(0, abs=1e-12)
+
+
+def test_more_rows_than_chains_are_settled_after_a_pilot():
+    kernels = compile_model("visible x[3] : binary\nterm b = each(x)")._kernels
+    settled = settle(kernels, np.ones(3), blank(kernels, 5_000), np.random.default_rng(0))
+    for chains in (settled.near, settled.far):
+        assert len(chains) == 5_000 and chains.states.mean() == pytest.approx(1 / (1 + np.exp(-1)), abs=0.015)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from fits import coins, pairwise, quiet
+from fits import bursts, coins, listed, pairwise, quiet
 from reference import CASES
 from reference_totals import TOTALS
 from threadpoolctl import threadpool_limits
@@ -93,3 +93,19 @@ def test_hidden_units_that_all_learn_one_feature_do_not_throw_the_search_off():
     search = FirstOrderSearch(gradient.Target(sample, Penalty.of(sample)), random_start(sample, rng), rng)
     search.descend(60, lambda _: None)
     assert np.abs(search.theta[-18_000:]).max() < 1
+
+
+@pytest.mark.parametrize(("more", "missing"), [("", 0.1), ("term V[k] = sum(x) == k for k in 0..6", 0)])
+def test_the_first_order_search_takes_missing_cells_and_a_table_over_a_total(more, missing, monkeypatch):
+    monkeypatch.setattr(gradient, "MOST_WEIGHTS_FOR_NEWTON", 0)
+    model = pairwise(6, "binary", more, f"prior b, J{', V' * bool(more)} ~ normal(0, 0.5)")
+    rows = np.where(coins(1_000, 6, missing, 1), np.nan, bursts(1_000, 6, 0.2, 0.6))
+    assert model.fit(rows, "mle", se=False).kl(model.fit(rows, "mcmle", se=False)) < 1e-3
+
+
+def test_a_wide_prior_gives_a_flat_direction_its_error():
+    levels = "term t[i, k] = x[i] == k for i in x, k in 2..5"
+    model = pairwise(4, "1..5", levels, "prior t, J, b ~ normal(0, 100)")
+    rows = 1 + coins(20_000, 4).reshape(-1, 4, 4).sum(axis=1)
+    sampled, exact = (listed(model.fit(rows, method).bse) for method in ("mcmle", "mle"))
+    assert sampled == pytest.approx(exact, rel=0.1)
