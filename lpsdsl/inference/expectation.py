@@ -6,7 +6,7 @@ of several independent batches of draws. The spread between the batches is its e
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -22,6 +22,7 @@ from lpsdsl.inference.sampler import BLOCK_CELLS, Sampler, Starts
 from lpsdsl.inference.strata import segment_softmax
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
+from lpsdsl.sampling.allocation import Allocation
 
 _BATCHES = 32
 
@@ -98,6 +99,14 @@ class Conditioned:
             source = np.tile(np.repeat(np.arange(size), chains), (batches, 1))
             yield part, self._sampled(question, source, part.start, size, each // (batches * chains), size)
 
+    def completions(self, draws: float, shares: Floats, width: int) -> tuple[Weighted, tuple[LpsdslWarning, ...]]:
+        """The rows that `expect` would hand to a question, in one batch. Each row of evidence gets a draw at least."""
+        if self._can_list(width):
+            return self._listed(slice(None), shares), ()
+        shared = Allocation.of(shares, draws * budget().draws / shares.sum())
+        rows = Rows.joined(list(self._sampler.draw(len(shared.group), shared.group)))
+        return Weighted(rows, shared.weights, shared.group, len(shares), False), self._sampler.warnings
+
     @cached_property
     def _ways(self) -> Floats:
         return completion_counts(self.kernels, self.evidence)
@@ -128,35 +137,20 @@ class Conditioned:
     ) -> Expectation:
         """`source` is (batches, chains), and counts from the row `first`. A batch's weights add up to `total`."""
         sampler, length = self._sampler, max(length, 1)
-        states = sampler.states(first + source.ravel(), length, -(-sampler.thin // 3)).reshape(
-            length, *source.shape, -1
-        )
-        weights = np.full(length * source.shape[1], total / (length * source.shape[1]))
-        batches = (
-            Weighted(
-                Rows(batch.reshape(len(weights), -1), self.evidence.reals),
-                weights,
-                np.tile(rows, length),
-                sources,
-                False,
-            )
-            for batch, rows in zip(states.swapaxes(0, 1), source, strict=True)
-        )
-        return Expectation(
-            *_mean_and_error(map(question, batches), len(source)), length * source.size, sampler.warnings
-        )
+        states = sampler.states(first + source.ravel(), length, -(-sampler.thin // 3))
+        size, by_batch = length * source.shape[1], states.reshape(length, *source.shape, -1).swapaxes(0, 1)
+        weights, mean, squares = np.full(size, total / size), np.zeros(()), np.zeros(())
+        with task("averaging", len(source)) as advance:
+            # Welford's running mean and sum of squares, since an answer may be large.
+            for seen, (batch, origins) in enumerate(zip(by_batch, source, strict=True), 1):
+                rows = Rows(batch.reshape(size, -1), self.evidence.reals)
+                answer = question(Weighted(rows, weights, np.tile(origins, length), sources, False))
+                change = answer - mean
+                mean = mean + change / seen
+                squares = squares + change * (answer - mean)
+                advance(1)
+        return Expectation(mean, np.sqrt(squares / (seen * (seen - 1))), length * source.size, sampler.warnings)
 
 
 def _exact(answer: Floats) -> Expectation:
     return Expectation(answer, np.zeros_like(answer))
-
-
-def _mean_and_error(answers: Iterable[Floats], count: int) -> tuple[Floats, Floats]:
-    mean = squares = np.zeros(())
-    with task("averaging", count) as advance:
-        for seen, answer in enumerate(answers, 1):
-            change = answer - mean
-            mean = mean + change / seen
-            squares = squares + change * (answer - mean)
-            advance(1)
-    return mean, np.sqrt(squares / (count * (count - 1)))
