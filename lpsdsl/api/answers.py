@@ -8,9 +8,9 @@ import numpy as np
 
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.frames import cell_frame, query_frame
-from lpsdsl.api.core.in_time import runs_forward, series_frame
-from lpsdsl.api.core.model_at import ModelAt, gibbs_options
-from lpsdsl.api.core.row_scores import row_scores
+from lpsdsl.api.core.model_at import ModelAt
+from lpsdsl.api.core.row_answers import RowAnswers
+from lpsdsl.api.core.samples import gibbs_options, samples
 from lpsdsl.api.core.variants import variant_scores
 from lpsdsl.api.inputs import issue, read_options
 from lpsdsl.api.number import NumberWithError
@@ -58,8 +58,9 @@ class Answers:
     def score_rows(self, data: Any, **reading: Any) -> Any:
         """Each row's log weight ψ as a polars frame; for an alignment with a focus, also its `effect` against that."""
         dataset = read_in_order(data, self._core.compiled.variables, read_options(None, reading))
-        frame, warnings = row_scores(self._core, dataset)
-        issue(warnings)
+        answers = RowAnswers(self._core, dataset)
+        (frame,) = answers.scores()
+        issue(answers.warnings)
         return frame
 
     def score_variants(self, variants: Any) -> Any:
@@ -94,32 +95,29 @@ class Answers:
         thin: int | None = None,
         chains: int | None = None,
         temperature: float = 1.0,
+        missing: str | None = None,
     ) -> Any:
         """n rows as a polars frame, spelt as the data was. `burn_in`, `thin` or `chains` asks for Gibbs sampling.
 
         At a `temperature` T they follow exp(ψ/T).
         `given` maps labels to values. Or it is a table of the given variables, whose rows are
         used in order, over and over; n is then its length unless told. A dict may mix columns and values.
+        `missing="drop"` leaves out its rows that lack a value.
         """
-        rng, options = conditions.generator(seed), gibbs_options(burn_in, thin, chains)
-        values, table = conditions.values_and_table(given)
-        model, row = self._core.compiled, conditions.held(self._core.compiled, values)
-        temperature = conditions.temperature(temperature, runs_forward(model, row))
-        if runs_forward(model, row):
-            frame, sampler = series_frame(
-                model, self._core.theta, n, row, table, ReadOptions(), with_hidden, options, rng
-            )
-            issue(sampler.warnings + self._core.fit_warnings(beyond_data=True))
-            return frame
-        if table is not None:
-            evidence, order, noticed = conditions.table_of_given(model, row, table, ReadOptions(), False, rng)
-            issue(noticed)
-            n = len(order) if n is None else n
-        else:
-            evidence, order = conditions.one_row(model, given, ", or a table of them"), np.zeros(1, np.intp)
-        sampler, blocks = self._core.draw(n, evidence, order, with_hidden, options, rng, temperature)
-        issue(sampler.warnings + self._core.warnings_given(evidence, temperature))
-        return self._core.sample_frame(Rows(np.concatenate([b.states for b in blocks]), evidence.reals), with_hidden)
+        drawn = samples(
+            self._core,
+            n,
+            *conditions.values_and_table(given),
+            reading=ReadOptions(),
+            missing=missing,
+            with_hidden=with_hidden,
+            temperature=temperature,
+            gibbs=gibbs_options(burn_in, thin, chains),
+            seed=seed,
+        )
+        issue(drawn.warnings)
+        blocks = list(drawn.blocks)
+        return drawn.frame(Rows(np.concatenate([block.states for block in blocks]), blocks[0].reals))
 
     def query(self, *labels: str, given: Any = None, seed: int = 0, most_likely: int | None = None) -> Any:
         """The joint table of visible or hidden variables, given values of any others, as a polars frame.
@@ -135,8 +133,9 @@ class Answers:
     def predict(self, data: Any, seed: int = 0, keep: Any = (), **reading: Any) -> Any:
         """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
         options, names = read_options(None, reading), [keep] if isinstance(keep, str) else list(keep)
-        frame, _, warnings = self._core.predict(self._core.compiled.rows_to_complete(data, options), seed)
-        issue(warnings)
+        answers = RowAnswers(self._core, self._core.compiled.rows_to_complete(data, options))
+        (frame,) = answers.predictions(seed)
+        issue(answers.warnings)
         return kept_columns(data, self._core.compiled.variables, options, names).beside(frame)
 
     def residuals(

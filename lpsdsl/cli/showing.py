@@ -23,26 +23,30 @@ def show_notes(dataset: Dataset) -> None:
         console.notice(f"note: {note}")
 
 
-def write_rows(frames: Iterable[Any], output: str | None, result: Result | Callable[[], Result], json: bool) -> None:
-    """The rows as CSV, or in the JSON unless they go to a file. Warnings come first, in case the pipe closes.
+def write_rows(frames: Iterable[Any], output: str | None, result: Callable[[], Result], json: bool) -> None:
+    """The rows as CSV, or in the JSON unless they go to a file. `result` is complete once all frames are taken.
 
-    A `result` that is known only after the rows is given as a function, and its warnings come last.
+    The warnings that it has before that come first, in case the pipe closes.
     """
+    early = list(result().warnings)
+    for warning in early:
+        console.warning(warning)
+    rows = {}
+    if json and output in (None, "-"):
+        rows["rows"] = [row for frame in frames for row in frame.to_dicts()]
+    else:
+        _write_csv(frames, output)
+    for warning in result().warnings[len(early) :]:
+        console.warning(warning)
+    if json:
+        console.document(result().document() | rows)
+
+
+def _write_csv(frames: Iterable[Any], output: str | None) -> None:
     from lpsdsl.outputs.files import replacing
     from lpsdsl.outputs.spreadsheet import append_columns, write_csv
 
-    def warned() -> Result:
-        known = result() if callable(result) else result
-        for warning in known.warnings:
-            console.warning(warning)
-        return known
-
-    early = None if callable(result) else warned()
     to_file = output not in (None, "-")
-    if json and not to_file:
-        rows = [row for frame in frames for row in frame.to_dicts()]
-        console.document((early or warned()).document() | {"rows": rows})
-        return
     on_terminal = not to_file and sys.stdout.isatty()
 
     def safe(cells: list[Any]) -> list[Any]:
@@ -55,9 +59,6 @@ def write_rows(frames: Iterable[Any], output: str | None, result: Result | Calla
             for piece in frame.iter_slices(_ROWS_AT_ONCE):
                 append_columns(stream, (safe(column.to_list()) for column in piece))
         stream.flush()
-    final = early or warned()
-    if json:
-        console.document(final.document())
 
 
 def print_file(text: str) -> None:

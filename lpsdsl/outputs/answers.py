@@ -151,9 +151,9 @@ def describe_match(match: FamilyMatch, method: str, temperature: float) -> str:
     return text + f" A `{method}` fit is for contacts and effects; for sequences, fit with `--method mcmle`." * better
 
 
-def describe_sampler(sampler: Sampler) -> str:
+def describe_sampler(sampler: Sampler, in_time: bool) -> str:
     if sampler.pilot is None:
-        return "exact and independent"
+        return f"exact and {'drawn forward in time' if in_time else 'independent'}"
     mixing, schedule = sampler.pilot.mixing, sampler.pilot.schedule
     moves = " with jumps" * bool(schedule.period) + " with cluster moves" * schedule.clusters
     moves = moves.replace("jumps with", "jumps and") + f" at {len(schedule.betas)} temperatures" * (

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.api.core.compiled import Compiled
-from lpsdsl.arrays import Floats, Ints, distinct_rows
-from lpsdsl.data import ReadOptions, read_in_order, reread_data
+from lpsdsl.arrays import Floats
 from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
 from lpsdsl.data.values import numbers_are_clear
-from lpsdsl.errors import DataError, FitError, LpsdslWarning, did_you_mean, some_of
+from lpsdsl.errors import FitError, did_you_mean, some_of
 from lpsdsl.inference.evidence import blank
-from lpsdsl.patterns import MISSING, Patterns, Rows
+from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.schema import Variable
 
 _MOST_TEMPERATURES, _COLDEST = 100, 0.01
@@ -34,12 +33,10 @@ def generator(seed: Any) -> np.random.Generator:
     return np.random.default_rng(None if seed is None else whole_number("the seed", seed, 0))
 
 
-def temperature(value: Any, in_time: bool) -> float:
+def temperature(value: Any) -> float:
     """That of `sample`."""
     if not _COLDEST <= (number := as_number(value)) <= 1 / _COLDEST:
         raise FitError(f"--temperature is a number from {_COLDEST:g} to {1 / _COLDEST:g}, not {shown(str(value))}")
-    if in_time and number != 1:
-        raise FitError("--temperature is for separate rows, and this model draws series in time")
     return number
 
 
@@ -161,51 +158,3 @@ def only_given(model: Compiled, given: Any, purpose: str) -> Rows:
         label = shown(model.variables[others[0]].label)
         raise FitError(f"{purpose} takes values of `given` variables only, and {label} is not declared as one")
     return row
-
-
-def table_of_given(
-    model: Compiled, row: Rows, data: Any, options: ReadOptions, drop: bool, rng: np.random.Generator
-) -> tuple[Rows, Ints, tuple[LpsdslWarning, ...]]:
-    """`row` with its lacking given values from the data: the distinct rows, their order there, and any warnings."""
-    wanted = lacking_given(model, row)
-    if not wanted:
-        reason = "all have their values" if len(model.kernels.given) else "the model declares none"
-        raise FitError(f"a table supplies the values of `given` variables, and {reason}")
-    variables = [model.variables[v] for v in wanted]
-    dataset = (read_in_order if options.counts is None else reread_data)(data, variables, options)
-    order = None if options.counts is None else _shuffled(dataset.patterns, rng)
-    return *_merged(model, row, wanted, dataset.patterns.rows, order, drop), dataset.warnings
-
-
-def patterns_of_given(
-    model: Compiled, row: Rows, patterns: Patterns, drop: bool, rng: np.random.Generator
-) -> tuple[Rows, Ints]:
-    """The same from data that has been read and counted."""
-    wanted, rows = lacking_given(model, row), patterns.rows
-    given_rows = Rows(rows.states[:, wanted], {j: rows.reals[v] for j, v in enumerate(wanted) if v in rows.reals})
-    return _merged(model, row, wanted, given_rows, _shuffled(patterns, rng), drop)
-
-
-def _shuffled(patterns: Patterns, rng: np.random.Generator) -> Ints:
-    """Counted rows have no order, and any part of them should be a fair sample."""
-    if (patterns.counts % 1).any():
-        raise DataError("the counts say how many rows to draw, so they must be whole numbers")
-    return rng.permutation(np.repeat(np.arange(len(patterns)), patterns.counts.astype(np.intp)))
-
-
-def _merged(
-    model: Compiled, row: Rows, wanted: list[int], table: Rows, order: Ints | None, drop: bool
-) -> tuple[Rows, Ints]:
-    table_states = table.states if order is None else table.states[order]
-    gaps = table_states == MISSING
-    if gaps.any() and (not drop or gaps.any(axis=1).all()):
-        labels = some_of(shown(model.variables[wanted[j]].label) for j in np.flatnonzero(gaps.any(axis=0)))
-        raise DataError(
-            f"{gaps.any(axis=1).sum():,} of {len(table_states):,} rows lack {labels}, and a given variable cannot be "
-            "drawn" + ("" if drop else "; --missing drop leaves such rows out")
-        )
-    table_states = table_states[~gaps.any(axis=1)]
-    first, rank = distinct_rows(table_states)
-    states = np.repeat(row.states.astype(np.promote_types(row.states.dtype, table_states.dtype)), len(first), axis=0)
-    states[:, wanted] = table_states[first]
-    return Rows(states, {**row.reals, **{wanted[j]: values for j, values in table.reals.items()}}), rank

@@ -24,22 +24,16 @@ from lpsdsl.patterns import MISSING, Rows, Series
 from lpsdsl.schema import with_role
 
 
-def runs_forward(model: Compiled, row: Rows) -> bool:
-    """Where every lag is held at a value, the rows are independent draws of one occasion."""
-    return any(model.variables[v].lag for v in conditions.lacking_given(model, row))
-
-
-def series_frame(
+def drawn_series(
     model: Compiled,
     theta: Floats,
     n: Any,
     row: Rows,
     table: Any,
     reading: ReadOptions,
-    with_hidden: bool,
     options: GibbsOptions,
     rng: np.random.Generator,
-) -> tuple[Any, Sampler]:
+) -> tuple[Rows, Series, Sampler]:
     """One series of n occasions; or else the units, times, covariates and first answers of the `table`."""
     if table is None:
         count = conditions.whole_number("the number of rows", n, 1)
@@ -69,10 +63,10 @@ def series_frame(
         model.kernels, theta, Rows(evidence, reals), timeline.starts, timeline.rows, rng, options
     )
     in_file = np.flatnonzero(timeline.present)[np.argsort(timeline.source[timeline.present])]
-    return _with_keys(model, drawn.take(in_file), series, with_hidden), sampler
+    return drawn.take(in_file), series, sampler
 
 
-def _with_keys(model: Compiled, rows: Rows, series: Series, with_hidden: bool) -> Any:
+def with_keys(model: Compiled, series: Series, with_hidden: bool, rows: Rows) -> Any:
     """Units and times are numbered from 1, so that the rows can be read again."""
     variables, time = model.variables, model.program.time
     assert time

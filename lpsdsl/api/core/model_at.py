@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,11 +10,9 @@ import numpy as np
 
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.compiled import Compiled
-from lpsdsl.api.core.frames import prediction_frame
-from lpsdsl.api.core.in_time import forecast_frame, hidden_chain_frame
-from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data import Dataset, rows_to_frame
-from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
+from lpsdsl.arrays import Floats
+from lpsdsl.data import Dataset
+from lpsdsl.errors import FitError, LpsdslWarning, some_of
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.inference import queries
@@ -24,17 +22,8 @@ from lpsdsl.inference.likelihood import Likelihood, likelihood
 from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.residuals import Residuals, residuals
-from lpsdsl.inference.sampler import GibbsOptions, Sampler
-from lpsdsl.inference.temperature import draw_at
 from lpsdsl.patterns import MISSING, Patterns, Rows
-from lpsdsl.schema import Variable, with_role
-
-# To `predict`, an empty column is a question, and every row gets one answer whatever its count.
-USUAL_IN_PREDICTION = ("empty-column", "unread-counts")
-NOTHING_TO_PREDICT = (
-    "there is nothing to predict: the model has no hidden variable, and no cell is missing. "
-    "To predict a column, leave it out of the data or leave its cells empty"
-)
+from lpsdsl.schema import Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +74,7 @@ class ModelAt:
         row, count = conditions.only_given(self.compiled, given, "log Z"), conditions.whole_number("steps", steps, 1)
         return log_z_bounds(self.compiled.kernels, self.theta, row, dataset.patterns, count, conditions.generator(seed))
 
-    def residuals(self, dataset: Dataset, missing: str | None = None, seed: int = 0, order: int = 2) -> Residuals:
+    def residuals(self, dataset: Dataset, missing: str | None, seed: int, order: int) -> Residuals:
         if order not in (2, 3):
             raise FitError(f"--order is 2, or 3 to add the correlations of triplets, not {order!r}")
         kept = self.kept(dataset, missing)
@@ -99,27 +88,6 @@ class ModelAt:
         row, chosen = conditions.only_given(self.compiled, given, "entropy"), conditions.temperatures(temperatures)
         figures = entropy(self.compiled.kernels, self.theta, row, chosen, conditions.generator(seed))
         return replace(figures, warnings=figures.warnings + self.warnings_given(row, float(chosen.max())))
-
-    def draw(
-        self,
-        n: Any,
-        evidence: Rows,
-        order: Ints,
-        with_hidden: bool,
-        options: GibbsOptions,
-        rng: np.random.Generator,
-        temperature: float = 1.0,
-    ) -> tuple[Sampler, Iterator[Rows]]:
-        count, kernels = conditions.whole_number("the number of rows", n, 1), self.compiled.kernels
-        if with_hidden and not len(kernels.hidden):
-            raise FitError("--with-hidden adds the hidden variables, and the model has none")
-        watched = None if with_hidden else kernels.visible
-        return draw_at(kernels, self.theta, temperature, count, evidence, order, rng, options, watched)
-
-    def sample_frame(self, rows: Rows, with_hidden: bool) -> Any:
-        variables = self.compiled.variables
-        which = [*with_role(variables, "visible", "given"), *(with_role(variables, "hidden") if with_hidden else ())]
-        return rows_to_frame(rows, variables, which)
 
     def query(self, labels: Sequence[str], given: Any, seed: int) -> queries.ProbabilityTable:
         variables = self.compiled.variables
@@ -138,45 +106,3 @@ class ModelAt:
         row, rng = conditions.one_row(self.compiled, given), conditions.generator(seed)
         answer = queries.query(self.compiled.kernels, self.theta, np.array(asked), row, rng)
         return replace(answer, warnings=answer.warnings + self.warnings_given(row))
-
-    def predict(self, dataset: Dataset, seed: int) -> tuple[Any, bool, tuple[LpsdslWarning, ...]]:
-        """The frame, whether it is exact, and any warnings."""
-        kernels, variables, rows = self.compiled.kernels, self.compiled.variables, dataset.patterns.rows
-        warnings = [warning for warning in dataset.warnings if warning.code not in USUAL_IN_PREDICTION]
-        warnings += self.warnings_on(variables, dataset.patterns)
-        rng = conditions.generator(seed)
-        if dataset.series is None:
-            frame, chances = self._filled_in(rows, warnings, rng)
-        elif kernels.structure.hidden_lag is not None:
-            frame, chances = hidden_chain_frame(self.compiled, self.theta, dataset, rng)
-        else:
-            frame, chances = forecast_frame(self.compiled, self.theta, dataset, rng)
-            if (rows.states[(rows.states[:, kernels.given] != MISSING).all(axis=1)] == MISSING).any():
-                # A unit's first row has no past, which is no cause for a warning.
-                frame = self._filled_in(rows, [], rng)[0].hstack(frame)
-        return frame, not chances.se.any(), (*warnings, *chances.warnings)
-
-    def _filled_in(
-        self, rows: Rows, warnings: list[LpsdslWarning], rng: np.random.Generator
-    ) -> tuple[Any, queries.Posteriors]:
-        kernels, variables = self.compiled.kernels, self.compiled.variables
-        gaps = rows.states[:, kernels.given] == MISSING
-        answered = ~gaps.any(axis=1)
-        if not answered.all():
-            warnings.append(lack_of_given(variables, kernels.given[gaps.any(axis=0)], (~answered).sum(), len(rows)))
-        if (rows.states[answered] != MISSING).all():
-            raise DataError(NOTHING_TO_PREDICT)
-        posteriors = queries.posteriors(kernels, self.theta, rows.take(answered), rng)
-        return prediction_frame(variables, posteriors, answered), posteriors
-
-
-def lack_of_given(variables: Sequence[Variable], lacking: Ints, unanswered: int, rows: int) -> LpsdslWarning:
-    lack = f"{unanswered:,} of {rows:,} rows lack a given variable ({some_of(variables[v].label for v in lacking)})"
-    if unanswered == rows:
-        raise DataError(f"{lack}, so nothing can be predicted")
-    return LpsdslWarning("rows-unanswered", f"{lack}; their predictions are empty.")
-
-
-def gibbs_options(burn_in: Any, thin: Any, chains: Any) -> GibbsOptions:
-    given = (("--burn-in", burn_in, 0), ("--thin", thin, 1), ("--chains", chains, 1))
-    return GibbsOptions(*(None if v is None else conditions.whole_number(name, v, least) for name, v, least in given))

@@ -26,7 +26,7 @@ def predict(
     reading: shared.Reading,
 ) -> None:
     """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
-    from lpsdsl.api.core.streams import Streamed
+    from lpsdsl.api.core.row_answers import RowAnswers
     from lpsdsl.data import kept_columns
     from lpsdsl.outputs.result import Result
 
@@ -37,11 +37,6 @@ def predict(
     dataset = fitted.compiled.rows_to_complete(shared.one_or_many(data), reading, may_stream=True)
     show_notes(dataset)
     kept = kept_columns(shared.one_or_many(data), fitted.compiled.variables, reading, keep or ())
-    if stream := dataset.stream:
-        answers = Streamed(fitted, dataset)
-        frames = map(kept.beside, answers.predictions(seed))
-        return write_rows(
-            frames, output, lambda: Result([], {"n": stream.count, "exact": answers.exact}, answers.warnings), json
-        )
-    frame, exact, warnings = fitted.predict(dataset, seed)
-    write_rows([kept.beside(frame)], output, Result([], {"n": len(frame), "exact": exact}, warnings), json)
+    answers = RowAnswers(fitted, dataset)
+    frames = map(kept.beside, answers.predictions(seed) if dataset.stream else list(answers.predictions(seed)))
+    write_rows(frames, output, lambda: Result([], {"n": answers.count, "exact": answers.exact}, answers.warnings), json)

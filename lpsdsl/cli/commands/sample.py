@@ -12,7 +12,7 @@ from typer import Argument, Option
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
 from lpsdsl.cli.showing import write_rows
-from lpsdsl.errors import LpsdslError
+from lpsdsl.errors import LpsdslError, counted
 from lpsdsl.read_options import ReadOptions
 
 if TYPE_CHECKING:
@@ -49,12 +49,8 @@ def sample(
     reading: shared.Reading,
 ) -> None:
     """Draw rows from a fit or a model, as CSV or FASTA. --burn-in, --thin or --chains asks for Gibbs sampling."""
-    import numpy as np
-
-    from lpsdsl.api.core import conditions
-    from lpsdsl.api.core.in_time import runs_forward, series_frame
-    from lpsdsl.api.core.model_at import gibbs_options
-    from lpsdsl.errors import counted
+    from lpsdsl.api.core.conditions import whole_number
+    from lpsdsl.api.core.samples import gibbs_options, samples
     from lpsdsl.inference.family import match_family
     from lpsdsl.outputs.answers import describe_match, describe_sampler, sampler_values
     from lpsdsl.outputs.fasta import is_fasta, require_sequences, write_fasta
@@ -69,10 +65,7 @@ def sample(
         raise LpsdslError("say how many rows to draw, as in -n 1000")
     if table is None and (missing or reading.any_given):
         raise LpsdslError("options for reading go with DATA, and none is given")
-    if missing not in (None, "drop", "error"):
-        raise LpsdslError(f"--missing is drop or error here, not `{missing}`")
-    seed = secrets.randbelow(10**9) if seed is None else seed
-    rng, options = conditions.generator(seed), gibbs_options(burn_in, thin, chains)
+    seed = secrets.randbelow(10**9) if seed is None else whole_number("the seed", seed, 0)
 
     if _is_model(source):
         fit = _truth(source, constants, table, reading, seed)
@@ -85,48 +78,34 @@ def sample(
             raise LpsdslError("FASTA holds sequences, and these rows are occasions in time; write them as CSV")
         require_sequences(fit.compiled.variables, with_hidden)
     values = shared.given_values(given, fit.compiled.variables)
-    model, row, dataset = fit.compiled, conditions.held(fit.compiled, values), fit.compiled.dataset
-    noticed = dataset.warnings if dataset else ()
-    temperature = conditions.temperature(temperature, runs_forward(model, row))
-    if runs_forward(model, row):
-        frame, sampler = series_frame(model, fit.theta, n, row, table, reading, with_hidden, options, rng)
-        n, evidence, frames = len(frame), sampler.evidence, iter([frame])
-    else:
-        if dataset is not None and conditions.lacking_given(model, row):
-            evidence, order = conditions.patterns_of_given(model, row, dataset.patterns, missing == "drop", rng)
-        elif dataset is None and table is not None:
-            evidence, order, noticed = conditions.table_of_given(model, row, table, reading, missing == "drop", rng)
-        else:
-            evidence, order = conditions.one_row(model, values, ", or a data file of them"), np.zeros(1, np.intp)
-            n = round(dataset.patterns.total) if dataset and n is None else n
-        n = len(order) if n is None else n
-        sampler, blocks = fit.draw(n, evidence, order, with_hidden, options, rng, temperature)
-        frames = (fit.sample_frame(block, with_hidden) for block in blocks)
+    drawn = samples(
+        fit,
+        n,
+        values,
+        table,
+        reading=reading,
+        missing=missing,
+        with_hidden=with_hidden,
+        temperature=temperature,
+        gibbs=gibbs_options(burn_in, thin, chains),
+        seed=seed,
+        dataset=fit.compiled.dataset,
+    )
     if save_truth:
         fit.save(save_truth)
     # Before the rows, in case the pipe closes.
-    how = describe_sampler(sampler)
-    how = how.replace("independent", "drawn forward in time") if runs_forward(model, row) else how
-    console.notice(f"{counted(n, 'row')} with --seed {seed}: {how}")
+    console.notice(
+        f"{counted(drawn.count, 'row')} with --seed {seed}: {describe_sampler(drawn.sampler, drawn.in_time)}"
+    )
     match = None
     if fit.record.family and not values:
-        match = match_family(fit.record.family, sampler)
+        match = match_family(fit.record.family, drawn.sampler)
         console.notice(describe_match(match, fit.record.method, temperature))
-    warnings = noticed + sampler.warnings + fit.warnings_given(evidence, temperature)
-    result = Result(
-        [],
-        {
-            "n": n,
-            "seed": seed,
-            "temperature": temperature,
-            **sampler_values(sampler),
-            "family": match and {"r": match.r, "slope": match.slope},
-        },
-        warnings,
-    )
+    figures = {"n": drawn.count, "seed": seed, "temperature": temperature, **sampler_values(drawn.sampler)}
+    result = Result([], figures | {"family": match and {"r": match.r, "slope": match.slope}}, drawn.warnings)
     if not is_fasta(output):
-        return write_rows(frames, output, result, json)
-    write_fasta(str(output), fit.compiled.variables, blocks)
+        return write_rows(map(drawn.frame, drawn.blocks), output, lambda: result, json)
+    write_fasta(str(output), fit.compiled.variables, drawn.blocks)
     console.show(result, json)
 
 

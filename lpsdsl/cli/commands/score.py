@@ -72,20 +72,17 @@ def _score_variants(fit: str, variants: str, json: bool) -> None:
     from lpsdsl.outputs.result import Result
 
     frame, warnings = variant_scores(shared.open_fit(fit), variants)
-    write_rows([frame], None, Result([], {"n": len(frame)}, warnings), json)
+    write_rows([frame], None, lambda: Result([], {"n": len(frame)}, warnings), json)
 
 
 def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) -> None:
-    from lpsdsl.api.core.row_scores import row_scores
-    from lpsdsl.api.core.streams import Streamed
+    from lpsdsl.api.core.row_answers import RowAnswers
     from lpsdsl.data import read_in_order
     from lpsdsl.outputs.result import Result
 
     fitted = shared.open_fit(fit)
     dataset = read_in_order(shared.one_or_many(data), fitted.compiled.variables, reading, may_stream=True)
     show_notes(dataset)
-    if stream := dataset.stream:
-        answers = Streamed(fitted, dataset)
-        return write_rows(answers.scores(), None, lambda: Result([], {"n": stream.count}, answers.warnings), json)
-    frame, warnings = row_scores(fitted, dataset)
-    write_rows([frame], None, Result([], {"n": len(frame)}, warnings), json)
+    answers = RowAnswers(fitted, dataset)
+    frames = answers.scores() if dataset.stream else list(answers.scores())
+    write_rows(frames, None, lambda: Result([], {"n": answers.count}, answers.warnings), json)

@@ -1,0 +1,134 @@
+"""`predict` and `score --rows`: a frame of answers for each block of rows. Short data is one block."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lpsdsl.api.core import conditions
+from lpsdsl.api.core.compiled import require_possible
+from lpsdsl.api.core.frames import prediction_frame
+from lpsdsl.api.core.in_time import forecast_frame, hidden_chain_frame
+from lpsdsl.api.core.model_at import ModelAt
+from lpsdsl.arrays import Floats
+from lpsdsl.budget import budget
+from lpsdsl.data import Dataset, to_frame
+from lpsdsl.errors import DataError, FitError, LpsdslWarning, counted, some_of
+from lpsdsl.inference.evidence import summing
+from lpsdsl.inference.queries import Posteriors, posteriors
+from lpsdsl.inference.sequences import focus_row, row_log_weights
+from lpsdsl.patterns import MISSING, Patterns, Rows
+
+# To `predict`, an empty column is a question, and every row gets one answer whatever its count.
+_USUAL_IN_PREDICTION = ("empty-column", "unread-counts")
+_FEW_CHANGES, _SHARE_OF_SITES = 3, 0.1
+
+
+@dataclass(eq=False)
+class RowAnswers:
+    """For a dataset that was read in its order. `exact` and `warnings` are complete once all frames are taken."""
+
+    model: ModelAt
+    dataset: Dataset
+    exact: bool = True
+    warnings: list[LpsdslWarning] = field(default_factory=list)
+
+    @property
+    def count(self) -> int:
+        return self.dataset.stream.count if self.dataset.stream else len(self.dataset.patterns)
+
+    def scores(self) -> Iterator[Any]:
+        kernels, dataset, done, unscored = self.model.compiled.kernels, self.dataset, 0, 0
+        if kernels.structure.hidden_lag is not None:
+            raise FitError("a hidden lag ties the rows together, so none has a log weight of its own; leave out --rows")
+        self.warnings += [*dataset.warnings, *self._fit_warnings()]
+        for rows in dataset.stream or [dataset.patterns.rows]:
+            values = row_log_weights(kernels, self.model.theta, rows)
+            names = {"name": list(dataset.row_names)} if dataset.row_names else {"row": done + 1 + np.arange(len(rows))}
+            yield to_frame({**names, "log_weight": values, **self._effects(values)}).fill_nan(None)
+            done, unscored = done + len(rows), unscored + int(np.isnan(values).sum())
+        if unscored:
+            message = f"{unscored:,} of {counted(done, 'row')} have a missing cell, and so no score."
+            self.warnings.append(LpsdslWarning("rows-unanswered", message))
+
+    def predictions(self, seed: int) -> Iterator[Any]:
+        model, dataset, rng = self.model, self.dataset, conditions.generator(seed)
+        kernels, states = model.compiled.kernels, dataset.patterns.rows.states
+        self.warnings += [warning for warning in dataset.warnings if warning.code not in _USUAL_IN_PREDICTION]
+        self.warnings += self._fit_warnings()
+        if dataset.series is None:
+            yield from self._filled_in(rng)
+            return
+        is_chain = kernels.structure.hidden_lag is not None
+        frame, chances = (hidden_chain_frame if is_chain else forecast_frame)(model.compiled, model.theta, dataset, rng)
+        self._note(chances)
+        if not is_chain and (states[(states[:, kernels.given] != MISSING).all(axis=1)] == MISSING).any():
+            # A unit's first row has no past, which is no cause for a warning.
+            frame = next(RowAnswers(model, dataset)._filled_in(rng)).hstack(frame)
+        yield frame
+
+    def _fit_warnings(self) -> tuple[LpsdslWarning, ...]:
+        if self.dataset.stream:
+            return self.model.fit_warnings(beyond_data=True)
+        return self.model.warnings_on(self.dataset.variables, self.dataset.patterns)
+
+    def _note(self, chances: Posteriors) -> None:
+        self.exact = self.exact and not chances.se.any()
+        self.warnings += [warning for warning in chances.warnings if warning not in self.warnings]
+
+    def _effects(self, values: Floats) -> dict[str, Floats]:
+        """The column of effects against the focus of an alignment, if there is one."""
+        kernels, names = self.model.compiled.kernels, self.dataset.row_names
+        if not (focus := focus_row(kernels.variables)):
+            return {}
+        effects = values - row_log_weights(kernels, self.model.theta, focus)
+        if outside := _changed_outside(self.dataset, focus):
+            effects[outside] = np.nan
+            message = (
+                f"No effect is given for {some_of(names[row] for row in outside)}: each differs from the "
+                "focus at a site that the model left out, where the focus has a small letter or a gap."
+            )
+            self.warnings.append(LpsdslWarning("rows-unanswered", message))
+        return {"effect": effects}
+
+    def _filled_in(self, rng: np.random.Generator) -> Iterator[Any]:
+        """The posteriors of hidden variables and missing cells. A row that lacks a given value stays empty."""
+        kernels, stream, first = self.model.compiled.kernels, self.dataset.stream, self.dataset.patterns.rows
+        open_variables, unanswered = (stream or first).open_variables, 0
+        wanted = np.setdiff1d(open_variables, kernels.given)
+        if not len(wanted):
+            raise DataError(
+                "there is nothing to predict: the model has no hidden variable, and no visible cell is missing. "
+                "To predict a column, leave it out of the data or leave its cells empty"
+            )
+        # All frames of a stream have the same columns, so `se` is there if any row might have to be sampled.
+        with_se = summing(kernels, wanted).summation.work > budget().terms_per_row if stream else None
+        for rows in stream or [first]:
+            if stream:
+                require_possible(replace(self.dataset, patterns=Patterns(rows, np.ones(len(rows)))), kernels.structure)
+            answered = (rows.states[:, kernels.given] != MISSING).all(axis=1)
+            chances = Posteriors(wanted, np.zeros((kernels.sizes[wanted].sum(), 0)), np.zeros(0))
+            if answered.any():
+                chances = posteriors(kernels, self.model.theta, rows.take(answered), rng, wanted)
+            self._note(chances)
+            unanswered += int((~answered).sum())
+            yield prediction_frame(kernels.variables, chances, answered, with_se)
+        if unanswered:
+            labels = some_of(kernels.variables[v].label for v in np.intersect1d(open_variables, kernels.given))
+            lack = f"{unanswered:,} of {self.count:,} rows lack a given variable ({labels})"
+            if unanswered == self.count:
+                raise DataError(f"{lack}, so nothing can be predicted")
+            self.warnings.append(LpsdslWarning("rows-unanswered", f"{lack}; their predictions are empty."))
+
+
+def _changed_outside(dataset: Dataset, focus: Rows) -> list[int]:
+    """The variants of the focus with a change that the model cannot see. A distant homologue is no variant."""
+    changes = (dataset.patterns.rows.states != focus.states).sum(axis=1)
+    if (alignment := dataset.alignment) is None or changes.min() > 0:
+        return []
+    reference = alignment.left_out(int(changes.argmin()) if alignment.focus is None else alignment.focus)
+    variants = np.flatnonzero(changes <= max(_FEW_CHANGES, _SHARE_OF_SITES * focus.states.size))
+    return [row for row in variants.tolist() if alignment.left_out(row) != reference]
