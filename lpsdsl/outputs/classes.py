@@ -50,16 +50,13 @@ def _cells(chances: Floats, errors: Floats, has_errors: bool) -> list[str]:
 
 @dataclass(frozen=True, eq=False)
 class ClassReport:
-    """`variables` name the states, as the fitted data spelt them."""
-
     structure: Structure
     record: FitRecord
     table: ClassTable
-    variables: Sequence[Variable]
     outcomes: Sequence[Outcome] = ()
 
     def _having(self, role: Role) -> list[Variable]:
-        return [variable for variable in self.variables if variable.role == role]
+        return [variable for variable in self.structure.variables if variable.role == role]
 
     @property
     def _classes(self) -> list[str]:
@@ -195,10 +192,3 @@ class ClassReport:
         )
         header = ["assigned to", "share", *(f"P({label} {name})" for name in self._classes)]
         return Listing("Classification", header, rows, "<" + ">" * (len(header) - 1), note)
-
-
-def class_listings(structure: Structure, record: FitRecord) -> list[Listing]:
-    """Empty unless the fit holds the tables of a class model."""
-    return (
-        list(ClassReport(structure, record, record.classes, structure.variables).listings()) if record.classes else []
-    )

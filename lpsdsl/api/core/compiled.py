@@ -15,26 +15,23 @@ from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_d
 from lpsdsl.data.reading import Lagging
 from lpsdsl.errors import DataError, ModelError, printable, some_of
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
-from lpsdsl.outputs.saved import Blueprint
+from lpsdsl.outputs.saved import ModelEntry
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.schema import Variable, with_role
+from lpsdsl.symbolic.basis import Basis
 from lpsdsl.symbolic.possible import broken_rules
 from lpsdsl.symbolic.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """Unlike the Structure's, `variables` carry the columns and spellings of the data last fitted.
-
-    `dataset` is the data that the model was compiled with, which a fit does not keep.
-    """
+    """`dataset` is the data that the model was compiled with, which a fit does not keep."""
 
     program: Program
     edges: Mapping[str, list[tuple[str, str]]]
     kernels: Kernels
-    variables: tuple[Variable, ...]
     dataset: Dataset | None = None
 
     @property
@@ -42,14 +39,24 @@ class Compiled:
         return self.kernels.structure
 
     @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.structure.variables
+
+    @property
     def param_names(self) -> list[str]:
         names = self.structure.weight_names
         return [names[weight] for weight in self.structure.free.tolist()]
 
     @property
-    def blueprint(self) -> Blueprint:
-        program = self.program
-        return Blueprint(program.text, program.file, program.constants, self.variables, self.edges)
+    def entry(self) -> ModelEntry:
+        return ModelEntry(self.program.text, self.program.file, dict(self.program.constants), dict(self.edges))
+
+    def fitted_to(self, dataset: Dataset) -> Compiled:
+        """The model of a fit, which has the columns and spellings of its data."""
+        basis, kernels = Basis(dataset.variables, self.structure.basis.real_columns), self.kernels
+        if dataset.variables != self.variables:
+            kernels = Kernels(replace(self.structure, basis=basis))
+        return Compiled(self.program, self.edges, kernels)
 
     def read(self, data: Any, options: ReadOptions, mapper: Mapper = map) -> Dataset:
         if data is None:
@@ -87,9 +94,7 @@ def compile_program(program: Program, data: Any, options: ReadOptions, mapper: M
             data, program.declarations, options, mapper=mapper, vet=built, lagging=lags_of(program, edges)
         )
     structure = built(dataset.variables if dataset else tuple(declared_variables(program)))
-    return Compiled(
-        program, edges, Kernels(structure), structure.variables, dataset and require_possible(dataset, structure)
-    )
+    return Compiled(program, edges, Kernels(structure), dataset and require_possible(dataset, structure))
 
 
 def lags_of(program: Program, edges: Mapping[str, list[tuple[str, str]]]) -> Lagging:

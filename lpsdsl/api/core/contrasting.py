@@ -73,7 +73,7 @@ def read_groups(program: Program, data: Any, by: Any, reading: ReadOptions, work
     structure = build(program, tuple(variables), edges)
     held = {name: Rows(np.array([[MISSING] * len(variables) + [state]])) for name, state in present.items()}
     datasets = {name: Dataset(tuple(variables), rows_at(patterns, row), dataset.notes) for name, row in held.items()}
-    compiled = Compiled(program, edges, Kernels(structure), structure.variables)
+    compiled = Compiled(program, edges, Kernels(structure))
     return GroupData(compiled, by, column, patterns.take(states != MISSING), datasets, dataset.notes, warnings)
 
 
@@ -118,27 +118,24 @@ def _group_sizes(groups: GroupData, labelled: Patterns, nodes: int) -> dict[str,
 
 def _with_shifts(groups: GroupData) -> Kernels:
     """The model of the hypothesis: the group is a given variable that shifts each threshold."""
-    compiled, program = groups.compiled, groups.compiled.program
-    name = "group"
-    while name in program.text:
+    compiled, name = groups.compiled, "group"
+    while name in compiled.program.text:
         name += "_"
     arrays = ", ".join(dict.fromkeys(v.group for v in compiled.variables if v.role == "visible"))
-    text = f"{program.text.rstrip()}\ngiven {name} : categorical\nterm {name}_shift = cross({{{arrays}}}, {name})\n"
-    program = parse(f"{text}prior {name}_shift ~ normal(0, 3)\n", program.file, program.constants)
+    shifts = f"given {name} : categorical\nterm {name}_shift = cross({{{arrays}}}, {name})"
     column = replace(groups.column, label=name, group=name)
-    return Kernels(build(program, (*compiled.variables, column), compiled.edges))
+    return _extended(compiled, f"{shifts}\nprior {name}_shift ~ normal(0, 3)", column).kernels
+
+
+def _extended(compiled: Compiled, statements: str, *declared: Variable) -> Compiled:
+    old = compiled.program
+    program = parse(f"{old.text.rstrip()}\n{statements}\n", old.file, old.constants)
+    return Compiled(program, compiled.edges, Kernels(build(program, (*compiled.variables, *declared), compiled.edges)))
 
 
 def fit_groups(groups: GroupData, report: ContrastReport, options: FitOptions, workers: Workers) -> dict[str, Fitted]:
     """As `fit` would make them. Without a selection they take the test's prior, and so are the networks it compared."""
-    compiled = groups.compiled
-    if report.prior and not options.select:
-        program = parse(
-            f"{compiled.program.text.rstrip()}\n{report.prior}\n", compiled.program.file, compiled.program.constants
-        )
-        compiled = replace(
-            compiled, program=program, kernels=Kernels(build(program, compiled.variables, compiled.edges))
-        )
+    compiled = _extended(groups.compiled, report.prior) if report.prior and not options.select else groups.compiled
     if options.method == "auto" and not (options.select or report.incomplete):
         options = replace(options, method=contrasting_method(options))
     return {

@@ -90,7 +90,7 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions, outcome: Any = N
     if not (np.isfinite(classes.profiles.se).any() or has_errors(record) or record.method == TRUTH):
         warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, fitted_data)}."))
     outcomes = outcomes_of(fitted, outcome, data, options, classes.states)
-    return ClassReport(kernels.structure, record, classes, fitted.compiled.variables, outcomes).result(warnings)
+    return ClassReport(kernels.structure, record, classes, outcomes).result(warnings)
 
 
 def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> ProbabilityTable:

@@ -22,12 +22,11 @@ from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.language import build, parse
 from lpsdsl.networks.strength import with_strengths
 from lpsdsl.outputs.parameters import ParameterTable
-from lpsdsl.outputs.saved import blueprint_of, damage_reported, read_document, record_of, save, to_document
+from lpsdsl.outputs.saved import damage_reported, model_of, read_document, record_of, save, to_document
 from lpsdsl.parallel.long_patterns import LongPatterns, as_long
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.patterns import Patterns
 from lpsdsl.schema import Variable
-from lpsdsl.symbolic.basis import Basis
 from lpsdsl.warning_codes import Affects, affecting
 
 if TYPE_CHECKING:
@@ -83,18 +82,15 @@ class Fitted(ModelAt):
         return ParameterTable.of(self.compiled.structure, self.record, alpha)
 
     def document(self) -> dict[str, Any]:
-        return to_document(self.compiled.blueprint, self.compiled.structure, self.record)
+        return to_document(self.compiled.entry, self.compiled.structure, self.record)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        save(path, self.compiled.blueprint, self.compiled.structure, self.record)
+        save(path, self.compiled.entry, self.compiled.structure, self.record)
 
     def export(self, to: str, coding: str | None, diagonal: bool) -> Export:
         from lpsdsl.outputs.exports import export
 
-        # States are named as the fitted data spelt them, which the Structure may not know.
-        structure = self.compiled.structure
-        basis = Basis(self.compiled.variables, structure.basis.real_columns)
-        return export(replace(structure, basis=basis), self.record, to, coding, diagonal)
+        return export(self.compiled.structure, self.record, to, coding, diagonal)
 
 
 def fit_compiled(
@@ -114,7 +110,7 @@ def fit_compiled(
         )
     record = with_strengths(compiled.structure, fit_dataset(compiled.kernels, dataset, options, start, workers))
     record = replace(record, warnings=(*record.warnings, *workers.warnings))
-    return Fitted.of(replace(compiled, variables=dataset.variables, dataset=None), record)
+    return Fitted.of(compiled.fitted_to(dataset), record)
 
 
 def open_fitted(path: str | os.PathLike[str], content: bytes | None = None) -> Fitted:
@@ -124,8 +120,7 @@ def open_fitted(path: str | os.PathLike[str], content: bytes | None = None) -> F
 
 def fitted_from_document(document: Mapping[str, Any], path: str | os.PathLike[str]) -> Fitted:
     with damage_reported(path):
-        blueprint = blueprint_of(document)
-        program = parse(blueprint.source, blueprint.file, blueprint.constants)
-        structure = build(program, blueprint.variables, blueprint.edges)
-        compiled = Compiled(program, blueprint.edges, Kernels(structure), structure.variables)
-        return Fitted.of(compiled, record_of(document, structure))
+        model, variables = model_of(document)
+        program = parse(model.source, model.file, model.constants)
+        structure = build(program, variables, model.edges)
+        return Fitted.of(Compiled(program, model.edges, Kernels(structure)), record_of(document, structure))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,6 @@ from lpsdsl.outputs.result import Result
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import Variable
 from lpsdsl.warning_codes import Affects, affecting
 
 
@@ -41,11 +41,9 @@ class _AtLevel(Compiled):
         patterns = rows_at(dataset.patterns, self.row)
         if not len(patterns):
             raise DataError(f"no row of the data has {self.named}. Leave the data out to get the network alone")
-        return replace(dataset, variables=_not_held(dataset.variables, self.row), patterns=patterns)
-
-
-def _not_held(variables: tuple[Variable, ...], row: Rows) -> tuple[Variable, ...]:
-    return tuple(variable for variable, state in zip(variables, row.states[0], strict=True) if state == MISSING)
+        return replace(
+            dataset, variables=tuple(compress(dataset.variables, self.row.states[0] == MISSING)), patterns=patterns
+        )
 
 
 def at_level(whole: Compiled, record: FitRecord, given: Mapping[str, Any]) -> tuple[Compiled, FitRecord]:
@@ -59,8 +57,7 @@ def at_level(whole: Compiled, record: FitRecord, given: Mapping[str, Any]) -> tu
             )
     structure, record = at_given(whole.structure, record, row)
     named = " and ".join(f"{label} = {value}" for label, value in given.items())
-    parts = whole.program, whole.edges, Kernels(structure), _not_held(whole.variables, row)
-    return _AtLevel(*parts, whole=whole, row=row, named=named), record
+    return _AtLevel(whole.program, whole.edges, Kernels(structure), whole=whole, row=row, named=named), record
 
 
 def centralities_of(fit: ModelAt, record: FitRecord, data: Any, reading: ReadOptions, groups: Any) -> Result:

@@ -83,12 +83,12 @@ def report_of(
     subject, warnings = _subject("", fitted, data, reading, missing, seed)
     if groups is not None:
         Graph(fitted.compiled.structure).require_network("--groups")
-        subject = replace(subject, groups=groups_of(groups, [variable.label for variable in subject.variables]))
+        subject = replace(subject, groups=groups_of(groups, [variable.label for variable in subject.kernels.variables]))
     if outcome:
         if subject.classes is None:
             raise LpsdslError("--outcome compares latent classes, and this fit has none")
         subject = replace(subject, outcomes=outcomes_of(fitted, outcome, data, reading, subject.classes.states))
-    return report_html(fitted.compiled.blueprint, subject, warnings)
+    return report_html(fitted.compiled.program, subject, warnings)
 
 
 def _subject(
@@ -98,7 +98,7 @@ def _subject(
     from lpsdsl.outputs.pictures.subject import Data, Subject
 
     model, entropy = fitted.compiled, partial(fitted.entropy, given=None, seed=seed)
-    subject = Subject(name, model.kernels, fitted.record, model.variables, entropy)
+    subject = Subject(name, model.kernels, fitted.record, entropy)
     if data is None:
         return subject, ()
     dataset = model.read(data, reading)

@@ -64,7 +64,7 @@ def fit_variant(name: str, compiled: Compiled, dataset: Dataset, options: FitOpt
             raise ModelError(f"{name} is too large for maximum likelihood; name one --method for all the fits")
         options = replace(options, method=method)
     record = fit_dataset(kernels, dataset, options, None, mapper)
-    return Fitted.of(replace(compiled, variables=dataset.variables, dataset=None), record)
+    return Fitted.of(compiled.fitted_to(dataset), record)
 
 
 def series_warnings(fits: Sequence[tuple[str, Fitted]]) -> list[LpsdslWarning]:

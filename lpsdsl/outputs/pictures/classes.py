@@ -19,7 +19,7 @@ def classes_picture(subject: Subject, look: Look) -> Picture:
     table = subject.classes
     if table is None:
         raise Undrawable("this fit holds no profiles of its classes; `lpsdsl classes FIT` says why")
-    variables = subject.variables
+    variables = subject.kernels.variables
     hidden = variables[with_role(variables, "hidden")[0]]
     visible = [variables[v] for v in with_role(variables, "visible")]
     names = [f"{variable.label} = {state}" for variable in visible for state in variable.state_names]

@@ -21,7 +21,6 @@ from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.pictures.canvas import Places, Undrawable
 from lpsdsl.outputs.pictures.links import Links
 from lpsdsl.patterns import Patterns
-from lpsdsl.schema import Variable
 
 _MOST_STUDIED = 300
 
@@ -37,15 +36,11 @@ class Data:
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """One fit, whose `name` heads its panel.
-
-    `variables` name their states as the fitted data did. `entropy` takes temperatures.
-    """
+    """One fit, whose `name` heads its panel. `entropy` takes temperatures."""
 
     name: str
     kernels: Kernels
     record: FitRecord
-    variables: tuple[Variable, ...]
     entropy: Callable[[Sequence[float]], Entropy]
     data: Data | None = None
     groups: Mapping[str, Sequence[str]] | None = None
@@ -63,7 +58,7 @@ class Subject:
     @cached_property
     def is_studied(self) -> bool:
         """Whether the report gives its centralities: it is a network with edges, small enough for a row per node."""
-        if self.is_alignment or len(self.variables) > _MOST_STUDIED or Graph(self.kernels.structure).obstacle:
+        if self.is_alignment or len(self.kernels.variables) > _MOST_STUDIED or Graph(self.kernels.structure).obstacle:
             return False
         return bool(self.links.values[self.links.network.edges].any())
 

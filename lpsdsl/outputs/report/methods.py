@@ -68,7 +68,7 @@ def _model(subject: Subject) -> Iterator[str]:
 def _rows(subject: Subject) -> Iterator[str]:
     record = subject.record
     yield f"The data were {rows_counted(record.n)}."
-    in_time = subject.variables[0].time or any(warning.code == "rows-in-time" for warning in record.warnings)
+    in_time = subject.kernels.variables[0].time or any(warning.code == "rows-in-time" for warning in record.warnings)
     if (survey := record.survey) and in_time:
         yield (
             "Standard errors allow for dependence in time, by taking whole series or long blocks of them as clusters "

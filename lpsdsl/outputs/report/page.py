@@ -12,29 +12,29 @@ from markupsafe import Markup
 
 from lpsdsl import progress
 from lpsdsl.errors import LpsdslWarning
+from lpsdsl.language import Program
 from lpsdsl.outputs import markup
 from lpsdsl.outputs.pictures.canvas import Picture, shortened
 from lpsdsl.outputs.pictures.subject import Subject
 from lpsdsl.outputs.report.sections import sections
-from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.outputs.summary import describe_model
 
 _PIXELS_PER_INCH = 100
 
 
 def report_html(
-    blueprint: Blueprint, subject: Subject, warnings: Sequence[LpsdslWarning]
+    program: Program, subject: Subject, warnings: Sequence[LpsdslWarning]
 ) -> tuple[str, tuple[LpsdslWarning, ...]]:
     """The whole page, which needs no other file; and its warnings, but for the fit's own.
 
     `warnings` are those from reading the data.
     """
-    all_sections = sections(blueprint, subject)
+    all_sections = sections(program, subject)
     new = tuple(dict.fromkeys([*warnings, *(warning for section in all_sections for warning in section.warnings)]))
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    name = os.path.basename(blueprint.file)
+    name = os.path.basename(program.file)
     with progress.task("Drawing", sum(len(section.pictures) for section in all_sections)) as advance:
 
         def embedded(picture: Picture) -> str:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from lpsdsl.compiler.tiles import is_protein_sized
 from lpsdsl.errors import LpsdslWarning, counted
 from lpsdsl.fitting.selection.rules import rule_class
+from lpsdsl.language import Program
 from lpsdsl.networks.centrality import edge_figures
 from lpsdsl.outputs import markup
 from lpsdsl.outputs.centrality import centrality_listings, edge_listings
@@ -19,7 +20,6 @@ from lpsdsl.outputs.pictures.intervals import family_pictures
 from lpsdsl.outputs.pictures.kinds import KINDS
 from lpsdsl.outputs.pictures.subject import Look, Subject
 from lpsdsl.outputs.report.methods import methods_paragraph
-from lpsdsl.outputs.saved import Blueprint
 from lpsdsl.outputs.summary import summary_facts
 from lpsdsl.outputs.summary.contacts import contact_listings
 from lpsdsl.outputs.summary.weights import weights_listing
@@ -40,12 +40,12 @@ class Section:
     warnings: tuple[LpsdslWarning, ...] = ()
 
 
-def sections(blueprint: Blueprint, subject: Subject) -> list[Section]:
+def sections(program: Program, subject: Subject) -> list[Section]:
     structure, record = subject.kernels.structure, subject.record
     all_sections = [Section("fit", "Fit", before=[markup.facts_html(summary_facts(structure, record))])]
     for make in (_classes, _contacts, _network, _centrality, _stability, _weights, _selection, _bootstrap, _agreement):
         all_sections += make(subject)
-    all_sections.append(_model(blueprint, subject))
+    all_sections.append(_model(program, subject))
     if paragraph := methods_paragraph(subject):
         text = "A draft for a paper, from this fit's settings. Adapt it, and add how the data were gathered."
         all_sections.append(Section("methods", "Methods", text, before=[f"<p>{markup.prose(paragraph)}</p>"]))
@@ -63,7 +63,7 @@ def _drawn(subject: Subject, *kinds: str, look: Look | None = None) -> list[Pict
 
 def _classes(subject: Subject) -> Iterator[Section]:
     if table := subject.classes:
-        report = ClassReport(subject.kernels.structure, subject.record, table, subject.variables, subject.outcomes)
+        report = ClassReport(subject.kernels.structure, subject.record, table, subject.outcomes)
         shares, *others = map(markup.listing_html, report.listings())
         yield Section("classes", "Classes", "", _drawn(subject, "classes"), before=[shares], after=others)
 
@@ -166,10 +166,10 @@ def _agreement(subject: Subject) -> Iterator[Section]:
         yield Section("agreement", "Observed against fitted", text, pictures, warnings=warnings)
 
 
-def _model(blueprint: Blueprint, subject: Subject) -> Section:
+def _model(program: Program, subject: Subject) -> Section:
     formula, statistics = markup.formula_parts(subject.kernels.structure)
-    blocks = [markup.source_html(blueprint.source.strip("\n"))]
-    if constants := ", ".join(f"{name} = {value:g}" for name, value in blueprint.constants.items()):
+    blocks = [markup.source_html(program.text.strip("\n"))]
+    if constants := ", ".join(f"{name} = {value:g}" for name, value in program.constants.items()):
         blocks.append(f"<p>Constants: {markup.escaped(constants)}.</p>")
     given = ", given its covariates" * any(variable.role == "given" for variable in subject.kernels.variables)
     blocks.append(f"<p>A row has the probability exp(ψ) / Z{given}, where</p>{formula}")

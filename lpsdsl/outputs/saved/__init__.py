@@ -1,10 +1,10 @@
 """The saved fit: one document that stands without the model file or the data. See docs/saved-fit.md."""
 
-from lpsdsl.outputs.saved.layout import Blueprint
-from lpsdsl.outputs.saved.opening import blueprint_of, damage_reported, read_document, record_of
+from lpsdsl.outputs.saved.layout import ModelEntry
+from lpsdsl.outputs.saved.opening import damage_reported, model_of, read_document, record_of
 from lpsdsl.outputs.saved.writing import MAX_SAVED_COVARIANCE, dumps, save, to_document
 
 __all__ = [
-    "MAX_SAVED_COVARIANCE", "Blueprint", "blueprint_of", "damage_reported", "dumps", "read_document",
+    "MAX_SAVED_COVARIANCE", "ModelEntry", "damage_reported", "dumps", "model_of", "read_document",
     "record_of", "save", "to_document",
 ]  # fmt: skip

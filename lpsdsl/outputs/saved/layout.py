@@ -5,8 +5,6 @@ entries: in `Selection` or `Bootstrap`). So a new figure takes one line here, wi
 Its type may be a dataclass, whose fields may be `Floats`.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -14,7 +12,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from lpsdsl.fitting.derived import ClassTable, Undetermined
 from lpsdsl.fitting.survey.record import Survey
 from lpsdsl.inference.family import FamilySketch
-from lpsdsl.schema import Kind, Lag, Role, Site, Variable
+from lpsdsl.schema import Kind, Lag, Role, Site
 
 FORMAT = "lpsdsl-fit"
 VERSION = 1
@@ -29,18 +27,9 @@ Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
 Text = Annotated[str, Meta(pattern=r"^[^\ud800-\udc7f]*$")]
 
 
-@dataclass(frozen=True)
-class Blueprint:
-    """All that it takes to build a model's Structure again."""
-
-    source: str
-    file: str
-    constants: Mapping[str, float]
-    variables: tuple[Variable, ...]
-    edges: Mapping[str, list[tuple[str, str]]]
-
-
 class ModelEntry(Struct):
+    """With the variables, all that it takes to build a model's Structure again."""
+
     source: Text
     file: Text
     constants: dict[str, Whole | Number]

@@ -1,4 +1,4 @@
-"""From a file to a Blueprint and a FitRecord. `layout` checks each value; here they must agree with one another."""
+"""From a file to a model and a FitRecord. `layout` checks each value; here they must agree with one another."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, Bootstrap,
 from lpsdsl.fitting.selection.rules import rule_class
 from lpsdsl.outputs.saved import layout
 from lpsdsl.outputs.saved.archive import named_weights, read_archive
-from lpsdsl.outputs.saved.layout import FORMAT, VERSION, Blueprint
+from lpsdsl.outputs.saved.layout import FORMAT, VERSION
 from lpsdsl.schema import MAX_LEVELS, Domain, Variable
 from lpsdsl.symbolic.structure import Structure
 
@@ -68,10 +68,9 @@ def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
         raise DataError(f"the fit {os.fspath(path)} is damaged: {error}") from None
 
 
-def blueprint_of(document: Mapping[str, Any]) -> Blueprint:
+def model_of(document: Mapping[str, Any]) -> tuple[layout.ModelEntry, tuple[Variable, ...]]:
     saved = convert(document, layout.ModelPart)
-    variables = tuple(_variable_of(entry, f"variables[{i}]") for i, entry in enumerate(saved.variables))
-    return _built(Blueprint, saved.model, variables=variables)
+    return saved.model, tuple(_variable_of(entry, f"variables[{i}]") for i, entry in enumerate(saved.variables))
 
 
 def _variable_of(entry: layout.VariableEntry, place: str) -> Variable:

@@ -24,10 +24,10 @@ MAX_SAVED_COVARIANCE = 500
 _VARIABLE_KEYS = structs.fields(layout.VariableEntry)
 
 
-def save(path: str | os.PathLike[str], blueprint: layout.Blueprint, structure: Structure, record: FitRecord) -> None:
+def save(path: str | os.PathLike[str], model: layout.ModelEntry, structure: Structure, record: FitRecord) -> None:
     """Whole or not at all: as arrays if the name ends in `.npz`, and otherwise as JSON."""
     compact = isinstance(path, str | os.PathLike) and os.fsdecode(path).lower().endswith(".npz")
-    text = dumps(to_document(blueprint, structure, record, long_lists=not compact)) + "\n"
+    text = dumps(to_document(model, structure, record, long_lists=not compact)) + "\n"
     with replacing(path, binary=compact) as stream:
         if compact:
             write_archive(stream, text, _arrays(structure, record))
@@ -36,7 +36,7 @@ def save(path: str | os.PathLike[str], blueprint: layout.Blueprint, structure: S
 
 
 def to_document(
-    blueprint: layout.Blueprint, structure: Structure, record: FitRecord, long_lists: bool = True
+    model: layout.ModelEntry, structure: Structure, record: FitRecord, long_lists: bool = True
 ) -> dict[str, Any]:
     """Without `long_lists`, those that `_arrays` holds are left empty."""
     document = {
@@ -49,8 +49,8 @@ def to_document(
             warnings=warning_entries(record.warnings),
             undetermined=plain(record.undetermined) if len(record.theta) <= MAX_SAVED_COVARIANCE else None,
         ),
-        "model": _entry(layout.ModelEntry, blueprint, file=os.path.basename(blueprint.file)),
-        "variables": list(map(_variable_entry, blueprint.variables)),
+        "model": _entry(layout.ModelEntry, model, file=os.path.basename(model.file)),
+        "variables": list(map(_variable_entry, structure.variables)),
         "parameters": _records(ParameterTable.of(structure, record).columns()) if long_lists else [],
         "covariance": _triangle(record.covariance) if long_lists else None,
         "selection": record.selection and _selection_entry(record.selection, long_lists),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from lpsdsl.fitting.record import FitRecord
-from lpsdsl.outputs.classes import class_listings
+from lpsdsl.outputs.classes import ClassReport
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.result import Result
 from lpsdsl.outputs.summary.contacts import contact_listings
@@ -28,7 +28,8 @@ def fit_result(structure: Structure, record: FitRecord, most: int = 300) -> Resu
     listings = list(contact_listings(structure, record))
     if not listings or len(record.theta) <= most:
         listings.append(weights_listing(ParameterTable.of(structure, record), record, most))
-    listings = [*class_listings(structure, record), *listings, *node_listings(structure, record)]
+    of_classes = ClassReport(structure, record, record.classes).listings() if record.classes else ()
+    listings = [*of_classes, *listings, *node_listings(structure, record)]
     return Result([Facts(list(summary_facts(structure, record))), *listings], {}, record.warnings, len(listings) > 1)
 
 
