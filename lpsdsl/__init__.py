@@ -9,11 +9,17 @@ from lpsdsl.errors import DataError, FitError, LpsdslError, LpsdslWarning, Model
 from lpsdsl.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from lpsdsl.api.comparing import compare
-    from lpsdsl.api.compiling import compile_model, load_fit, starter_model
-    from lpsdsl.api.contrasting import contrast
-    from lpsdsl.api.model import Distribution, Fit, Model
-    from lpsdsl.api.plotting import plot
+    from lpsdsl.api.functions import (
+        Distribution,
+        Fit,
+        Model,
+        compare,
+        compile_model,
+        contrast,
+        load_fit,
+        plot,
+        starter_model,
+    )
 
 __all__ = [
     "DataError",
@@ -32,23 +38,11 @@ __all__ = [
     "starter_model",
 ]
 
-_HOMES = {
-    "compare": "comparing",
-    "compile_model": "compiling",
-    "contrast": "contrasting",
-    "load_fit": "compiling",
-    "starter_model": "compiling",
-    "plot": "plotting",
-    "Distribution": "model",
-    "Fit": "model",
-    "Model": "model",
-}
-
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `lpsdsl --help` does not wait for the compiler.
-    if name in _HOMES:
-        return getattr(import_module(f"lpsdsl.api.{_HOMES[name]}"), name)
+    if name in __all__:
+        return getattr(import_module("lpsdsl.api.functions"), name)
     raise AttributeError(f"module 'lpsdsl' has no attribute {name!r}")
 
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.api.compiling import compile_model
 from lpsdsl.api.core.compiled import parsed
 from lpsdsl.api.core.conditions import generator
+from lpsdsl.api.functions import compile_model
 from lpsdsl.api.inputs import issue
 from lpsdsl.arrays import Floats
 from lpsdsl.data import Dataset, ReadOptions, library_of

@@ -13,8 +13,7 @@ from lpsdsl.api.core.row_answers import RowAnswers
 from lpsdsl.api.core.samples import gibbs_options, samples
 from lpsdsl.api.core.variants import variant_scores
 from lpsdsl.api.inputs import issue, read_options
-from lpsdsl.api.number import NumberWithError
-from lpsdsl.api.tables import Tables, likeliest_frame
+from lpsdsl.api.values import NumberWithError, Tables, likeliest_frame
 from lpsdsl.arrays import Floats
 from lpsdsl.data import ReadOptions, kept_columns, read_in_order
 from lpsdsl.errors import FitError
@@ -50,14 +49,14 @@ class Answers:
     ) -> NumberWithError:
         """The mean log-likelihood of the rows. Missing cells are summed out, unless `missing` says otherwise."""
         with Workers(scheduler=scheduler) as workers:
-            dataset = self._core.compiled.read(data, read_options(counts, reading), workers)
+            dataset = self._core.compiled.read(data, read_options(counts=counts, **reading), workers)
             _, scored = self._core.likelihood(dataset, missing, seed)
         issue(scored.warnings)
         return NumberWithError(scored.mean, scored.se)
 
     def score_rows(self, data: Any, **reading: Any) -> Any:
         """Each row's log weight ψ as a polars frame; for an alignment with a focus, also its `effect` against that."""
-        dataset = read_in_order(data, self._core.compiled.variables, read_options(None, reading))
+        dataset = read_in_order(data, self._core.compiled.variables, read_options(**reading))
         answers = RowAnswers(self._core, dataset)
         (frame,) = answers.scores()
         issue(answers.warnings)
@@ -80,7 +79,7 @@ class Answers:
         self, data: Any, given: Any = None, steps: int = 1_000, seed: int = 0, **reading: Any
     ) -> tuple[NumberWithError, NumberWithError]:
         """log Z from below and from above, by annealing both ways. The rows of `data` show where the modes are."""
-        dataset = self._core.compiled.read(data, read_options(None, reading))
+        dataset = self._core.compiled.read(data, read_options(**reading))
         bounds = self._core.log_z_bounds(dataset, given, steps, seed)
         issue(dataset.warnings + bounds.warnings)
         return NumberWithError(bounds.values[0], bounds.se[0]), NumberWithError(bounds.values[1], bounds.se[1])
@@ -132,7 +131,7 @@ class Answers:
 
     def predict(self, data: Any, seed: int = 0, keep: Any = (), **reading: Any) -> Any:
         """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
-        options, names = read_options(None, reading), [keep] if isinstance(keep, str) else list(keep)
+        options, names = read_options(**reading), [keep] if isinstance(keep, str) else list(keep)
         answers = RowAnswers(self._core, self._core.compiled.rows_to_complete(data, options))
         (frame,) = answers.predictions(seed)
         issue(answers.warnings)
@@ -145,11 +144,12 @@ class Answers:
 
         `order=3` adds the connected correlation of every three variables.
         """
-        dataset = self._core.compiled.read(data, read_options(counts, reading))
+        dataset = self._core.compiled.read(data, read_options(counts=counts, **reading))
         residuals = self._core.residuals(dataset, missing, seed, order)
-        names, variables = self._core.compiled.structure.weight_names, self._core.compiled.variables
-        result = residuals_result(names, variables, residuals, self._core.weights_spent_on(dataset, missing))
-        return Tables(result, cells=residuals.cells and cell_frame(variables, residuals.cells))
+        result = residuals_result(
+            self._core.compiled.structure, residuals, self._core.weights_spent_on(dataset, missing)
+        )
+        return Tables(result, cells=residuals.cells and cell_frame(self._core.compiled.variables, residuals.cells))
 
     def entropy(self, temperatures: Any = 1.0, given: Any = None, seed: int = 0) -> Tables:
         """The entropy of the visible variables, that of independent ones, and the heat capacity at each temperature."""

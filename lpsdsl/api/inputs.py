@@ -6,18 +6,18 @@ import inspect
 import itertools
 import traceback
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
 from lpsdsl.errors import FitError, LpsdslWarning, did_you_mean
 from lpsdsl.read_options import ReadOptions
 
-READING = tuple(field.name for field in fields(ReadOptions) if field.name != "counts")
+_READING = tuple(field.name for field in fields(ReadOptions))
 _REPEATED = tuple(field.name for field in fields(ReadOptions) if field.metadata["kind"] is tuple)
 
 
-def require_known(keywords: Iterable[str], known: Iterable[str]) -> None:
+def _require_known(keywords: Iterable[str], known: Iterable[str]) -> None:
     choices = list(known)
     for keyword in keywords:
         if keyword not in choices:
@@ -26,13 +26,20 @@ def require_known(keywords: Iterable[str], known: Iterable[str]) -> None:
             )
 
 
-def read_options(counts: Any, reading: Mapping[str, Any]) -> ReadOptions:
-    require_known(reading, READING)
+def read_options(**reading: Any) -> ReadOptions:
+    _require_known(reading, _READING)
     given = {name: value for name, value in reading.items() if value is not None}
     given |= {name: (given[name],) for name in _REPEATED if isinstance(given.get(name), str)}
     if not isinstance(where := given.get("where", {}), Mapping):
         given["where"] = dict.fromkeys([where] if isinstance(where, str) else where, ())
-    return ReadOptions(counts=counts, **given)
+    return ReadOptions(**given)
+
+
+def split_options(known: Collection[str], /, **options: Any) -> tuple[dict[str, Any], ReadOptions]:
+    """The keywords that are `known`, and the others as options for reading."""
+    _require_known(options, (*known, *_READING))
+    reading = {name: options.pop(name) for name in _READING if name in options}
+    return options, read_options(**reading)
 
 
 def issue(issued: Iterable[LpsdslWarning]) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import fields
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,22 +11,19 @@ from lpsdsl.api.core.compiled import Compiled, is_in_parts
 from lpsdsl.api.core.fitted import Fitted, fit_compiled, open_fitted
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.core.thetas import as_theta, starting_theta
-from lpsdsl.api.inputs import READING, issue, read_options, require_known
-from lpsdsl.api.objective import Risk, sparsity_warnings, unpacked
-from lpsdsl.api.publishing import Publishing
+from lpsdsl.api.inputs import issue, read_options, split_options
+from lpsdsl.api.objective import Risk, sparsity_warnings
 from lpsdsl.api.results import Results
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import ModelError
 from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.methods.minimising import minimising
-from lpsdsl.fitting.options import FitOptions
+from lpsdsl.fitting.options import DECLARED, FitOptions
 from lpsdsl.outputs.summary import describe_model
 from lpsdsl.parallel.workers import Workers
 
 if TYPE_CHECKING:
     import sympy
-
-_FITTING = tuple(field.name for field in fields(FitOptions))
 
 
 class Model:
@@ -70,12 +66,12 @@ class Model:
         """The statistics of each row, as (rows, weights)."""
         if not self._kernels.linear:
             raise ModelError("ϕ depends on the hidden variables, so rows of data do not determine it; use psi()")
-        rows = self._compiled.complete_rows(rows, read_options(None, reading))
+        rows = self._compiled.complete_rows(rows, read_options(**reading))
         return self._kernels.psi.on(rows).features(slice(None)).T
 
     def psi(self, theta: Any, rows: Any, **reading: Any) -> Floats:
         """The log of each row's unnormalised probability."""
-        rows = self._compiled.complete_rows(rows, read_options(None, reading))
+        rows = self._compiled.complete_rows(rows, read_options(**reading))
         return self._kernels.psi.on(rows).at(as_theta(self._structure, theta)).values
 
     def objective(
@@ -91,10 +87,10 @@ class Model:
     ) -> Risk:
         """A method's risk, gradient and Hessian on the data. For `lps`, α is 1.01 and α′ 0.01 unless told."""
         options = FitOptions.of(method=method, alpha=alpha, alpha_prime=alpha_prime, gamma=gamma, missing=missing)
-        dataset = self._compiled.read(data, read_options(counts, reading))
+        dataset = self._compiled.read(data, read_options(counts=counts, **reading))
         kept, sample = Runner(self._kernels, dataset.patterns, options).rows_for(options.method)
         estimator = minimising(options.method, options)
-        risk = Risk(estimator.objective(unpacked(sample)))
+        risk = Risk(estimator.objective(sample))
         issue((*sparsity_warnings(estimator, sample), *dataset.warnings, *kept.warnings))
         return risk
 
@@ -114,11 +110,10 @@ class Model:
 
         `start` is a fit, a saved fit's path, a mapping from names to values, or θ.
         """
-        require_known(options, (*_FITTING, "jobs", "scheduler", *READING))
-        reading = {name: options.pop(name) for name in READING if name in options}
+        options, reading = split_options((*DECLARED, "jobs", "scheduler"), counts=counts, **options)
         settings = FitOptions.of(method=method, se=bool(se), seed=seed, **options)
         with Workers(jobs, scheduler) as workers:
-            dataset = self._compiled.read(data, read_options(counts, reading), workers)
+            dataset = self._compiled.read(data, reading, workers)
             first = starting_theta(self._compiled, _opened(start))
             fitted = fit_compiled(self._compiled, dataset, settings, first, workers, is_in_parts(data, workers))
         issue(fitted.record.warnings)
@@ -143,7 +138,7 @@ class Distribution(Answers):
         return f"<lpsdsl.Distribution: {describe_model(self.model._structure)}>"
 
 
-class Fit(Results, Publishing, Distribution):
+class Fit(Results, Distribution):
     """Made by `Model.fit` and `load_fit`. A figure that is not known is None, or NaN in a table of weights."""
 
     _core: Fitted

@@ -1,25 +1,34 @@
-"""The figures and tables of a Fit."""
+"""The methods of a Fit: its figures and tables, and the ways to export, draw and display it."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.core.derived import classes_of, queried
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.frames import query_frame
 from lpsdsl.api.core.networks import centralities_of
-from lpsdsl.api.inputs import issue, read_options
-from lpsdsl.api.tables import Tables, likeliest_frame
+from lpsdsl.api.core.plotting import OPTIONS, PlotOptions, picture_of, report_of
+from lpsdsl.api.inputs import issue, read_options, split_options
+from lpsdsl.api.values import Tables, likeliest_frame
 from lpsdsl.arrays import Floats
 from lpsdsl.data import to_frame
-from lpsdsl.errors import FitError, LpsdslWarning, counted
+from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, counted
 from lpsdsl.fitting.missing import amount
+from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import strength_columns
+from lpsdsl.outputs.pictures import require_extra
 from lpsdsl.outputs.result import whole_if_possible
 from lpsdsl.outputs.saved import MAX_SAVED_COVARIANCE
-from lpsdsl.outputs.summary import summary
+from lpsdsl.outputs.summary import fit_result, summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_NOTEBOOK_ROWS = 30
 
 
 class Results:
@@ -92,14 +101,14 @@ class Results:
         `groups`, as for `plot`, adds the bridges between them.
         """
         fitted = self._core.at(given)
-        return Tables(centralities_of(fitted, fitted.record, data, read_options(counts, reading), groups))
+        return Tables(centralities_of(fitted, fitted.record, data, read_options(counts=counts, **reading), groups))
 
     def classes(self, data: Any = None, counts: Any = None, outcome: Any = None, **reading: Any) -> Tables:
         """Class shares, profiles and covariate effects, with errors. Other `data` than the fitted is classified.
 
         `outcome` names one or more other columns of the data, to be compared between the classes.
         """
-        return Tables(classes_of(self._core, data, read_options(counts, reading), outcome))
+        return Tables(classes_of(self._core, data, read_options(counts=counts, **reading), outcome))
 
     def query(
         self,
@@ -119,8 +128,7 @@ class Results:
             if intervals or data is not None or reading:
                 raise FitError("most_likely reads no data, and has no intervals")
             return likeliest_frame(self._core, most_likely, labels, given, seed)
-        options = read_options(reading.pop("counts", None), reading)
-        answer, errors = queried(self._core, labels, given, seed, intervals, data, options)
+        answer, errors = queried(self._core, labels, given, seed, intervals, data, read_options(**reading))
         issue(answer.warnings)
         return query_frame(self._core.compiled.variables, answer, errors)
 
@@ -134,3 +142,76 @@ class Results:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit as JSON, or as arrays if the name ends in `.npz`; whole or not at all."""
         self._core.save(path)
+
+    def export(
+        self,
+        to: str,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        coding: str | None = None,
+        diagonal: bool = False,
+        given: Mapping[str, Any] | None = None,
+    ) -> str | None:
+        """Write the fit as `csv`, `matrix`, `graphml`, `uai` or `dimod`; without a path, return the text.
+
+        `coding` converts two-state variables to `spin` or `binary`. `diagonal` puts the biases in the matrix.
+        `given` takes the network at these values of moderators.
+        """
+        exported = self._core.at(given).export(to, coding, diagonal)
+        issue(exported.warnings)
+        if path is None:
+            return exported.text
+        exported.write(path)
+        return None
+
+    def plot(self, kind: str | None = None, *, ax: Axes | None = None, **options: Any) -> Figure:
+        """Draw the network or another `kind` of picture, on `ax` or on a new matplotlib Figure, which is returned.
+
+        The options are those of `lpsdsl plot`: `groups`, `layout`, `save_layout`, `minimum`, `maximum`, `given`,
+        `title`, `by`, `measure`, `temperatures`, `seed`, and `data` with the options for reading it.
+        """
+        return figure_of([("", self._core)], kind, ax, options)
+
+    def report(
+        self,
+        data: Any,
+        path: str | os.PathLike[str],
+        *,
+        counts: Any = None,
+        missing: str | None = None,
+        seed: int = 0,
+        groups: Any = None,
+        outcome: Any = None,
+        **reading: Any,
+    ) -> None:
+        """Write one offline HTML page. With `data` None, it leaves out observed against fitted."""
+        page, warnings = report_of(
+            self._core, data, read_options(counts=counts, **reading), missing, seed, groups, outcome
+        )
+        with replacing(path) as stream:
+            stream.write(page)
+        issue(warnings)
+
+    def _repr_html_(self) -> str:
+        from lpsdsl.outputs.markup import result_html
+
+        return result_html(fit_result(self._core.compiled.structure, self._core.record, _NOTEBOOK_ROWS))
+
+
+def figure_of(
+    fits: Sequence[tuple[str, Fitted]], kind: str | None, ax: Axes | None, options: Mapping[str, Any]
+) -> Figure:
+    require_extra("plotting")
+    from matplotlib.axes import Axes
+
+    if ax is not None and not isinstance(ax, Axes):
+        raise LpsdslError(f"ax must be one matplotlib Axes, not {type(ax).__name__}")
+    drawing, reading = split_options(OPTIONS, **options)
+    _, picture = picture_of(fits, kind, PlotOptions(**drawing), reading)
+    if ax is None:
+        figure = picture.figure()
+    else:
+        picture.draw(ax)
+        figure = ax.figure.figure
+    issue(picture.warnings)
+    return figure

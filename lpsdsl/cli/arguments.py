@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from lpsdsl.api.inputs import read_options
 from lpsdsl.errors import LpsdslError
 from lpsdsl.read_options import ReadOptions, split_assignment
 
@@ -47,25 +48,27 @@ Groups = Annotated[
 ]
 
 
-def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command a flag for each field of ReadOptions. They reach it as one argument, `reading`."""
+Command = Callable[..., None]
+
+
+def with_flags(command: Command, argument: str, flags: list[Parameter], gather: Callable[..., Any]) -> Command:
+    """Show typer these flags in the place of one `argument` of the command, which `gather` makes of their values."""
 
     @functools.wraps(command)
     def run(**arguments: Any) -> None:
-        given = {option: arguments.pop(option.name) for option in fields(ReadOptions)}
-        values = {option.name: _value(option, typed) for option, typed in given.items() if typed is not None}
-        command(**arguments, reading=ReadOptions(**values))
+        given = {flag.name: arguments.pop(flag.name) for flag in flags}
+        command(**arguments, **{argument: gather(**given)})
 
-    return with_flags(run, "reading", map(_parameter, fields(ReadOptions)))
-
-
-def with_flags(run: Callable[..., None], argument: str, flags: Iterable[Parameter]) -> Callable[..., None]:
-    """Show typer these flags in the place of one `argument` of the command that `run` wraps."""
-    declared = [p for p in inspect.signature(run, eval_str=True).parameters.values() if p.name != argument]
+    declared = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != argument]
     parameters = [*declared, *flags]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def reads_data(command: Command) -> Command:
+    """Give a command a flag for each field of ReadOptions. They reach it as one argument, `reading`."""
+    return with_flags(command, "reading", list(map(_parameter, fields(ReadOptions))), read_options)
 
 
 def _parameter(option: Field[Any]) -> Parameter:
@@ -75,10 +78,6 @@ def _parameter(option: Field[Any]) -> Parameter:
     typed: Any = list[str] if kind in (tuple, dict) else kind
     annotation = Annotated[typed | None, Option(flag, metavar=option.metadata["metavar"], help=option.metadata["help"])]
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-
-
-def _value(option: Field[Any], typed: Any) -> Any:
-    return dict.fromkeys(typed, ()) if option.metadata["kind"] is dict else option.metadata["kind"](typed)
 
 
 def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str]]:
@@ -117,10 +116,6 @@ def groups(items: list[str] | None) -> str | dict[str, list[str]] | None:
     for name, listed in assignments("--groups", items):
         members.setdefault(name, []).extend(filter(None, map(str.strip, listed.split(","))))
     return members
-
-
-def one_or_many(files: list[str] | None) -> str | list[str] | None:
-    return files[0] if files and len(files) == 1 else files or None
 
 
 @contextmanager

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
 from inspect import Parameter
 from typing import Annotated, Any
 
 from typer import Option
 
-from lpsdsl.cli.arguments import loading, with_flags
+from lpsdsl.cli.arguments import Command, loading, with_flags
 from lpsdsl.fitting.options import DECLARED, FitOptions, flag
 
 # A switch that is on by default has a flag that turns it off.
@@ -24,14 +22,11 @@ def _parameter(name: str) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option])
 
 
-def fits(command: Callable[..., None]) -> Callable[..., None]:
+@loading()
+def _options(**given: Any) -> FitOptions:
+    return FitOptions.of(**given | {name: not given[name] for name in _NEGATED})
+
+
+def fits(command: Command) -> Command:
     """Give a command the options of a fit, which reach it checked, as one argument, `options`."""
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        given = {name: arguments.pop(name) for name in DECLARED}
-        with loading():
-            options = FitOptions.of(**given | {name: not given[name] for name in _NEGATED})
-        command(**arguments, options=options)
-
-    return with_flags(run, "options", map(_parameter, DECLARED))
+    return with_flags(command, "options", list(map(_parameter, DECLARED)), _options)

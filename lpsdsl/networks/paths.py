@@ -21,7 +21,7 @@ def closeness_and_betweenness(graph: Graph, weights: Floats) -> tuple[Floats, Fl
     with progress.task("Finding shortest paths", len(weights)) as advance, np.errstate(divide="ignore"):
         for part in chunks(len(weights), len(graph.nodes) ** 2, _MOST_CELLS):
             lengths = 1 / graph.matrices(np.nan_to_num(np.abs(weights[part]), posinf=_HEAVIEST))
-            distances = _distances(lengths)
+            distances = shortest_distances(lengths)
             closeness[part], betweenness[part] = 1 / distances.sum(axis=2), _betweenness(lengths, distances)
             advance(len(lengths))
     unknown = np.isnan(weights[:, ~graph.directed]).any(axis=1)
@@ -29,8 +29,8 @@ def closeness_and_betweenness(graph: Graph, weights: Floats) -> tuple[Floats, Fl
     return closeness, betweenness
 
 
-def _distances(lengths: Floats) -> Floats:
-    """By Floyd and Warshall's method."""
+def shortest_distances(lengths: Floats) -> Floats:
+    """(fits, nodes, nodes), by Floyd and Warshall's method."""
     distances, nodes = lengths.copy(), np.arange(lengths.shape[1])
     distances[:, nodes, nodes] = 0.0
     for node in nodes:

@@ -14,6 +14,7 @@ from lpsdsl.outputs.result import Columns, Result, whole_if_possible
 from lpsdsl.outputs.text import Listing, monte_carlo_error, number
 from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.names import spelled
+from lpsdsl.symbolic.structure import Structure
 
 _MOST_STATISTICS, _MOST_CELLS, _WORST = 60, 64, 20
 _SURVEY_NOTE = (
@@ -48,9 +49,8 @@ def _degrees_of_freedom(variables: Sequence[Variable], residuals: Residuals, df_
     return len(residuals.cells.observed) - strata - df_model
 
 
-def residuals_result(
-    names: Sequence[str], variables: Sequence[Variable], residuals: Residuals, df_model: int | None
-) -> Result:
+def residuals_result(structure: Structure, residuals: Residuals, df_model: int | None) -> Result:
+    names, variables = structure.weight_names, structure.variables
     activity, cells, triplets = residuals.activity, residuals.cells, residuals.triplets
     df = _degrees_of_freedom(variables, residuals, df_model)
     parts: list[Listing | str] = [

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from lpsdsl import progress
-from lpsdsl.api.core.compiled import Compiled, compile_program
+from lpsdsl.api.core.compiled import Compiled, compile_program, require_data_for
 from lpsdsl.api.core.conditions import generator
 from lpsdsl.api.core.derived import fitted_rows
 from lpsdsl.api.core.fitted import Fitted
@@ -90,8 +90,7 @@ def _require_used(
     """Nothing that the caller gave may be ignored."""
     if data is None and (has_models or options.bootstrap):
         raise FitError(f"{'a model is fitted first' if has_models else '--bootstrap refits'}, so give the --data")
-    if data is None and reading.any_given:
-        raise FitError("options for reading go with the data, and none is given")
+    require_data_for(reading, data)
     for_models = [flag(name) for name in FITTING if getattr(options, name) != getattr(FitOptions, name)]
     if not has_models and (unused := for_models + ["--set"] * has_constants):
         raise FitError(f"{unused[0]} is for model files, and these are all fitted already")

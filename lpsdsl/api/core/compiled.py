@@ -13,7 +13,7 @@ import numpy as np
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_data
 from lpsdsl.data.reading import Lagging
-from lpsdsl.errors import DataError, ModelError, printable, some_of
+from lpsdsl.errors import DataError, FitError, ModelError, printable, some_of
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
 from lpsdsl.outputs.saved import ModelEntry
 from lpsdsl.parallel.tasks import Mapper
@@ -83,6 +83,12 @@ class Compiled:
             row, column = missing[0]
             raise DataError(f"row {row + 1} has no value for {self.variables[observed[column]].label}")
         return rows
+
+
+def require_data_for(reading: ReadOptions, data: Any, *others: Any) -> None:
+    """`others` are further options that only data can use."""
+    if data is None and (reading.any_given or any(others)):
+        raise FitError("options for reading go with the data, and none is given")
 
 
 def compile_program(program: Program, data: Any, options: ReadOptions, mapper: Mapper = map) -> Compiled:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.api.core import conditions
+from lpsdsl.api.core.compiled import require_data_for
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.outcomes import outcomes_of
 from lpsdsl.data import Dataset, ReadOptions
@@ -40,8 +41,7 @@ def fitted_rows(fitted: Fitted, dataset: Dataset) -> Patterns | None:
 
 
 def _read(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset | None:
-    if data is None and options.any_given:
-        raise FitError("options for reading go with the data, and none is given")
+    require_data_for(options, data)
     return None if data is None else fitted.compiled.read(data, options)
 
 

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.api.core import conditions
-from lpsdsl.api.core.compiled import Compiled
+from lpsdsl.api.core.compiled import Compiled, require_data_for
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.core.plot_choices import members_of
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
-from lpsdsl.errors import DataError, FitError, LpsdslError
+from lpsdsl.errors import DataError, FitError
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.networks.centrality import centralities, edge_figures
 from lpsdsl.networks.graph import Graph
@@ -63,8 +63,7 @@ def at_level(whole: Compiled, record: FitRecord, given: Mapping[str, Any]) -> tu
 def centralities_of(fit: ModelAt, record: FitRecord, data: Any, reading: ReadOptions, groups: Any) -> Result:
     """With what spoils them: the warnings from reading, and those of the fit that bear on its edges."""
     Graph(fit.compiled.structure).require_network("centrality")
-    if data is None and reading.any_given:
-        raise LpsdslError("options for reading go with the data, and none is given")
+    require_data_for(reading, data)
     kept = None if data is None else fit.kept(fit.compiled.read(data, reading), "drop")
     noticed = affecting(Affects.EDGES, record.warnings)
     members = None if groups is None else members_of(groups, [variable.label for variable in fit.compiled.variables])

@@ -9,6 +9,7 @@ from functools import cache, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+from lpsdsl.api.core.compiled import require_data_for
 from lpsdsl.api.core.conditions import as_number
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.outcomes import outcomes_of
@@ -55,8 +56,7 @@ def picture_of(
     require_extra("plotting")
     from lpsdsl.outputs.pictures.kinds import KINDS, kind_name
 
-    if options.data is None and (options.missing or options.by or reading.any_given):
-        raise LpsdslError("options for reading go with the data, and none is given")
+    require_data_for(reading, options.data, options.missing, options.by)
     subjects: list[Subject] = []
     warnings: list[LpsdslWarning] = []
     for name, fitted, panel_reading in _panels(fits, options, reading):
@@ -78,8 +78,7 @@ def report_of(
     require_extra("the report", "jinja2")
     from lpsdsl.outputs.report.page import report_html
 
-    if data is None and (missing or reading.any_given):
-        raise LpsdslError("options for reading go with the data, and none is given")
+    require_data_for(reading, data, missing)
     subject, warnings = _subject("", fitted, data, reading, missing, seed)
     if groups is not None:
         Graph(fitted.compiled.structure).require_network("--groups")

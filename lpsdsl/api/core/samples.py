@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.api.core import conditions
-from lpsdsl.api.core.compiled import Compiled
+from lpsdsl.api.core.compiled import Compiled, require_data_for
 from lpsdsl.api.core.in_time import drawn_series, with_keys
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.arrays import Ints, distinct_rows
@@ -55,6 +55,7 @@ def samples(
     dataset: Dataset | None = None,
 ) -> Samples:
     """`values` hold any variables, and `table` supplies the other given ones. `dataset` is the table, if it is read."""
+    require_data_for(reading, table, missing)
     if missing not in (None, "drop", "error"):
         raise FitError(f"--missing is drop or error here, not `{missing}`")
     compiled, kernels, rng = model.compiled, model.compiled.kernels, conditions.generator(seed)

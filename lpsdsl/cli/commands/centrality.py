@@ -24,5 +24,5 @@ def centrality(
     from lpsdsl.api.core.networks import centralities_of
 
     fitted = shared.open_at(fit, given)
-    result = centralities_of(fitted, fitted.record, shared.one_or_many(data), reading, shared.groups(groups))
+    result = centralities_of(fitted, fitted.record, data, reading, shared.groups(groups))
     console.show(result, json)

@@ -35,7 +35,7 @@ def check(
         check_without_data(program)
         text = "No mistakes so far. The model is completed from its data: give that to check the rest."
         return console.show(Result([text], {"ok": True, "weights": None}), json)
-    compiled = compile_program(program, shared.one_or_many(data), reading)
+    compiled = compile_program(program, data, reading)
     if dataset := compiled.dataset:
         diagnosis = diagnose(compiled.kernels, dataset.patterns, FitOptions.of(missing=missing), time)
         return console.show(diagnosis_result(compiled.structure, dataset, diagnosis), json)

@@ -18,4 +18,4 @@ def classes(
     """Print the latent classes of a fit. Gives shares, profiles and covariate effects with errors, and entropy."""
     from lpsdsl.api.core.derived import classes_of
 
-    console.show(classes_of(shared.open_fit(fit), shared.one_or_many(data), reading, outcome), json)
+    console.show(classes_of(shared.open_fit(fit), data, reading, outcome), json)

@@ -63,5 +63,5 @@ def compare(
         (file, shared.open_program(file, None) if file.endswith(".bm") else shared.open_fit(file)) for file in fits
     ]
     with Workers(jobs, scheduler) as workers:
-        result = compare_named(named, shared.one_or_many(data), reading, options, ranges, workers)
+        result = compare_named(named, data, reading, options, ranges, workers)
     console.show(result, json)

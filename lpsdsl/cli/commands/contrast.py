@@ -56,7 +56,7 @@ def contrast(
         raise FitError("--bootstrap and --stability go into each group's fit; add -o NAME.json to save those")
     program = shared.open_program(model, constants)
     with Workers(jobs, scheduler) as workers:
-        groups = read_groups(program, shared.one_or_many(data), by, reading, workers)
+        groups = read_groups(program, data, by, reading, workers)
         files = [] if output is None else _files(output, list(groups.datasets))
         for file in files:
             shared.check_output(file, model, *data)

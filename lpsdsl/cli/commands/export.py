@@ -8,7 +8,6 @@ from typer import Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
-from lpsdsl.cli.showing import print_file
 
 
 def export(
@@ -49,7 +48,7 @@ def export(
     if json:
         return
     if path is None:
-        print_file(exported.text)
+        console.print_file(exported.text)
     if exported.names:
         where = f"they are in {beside}" if beside else "with -o FILE they are written beside it"
         console.notice(f"{to} holds no names of variables or states; {where}")

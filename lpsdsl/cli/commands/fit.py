@@ -38,23 +38,16 @@ def fit(
         from lpsdsl.api.core.compiled import compile_program
         from lpsdsl.api.core.fitted import fit_compiled
         from lpsdsl.api.core.thetas import starting_theta
-        from lpsdsl.data import ReadOptions
         from lpsdsl.outputs.summary import summary
         from lpsdsl.parallel.workers import Workers
 
     shared.check_output(output, model, *data)
     first = None if start is None else shared.open_fit(start)
-    program, source = shared.open_program(model, constants), shared.one_or_many(data)
+    program = shared.open_program(model, constants)
     with Workers(jobs, scheduler) as workers:
-        compiled = compile_program(program, source, reading, workers)
-        fitted = fit_compiled(
-            compiled,
-            compiled.read(None, ReadOptions()),
-            options,
-            starting_theta(compiled, first),
-            workers,
-            len(data) > 1,
-        )
+        compiled = compile_program(program, data, reading, workers)
+        dataset, theta = compiled.read(None, shared.Reading()), starting_theta(compiled, first)
+        fitted = fit_compiled(compiled, dataset, options, theta, workers, len(data) > 1)
     # The warnings come last, where the eye falls after a long table; the file first, in case the pipe closes.
     try:
         if output not in (None, "-"):

@@ -30,7 +30,7 @@ def init(
     FitOptions.of(missing=missing)
     output = None if output == "-" else output
     shared.check_output(output, *data)
-    starter = starter_model(shared.one_or_many(data), reading, output)
+    starter = starter_model(data, reading, output)
     if output is not None:
         with replacing(output) as stream:
             stream.write(starter.text)

@@ -64,7 +64,7 @@ def plot(
     options = PlotOptions(
         given=_collected("--given", given),
         title=title or None,
-        data=shared.one_or_many(data),
+        data=data,
         by=_collected("--by", by),
         missing=missing,
         seed=seed,

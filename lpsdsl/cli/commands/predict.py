@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from lpsdsl.cli import arguments as shared
-from lpsdsl.cli.showing import show_notes, write_rows
+from lpsdsl.cli import console
 from lpsdsl.errors import LpsdslError
 
 
@@ -34,9 +34,11 @@ def predict(
     if missing not in (None, "marginalize"):
         raise LpsdslError(f"predict answers every row and fills in its missing cells, so it has no --missing {missing}")
     fitted = shared.open_fit(fit)
-    dataset = fitted.compiled.rows_to_complete(shared.one_or_many(data), reading, may_stream=True)
-    show_notes(dataset)
-    kept = kept_columns(shared.one_or_many(data), fitted.compiled.variables, reading, keep or ())
+    dataset = fitted.compiled.rows_to_complete(data, reading, may_stream=True)
+    console.show_notes(dataset)
+    kept = kept_columns(data, fitted.compiled.variables, reading, keep or ())
     answers = RowAnswers(fitted, dataset)
     frames = map(kept.beside, answers.predictions(seed) if dataset.stream else list(answers.predictions(seed)))
-    write_rows(frames, output, lambda: Result([], {"n": answers.count, "exact": answers.exact}, answers.warnings), json)
+    console.write_rows(
+        frames, output, lambda: Result([], {"n": answers.count, "exact": answers.exact}, answers.warnings), json
+    )

@@ -43,5 +43,5 @@ def query(
         if intervals or data or reading.any_given:
             raise LpsdslError("--most-likely reads no data, and has no --intervals")
         return console.show(likeliest.most_likely(fitted, most_likely, labels, values, seed)[0], json)
-    table, errors = queried(fitted, labels, values, seed, intervals, shared.one_or_many(data), reading)
+    table, errors = queried(fitted, labels, values, seed, intervals, data, reading)
     console.show(query_result(variables, table, values, errors), json)

@@ -8,7 +8,6 @@ from typer import Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
-from lpsdsl.cli.showing import print_file
 from lpsdsl.errors import LpsdslError
 
 
@@ -34,9 +33,9 @@ def report(
         raise LpsdslError("--json and the page cannot both go to standard output; give -o a file")
     shared.check_output(None if output == "-" else output, fit, *data or (), *groups or ())
     fitted = shared.open_fit(fit)
-    page, warnings = report_of(fitted, shared.one_or_many(data), reading, missing, seed, shared.groups(groups), outcome)
+    page, warnings = report_of(fitted, data, reading, missing, seed, shared.groups(groups), outcome)
     if output == "-":
-        print_file(page)
+        console.print_file(page)
     else:
         with replacing(output) as stream:
             stream.write(page)

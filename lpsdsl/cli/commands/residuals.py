@@ -8,7 +8,6 @@ from typer import Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
-from lpsdsl.cli.showing import show_notes
 
 
 @shared.reads_data
@@ -26,8 +25,7 @@ def residuals(
     from lpsdsl.outputs.residuals import residuals_result
 
     fitted = shared.open_fit(fit)
-    dataset = fitted.compiled.read(shared.one_or_many(data), reading)
-    show_notes(dataset)
+    dataset = fitted.compiled.read(data, reading)
+    console.show_notes(dataset)
     comparisons, spent = fitted.residuals(dataset, missing, seed, order), fitted.weights_spent_on(dataset, missing)
-    names, variables = fitted.compiled.structure.weight_names, fitted.compiled.variables
-    console.show(residuals_result(names, variables, comparisons, spent), json)
+    console.show(residuals_result(fitted.compiled.structure, comparisons, spent), json)

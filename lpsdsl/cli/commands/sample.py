@@ -11,7 +11,6 @@ from typer import Argument, Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
-from lpsdsl.cli.showing import write_rows
 from lpsdsl.errors import LpsdslError, counted
 from lpsdsl.read_options import ReadOptions
 
@@ -56,19 +55,16 @@ def sample(
     from lpsdsl.outputs.fasta import is_fasta, require_sequences, write_fasta
     from lpsdsl.outputs.result import Result
 
-    table = shared.one_or_many(data)
     for file in (output, save_truth):
         shared.check_output(file, source, *(data or ()))
     if save_truth == "-" or (save_truth and output and os.path.realpath(save_truth) == os.path.realpath(output)):
         raise LpsdslError("--save-truth needs a file of its own, apart from the rows")
-    if table is None and n is None:
+    if data is None and n is None:
         raise LpsdslError("say how many rows to draw, as in -n 1000")
-    if table is None and (missing or reading.any_given):
-        raise LpsdslError("options for reading go with DATA, and none is given")
     seed = secrets.randbelow(10**9) if seed is None else whole_number("the seed", seed, 0)
 
     if _is_model(source):
-        fit = _truth(source, constants, table, reading, seed)
+        fit = _truth(source, constants, data, reading, seed)
     elif constants or save_truth:
         raise LpsdslError(f"{'--set' if constants else '--save-truth'} goes with a model, and {source} is a fit")
     else:
@@ -82,7 +78,7 @@ def sample(
         fit,
         n,
         values,
-        table,
+        data,
         reading=reading,
         missing=missing,
         with_hidden=with_hidden,
@@ -104,7 +100,7 @@ def sample(
     figures = {"n": drawn.count, "seed": seed, "temperature": temperature, **sampler_values(drawn.sampler)}
     result = Result([], figures | {"family": match and {"r": match.r, "slope": match.slope}}, drawn.warnings)
     if not is_fasta(output):
-        return write_rows(map(drawn.frame, drawn.blocks), output, lambda: result, json)
+        return console.write_rows(map(drawn.frame, drawn.blocks), output, lambda: result, json)
     write_fasta(str(output), fit.compiled.variables, drawn.blocks)
     console.show(result, json)
 

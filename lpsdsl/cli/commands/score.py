@@ -9,7 +9,6 @@ from typer import Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
-from lpsdsl.cli.showing import show_notes, write_rows
 from lpsdsl.errors import LpsdslError
 
 
@@ -58,8 +57,8 @@ def score(
             "In Python, fit.log_z_bounds(data, given=...) bounds any of them"
         )
     with Workers(scheduler=scheduler) as workers:
-        dataset = fitted.compiled.read(shared.one_or_many(data), reading, workers)
-    show_notes(dataset)
+        dataset = fitted.compiled.read(data, reading, workers)
+    console.show_notes(dataset)
     kept, likelihood = fitted.likelihood(dataset, missing, seed)
     if sides := fitted.log_z_bounds(dataset, None, bounds, seed) if bounds else None:
         likelihood = replace(likelihood, warnings=likelihood.warnings + sides.warnings)
@@ -72,7 +71,7 @@ def _score_variants(fit: str, variants: str, json: bool) -> None:
     from lpsdsl.outputs.result import Result
 
     frame, warnings = variant_scores(shared.open_fit(fit), variants)
-    write_rows([frame], None, lambda: Result([], {"n": len(frame)}, warnings), json)
+    console.write_rows([frame], None, lambda: Result([], {"n": len(frame)}, warnings), json)
 
 
 def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) -> None:
@@ -81,8 +80,8 @@ def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) 
     from lpsdsl.outputs.result import Result
 
     fitted = shared.open_fit(fit)
-    dataset = read_in_order(shared.one_or_many(data), fitted.compiled.variables, reading, may_stream=True)
-    show_notes(dataset)
+    dataset = read_in_order(data, fitted.compiled.variables, reading, may_stream=True)
+    console.show_notes(dataset)
     answers = RowAnswers(fitted, dataset)
     frames = answers.scores() if dataset.stream else list(answers.scores())
-    write_rows(frames, None, lambda: Result([], {"n": answers.count}, answers.warnings), json)
+    console.write_rows(frames, None, lambda: Result([], {"n": answers.count}, answers.warnings), json)

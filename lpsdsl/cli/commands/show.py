@@ -32,7 +32,7 @@ def show(
     if latex and plan:
         raise LpsdslError("--plan has no LaTeX form; give one of --plan and --latex")
     FitOptions.of(missing=missing)
-    compiled = compile_program(shared.open_program(model, constants), shared.one_or_many(data), reading)
+    compiled = compile_program(shared.open_program(model, constants), data, reading)
     text = describe_plan(compiled.kernels) if plan else formulas(compiled.structure, latex)
     if json:
         console.document({"plan" if plan else "latex" if latex else "text": text, "param_names": compiled.param_names})

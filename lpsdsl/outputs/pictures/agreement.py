@@ -11,7 +11,10 @@ from matplotlib.axes import Axes
 
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import LpsdslWarning
+from lpsdsl.inference.evidence import blank
+from lpsdsl.inference.family import match_family
 from lpsdsl.inference.residuals import Activity, Cells, Residuals
+from lpsdsl.inference.sampler import Sampler
 from lpsdsl.outputs.pictures.canvas import (
     FAINT,
     FONT_SIZE,
@@ -31,6 +34,7 @@ from lpsdsl.outputs.pictures.subject import Look, Subject
 from lpsdsl.symbolic.structure import Structure
 
 FAR = 3.0
+_FAR_APART = f"over {FAR:g} standard errors apart"
 _MOST_POINTS = 20_000
 _SIZE = (4.6, 3.9)
 
@@ -58,7 +62,13 @@ def misfit_warnings(residuals: Residuals, shrunken: bool) -> tuple[LpsdslWarning
     return (LpsdslWarning("poor-agreement", message),)
 
 
-def _against(ax: Axes, fitted: Floats, observed: Floats, residual: Floats, far_label: str) -> None:
+def _diagonal(ax: Axes) -> None:
+    ends = min(*ax.get_xlim(), *ax.get_ylim()), max(*ax.get_xlim(), *ax.get_ylim())
+    ax.plot(ends, ends, color=MUTED, linewidth=0.8, zorder=1)
+    ax.set(xlim=ends, ylim=ends)
+
+
+def _against(ax: Axes, fitted: Floats, observed: Floats, residual: Floats, far_label: str = _FAR_APART) -> None:
     """Points about the diagonal; those far from it differ in shape as well as colour."""
     far = np.abs(np.nan_to_num(residual)) > FAR
     many = len(fitted) > 1_024
@@ -69,18 +79,14 @@ def _against(ax: Axes, fitted: Floats, observed: Floats, residual: Floats, far_l
             chosen = chosen[:: -(-len(chosen) // _MOST_POINTS)]
             look: dict[str, Any] = {"alpha": 0.5 if many else 0.8, "linewidths": 0, "rasterized": many, "label": name}
             ax.scatter(fitted[chosen], observed[chosen], 9 if many else 24, colour, marker=marker, zorder=2, **look)
-    low, high = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
-    ax.plot([low, high], [low, high], color=MUTED, linewidth=0.8, zorder=1)
-    ax.set(xlim=(low, high), ylim=(low, high))
+    _diagonal(ax)
     if far.any():
         ax.legend(loc="upper left", edgecolor=FAINT, fontsize=FONT_SIZE - 1, handletextpad=0.1)
 
 
 def statistics_picture(structure: Structure, residuals: Residuals) -> Picture:
     def draw(ax: Axes) -> None:
-        _against(
-            ax, residuals.fitted, residuals.observed, residuals.standardized, f"over {FAR:g} standard errors apart"
-        )
+        _against(ax, residuals.fitted, residuals.observed, residuals.standardized)
         tidy(ax, "mean under the model", "mean in the data")
         note(ax, "" if residuals.exact else "the model's means are estimated by sampling")
 
@@ -117,13 +123,32 @@ def triplets_picture(subject: Subject, look: Look) -> Picture:
     assert triplets
 
     def draw(ax: Axes) -> None:
-        _against(ax, triplets.fitted, triplets.observed, triplets.standardized, f"over {FAR:g} standard errors apart")
+        _against(ax, triplets.fitted, triplets.observed, triplets.standardized)
         tidy(ax, "triplet correlation under the model", "triplet correlation in the data")
         ax.locator_params(nbins=5)
         note(ax, "the model's are estimated by sampling" * bool(triplets.fitted_se.any()))
 
     caption = "Each point is the mean product of three variables' deviations from their means."
     return Picture("Triplets", caption, _SIZE, draw, warnings=residuals.warnings)
+
+
+def correlations_picture(subject: Subject, look: Look) -> Picture:
+    """The pair correlations of sequences drawn from a fit, against its family's."""
+    kernels, family = subject.kernels, subject.record.family
+    if family is None:
+        raise Undrawable("correlations are kept only in a fit to an alignment, without --ignore-gaps")
+    sampler = Sampler(kernels, subject.record.theta, blank(kernels), np.random.default_rng(0), watched=kernels.visible)
+    match = match_family(family, sampler)
+
+    def draw(ax: Axes) -> None:
+        ax.scatter(match.observed, match.fitted, 9, POSITIVE, alpha=0.5, linewidths=0, rasterized=True, zorder=2)
+        _diagonal(ax)
+        tidy(ax, "pair correlation in the family", "in sequences drawn from the fit")
+        ax.locator_params(nbins=5)
+        note(ax, f"over all pairs: r = {match.r:.2f}, slope {match.slope:.2f}")
+
+    caption = "Each point is P(a, b) − P(a)·P(b) for two letters at two sites. The stronger pairs are shown."
+    return Picture("Pair correlations", caption, _SIZE, draw, warnings=sampler.warnings)
 
 
 def _activity_picture(curves: Sequence[tuple[str, Activity, float]]) -> Picture:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lpsdsl.errors import LpsdslError, did_you_mean, printable
-from lpsdsl.outputs.pictures.agreement import activity_picture, triplets_picture
+from lpsdsl.outputs.pictures.agreement import activity_picture, correlations_picture, triplets_picture
 from lpsdsl.outputs.pictures.centrality import centrality_picture, edges_picture, strength_picture
 from lpsdsl.outputs.pictures.classes import classes_picture
 from lpsdsl.outputs.pictures.contacts import contacts_picture
-from lpsdsl.outputs.pictures.correlations import correlations_picture
 from lpsdsl.outputs.pictures.differences import differences_picture
 from lpsdsl.outputs.pictures.heat_capacity import heat_capacity_picture
 from lpsdsl.outputs.pictures.heatmap import heatmap_picture

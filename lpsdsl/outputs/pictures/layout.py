@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.networks.paths import shortest_distances
 
 _MOST_IN_A_COLUMN = 30
 _MOST_CLEARED = 300
@@ -96,10 +97,7 @@ LAYOUTS: dict[str, Callable[[Web], Floats]] = {"spring": _spring, "circle": _cir
 
 def _unfolded(pull: Floats) -> Floats:
     """A start from the principal axes of the path lengths, from which a lattice comes out flat."""
-    distances = np.where(pull > 0, 1 / (0.3 + pull), np.inf)
-    np.fill_diagonal(distances, 0)
-    for via in range(len(pull)):
-        distances = np.minimum(distances, distances[:, via, None] + distances[via])
+    distances = shortest_distances(np.where(pull > 0, 1 / (0.3 + pull), np.inf)[None])[0]
     joined = np.isfinite(distances)
     distances[~joined] = max(distances[joined].max(), 1.0)
     centred = distances**2 - (distances**2).mean(axis=0)

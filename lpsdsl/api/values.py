@@ -1,4 +1,4 @@
-"""A command's result in Python."""
+"""What questions return in Python: a number that knows its error, or a command's tables."""
 
 from __future__ import annotations
 
@@ -10,6 +10,21 @@ from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.inputs import issue
 from lpsdsl.data import to_frame
 from lpsdsl.outputs.result import Columns, Result
+
+
+class NumberWithError(float):
+    """A float with `se`, the standard error that sampling gave it, and `exact`, true if it needed none."""
+
+    se: float
+
+    def __new__(cls, value: float, se: float = 0.0) -> NumberWithError:
+        number = super().__new__(cls, value)
+        number.se = float(se)
+        return number
+
+    @property
+    def exact(self) -> bool:
+        return self.se == 0
 
 
 class Tables:
