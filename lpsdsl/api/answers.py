@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.api.core import conditions
+from lpsdsl.api.core import conditions, likeliest
 from lpsdsl.api.core.frames import cell_frame, query_frame
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.core.row_answers import RowAnswers
 from lpsdsl.api.core.samples import gibbs_options, samples
 from lpsdsl.api.core.variants import variant_scores
 from lpsdsl.api.inputs import issue, read_options
-from lpsdsl.api.values import NumberWithError, Tables, likeliest_frame
+from lpsdsl.api.values import NumberWithError, Tables
 from lpsdsl.arrays import Floats
 from lpsdsl.data import ReadOptions, kept_columns, read_in_order
 from lpsdsl.errors import FitError
@@ -124,7 +124,9 @@ class Answers:
         With `most_likely`, that many of the likeliest rows instead, each with its `log_weight`.
         """
         if most_likely is not None:
-            return likeliest_frame(self._core, most_likely, labels, given, seed)
+            result, frame = likeliest.most_likely(self._core, most_likely, labels, given, seed)
+            issue(result.warnings)
+            return frame
         table = self._core.query(labels, given, seed)
         issue(table.warnings)
         return query_frame(self._core.compiled.variables, table)

@@ -141,8 +141,6 @@ class Distribution(Answers):
 class Fit(Results, Distribution):
     """Made by `Model.fit` and `load_fit`. A figure that is not known is None, or NaN in a table of weights."""
 
-    _core: Fitted
-
     def __init__(self, core: Fitted) -> None:
         super().__init__(core)
         self.model, self._record = Model(core.compiled), core.record

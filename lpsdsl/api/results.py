@@ -6,13 +6,14 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from lpsdsl.api.answers import Answers
 from lpsdsl.api.core.derived import classes_of, queried
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.frames import query_frame
 from lpsdsl.api.core.networks import centralities_of
 from lpsdsl.api.core.plotting import OPTIONS, PlotOptions, picture_of, report_of
 from lpsdsl.api.inputs import issue, read_options, split_options
-from lpsdsl.api.values import Tables, likeliest_frame
+from lpsdsl.api.values import Tables
 from lpsdsl.arrays import Floats
 from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, counted
@@ -31,7 +32,9 @@ if TYPE_CHECKING:
 _NOTEBOOK_ROWS = 30
 
 
-class Results:
+class Results(Answers):
+    _core: Fitted
+
     def __init__(self, core: Fitted) -> None:
         self._core, record = core, core.record
         self.method: str = record.method
@@ -127,7 +130,7 @@ class Results:
         if most_likely is not None:
             if intervals or data is not None or reading:
                 raise FitError("most_likely reads no data, and has no intervals")
-            return likeliest_frame(self._core, most_likely, labels, given, seed)
+            return super().query(*labels, given=given, seed=seed, most_likely=most_likely)
         answer, errors = queried(self._core, labels, given, seed, intervals, data, read_options(**reading))
         issue(answer.warnings)
         return query_frame(self._core.compiled.variables, answer, errors)

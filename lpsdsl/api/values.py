@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from lpsdsl.api.core.likeliest import most_likely
-from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.inputs import issue
 from lpsdsl.data import to_frame
 from lpsdsl.outputs.result import Columns, Result
@@ -48,9 +45,3 @@ class Tables:
         from lpsdsl.outputs.markup import result_html
 
         return result_html(self._result)
-
-
-def likeliest_frame(model: ModelAt, count: int, labels: Sequence[str], given: Any, seed: int) -> Any:
-    result, frame = most_likely(model, count, labels, given, seed)
-    issue(result.warnings)
-    return frame

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.fitting.missing import keep_rows
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.intervals import quantile
 from lpsdsl.networks.figures import Figures, estimate_of, known, percentiles, tail_of, trusted_draws
@@ -49,13 +48,12 @@ BRIDGES = ("bridge_strength", "bridge_expected_influence")
 
 @dataclass(frozen=True, eq=False)
 class Centralities:
-    """`nodes` are positions among the model's variables. The keys are those of TITLES; predictability needs data.
+    """The keys are those of TITLES; predictability needs data.
 
     Strength and expected influence have confidence intervals. Closeness and betweenness, for which no interval was
     found to cover, have the middle 95% of the replicates. Predictability describes the rows given, and has neither.
     """
 
-    nodes: Ints
     measures: dict[str, Figures]
     stability: dict[str, Correlations] | None
     notes: tuple[str, ...]
@@ -64,10 +62,6 @@ class Centralities:
     def leading(self) -> Figures:
         """Strength or, where all edges are lagged, in-strength."""
         return next(iter(self.measures.values()))
-
-
-def is_network(structure: Structure) -> bool:
-    return Graph(structure).obstacle is None
 
 
 def _bridges(graph: Graph, groups: Mapping[str, Sequence[str]] | None) -> dict[str, NodeSum]:
@@ -97,23 +91,13 @@ def _measured(graph: Graph, thetas: Floats, bridges: Mapping[str, NodeSum]) -> d
     return measures | {name: kind(graph, weights) for name, kind in DIRECTED.items() if graph.directed.any()}
 
 
-def stabilities(
-    graph: Graph, record: FitRecord, bridges: Mapping[str, NodeSum] | None = None
-) -> dict[str, Correlations] | None:
-    """None unless the fit has the refits of --stability."""
-    if (stability := record.stability) is None:
-        return None
-    measured = _measured(graph, np.vstack([estimate_of(record), stability.refits]), bridges or {})
-    return {name: Correlations.of(values[0], values[1:], stability.dropped) for name, values in measured.items()}
-
-
 def centralities(
     kernels: Kernels,
     record: FitRecord,
     patterns: Patterns | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
 ) -> Centralities:
-    """Predictability comes from those of the `patterns` that are complete."""
+    """Predictability comes from the `patterns`, which are complete rows."""
     graph = Graph(kernels.structure)
     graph.require_network("centrality")
     bridges = _bridges(graph, groups)
@@ -128,15 +112,18 @@ def centralities(
             elif name in draws:
                 bounds[name] = interval(graph, record, draws[name], kind)
         measures = {name: Figures(graph.node_labels, values[name], *bounds[name], draws[name], tail) for name in values}
-    stability = stabilities(graph, record, bridges)
+    stability = None
+    if subsamples := record.stability:
+        measured = _measured(graph, np.vstack([estimate_of(record), subsamples.refits]), bridges)
+        stability = {name: Correlations.of(each[0], each[1:], subsamples.dropped) for name, each in measured.items()}
     if patterns is not None:
-        sample = Sample(kernels, keep_rows(kernels, patterns, "drop").patterns)
+        sample = Sample(kernels, patterns)
         by_fit = predictability(sample, record.theta[None])[0]
         measures["predictability"] = Figures(graph.node_labels, by_fit)
-        if stability and record.stability:
-            refits = predictability(sample, record.stability.refits)
-            stability["predictability"] = Correlations.of(by_fit, refits, record.stability.dropped)
-    return Centralities(graph.nodes, measures, stability, tuple(_notes(graph, values)))
+        if stability and subsamples:
+            refits = predictability(sample, subsamples.refits)
+            stability["predictability"] = Correlations.of(by_fit, refits, subsamples.dropped)
+    return Centralities(measures, stability, tuple(_notes(graph, values)))
 
 
 def _notes(graph: Graph, values: dict[str, Floats]) -> Iterator[str]:

@@ -9,7 +9,8 @@ import numpy as np
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import some_of
 from lpsdsl.fitting.record import Bootstrap, FitRecord
-from lpsdsl.networks.centrality import centralities, is_network
+from lpsdsl.networks.centrality import centralities
+from lpsdsl.networks.graph import Graph
 from lpsdsl.outputs.centrality import centrality_listings
 from lpsdsl.outputs.text import Listing, bounds, number
 from lpsdsl.symbolic.network import Network
@@ -22,7 +23,7 @@ def node_listings(structure: Structure, record: FitRecord) -> Iterator[Listing]:
     """For a fit with replicates or subsamples: its centralities if it is one network, and otherwise its strengths."""
     if not (record.bootstrap or record.stability):
         return
-    if is_network(structure) and (record.stability or len(structure.variables) <= _MOST_NODES):
+    if not Graph(structure).obstacle and (record.stability or len(structure.variables) <= _MOST_NODES):
         yield from centrality_listings(centralities(Kernels(structure), record))
     else:
         yield from _strengths(structure, record.bootstrap)
