@@ -50,7 +50,10 @@ def compile_model(
         Workers(jobs, scheduler),
     )
     if workers.option and not is_in_parts(data, workers):
-        raise FitError(f"here `{workers.option[2:]}` only counts data that comes in parts; pass it to fit() instead")
+        raise FitError(
+            f"here `{workers.option[2:]}` only counts data that comes in parts, so leave it out. "
+            "fit() takes it for replicates, folds and restarts"
+        )
     with workers:
         model = Model(compile_program(program, data, options, workers))
     issue(workers.warnings)

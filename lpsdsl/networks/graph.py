@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
+import shlex
+from collections.abc import Sequence
+
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.errors import FitError, some_of
-from lpsdsl.schema import with_role
+from lpsdsl.errors import FitError, printable, some_of
+from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.network import Network
 from lpsdsl.symbolic.structure import Structure
+
+_MOST_FLAGS = 8
+
+
+def given_flags(variables: Sequence[Variable]) -> str:
+    """An example of the flags that give these variables values, as a shell takes them."""
+    flags = [
+        f"--given {shlex.quote(printable(v.label + '=' + (*v.state_names, '0')[0]))}" for v in variables[:_MOST_FLAGS]
+    ]
+    return " ".join(flags) + " and so on" * (len(variables) > _MOST_FLAGS)
 
 
 class Graph:
@@ -86,12 +99,11 @@ class Graph:
         variables = self.structure.variables
         if len(hidden := with_role(variables, "hidden")):
             return f"the model has hidden variables ({some_of((variables[v].label for v in hidden), 3)})"
-        if len(self.moderators):
-            first = variables[self.moderators[0]]
-            return (
-                f"the edges depend on {some_of(variables[v].label for v in self.moderators)}. Choose one network, "
-                f"as with --given {first.label}={(*first.state_names, '0')[0]}"
-            )
+        if moderators := [variables[v] for v in self.moderators]:
+            cause = f"the edges depend on {some_of(v.label for v in moderators)}"
+            choice = f". `centrality` and `plot` choose one network, as with {given_flags(moderators)}"
+            # `at_given` refuses tables and rules.
+            return cause if self.structure.tables or self.structure.rules else cause + choice
         return None if len(self.links) else "the model has no edges. Add a term such as `pairs(…)`"
 
     def require_network(self, purpose: str) -> None:

@@ -11,6 +11,7 @@ from lpsdsl.fitting.classes import class_table
 from lpsdsl.fitting.missing import amount
 from lpsdsl.outputs.result import Columns, Result, whole_if_possible
 from lpsdsl.outputs.text import Listing, number, with_error
+from lpsdsl.symbolic.structure import Structure
 
 
 def _row(entry: Entry) -> dict[str, Any]:
@@ -55,6 +56,10 @@ def _cells(row: dict[str, Any]) -> dict[str, str]:
     }
 
 
+def _is_tabular(structure: Structure) -> bool:
+    return structure.hidden_lag is None and all(variable.domain.kind != "real" for variable in structure.variables)
+
+
 def _legend(entries: Sequence[Entry], rows: list[dict[str, Any]], cells: list[dict[str, str]]) -> Iterable[str]:
     if all(row["bic"] is not None for row in rows):
         aic, bic = (min(rows, key=lambda row: row[key])["name"] for key in ("aic", "bic"))
@@ -63,7 +68,7 @@ def _legend(entries: Sequence[Entry], rows: list[dict[str, Any]], cells: list[di
         yield "Each ± is the Monte Carlo error that matters for a difference; the fits share a further one."
     elif any(row["log_likelihood_se"] for row in rows):
         yield "Each ± is a Monte Carlo error."
-    if entries[0].record.rows_incomplete:
+    if entries[0].record.rows_incomplete and any(_is_tabular(entry.kernels.structure) for entry in entries):
         yield "Incomplete rows form no table, so there is no deviance; a fit with `--missing drop` has one."
     if any(row["smallest"] for row in cells):
         yield "`smallest` is the share of the smallest class."

@@ -111,3 +111,13 @@ def test_fits_of_one_table_compare_however_their_models_were_compiled():
     source, rows = "visible x[6] : spin\nterm b = each(x)", (FRAME.to_numpy() + 1) // 2
     with_data, without = compile_model(source, rows).fit(method="mle"), compile_model(source).fit(rows, "mle")
     assert lpsdsl.compare(with_data, without)["aic"].to_list() == pytest.approx([with_data.aic] * 2)
+
+
+@pytest.mark.parametrize("variables", ['x[2] : binary from "q*"', 'x[2] : binary from "q1", "q2"'])
+def test_a_model_compiled_without_data_takes_the_columns_and_spellings_of_its_fit(variables, tmp_path):
+    data = FRAME[["x1", "x2"]].replace({-1: "no", 1: "yes"}).set_axis(["q1", "q2"], axis=1)
+    fit = compile_model(f"visible {variables}\nterm b = each(x), pairs(x)").fit(data, method="mle")
+    fit.save(tmp_path / "fit.json")
+    for each in (fit, load_fit(tmp_path / "fit.json")):
+        assert each.score(data) * len(data) == pytest.approx(fit.llf)
+        assert set(each.sample(50, seed=0)["q1"]) == {"no", "yes"}

@@ -123,3 +123,10 @@ def test_names_too_long_for_a_node_go_into_a_key():
 def test_a_wrong_choice_is_refused(options, message):
     with pytest.raises(LpsdslError, match=message):
         dense(4).plot(**options)
+
+
+def test_hidden_units_stand_in_a_layer_beside_the_visible_ones():
+    model = "visible x[*] : binary\nhidden h[2] : binary\nterm W = cross(x, h)\nprior W ~ normal(1, 0.1)"
+    (panel,) = panels(compile_model(model, chain(4)).fit(restarts=1).plot())
+    across = dict(zip(panel.labels, panel.centres[:, 0], strict=True))
+    assert across["x1"] == across["x2"] == across["x3"] == across["x4"] < across["h1"] == across["h2"]

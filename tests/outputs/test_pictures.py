@@ -73,8 +73,8 @@ def test_plotting_draws_on_given_axes_and_leaves_matplotlib_as_it_was(tmp_path):
     ("options", "message"),
     [
         ({"kind": "heat map"}, "did you mean `heatmap`"),
-        ({"kind": "path"}, "made with select"),
-        ({"kind": "inclusion"}, "select and bootstrap"),
+        ({"kind": "path"}, "made with --select"),
+        ({"kind": "inclusion"}, "--select and --bootstrap"),
         ({"ax": [1]}, "one matplotlib Axes"),
     ],
 )
@@ -189,3 +189,17 @@ def test_a_summary_displays_as_it_prints():
 def test_a_report_without_data_takes_no_options_for_reading(tmp_path):
     with pytest.raises(LpsdslError, match="none is given"):
         ising().report(None, tmp_path / "report.html", counts="n")
+
+
+def test_the_strengths_are_drawn_in_their_order():
+    (ax,) = ising().plot("strength").axes
+    nodes = ising().centrality().nodes.sort("strength", descending=True)
+    assert [label.get_text() for label in ax.get_yticklabels()] == nodes["variable"].to_list()
+    assert ax.collections[-1].get_offsets()[:, 0].tolist() == pytest.approx(nodes["strength"].to_list())
+
+
+@quiet
+def test_the_report_ranks_the_weights_of_a_term_that_has_too_many_to_name(tmp_path):
+    compile_model(ISING, chain(11)).fit(method="pl").report(None, tmp_path / "report.html")
+    pictures = Page((tmp_path / "report.html").read_text("utf-8")).pictures
+    assert "all 55 weights; grey intervals hold 0" in next(pictures[alt] for alt in pictures if "J, ranked" in alt)

@@ -11,7 +11,7 @@ from lpsdsl.api.core.compiled import Compiled, compile_program, require_data_for
 from lpsdsl.api.core.conditions import generator
 from lpsdsl.api.core.derived import fitted_rows
 from lpsdsl.api.core.fitted import Fitted
-from lpsdsl.api.core.series import fit_variant, ranges_of, series_warnings, variants
+from lpsdsl.api.core.series import constants_of, fit_variant, ranges_of, series_warnings, variants
 from lpsdsl.api.core.shared_rows import shared_rows
 from lpsdsl.comparison.bootstrap import require_replicates, with_bootstrap_tests
 from lpsdsl.comparison.bridging import bridged
@@ -47,7 +47,9 @@ def compare_named(
         many = isinstance(thing, Program) and variants(name, thing, ranges, models, len(things) == 1)
         listed += many or [(name, thing)]
     if len(listed) < 2:
-        raise FitError("it takes two or more fits to compare" + "; give a range, as in --set K=1..5" * bool(models))
+        declared = [name for model in models for name in constants_of(model)]
+        ranging = f", or give a range, as in --set {declared[0]}=1..5" if declared else ""
+        raise FitError(f"it takes two or more fits to compare; name another{ranging}")
     compiled = [_compiled(thing, data, reading, workers) for _, thing in listed]
     entries, made, warnings = [], [], list[LpsdslWarning]()
     with progress.task("Fitting the models", len(listed)) as advance:

@@ -15,6 +15,7 @@ from lpsdsl.data.cells import TWO_STATE_SPELLINGS, cell_of, key, shown
 from lpsdsl.data.values import numbers_are_clear
 from lpsdsl.errors import FitError, did_you_mean, some_of
 from lpsdsl.inference.evidence import blank
+from lpsdsl.networks.graph import given_flags
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.schema import Variable
 
@@ -140,10 +141,9 @@ def one_row(model: Compiled, given: Any, other_way: str = "") -> Rows:
     """Like `held`, but every given variable must have a value."""
     row = held(model, given)
     if lacking := [model.variables[v] for v in lacking_given(model, row)]:
-        example = f"{lacking[0].label}={(*lacking[0].state_names, '0')[0]}"
         raise FitError(
             f"the model is conditional on {some_of(shown(v.label) for v in lacking)}, so it needs "
-            f"{'their values' if len(lacking) > 1 else 'its value'}: pass `given` (--given {example}){other_way}"
+            f"{'their values' if len(lacking) > 1 else 'its value'}: pass `given` ({given_flags(lacking)}){other_way}"
         )
     with np.errstate(over="ignore", invalid="ignore"):
         if row.reals and not (np.abs(model.kernels.columns.evaluate(row)) < 1e100).all():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -107,9 +108,10 @@ def _group_sizes(groups: GroupData, labelled: Patterns, nodes: int) -> dict[str,
         part = labelled.take(labelled.rows.states[:, -1] == groups.column.state_names.index(name))
         sizes[name], group = round(part.repeats.sum()), f"the group with {groups.by} = {name}"
         if sizes[name] < fewest:
+            mend = f". Merge it with another, or choose the others with --where {shlex.quote(f'{groups.by}!={name}')}"
             raise DataError(
                 f"{group} is too small: it has {rows_counted(sizes[name])} to fit, and a network of {nodes} variables "
-                f"needs at least {fewest}. Merge it with another, or choose the others with --where"
+                f"needs at least {fewest}" + mend * (len(groups.datasets) > 2)
             )
         if part.design and part.design.cluster is not None and np.ptp(part.design.cluster) == 0:
             raise DataError(f"{group} lies in one cluster, so nothing tells how much its network varies by chance")

@@ -50,12 +50,21 @@ def _with_errors(fitted: Fitted, rows: Patterns | None) -> Fitted:
     kernels, record = fitted.compiled.kernels, fitted.record
     if rows is None or has_errors(record) or not can_reassess(record):
         return fitted
+    # Clusters and strata leave the counts alone, so the fitted rows can be read without them.
+    survey, design = record.survey, rows.design
+    if survey and not (
+        design and design.df == survey.df and (design.population is not None) == survey.finite_population
+    ):
+        raise DataError(
+            "the errors depend on the fit's design; read the data with the same --cluster, --strata or --fpc"
+        )
     return replace(fitted, record=replace(reassessed(Sample(kernels, rows), record), classes=None))
 
 
 def _no_errors(fitted: Fitted, rows: Patterns | None) -> str:
     if rows is None and can_reassess(fitted.record):
-        return "the fit holds no covariance; name the fitted data too, and it is computed"
+        design = ", with the options of its design" * bool(fitted.record.survey)
+        return f"the fit holds no covariance; name the fitted data too{design}, and it is computed"
     return why_no_errors(fitted.record)
 
 

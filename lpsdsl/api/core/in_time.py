@@ -19,6 +19,7 @@ from lpsdsl.errors import DataError, FitError, some_of
 from lpsdsl.inference.queries import Posteriors, posteriors
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
 from lpsdsl.inference.series import drawn_forward, next_occasions, smoothed_posteriors
+from lpsdsl.networks.graph import given_flags
 from lpsdsl.outputs.result import whole_if_possible
 from lpsdsl.patterns import MISSING, Rows, Series
 from lpsdsl.schema import with_role
@@ -48,10 +49,10 @@ def drawn_series(
     timeline = Timeline.of(model.variables, rows, series, Remarks())
     covariates = [v.role == "given" and not v.lag for v in model.variables]
     evidence = np.where((row.states == MISSING) & covariates, timeline.rows.states, row.states)
-    if len(lacking := np.flatnonzero((evidence == MISSING).any(axis=0) & covariates)):
-        labels = some_of(shown(model.variables[v].label) for v in lacking)
+    if lacking := [model.variables[v] for v in np.flatnonzero((evidence == MISSING).any(axis=0) & covariates)]:
         raise DataError(
-            f"each series needs {labels}: pass `given` (--given LABEL=VALUE), or data in which every unit has it"
+            f"each series needs {some_of(shown(v.label) for v in lacking)}: pass `given` ({given_flags(lacking)}), "
+            "or data in which every unit has it"
         )
     reals = {**rows.reals, **row.reals}
     reals |= {

@@ -28,7 +28,7 @@ def most_likely(model: ModelAt, count: Any, labels: Sequence[str], given: Any, s
         raise FitError(f"`{variables[held[0]].label}` is both asked for and given")
     asked = named if len(named) else np.intersect1d(kernels.visible, evidence.open_variables)
     if not len(asked):
-        raise FitError("every visible variable is given; name the hidden ones to search")
+        raise FitError("every visible variable is given" + "; name the hidden ones to search" * (not kernels.linear))
     best = likeliest(kernels, model.theta, evidence, asked, count, conditions.generator(seed))
     shown = np.flatnonzero(best.rows.states[0] != MISSING)
     frame = states_then(

@@ -92,7 +92,8 @@ class ModelAt:
     def query(self, labels: Sequence[str], given: Any, seed: int) -> queries.ProbabilityTable:
         variables = self.compiled.variables
         if not labels:
-            raise FitError(f"name one or more variables to query, out of {some_of(v.label for v in variables)}")
+            modelled = some_of(v.label for v in variables if v.role != "given")
+            raise FitError(f"name one or more variables to query, out of {modelled}")
         asked = [conditions.variable_named(variables, label) for label in labels]
         row = conditions.held(self.compiled, given)
         for v in asked:

@@ -59,8 +59,10 @@ def picture_of(
     require_data_for(reading, options.data, options.missing, options.by)
     subjects: list[Subject] = []
     warnings: list[LpsdslWarning] = []
-    for name, fitted, panel_reading in _panels(fits, options, reading):
-        subject, noticed = _subject(name, fitted, options.data, panel_reading, options.missing, options.seed)
+    for name, whole, held, panel_reading in _panels(fits, options, reading):
+        # A heat capacity needs no network, and so is known under rules and totals too.
+        fitted = whole if kind == "heat-capacity" else whole.at(held)
+        subject, noticed = _subject(name, fitted, options.data, panel_reading, options.missing, options.seed, held)
         subjects.append(subject)
         warnings += noticed
     used = [name for name in OPTIONS if name not in _OF_EVERY_KIND and getattr(options, name) is not None]
@@ -91,16 +93,15 @@ def report_of(
 
 
 def _subject(
-    name: str, fitted: Fitted, data: Any, reading: ReadOptions, missing: str | None, seed: int
+    name: str, fitted: Fitted, data: Any, reading: ReadOptions, missing: str | None, seed: int, given: Any = None
 ) -> tuple[Subject, tuple[LpsdslWarning, ...]]:
-    """With the warnings from reading the data."""
+    """With the warnings from reading the data. Its entropy is at the `given` values."""
     from lpsdsl.outputs.pictures.subject import Data, Subject
 
-    model, entropy = fitted.compiled, partial(fitted.entropy, given=None, seed=seed)
-    subject = Subject(name, model.kernels, fitted.record, entropy)
+    subject = Subject(name, fitted.compiled.kernels, fitted.record, partial(fitted.entropy, given=given, seed=seed))
     if data is None:
         return subject, ()
-    dataset = model.read(data, reading)
+    dataset = fitted.compiled.read(data, reading)
     kept, residuals = fitted.kept(dataset, missing), cache(partial(fitted.residuals, dataset, missing, seed))
     rows = Data(kept.patterns, residuals, fitted.was_fitted_to(dataset.variables, kept.patterns))
     return replace(subject, data=rows), kept.warnings
@@ -108,8 +109,8 @@ def _subject(
 
 def _panels(
     fits: Sequence[tuple[str, Fitted]], options: PlotOptions, reading: ReadOptions
-) -> Iterator[tuple[str, Fitted, ReadOptions]]:
-    """One for each fit at each choice of the given values, with its name and the way to read its rows."""
+) -> Iterator[tuple[str, Fitted, dict[str, Any], ReadOptions]]:
+    """One for each fit at each choice of the given values, with its name, those values and the way to read its rows."""
     for option in ("given", "by"):
         if not isinstance(getattr(options, option) or {}, Mapping):
             raise LpsdslError(f'{option} maps a name to its values, as in {option}={{"group": [0, 1]}}')
@@ -123,7 +124,7 @@ def _panels(
         parts = [name] * (len(fits) > 1) + [f"{label} = {value}" for label, value in held]
         where = {**reading.where, **{column: str(values[place]) for column, values in rows.items()}}
         name = str(titles[place]) if titles else ", ".join(parts)
-        yield name, fitted.at(dict(held)), replace(reading, where=where)
+        yield name, fitted, dict(held), replace(reading, where=where)
 
 
 def _listed(given: Any) -> list[Any]:

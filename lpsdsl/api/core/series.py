@@ -39,15 +39,16 @@ def ranges_of(constants: Mapping[str, Any] | None) -> dict[str, list[float]]:
     return ranges
 
 
-def _declares(program: Program, name: str) -> bool:
-    return isinstance(program.names.meanings.get(name), Constant)
+def constants_of(program: Program) -> list[str]:
+    return [name for name, meaning in program.names.meanings.items() if isinstance(meaning, Constant)]
 
 
 def variants(
     name: str, program: Program, ranges: Mapping[str, Sequence[float]], models: Sequence[Program], alone: bool
 ) -> Iterator[tuple[str, Program]]:
     """A model takes the constants that it has. One that none of the `models` has is left for the parser to refuse."""
-    declared = [key for key in ranges if _declares(program, key) or not any(_declares(other, key) for other in models)]
+    known = {key for other in models for key in constants_of(other)}
+    declared = [key for key in ranges if key in constants_of(program) or key not in known]
     for values in itertools.product(*(ranges[key] for key in declared)):
         constants = dict(zip(declared, values, strict=True))
         varied = parse(program.text, program.file, constants) if constants else program

@@ -42,5 +42,10 @@ def require_pairwise(to: str, network: Network) -> None:
 
 
 def general_formats(network: Network) -> str:
-    conditional = any(variable.role == "given" for variable in network.structure.variables)
-    return "graphml or csv" if conditional else "uai, graphml or csv"
+    structure = network.structure
+    conditional = any(variable.role == "given" for variable in structure.variables)
+    return (
+        "graphml or csv"
+        if conditional or structure.tabled_families or structure.requirements
+        else "uai, graphml or csv"
+    )

@@ -110,8 +110,10 @@ def _residuals(subject: Subject, kind: str, order: int = 2) -> Residuals:
 def activity_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     curves, warnings = [], list[LpsdslWarning]()
     for subject in subjects:
-        if (residuals := _residuals(subject, "activity")).activity is None:
+        if (subject.kernels.sizes[subject.kernels.visible] != 2).any():
             raise Undrawable("the picture `activity` counts variables in their second state, so each must have two")
+        if (residuals := _residuals(subject, "activity")).activity is None:
+            raise Undrawable("the picture `activity` counts complete rows, and these data have none")
         curves.append((subject.name, residuals.activity, residuals.complete))
         warnings += residuals.warnings
     return replace(_activity_picture(curves), warnings=tuple(warnings))

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import did_you_mean, printable
 from lpsdsl.networks.centrality import TITLES, edge_figures
+from lpsdsl.networks.figures import Figures
 from lpsdsl.outputs.pictures.canvas import FONT_SIZE, Picture, Undrawable, legend, named_rows, note, series, tidy
 from lpsdsl.outputs.pictures.intervals import MOST_ROWS, IntervalRows, rows_picture
 from lpsdsl.outputs.pictures.panels import split
@@ -85,10 +86,22 @@ def centrality_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     return Picture("Centrality", caption, size, draw)
 
 
-def edges_picture(subject: Subject, look: Look) -> Picture:
+def bootstrapped_edges(subject: Subject, kind: str) -> Figures:
     figures = edge_figures(subject.kernels.structure, subject.record)
-    if figures.low is None or figures.high is None:
-        raise Undrawable("the picture `edges` needs a fit made with --bootstrap; `weights` needs none")
+    if not figures.labels:
+        raise Undrawable(f"the picture `{kind}` shows edges, and this model has none")
+    if subject.record.bootstrap is None:
+        raise Undrawable(f"the picture `{kind}` needs a fit made with --bootstrap; `weights` needs none")
+    if figures.draws is None:
+        raise Undrawable(
+            f"this fit's bootstrap gave no intervals, which the picture `{kind}` needs; `weights` needs none"
+        )
+    return figures
+
+
+def edges_picture(subject: Subject, look: Look) -> Picture:
+    figures = bootstrapped_edges(subject, "edges")
+    assert figures.low is not None and figures.high is not None
     present = np.flatnonzero(figures.values != 0)
     shown = present[np.argsort(-np.abs(figures.values[present]), kind="stable")[:MOST_NAMED]]
     shown = shown[np.argsort(-figures.values[shown], kind="stable")]

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.patches import Patch
 
-from lpsdsl.networks.centrality import TITLES, Figures, edge_figures
+from lpsdsl.networks.centrality import TITLES, Figures
 from lpsdsl.outputs.pictures.canvas import (
     FONT_SIZE,
     INK,
@@ -20,7 +20,7 @@ from lpsdsl.outputs.pictures.canvas import (
     short_labels,
     text_width,
 )
-from lpsdsl.outputs.pictures.centrality import MOST_NAMED, chosen_measures
+from lpsdsl.outputs.pictures.centrality import MOST_NAMED, bootstrapped_edges, chosen_measures
 from lpsdsl.outputs.pictures.panels import beside
 from lpsdsl.outputs.pictures.subject import Look, Subject
 
@@ -29,10 +29,8 @@ _MOST_NUMBERED = 24
 
 
 def differences_picture(subject: Subject, look: Look) -> Picture:
-    if subject.record.bootstrap is None:
-        raise Undrawable("the picture `differences` needs a fit made with --bootstrap")
     tested = {name: measured for name, measured in subject.centralities.measures.items() if measured.draws is not None}
-    tested["edges"] = edge_figures(subject.kernels.structure, subject.record)
+    tested["edges"] = bootstrapped_edges(subject, "differences")
     measures = chosen_measures(look, tested) if look.measures else list(tested)[:1]
     titles = [TITLES.get(measure, "edge weight") for measure in measures]
     pictures = [_grid(tested[name], title, name == "edges") for name, title in zip(measures, titles, strict=True)]

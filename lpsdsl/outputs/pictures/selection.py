@@ -46,10 +46,9 @@ def _penalty_axis(ax: Axes, selection: Selection, y_label: str) -> None:
 
 def _with_path(subject: Subject, kind: str) -> Selection:
     selection = subject.record.selection
-    if selection is None:
-        raise Undrawable(f"the picture `{kind}` needs a fit made with select")
-    if not len(selection.penalties):
-        raise Undrawable(f"the picture `{kind}` needs one path for the whole model, and here each variable had its own")
+    if selection is None or not len(selection.penalties):
+        own = "; under nodewise each variable has its own path" * bool(selection)
+        raise Undrawable(f"the picture `{kind}` needs a fit made with --select ebic or cv{own}")
     return selection
 
 
@@ -104,7 +103,7 @@ def path_picture(subject: Subject, look: Look) -> Picture:
 def inclusion_picture(subject: Subject, look: Look) -> Picture:
     table, record = subject.table, subject.record
     if table.inclusion is None or record.bootstrap is None or not np.isfinite(table.inclusion).any():
-        raise Undrawable("the picture `inclusion` needs a fit made with both select and bootstrap")
+        raise Undrawable("the picture `inclusion` needs a fit made with both --select and --bootstrap")
     shares, kept = table.inclusion, table.estimate != 0
     ranked = np.flatnonzero(np.isfinite(shares))
     ranked = ranked[np.lexsort([-np.abs(table.estimate[ranked]), -shares[ranked]])]

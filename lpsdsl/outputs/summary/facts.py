@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import counted
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import rows_counted
@@ -45,7 +46,9 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
     goodness, survey = record.goodness, record.survey
     if goodness.log_likelihood is None:
         instead = "score --rows` compares sequences without it" if structure.variables[0].site else "score` gives it"
-        yield "Log-likelihood", f"not computed, since the exact log Z is costly; `lpsdsl {instead}"
+        can_score = all(variable.role != "hidden" for variable in structure.variables) or Kernels(structure).has_psi
+        mend = f"; `lpsdsl {instead}" * can_score
+        yield "Log-likelihood", f"not computed, since the exact log Z is costly{mend}"
     else:
         text = f"{goodness.log_likelihood:.3f} ({goodness.log_likelihood / record.n:.4f} per row)"
         if goodness.log_likelihood_se:
