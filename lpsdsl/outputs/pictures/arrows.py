@@ -5,17 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.outputs.pictures.stage import LOOP, Stage
+from lpsdsl.outputs.pictures.geometry import LOOP, Geometry
 
 
-def loop(stage: Stage, place: int) -> Floats:
+def loop(geometry: Geometry, place: int) -> Floats:
     """From a node's centre back to it, on the side that is furthest from the other nodes."""
-    centre, offsets = stage.points[place], np.delete(stage.points, place, axis=0) - stage.points[place]
+    centre, offsets = geometry.points[place], np.delete(geometry.points, place, axis=0) - geometry.points[place]
     angles = np.linspace(np.pi / 2, 5 * np.pi / 2, 36, endpoint=False)
     crowding = np.exp(2 * np.cos(angles[:, None] - np.arctan2(*offsets.T[::-1]))) @ (1 / np.hypot(*offsets.T))
     facing = angles[crowding.argmin()]
-    radius, turn = (1 + LOOP) * stage.radii[place] / 3.2, np.linspace(-np.pi, np.pi, 60)
-    middle = ((1 + LOOP) * stage.radii[place] - radius) * np.exp(1j * facing)
+    radius, turn = (1 + LOOP) * geometry.radii[place] / 3.2, np.linspace(-np.pi, np.pi, 60)
+    middle = ((1 + LOOP) * geometry.radii[place] - radius) * np.exp(1j * facing)
     circle = middle + radius * np.exp(1j * (facing + turn))
     return centre + np.column_stack([circle.real, circle.imag])
 

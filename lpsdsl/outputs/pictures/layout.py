@@ -17,7 +17,7 @@ _GRAVITY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Web:
+class LayoutGraph:
     """What a layout knows. The first `len(hidden)` nodes are variables, and the rest are terms of three or more.
 
     `pull` is (nodes, nodes), from 0 for no line to 1 for the strongest. `group` numbers each variable's group.
@@ -42,27 +42,27 @@ def suited_layout(pull: Floats, hidden: Flags) -> str:
     return "circle" if count <= 3 or (count <= 6 and len(ends) > count) else "spring"
 
 
-def _layers(web: Web) -> Floats:
+def _layers(graph: LayoutGraph) -> Floats:
     """Visible variables on the left and hidden ones on the right."""
-    points = np.zeros((len(web.hidden), 2))
-    for side, members in ((-0.9, ~web.hidden), (0.9, web.hidden)):
+    points = np.zeros((len(graph.hidden), 2))
+    for side, members in ((-0.9, ~graph.hidden), (0.9, graph.hidden)):
         count = int(members.sum())
         points[members, 0] = side
         points[members, 1] = 1 - (2 * np.arange(count) + 1) / max(count, 1)
-    return with_terms(points / [1, max(points[:, 1].max(), 0.5)] * web.reach, web)
+    return with_terms(points / [1, max(points[:, 1].max(), 0.5)] * graph.reach, graph)
 
 
-def _circle(web: Web) -> Floats:
+def _circle(graph: LayoutGraph) -> Floats:
     """Clockwise from the top, group by group, in the model's order."""
-    angles = 2 * np.pi * np.argsort(np.argsort(web.group, kind="stable")) / len(web.group)
-    return with_terms(fitted(np.column_stack([np.sin(angles), np.cos(angles)]), web.reach), web)
+    angles = 2 * np.pi * np.argsort(np.argsort(graph.group, kind="stable")) / len(graph.group)
+    return with_terms(fitted(np.column_stack([np.sin(angles), np.cos(angles)]), graph.reach), graph)
 
 
-def _spring(web: Web) -> Floats:
+def _spring(graph: LayoutGraph) -> Floats:
     """Fruchterman and Reingold's forces: all nodes repel each other, and a line pulls by its weight."""
-    count, start = len(web.pull), _unfolded(web.pull)
+    count, start = len(graph.pull), _unfolded(graph.pull)
     # With the mean pull on a node held constant, dense and sparse networks spread alike.
-    pull = web.pull * 3 * count / max(web.pull.sum(), 1e-9)
+    pull = graph.pull * 3 * count / max(graph.pull.sum(), 1e-9)
     # Small networks can afford several starts, of which the least tangled ends with the least energy.
     shaken = np.random.default_rng(0).normal(size=(int(np.clip(10_000 // count**2, 1, 12)), count, 2))
     points = (start + shaken * np.linspace(0.05, 2 * start.std(), len(shaken))[:, None, None]) @ np.array([1, 1j])
@@ -74,13 +74,13 @@ def _spring(web: Web) -> Floats:
     energy = (pull * distances**3 / 3 - np.log(distances)).sum(axis=(1, 2)) + _GRAVITY * (abs(points) ** 2).sum(axis=1)
     best = points[energy.argmin()]
     # Loose nodes end far out, where they would take room from all the others.
-    core = (web.pull > 0).sum(axis=1) > 1
+    core = (graph.pull > 0).sum(axis=1) > 1
     if core.sum() > 3:
         best -= best[core].mean()
         best /= np.maximum(abs(best) / (1.1 * abs(best[core]).max()), 1)
     plane = np.column_stack([best.real, best.imag])
     plane = _lengthwise(plane - plane.mean(axis=0))
-    return _cleared(fitted(plane, web.reach, stretch=1.5), web, np.ones(count, bool))
+    return _cleared(fitted(plane, graph.reach, stretch=1.5), graph, np.ones(count, bool))
 
 
 def _lengthwise(points: Floats) -> Floats:
@@ -92,7 +92,7 @@ def _lengthwise(points: Floats) -> Floats:
     return best * np.where(best[0] * [-1, 1] < 0, -1, 1)
 
 
-LAYOUTS: dict[str, Callable[[Web], Floats]] = {"spring": _spring, "circle": _circle, "layers": _layers}
+LAYOUTS: dict[str, Callable[[LayoutGraph], Floats]] = {"spring": _spring, "circle": _circle, "layers": _layers}
 
 
 def _unfolded(pull: Floats) -> Floats:
@@ -114,24 +114,24 @@ def fitted(points: Floats, reach: Floats, stretch: float = 1.0) -> Floats:
     return (points - (low + high) / 2) * np.minimum(scale, stretch * scale.min())
 
 
-def with_terms(variables: Floats, web: Web) -> Floats:
+def with_terms(variables: Floats, graph: LayoutGraph) -> Floats:
     """The places of all nodes, given those of the variables: a term of three or more goes among its own."""
     count = len(variables)
-    if count == len(web.pull):
+    if count == len(graph.pull):
         return variables
-    members = web.pull[count:, :count] > 0
+    members = graph.pull[count:, :count] > 0
     middles = members @ variables / members.sum(axis=1, keepdims=True)
     points = np.vstack([variables, middles + np.random.default_rng(0).normal(size=middles.shape)])
-    return _cleared(points, web, np.arange(len(points)) >= count)
+    return _cleared(points, graph, np.arange(len(points)) >= count)
 
 
-def _cleared(points: Floats, web: Web, movable: Flags) -> Floats:
+def _cleared(points: Floats, graph: LayoutGraph, movable: Flags) -> Floats:
     """Nudge nodes away from each other, and off the strongest lines, so that most of those can stay straight."""
-    count, reach = len(points), web.reach
-    ends = np.argwhere(np.triu(web.pull) > 0)
-    ends = ends[np.argsort(-web.pull[tuple(ends.T)], kind="stable")[:_MOST_CLEARED]]
-    weight = (0.1 + web.pull[tuple(ends.T)])[:, None] * (ends[:, :, None] != np.arange(count)).all(axis=1)
-    touching = web.radii[:, None] + web.radii
+    count, reach = len(points), graph.reach
+    ends = np.argwhere(np.triu(graph.pull) > 0)
+    ends = ends[np.argsort(-graph.pull[tuple(ends.T)], kind="stable")[:_MOST_CLEARED]]
+    weight = (0.1 + graph.pull[tuple(ends.T)])[:, None] * (ends[:, :, None] != np.arange(count)).all(axis=1)
+    touching = graph.radii[:, None] + graph.radii
     spacing = touching + np.clip(0.85 * np.sqrt(4 * reach.prod() / count) - touching.max(), 6.0, 34.0)
     # The last steps only part the nodes, which matters more.
     for caution in np.append(np.full(120, 0.5), np.linspace(0.5, 0, 20).tolist() + [0] * 20):
@@ -139,7 +139,7 @@ def _cleared(points: Floats, web: Web, movable: Flags) -> Floats:
         distances = np.sqrt((gaps**2).sum(axis=2)) + 1e-6
         move = 0.3 * np.einsum("ij,ijk->ik", np.maximum(spacing / distances - 1, 0), gaps)
         if caution and len(ends):
-            move += caution * _off_lines(points, ends, weight, web.radii + 10)
+            move += caution * _off_lines(points, ends, weight, graph.radii + 10)
         points = np.clip(
             points + movable[:, None] * move / np.maximum(np.hypot(*move.T) / 4, 1)[:, None], -reach, reach
         )

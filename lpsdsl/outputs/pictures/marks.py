@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.patches import Circle, Patch, Wedge
 
 from lpsdsl.arrays import Floats
-from lpsdsl.outputs.pictures.stage import Stage
+from lpsdsl.outputs.pictures.geometry import Geometry
 
 UNSIGNED = "#333333"
 DOTS, DASHES = (0, (1, 1.6)), (0, (4, 1.6))
@@ -20,18 +20,18 @@ GROUP_FILLS = ("#A8CCEE", "#F6C98A", "#8FD9BE", "#FFBFCC", "#D4DD77", "#C9B8E8",
 _THINNEST, _FAINTEST = 0.45, 0.15
 
 
-def width(stage: Stage, sizes: Floats) -> Floats:
-    widest = min(5.5, max(0.45 * stage.lettering.radius, 2.2))
+def width(geometry: Geometry, sizes: Floats) -> Floats:
+    widest = min(5.5, max(0.45 * geometry.lettering.radius, 2.2))
     return _THINNEST + (widest - _THINNEST) * sizes
 
 
-def opacity(stage: Stage, sizes: Floats) -> Floats:
-    return _FAINTEST + (1 - _FAINTEST) * np.minimum(sizes / stage.vivid, 1.0) ** 1.7
+def opacity(geometry: Geometry, sizes: Floats) -> Floats:
+    return _FAINTEST + (1 - _FAINTEST) * np.minimum(sizes / geometry.vivid, 1.0) ** 1.7
 
 
-def fill(stage: Stage, place: int) -> str:
-    group = int(stage.group[place])
-    return GROUP_FILLS[group] if group < len(stage.groups) else ROLE_FILLS[stage.variables[place].role]
+def fill(geometry: Geometry, place: int) -> str:
+    group = int(geometry.group[place])
+    return GROUP_FILLS[group] if group < len(geometry.groups) else ROLE_FILLS[geometry.variables[place].role]
 
 
 def ring(centre: Any, radius: float, share: float) -> list[Patch]:

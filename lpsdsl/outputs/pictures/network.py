@@ -18,12 +18,12 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.outputs.pictures import marks
 from lpsdsl.outputs.pictures.arrows import loop, tipped
 from lpsdsl.outputs.pictures.canvas import FONT_SIZE, INK, LITERAL, MUTED, NEGATIVE, POSITIVE, Picture, shortened
+from lpsdsl.outputs.pictures.geometry import Geometry
 from lpsdsl.outputs.pictures.graph import DrawnGraph
 from lpsdsl.outputs.pictures.legends import Legends
 from lpsdsl.outputs.pictures.lettering import LINE_SPACING
 from lpsdsl.outputs.pictures.panels import in_a_row
 from lpsdsl.outputs.pictures.routes import routes
-from lpsdsl.outputs.pictures.stage import Stage
 from lpsdsl.outputs.pictures.subject import Look, Subject
 
 _GUTTER, _HEADING = 24.0, 18.0
@@ -40,12 +40,14 @@ class _Panel:
     rings: Mapping[str, float]
 
     @classmethod
-    def of(cls, name: str, graph: DrawnGraph, stage: Stage, rings: Mapping[str, float]) -> _Panel:
-        ends = np.array([(stage.index[one], stage.index[other]) for one, other, _ in graph.lines], int)
+    def of(cls, name: str, graph: DrawnGraph, geometry: Geometry, rings: Mapping[str, float]) -> _Panel:
+        ends = np.array([(geometry.index[one], geometry.index[other]) for one, other, _ in graph.lines], int)
         owners = np.array([link for *_, link in graph.lines], int)
         apart = np.array([one != other for one, other in ends], bool)
-        routed = iter(routes(stage.points, stage.radii, ends[apart], _widths(stage, graph, owners[apart]), stage.room))
-        paths = [next(routed) if one != other else loop(stage, one) for one, other in ends]
+        routed = iter(
+            routes(geometry.points, geometry.radii, ends[apart], _widths(geometry, graph, owners[apart]), geometry.room)
+        )
+        paths = [next(routed) if one != other else loop(geometry, one) for one, other in ends]
         # A factor with a line missing would read as a term of other variables.
         lost = owners[[curve is None for curve in paths]]
         curves = [curve for curve, link in zip(paths, owners, strict=True) if curve is not None and link not in lost]
@@ -58,21 +60,21 @@ class _Panel:
 
 def network_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     drawn = [(one, graph) for one in subjects for graph in DrawnGraph.each_lag(one.links, look.minimum or 0.0)]
-    stage = Stage.of([graph for _, graph in drawn], look, any(subject.predictability for subject in subjects))
-    panels = [_Panel.of(_name(subject, graph), graph, stage, subject.predictability) for subject, graph in drawn]
+    geometry = Geometry.of([graph for _, graph in drawn], look, any(subject.predictability for subject in subjects))
+    panels = [_Panel.of(_name(subject, graph), graph, geometry, subject.predictability) for subject, graph in drawn]
     columns = in_a_row(len(panels))
-    cell = stage.room + np.array([_GUTTER * (columns > 1), _HEADING * any(p.name or p.omissions for p in panels)])
+    cell = geometry.room + np.array([_GUTTER * (columns > 1), _HEADING * any(p.name or p.omissions for p in panels)])
     corners = [np.array([place % columns, -(place // columns)]) * cell for place in range(len(panels))]
     extent = cell * [columns, -(-len(panels) // columns)]
-    legends = Legends(stage, [(panel.graph, np.unique(panel.owners)) for panel in panels], extent)
-    left, top = -cell[0] / 2, cell[1] - stage.room[1] / 2
+    legends = Legends(geometry, [(panel.graph, np.unique(panel.owners)) for panel in panels], extent)
+    left, top = -cell[0] / 2, cell[1] - geometry.room[1] / 2
 
     def draw(ax: Axes) -> None:
         before = set(ax.get_children())
         for panel, corner in zip(panels, corners, strict=True):
-            _draw_lines(ax, stage, panel, corner)
-            _draw_nodes(ax, stage, panel, corner)
-            _draw_heading(ax, panel, corner + stage.room / 2 * [-1, 1], stage.room[0])
+            _draw_lines(ax, geometry, panel, corner)
+            _draw_nodes(ax, geometry, panel, corner)
+            _draw_heading(ax, panel, corner + geometry.room / 2 * [-1, 1], geometry.room[0])
         legends.draw(ax, left, top)
         ax.add_artist(_KeptToScale([artist for artist in ax.get_children() if artist not in before]))
         ax.set(xlim=(left, left + legends.whole[0]), ylim=(top - legends.whole[1], top), aspect="equal")
@@ -83,10 +85,10 @@ def network_picture(subjects: Sequence[Subject], look: Look) -> Picture:
         caption += " Each variable's strongest link is drawn, then the strongest of the rest."
     if any(panel.graph.steps for panel in panels):
         caption += " An arrow leads from a variable to one at a later occasion, and a loop to itself."
-    if stage.ring:
+    if geometry.ring:
         caption += " The dark part of a ring is the variable's predictability from the others."
     width, height = (legends.whole + 6) / 72
-    return Picture("Network", caption, (width, height), draw, stage.places)
+    return Picture("Network", caption, (width, height), draw, geometry.places)
 
 
 def _name(subject: Subject, graph: DrawnGraph) -> str:
@@ -117,19 +119,21 @@ class _KeptToScale(Artist):
             artist.set(linewidth=(widths * zoom).tolist())
 
 
-def _widths(stage: Stage, graph: DrawnGraph, links: Ints) -> Floats:
-    return np.where(graph.links.unsettled[links], marks.UNSETTLED_WIDTH, marks.width(stage, stage.sizes(graph, links)))
+def _widths(geometry: Geometry, graph: DrawnGraph, links: Ints) -> Floats:
+    return np.where(
+        graph.links.unsettled[links], marks.UNSETTLED_WIDTH, marks.width(geometry, geometry.sizes(graph, links))
+    )
 
 
-def _colours(stage: Stage, graph: DrawnGraph, which: Ints) -> Floats:
+def _colours(geometry: Geometry, graph: DrawnGraph, which: Ints) -> Floats:
     links = graph.links
     names = np.where(links.network.signed[which], np.where(links.values[which] > 0, POSITIVE, NEGATIVE), marks.UNSIGNED)
-    opacity = marks.opacity(stage, stage.sizes(graph, which) * np.where(links.unclear[which], 0.6, 1.0))
+    opacity = marks.opacity(geometry, geometry.sizes(graph, which) * np.where(links.unclear[which], 0.6, 1.0))
     opacity[links.unsettled[which]] = 0.9
     return to_rgba_array(names.tolist(), opacity)
 
 
-def _draw_lines(ax: Axes, stage: Stage, panel: _Panel, corner: Floats) -> None:
+def _draw_lines(ax: Axes, geometry: Geometry, panel: _Panel, corner: Floats) -> None:
     links, owners = panel.graph.links, panel.owners[::-1]
     if not len(owners):
         return
@@ -137,10 +141,10 @@ def _draw_lines(ax: Axes, stage: Stage, panel: _Panel, corner: Floats) -> None:
         marks.DOTS if links.unsettled[link] else marks.DASHES if links.unclear[link] else "solid" for link in owners
     ]
     curves = panel.curves[::-1]
-    colours, widths = _colours(stage, panel.graph, owners), _widths(stage, panel.graph, owners)
+    colours, widths = _colours(geometry, panel.graph, owners), _widths(geometry, panel.graph, owners)
     if panel.graph.steps:
-        target = {link: stage.index[other] for _, other, link in panel.graph.lines}
-        ends = [(stage.points[target[link]], stage.radii[target[link]]) for link in owners]
+        target = {link: geometry.index[other] for _, other, link in panel.graph.lines}
+        ends = [(geometry.points[target[link]], geometry.radii[target[link]]) for link in owners]
         parts = [tipped(curve, *end, width) for curve, end, width in zip(curves, ends, widths, strict=True)]
         curves, heads = [line for line, _ in parts], [head + corner for _, head in parts]
         ax.add_collection(PolyCollection(heads, facecolors=colours, linewidths=0, zorder=1.5), autolim=False)
@@ -150,25 +154,25 @@ def _draw_lines(ax: Axes, stage: Stage, panel: _Panel, corner: Floats) -> None:
     ax.add_collection(lines, autolim=False)
 
 
-def _draw_nodes(ax: Axes, stage: Stage, panel: _Panel, corner: Floats) -> None:
-    lettering, outline = stage.lettering, marks.OUTLINE
+def _draw_nodes(ax: Axes, geometry: Geometry, panel: _Panel, corner: Floats) -> None:
+    lettering, outline = geometry.lettering, marks.OUTLINE
     shapes: list[Any] = []
     for variable in panel.graph.variables:
-        place = stage.index[variable.label]
-        centre = tuple(stage.points[place] + corner)
+        place = geometry.index[variable.label]
+        centre = tuple(geometry.points[place] + corner)
         if (share := panel.rings.get(variable.label)) is not None:
-            shapes += marks.ring(centre, stage.radii[place], share)
-        shapes.append(Circle(centre, lettering.radius, facecolor=marks.fill(stage, place), **outline))
+            shapes += marks.ring(centre, geometry.radii[place], share)
+        shapes.append(Circle(centre, lettering.radius, facecolor=marks.fill(geometry, place), **outline))
         if text := lettering.texts[place]:
             upright = "center" if "\n" in text else "center_baseline"
             style: dict[str, Any] = {"ha": "center", "va": upright, "linespacing": LINE_SPACING, **LITERAL}
             ax.text(centre[0], centre[1], text, size=lettering.font, color=INK, zorder=3, **style)
     for factor, link in panel.graph.factors.items():
         if link in panel.owners:
-            *colour, opacity = _colours(stage, panel.graph, np.array([link]))[0]
-            place, tint = stage.index[factor], 1 - (1 - np.array(colour)) * opacity
-            centre = tuple(stage.points[place] + corner)
-            shapes.append(RegularPolygon(centre, 4, radius=stage.radii[place], facecolor=tint, **outline))
+            *colour, opacity = _colours(geometry, panel.graph, np.array([link]))[0]
+            place, tint = geometry.index[factor], 1 - (1 - np.array(colour)) * opacity
+            centre = tuple(geometry.points[place] + corner)
+            shapes.append(RegularPolygon(centre, 4, radius=geometry.radii[place], facecolor=tint, **outline))
     ax.add_collection(PatchCollection(shapes, match_original=True, zorder=2), autolim=False)
 
 

@@ -27,7 +27,7 @@ _ROUNDS = (slice(0, 1), slice(0, 40), slice(40, 400), slice(400, 1_500), slice(1
 _ATTEMPTS = ((_AMPLE, _ROUNDS[:2]), (CLEARANCE, _ROUNDS))
 
 
-class _Ink:
+class _Occupancy:
     """A fine grid that remembers where lines were drawn, and in which direction."""
 
     def __init__(self, room: Floats) -> None:
@@ -61,17 +61,23 @@ def routes(points: Floats, radii: Floats, ends: Ints, widths: Floats, room: Floa
 
     Earlier lines have the first choice, and must be drawn on top. A line that has no acceptable path gets None.
     """
-    ink, curves = _Ink(room), []
+    occupied, curves = _Occupancy(room), []
     for pair, width in zip(ends, widths, strict=True):
-        tries = (_route(points, radii, pair, width / 2 + gap, room, ink, rounds) for gap, rounds in _ATTEMPTS)
+        tries = (_route(points, radii, pair, width / 2 + gap, room, occupied, rounds) for gap, rounds in _ATTEMPTS)
         if (curve := next((curve for curve in tries if curve is not None), None)) is not None:
-            ink.add(curve, width)
+            occupied.add(curve, width)
         curves.append(curve)
     return curves
 
 
 def _route(
-    points: Floats, radii: Floats, pair: Ints, margin: float, room: Floats, ink: _Ink, rounds: Sequence[slice]
+    points: Floats,
+    radii: Floats,
+    pair: Ints,
+    margin: float,
+    room: Floats,
+    occupied: _Occupancy,
+    rounds: Sequence[slice],
 ) -> Floats | None:
     start, stop = points[pair]
     length = float(np.hypot(*(stop - start)))
@@ -93,7 +99,7 @@ def _route(
         inside = (np.abs(curves) <= room / 2).all(axis=(1, 2))
         if not inside.any():
             continue
-        curves, hidden = curves[inside], ink.hides(curves[inside])[:, exposed].mean(axis=1)
+        curves, hidden = curves[inside], occupied.hides(curves[inside])[:, exposed].mean(axis=1)
         costs = _BENDING[tried][clear[inside]] + 40 * np.maximum(hidden - _LITTLE_HIDDEN, 0)
         costs[hidden > _MOST_HIDDEN] = np.inf
         if costs.min() < least:

@@ -12,7 +12,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import LpsdslError, printable, some_of
 from lpsdsl.outputs.pictures.canvas import Places
 from lpsdsl.outputs.pictures.graph import DrawnGraph, Node
-from lpsdsl.outputs.pictures.layout import LAYOUTS, Web, fitted, suited_layout, with_terms
+from lpsdsl.outputs.pictures.layout import LAYOUTS, LayoutGraph, fitted, suited_layout, with_terms
 from lpsdsl.outputs.pictures.lettering import Lettering, radius_for_names
 from lpsdsl.outputs.pictures.subject import Look
 from lpsdsl.schema import Variable
@@ -28,7 +28,7 @@ _PAGE_WIDTH = 480.0
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class Geometry:
     """Arrays follow `index`: the `variables`, then the factors. `radii` include a ring of width `ring`.
 
     `group` indexes `groups` for each variable, and is past their end for one in none. A link of size `reach` or
@@ -48,7 +48,7 @@ class Stage:
     vivid: float
 
     @classmethod
-    def of(cls, graphs: Sequence[DrawnGraph], look: Look, with_rings: bool) -> Stage:
+    def of(cls, graphs: Sequence[DrawnGraph], look: Look, with_rings: bool) -> Geometry:
         variables = list({variable.label: variable for graph in graphs for variable in graph.variables}.values())
         labels = [variable.label for variable in variables]
         nodes = dict.fromkeys([*labels, *(factor for graph in graphs for factor in graph.factors)])
@@ -75,8 +75,8 @@ class Stage:
             ring = with_rings * min(3.6, 0.3 * lettering.radius)
             radii = np.where(np.arange(len(index)) < len(labels), lettering.radius + ring, _FACTOR_RADIUS)
             margin = 2 * LOOP * radii.max() * any(graph.steps for graph in graphs)
-            web = Web(pull / max(pull.max(), 1e-12), radii, hidden, group, room - margin)
-            points = _places(layout, labels, web)
+            to_place = LayoutGraph(pull / max(pull.max(), 1e-12), radii, hidden, group, room - margin)
+            points = _places(layout, labels, to_place)
             first, second, gap = _tightest(points, radii)
             if gap >= min(_LEAST_GAP, lettering.radius):
                 break
@@ -122,12 +122,12 @@ def _room(count: int, layout: str | Places, tallest_layer: int) -> Floats:
     return np.array([width, width * (1 if layout == "circle" else 0.86)])
 
 
-def _places(layout: str | Places, labels: Sequence[str], web: Web) -> Floats:
+def _places(layout: str | Places, labels: Sequence[str], to_place: LayoutGraph) -> Floats:
     if isinstance(layout, str):
-        return LAYOUTS[layout if len(web.pull) > 2 else "circle"](web)
+        return LAYOUTS[layout if len(to_place.pull) > 2 else "circle"](to_place)
     if lacking := [printable(label) for label in labels if label not in layout]:
         raise LpsdslError(f"the layout has no place for {some_of(lacking)}")
-    return with_terms(fitted(np.array([layout[label] for label in labels], float), web.reach), web)
+    return with_terms(fitted(np.array([layout[label] for label in labels], float), to_place.reach), to_place)
 
 
 def _tightest(points: Floats, radii: Floats) -> tuple[int, int, float]:
