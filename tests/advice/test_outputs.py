@@ -123,6 +123,7 @@ def test_an_output_advises(shell, case):
         ("levels", "matrix"),
         ("ruled", "uai"),
         ("ruled_levels", "matrix"),
+        ("extreme", "uai"),
         ("fit", "contacts"),
     ],
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -53,10 +53,15 @@ class Compiled:
 
     def fitted_to(self, dataset: Dataset) -> Compiled:
         """The model of a fit, which has the columns and spellings of its data."""
-        basis, kernels = Basis(dataset.variables, self.structure.basis.real_columns), self.kernels
-        if dataset.variables != self.variables:
-            kernels = Kernels(replace(self.structure, basis=basis))
-        return Compiled(self.program, self.edges, kernels)
+        if (variables := dataset.variables) not in self._kernels_for:
+            basis = Basis(variables, self.structure.basis.real_columns)
+            self._kernels_for[variables] = Kernels(replace(self.structure, basis=basis))
+        return Compiled(self.program, self.edges, self._kernels_for[variables])
+
+    @cached_property
+    def _kernels_for(self) -> dict[tuple[Variable, ...], Kernels]:
+        """Fits to data that is spelt alike share what their kernels have planned."""
+        return {self.variables: self.kernels}
 
     def read(self, data: Any, options: ReadOptions, mapper: Mapper = map) -> Dataset:
         if data is None:
