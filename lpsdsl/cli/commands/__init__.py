@@ -1,1 +1,1 @@
-"""One command a file, as a function of the file's name. `cli/main.py` lists them."""
+"""One command a file, as a function of the file's name. `cli/listing.py` lists them."""
