@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.api.core import conditions
+from lpsdsl.api.core import conditions, likeliest
 from lpsdsl.api.core.frames import cell_frame, query_frame
-from lpsdsl.api.core.in_time import runs_forward, series_frame
-from lpsdsl.api.core.model_at import ModelAt, gibbs_options
-from lpsdsl.api.core.row_scores import row_scores
+from lpsdsl.api.core.model_at import ModelAt
+from lpsdsl.api.core.row_answers import RowAnswers
+from lpsdsl.api.core.samples import gibbs_options, samples
 from lpsdsl.api.core.variants import variant_scores
 from lpsdsl.api.inputs import issue, read_options
-from lpsdsl.api.number import NumberWithError
-from lpsdsl.api.tables import Tables, likeliest_frame
+from lpsdsl.api.values import NumberWithError, Tables
 from lpsdsl.arrays import Floats
 from lpsdsl.data import ReadOptions, kept_columns, read_in_order
 from lpsdsl.errors import FitError
@@ -50,16 +49,17 @@ class Answers:
     ) -> NumberWithError:
         """The mean log-likelihood of the rows. Missing cells are summed out, unless `missing` says otherwise."""
         with Workers(scheduler=scheduler) as workers:
-            dataset = self._core.compiled.read(data, read_options(counts, reading), workers)
+            dataset = self._core.compiled.read(data, read_options(counts=counts, **reading), workers)
             _, scored = self._core.likelihood(dataset, missing, seed)
         issue(scored.warnings)
         return NumberWithError(scored.mean, scored.se)
 
     def score_rows(self, data: Any, **reading: Any) -> Any:
         """Each row's log weight ψ as a polars frame; for an alignment with a focus, also its `effect` against that."""
-        dataset = read_in_order(data, self._core.compiled.variables, read_options(None, reading))
-        frame, warnings = row_scores(self._core, dataset)
-        issue(warnings)
+        dataset = read_in_order(data, self._core.compiled.variables, read_options(**reading))
+        answers = RowAnswers(self._core, dataset)
+        (frame,) = answers.scores()
+        issue(answers.warnings)
         return frame
 
     def score_variants(self, variants: Any) -> Any:
@@ -79,7 +79,7 @@ class Answers:
         self, data: Any, given: Any = None, steps: int = 1_000, seed: int = 0, **reading: Any
     ) -> tuple[NumberWithError, NumberWithError]:
         """log Z from below and from above, by annealing both ways. The rows of `data` show where the modes are."""
-        dataset = self._core.compiled.read(data, read_options(None, reading))
+        dataset = self._core.compiled.read(data, read_options(**reading))
         bounds = self._core.log_z_bounds(dataset, given, steps, seed)
         issue(dataset.warnings + bounds.warnings)
         return NumberWithError(bounds.values[0], bounds.se[0]), NumberWithError(bounds.values[1], bounds.se[1])
@@ -94,32 +94,29 @@ class Answers:
         thin: int | None = None,
         chains: int | None = None,
         temperature: float = 1.0,
+        missing: str | None = None,
     ) -> Any:
         """n rows as a polars frame, spelt as the data was. `burn_in`, `thin` or `chains` asks for Gibbs sampling.
 
         At a `temperature` T they follow exp(ψ/T).
         `given` maps labels to values. Or it is a table of the given variables, whose rows are
         used in order, over and over; n is then its length unless told. A dict may mix columns and values.
+        `missing="drop"` leaves out its rows that lack a value.
         """
-        rng, options = conditions.generator(seed), gibbs_options(burn_in, thin, chains)
-        values, table = conditions.values_and_table(given)
-        model, row = self._core.compiled, conditions.held(self._core.compiled, values)
-        temperature = conditions.temperature(temperature, runs_forward(model, row))
-        if runs_forward(model, row):
-            frame, sampler = series_frame(
-                model, self._core.theta, n, row, table, ReadOptions(), with_hidden, options, rng
-            )
-            issue(sampler.warnings + self._core.fit_warnings(beyond_data=True))
-            return frame
-        if table is not None:
-            evidence, order, noticed = conditions.table_of_given(model, row, table, ReadOptions(), False, rng)
-            issue(noticed)
-            n = len(order) if n is None else n
-        else:
-            evidence, order = conditions.one_row(model, given, ", or a table of them"), np.zeros(1, np.intp)
-        sampler, blocks = self._core.draw(n, evidence, order, with_hidden, options, rng, temperature)
-        issue(sampler.warnings + self._core.warnings_given(evidence, temperature))
-        return self._core.sample_frame(Rows(np.concatenate([b.states for b in blocks]), evidence.reals), with_hidden)
+        drawn = samples(
+            self._core,
+            n,
+            *conditions.values_and_table(given),
+            reading=ReadOptions(),
+            missing=missing,
+            with_hidden=with_hidden,
+            temperature=temperature,
+            gibbs=gibbs_options(burn_in, thin, chains),
+            seed=seed,
+        )
+        issue(drawn.warnings)
+        blocks = list(drawn.blocks)
+        return drawn.frame(Rows(np.concatenate([block.states for block in blocks]), blocks[0].reals))
 
     def query(self, *labels: str, given: Any = None, seed: int = 0, most_likely: int | None = None) -> Any:
         """The joint table of visible or hidden variables, given values of any others, as a polars frame.
@@ -127,16 +124,19 @@ class Answers:
         With `most_likely`, that many of the likeliest rows instead, each with its `log_weight`.
         """
         if most_likely is not None:
-            return likeliest_frame(self._core, most_likely, labels, given, seed)
+            result, frame = likeliest.most_likely(self._core, most_likely, labels, given, seed)
+            issue(result.warnings)
+            return frame
         table = self._core.query(labels, given, seed)
         issue(table.warnings)
         return query_frame(self._core.compiled.variables, table)
 
     def predict(self, data: Any, seed: int = 0, keep: Any = (), **reading: Any) -> Any:
         """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
-        options, names = read_options(None, reading), [keep] if isinstance(keep, str) else list(keep)
-        frame, _, warnings = self._core.predict(self._core.compiled.rows_to_complete(data, options), seed)
-        issue(warnings)
+        options, names = read_options(**reading), [keep] if isinstance(keep, str) else list(keep)
+        answers = RowAnswers(self._core, self._core.compiled.rows_to_complete(data, options))
+        (frame,) = answers.predictions(seed)
+        issue(answers.warnings)
         return kept_columns(data, self._core.compiled.variables, options, names).beside(frame)
 
     def residuals(
@@ -146,11 +146,12 @@ class Answers:
 
         `order=3` adds the connected correlation of every three variables.
         """
-        dataset = self._core.compiled.read(data, read_options(counts, reading))
+        dataset = self._core.compiled.read(data, read_options(counts=counts, **reading))
         residuals = self._core.residuals(dataset, missing, seed, order)
-        names, variables = self._core.compiled.structure.weight_names, self._core.compiled.variables
-        result = residuals_result(names, variables, residuals, self._core.weights_spent_on(dataset, missing))
-        return Tables(result, cells=residuals.cells and cell_frame(variables, residuals.cells))
+        result = residuals_result(
+            self._core.compiled.structure, residuals, self._core.weights_spent_on(dataset, missing)
+        )
+        return Tables(result, cells=residuals.cells and cell_frame(self._core.compiled.variables, residuals.cells))
 
     def entropy(self, temperatures: Any = 1.0, given: Any = None, seed: int = 0) -> Tables:
         """The entropy of the visible variables, that of independent ones, and the heat capacity at each temperature."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,28 +13,25 @@ import numpy as np
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_data
 from lpsdsl.data.reading import Lagging
-from lpsdsl.errors import DataError, ModelError, printable, some_of
+from lpsdsl.errors import DataError, FitError, ModelError, printable, some_of
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
-from lpsdsl.outputs.saved import Blueprint
+from lpsdsl.outputs.saved import ModelEntry
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.schema import Variable, with_role
+from lpsdsl.symbolic.basis import Basis
 from lpsdsl.symbolic.possible import broken_rules
 from lpsdsl.symbolic.structure import Structure
 
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """Unlike the Structure's, `variables` carry the columns and spellings of the data last fitted.
-
-    `dataset` is the data that the model was compiled with, which a fit does not keep.
-    """
+    """`dataset` is the data that the model was compiled with, which a fit does not keep."""
 
     program: Program
     edges: Mapping[str, list[tuple[str, str]]]
     kernels: Kernels
-    variables: tuple[Variable, ...]
     dataset: Dataset | None = None
 
     @property
@@ -42,14 +39,29 @@ class Compiled:
         return self.kernels.structure
 
     @property
+    def variables(self) -> tuple[Variable, ...]:
+        return self.structure.variables
+
+    @property
     def param_names(self) -> list[str]:
         names = self.structure.weight_names
         return [names[weight] for weight in self.structure.free.tolist()]
 
     @property
-    def blueprint(self) -> Blueprint:
-        program = self.program
-        return Blueprint(program.text, program.file, program.constants, self.variables, self.edges)
+    def entry(self) -> ModelEntry:
+        return ModelEntry(self.program.text, self.program.file, dict(self.program.constants), dict(self.edges))
+
+    def fitted_to(self, dataset: Dataset) -> Compiled:
+        """The model of a fit, which has the columns and spellings of its data."""
+        if (variables := dataset.variables) not in self._kernels_for:
+            basis = Basis(variables, self.structure.basis.real_columns)
+            self._kernels_for[variables] = Kernels(replace(self.structure, basis=basis))
+        return Compiled(self.program, self.edges, self._kernels_for[variables])
+
+    @cached_property
+    def _kernels_for(self) -> dict[tuple[Variable, ...], Kernels]:
+        """Fits to data that is spelt alike share what their kernels have planned."""
+        return {self.variables: self.kernels}
 
     def read(self, data: Any, options: ReadOptions, mapper: Mapper = map) -> Dataset:
         if data is None:
@@ -78,6 +90,12 @@ class Compiled:
         return rows
 
 
+def require_data_for(reading: ReadOptions, data: Any, *others: Any) -> None:
+    """`others` are further options that only data can use."""
+    if data is None and (reading.any_given or any(others)):
+        raise FitError("options for reading go with the data, and none is given")
+
+
 def compile_program(program: Program, data: Any, options: ReadOptions, mapper: Mapper = map) -> Compiled:
     edges = read_edges(program)
     built = cache(lambda variables: build(program, variables, edges))
@@ -87,9 +105,7 @@ def compile_program(program: Program, data: Any, options: ReadOptions, mapper: M
             data, program.declarations, options, mapper=mapper, vet=built, lagging=lags_of(program, edges)
         )
     structure = built(dataset.variables if dataset else tuple(declared_variables(program)))
-    return Compiled(
-        program, edges, Kernels(structure), structure.variables, dataset and require_possible(dataset, structure)
-    )
+    return Compiled(program, edges, Kernels(structure), dataset and require_possible(dataset, structure))
 
 
 def lags_of(program: Program, edges: Mapping[str, list[tuple[str, str]]]) -> Lagging:

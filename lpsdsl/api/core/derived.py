@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.api.core import conditions
+from lpsdsl.api.core.compiled import require_data_for
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.outcomes import outcomes_of
 from lpsdsl.data import Dataset, ReadOptions
@@ -40,8 +41,7 @@ def fitted_rows(fitted: Fitted, dataset: Dataset) -> Patterns | None:
 
 
 def _read(fitted: Fitted, data: Any, options: ReadOptions) -> Dataset | None:
-    if data is None and options.any_given:
-        raise FitError("options for reading go with the data, and none is given")
+    require_data_for(options, data)
     return None if data is None else fitted.compiled.read(data, options)
 
 
@@ -50,12 +50,21 @@ def _with_errors(fitted: Fitted, rows: Patterns | None) -> Fitted:
     kernels, record = fitted.compiled.kernels, fitted.record
     if rows is None or has_errors(record) or not can_reassess(record):
         return fitted
+    # Clusters and strata leave the counts alone, so the fitted rows can be read without them.
+    survey, design = record.survey, rows.design
+    if survey and not (
+        design and design.df == survey.df and (design.population is not None) == survey.finite_population
+    ):
+        raise DataError(
+            "the errors depend on the fit's design; read the data with the same --cluster, --strata or --fpc"
+        )
     return replace(fitted, record=replace(reassessed(Sample(kernels, rows), record), classes=None))
 
 
 def _no_errors(fitted: Fitted, rows: Patterns | None) -> str:
     if rows is None and can_reassess(fitted.record):
-        return "the fit holds no covariance; name the fitted data too, and it is computed"
+        design = ", with the options of its design" * bool(fitted.record.survey)
+        return f"the fit holds no covariance; name the fitted data too{design}, and it is computed"
     return why_no_errors(fitted.record)
 
 
@@ -90,7 +99,7 @@ def classes_of(fitted: Fitted, data: Any, options: ReadOptions, outcome: Any = N
     if not (np.isfinite(classes.profiles.se).any() or has_errors(record) or record.method == TRUTH):
         warnings.append(LpsdslWarning("no-errors", f"No errors are shown, since {_no_errors(fitted, fitted_data)}."))
     outcomes = outcomes_of(fitted, outcome, data, options, classes.states)
-    return ClassReport(kernels.structure, record, classes, fitted.compiled.variables, outcomes).result(warnings)
+    return ClassReport(kernels.structure, record, classes, outcomes).result(warnings)
 
 
 def _query(fitted: Fitted, labels: Sequence[str], given: Any, seed: int) -> ProbabilityTable:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.api.core import conditions
-from lpsdsl.api.core.compiled import Compiled
+from lpsdsl.api.core.compiled import Compiled, require_data_for
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.core.plot_choices import members_of
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.data import Dataset
-from lpsdsl.errors import DataError, FitError, LpsdslError
+from lpsdsl.errors import DataError, FitError
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.networks.centrality import centralities, edge_figures
 from lpsdsl.networks.graph import Graph
@@ -24,7 +25,6 @@ from lpsdsl.outputs.result import Result
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import Variable
 from lpsdsl.warning_codes import Affects, affecting
 
 
@@ -41,11 +41,9 @@ class _AtLevel(Compiled):
         patterns = rows_at(dataset.patterns, self.row)
         if not len(patterns):
             raise DataError(f"no row of the data has {self.named}. Leave the data out to get the network alone")
-        return replace(dataset, variables=_not_held(dataset.variables, self.row), patterns=patterns)
-
-
-def _not_held(variables: tuple[Variable, ...], row: Rows) -> tuple[Variable, ...]:
-    return tuple(variable for variable, state in zip(variables, row.states[0], strict=True) if state == MISSING)
+        return replace(
+            dataset, variables=tuple(compress(dataset.variables, self.row.states[0] == MISSING)), patterns=patterns
+        )
 
 
 def at_level(whole: Compiled, record: FitRecord, given: Mapping[str, Any]) -> tuple[Compiled, FitRecord]:
@@ -59,15 +57,13 @@ def at_level(whole: Compiled, record: FitRecord, given: Mapping[str, Any]) -> tu
             )
     structure, record = at_given(whole.structure, record, row)
     named = " and ".join(f"{label} = {value}" for label, value in given.items())
-    parts = whole.program, whole.edges, Kernels(structure), _not_held(whole.variables, row)
-    return _AtLevel(*parts, whole=whole, row=row, named=named), record
+    return _AtLevel(whole.program, whole.edges, Kernels(structure), whole=whole, row=row, named=named), record
 
 
 def centralities_of(fit: ModelAt, record: FitRecord, data: Any, reading: ReadOptions, groups: Any) -> Result:
     """With what spoils them: the warnings from reading, and those of the fit that bear on its edges."""
     Graph(fit.compiled.structure).require_network("centrality")
-    if data is None and reading.any_given:
-        raise LpsdslError("options for reading go with the data, and none is given")
+    require_data_for(reading, data)
     kept = None if data is None else fit.kept(fit.compiled.read(data, reading), "drop")
     noticed = affecting(Affects.EDGES, record.warnings)
     members = None if groups is None else members_of(groups, [variable.label for variable in fit.compiled.variables])

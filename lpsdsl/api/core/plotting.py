@@ -9,6 +9,7 @@ from functools import cache, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
+from lpsdsl.api.core.compiled import require_data_for
 from lpsdsl.api.core.conditions import as_number
 from lpsdsl.api.core.fitted import Fitted
 from lpsdsl.api.core.outcomes import outcomes_of
@@ -55,12 +56,13 @@ def picture_of(
     require_extra("plotting")
     from lpsdsl.outputs.pictures.kinds import KINDS, kind_name
 
-    if options.data is None and (options.missing or options.by or reading.any_given):
-        raise LpsdslError("options for reading go with the data, and none is given")
+    require_data_for(reading, options.data, options.missing, options.by)
     subjects: list[Subject] = []
     warnings: list[LpsdslWarning] = []
-    for name, fitted, panel_reading in _panels(fits, options, reading):
-        subject, noticed = _subject(name, fitted, options.data, panel_reading, options.missing, options.seed)
+    for name, whole, held, panel_reading in _panels(fits, options, reading):
+        # A heat capacity needs no network, and so is known under rules and totals too.
+        fitted = whole if kind == "heat-capacity" else whole.at(held)
+        subject, noticed = _subject(name, fitted, options.data, panel_reading, options.missing, options.seed, held)
         subjects.append(subject)
         warnings += noticed
     used = [name for name in OPTIONS if name not in _OF_EVERY_KIND and getattr(options, name) is not None]
@@ -78,30 +80,28 @@ def report_of(
     require_extra("the report", "jinja2")
     from lpsdsl.outputs.report.page import report_html
 
-    if data is None and (missing or reading.any_given):
-        raise LpsdslError("options for reading go with the data, and none is given")
+    require_data_for(reading, data, missing)
     subject, warnings = _subject("", fitted, data, reading, missing, seed)
     if groups is not None:
         Graph(fitted.compiled.structure).require_network("--groups")
-        subject = replace(subject, groups=groups_of(groups, [variable.label for variable in subject.variables]))
+        subject = replace(subject, groups=groups_of(groups, [variable.label for variable in subject.kernels.variables]))
     if outcome:
         if subject.classes is None:
             raise LpsdslError("--outcome compares latent classes, and this fit has none")
         subject = replace(subject, outcomes=outcomes_of(fitted, outcome, data, reading, subject.classes.states))
-    return report_html(fitted.compiled.blueprint, subject, warnings)
+    return report_html(fitted.compiled.program, subject, warnings)
 
 
 def _subject(
-    name: str, fitted: Fitted, data: Any, reading: ReadOptions, missing: str | None, seed: int
+    name: str, fitted: Fitted, data: Any, reading: ReadOptions, missing: str | None, seed: int, given: Any = None
 ) -> tuple[Subject, tuple[LpsdslWarning, ...]]:
-    """With the warnings from reading the data."""
+    """With the warnings from reading the data. Its entropy is at the `given` values."""
     from lpsdsl.outputs.pictures.subject import Data, Subject
 
-    model, entropy = fitted.compiled, partial(fitted.entropy, given=None, seed=seed)
-    subject = Subject(name, model.kernels, fitted.record, model.variables, entropy)
+    subject = Subject(name, fitted.compiled.kernels, fitted.record, partial(fitted.entropy, given=given, seed=seed))
     if data is None:
         return subject, ()
-    dataset = model.read(data, reading)
+    dataset = fitted.compiled.read(data, reading)
     kept, residuals = fitted.kept(dataset, missing), cache(partial(fitted.residuals, dataset, missing, seed))
     rows = Data(kept.patterns, residuals, fitted.was_fitted_to(dataset.variables, kept.patterns))
     return replace(subject, data=rows), kept.warnings
@@ -109,8 +109,8 @@ def _subject(
 
 def _panels(
     fits: Sequence[tuple[str, Fitted]], options: PlotOptions, reading: ReadOptions
-) -> Iterator[tuple[str, Fitted, ReadOptions]]:
-    """One for each fit at each choice of the given values, with its name and the way to read its rows."""
+) -> Iterator[tuple[str, Fitted, dict[str, Any], ReadOptions]]:
+    """One for each fit at each choice of the given values, with its name, those values and the way to read its rows."""
     for option in ("given", "by"):
         if not isinstance(getattr(options, option) or {}, Mapping):
             raise LpsdslError(f'{option} maps a name to its values, as in {option}={{"group": [0, 1]}}')
@@ -124,7 +124,7 @@ def _panels(
         parts = [name] * (len(fits) > 1) + [f"{label} = {value}" for label, value in held]
         where = {**reading.where, **{column: str(values[place]) for column, values in rows.items()}}
         name = str(titles[place]) if titles else ", ".join(parts)
-        yield name, fitted.at(dict(held)), replace(reading, where=where)
+        yield name, fitted, dict(held), replace(reading, where=where)
 
 
 def _listed(given: Any) -> list[Any]:
