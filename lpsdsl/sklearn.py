@@ -144,7 +144,7 @@ class BoltzmannMachine(TransformerMixin, DensityMixin, BaseEstimator):
                 for declaration in parsed(self.model, self.constants).declarations
                 if declaration.role == "visible"
             )
-            if all(declaration.domain.kind in ("spin", "binary") for declaration in visible) and _is_grey(table):
+            if all(declaration.domain.is_two_state for declaration in visible) and _is_grey(table):
                 raise _InvalidInput(
                     f"{str(error).splitlines()[0]}\n  The model's variables have two states. For grey values or "
                     "counts, put sklearn.preprocessing.Binarizer(threshold=...) before it in a Pipeline"
@@ -153,7 +153,7 @@ class BoltzmannMachine(TransformerMixin, DensityMixin, BaseEstimator):
 
 
 def _first_state(variable: Variable) -> int:
-    return int(variable.domain.kind in ("spin", "binary"))
+    return int(variable.domain.is_two_state)
 
 
 def _is_grey(table: Any) -> bool:

@@ -192,7 +192,8 @@ def with_bootstrap_tests(
     for entry in entries:
         if entry.record.survey:
             raise FitError(
-                "--bootstrap draws independent rows of equal weight, so its test does not hold for a survey's design; "
+                "--bootstrap draws independent rows of equal weight, so its test does not hold for a survey's design "
+                "or for rows in time; "
                 "leave it out, and go by AIC and BIC, which allow for the design"
             )
         if entry.record.selection:

@@ -122,9 +122,7 @@ def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Gene
     start = patterns.rows.take(members(strata.of_row, patterns.counts, group, rng))
     try:
         evidence = given_only(models[0], start), given_values(models[1], models[0], start)
-        matchings = [
-            Matching(*pair, lambda variable: variable.column or variable.label) for pair in (models, models[::-1])
-        ]
+        matchings = [Matching(*pair, lambda variable: variable.column_name) for pair in (models, models[::-1])]
     except FitError:
         return None
     thetas = first.record.theta, second.record.theta

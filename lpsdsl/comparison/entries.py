@@ -96,7 +96,7 @@ def _difference(first: Entry, second: Entry) -> str | None:
             f"`{name}`" for name, digest in first.record.given_digests.items() if others.get(name, digest) != digest
         ]
         return f"they have other values in the given column {some_of(unlike)}" if unlike else None
-    mine, theirs = ({v.column or v.label for v in e.kernels.variables if v.role == "visible"} for e in (first, second))
+    mine, theirs = ({v.column_name for v in e.kernels.variables if v.role == "visible"} for e in (first, second))
     if mine != theirs:
         return f"only one of them models the column {some_of(f'`{name}`' for name in sorted(mine ^ theirs))}"
     if first.record.n == second.record.n:

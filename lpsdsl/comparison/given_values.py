@@ -12,7 +12,7 @@ from lpsdsl.patterns import MISSING, Rows
 
 def counterparts(kernels: Kernels, variables: Ints, other: Kernels) -> list[int]:
     """The other model's variables that read the same columns into the same states."""
-    keys, theirs = ([(v.column or v.label, v.role, v.domain) for v in model.variables] for model in (kernels, other))
+    keys, theirs = ([(v.column_name, v.role, v.domain) for v in model.variables] for model in (kernels, other))
     if lacking := [kernels.variables[v].label for v in variables if keys[v] not in theirs]:
         raise FitError(f"--bootstrap needs the larger model to declare {some_of(lacking)} as the smaller one does")
     return [theirs.index(keys[v]) for v in variables]

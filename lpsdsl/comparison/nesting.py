@@ -42,7 +42,7 @@ def restated(small: Kernels, large: Kernels, theta: Floats) -> Floats | None:
     may be missed, if it rests on a rule or on a high power of a total.
     """
     try:
-        matching = Matching(large, small, lambda variable: variable.column or variable.label)
+        matching = Matching(large, small, lambda variable: variable.column_name)
     except FitError:
         return None
     if any(k.structure.tables or k.structure.rules for k in (small, large)) and _is_listable(matching):

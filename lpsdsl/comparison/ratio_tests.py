@@ -14,12 +14,12 @@ from lpsdsl.comparison.entries import Entry, FitComparison, RatioTest, gap, like
 from lpsdsl.comparison.nesting import is_nested, restated
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import some_of
-from lpsdsl.fitting.goodness import TOLERATED_BIAS
+from lpsdsl.fitting.goodness import TOLERATED_BIAS, TOLERATED_BIAS_IN_SURVEY
 from lpsdsl.fitting.record import INFINITE, FitRecord
 from lpsdsl.fitting.survey.figures import MOST_WEIGHTS_TO_TEST
 from lpsdsl.fitting.survey.rao_scott import ratio_test
 from lpsdsl.fitting.survey.record import FTest
-from lpsdsl.inference.tails import chi_squared_tail
+from lpsdsl.inference.tails import chi_squared_tail, f_tail
 from lpsdsl.parallel.tasks import Mapper
 
 # Sparseness inflates a statistic by less than this factor, so a result that survives it needs no bootstrap.
@@ -68,19 +68,24 @@ def _test(small: Entry, large: Entry, seed: tuple[int, ...], mapper: Mapper) -> 
         df = _rank(large.record) - _rank(small.record)
     if df <= 0:
         return None, f"{large.name} has no test: only cells that are empty could tell it from {small.name}."
+    # Sampled likelihoods add noise. Each further degree of freedom adds 2 to the variance, and 1 to the mean.
+    more, tolerated, note = round(2 * error**2), TOLERATED_BIAS, None
+    test = RatioTest(small.name, statistic, df, chi_squared_tail(statistic + more, df + more))
+    deflated = chi_squared_tail(statistic / _MOST_INFLATION + more, df + more)
     if large.record.survey:
         if (corrected := _corrected(statistic, df, small.kernels, large)) is None:
             return None, None
         note = f"The p-value of {large.name} has Rao and Scott's correction for the design: {corrected}."
-        return RatioTest(small.name, statistic, df, corrected.p_value, corrected), note
-    # Sampled likelihoods add noise. Each further degree of freedom adds 2 to the variance, and 1 to the mean.
-    more = round(2 * error**2)
-    test = RatioTest(small.name, statistic, df, chi_squared_tail(statistic + more, df + more))
-    if not emptied and _bias(small, large, df) <= TOLERATED_BIAS * math.sqrt(2 * (df + more)):
-        return test, None
+        test, tolerated = RatioTest(small.name, statistic, df, corrected.p_value, corrected), TOLERATED_BIAS_IN_SURVEY
+        deflated = f_tail(corrected.statistic / _MOST_INFLATION, corrected.df, corrected.df_denominator)
+    if not emptied and _bias(small, large, df) <= tolerated * math.sqrt(2 * (df + more)):
+        return test, note
     sparse = f"The rows are too few for the χ² law to fit {large.name}"
-    if chi_squared_tail(statistic / _MOST_INFLATION + more, df + more) < _OVERWHELMING:
-        return test, f"{sparse} closely. Its p-value is below {_OVERWHELMING:g}, but the figure is rough."
+    if deflated < _OVERWHELMING:
+        rough = f"{sparse} closely. Its p-value is below {_OVERWHELMING:g}, but the figure is rough."
+        return test, " ".join(filter(None, [note, rough]))
+    if large.record.survey:
+        return RatioTest(small.name, statistic, df, None), f"{sparse} under the design, so it has no p-value."
     if obstacle := default_obstacle(small, large):
         return replace(test, p_value=None), f"{sparse}, so it has no p-value. {obstacle}"
     bootstrap = BootstrapTest(small, large, seed)
@@ -112,8 +117,9 @@ def _bias(small: Entry, large: Entry, df: int) -> float:
     in one variable's conditional add about df · weights / 2n, even where no cell is rare.
     """
     rarity = [float(np.nansum((entry.record.se * _steps(entry.kernels)) ** 2)) for entry in (small, large)]
-    by_cells = max(rarity[1] - rarity[0], 0.0) / 6
-    return by_cells + df * min(int(large.kernels.blanket_sizes.max()), large.kernels.size) / (2 * large.record.n)
+    by_cells, survey = max(rarity[1] - rarity[0], 0.0) / 6, large.record.survey
+    rows = large.record.n / ((survey and survey.design_effect) or 1.0)
+    return by_cells + df * min(int(large.kernels.blanket_sizes.max()), large.kernels.size) / (2 * rows)
 
 
 def _steps(kernels: Kernels) -> Floats:

@@ -19,6 +19,8 @@ from lpsdsl.patterns import Patterns
 
 # A χ² statistic whose mean is too high by this part of its standard deviation rejects 6.5% at a nominal 5%.
 TOLERATED_BIAS = 0.15
+# A design effect is estimated from the same cells, and comes out too low in the sparse ones.
+TOLERATED_BIAS_IN_SURVEY = TOLERATED_BIAS / 2
 
 
 @dataclass(frozen=True)

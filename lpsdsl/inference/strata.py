@@ -24,13 +24,6 @@ class Strata:
         """Each row's stratum's value, or one value that broadcasts."""
         return by_stratum if self.count == 1 else by_stratum[self.of_row]
 
-    def softmax(self, logs: Floats) -> tuple[Floats, Floats]:
-        return segment_softmax(logs, self.of_row, self.count)
-
-    def add_column_sums(self, columns: Floats, weights: Floats, part: slice, total: Floats) -> None:
-        """total[:, s] += Σ weight · column, over the rows of `part` in stratum s."""
-        add_segment_sums(columns, weights, self.of_row[part], total)
-
 
 def segment_maxima(values: Floats, segment: Ints, count: int) -> Floats:
     if count == 1:

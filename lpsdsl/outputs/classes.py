@@ -135,7 +135,7 @@ class ClassReport:
         has_errors, columns = np.isfinite(profiles.se).any(), zip(profiles.estimate.T, profiles.se.T, strict=True)
         for variable in self._having("visible"):
             # One state says all about a yes-or-no variable.
-            first = int(variable.domain.kind in ("spin", "binary"))
+            first = int(variable.domain.is_two_state)
             for state, (level, (chances, errors)) in enumerate(zip(variable.state_names, columns, strict=False)):
                 cells = _cells(chances, errors, bool(has_errors))
                 rows += [[variable.label * (state == first), level, *cells]] * (state >= first)

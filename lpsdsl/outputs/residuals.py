@@ -17,6 +17,7 @@ from lpsdsl.symbolic.names import spelled
 from lpsdsl.symbolic.structure import Structure
 
 _MOST_STATISTICS, _MOST_CELLS, _WORST = 60, 64, 20
+_GAPS_NOTE = "The model fills in the missing cells of the observed figures, so the residuals tend to be too small."
 _SURVEY_NOTE = (
     "The statistics' residuals allow for the survey's design. Those of triplets allow for its weights alone, and "
     "those of cells, like X², for neither: the fit's summary has Rao and Scott's test."
@@ -55,10 +56,11 @@ def residuals_result(structure: Structure, residuals: Residuals, df_model: int |
     df = _degrees_of_freedom(variables, residuals, df_model)
     parts: list[Listing | str] = [
         _statistics(names, residuals),
-        _activity(activity, residuals.complete) if activity else "",
+        _activity(activity, residuals.n) if activity else "",
         _cells(variables, cells, df) if cells else "",
-        _triplets(variables, triplets, residuals.complete) if triplets else "",
+        _triplets(variables, triplets, residuals.n) if triplets else "",
         _SURVEY_NOTE * residuals.surveyed,
+        _GAPS_NOTE * (residuals.complete < residuals.n),
     ]
     values = {
         "n": whole_if_possible(residuals.n),
@@ -103,18 +105,18 @@ def _statistics(names: Sequence[str], residuals: Residuals) -> Listing:
     return Listing(title, ("statistic", "observed", "fitted", "± se", "residual"), rows, "<>>>>", note, "\n")
 
 
-def _activity(activity: Activity, complete: float) -> Listing:
-    observed, fitted = complete * activity.observed, complete * activity.fitted
-    errors = complete * activity.fitted_se
+def _activity(activity: Activity, n: float) -> Listing:
+    observed, fitted = n * activity.observed, n * activity.fitted
+    errors = n * activity.fitted_se
     which = np.flatnonzero((observed > 0) | (fitted >= 0.05))
     rows = [
         (str(k), amount(observed[k]), _fixed(fitted[k], 1), _fixed(errors[k], 1) if errors[k] else "") for k in which
     ]
-    title = f"The number of variables in their high state, in {amount(complete)} complete rows"
+    title = f"The number of variables in their high state, in {rows_counted(n)}"
     return Listing(title, ("active", "observed", "fitted", "± se"), rows, ">>>>")
 
 
-def _triplets(variables: Sequence[Variable], residuals: Triplets, complete: float) -> Listing:
+def _triplets(variables: Sequence[Variable], residuals: Triplets, n: float) -> Listing:
     which, cut = _shown(residuals.standardized, _WORST)
     rows = [
         (
@@ -135,7 +137,7 @@ def _triplets(variables: Sequence[Variable], residuals: Triplets, complete: floa
         f"{residual:.2f}, where chance alone gives at most about 1. "
         f"{int((np.abs(residuals.standardized) > 3).sum()):,} of {len(residuals.observed):,} residuals are beyond 3."
     )
-    title = f"Connected correlations of three variables, in {amount(complete)} complete rows{cut}"
+    title = f"Connected correlations of three variables, in {rows_counted(n)}{cut}"
     return Listing(title, ("triplet", "observed", "fitted", "± se", "residual"), rows, "<>>>>", note, "\n")
 
 

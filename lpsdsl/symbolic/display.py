@@ -83,7 +83,7 @@ class _Display:
         if domain.kind == "real":
             return style.words("any number")
         states = [str(value) for value in domain.values] or [style.level(level) for level in domain.levels]
-        if names := domain.levels if domain.kind in ("spin", "binary") else domain.words:
+        if names := domain.levels if domain.is_two_state else domain.words:
             states = [f"{style.level(name)} = {value}" for name, value in zip(names, states, strict=True)]
         return style.sign("in").lstrip() + style.braces(self._few(states, len(states)))
 

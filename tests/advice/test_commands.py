@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from advice.test_fits import CLASSES, GAPS, GROUPS, LEVELS, NAMED, PAIRS, ROWS, chain
 from fits import quiet
-from interfaces.test_advice import CLASSES, GAPS, GROUPS, LEVELS, NAMED, PAIRS, ROWS, chain
 from pytest import approx
 
 import lpsdsl

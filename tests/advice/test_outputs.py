@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from advice.test_commands import GIVEN, SAVED, follow, has, said, shell, table_of  # noqa: F401
-from interfaces.test_advice import NAMED, ROWS, chain
+from advice.test_fits import NAMED, ROWS, chain
 from pytest import approx
 
 from lpsdsl import load_fit

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from advice.test_fits import CLASSES, GAPS, NAMED, PAIRS, ROWS, chain, estimates
 from fits import coins, quiet
-from interfaces.test_advice import CLASSES, GAPS, NAMED, PAIRS, ROWS, chain, estimates
 
 from lpsdsl import LpsdslWarning, ModelError, compile_model
 from lpsdsl.budget import limited

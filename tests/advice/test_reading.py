@@ -20,7 +20,7 @@ import pyreadstat
 import pytest
 import scipy.io
 import scipy.sparse
-from interfaces.test_advice import LEVELS, NAMED, PAIRS, chain
+from advice.test_fits import LEVELS, NAMED, PAIRS, chain
 
 from lpsdsl import compile_model
 from lpsdsl.errors import DataError

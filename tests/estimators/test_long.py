@@ -256,12 +256,19 @@ def test_packing_loses_nothing_and_merging_counts_equal_rows(highs):
     assert np.array_equal(merged_here.counts[order], expected.counts)
 
 
-@pytest.mark.parametrize("design", [{}, SURVEY], ids=["plain", "survey"])
-def test_mcmle_sums_the_statistics_of_all_rows_and_never_gathers_them(design, limit, monkeypatch):
-    data = table("w", "psu", "area") if design else table()
-    exact = compile_model(PAIRS, data, **design).fit(method="mle")
+@pytest.mark.parametrize(
+    ("source", "data", "design"),
+    [
+        (PAIRS, table(), {}),
+        (GIVEN, table("g", "w", "psu", "area"), SURVEY),
+        (CLASSES + "prior W ~ normal(0, 3)", table(), {}),
+    ],
+    ids=["plain", "a covariate in a survey", "hidden"],
+)
+def test_mcmle_sums_the_statistics_of_all_rows_and_never_gathers_them(source, data, design, limit, monkeypatch):
+    exact = compile_model(source, data, **design).fit(method="mle")
     limit(long_patterns=200, likelihood_terms=0, likelihood_terms_per_row=0)
-    model = compile_model(PAIRS, data, **design)
+    model = compile_model(source, data, **design)
     monkeypatch.setattr(LongPatterns, "gathered", property(lambda _: pytest.fail("the rows were gathered")))
     sampled, errors = model.fit(method="mcmle"), np.sqrt(np.diag(exact.cov_params()))
     assert sampled.converged and np.abs((sampled.theta - exact.theta) / errors).max() < 0.7

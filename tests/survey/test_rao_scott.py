@@ -58,8 +58,11 @@ def test_comparing_with_the_saturated_model_is_the_test_of_fit(domain):
 def test_a_table_that_copies_fill_has_no_test_of_fit():
     once = np.random.default_rng(0).random((200, 5)) < 0.35
     data = {f"x{i + 1}": np.repeat(column, 10) * 1 for i, column in enumerate(once.T)}
-    text = " ".join(pairwise(5).fit(data | {"psu": np.arange(2_000) // 50}, cluster="psu").summary().split())
+    models = pairwise(5), pairwise(5, "binary", "term T = order(3, x)")
+    fits = [model.fit(data | {"psu": np.arange(2_000) // 50}, cluster="psu") for model in models]
+    text = " ".join(fits[0].summary().split())
     assert "too few rows for a p-value" in text and "Rao–Scott" not in text
+    assert compare(*fits)["p_value"][1] is None and compare(*fits)["lr"][1] > 0
 
 
 def test_fits_under_other_designs_are_not_compared():

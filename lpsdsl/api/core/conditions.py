@@ -85,7 +85,7 @@ def _state(variable: Variable, value: Any) -> int:
         return variable.state_names.index(text)
     others = domain.levels, tuple(map(str, domain.values))
     spellings = [variable.state_names, *(names for names in others if numbers_are_clear(variable.state_names, names))]
-    if domain.kind in ("spin", "binary") and not domain.levels:
+    if domain.is_two_state and not domain.levels:
         spellings += TWO_STATE_SPELLINGS
     for names in spellings:
         if (keys := [key(name) for name in names]).count(key(text)) == 1:

@@ -55,7 +55,7 @@ def prediction_frame(
         start += len(chances)
         likeliest = np.append(chances.argmax(axis=0), MISSING)[from_answers, None]
         _add(columns, variable.label, rows_to_frame(Rows(likeliest), [variable], [0]).to_series())
-        for state in range(variable.domain.kind in ("spin", "binary"), len(chances)):
+        for state in range(variable.domain.is_two_state, len(chances)):
             _add(columns, f"{variable.label}={variable.state_names[state]}", padded(chances[state]))
     if posteriors.se.any() if with_se is None else with_se:
         _add(columns, "se", padded(posteriors.se))

@@ -22,7 +22,7 @@ def shared_rows(
     dataset, given = model.read(None, ReadOptions()), [_given(other) for other in models]
     if model.structure.hidden_lag is not None or all(each.keys() == given[0].keys() for each in given):
         return dataset, []
-    width, read = len(dataset.variables), {v.column or v.label for v in dataset.variables}
+    width, read = len(dataset.variables), {v.column_name for v in dataset.variables}
     further = {column: variable for each in given for column, variable in each.items() if column not in read}
     variables = [*dataset.variables, *further.values()]
     patterns = reread_data(data, variables, reading).patterns if further else dataset.patterns
@@ -47,7 +47,7 @@ def shared_rows(
 def _given(model: Compiled) -> dict[str, Variable]:
     """Those whose lack costs a row. A hidden Markov model fills its own in."""
     chain = model.structure.hidden_lag is not None
-    return {v.column or v.label: v for v in model.variables if v.role == "given" and not chain}
+    return {v.column_name: v for v in model.variables if v.role == "given" and not chain}
 
 
 def _narrowed(patterns: Patterns, width: int) -> Patterns:

@@ -10,10 +10,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.mcmle.draws import weighted_gradient
 from lpsdsl.estimators.mcmle.search import Search
+from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.patterns import Rows
 from lpsdsl.progress import Advance
 from lpsdsl.sampling.layout import layout_of
@@ -73,7 +74,7 @@ class FirstOrderSearch(Search):
             advance(1 / updates)
         self.theta = total / averaged
 
-    def _gradient(self, batches: Iterator[Ints]) -> Floats:
+    def _gradient(self, batches: Iterator[Rows]) -> Floats:
         target, theta = self.target, self.theta
         self.follow(len(target.evidence) / 2)
         self.model.sweep(sweeps_per_update(target.kernels))
@@ -83,17 +84,23 @@ class FirstOrderSearch(Search):
             parts, weights = [*parts, self.gaps.rows()], [*weights, -target.gaps.weights]
         # With hidden variables the data's part depends on θ, so a batch of the complete rows stands for them all.
         if batched := not target.kernels.linear and len(target.whole):
-            batch = next(batches)
-            parts.append(target.sample.patterns.rows.take(batch))
-            weights.append(np.full(len(batch), -target.sample.shares[target.whole].sum() / len(batch)))
+            parts.append(batch := next(batches))
+            weights.append(np.full(len(batch), -target.held.shares[target.whole].sum() / len(batch)))
         drawn = weighted_gradient(target.kernels, theta, Rows.joined(parts), np.concatenate(weights))
         return drawn + target.prior_slope(theta) if batched else target.gradient(theta, drawn)
 
-    def _batches(self) -> Iterator[Ints]:
-        """Complete patterns, as many at a time as there are chains. Each pass has every one as often as its count."""
-        target, size = self.target, len(self.target.evidence)
-        sums = np.cumsum(target.sample.shares[target.whole])
-        count = size * max(1, round(min(target.sample.n, 1e6) / size))
+    def _batches(self) -> Iterator[Rows]:
+        """Complete patterns, as many at a time as there are chains. Each pass has every one as often as its count.
+
+        A pass over long data is one over a new subsample.
+        """
+        target, size, every = self.target, len(self.target.evidence), self.target.sample.patterns
+        patterns = target.held.patterns.take(target.whole)
+        count = size * max(1, round(min(target.held.n, 1e6) / size))
         while True:
+            if target.by_blocks and isinstance(every, LongPatterns):
+                patterns = every.subsample(len(target.whole), int(self.rng.integers(1 << 30)))
+            sums = np.cumsum(patterns.counts)
             places = (np.arange(count) + self.rng.random()) / count * sums[-1]
-            yield from self.rng.permutation(target.whole[np.searchsorted(sums[:-1], places)]).reshape(-1, size)
+            order = self.rng.permutation(np.searchsorted(sums[:-1], places))
+            yield from map(patterns.rows.take, order.reshape(-1, size))

@@ -38,7 +38,8 @@ class Target:
     """What is to be maximised, and which rows the chains stand for.
 
     `model` shares chains out among the strata. `gaps` shares others out among the incomplete patterns, if any.
-    `held` has the rows at hand. Where the mean statistics say all about long data, that is only a subsample.
+    `held` has the rows at hand. Where the data's side is summed `by_blocks`, that is only a subsample. Missing cells
+    and rare values of given variables need chains of their own, so those rows are all held.
     """
 
     def __init__(self, sample: Sample, penalty: Penalty) -> None:
@@ -54,10 +55,10 @@ class Target:
         self.precision: Floats = penalty.precision.astype(self.dtype, copy=False)
         self._centre: Floats | float = penalty.centre.astype(self.dtype) if penalty.centre.any() else 0.0
         chains = few * (1 if self.first_order else lanes)
-        self.is_sufficient = sample.is_long and kernels.linear and not (sample.has_gaps or len(kernels.given))
-        self.held = held = self.sample.pilot if self.is_sufficient else self.sample
+        self.by_blocks = sample.is_long and not sample.has_gaps and sample.pilot.strata.count == sample.strata.count
+        self.held = held = self.sample.pilot if self.by_blocks else self.sample
         strata, rows, shares = held.strata, held.patterns.rows, held.shares
-        self.model = Allocation.of(strata.sums(shares), chains)
+        self.model = Allocation.of(sample.stratum_shares, chains)
         self.evidence = given_only(kernels, strata.rows.take(self.model.group))
         self.whole, self.partial = np.flatnonzero(~held.incomplete), np.flatnonzero(held.incomplete)
         self._whole_rows = rows.take(self.whole)
@@ -91,10 +92,11 @@ class Target:
     @cached_property
     def _moments(self) -> Floats:
         """Without hidden variables the complete rows' part is the same at every θ."""
-        zeros = np.zeros(self.kernels.size, self.dtype)
-        return self.sample.summed(_statistics, zeros, self.sample.n) if self.is_sufficient else self._data_part(zeros)
+        return self._data_part(np.zeros(self.kernels.size, self.dtype))
 
     def _data_part(self, theta: Floats) -> Floats:
+        if self.by_blocks:
+            return self.sample.summed(_statistics, theta, self.sample.n)
         return weighted_gradient(self.kernels, theta, self._whole_rows, self.held.shares[self.whole])
 
     def completed(self, which: Ints, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
@@ -130,8 +132,8 @@ class Target:
         return Equilibrium(theta, settle(kernels, theta, self.evidence, rng, start, jumping=self.jumps), gaps)
 
 
-def _statistics(block: Sample, zeros: Floats, n: float) -> Floats:
-    return weighted_gradient(block.kernels, zeros, block.patterns.rows, block.patterns.counts / n)
+def _statistics(block: Sample, theta: Floats, n: float) -> Floats:
+    return weighted_gradient(block.kernels, theta, block.patterns.rows, block.patterns.counts / n)
 
 
 @dataclass(frozen=True, eq=False)

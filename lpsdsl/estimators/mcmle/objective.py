@@ -46,7 +46,9 @@ class SampledLikelihood(Objective):
         yield slice(None), self.at(theta).scores()
 
     def scorer(self, theta: Floats) -> Scorer | None:
-        return partial(_centred_scores, theta, self.at(theta).model_means) if self.target.is_sufficient else None
+        if not self.target.by_blocks:
+            return None
+        return partial(_centred_scores, theta, self.sample.strata.rows, self.at(theta).model_means)
 
     def reference_hessian(self) -> Floats:
         """Rows drawn at θ = 0 would never have a low or a high total, whose weights would then look aliased."""
@@ -62,9 +64,10 @@ class SampledLikelihood(Objective):
         return outer_sum(target.kernels, zeros, near, far, weights / weights.sum(), np.float64)
 
 
-def _centred_scores(theta: Floats, means: Floats, block: Sample) -> Parts:
+def _centred_scores(theta: Floats, strata: Rows, means: Floats, block: Sample) -> Parts:
+    stratum = block.stratum_among(strata)
     for part, jacobian in block.batch.at(theta).jacobian():
-        yield part, jacobian - means
+        yield part, jacobian - means[:, stratum[part]]
 
 
 class SampledPoint(Point):

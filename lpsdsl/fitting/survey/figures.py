@@ -13,7 +13,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.boundary import cells_in_all
 from lpsdsl.fitting.covariance.assessment import NO_DEGREES_OF_FREEDOM
 from lpsdsl.fitting.estimation import Estimate, Uncertainty
-from lpsdsl.fitting.goodness import TOLERATED_BIAS, Goodness, deviance_bias
+from lpsdsl.fitting.goodness import TOLERATED_BIAS_IN_SURVEY, Goodness, deviance_bias
 from lpsdsl.fitting.survey.rao_scott import table_tests
 from lpsdsl.fitting.survey.record import Survey
 from lpsdsl.inference.markov import is_start
@@ -49,18 +49,14 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
 
 
 def _tested(fitted: Estimate, survey: Survey, goodness: Goodness) -> tuple[Survey, Goodness]:
-    """With the tests of fit, unless the table is sparse once its counts are divided by their design effect.
-
-    That effect is estimated from the same cells, and comes out too low in the sparse ones. So half as much bias is
-    tolerated as among independent rows.
-    """
+    """With the tests of fit, unless the table is sparse once its counts are divided by their design effect."""
     sample, deviance, df = fitted.sample, goodness.deviance, goodness.df_resid or 0
     if deviance is None or df < 1:
         return survey, goodness
     by_deviance, by_pearson = table_tests(sample, fitted.solution.theta, deviance, df)
     effect = deviance / df / by_deviance.statistic if by_deviance and deviance else 1.0
     reciprocals = float(np.sum(1 / (sample.patterns.counts / effect + 1)))
-    if deviance_bias(reciprocals, (cells_in_all(sample) or 0) - len(sample.patterns), df) > TOLERATED_BIAS / 2:
+    if deviance_bias(reciprocals, (cells_in_all(sample) or 0) - len(sample.patterns), df) > TOLERATED_BIAS_IN_SURVEY:
         return survey, replace(goodness, sparse=True)
     return replace(survey, deviance_test=by_deviance, pearson_test=by_pearson), replace(goodness, sparse=False)
 

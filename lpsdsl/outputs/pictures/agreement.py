@@ -42,7 +42,7 @@ _SIZE = (4.6, 3.9)
 def agreement_pictures(structure: Structure, residuals: Residuals) -> list[Picture]:
     pictures = [statistics_picture(structure, residuals)]
     if residuals.activity is not None and len(residuals.activity.observed) > 2:
-        pictures.append(_activity_picture([("", residuals.activity, residuals.complete)]))
+        pictures.append(_activity_picture([("", residuals.activity, residuals.n)]))
     if residuals.cells is not None:
         pictures.append(_cells_picture(residuals.cells))
     return pictures
@@ -110,11 +110,9 @@ def _residuals(subject: Subject, kind: str, order: int = 2) -> Residuals:
 def activity_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     curves, warnings = [], list[LpsdslWarning]()
     for subject in subjects:
-        if (subject.kernels.sizes[subject.kernels.visible] != 2).any():
-            raise Undrawable("the picture `activity` counts variables in their second state, so each must have two")
         if (residuals := _residuals(subject, "activity")).activity is None:
-            raise Undrawable("the picture `activity` counts complete rows, and these data have none")
-        curves.append((subject.name, residuals.activity, residuals.complete))
+            raise Undrawable("the picture `activity` counts variables in their second state, so each must have two")
+        curves.append((subject.name, residuals.activity, residuals.n))
         warnings += residuals.warnings
     return replace(_activity_picture(curves), warnings=tuple(warnings))
 

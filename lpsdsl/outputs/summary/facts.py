@@ -61,13 +61,13 @@ def _likelihood(structure: Structure, record: FitRecord) -> Iterator[tuple[str, 
         # The χ² law needs a few rows in each cell, and an unpenalised estimate inside the parameter space.
         regular = (record.status == ESTIMATED).all() and not any(family.prior for family in structure.families)
         regular &= goodness.df_resid > 0 and record.n >= 5 * (goodness.df_resid + goodness.df_model + 1)
-        if goodness.sparse and goodness.df_resid > 0 and not survey:
+        if goodness.sparse and goodness.df_resid > 0:
             text += "; the cells hold too few rows for a p-value"
         elif regular and not survey:
             text += ", " + p_clause(chi_squared_tail(goodness.deviance, goodness.df_resid))
         least = method_class(record.method).maximises_likelihood
         yield "Deviance", text + "; `--method mle` gives the exact minimum" * (not least)
-        if regular and survey and survey.deviance_test and survey.pearson_test:
+        if regular and not goodness.sparse and survey and survey.deviance_test and survey.pearson_test:
             yield (
                 "Rao–Scott test",
                 f"{survey.deviance_test}, {p_clause(survey.deviance_test.p_value)}, from the deviance",

@@ -1,4 +1,4 @@
-"""As `test_advice`, for the warnings of sampling, of files that are no plain tables, and of pictures."""
+"""As `test_fits`, for the warnings of sampling, of files that are no plain tables, and of pictures."""
 
 import json
 import re
@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from advice.test_fits import CLASSES, LEVELS, OPTION, PAIRS, ROWS, chain, estimates
 from fits import bursts
-from interfaces.test_advice import CLASSES, LEVELS, OPTION, PAIRS, ROWS, chain, estimates
 
 from lpsdsl.budget import limited
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from interfaces.test_advice import CLASSES, GAPS, LIKERT, NAMED, PAIRS, ROWS, SCORES, WEIGHED, chain, estimates
+from advice.test_fits import CLASSES, GAPS, LIKERT, NAMED, PAIRS, ROWS, SCORES, WEIGHED, chain, estimates
 
 MAINS = PAIRS.rpartition("term J")[0]
 ISLANDS = SCORES.replace("2..5", "3..5") + "require sum(x) == 12\nprior t, J ~ normal(0, 1)"
