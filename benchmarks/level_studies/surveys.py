@@ -1,6 +1,7 @@
 """Intervals and tests in simulated surveys with weights, 5 strata and 20 clusters."""
 
 import itertools
+import warnings
 
 import numpy as np
 
@@ -60,9 +61,27 @@ def levels(clusters, trials):
     return (np.array(p_values) < 0.05).mean(axis=0)
 
 
+def sparse_levels(trials):
+    """The same where each row has a few copies in its cluster, and the table is about as sparse as a test allows."""
+    small, large, p_values = model(5), model(5, "term T = order(3, x)"), ([], [])
+    for trial in range(trials):
+        rng = np.random.default_rng([trial, 2])
+        units = int(np.exp(rng.uniform(np.log(300), np.log(6_000))))
+        unit = np.repeat(np.arange(units), rng.geometric(1 / 4, units))
+        data = {f"x{i + 1}": column[unit] * 1 for i, column in enumerate(rng.random((5, units)) < 0.35)}
+        with warnings.catch_warnings(action="ignore"):
+            fits = [each.fit(data | {"psu": unit % 40}, cluster="psu") for each in (small, large)]
+        test = fits[0]._record.survey.deviance_test
+        for given, p_value in zip(p_values, (test and test.p_value, compare(*fits)["p_value"][1]), strict=True):
+            given += [] if p_value is None else [p_value]
+    return [(float(np.mean(np.array(given) < 0.05)), len(given)) for given in p_values]
+
+
 def rows(trials):
     for what, options in (("`mle`", {"method": "mle"}), ("`pl`", {"method": "pl"})):
         yield f"a survey of 20 clusters: intervals of {what}", 0.95, *coverage(20, trials, **options, **DESIGN)
     yield "the same: the bootstrap's", 0.95, *coverage(20, trials // 4, bootstrap=200, **DESIGN)
     for what, share in zip(("the test of the deviance", "`compare`"), levels(20, 3 * trials), strict=True):
         yield f"the same: {what}", 0.05, float(share), 3 * trials
+    for what, level in zip(("the test of the deviance", "`compare`"), sparse_levels(2 * trials), strict=True):
+        yield f"sparse tables in 40 clusters, where there is a p-value: {what}", 0.05, *level

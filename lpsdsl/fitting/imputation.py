@@ -26,9 +26,12 @@ from lpsdsl.sampling.chains import Chains
 # Each incomplete row is filled in so many times, unless that makes too many rows.
 _IMPUTATIONS, _MOST_DRAWS = 5, 500_000
 _SMALL_TABLE = 1 << 16
-_SWEEPS, _SWEEPS_FROM_SCRATCH, _MOST_ROUNDS = 3, 12, 15
+_SWEEPS, _SWEEPS_FROM_SCRATCH = 3, 12
+_MOST_ROUNDS, _ROUNDS_IF_HIDDEN = 30, 15
 # EM forgets its start by the missing share of the information in each round. It ends when this much is left.
 _LEFT_OF_START = 0.03
+# With fewer rows in a state, its share of missing cells is mostly chance.
+_FEWEST_ROWS = 50
 
 
 def sums_out_quickly(sample: Sample) -> bool:
@@ -87,7 +90,7 @@ def imputed(sample: Sample, seed: int = 0) -> Sample:
             filled = Sample(kernels, patterns.changed(_filled, layout, kernels, theta, times, rng.integers(1 << 62)))
         if rounds_left:
             risk = blockwise(filled, partial(pseudo_likelihood, dtype=np.float32))
-            theta = solve(risk, penalty, theta, max_iter=6, roughly=1e-3).theta
+            theta = solve(risk, penalty, theta, max_iter=6, roughly=0.1 / sample.resolution).theta
     return filled
 
 
@@ -114,10 +117,24 @@ def _filled(block: Patterns, kernels: Kernels, theta: Floats, times: float, seed
 
 
 def _rounds(sample: Sample) -> int:
+    """The weight that lacks most information is that of a pair, or of a variable beside a state that hides it."""
     together = observed_together(sample)
-    missing_share = max(1 - float(together[together > 0].min()), _LEFT_OF_START)
+    missing_share = max(1 - float(together[together > 0].min()), _most_hidden(sample.pilot), _LEFT_OF_START)
     rounds = math.ceil(math.log(_LEFT_OF_START) / math.log(min(missing_share, 0.99)))
-    return min(rounds if sample.kernels.linear else _MOST_ROUNDS, _MOST_ROUNDS)
+    return min(rounds, _MOST_ROUNDS) if sample.kernels.linear else _ROUNDS_IF_HIDDEN
+
+
+def _most_hidden(sample: Sample) -> float:
+    """The largest share of the rows in some state that lack one variable. A state that always skips it tells none."""
+    from scipy.sparse import csr_array
+
+    kernels, states, counts = sample.kernels, sample.patterns.rows.states, sample.patterns.counts
+    row, variable = np.nonzero((states != MISSING) & (kernels.sizes > 0))
+    slot = (np.cumsum(kernels.sizes) - kernels.sizes)[variable] + states[row, variable]
+    by_state = csr_array((counts[row], (slot, row)), (kernels.sizes.sum(), len(states)))
+    rows, lacking = by_state.sum(axis=1), by_state @ (states[:, kernels.visible] == MISSING)
+    shares = lacking[rows >= _FEWEST_ROWS] / rows[rows >= _FEWEST_ROWS, None]
+    return float(shares[shares < 1 - 1e-9].max(initial=0.0))
 
 
 def _stacked(patterns: Patterns, draws: Ints, drawn: Rows) -> Patterns:

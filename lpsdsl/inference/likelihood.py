@@ -115,7 +115,7 @@ def settled_likelihood(
             kernels, theta, known.given_only(kernels, given), rng
         )
 
-    if patterns.is_long and not (gaps or len(kernels.given)):
+    if patterns.is_long and not gaps:
         return _of_long(kernels, theta, patterns, log_z_of, rng)
     rows = patterns.rows
     strata = Strata(kernels, rows)

@@ -67,4 +67,6 @@ def test_where_only_pl_serves_auto_keeps_the_incomplete_rows(monkeypatch):
     model = compile_model(MODEL.format("*", "binary"), table)
     fit = model.fit()
     assert (fit.method, fit.nobs, codes(fit)) == ("pl", 2_000, []) and "cells are imputed in" in fit.summary()
-    assert fit.theta == pytest.approx(model.fit(method="mle").theta, abs=0.1)
+    # One state of x2 hides most of x1, so EM needs many rounds. The mean over seeds shows its bias.
+    mean = np.mean([model.fit(seed=seed).theta for seed in range(8)], axis=0)
+    assert mean == pytest.approx(model.fit(method="mle").theta, abs=0.05)

@@ -68,7 +68,8 @@ class LogisticLassos:
         if self._regressions:
             return _evaluated(self._regressions, coefficients, targets)
         summed = partial(self._sample.summed, _on_block, self._of, coefficients, targets)
-        return *summed(None), lambda working: (working_places(working), summed(working))
+        losses, gradient = summed(None)
+        return losses, gradient, lambda working: (working_places(working), summed(working))
 
     def _newton(self, targets: Ints, penalties: Floats, coefficients: Floats, losses: Floats) -> None:
         """Works in place. A problem leaves the batch once it is solved."""
@@ -112,7 +113,7 @@ def bits(block: Sample, variables: Ints | slice = slice(None)) -> Flags:
 
 
 def _moments(block: Sample, variables: Ints) -> Floats:
-    weighted = bits(block, variables) * np.sqrt(block.patterns.counts)
+    weighted: Floats = np.sqrt(block.patterns.counts) * bits(block, variables)
     return weighted @ weighted.T
 
 

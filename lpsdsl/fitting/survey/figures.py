@@ -35,6 +35,7 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
         return survey, goodness
     if sample.is_markov and _only_in_time(sample):
         return survey, goodness
+    loss = -2 * goodness.log_likelihood
     if design.df and not (goodness.log_likelihood_se or sample.is_long or len(sample.patterns) > _MOST_CELLS):
         survey, goodness = _tested(fitted, survey, goodness)
     if not effect:
@@ -43,7 +44,7 @@ def surveyed(fitted: Estimate, uncertainty: Uncertainty, goodness: Goodness) -> 
     if inverse is not None and len(inverse) <= MOST_WEIGHTS_TO_TEST:
         scale = np.outer(sample.scale, sample.scale)
         information = sample.n * np.linalg.pinv(inverse * scale, 1e-14, hermitian=True) * scale
-    spent, loss = effect * goodness.df_model, -2 * goodness.log_likelihood
+    spent = effect * goodness.df_model
     goodness = replace(goodness, aic=loss + 2 * spent, bic=loss + spent * math.log(max(sample.n / effect, 1.0)))
     return replace(survey, design_effect=effect, information=information), goodness
 

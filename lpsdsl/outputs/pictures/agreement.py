@@ -110,7 +110,8 @@ def _residuals(subject: Subject, kind: str, order: int = 2) -> Residuals:
 def activity_picture(subjects: Sequence[Subject], look: Look) -> Picture:
     curves, warnings = [], list[LpsdslWarning]()
     for subject in subjects:
-        if (residuals := _residuals(subject, "activity")).activity is None:
+        two_state = (subject.kernels.sizes[subject.kernels.visible] == 2).all()
+        if not two_state or (residuals := _residuals(subject, "activity")).activity is None:
             raise Undrawable("the picture `activity` counts variables in their second state, so each must have two")
         curves.append((subject.name, residuals.activity, residuals.n))
         warnings += residuals.warnings
