@@ -12,7 +12,7 @@ from lpsdsl.api.core.fitted import Fitted, fit_compiled, open_fitted
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.api.core.thetas import as_theta, starting_theta
 from lpsdsl.api.inputs import issue, read_options, split_options
-from lpsdsl.api.objective import Risk, sparsity_warnings
+from lpsdsl.api.objective import Risk, sparsity_warnings, unpacked
 from lpsdsl.api.results import Results
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import ModelError
@@ -90,7 +90,7 @@ class Model:
         dataset = self._compiled.read(data, read_options(counts=counts, **reading))
         kept, sample = Runner(self._kernels, dataset.patterns, options).rows_for(options.method)
         estimator = minimising(options.method, options)
-        risk = Risk(estimator.objective(sample))
+        risk = Risk(estimator.objective(unpacked(sample)))
         issue((*sparsity_warnings(estimator, sample), *dataset.warnings, *kept.warnings))
         return risk
 

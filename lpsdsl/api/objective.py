@@ -14,7 +14,17 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.checks.coverage import Coverage
 from lpsdsl.fitting.estimation import Estimate, Method
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.solvers.problem import Point, Solution
+
+_MOST_UNPACKED = 1 << 24
+
+
+def unpacked(sample: Sample) -> Sample:
+    """A user's solver calls the risk many times. Unpacking wide rows for each call would nearly double its time."""
+    patterns, kernels = sample.patterns, sample.kernels
+    small = len(patterns) * kernels.columns.count <= _MOST_UNPACKED
+    return Sample.of_block(kernels, patterns.gathered) if small and isinstance(patterns, LongPatterns) else sample
 
 
 def sparsity_warnings(method: Method, sample: Sample) -> list[LpsdslWarning]:
