@@ -13,8 +13,9 @@ from lpsdsl.arrays import Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Objective, Sample, Scorer
 from lpsdsl.inference.design import Parts, centred, cluster_sums
-from lpsdsl.parallel.long_patterns import LongPatterns, added, blocks
+from lpsdsl.parallel.long_patterns import LongPatterns, blocks
 from lpsdsl.parallel.packed import Shard
+from lpsdsl.parallel.shards import added
 from lpsdsl.solvers.symmetric import BAND, LARGE, Gram, between, times
 
 # The clusters' totals, or the patterns' scores, are kept at once only up to so many numbers.

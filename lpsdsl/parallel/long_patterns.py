@@ -5,17 +5,18 @@ The shards, the blocks and the order of the sum follow from the data alone, so n
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows, sums_by
+from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.parallel.packed import Layout, Shard, compact, hashes, joined, merged
-from lpsdsl.parallel.shards import LocalShards, Shards
+from lpsdsl.parallel.shards import LocalShards, Shards, added
+from lpsdsl.parallel.summary import Summary
 from lpsdsl.patterns import MISSING, Design, Patterns, Rows, Subsample
 
 if TYPE_CHECKING:
@@ -30,19 +31,6 @@ def shard_count(rows: int) -> int:
     return int(np.clip(-(-rows // budget().long_patterns), 1, MOST_SHARDS))
 
 
-def added(sums: Iterable[Any]) -> Any:
-    """Of numbers, of arrays, or of tuples of those. The first is overwritten."""
-    total = None
-    for part in sums:
-        if total is None or part is None:
-            total = part if total is None else total
-        elif isinstance(part, tuple):
-            total = tuple(map(added, zip(total, part, strict=True)))
-        else:
-            total += part
-    return total
-
-
 def blocks(shard: Shard, rows: int) -> Iterator[tuple[slice, Patterns]]:
     """Of about equal lengths, up to `rows`."""
     for part in chunks(len(shard), 1, -(-len(shard) // max(1, -(-len(shard) // rows)))):
@@ -52,23 +40,6 @@ def blocks(shard: Shard, rows: int) -> Iterator[tuple[slice, Patterns]]:
 def as_long(patterns: Patterns) -> Patterns:
     """These patterns; as `LongPatterns`, if they are many."""
     return patterns if patterns.is_long or len(patterns) <= budget().long_patterns else LongPatterns(None, patterns)
-
-
-@dataclass(frozen=True)
-class _Summary:
-    layout: Layout
-    patterns: int
-    total: float
-    smallest_count: float
-    whole_counts: bool
-    # Under a design: itself without entries; their number and sums; two of its figures; and the clusters with entries.
-    design: Design | None = None
-    entries: int = 0
-    rows: float = 0.0
-    square: float = 0.0
-    factor_products: Any = None
-    held: Any = None
-    clusters: Any = None
 
 
 class LongPatterns(Patterns):
@@ -104,35 +75,25 @@ class LongPatterns(Patterns):
         return replace(patterns, rows=Rows(np.ascontiguousarray(patterns.rows.states), patterns.rows.reals))
 
     @cached_property
-    def _summary(self) -> _Summary:
-        parts: list[_Summary] = list(self.shards.map(_summarised))
-        sums: dict[str, Any] = {
-            name: added(getattr(part, name) for part in parts)
-            for name in ("patterns", "total", "entries", "rows", "square", "factor_products", "held")
-        }
-        smallest, whole = min(part.smallest_count for part in parts), all(part.whole_counts for part in parts)
-        if (design := parts[0].design) and design.clustered:
-            # One cluster's entries may lie in several shards.
-            keys = np.unique(np.concatenate([part.clusters for part in parts]))
-            sums |= {"held": np.bincount(keys >> 32, minlength=len(design.sizes)), "clusters": keys & 0xFFFFFFFF}
-        return replace(parts[0], smallest_count=smallest, whole_counts=whole, **sums)
+    def summary(self) -> Summary:
+        return Summary.joined(list(self.shards.map(Summary.of)))
 
     rows = property(lambda self: self.gathered.rows)
     counts = property(lambda self: self.gathered.counts)
-    layout = property(lambda self: self._summary.layout)
-    smallest_count = property(lambda self: self._summary.smallest_count)
-    whole_counts = property(lambda self: self._summary.whole_counts)
+    layout = property(lambda self: self.summary.layout)
+    smallest_count = property(lambda self: self.summary.smallest_count)
+    whole_counts = property(lambda self: self.summary.whole_counts)
 
     @cached_property
     def design(self) -> Design | None:
-        return self._summary.design and _LongDesign(self)
+        return self.summary.design and _LongDesign(self)
 
     def __len__(self) -> int:
-        return len(self.gathered) if "gathered" in vars(self) else self._summary.patterns
+        return len(self.gathered) if "gathered" in vars(self) else self.summary.patterns
 
     @property
     def total(self) -> float:
-        summary = self._summary
+        summary = self.summary
         return (
             float(round(summary.total))
             if summary.design and abs(summary.total / summary.rows - 1) < 1e-9
@@ -141,7 +102,7 @@ class LongPatterns(Patterns):
 
     @property
     def effective_total(self) -> float:
-        return self.total**2 / self._summary.square if self.design else self.total
+        return self.total**2 / self.summary.square if self.design else self.total
 
     def sent_to(self, cluster: Cluster) -> LongPatterns:
         """With the shards on that cluster, unless they are on one already."""
@@ -176,20 +137,9 @@ class LongPatterns(Patterns):
         shards, count = self.shards.derived(_changed, function, layout, self.block_rows(), *arguments), len(self.shards)
         return LongPatterns(shards.shuffled(Shard.dealt_by_hash, merged, count, [count] * count))
 
-    def folds(self, count: int, seed: int) -> Iterator[tuple[Patterns, Patterns]]:
-        """For each fold, the other rows and its own. Each row, or each whole cluster, falls into one at random."""
-        fold_of = None
-        if (clusters := self._summary.clusters) is not None:
-            fold_of = np.zeros(clusters.max() + 1, np.int8)
-            fold_of[clusters] = np.random.default_rng(seed).permutation(len(clusters)) % count
-        dealt = self.shards.derived(_in_folds, count, seed, fold_of)
-        for fold in range(count):
-            others, held_out = (dealt.derived(_side, (np.arange(count) == fold) == inside) for inside in (False, True))
-            yield LongPatterns(others), LongPatterns(held_out)
-
     def rescaled(self) -> Patterns:
         """With any sampling weights scaled to a mean of 1; and as plain patterns, if they are few."""
-        summary, patterns = self._summary, self
+        summary, patterns = self.summary, self
         if summary.design and summary.patterns and summary.total != summary.rows:
             patterns = LongPatterns(self.shards.derived(_scaled, summary.rows / summary.total))
         is_long = summary.patterns > budget().long_patterns or summary.entries > _MOST_ENTRIES_GATHERED
@@ -243,13 +193,13 @@ class _LongDesign(Design):
         return Design(**fields) if fields else super().__new__(cls)
 
     def __init__(self, patterns: LongPatterns) -> None:
-        summary = patterns._summary
+        summary = patterns.summary
         assert summary.design
         vars(self).update(sizes=summary.design.sizes, held=summary.held, clustered=summary.design.clustered)
         vars(self).update(population=summary.design.population, replicates=summary.design.replicates)
         vars(self)["_patterns"] = patterns
 
-    factor_products = property(lambda self: self._patterns._summary.factor_products)
+    factor_products = property(lambda self: self._patterns.summary.factor_products)
     # A field with a default would never reach `__getattr__`.
     factors = property(lambda self: self.replicates and self._patterns.gathered.design.factors)
 
@@ -259,21 +209,6 @@ class _LongDesign(Design):
 
 def itself(shard: Any) -> Any:
     return shard
-
-
-def _summarised(shard: Shard) -> _Summary:
-    counts, design = shard.counts, shard.design
-    rows = design.rows if design else counts
-    whole = rows.dtype.kind == "u" or bool((rows % 1 == 0).all())
-    smallest = float(counts.min()) if len(counts) else np.inf
-    plain = shard.layout, len(shard), float(counts.sum(dtype=float)), smallest, whole
-    if design is None:
-        return _Summary(*plain)
-    sums = len(design.rows), float(design.rows.sum()), float(design.square.sum()), design.factor_products
-    if design.cluster is None:
-        return _Summary(*plain, design.entries(slice(0)), *sums, held=design.held)
-    keys = np.unique(design.stratum.astype(np.int64) << 32 | design.cluster)
-    return _Summary(*plain, design.entries(slice(0)), *sums, clusters=keys)
 
 
 def _summed(shard: Shard, function: Callable[..., Any], rows: int, *arguments: Any) -> Any:
@@ -287,22 +222,6 @@ def _kept(shard: Shard, keep: Callable[[Rows], Flags], rows: int) -> Shard:
 def _changed(shard: Shard, function: Callable[..., Patterns], layout: Layout, rows: int, *arguments: Any) -> Shard:
     none = Shard.of(layout, shard.part(slice(0, 0)).unpacked())
     return joined([none, *(Shard.of(layout, function(block, *arguments)) for _, block in blocks(shard, rows))])
-
-
-def _in_folds(shard: Shard, count: int, seed: int, fold_of: Ints | None) -> tuple[Shard, Floats]:
-    """With the rows that each pattern, or each entry of a design, has in each fold."""
-    rows = shard.design.rows if shard.design else shard.counts
-    if shard.design and fold_of is not None:
-        return shard, compact(rows[:, None] * (fold_of[shard.design.cluster, None] == np.arange(count)))
-    rng = np.random.default_rng([seed, *hashes(shard.words[:, :1]).tolist()])
-    return shard, compact(rng.multinomial(rows.astype(np.int64), np.full(count, 1 / count)).astype(float))
-
-
-def _side(dealt: tuple[Shard, Floats], folds: Flags) -> Shard:
-    shard, rows = dealt[0], dealt[1][:, folds].sum(axis=1, dtype=float)
-    design = shard.design and shard.design.redrawn(rows)
-    counts = sums_by(design.pattern, design.weight, len(shard)) if design else rows
-    return replace(shard, counts=compact(counts), design=design).take(counts > 0)
 
 
 def _scaled(shard: Shard, factor: float) -> Shard:

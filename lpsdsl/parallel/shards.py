@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from lpsdsl.arrays import chunks
@@ -25,6 +25,19 @@ class Shards(Protocol):
         self, function: Callable[..., Any], merge: Callable[[list[Any]], Any], count: int, arguments: Sequence[Any]
     ) -> Shards:
         """Shard i gets `arguments[i]`, and gives `count` pieces. New shard k is the `merge` of all the k-th pieces."""
+
+
+def added(sums: Iterable[Any]) -> Any:
+    """Of numbers, of arrays, or of tuples of those. The first is overwritten."""
+    total = None
+    for part in sums:
+        if total is None or part is None:
+            total = part if total is None else total
+        elif isinstance(part, tuple):
+            total = tuple(map(added, zip(total, part, strict=True)))
+        else:
+            total += part
+    return total
 
 
 class LocalShards:

@@ -23,8 +23,10 @@ def family(scratch, command):
     assert command("fit", "m.bm", "f.a2m", "--focus", "WT", "-o", "f.npz").status == 0
 
 
-@pytest.mark.parametrize("focus", [("--focus", "WT"), ()])
-def test_a_variant_at_a_site_outside_the_model_has_no_effect(family, command, focus):
+@pytest.mark.parametrize(("in_fit", "focus"), [(True, ("--focus", "WT")), (True, ()), (False, ("--focus", "WT"))])
+def test_a_variant_at_a_site_outside_the_model_has_no_effect(family, command, in_fit, focus):
+    if not in_fit:
+        assert command("fit", "m.bm", "f.a2m", "-o", "f.npz").status == 0
     Path("v.a2m").write_text(">WT\nACdeDE\n>D3A\nACaeDE\n>A1C\nCCdeDE\n>both\nCCaeDE\n")
     run = command("score", "f.npz", "v.a2m", "--rows", *focus)
     effects = [row["effect"] for row in csv.DictReader(io.StringIO(run.out))]

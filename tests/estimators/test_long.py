@@ -19,6 +19,7 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.scores import score_covariance
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.imputation import imputed
+from lpsdsl.parallel.folds import long_folds
 from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.packed import Layout, Shard, merged
 from lpsdsl.patterns import Patterns, Rows
@@ -51,6 +52,7 @@ CASES = {
     "rm": (PAIRS, table(), {}, {"method": "rm"}),
     "mle": (PAIRS, table(), {}, {"method": "mle"}),
     "lps": (PAIRS, table(), {}, {"method": "lps", "se": False}),
+    "mf": (PAIRS, table(), {}, {"method": "mf"}),
     "lasso": (PAIRS + "prior J ~ laplace(0, 0.05)", table(), {}, {"method": "pl"}),
     "a constant column": (PAIRS, table("dead"), {}, {"method": "pl"}),
     "a total": (TOTAL, table(), {}, {"method": "pl"}),
@@ -172,7 +174,7 @@ def test_the_folds_of_a_long_survey_keep_its_clusters_whole(monkeypatch):
     plain = compile_model(PAIRS, data, **SURVEY).fit(select="cv", ridge=True)
     with limited(long_patterns=200):
         model = compile_model(PAIRS, data, **SURVEY)
-        sides = [[side.gathered for side in both] for both in model._compiled.dataset.patterns.folds(5, 0)]
+        sides = [[side.gathered for side in both] for both in long_folds(model._compiled.dataset.patterns, 5, 0)]
         clusters = [[set(side.design.cluster) for side in both] for both in sides]
         assert all(len(held_out) == 60 and len(others | held_out) == 300 for others, held_out in clusters)
         assert sum(held_out.total for _, held_out in sides) == pytest.approx(ROWS)
@@ -187,7 +189,7 @@ def test_each_row_of_long_data_is_in_one_fold_and_cross_validation_gathers_none(
         patterns = model._compiled.dataset.patterns
         sides = [
             [Counter(dict(zip(map(bytes, s.rows.states), s.counts, strict=True))) for s in both]
-            for both in patterns.folds(5, 0)
+            for both in long_folds(patterns, 5, 0)
         ]
         whole = sum((held_out for _, held_out in sides), Counter())
         assert whole.total() == ROWS and all(others + held_out == whole for others, held_out in sides)

@@ -15,6 +15,7 @@ from lpsdsl.budget import limited
 from lpsdsl.estimators.mle import likelihood
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.imputation import imputed
+from lpsdsl.parallel.folds import long_folds
 from lpsdsl.parallel.long_patterns import LongPatterns
 
 pytestmark = quiet
@@ -85,7 +86,7 @@ def test_workers_deal_and_impute_the_folds_as_threads_do(cluster, tmp_path, long
 
     def statistics(**where):
         model = compile_model(PAIRS, files, **SURVEY, **where)
-        training = next(model._compiled.dataset.patterns.folds(5, 0))[0]
+        training = next(long_folds(model._compiled.dataset.patterns, 5, 0))[0]
         return likelihood(imputed(Sample(model._kernels, training))).at(np.zeros(45)).gradient.tolist()
 
     assert statistics(scheduler=cluster.scheduler_address) == statistics()

@@ -80,9 +80,12 @@ class RowAnswers:
         self.warnings += [warning for warning in chances.warnings if warning not in self.warnings]
 
     def _effects(self, values: Floats) -> dict[str, Floats]:
-        """The column of effects against the focus of an alignment, if there is one."""
+        """The column of effects against the fit's focus, or else against the data's, if there is one."""
         kernels, names = self.model.compiled.kernels, self.dataset.row_names
-        if not (focus := focus_row(kernels.variables)):
+        alignment, focus = self.dataset.alignment, focus_row(kernels.variables)
+        if not focus and alignment and alignment.focus is not None:
+            focus = self.dataset.patterns.rows.take(np.array([alignment.focus]))
+        if not focus:
             return {}
         effects = values - row_log_weights(kernels, self.model.theta, focus)
         if outside := _changed_outside(self.dataset, focus):

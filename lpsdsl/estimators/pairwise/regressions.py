@@ -22,7 +22,8 @@ from lpsdsl.patterns import MISSING
 ALL = slice(None)
 # Within these log odds, single precision neither overflows nor meets its slow denormal numbers.
 _PLAIN_ODDS = 50.0
-_CELLS_IN_CACHE = 1 << 16
+# Smaller pieces are no quicker, and threads would wait for each other between their many short calls.
+_CELLS_IN_CACHE = 1 << 18
 _MOST_PRODUCTS = 1 << 23
 # Up to here, single precision gives a deviance to a tenth or better.
 _MOST_ROWS_IN_SINGLE = 100_000
@@ -182,7 +183,7 @@ class BitRegressions(Regressions):
         hessians = np.zeros((*columns.shape, columns.shape[1]))
 
         def add_up(regressions: slice) -> None:
-            for rows in chunks(self.design.shape[1], sizes.max(), 2 * _CELLS_IN_CACHE):
+            for rows in chunks(self.design.shape[1], sizes.max(), _CELLS_IN_CACHE // 2):
                 design = np.ascontiguousarray(self.design[:, rows])
                 for i, roots in enumerate(np.sqrt(curvatures[regressions, rows]), regressions.start):
                     weighted = design[columns[i, : sizes[i]]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lpsdsl.compiler.tiles import is_protein_sized
 from lpsdsl.errors import LpsdslWarning, Refusal
+from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.mcmle import cost
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
@@ -39,7 +40,7 @@ def squared_distance(objective: Objective, fitted: Estimate) -> float:
 def approximation_warning(fitted: Estimate) -> LpsdslWarning | None:
     """A closed form that is only an approximation stays wrong however much data there is."""
     sample = fitted.sample
-    if squared_distance(pseudo_likelihood(sample), fitted) < 1:
+    if squared_distance(blockwise(sample, pseudo_likelihood), fitted) < 1:
         return None
     message = (
         f"The couplings are too strong for `{fitted.method.name}`: the error of its approximation is larger than "

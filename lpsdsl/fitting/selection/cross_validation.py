@@ -20,6 +20,7 @@ from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.path import LassoPath
 from lpsdsl.fitting.selection.standardised import GUARD_WIDTH
+from lpsdsl.parallel.folds import long_folds
 from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.tasks import Mapper
 
@@ -81,7 +82,7 @@ def validate(
     """
     if folds is None:
         assert isinstance(sample.patterns, LongPatterns)
-        sides = sample.patterns.folds(FOLDS, method.options.seed)
+        sides = long_folds(sample.patterns, FOLDS, method.options.seed)
         results: Iterable[list[float]] = (
             _losses(fits, method, *(Sample(sample.kernels, side) for side in both)) for both in sides
         )
