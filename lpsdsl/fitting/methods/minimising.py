@@ -19,6 +19,7 @@ from lpsdsl.fitting.methods import method_class
 from lpsdsl.fitting.options import NAMES, FitOptions
 from lpsdsl.fitting.restarts import StartSearch
 from lpsdsl.fitting.starts import past_empty_cells, pl_start
+from lpsdsl.parallel.memory import return_freed_memory
 from lpsdsl.parallel.tasks import Mapper
 
 _PILOT_TOL = 1e-3
@@ -77,6 +78,8 @@ class Minimising(Method):
         if sample.kernels.linear and start is None:
             starts = [past_empty_cells(sample, penalty, theta) for theta in starts]
         solutions = list(map(StartSearch(objective, penalty, options).minimum_from, starts))
+        # The checks that follow load the sampler, on top of whatever the passes have left behind.
+        return_freed_memory()
         best = min(solutions, key=lambda solution: (round(solution.value, 8), not solution.converged))
         tried, reached = (outcome.starts, outcome.reached) if outcome else (1, 1)
         return Estimate(self, sample, best, penalty, objective, tried, reached=reached)
