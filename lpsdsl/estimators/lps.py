@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Floats, sums_by
 from lpsdsl.compiler.pair_tables import PairTables
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.blockwise import MOST_DENSE_BY_BLOCKS
@@ -94,7 +94,7 @@ class LocalizedPS(Objective):
 
     def scorer(self, theta: Floats) -> Scorer:
         point, shares = self.at(theta), self.sample.stratum_shares
-        return point.on_block(_Terms.scores, self.slopes / shares, point.sums.means, self.sample.n * shares)
+        return point.for_blocks(_Terms.scores, self.slopes / shares, point.sums.means, self.sample.n * shares)
 
     def localized_log_z(self, theta: Floats) -> float | None:
         """Equation 10. It sees only the observed patterns, so it is too low on sparse data."""
@@ -159,12 +159,16 @@ class _Terms:
                 add_segment_sums(jacobian, shares[part], self._stratum[part], total)
         return _Sums(self.logs, means)
 
-    def product(self, slopes: Floats, bends: Floats, direction: Floats) -> Floats:
-        """This and `hessian` take second moments about 0, so that blocks add up."""
-        changes = (self.weighted(bends) * self.psi.push(direction)).astype(direction.dtype)
+    def product(self, slopes: Floats, bends: Floats, direction: Floats, centres: Any = None) -> Floats:
+        """The `centres` are the means of ∇ψ · direction under each r_a. A lone block takes its own."""
+        change = self.psi.push(direction)
+        if centres is None:
+            centres = [sums_by(self._stratum, shares * change, self._count) for shares in self.shares]
+        changes = (self.weighted(bends) * change - self.weighted(bends * centres)).astype(direction.dtype)
         return np.add(self.psi.pull(changes), self.psi.curvature(self.weighted(slopes), direction), dtype=float)
 
     def hessian(self, slopes: Floats, bends: Floats) -> Floats:
+        """With the second moments about 0, so that blocks add up."""
         return self.psi.gram(self.weighted(bends)) + self.psi.curvature_matrix(self.weighted(slopes))
 
     def scores(self, slopes: Floats, means: Floats, stratum_rows: Floats) -> Parts:
@@ -199,14 +203,14 @@ class _LpsPoint(Point):
         log_rows = np.log(sample.n * sample.stratum_shares)
         self.value = float(np.vdot(objective.factors, self.logs - objective.powers * log_rows))
 
-    def on_block(self, method: Callable[..., Any], *arguments: Floats) -> Callable[[Sample], Any]:
+    def for_blocks(self, method: Callable[..., Any], *arguments: Any) -> Callable[[Sample], Any]:
         """That method of any block's terms, which can be pickled."""
         whole = self._objective.powers, self._objective.sample.strata.rows, self.logs
         return partial(_of_terms, method, arguments, self.theta, whole)
 
-    def _summed(self, method: Callable[..., Any], *arguments: Floats) -> Any:
+    def _summed(self, method: Callable[..., Any], *arguments: Any) -> Any:
         sample = self._objective.sample
-        return sample.summed(self.on_block(method, *arguments)) if sample.is_long else method(self.terms, *arguments)
+        return sample.summed(self.for_blocks(method, *arguments)) if sample.is_long else method(self.terms, *arguments)
 
     @cached_property
     def sums(self) -> _Sums:
@@ -219,9 +223,8 @@ class _LpsPoint(Point):
         return self.terms.psi.pull(self.terms.weighted(self._objective.slopes))
 
     def product(self, direction: Floats) -> Floats:
-        slopes, bends, means = self._objective.slopes, self._objective.bends, self.sums.means
-        about_zero = self._summed(_Terms.product, slopes, bends, direction)
-        return about_zero - np.einsum("ams,as->m", means, bends * (direction @ means))
+        centres = direction @ self.sums.means if self._objective.sample.is_long else None
+        return self._summed(_Terms.product, self._objective.slopes, self._objective.bends, direction, centres)
 
     def hessian(self) -> Floats:
         slopes, bends, means = self._objective.slopes, self._objective.bends, self.sums.means
