@@ -8,6 +8,8 @@ from combined.checking import SLOW, checker_for
 from combined.generating import FEATURES, Study, covering_sets, features_of
 from combined.refusals import REFUSALS
 
+from lpsdsl.budget import limited
+
 SETS = covering_sets()
 
 
@@ -24,6 +26,12 @@ def test_every_method_and_command_agrees_with_brute_force(seed, tmp_path):
 
 def test_long_rows_in_their_order_are_scored_though_a_subsample_would_hold_none(tmp_path):
     assert not checker_for(Study(features_of(831), 831), tmp_path).check([]).faults
+
+
+def test_long_data_keeps_the_subsamples_minimum_under_a_laplace_prior(tmp_path):
+    checker = checker_for(Study(features_of(1457), 1457), tmp_path)
+    with limited(long_patterns=len({(row.x, row.g) for row, _ in checker.study.rows}) * 2 // 3):
+        assert checker.method("mle")["converged"]
 
 
 def test_the_docs_list_every_refusal():
