@@ -129,9 +129,12 @@ class StartSearch:
 
     def minimum_from(self, start: Floats) -> Solution:
         """By Newton's method. With hidden variables L-BFGS goes first, which for classes is an accelerated EM."""
-        # L-BFGS is blind to a Laplace prior, and so would undo the minimum that a subsample has found.
-        direct = self.objective.kernels.linear or (self.objective.pilot and self.penalty.rate.any())
-        return self._solved(start if direct else self._descended(start))
+        if self.objective.kernels.linear:
+            return self._solved(start)
+        # L-BFGS is blind to a Laplace prior, and may undo a subsample's minimum. There it is only the second try.
+        if self.objective.pilot and self.penalty.rate.any() and (direct := self._solved(start)).converged:
+            return direct
+        return self._solved(self._descended(start))
 
     def _from_starts(self, starts: list[Floats]) -> list[Solution]:
         if em := self._whole_em:
