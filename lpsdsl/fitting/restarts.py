@@ -131,10 +131,10 @@ class StartSearch:
         """By Newton's method. With hidden variables L-BFGS goes first, which for classes is an accelerated EM."""
         if self.objective.kernels.linear:
             return self._solved(start)
-        # L-BFGS is blind to a Laplace prior, and may undo a subsample's minimum. There it is only the second try.
-        if self.objective.pilot and self.penalty.rate.any() and (direct := self._solved(start)).converged:
-            return direct
-        return self._solved(self._descended(start))
+        solution = self._solved(self._descended(start))
+        # L-BFGS is blind to a Laplace prior, and so may have thrown away the minimum that a subsample found.
+        lost = self.objective.pilot and self.penalty.rate.any() and not solution.converged
+        return self._solved(start) if lost else solution
 
     def _from_starts(self, starts: list[Floats]) -> list[Solution]:
         if em := self._whole_em:
