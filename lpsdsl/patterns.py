@@ -48,6 +48,13 @@ class Rows:
     def joined(cls, parts: Sequence[Rows]) -> Rows:
         return cls(np.concatenate([part.states for part in parts]), parts[0].reals)
 
+    def state_weights(self, weights: Floats, sizes: Ints) -> tuple[Floats, ...]:
+        """For each variable, the weight of the rows in each of its states. A missing cell is in none."""
+        return tuple(
+            sums_by(states + 1, weights, size + 1)[1:] if size else np.zeros(0)
+            for states, size in zip(self.states.T, sizes.tolist(), strict=True)
+        )
+
     @property
     def open_variables(self) -> Ints:
         """The variables that are MISSING in some row."""
@@ -149,6 +156,9 @@ class Design:
     def entries(self, which: Ints | Flags | slice) -> Design:
         return replace(self, **{name: values[which] for name, values in self.by_entry.items()})
 
+    def scaled(self, factor: float) -> Design:
+        return replace(self, weight=self.weight * factor, square=self.square * factor**2)
+
     def redrawn(self, rows: Floats | Ints) -> Design:
         """With so many rows in each entry, at their mean weight. Entries without any are left out."""
         times = rows / self.rows
@@ -188,6 +198,10 @@ class Patterns:
         """Sampling weights are scaled anew, so that n stays the number of rows."""
         kept = self.take(keep(self.rows))
         return Patterns.surveyed(kept.rows, kept.design) if kept.design else kept
+
+    def generator(self, seed: int) -> np.random.Generator:
+        """Random numbers for one block of long data. Its first row, which no other block has, sets it apart."""
+        return np.random.default_rng([seed, *(self.rows.states[0].astype(int) + 1)])
 
     def may_lack(self, variables: Ints) -> bool:
         """False only if none of these variables is MISSING in any row."""
@@ -240,9 +254,13 @@ class Patterns:
     @classmethod
     def surveyed(cls, rows: Rows, design: Design) -> Patterns:
         """`rows` are the distinct ones that the design numbers. The weights are scaled to a mean of 1."""
-        factor = design.rows.sum() / design.weight.sum()
-        design = replace(design, weight=design.weight * factor, square=design.square * factor**2)
-        return cls(rows, sums_by(design.pattern, design.weight, len(rows)), design)
+        return cls.weighted(rows, design.scaled(design.rows.sum() / design.weight.sum()))
+
+    @classmethod
+    def weighted(cls, rows: Rows, design: Design) -> Patterns:
+        """Those of the rows that have entries in the design, each with the sum of their weights."""
+        patterns = cls(rows, sums_by(design.pattern, design.weight, len(rows)), design)
+        return patterns if patterns.counts.all() else patterns.take(patterns.counts > 0)
 
     def take(self, which: Ints | Flags) -> Patterns:
         return Patterns(self.rows.take(which), self.counts[which], self.design and self.design.take(which, len(self)))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
+T = TypeVar("T")
 Advance = Callable[[float], None]
 Display = Callable[[str, float | None], AbstractContextManager[Advance]]
 
@@ -56,3 +58,11 @@ def task(description: str, total: float | None = None) -> Iterator[Advance]:
     else:
         with display(description, total) as advance:
             yield advance
+
+
+def track(description: str, items: Iterable[T], total: float | None = None) -> Iterator[T]:
+    """The items, as a task that advances by 1 after each. The `total` is their length, if they have one."""
+    with task(description, len(items) if isinstance(items, Sized) else total) as advance:
+        for item in items:
+            yield item
+            advance(1)

@@ -211,7 +211,7 @@ def with_bootstrap_tests(
         failures.update(failed)
         p_value = (int(hits.sum()) + 1) / (replicates + 1)
         df = large.record.goodness.df_model - small.record.goodness.df_model
-        tested[place] = replace(large, test=RatioTest(small.name, test.statistic, df, p_value, None, replicates))
+        tested[place] = replace(large, test=RatioTest(small.name, test.statistic, df, p_value, replicates))
     origins = " or ".join(dict.fromkeys(test.null.origin for _, _, test in pairs))
     notes.append(
         f"Each p-value comes from {replicates:,} data sets {origins}, "

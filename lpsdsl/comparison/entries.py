@@ -13,7 +13,6 @@ from lpsdsl.fitting.methods import method_class
 from lpsdsl.fitting.missing import amount
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.simulation import TRUTH
-from lpsdsl.fitting.survey.record import FTest
 from lpsdsl.patterns import Patterns
 
 
@@ -56,14 +55,13 @@ def gap(small: Entry, large: Entry) -> tuple[float, float]:
 class RatioTest:
     """Against the fit named `against`. The p-value is None where no test would hold its level.
 
-    It comes from the χ² law; or under a survey's design from `corrected`; or from so many bootstrap `replicates`.
+    It comes from the χ² law; or under a survey's design from Rao and Scott's F; or from so many bootstrap `replicates`.
     """
 
     against: str
     statistic: float
     df: int
     p_value: float | None
-    corrected: FTest | None = None
     replicates: int | None = None
 
 

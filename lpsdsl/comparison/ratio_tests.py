@@ -76,7 +76,7 @@ def _test(small: Entry, large: Entry, seed: tuple[int, ...], mapper: Mapper) -> 
         if (corrected := _corrected(statistic, df, small.kernels, large)) is None:
             return None, None
         note = f"The p-value of {large.name} has Rao and Scott's correction for the design: {corrected}."
-        test, tolerated = RatioTest(small.name, statistic, df, corrected.p_value, corrected), TOLERATED_BIAS_IN_SURVEY
+        test, tolerated = replace(test, p_value=corrected.p_value), TOLERATED_BIAS_IN_SURVEY
         deflated = f_tail(corrected.statistic / _MOST_INFLATION, corrected.df, corrected.df_denominator)
     if not emptied and _bias(small, large, df) <= tolerated * math.sqrt(2 * (df + more)):
         return test, note
@@ -85,7 +85,7 @@ def _test(small: Entry, large: Entry, seed: tuple[int, ...], mapper: Mapper) -> 
         rough = f"{sparse} closely. Its p-value is below {_OVERWHELMING:g}, but the figure is rough."
         return test, " ".join(filter(None, [note, rough]))
     if large.record.survey:
-        return RatioTest(small.name, statistic, df, None), f"{sparse} under the design, so it has no p-value."
+        return replace(test, p_value=None), f"{sparse} under the design, so it has no p-value."
     if obstacle := default_obstacle(small, large):
         return replace(test, p_value=None), f"{sparse}, so it has no p-value. {obstacle}"
     bootstrap = BootstrapTest(small, large, seed)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
+from operator import methodcaller
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from lpsdsl.solvers.problem import Operator, Point
 
 # With more weights, products with the Hessian are cheaper than sending it from each shard.
 MOST_DENSE_BY_BLOCKS = 700
+# A sum over many blocks is rounded more often than one over short data.
+ROUNDING_BY_BLOCKS = 1e-13
 
 
 def blockwise(sample: Sample, risk: Risk, rough_risk: Risk | None = None) -> Objective:
@@ -22,7 +25,7 @@ def blockwise(sample: Sample, risk: Risk, rough_risk: Risk | None = None) -> Obj
 
 class Blockwise(Objective):
     pilot: Objective
-    rounding = 1e-13
+    rounding = ROUNDING_BY_BLOCKS
 
     def __init__(self, sample: Sample, risk: Risk, rough_risk: Risk | None = None) -> None:
         super().__init__(sample)
@@ -44,52 +47,40 @@ class Blockwise(Objective):
     def at(self, theta: Floats) -> Point:
         return _BlockwisePoint(self, theta)
 
-    def mean(self, function: Callable[..., Floats], *arguments: Floats) -> Floats:
-        """Of function(a block's risk, *arguments), in one pass over the rows."""
-        return self.sample.summed(_weighted, function, self.risk, *arguments) / self.sample.n
+    def mean(self, function: Callable[[Objective], Floats]) -> Floats:
+        """Of function(a block's risk), in one pass over the rows."""
+        return self.sample.summed(_weighted, function, self.risk) / self.sample.n
 
     def reference_hessian(self) -> Floats:
-        return self.mean(_reference_hessian)
+        return self.mean(methodcaller("reference_hessian"))
 
 
 class _BlockwisePoint(Point):
     def __init__(self, objective: Blockwise, theta: Floats) -> None:
         self.theta, self._objective, self.rounding = theta, objective, objective.rounding
-        self._value_and_gradient = objective.mean(_value_and_gradient, theta)
-        self.value = float(self._value_and_gradient[0])
+        both = objective.mean(methodcaller("value_and_gradient", theta))
+        self.value, self._gradient = float(both[0]), both[1:]
 
     @property
     def gradient(self) -> Floats:
-        return self._value_and_gradient[1:]
+        return self._gradient
 
     def product(self, direction: Floats) -> Floats:
-        return self._objective.mean(_product, self.theta, direction)
+        return self._objective.mean(partial(_at, self.theta, methodcaller("product", direction)))
 
     def hessian(self) -> Floats:
-        return self._objective.mean(_hessian, self.theta)
+        return self._objective.mean(partial(_at, self.theta, methodcaller("hessian")))
 
     def preconditioner(self, precision: Floats) -> Operator | None:
         return Guided(self._objective).at(self.theta).preconditioner(precision)
 
 
-def _weighted(block: Sample, function: Callable[..., Floats], risk: Risk, *arguments: Floats) -> Floats:
-    return block.n * function(risk(block), *arguments)
+def _weighted(block: Sample, function: Callable[[Objective], Floats], risk: Risk) -> Floats:
+    return block.n * function(risk(block)).astype(float, copy=False)
 
 
-def _value_and_gradient(objective: Objective, theta: Floats) -> Floats:
-    return objective.value_and_gradient(theta)
-
-
-def _product(objective: Objective, theta: Floats, direction: Floats) -> Floats:
-    return objective.at(theta).product(direction).astype(float)
-
-
-def _hessian(objective: Objective, theta: Floats) -> Floats:
-    return objective.at(theta).hessian()
-
-
-def _reference_hessian(objective: Objective) -> Floats:
-    return objective.reference_hessian()
+def _at(theta: Floats, figure: Callable[[Point], Floats], objective: Objective) -> Floats:
+    return figure(objective.at(theta))
 
 
 class Guided(Objective):

@@ -108,20 +108,18 @@ def contrastive_divergence(
         direct = preconditioner(PseudoLikelihoodPoint(sample, start), ridge, rough=False)
     theta, quarters, counts = start, np.zeros((4, len(start))), np.zeros(4)
     mean_gradient, squares, sides = np.zeros((3, len(start)))
-    with progress.task("Fitting", steps) as advance:
-        for step in range(steps):
-            advance(1)
-            gradient = contrast(theta) + penalty.precision * (theta - penalty.centre)
-            side = np.sign(theta - penalty.centre)
-            move = rate * min(1.0, 2.05 * (1 - step / steps) ** 2 + 0.05) * direct(gradient + penalty.rate * side)
-            theta = theta - move / max(1.0, 2 * np.abs(move * scale).max(initial=0.0))
-            quarter = 3 - 4 * (steps - 1 - step) // steps
-            quarters[quarter] += theta
-            counts[quarter] += 1
-            if quarter >= 2:
-                mean_gradient += gradient
-                squares += gradient**2
-                sides += side
+    for step in progress.track("Fitting", range(steps)):
+        gradient = contrast(theta) + penalty.precision * (theta - penalty.centre)
+        side = np.sign(theta - penalty.centre)
+        move = rate * min(1.0, 2.05 * (1 - step / steps) ** 2 + 0.05) * direct(gradient + penalty.rate * side)
+        theta = theta - move / max(1.0, 2 * np.abs(move * scale).max(initial=0.0))
+        quarter = 3 - 4 * (steps - 1 - step) // steps
+        quarters[quarter] += theta
+        counts[quarter] += 1
+        if quarter >= 2:
+            mean_gradient += gradient
+            squares += gradient**2
+            sides += side
     averaged = counts[2:].sum()
     estimate = quarters[2:].sum(axis=0) / averaged
     # A weight that hovers about its kink, held there by the Laplace prior, is at the kink.

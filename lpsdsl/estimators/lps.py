@@ -13,7 +13,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, sums_by
 from lpsdsl.compiler.pair_tables import PairTables
 from lpsdsl.errors import FitError
-from lpsdsl.estimators.blockwise import MOST_DENSE_BY_BLOCKS
+from lpsdsl.estimators.blockwise import MOST_DENSE_BY_BLOCKS, ROUNDING_BY_BLOCKS
 from lpsdsl.estimators.objective import Objective, Sample, Scorer
 from lpsdsl.inference.design import Parts
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
@@ -196,7 +196,7 @@ class _LpsPoint(Point):
         self.theta, self._objective, sample = theta, objective, objective.sample
         if sample.is_long:
             self.sums = sample.summed(_sums_of, theta, objective.powers, sample.strata.rows)
-            self.logs, self.rounding, objective.last_pass = self.sums.logs, 1e-13, (theta, self.sums)
+            self.logs, self.rounding, objective.last_pass = self.sums.logs, ROUNDING_BY_BLOCKS, (theta, self.sums)
         else:
             self.terms = _Terms(sample, sample.batch.at(theta), objective.powers, sample.strata.rows)
             self.logs = self.terms.logs

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
+from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, Refusal
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.inference.evidence import blank
@@ -16,6 +17,10 @@ from lpsdsl.symbolic.basis import canonical_basis
 
 MAX_SLOTS = 5_000
 _MOST_DENSE_SLOTS = 400
+
+
+def has_small_margins(kernels: Kernels) -> bool:
+    return bool(kernels.sizes[kernels.visible].sum() <= MAX_SLOTS)
 
 
 class Margins:
@@ -32,6 +37,10 @@ class Margins:
     def joint(self) -> Floats:
         """The share of the rows that are in both of two slots. Its diagonal holds the one-way margins."""
         return self.sample.summed(_joint_counts, self.starts) / self.sample.n
+
+    def by_variable(self, table: Floats) -> Floats:
+        """Each row of a (slots, any) table becomes the sum of those of its variable."""
+        return np.add.reduceat(table, self.starts[:-1]).repeat(np.diff(self.starts), axis=0)
 
     @property
     def has_empty_cells(self) -> bool:
@@ -77,8 +86,7 @@ class Margins:
         empty = self.joint == 0
         if self.sample.has_gaps:
             # A cell is not empty just because one of its variables is never answered beside the other's state.
-            answered = (np.add.reduceat(self.joint, self.starts[:-1]) > 0).repeat(np.diff(self.starts), axis=0)
-            telling = answered | empty.diagonal()
+            telling = (self.by_variable(self.joint) > 0) | empty.diagonal()
             empty &= telling & telling.T
         singles = empty.diagonal() & (reach.T @ lacking[:, -1] == 0)
         pairs = empty & (self.variable[:, None] < self.variable) & (reach.T @ (reach.T @ lacking).T == 0)
@@ -184,7 +192,7 @@ def empty_cells(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
 
 def unseen_cells(sample: Sample, loose: Flags) -> Flags:
     """As `empty_cells`, for data with missing cells. An incomplete row may yet fill a cell, though it rarely does."""
-    affordable = loose.any() and sample.kernels.sizes[sample.kernels.visible].sum() <= MAX_SLOTS
+    affordable = loose.any() and has_small_margins(sample.kernels)
     return Margins(sample).empty_cells(loose)[0] if affordable else np.zeros(len(loose), bool)
 
 
@@ -193,15 +201,10 @@ def _empty_totals(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     kernels, direction = sample.kernels, np.zeros(len(loose))
     for number, factor in enumerate(kernels.total_factors):
         if factor.tables and not sample.patterns.summed(_rows_lacking, factor.total.variables):
-            owner, coefficient = (
-                kernels.weights.sole_weight[0][factor.terms],
-                kernels.weights.sole_weight[1][factor.terms],
-            )
+            owners, coefficients = kernels.weights.sole_weight
+            owner, coefficient = owners[factor.terms], coefficients[factor.terms]
             can_occur = factor.total.reachable & (True if factor.allowed is None else factor.allowed)
-            values, seen = (
-                factor.values[:, can_occur],
-                factor.values[:, sample.summed(_rows_by_total, number) > 0],
-            )
+            values, seen = factor.values[:, can_occur], factor.values[:, sample.summed(_rows_by_total, number) > 0]
             side = (seen.min(axis=1) == values.max(axis=1)) * 1.0 - (seen.max(axis=1) == values.min(axis=1))
             lone = np.append(loose, False)[owner] & (factor.cofactors < 0).all(axis=1) & (side != 0)
             direction[owner[lone]] = side[lone] / (coefficient[lone] * np.ptp(values[lone], axis=1))
@@ -210,12 +213,9 @@ def _empty_totals(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
 
 def _empty_margins(sample: Sample, loose: Flags) -> tuple[Flags, Floats]:
     """`Margins.empty_cells`, skipped where it can find nothing or would not fit in memory."""
-    kernels, states = sample.kernels, sample.pilot.patterns.rows.states
-    sizes = kernels.sizes[kernels.visible]
-    if loose.any() and sizes.sum() <= MAX_SLOTS and not sample.has_gaps:
-        coupled = (kernels.statistics.degrees(kernels.visible)[loose] > 1).any()
-        seen = (np.bincount(states[:, v], minlength=kernels.sizes[v]).all() for v in kernels.visible)
-        if coupled or not all(seen):
+    if loose.any() and has_small_margins(sample.kernels) and not sample.has_gaps:
+        coupled = (sample.kernels.statistics.degrees(sample.kernels.visible)[loose] > 1).any()
+        if coupled or not sample.pilot.has_every_state:
             # A cell that a subsample fills is not empty.
             margins = Margins(sample)
             if (not sample.is_long or Margins(sample.pilot).has_empty_cells) and margins.has_empty_cells:

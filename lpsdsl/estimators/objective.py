@@ -61,6 +61,11 @@ class Sample:
         return self.patterns.counts / self.n
 
     @cached_property
+    def state_shares(self) -> tuple[Floats, ...]:
+        """The one-way margins: for each variable, the share of the rows in each of its states."""
+        return self.summed(_state_shares, self.n)
+
+    @cached_property
     def log_counts(self) -> Floats:
         return np.log(self.patterns.counts)
 
@@ -130,6 +135,10 @@ class Sample:
         """The number of rows that says how noisy a share is."""
         return self.patterns.effective_total if self.patterns.design else self.resolution
 
+    @property
+    def has_every_state(self) -> bool:
+        return all(self.state_shares[v].all() for v in self.kernels.visible.tolist())
+
     @cached_property
     def incomplete(self) -> Flags:
         return self.kernels.incomplete(self.patterns.rows)
@@ -146,6 +155,10 @@ class Sample:
 
 def _on_block(patterns: Patterns, kernels: Kernels, function: Callable[..., Any], *arguments: Any) -> Any:
     return function(Sample.of_block(kernels, patterns), *arguments)
+
+
+def _state_shares(block: Sample, n: float) -> tuple[Floats, ...]:
+    return block.patterns.rows.state_weights(block.patterns.counts / n, block.kernels.sizes)
 
 
 def _incomplete_rows(block: Sample) -> float:

@@ -21,7 +21,7 @@ from lpsdsl.fitting.covariance.flatness import from_hessian
 from lpsdsl.fitting.descent import only_pl_serves, require_skipping
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.goodness import exact_is_cheap, log_likelihood
-from lpsdsl.fitting.imputation import imputed
+from lpsdsl.fitting.imputation import usable
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.methods.lps import measured_bias
 from lpsdsl.fitting.methods.minimising import minimising
@@ -71,7 +71,7 @@ class Runner:
     def rows_for(self, method: str) -> tuple[Kept, Sample]:
         if self.kernels.structure.hidden_lag is not None and method != "mle":
             raise Refusal(method, "treats each row on its own, but a hidden lag ties the rows together", "Use `mle`")
-        keeps_rows = method_class(method).sums_missing or (self.options.method, method) == ("auto", "pl")
+        keeps_rows = method_class(method).maximises_likelihood or (self.options.method, method) == ("auto", "pl")
         missing = self.options.missing or ("marginalize" if keeps_rows else "drop")
         if self.kernels.ignores_gaps:
             require_skipping(method_class(method), self.options)
@@ -194,8 +194,8 @@ class Runner:
 
     def _run(self, name: str) -> Estimate:
         if name not in self._fits:
-            method, sample = method_named(name, self.options), self.rows_for(name)[1]
-            sample = sample if method.sums_missing else imputed(sample, self.options.seed)
+            method = method_named(name, self.options)
+            sample = usable(self.rows_for(name)[1], method)
             penalty = Penalty.of(sample)
             if lack := shortage(method.memory(sample, penalty)):
                 raise Refusal(name, f"would need {lack}", "Take fewer variables, levels or rows, or a larger machine")

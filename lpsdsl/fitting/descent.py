@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, chunks
+from lpsdsl.arrays import Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.tiles import PROTEIN_WEIGHTS, has_tiles, is_protein_sized
 from lpsdsl.errors import FitError, Refusal
+from lpsdsl.estimators.margins import Margins
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.centred import CentredProblem
 from lpsdsl.estimators.penalty import Penalty
@@ -18,7 +19,6 @@ from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.options import FitOptions, flag
 from lpsdsl.parallel.threads import side_by_side
-from lpsdsl.patterns import MISSING
 from lpsdsl.solvers.lbfgs import descend
 from lpsdsl.solvers.problem import Point, Solution
 
@@ -48,20 +48,14 @@ def is_nearly_deterministic(sample: Sample) -> bool:
 
     Its couplings are then nearly rules, which rest on the prior and take very many steps to fit.
     """
-    kernels, patterns = sample.kernels, sample.patterns.pilot
-    sizes = kernels.sizes[kernels.visible]
+    kernels, sizes = sample.kernels, sample.kernels.sizes[sample.kernels.visible]
     if not (kernels.size > _FEWEST_WEIGHTS and 3 * len(sizes) < sizes.sum() <= 1_000 and has_tiles(kernels)):
         return False
-    owner, state = np.repeat(kernels.visible, sizes), np.concatenate([np.arange(size) for size in sizes])
-    together, answered = np.zeros((2, len(owner), len(owner)))
-    for part in chunks(len(patterns), len(owner)):
-        states, counts = patterns.rows.states[part][:, owner], patterns.counts[part].astype(np.float32)
-        has = (states == state).astype(np.float32)
-        together += (has.T * counts) @ has
-        answered += (has.T * counts) @ (states != MISSING)
-    by_variable = np.add.reduceat(answered, np.cumsum(sizes) - sizes).repeat(sizes, axis=0)
-    expected = (answered * answered.T > 5 * by_variable) & (owner != owner[:, None])
-    return bool(np.count_nonzero(together[expected] == 0) > _EMPTY_SHARE * expected.sum())
+    margins = Margins(sample.pilot)
+    answered = margins.by_variable(margins.joint)
+    by_chance = sample.pilot.n * answered * answered.T > 5 * margins.by_variable(answered.T)
+    expected = by_chance & (margins.variable != margins.variable[:, None])
+    return bool(np.count_nonzero(margins.joint[expected] == 0) > _EMPTY_SHARE * expected.sum())
 
 
 def only_pl_serves(kernels: Kernels) -> str | None:
@@ -86,9 +80,7 @@ def can_descend(sample: Sample, penalty: Penalty) -> bool:
     loose = structure.free[penalty.precision == 0]
     if (structure.expansion.monomials[structure.expansion.monomial[loose], 1] >= 0).any():
         return False
-    states = sample.patterns.rows.states
-    seen = (np.bincount(states[:, v] + 1, minlength=kernels.sizes[v] + 1)[1:].all() for v in kernels.visible.tolist())
-    return not len(loose) or all(seen)
+    return not len(loose) or sample.has_every_state
 
 
 def stays_rough(kernels: Kernels, options: FitOptions) -> bool:

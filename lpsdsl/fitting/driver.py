@@ -26,7 +26,7 @@ from lpsdsl.fitting.imputation import sums_out_quickly
 from lpsdsl.fitting.methods import method_class, method_named
 from lpsdsl.fitting.missing import Kept, rows_answered
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, ZEROED, FitRecord
+from lpsdsl.fitting.record import ESTIMATED, ZEROED, FitRecord, statuses
 from lpsdsl.fitting.refitting import Refitter
 from lpsdsl.fitting.resampling import FOLDS, require_rows, split
 from lpsdsl.fitting.selection.rules import rule_class
@@ -162,10 +162,8 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
     if options.select or options.bootstrap:
         withheld = "a formula would ignore that the data chose the model; use --bootstrap"
     uncertainty = method.uncertainty(fitted, method.bias(filter(None, [fitted.warning])) or withheld)
-    flatness, covariance = uncertainty.flatness, uncertainty.covariance
-    status = np.full(len(theta), ESTIMATED, np.int8)
-    status[(penalty.rate > 0) & (theta == penalty.centre)] = ZEROED
-    status[flatness.infinite], status[flatness.aliased] = INFINITE, ALIASED
+    flatness = uncertainty.flatness
+    status = statuses(flatness.aliased, flatness.infinite, (penalty.rate > 0) & (theta == penalty.centre))
     note, crowding = with_few_rows(fitted, uncertainty)
     goodness = method.goodness(fitted, len(theta) - flatness.lost_rank - int((status == ZEROED).sum()))
     goodness = with_adjusted_df(sample, goodness, flatness.infinite, ~penalty.covers)
@@ -190,8 +188,8 @@ def _record(fitted: Estimate, kept: Kept, options: FitOptions) -> FitRecord:
         rows_incomplete=incomplete * (not sample.kernels.ignores_gaps),
         theta=theta,
         status=status,
-        se=np.full(len(theta), np.nan) if covariance is None else np.sqrt(np.abs(covariance.diagonal()), dtype=float),
-        covariance=covariance,
+        se=uncertainty.se,
+        covariance=uncertainty.covariance,
         se_note=note,
         goodness=goodness,
         survey=survey,

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+import numpy as np
+
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning, counted
@@ -74,6 +76,12 @@ class Uncertainty:
         directions, flagged = self.flatness.directions, (self.flatness.infinite | self.flatness.aliased).any()
         return Undetermined(directions, self.flagged_rows) if flagged and directions is not None else None
 
+    @property
+    def se(self) -> Floats:
+        if self.covariance is None:
+            return np.full(len(self.flatness.infinite), np.nan)
+        return np.sqrt(np.abs(self.covariance.diagonal()), dtype=float)
+
     @classmethod
     def none(cls, flatness: Flatness, reason: str | None) -> Uncertainty:
         return cls(flatness, None, f"none: {reason}")
@@ -85,6 +93,7 @@ class Method(ABC):
     name: ClassVar[str]
     title: ClassVar[str]
     sums_missing: ClassVar[bool] = False
+    # Only such a method can sum out missing cells.
     maximises_likelihood: ClassVar[bool] = False
     # A closed form has no solver, and so no start.
     iterates: ClassVar[bool] = True
@@ -92,8 +101,6 @@ class Method(ABC):
     follows_empty_cells: ClassVar[bool] = True
     # Whether it sees only the observed patterns and perhaps their neighbours. Its warning is then one of bias.
     localized: ClassVar[bool] = False
-    # The range of its whole time, as a multiple of that of one of its first steps. `check` forecasts by it.
-    usual_steps: ClassVar[tuple[int, int]] = (6, 40)
 
     def __init__(self, options: FitOptions) -> None:
         self.options = options

@@ -19,8 +19,8 @@ from lpsdsl.solvers.symmetric import LARGE
 # Trials take ever more steps, until one ends the fit or lasts this long.
 TRIAL_SECONDS = 0.7
 _FIRST_STEPS, _GROWTH = 2, 4
-# A table whose variables nearly determine each other takes far more steps than its method usually does.
-_DETERMINISTIC_STEPS = (400, 1_500)
+# The range of a fit's time, in first steps. A table whose variables nearly determine each other takes far more.
+_USUAL_STEPS, _DETERMINISTIC_STEPS = (6, 40), (400, 1_500)
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,6 @@ def _trial(runner: Runner, name: str, deterministic: bool) -> tuple[Estimate | N
         if seconds > TRIAL_SECONDS:
             # The first trial's time includes the work before the first step.
             pace = max(seconds - before[1], seconds / 2) / (steps - before[0])
-            fewest, most = _DETERMINISTIC_STEPS if deterministic else method.usual_steps
+            fewest, most = _DETERMINISTIC_STEPS if deterministic else _USUAL_STEPS
             return None, seconds + pace * max(fewest - steps, 0), max(seconds + pace * (most - steps), 3 * seconds)
         steps, before = _GROWTH * steps, (steps, seconds)

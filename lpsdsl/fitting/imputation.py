@@ -17,6 +17,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import solve
+from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.starts import independent_start, random_start
 from lpsdsl.inference.evidence import opened
 from lpsdsl.parallel.long_patterns import LongPatterns
@@ -64,6 +65,11 @@ def imputations(sample: Sample) -> float:
     return min(_IMPUTATIONS, _MOST_DRAWS / sample.incomplete_rows)
 
 
+def usable(sample: Sample, method: Method) -> Sample:
+    """With its missing cells imputed, unless the method sums them out."""
+    return sample if method.maximises_likelihood else imputed(sample, method.options.seed)
+
+
 def imputed(sample: Sample, seed: int = 0) -> Sample:
     """The same rows, with the same n and design, but with each missing cell drawn from a fit of the whole model.
 
@@ -109,11 +115,10 @@ class _Imputer:
 
 
 def _filled(block: Patterns, kernels: Kernels, theta: Floats, times: float, seed: int) -> Patterns:
-    """A block of long data keeps no chains between the rounds. Its first row, which no other has, sets it apart."""
+    """A block of long data keeps no chains between the rounds."""
     if not block.may_lack(kernels.visible):
         return block
-    rng = np.random.default_rng([seed, *(block.rows.states[0].astype(int) + 1)])
-    return _Imputer(kernels, block, theta, times, rng).filled(theta, _SWEEPS_FROM_SCRATCH)
+    return _Imputer(kernels, block, theta, times, block.generator(seed)).filled(theta, _SWEEPS_FROM_SCRATCH)
 
 
 def _rounds(sample: Sample) -> int:
@@ -154,6 +159,4 @@ def _stacked(patterns: Patterns, draws: Ints, drawn: Rows) -> Patterns:
     pattern = design.pattern[entry]
     copy = (np.cumsum(copies) - copies)[pattern] + np.arange(len(entry)) % copies[pattern]
     sizes = {name: (getattr(design, name) / taken)[entry] for name in ("rows", "weight", "square")}
-    design = replace(design.entries(entry), pattern=rank[copy], **sizes)
-    counts = sums_by(design.pattern, design.weight, len(first))
-    return Patterns(rows, counts, design).take(counts > 0)
+    return Patterns.weighted(rows, replace(design.entries(entry), pattern=rank[copy], **sizes))

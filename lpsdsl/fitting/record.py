@@ -19,7 +19,11 @@ STATUSES = ("estimated", "fixed", "zeroed", "infinite", "aliased")
 ESTIMATED, FIXED, ZEROED, INFINITE, ALIASED = range(len(STATUSES))
 
 
-@dataclass(frozen=True, eq=False)
+def statuses(aliased: Flags, infinite: Flags, zeroed: Flags | bool = False) -> Ints:
+    return np.select([aliased, infinite, zeroed], [ALIASED, INFINITE, ZEROED], ESTIMATED).astype(np.int8)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Selection:
     """The path of a selection, from the strongest penalty to the weakest, and the point chosen on it.
 
@@ -40,18 +44,18 @@ class Selection:
     rule: str
     kind: str
     loss: str
-    gamma: float | None
-    folds: int | None
+    gamma: float | None = None
+    folds: int | None = None
     penalties: Floats
     sizes: Ints
     criterion: Floats
-    criterion_se: Floats | None
+    criterion_se: Floats | None = None
     chosen: int
     final_criterion: float
     candidates: Flags
     groups: int
     groups_kept: int
-    weights: Floats | None
+    weights: Floats | None = None
     unshrunken: Floats | None = None
 
 

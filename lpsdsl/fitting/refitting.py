@@ -18,7 +18,7 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Method
 from lpsdsl.fitting.hidden.order import Aligner
-from lpsdsl.fitting.imputation import imputed
+from lpsdsl.fitting.imputation import usable
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.resampling import with_counts
@@ -61,11 +61,6 @@ class Refitted:
         theta, flags = np.zeros(len(kept)), np.zeros((2, len(kept)), bool)
         theta[kept], flags[:, kept] = self.theta, self.flags
         return Refitted(theta, flags)
-
-
-def usable(sample: Sample, method: Method) -> Sample:
-    """With its missing cells imputed, unless the method sums them out."""
-    return sample if method.sums_missing else imputed(sample, method.options.seed)
 
 
 def refitted(method: Method, sample: Sample, start: Floats | None) -> Refitted | None:

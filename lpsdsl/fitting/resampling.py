@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, sums_by
+from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.patterns import Design, Patterns, Replicates
@@ -42,9 +42,7 @@ def with_counts(sample: Sample, counts: Floats | Ints) -> Sample:
         raise FitError("no cluster with rows was drawn")
     if (design := patterns.design) is None:
         return Sample(sample.kernels, Patterns(patterns.rows.take(seen), counts[seen].astype(float)))
-    design = design.redrawn(counts)
-    drawn = Patterns(patterns.rows, sums_by(design.pattern, design.weight, len(patterns)), design)
-    return Sample(sample.kernels, drawn.take(drawn.counts > 0))
+    return Sample(sample.kernels, Patterns.weighted(patterns.rows, design.redrawn(counts)))
 
 
 def split(patterns: Patterns, rng: np.random.Generator, counts: Ints | None = None) -> Ints:

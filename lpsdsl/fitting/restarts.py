@@ -106,10 +106,9 @@ class StartSearch:
             # The batches do not depend on the workers, so neither does the result.
             size = max((1 << 16) // len(sample.patterns), _FEWEST_IN_BATCH) if em else 1
             batches = [starts[i : i + size] for i in range(0, count, size)]
-            with progress.task("Trying starts", len(batches)) as advance:
-                for results in (mapper if len(batches) > 1 else map)(self._from_starts, batches):
-                    runs += results
-                    advance(1)
+            by_batch = (mapper if len(batches) > 1 else map)(self._from_starts, batches)
+            for results in progress.track("Trying starts", by_batch, len(batches)):
+                runs += results
             # Rounding must not decide between equal optima, or the choice would depend on the machine.
             best = min(runs, key=lambda run: (round(run.value, 8), not run.converged))
             same = max(SAME_VALUE / sample.resolution, 1e-8, self.roughly or 0.0)

@@ -22,13 +22,10 @@ _LEAST_WORK = 100_000
 def independent_start(sample: Sample) -> Floats:
     """The fit of the one-way margins, for the variables whose main effects are weights of their own."""
     sample = sample.pilot
-    kernels, states = sample.kernels, sample.patterns.rows.states
-    theta = np.zeros(kernels.size)
+    kernels, theta = sample.kernels, np.zeros(sample.kernels.size)
     owner, coefficient = kernels.statistics.main_effects
     for coding in kernels.columns.codings_of(kernels.visible):
-        size = len(coding.table)
-        shares = np.array([np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] for v in coding.variables])
-        logs = np.log(shares + 0.5 / sample.resolution)
+        logs = np.log(np.array([sample.state_shares[v] for v in coding.variables]) + 0.5 / sample.resolution)
         effects = (logs - logs.mean(axis=1, keepdims=True)) @ np.linalg.pinv(coding.table - coding.table.mean(axis=0)).T
         has_mains = (owner[coding.columns] >= 0).all(axis=1)
         theta[owner[coding.columns[has_mains]]] = effects[has_mains] / coefficient[coding.columns[has_mains]]

@@ -226,8 +226,7 @@ def _changed(shard: Shard, function: Callable[..., Patterns], layout: Layout, ro
 
 def _scaled(shard: Shard, factor: float) -> Shard:
     assert shard.design
-    design = replace(shard.design, weight=shard.design.weight * factor, square=shard.design.square * factor**2)
-    return replace(shard, counts=shard.counts * factor, design=design)
+    return replace(shard, counts=shard.counts * factor, design=shard.design.scaled(factor))
 
 
 def _margin(shard: Shard, variables: Ints, rows: int, most: float) -> Shard | None:

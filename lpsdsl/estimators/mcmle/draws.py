@@ -68,12 +68,8 @@ class Leverage:
     """About how much a draw adds to the curvature: (Σ over its variables of the data's odds against that state)²."""
 
     def __init__(self, sample: Sample) -> None:
-        visible, states = sample.kernels.visible, sample.patterns.rows.states
-        sizes = sample.kernels.sizes[visible]
-        shares = [
-            np.bincount(states[:, v] + 1, sample.shares, size + 1)[1:] + 1 / (size + sample.resolution) + 1e-3
-            for v, size in zip(visible, sizes, strict=True)
-        ]
+        visible, sizes = sample.kernels.visible, sample.kernels.sizes[sample.kernels.visible]
+        shares = [sample.state_shares[v] + 1 / (sample.kernels.sizes[v] + sample.resolution) + 1e-3 for v in visible]
         self._odds = np.concatenate([each.sum() / each - 1 for each in shares]).astype(np.float32)
         self._visible, self._starts = as_slice(visible), (np.cumsum(sizes) - sizes)[:, None]
         self._two_state = bool((sizes == 2).all())

@@ -17,7 +17,7 @@ from lpsdsl.budget import budget
 from lpsdsl.compiler.predictors import Predictors
 from lpsdsl.compiler.tiles import Tile, Tiles
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.pairwise.regressions import Regressions, targets
+from lpsdsl.estimators.pairwise.regressions import Bits, Levels, Regressions, targets
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.problem import Operator, Point
@@ -54,19 +54,11 @@ class _TileLoss:
         stops = np.cumsum([len(coding.variables) * (len(coding.table) - 1) for coding in groups]).tolist()
         self._spans = [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
         states, shares = sample.patterns.rows.states, sample.shares.astype(dtype)
-        self._regressions = Regressions(
-            [
-                (
-                    rows,
-                    x,
-                    [
-                        targets(states[rows, coding.variables].T, len(coding.table) - 1, shares[rows])
-                        for coding in groups
-                    ],
-                )
-                for rows, x in pieces
-            ]
-        )
+
+        def predicted(rows: slice) -> list[Bits | Levels]:
+            return [targets(states[rows, coding.variables].T, len(coding.table) - 1, shares[rows]) for coding in groups]
+
+        self._regressions = Regressions([(rows, predictors, predicted(rows)) for rows, predictors in pieces])
 
     def at(self, matrix: Floats) -> tuple[float, Floats]:
         """The loss, and its derivative by each entry of `matrix`."""
@@ -98,7 +90,8 @@ class CentredProblem:
         self._sample, self._penalty, self._dtype, self._mapper = sample, penalty, dtype, mapper
         self._tiles, self._size = Tiles(sample.kernels), sample.kernels.size
         self._losses = _tile_losses(sample, self._tiles, dtype)
-        self._shares = _state_shares(sample)
+        # With half a row added, no state is impossible.
+        self._shares = [(sample.n * shares + 0.5) / (sample.n + 0.5 * len(shares)) for shares in sample.state_shares]
         means, self._squares = self._column_moments(1), self._column_moments(2)
         self._variances = np.maximum(self._squares - means**2, 1e-12 * self._squares)
         self._means = np.append(means[:-1], 0).astype(dtype)
@@ -225,13 +218,3 @@ class CentredProblem:
             np.add.at(diagonal, tile.slots.ravel(), cells.ravel())
         inverse = np.divide(_FIRST_STEP, diagonal[: self._size], out=diagonal[: self._size])
         return lambda gradient: gradient * inverse
-
-
-def _state_shares(sample: Sample) -> dict[int, Floats]:
-    """How common each state of each discrete variable is, with half a row added so that none is impossible."""
-    shares = {}
-    for variable, size in enumerate(sample.kernels.sizes.tolist()):
-        if size:
-            counts = np.bincount(sample.patterns.rows.states[:, variable] + 1, sample.patterns.counts, size + 1)
-            shares[variable] = (counts[1:] + 0.5) / (sample.n + 0.5 * size)
-    return shares

@@ -66,7 +66,8 @@ class LogisticLassos:
 
     def _at(self, coefficients: Floats, targets: Ints) -> tuple[Floats, Floats, Hessians]:
         if self._regressions:
-            return _evaluated(self._regressions, coefficients, targets)
+            losses, gradient, curvatures = _evaluated(self._regressions, coefficients, targets)
+            return losses, gradient, partial(self._regressions.hessians, curvatures)
         summed = partial(self._sample.summed, _on_block, self._of, coefficients, targets)
         losses, gradient = summed(None)
         return losses, gradient, lambda working: (working_places(working), summed(working))
@@ -107,32 +108,29 @@ class LogisticLassos:
         return after, (slopes * step).sum(axis=1) + gains, gains
 
 
-def bits(block: Sample, variables: Ints | slice = slice(None)) -> Flags:
+def _bits(block: Sample, variables: Ints) -> Flags:
     """As (variables, patterns)."""
     return block.patterns.rows.states.T[variables] > 0
 
 
 def _moments(block: Sample, variables: Ints) -> Floats:
-    weighted: Floats = np.sqrt(block.patterns.counts) * bits(block, variables)
+    weighted: Floats = np.sqrt(block.patterns.counts) * _bits(block, variables)
     return weighted @ weighted.T
 
 
 def _regressions(variables: Ints, low: Floats, step: Floats, n: float, dtype: Any, block: Sample) -> BitRegressions:
-    return BitRegressions.on_each_other(bits(block, variables), low, step, block.patterns.counts / n, dtype)
+    return BitRegressions.on_each_other(_bits(block, variables), low, step, block.patterns.counts / n, dtype)
 
 
-def _evaluated(regressions: BitRegressions, coefficients: Floats, targets: Ints) -> tuple[Floats, Floats, Hessians]:
+def _evaluated(regressions: BitRegressions, coefficients: Floats, targets: Ints) -> tuple[Floats, Floats, Floats]:
     curvatures = np.empty((len(targets), regressions.design.shape[1]), regressions.design.dtype)
-    losses, gradient = regressions.at(coefficients.astype(curvatures.dtype).T, targets, curvatures)
-    return losses, gradient, partial(regressions.hessians, curvatures)
+    return *regressions.at(coefficients.astype(curvatures.dtype).T, targets, curvatures), curvatures
 
 
 def _on_block(block: Sample, of: Any, coefficients: Floats, targets: Ints, working: Flags | None) -> Any:
     """The losses and their gradient; or, once the `working` coefficients are known, the Hessians on those."""
-    regressions = of(block)
-    regressions.is_small = False
-    losses, gradient, hessians = _evaluated(regressions, coefficients, targets)
-    return (losses, gradient.astype(float)) if working is None else hessians(working)[1]
+    losses, gradient, curvatures = _evaluated(regressions := of(block), coefficients, targets)
+    return (losses, gradient.astype(float)) if working is None else regressions.working_hessians(curvatures, working)
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from lpsdsl import progress
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.estimators.pairwise.lassos import LogisticLassos, bits
+from lpsdsl.estimators.pairwise.lassos import LogisticLassos
 
 # The grid is glmnet's: so many penalties, down to this share of the largest (with more rows than predictors, or not).
 POINTS, _FEWEST_POINTS = 100, 5
@@ -39,11 +39,7 @@ class Regressions:
 
 def rows_by_state(sample: Sample) -> Floats:
     """As (2, variables). Where counts are fractions, the least of them is one row."""
-    return sample.summed(_counts_by_state) / min(1.0, sample.patterns.smallest_count)
-
-
-def _counts_by_state(block: Sample) -> Floats:
-    return np.array([~(table := bits(block)) @ block.patterns.counts, table @ block.patterns.counts])
+    return (np.array(sample.state_shares).T * sample.resolution).round(6)
 
 
 def regressions(sample: Sample, allowed: Flags, gamma: float, n: float) -> Regressions:

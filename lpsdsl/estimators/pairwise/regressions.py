@@ -179,7 +179,11 @@ class BitRegressions(Regressions):
         """
         if self.is_small:
             return ALL, (curvatures @ self._products.T).astype(float).take(pair_places(len(self.design)), axis=1)
-        sizes, (_, columns) = working.sum(axis=1), (places := working_places(working))
+        return working_places(working), self.working_hessians(curvatures, working)
+
+    def working_hessians(self, curvatures: Floats, working: Flags) -> Floats:
+        """The same on the `working_places` alone, whatever the number of rows."""
+        sizes, (_, columns) = working.sum(axis=1), working_places(working)
         hessians = np.zeros((*columns.shape, columns.shape[1]))
 
         def add_up(regressions: slice) -> None:
@@ -191,4 +195,4 @@ class BitRegressions(Regressions):
                     hessians[i, : sizes[i], : sizes[i]] += weighted @ weighted.T
 
         on_threads(add_up, chunks(len(sizes), 1, -(-len(sizes) // thread_count())))
-        return places, hessians
+        return hessians

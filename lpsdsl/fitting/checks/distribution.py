@@ -50,7 +50,7 @@ def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
         return _unchecked(fitted, "drawing enough rows from a model this large would take too long")
     rng = np.random.default_rng([fitted.method.options.seed, 2])
     patterns, evidence = sample.patterns, given_only(kernels, strata.rows)
-    shares = _state_shares(kernels, patterns.rows.states, sample.shares)
+    shares = _state_shares(kernels, patterns.rows, sample.shares)
 
     def starts(which: Ints) -> Rows:
         return patterns.rows.take(members(strata.of_row, patterns.counts, which, rng))
@@ -59,7 +59,7 @@ def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
         """Each state's share, and last the variance of the total."""
         totals = _totals(kernels, draws.rows.states, shares)
         variance = draws.weights @ (totals - draws.weights @ totals) ** 2 / (1 if draws.listed else 1 - 1 / len(totals))
-        return np.append(_state_shares(kernels, draws.rows.states, draws.weights), variance)
+        return np.append(_state_shares(kernels, draws.rows, draws.weights), variance)
 
     # A table is listed only if it has no more rows than would be drawn.
     conditioned = Conditioned(kernels, fitted.solution.theta, evidence, rng, starts=starts)
@@ -116,9 +116,10 @@ def _worst_miss(sample: Sample, seen: Floats, expected: Expectation) -> str | No
     return None
 
 
-def _state_shares(kernels: Kernels, states: Ints, weights: Floats) -> Floats:
+def _state_shares(kernels: Kernels, rows: Rows, weights: Floats) -> Floats:
     """The weight of the rows in each state of each visible variable."""
-    return np.concatenate([np.bincount(states[:, v], weights, kernels.sizes[v]) for v in kernels.visible.tolist()])
+    by_variable = rows.state_weights(weights, kernels.sizes)
+    return np.concatenate([by_variable[v] for v in kernels.visible.tolist()])
 
 
 def _totals(kernels: Kernels, states: Ints, shares: Floats) -> Floats:

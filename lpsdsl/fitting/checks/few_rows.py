@@ -25,13 +25,11 @@ def with_few_rows(fitted: Estimate, uncertainty: Uncertainty) -> tuple[str, tupl
     if sample.effective_rows >= _FEWEST_ROWS * per_variable:
         return uncertainty.note, ()
     rows = f"only {sample.effective_rows / per_variable:.1f} rows for each weight of a variable"
-    if (
-        penalty.covers[kernels.statistics.orders > 1].all()
-        and sample.effective_rows >= _FEWEST_ROWS_WITH_PRIOR * per_variable
-    ):
+    interactions = kernels.statistics.orders > 1
+    if penalty.covers[interactions].all() and sample.effective_rows >= _FEWEST_ROWS_WITH_PRIOR * per_variable:
         return f"{uncertainty.note}; with {rows}, the p-values are somewhat too small", ()
     mend = "Write fewer terms"
-    if (kernels.statistics.orders > 1).any() and not sample.is_markov:
+    if interactions.any() and not sample.is_markov:
         mend = "To find which interactions are there, use --select ebic"
         mend += " --method auto" * (fitted.method.options.method == "mcmle")
     message = f"There are {rows}, so the p-values are too small and the intervals too narrow. {mend}."

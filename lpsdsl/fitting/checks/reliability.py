@@ -1,4 +1,4 @@
-"""Checks of a fit that did not maximise the likelihood, and the method to advise where one fails."""
+"""Whether a method serves a model, and the method to advise where one does not."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from lpsdsl.compiler.tiles import is_protein_sized
 from lpsdsl.errors import LpsdslWarning, Refusal
 from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.mcmle import cost
+from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalised
@@ -47,6 +48,17 @@ def approximation_warning(fitted: Estimate) -> LpsdslWarning | None:
         f"the sampling error. Use `--method {likelihood_method(sample) or 'pl'}`."
     )
     return LpsdslWarning("poor-approximation", message)
+
+
+def require_connected(sample: Sample, method: str) -> None:
+    """For the methods that compare a row only with those that differ from it in one variable."""
+    space = sample.kernels.space
+    if not space.connected:
+        rules = space.describe([group for group in space.groups if not group.connected])
+        cause = f"changes one variable at a time, which may not lead from one row to another under {rules}"
+        if exact_is_affordable(sample):
+            raise Refusal(method, cause, "Use `--method mle`")
+        raise Refusal(method, cause, f"Use `--method {'mcmle' if space.can_draw else 'lps'}`, without --select")
 
 
 def sampling_cost(sample: Sample) -> tuple[float, str]:

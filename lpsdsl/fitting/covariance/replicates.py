@@ -24,19 +24,14 @@ def replicate_fits(fitted: Estimate, undetermined: Flags) -> Floats | None:
         return None
     thetas, factors = [], design.factors
     assert factors is not None
-    with progress.task("Fitting the replicates", factors.shape[1]) as advance:
-        for column in factors.T:
-            counts = sums_by(design.pattern, design.weight * column, len(sample.patterns)).clip(min=0)
-            if not counts.any():
-                return None
-            # The design stays, since some methods count the rows of a pattern whatever their weights.
-            patterns = Patterns(sample.patterns.rows, counts * (sample.n / counts.sum()), design).take(counts > 0)
-            solution = solve(risk(Sample(sample.kernels, patterns)), fitted.penalty, theta)
-            if (
-                not solution.converged
-                or (np.abs(solution.theta - theta) * sample.scale > _RUNAWAY)[~undetermined].any()
-            ):
-                return None
-            thetas.append(solution.theta)
-            advance(1)
+    for column in progress.track("Fitting the replicates", factors.T):
+        counts = sums_by(design.pattern, design.weight * column, len(sample.patterns)).clip(min=0)
+        if not counts.any():
+            return None
+        # The design stays, since some methods count the rows of a pattern whatever their weights.
+        patterns = Patterns(sample.patterns.rows, counts * (sample.n / counts.sum()), design).take(counts > 0)
+        solution = solve(risk(Sample(sample.kernels, patterns)), fitted.penalty, theta)
+        if not solution.converged or (np.abs(solution.theta - theta) * sample.scale > _RUNAWAY)[~undetermined].any():
+            return None
+        thetas.append(solution.theta)
     return np.array(thetas)

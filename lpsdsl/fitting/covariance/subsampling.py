@@ -9,7 +9,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.budget import budget
 from lpsdsl.estimators.blockwise import Blockwise, blockwise
-from lpsdsl.estimators.margins import MAX_SLOTS, Margins
+from lpsdsl.estimators.margins import Margins, has_small_margins
 from lpsdsl.estimators.objective import Objective, Risk, Sample, Scorer
 from lpsdsl.parallel.long_patterns import LongPatterns
 
@@ -26,11 +26,9 @@ def on_subsamples(objective: Objective, theta: Floats, seed: int) -> tuple[Objec
     patterns = sample.patterns
     if not (isinstance(objective, Blockwise) and isinstance(patterns, LongPatterns)) or patterns.design:
         return None
-    if (
-        kernels.size**2 * len(patterns) <= budget().score_operations
-        or not kernels.linear
-        or kernels.sizes[kernels.visible].sum() > MAX_SLOTS
-    ):
+    if kernels.size**2 * len(patterns) <= budget().score_operations:
+        return None
+    if not (kernels.linear and has_small_margins(kernels)):
         return None
 
     def on(rows: float, stream: int, risk: Risk = objective.risk) -> Objective:
@@ -44,9 +42,9 @@ def on_subsamples(objective: Objective, theta: Floats, seed: int) -> tuple[Objec
     rows = _ROWS_PER_KURTOSIS * (max(1 / joint[joint > 0].min() - 3, _LEAST_KURTOSIS) - 1)
     if margins.has_empty_cells and np.count_nonzero(Margins(sample).joint) > np.count_nonzero(joint):
         return None
-    if (scored := on(rows, 1)) is not objective and (
-        more := _ROWS_PER_KURTOSIS * (_kurtosis(scored, theta) - 1)
-    ) > 1.25 * rows:
+    if (scored := on(rows, 1)) is objective:
+        return None
+    if (more := _ROWS_PER_KURTOSIS * (_kurtosis(scored, theta) - 1)) > 1.25 * rows:
         scored = on(rows := more, 1)
     # It takes double precision to tell the flat directions that empty cells leave.
     risk = objective.risk if margins.has_empty_cells else objective.rough_risk

@@ -12,7 +12,7 @@ from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import solve
-from lpsdsl.fitting.checks.coverage import Coverage, require_localizable, sparse_warning
+from lpsdsl.fitting.checks.coverage import Coverage, sparse_warning
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising
 from lpsdsl.fitting.restarts import StartSearch
@@ -29,12 +29,8 @@ class HaloMethod(Minimising):
     name, title = "halo", "localization widened to neighbours"
     localized = True
 
-    def cost(self, sample: Sample) -> tuple[float, str]:
-        require_localizable(sample, self.name)
-        return super().cost(sample)
-
     def objective(self, sample: Sample) -> Halo:
-        require_localizable(sample, self.name)
+        self.require(sample)
         return Halo(Neighbourhood(sample))
 
     def fit(self, sample: Sample, penalty: Penalty, start: Floats | None = None, mapper: Mapper = map) -> Estimate:

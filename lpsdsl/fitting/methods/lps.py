@@ -13,7 +13,7 @@ from lpsdsl.estimators.lps import Exponents, LocalizedPS, log_weights
 from lpsdsl.estimators.neighbourhood import Neighbourhood
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalised, Penalty
-from lpsdsl.fitting.checks.coverage import Coverage, require_localizable, sparse_warning
+from lpsdsl.fitting.checks.coverage import Coverage, sparse_warning
 from lpsdsl.fitting.checks.reliability import squared_distance
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods.minimising import Minimising, with_hidden_terms
@@ -40,11 +40,11 @@ class Lps(Minimising):
         return f"α = {exponents.alpha:g}, α′ = {exponents.alpha_prime:g}, γ = {exponents.gamma:.4g}"
 
     def cost(self, sample: Sample) -> tuple[float, str]:
-        require_localizable(sample, self.name)
+        self.require(sample)
         return with_hidden_terms(sample, len(sample.patterns), "the observed patterns")
 
     def objective(self, sample: Sample) -> Objective:
-        require_localizable(sample, self.name)
+        self.require(sample)
         return LocalizedPS(sample, self.exponents)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:

@@ -13,6 +13,8 @@ from lpsdsl.compiler.kernels import Kernels, describe_cost
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
+from lpsdsl.fitting.checks.coverage import require_localizable
+from lpsdsl.fitting.checks.reliability import require_connected
 from lpsdsl.fitting.covariance.assessment import assess
 from lpsdsl.fitting.estimation import Estimate, Method, Uncertainty
 from lpsdsl.fitting.methods import method_class
@@ -40,7 +42,15 @@ class Minimising(Method):
         """Where a model without hidden variables begins."""
         return past_empty_cells(sample, penalty, pl_start(sample, penalty))
 
+    def require(self, sample: Sample) -> None:
+        """Refuses a sample on which a risk of this kind means nothing."""
+        if self.conditional:
+            require_connected(sample, self.name)
+        if self.localized:
+            require_localizable(sample, self.name)
+
     def cost(self, sample: Sample) -> tuple[float, str]:
+        self.require(sample)
         states = len(sample.patterns) * (1 + moves_per_row(sample.kernels))
         return with_hidden_terms(sample, states, "the observed patterns and their neighbours")
 

@@ -11,7 +11,6 @@ from lpsdsl.budget import budget
 from lpsdsl.compiler.tiles import PROTEIN_WEIGHTS
 from lpsdsl.errors import Refusal
 from lpsdsl.estimators.blockwise import blockwise
-from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.margins import unseen_cells
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
@@ -33,12 +32,8 @@ class Pl(Minimising):
     sandwich = conditional = True
     likelihood = "pseudo-likelihood"
 
-    def cost(self, sample: Sample) -> tuple[float, str]:
-        require_connected(sample, self.name)
-        return super().cost(sample)
-
     def objective(self, sample: Sample) -> Objective:
-        require_connected(sample, self.name)
+        self.require(sample)
         return blockwise(sample, pseudo_likelihood, partial(pseudo_likelihood, dtype=np.float32))
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:

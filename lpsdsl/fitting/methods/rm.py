@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.blockwise import blockwise
-from lpsdsl.estimators.islands import require_connected
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.rm import RatioMatching
@@ -16,12 +15,8 @@ class Rm(Minimising):
     name, title = "rm", "ratio matching"
     sandwich = conditional = True
 
-    def cost(self, sample: Sample) -> tuple[float, str]:
-        require_connected(sample, self.name)
-        return super().cost(sample)
-
     def objective(self, sample: Sample) -> Objective:
-        require_connected(sample, self.name)
+        self.require(sample)
         return blockwise(sample, RatioMatching)
 
     def start(self, sample: Sample, penalty: Penalty) -> Floats:

@@ -13,8 +13,8 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.goodness import exact_is_cheap
+from lpsdsl.fitting.imputation import usable
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
-from lpsdsl.fitting.refitting import usable
 from lpsdsl.fitting.resampling import FOLDS, entry_rows, with_counts
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.inflation import Inflation
@@ -59,16 +59,16 @@ def ridge_fits(
         yield theta
 
 
-def _losses(fits: Fits, method: Minimising, training: Sample, testing: Sample) -> list[float]:
-    """The rows held out, and then their mean loss under each fit.
+def _losses(fits: Fits, method: Minimising, training: Sample, testing: Sample) -> tuple[float, list[float]]:
+    """The number of rows held out, and their mean loss under each fit.
 
     Each side is imputed from itself alone, or the held-out rows would take on the noise of the others.
     """
     score = method.objective(usable(testing, method))
-    return [testing.n, *(score.at(theta).value for theta in fits(usable(training, method)))]
+    return testing.n, [score.at(theta).value for theta in fits(usable(training, method))]
 
 
-def _fold_losses(fits: Fits, sample: Sample, method: Minimising, held_out: Ints) -> list[float]:
+def _fold_losses(fits: Fits, sample: Sample, method: Minimising, held_out: Ints) -> tuple[float, list[float]]:
     training = with_counts(sample, np.maximum(entry_rows(sample.patterns) - held_out, 0.0))
     return _losses(fits, method, training, with_counts(sample, held_out))
 
@@ -83,15 +83,11 @@ def validate(
     if folds is None:
         assert isinstance(sample.patterns, LongPatterns)
         sides = long_folds(sample.patterns, FOLDS, method.options.seed)
-        results: Iterable[list[float]] = (
+        results: Iterable[tuple[float, list[float]]] = (
             _losses(fits, method, *(Sample(sample.kernels, side) for side in both)) for both in sides
         )
     else:
         results = mapper(partial(_fold_losses, fits, sample, method), list(folds))
-    losses = []
-    with progress.task("Cross-validating", FOLDS) as advance:
-        for fold_losses in results:
-            losses.append(fold_losses)
-            advance(1)
-    weights, table = np.array(losses)[:, 0], np.array(losses)[:, 1:]
-    return np.average(table, axis=0, weights=weights), table.std(axis=0, ddof=1) / np.sqrt(FOLDS)
+    by_fold = progress.track("Cross-validating", results, FOLDS)
+    rows, losses = map(np.array, zip(*by_fold, strict=True))
+    return np.average(losses, axis=0, weights=rows), losses.std(axis=0, ddof=1) / np.sqrt(FOLDS)

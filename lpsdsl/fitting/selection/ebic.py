@@ -55,16 +55,14 @@ class Ebic:
         """The stops, until the criterion has clearly passed its minimum or no support is left to come."""
         seen: list[Stop] = []
         best, since, falling = math.inf, 0, self._path.sample.kernels.linear
-        with progress.task("Selecting") as advance:
-            for stop in stops:
-                advance(1)
-                seen.append(stop)
-                value = self(stop.refit)
-                best, since = (value, 0) if value <= best else (best, since + 1)
-                if falling and since >= _PATIENCE and value > best + self.margin:
-                    break
-                if (stop.refit.kept[:-1] == falling).all():
-                    break
+        for stop in progress.track("Selecting", stops):
+            seen.append(stop)
+            value = self(stop.refit)
+            best, since = (value, 0) if value <= best else (best, since + 1)
+            if falling and since >= _PATIENCE and value > best + self.margin:
+                break
+            if (stop.refit.kept[:-1] == falling).all():
+                break
         return seen
 
     def polished(self, start: Refit) -> Refit:

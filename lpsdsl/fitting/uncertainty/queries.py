@@ -41,11 +41,9 @@ def query_intervals(
 
     def at(thetas: Floats) -> Floats:
         batch, answers = rest.on(table.rows), np.empty((len(thetas), cells))
-        with progress.task("Summing the replicates", len(thetas)) as advance:
-            for row, theta in zip(answers, thetas, strict=True):
-                logs = batch.at(theta).values
-                row[:] = np.exp(logs - np.logaddexp.reduce(logs))
-                advance(1)
+        for row, theta in zip(answers, progress.track("Summing the replicates", thetas), strict=True):
+            logs = batch.at(theta).values
+            row[:] = np.exp(logs - np.logaddexp.reduce(logs))
         return answers
 
     replicates = record.bootstrap.requested if record.bootstrap else 100 * bool(record.survey and record.survey.scale)

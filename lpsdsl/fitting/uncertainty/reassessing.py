@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import numpy as np
-
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.covariance.assessment import MAX_COVARIANCE_WEIGHTS
 from lpsdsl.fitting.estimation import Estimate
 from lpsdsl.fitting.methods import method_named
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
-from lpsdsl.fitting.record import ALIASED, ESTIMATED, INFINITE, FitRecord
+from lpsdsl.fitting.record import FitRecord, statuses
 from lpsdsl.fitting.simulation import TRUTH
 from lpsdsl.solvers.problem import Solution
 
@@ -37,8 +35,8 @@ def reassessed(sample: Sample, record: FitRecord) -> FitRecord:
         return replace(record, se_note=uncertainty.note)
     return replace(
         record,
-        status=np.select([uncertainty.flatness.aliased, uncertainty.flatness.infinite], [ALIASED, INFINITE], ESTIMATED),
-        se=np.sqrt(np.abs(uncertainty.covariance.diagonal())),
+        status=statuses(uncertainty.flatness.aliased, uncertainty.flatness.infinite),
+        se=uncertainty.se,
         covariance=uncertainty.covariance,
         se_note=uncertainty.note,
         undetermined=uncertainty.undetermined,

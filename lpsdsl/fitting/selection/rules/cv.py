@@ -37,7 +37,6 @@ class ByCrossValidation(LassoSelector):
             stops,
             stops[chosen].refit,
             judge,
-            gamma=None,
             folds=FOLDS,
             penalties=penalties[order],
             criterion=criterion,

@@ -50,10 +50,8 @@ class ByEbic(LassoSelector):
             best,
             path.judge.method,
             gamma=gamma,
-            folds=None,
             penalties=penalties[: len(stops)][falling(sample)],
             criterion=criterion,
-            criterion_se=None,
             chosen=lowest(criterion),
             final_criterion=ebic(best),
         )

@@ -12,10 +12,11 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.ordinal import OrdinalRisk
 from lpsdsl.estimators.pairwise.risk import IsingRisk
 from lpsdsl.fitting.estimation import Method
+from lpsdsl.fitting.imputation import usable
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection
-from lpsdsl.fitting.refitting import Refitted, usable
+from lpsdsl.fitting.refitting import Refitted
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop

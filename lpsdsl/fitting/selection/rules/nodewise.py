@@ -12,10 +12,11 @@ from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.ising import Ising
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.fitting.estimation import Estimate, Method
+from lpsdsl.fitting.imputation import usable
 from lpsdsl.fitting.methods.nodewise import Nodewise
 from lpsdsl.fitting.options import FitOptions, flag, gamma_of
 from lpsdsl.fitting.record import Selection
-from lpsdsl.fitting.refitting import Refitted, refitted, usable
+from lpsdsl.fitting.refitting import Refitted, refitted
 from lpsdsl.fitting.selection.candidates import Candidates, restricted
 from lpsdsl.fitting.selection.inflation import Inflation
 from lpsdsl.fitting.selection.rules.base import Selected, Selector
@@ -63,17 +64,14 @@ class ByNodewise(Selector):
             kind="lasso",
             loss="likelihood of each variable given the others",
             gamma=gamma_of(self.method.options),
-            folds=None,
             penalties=no_path,
             sizes=no_path.astype(np.intp),
             criterion=no_path,
-            criterion_se=None,
             chosen=0,
             final_criterion=solution.value,
             candidates=pairs,
             groups=int(pairs.sum()),
             groups_kept=int(kept[pairs].sum()),
-            weights=None,
             unshrunken=_unshrunken(sample, kept) if self.method.options.bootstrap else None,
         )
         return Selected(

@@ -11,10 +11,10 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.imputation import usable
 from lpsdsl.fitting.methods.minimising import Minimising, minimising
 from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.record import Selection
-from lpsdsl.fitting.refitting import usable
 from lpsdsl.fitting.resampling import FOLDS
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.cross_validation import ridge_fits, scoring_method, validate
@@ -59,7 +59,6 @@ class RidgeSelector(Selector):
             rule="cv",
             kind="ridge",
             loss=str(method.likelihood),
-            gamma=None,
             folds=FOLDS,
             penalties=self._widths,
             sizes=np.full(len(criterion), count),
