@@ -128,12 +128,7 @@ class StartSearch:
 
     def minimum_from(self, start: Floats) -> Solution:
         """By Newton's method. With hidden variables L-BFGS goes first, which for classes is an accelerated EM."""
-        if self.objective.kernels.linear:
-            return self._solved(start)
-        solution = self._solved(self._descended(start))
-        # L-BFGS is blind to a Laplace prior, and so may have thrown away the minimum that a subsample found.
-        lost = self.objective.pilot and self.penalty.rate.any() and not solution.converged
-        return self._solved(start) if lost else solution
+        return self._solved(start if self.objective.kernels.linear else self._descended(start))
 
     def _from_starts(self, starts: list[Floats]) -> list[Solution]:
         if em := self._whole_em:
@@ -153,11 +148,10 @@ class StartSearch:
     def _climbed(self, start: Floats) -> Solution:
         """Nearly a minimum of a class model's risk, from θ or from EM's table of probabilities."""
         sample, em = self.objective.sample, self._em
-        theta = (
-            em.theta_of(em.inside(em.climb([start], 1e-5, _FIRST_EM_CYCLES)[0][0]))
-            if em and start.ndim > 1
-            else self._descended(start)
-        )
+        if em and start.ndim > 1:
+            theta = em.theta_of(em.inside(em.climb([start], 1e-5, _FIRST_EM_CYCLES)[0][0]))
+        else:
+            theta = self._descended(start)
         if self.penalty.rate.any():
             return self._solved(theta)
         problem, steps = _ByCompleteInformation(self.objective, self.penalty), self._em_cycles
@@ -169,9 +163,10 @@ class StartSearch:
     def _descended(self, start: Floats) -> Floats:
         objective = self.objective
         # The wide prior keeps units from saturating before they have found their place.
-        problem = (_ByCompleteInformation if objective.has_classes else Penalised)(
-            objective, self.penalty.softened(objective.sample)
-        )
+        penalty = self.penalty.softened(objective.sample)
+        # L-BFGS cannot see a kink, so a normal prior of the same variance stands in for a Laplace one.
+        penalty = replace(penalty, precision=penalty.precision + penalty.rate**2 * objective.sample.n / 2)
+        problem = (_ByCompleteInformation if objective.has_classes else Penalised)(objective, penalty)
         steps = (self.options.max_iter or DEFAULT_MAX_ITER) * (1 if objective.dense else _DESCENT_STEPS_PER_ITERATION)
         return descend(problem, start, objective.sample.scale, steps, 1e-6).theta
 
