@@ -19,6 +19,8 @@ from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.scores import score_covariance
 from lpsdsl.estimators.solving import solve
 from lpsdsl.fitting.imputation import imputed
+from lpsdsl.fitting.methods.minimising import minimising
+from lpsdsl.fitting.options import FitOptions
 from lpsdsl.parallel.folds import long_folds
 from lpsdsl.parallel.long_patterns import LongPatterns
 from lpsdsl.parallel.packed import Layout, Shard, merged
@@ -276,3 +278,17 @@ def test_mcmle_sums_the_statistics_of_all_rows_and_never_gathers_them(source, da
     assert sampled.converged and np.abs((sampled.theta - exact.theta) / errors).max() < 0.7
     assert np.sqrt(np.diag(sampled.cov_params())) == pytest.approx(errors, rel=0.2)
     assert sampled.llf == pytest.approx(exact.llf, abs=15)
+
+
+@pytest.mark.parametrize("method", ["pl", "rm", "mle"])
+def test_every_derivative_of_a_mean_over_rows_adds_up_over_blocks(method):
+    def figures():
+        model = compile_model(CLASSES, table())
+        risk = minimising(method, FitOptions()).objective(Sample(model._kernels, model._compiled.dataset.patterns))
+        point = risk.at(theta := np.random.default_rng(0).normal(0, 0.2, risk.kernels.size))
+        return point.value, point.gradient, point.product(theta), point.hessian(), risk.reference_hessian()
+
+    plain = figures()
+    with limited(long_patterns=200):
+        for by_blocks, at_once in zip(figures(), plain, strict=True):
+            assert by_blocks == pytest.approx(at_once, abs=1e-10)

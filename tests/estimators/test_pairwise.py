@@ -8,6 +8,7 @@ from fits import bursts, quiet
 
 from lpsdsl import compile_model
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.estimators.pairwise.lassos import LogisticLassos
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.pl import PseudoLikelihood
@@ -87,3 +88,19 @@ def test_a_potts_variable_of_two_levels_is_no_ising_variable():
     spin = compile_model(source.format("spin", 0.5**0.5), rows).fit(method="pl")
     assert potts.params["u[t=1]"] == pytest.approx(spin.params["u[t]"], abs=1e-5)
     assert potts.params["u[t=0]"] == pytest.approx(-spin.params["u[t]"], abs=1e-5)
+
+
+@pytest.mark.parametrize("start", [0.0, 4.0], ids=["from zero", "from where full steps overshoot"])
+def test_the_batched_lassos_agree_with_the_one_newton_driver(start):
+    x, penalties = bursts(400, 6, 0.3, 0.7), np.geomspace(0.1, 0.001, 6)
+    model = compile_model("visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)", x)
+    allowed = ~np.eye(6, dtype=bool)
+    lassos = LogisticLassos(Sample(model._kernels, model._compiled.dataset.patterns), np.arange(6), allowed)
+    batched, _ = lassos.solve(np.arange(6), penalties, np.column_stack([0 * allowed, np.full(6, start)]).astype(float))
+    assert lassos.converged and 0 < np.count_nonzero(batched[:, :-1]) < 30
+    standardised = (x - x.mean(axis=0)) / x.std(axis=0)
+    for i, penalty in enumerate(penalties.tolist()):
+        source = "visible y : binary\ngiven z[5] : real\nterm slope = cross(y, z)\nterm b = y\n"
+        data = {"y": x[:, i]} | {f"z{j}": column for j, column in enumerate(standardised.T[allowed[i]], 1)}
+        alone = compile_model(source + f"prior slope ~ laplace(0, {1 / (400 * penalty)})", data).fit(method="mle")
+        assert np.delete(batched[i], i) == pytest.approx(alone.theta, abs=2e-3)

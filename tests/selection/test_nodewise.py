@@ -29,7 +29,7 @@ def regression(x, i, gamma):
         w = minimize(loss, w, (penalty,), jac=True, bounds=bounds, tol=1e-11).x
         slopes = (w[:d] - w[d:-1]) / spreads
         criterion = 2 * n * loss(w, 0)[0] + (slopes != 0).sum() * (math.log(n) + 2 * gamma * math.log(d))
-        best = min(best, (criterion, w[-1] - slopes @ means, np.insert(slopes, i, 0)), key=lambda own: own[0])
+        best = min(best, (criterion, w[-1] - slopes @ means, np.insert(slopes, i, 0)), key=lambda point: point[0])
     return best[1:]
 
 

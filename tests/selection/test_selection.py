@@ -110,6 +110,13 @@ def test_a_categorical_pair_enters_whole_whatever_the_reference(levels, most_den
     assert first.llf == pytest.approx(second.llf, abs=1e-4)
 
 
+def test_hessians_on_the_weights_in_play_choose_what_whole_ones_do(levels, limit):
+    source = NETWORK.replace("binary", "{1, 2, 3}")
+    whole = fitted(source, levels)
+    limit(overhead=0)
+    assert fitted(source, levels).theta == pytest.approx(whole.theta, abs=1e-5)
+
+
 def test_integers_enter_by_their_values(levels):
     source = "visible x[*] : 1..3\nterm t[i, k] = x[i] == k for i in x, k in 2..3\nterm J = pairs(x)"
     fit = fitted(source, levels)

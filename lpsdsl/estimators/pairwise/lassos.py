@@ -1,7 +1,7 @@
 """Many small lasso regressions at once, each of one 0/1 variable on some of the others.
 
-They take proximal Newton steps (Lee, Sun and Saunders 2014) side by side in arrays, since a loop over them in
-Python would cost more than the steps do.
+They take proximal Newton steps (Lee, Sun and Saunders 2014) side by side in arrays, and each stops on its own.
+`solvers.newton` on their sum gives all one step length, and took 1.2 to 1.7 times as long for a network.
 """
 
 from __future__ import annotations

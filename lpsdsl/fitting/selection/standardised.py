@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
+from lpsdsl.budget import budget
 from lpsdsl.estimators.blockwise import Guided
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.ising import Ising
@@ -60,7 +61,7 @@ class _AnyPoint(Point):
         """Where few weights are wanted, it is that of the model without the others."""
         candidates, sample, point = self._candidates, self._risk.sample, self._in_theta
         held, transform = np.ones(len(wanted), bool), candidates.from_gradient
-        if len(wanted) >= _FEWEST_TO_SCREEN and wanted.mean() < 0.9:
+        if budget().pays(len(wanted), _FEWEST_TO_SCREEN) and wanted.mean() < 0.9:
             held = candidates.support(wanted | (self.theta != 0))[candidates.groups.of]
             smaller = Sample(restricted(sample.kernels.structure, held), sample.patterns)
             point = _steered(self._risk.method.objective(smaller)).at(point.theta[held])
