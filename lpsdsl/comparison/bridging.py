@@ -18,8 +18,8 @@ from lpsdsl.arrays import Floats
 from lpsdsl.comparison.entries import Entry, gap
 from lpsdsl.comparison.given_values import given_values
 from lpsdsl.errors import FitError
+from lpsdsl.estimators.mcmle.convergence import check_convergence
 from lpsdsl.estimators.mcmle.gradient import Target
-from lpsdsl.estimators.mcmle.verdict import judge
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.evidence import blank, given_only
@@ -103,8 +103,12 @@ def _remaining_gain(entry: Entry, rows: Patterns, rng: np.random.Generator) -> t
     if error <= 2 * _ERROR_PER_ROW * sample.n:
         return gain, error
     target = Target(sample, Penalty.of(sample))
-    verdict = judge(target, target.settled(entry.record.theta, rng), rng, _DRAWS_PER_ROW * sample.n)
-    return (verdict.gain, verdict.gain_error) if verdict.mixed and verdict.gain_error < error else (gain, error)
+    convergence = check_convergence(target, target.settled(entry.record.theta, rng), rng, _DRAWS_PER_ROW * sample.n)
+    return (
+        (convergence.gain, convergence.gain_error)
+        if convergence.mixed and convergence.gain_error < error
+        else (gain, error)
+    )
 
 
 def _log_z_ratio(first: Entry, second: Entry, offset: float, rng: np.random.Generator) -> tuple[float, float] | None:

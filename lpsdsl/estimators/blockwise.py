@@ -1,4 +1,4 @@
-"""A risk on long data: as the mean of the same risk on each block of its patterns, and as steered by a subsample."""
+"""A risk on long data: as the mean of the same risk on each block of its patterns, or with a subsample's Hessian."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ class _BlockwisePoint(Point):
         return self._objective.mean(partial(_at, self.theta, methodcaller("hessian")))
 
     def preconditioner(self, precision: Floats) -> Operator | None:
-        return Guided(self._objective).at(self.theta).preconditioner(precision)
+        return SubsampledHessian(self._objective).at(self.theta).preconditioner(precision)
 
 
 def _weighted(block: Sample, function: Callable[[Objective], Floats], risk: Risk) -> Floats:
@@ -83,25 +83,25 @@ def _at(theta: Floats, figure: Callable[[Point], Floats], objective: Objective) 
     return figure(objective.at(theta))
 
 
-class Guided(Objective):
+class SubsampledHessian(Objective):
     """A risk with values and gradients from all rows, but Hessians from its pilot (Byrd et al. 2011)."""
 
     def __init__(self, whole: Objective) -> None:
         assert whole.pilot
         super().__init__(whole.sample)
-        self.whole, self.guide, self.convex = whole, whole.pilot, whole.convex
-        self.dense = self.guide.dense and not self.guide.products_are_cheap
+        self.whole, self.on_pilot, self.convex = whole, whole.pilot, whole.convex
+        self.dense = self.on_pilot.dense and not self.on_pilot.products_are_cheap
         # A statistic that the pilot happens to lack is taken to be in one of its rows.
-        self.floor = self.sample.scale**2 / self.guide.sample.n / 4
+        self.floor = self.sample.scale**2 / self.on_pilot.sample.n / 4
 
     def at(self, theta: Floats) -> Point:
-        return _GuidedPoint(self, theta)
+        return _SubsampledPoint(self, theta)
 
 
-class _GuidedPoint(Point):
+class _SubsampledPoint(Point):
     """The pass over the rows waits until the value is asked for, since some callers want only the Hessian."""
 
-    def __init__(self, objective: Guided, theta: Floats) -> None:
+    def __init__(self, objective: SubsampledHessian, theta: Floats) -> None:
         self.theta, self._objective, self._floor = theta, objective, objective.floor
 
     @cached_property
@@ -110,7 +110,7 @@ class _GuidedPoint(Point):
 
     @cached_property
     def _on_pilot(self) -> Point:
-        return self._objective.guide.at(self.theta)
+        return self._objective.on_pilot.at(self.theta)
 
     value = property(lambda self: self._on_all.value)
     rounding = property(lambda self: self._on_all.rounding)

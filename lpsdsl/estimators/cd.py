@@ -95,7 +95,10 @@ def contrastive_divergence(
     persistent: bool = False,
     steps: int = DEFAULT_STEPS,
 ) -> Solution:
-    """The mean of θ over the second half of the steps. `step` is its drift between the last two quarters."""
+    """Steps θ -= rate · M⁻¹ · (the mean of ϕ after some sweeps from the data - its mean on the data).
+
+    The result is the mean of θ over the second half of the steps. `step` is its drift between the last two quarters.
+    """
     contrast, scale = _Contrast(sample, sweeps, persistent, rng), sample.scale
     direct: Operator = _Adam(scale)
     rate = 0.1

@@ -16,7 +16,7 @@ SWEEPS = 20
 TOLERATED_MASS = 0.001
 
 
-def wander(sample: Sample, theta: Floats, rng: np.random.Generator) -> tuple[Rows, Ints]:
+def visited_states(sample: Sample, theta: Floats, rng: np.random.Generator) -> tuple[Rows, Ints]:
     """The states that short Gibbs chains visit, sweep after sweep, and the stratum of each.
 
     Strata are drawn by their rows. A quarter of the chains start in constant states, and the others at random.
@@ -43,7 +43,7 @@ def widen(halo: Halo, theta: Floats, rng: np.random.Generator) -> tuple[Halo | N
     known = neighbourhood.covered
     if kernels.space.can_count and len(known) >= kernels.possible_cells(halo.sample.strata.rows).sum():
         return None, 0.0
-    rows, stratum = wander(halo.sample, theta, rng)
+    rows, stratum = visited_states(halo.sample, theta, rng)
     keys, first = np.unique(neighbourhood.keys.of(rows, stratum), return_index=True)
     fresh = known[np.searchsorted(known, keys).clip(max=len(known) - 1)] != keys
     if halo.far:

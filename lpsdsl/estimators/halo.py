@@ -27,7 +27,10 @@ _NEGLIGIBLE = -70.0
 
 
 class Halo(Objective):
-    """`far` are further patterns of count zero, with their strata."""
+    """Σ (μ - count · log μ) / n over the halo, where μ = exp(ψ + its stratum's intercept).
+
+    A lone pattern adds log(1 - exp(-μ)) for its truncation. `far` are more patterns of count zero, with their strata.
+    """
 
     def __init__(self, neighbourhood: Neighbourhood, far: tuple[Rows, Ints] | None = None) -> None:
         super().__init__(sample := neighbourhood.sample)

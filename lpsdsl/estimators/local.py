@@ -19,7 +19,10 @@ NEGLIGIBLE = -50.0
 
 
 def conditionals(moves: Moves, changes: Floats) -> tuple[Floats, Floats]:
-    """Each row's -Σ log p(xᵢ | rest), and the probability of each move's target. Overwrites `changes`."""
+    """Each row's -Σ log p(xᵢ | rest), and the probability of each move's target.
+
+    `changes` holds the Δψ of each move as (moves, rows), and is overwritten by those probabilities.
+    """
     losses = np.zeros(changes.shape[1])
     for group in moves.groups:
         odds = group.split(changes)

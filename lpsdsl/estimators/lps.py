@@ -138,9 +138,9 @@ class _Terms:
         terms = [a * block.log_counts + (1 - a) * (psi.values + standing_for) for a in powers[:, 0].tolist()]
         if logs is None:
             with np.errstate(divide="ignore"):
-                own_logs, shares = zip(*(segment_softmax(t, self._stratum, self._count) for t in terms), strict=True)
+                block_logs, shares = zip(*(segment_softmax(t, self._stratum, self._count) for t in terms), strict=True)
             # A stratum that this block lacks gets a finite stand-in for log 0.
-            self.logs, self.shares = np.maximum(own_logs, -1e300), np.array(shares)
+            self.logs, self.shares = np.maximum(block_logs, -1e300), np.array(shares)
         else:
             self.logs, self.shares = logs, np.exp(np.maximum(terms - logs[:, self._stratum], -300.0))
 

@@ -13,7 +13,7 @@ from lpsdsl.solvers.problem import Point
 
 
 class MarkovLikelihood(Objective):
-    """The sample's patterns are its occasions, in order."""
+    """-Σ share · log p(an occasion's answers | the earlier ones). The sample's patterns are its occasions, in order."""
 
     convex, dense, has_classes = False, True, True
 

@@ -58,8 +58,8 @@ class Neighbourhood:
             blanked = self.observed - self.keys.codes(visible[part], states[:, visible[part]].T)
             order = np.argsort(blanked, axis=1)
             ordered = np.take_along_axis(blanked, order, axis=1)
-            twins = ordered[:, 1:] == ordered[:, :-1]
-            flags[order[:, 1:][twins]] = flags[order[:, :-1][twins]] = True
+            equal = ordered[:, 1:] == ordered[:, :-1]
+            flags[order[:, 1:][equal]] = flags[order[:, :-1][equal]] = True
         return flags
 
     @cached_property

@@ -11,6 +11,8 @@ from lpsdsl.estimators.objective import Sample
 
 
 class RatioMatching(LocalObjective):
+    """Σ share · Σᵢ Σₖ (p(xᵢ = k | the rest) - [xᵢ = k])² / 2, over the patterns, variables and states."""
+
     convex = False
 
     def by_moves(self, theta: Floats) -> LocalPoint:

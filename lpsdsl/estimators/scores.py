@@ -23,7 +23,7 @@ _MOST_KEPT = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class _Squaring:
+class _OuterProducts:
     """How scores are summed: times `transform`, if there is one; into a matrix, or only its diagonal."""
 
     size: int
@@ -48,15 +48,15 @@ def score_covariance(
     objective: Objective, theta: Floats, transform: Any = None, whole: bool = True, dtype: Any = float
 ) -> Floats:
     """Var(Σ over rows of transform · score) / n, under the sample's design; only its diagonal, unless `whole`."""
-    squaring = _Squaring(len(theta), transform, whole, dtype)
+    products = _OuterProducts(len(theta), transform, whole, dtype)
     if scorer := objective.scorer(theta):
-        return _covariance(objective.sample, _by_blocks(objective.sample, scorer, squaring))
-    return _covariance(objective.sample, squaring.of(objective.sample, objective.scores(theta)))
+        return _covariance(objective.sample, _by_blocks(objective.sample, scorer, products))
+    return _covariance(objective.sample, products.of(objective.sample, objective.scores(theta)))
 
 
 def total_variances(sample: Sample, scorer: Scorer, size: int) -> Floats:
     """The same for `size` other figures of each pattern, whose means are 0. It gives the diagonal."""
-    return _covariance(sample, _by_blocks(sample, scorer, _Squaring(size, None, False, float)))
+    return _covariance(sample, _by_blocks(sample, scorer, _OuterProducts(size, None, False, float)))
 
 
 def _covariance(sample: Sample, sums: tuple[Floats, Floats | None]) -> Floats:
@@ -66,22 +66,22 @@ def _covariance(sample: Sample, sums: tuple[Floats, Floats | None]) -> Floats:
     return covariance
 
 
-def _by_blocks(sample: Sample, scorer: Scorer, squaring: _Squaring) -> tuple[Floats, Floats | None]:
+def _by_blocks(sample: Sample, scorer: Scorer, products: _OuterProducts) -> tuple[Floats, Floats | None]:
     """A cluster's total is squared, so a block must hold whole clusters."""
     patterns, design = sample.patterns, sample.patterns.design
     if not (design and design.clustered) or design.replicates:
-        return sample.summed(_of_block, scorer, squaring)
-    if not sample.is_long and min(len(patterns), design.held.sum()) * squaring.size <= _MOST_KEPT:
-        return _of_block(sample, scorer, squaring)
+        return sample.summed(_of_block, scorer, products)
+    if not sample.is_long and min(len(patterns), design.held.sum()) * products.size <= _MOST_KEPT:
+        return _of_block(sample, scorer, products)
     long = patterns if isinstance(patterns, LongPatterns) else LongPatterns(None, patterns)
-    return added(long.by_cluster.map(_of_clusters, sample.kernels, scorer, squaring, long.block_rows(squaring.size)))
+    return added(long.by_cluster.map(_of_clusters, sample.kernels, scorer, products, long.block_rows(products.size)))
 
 
-def _of_block(block: Sample, scorer: Scorer, squaring: _Squaring) -> Any:
-    return squaring.of(block, scorer(block))
+def _of_block(block: Sample, scorer: Scorer, products: _OuterProducts) -> Any:
+    return products.of(block, scorer(block))
 
 
-def _of_clusters(shard: Shard, kernels: Kernels, scorer: Scorer, squaring: _Squaring, rows: int) -> Any:
+def _of_clusters(shard: Shard, kernels: Kernels, scorer: Scorer, products: _OuterProducts, rows: int) -> Any:
     """The shard is cut only between clusters. One that is longer than a block is scored block by block."""
     assert shard.design and shard.design.cluster is not None
     clusters = shard.design.cluster
@@ -95,7 +95,7 @@ def _of_clusters(shard: Shard, kernels: Kernels, scorer: Scorer, squaring: _Squa
     def sums(some: Shard) -> tuple[Floats, Floats]:
         assert some.design
         return cluster_sums(
-            some.design, squaring.transformed(scores(some)), squaring.size, squaring.whole, squaring.dtype
+            some.design, products.transformed(scores(some)), products.size, products.whole, products.dtype
         )
 
     return added(sums(shard.part(slice(start, stop))) for start, stop in pairwise(cuts))

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.blockwise import Guided
+from lpsdsl.estimators.blockwise import SubsampledHessian
 from lpsdsl.estimators.objective import Objective
 from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.solvers.newton import Newton, minimize
@@ -17,8 +17,8 @@ from lpsdsl.solvers.problem import NewtonSettings, Solution
 DEFAULT_TOL = 1e-10
 DEFAULT_MAX_ITER = 200
 # A table has weights for totals that few rows have, whose curvature vanishes after one step too far.
-_CAUTION_WITH_TABLES = 0.01
-_GUIDED_STEPS, _QUICK_FALL = 12, 0.2
+_DAMPING_WITH_TABLES = 0.01
+_SUBSAMPLED_STEPS, _QUICK_FALL = 12, 0.2
 
 
 def solve(
@@ -42,15 +42,15 @@ def solve(
         dense=objective.dense,
         reuse=objective.convex and objective.products_are_cheap and not penalty.rate.any(),
         convex=objective.convex,
-        caution=_CAUTION_WITH_TABLES if sample.kernels.structure.tables else 0.0,
+        damping=_DAMPING_WITH_TABLES if sample.kernels.structure.tables else 0.0,
     )
     if objective.pilot is None:
         return minimize(Penalised(objective, penalty), start, settings, penalty.lasso)
-    guided = Guided(objective.rough() if tol >= DEFAULT_TOL else objective)
-    hasty = replace(
-        settings, max_iter=min(settings.max_iter, _GUIDED_STEPS), dense=guided.dense, reuse=False, loosest=1e-3
+    subsampled = SubsampledHessian(objective.rough() if tol >= DEFAULT_TOL else objective)
+    first_settings = replace(
+        settings, max_iter=min(settings.max_iter, _SUBSAMPLED_STEPS), dense=subsampled.dense, reuse=False, loosest=1e-3
     )
-    newton = Newton(Penalised(guided, penalty), hasty, penalty.lasso)
+    newton = Newton(Penalised(subsampled, penalty), first_settings, penalty.lasso)
     with progress.task("Fitting") as advance:
         first = newton.run(start, advance)
     *_, before, last = np.inf, np.inf, *np.abs(newton.decrements)

@@ -17,8 +17,8 @@ _MOST_ENTRIES, _MOST_IN_PROGRAM = 1 << 24, 1 << 20
 _FLAT = 1e-11
 
 
-def lost_degrees(sample: Sample, loose: Flags) -> int | None:
-    """The cells that the `loose` weights can empty, less the directions that this leaves undetermined.
+def lost_degrees(sample: Sample, unpenalised: Flags) -> int | None:
+    """The cells that the `unpenalised` weights can empty, less the directions that this leaves undetermined.
 
     None if the table is too large. The model is linear and the rows are complete.
     """
@@ -27,7 +27,10 @@ def lost_degrees(sample: Sample, loose: Flags) -> int | None:
         return None
 
     def statistics(rows: Rows) -> Floats:
-        return kernels.psi.on(rows).at(np.zeros(kernels.size)).whole_jacobian()[loose] / sample.scale[loose, None]
+        return (
+            kernels.psi.on(rows).at(np.zeros(kernels.size)).whole_jacobian()[unpenalised]
+            / sample.scale[unpenalised, None]
+        )
 
     rows, stratum, _ = whole_table(kernels, given_only(kernels, strata.rows))
     seen = statistics(sample.patterns.rows)

@@ -77,10 +77,10 @@ def can_descend(sample: Sample, penalty: Penalty) -> bool:
     kernels, structure = sample.kernels, sample.kernels.structure
     if not has_tiles(kernels) or penalty.rate.any():
         return False
-    loose = structure.free[penalty.precision == 0]
-    if (structure.expansion.monomials[structure.expansion.monomial[loose], 1] >= 0).any():
+    unpenalised = structure.free[penalty.precision == 0]
+    if (structure.expansion.monomials[structure.expansion.monomial[unpenalised], 1] >= 0).any():
         return False
-    return not len(loose) or sample.has_every_state
+    return not len(unpenalised) or sample.has_every_state
 
 
 def stays_rough(kernels: Kernels, options: FitOptions) -> bool:

@@ -125,7 +125,7 @@ def _selected(
             folds = split(sample.patterns, np.random.default_rng(options.seed))
     selector = rule.of(sample, choosing, start, mapper)
     chosen = selector.choose(sample, folds, mapper)
-    if fitted := selector.own_estimate(chosen, sample):
+    if fitted := selector.shrunken_estimate(chosen, sample):
         record = _record(fitted, kept, options)
     else:
         fitted, record = _last_fit(chosen, patterns, options, mapper)

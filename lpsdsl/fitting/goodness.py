@@ -109,9 +109,9 @@ def with_criteria(sample: Sample, figures: Goodness) -> Goodness:
     return replace(figures, df_model=df_model, deviance=deviance, df_resid=df_resid, aic=aic, bic=bic, sparse=sparse)
 
 
-def with_adjusted_df(sample: Sample, figures: Goodness, infinite: Flags, loose: Flags) -> Goodness:
-    """`infinite` weights have no finite estimate, and `loose` ones no prior."""
+def with_adjusted_df(sample: Sample, figures: Goodness, infinite: Flags, unpenalised: Flags) -> Goodness:
+    """`infinite` weights have no finite estimate."""
     if figures.df_resid is None or (infinite.any() and not sample.kernels.linear):
         return figures
-    lost = lost_degrees(sample, loose) if infinite.any() else 0
+    lost = lost_degrees(sample, unpenalised) if infinite.any() else 0
     return figures if lost is None else replace(figures, df_resid_adjusted=figures.df_resid - lost)

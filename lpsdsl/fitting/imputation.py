@@ -135,8 +135,8 @@ def _most_hidden(sample: Sample) -> float:
 
     kernels, states, counts = sample.kernels, sample.patterns.rows.states, sample.patterns.counts
     row, variable = np.nonzero((states != MISSING) & (kernels.sizes > 0))
-    slot = (np.cumsum(kernels.sizes) - kernels.sizes)[variable] + states[row, variable]
-    by_state = csr_array((counts[row], (slot, row)), (kernels.sizes.sum(), len(states)))
+    category = (np.cumsum(kernels.sizes) - kernels.sizes)[variable] + states[row, variable]
+    by_state = csr_array((counts[row], (category, row)), (kernels.sizes.sum(), len(states)))
     rows, lacking = by_state.sum(axis=1), by_state @ (states[:, kernels.visible] == MISSING)
     shares = lacking[rows >= _FEWEST_ROWS] / rows[rows >= _FEWEST_ROWS, None]
     return float(shares[shares < 1 - 1e-9].max(initial=0.0))

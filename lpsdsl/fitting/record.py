@@ -64,8 +64,8 @@ class Bootstrap:
     """The fits of `requested` resamples. `failures` counts, by cause, those that gave none.
 
     `replicates` is (successes, θ) in single precision, with ±inf for a weight without a finite estimate
-    and NaN for one that is not identified. `with_interval` marks the entries of θ whose intervals are
-    honest. ParameterTable holds the intervals.
+    and NaN for one that is not identified. `with_interval` marks the entries of θ that have
+    intervals. ParameterTable holds the intervals.
 
     `inclusion` is the share of replicates that keep each entry of θ: None where nothing selects, and NaN
     for a weight that is no candidate or depends on hidden labels. `strength` and the bounds of its 95%

@@ -32,21 +32,21 @@ _FEWEST_IN_BATCH = 5
 # At weights this large the slope is too faint to lead a solver back from the boundary.
 _SATURATED = 15.0
 # In log-likelihood: on other rows, a minimum that is this near the best may well be the best.
-_NEARLY_BEST, _MOST_RIVALS = 20.0, 2
+_NEARLY_BEST, _MOST_RUNNERS_UP = 20.0, 2
 
 
 @dataclass(frozen=True, eq=False)
 class Minimum:
-    """The best of `starts` runs, of which `reached` came to its value. `rivals` are other minima nearly as low."""
+    """The best of `starts` runs, of which `reached` came to its value. `runners_up` are other minima nearly as low."""
 
     solution: Solution
     starts: int = 1
     reached: int = 1
-    rivals: tuple[Floats, ...] = ()
+    runners_up: tuple[Floats, ...] = ()
 
     @property
-    def leaders(self) -> list[Floats]:
-        return [self.solution.theta, *self.rivals]
+    def best_minima(self) -> list[Floats]:
+        return [self.solution.theta, *self.runners_up]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,11 +117,11 @@ class StartSearch:
         near = sorted(
             (run for run in runs if run.value < best.value + _NEARLY_BEST / sample.n), key=lambda run: run.value
         )
-        rivals = [run.theta for lower, run in pairwise(near) if run.value > lower.value + 100 * same]
+        runners_up = [run.theta for lower, run in pairwise(near) if run.value > lower.value + 100 * same]
         if self.objective.has_classes:
             polished = self._solved(in_order(sample, None, best.theta) if em and first is None else best.theta)
             best = replace(polished, iterations=polished.iterations + best.iterations)
-        return Minimum(best, len(runs), max(reached, 1), tuple(rivals[:_MOST_RIVALS]))
+        return Minimum(best, len(runs), max(reached, 1), tuple(runners_up[:_MOST_RUNNERS_UP]))
 
     def _solved(self, start: Floats) -> Solution:
         return solve(self.objective, self.penalty, start, self.options.tol, self.options.max_iter, self.roughly)

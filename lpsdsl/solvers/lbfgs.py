@@ -42,7 +42,7 @@ def descend(
             advance(1)
             if count % refresh == 0:
                 precondition = problem.preconditioner(point, True) or (lambda gradient: gradient / scale**2)
-            step = _downhill(history, point.gradient, precondition)
+            step = _direction(history, point.gradient, precondition)
             if (excess := _length(step, scale) / max(1.0, _length(point.theta, scale))) > 1:
                 step /= excess
             promised = -float(point.gradient @ step)
@@ -59,9 +59,9 @@ def descend(
             else:
                 converged = enough(point, promised * 2**30)
                 break
-            turned = trial.gradient - point.gradient
-            if (curvature := float(step @ turned)) > 0:
-                history.append((step, turned, curvature))
+            change = trial.gradient - point.gradient
+            if (curvature := float(step @ change)) > 0:
+                history.append((step, change, curvature))
             point, count = trial, count + 1
     return Solution(point.theta, point.value, converged, count, np.zeros(len(start)))
 
@@ -72,18 +72,18 @@ def _length(vector: Floats, scale: Floats | float) -> float:
     return _length(vector * scale, 1.0)
 
 
-def _downhill(history: History, gradient: Floats, precondition: Operator) -> Floats:
-    """Minus the estimated inverse Hessian times the gradient."""
+def _direction(history: History, gradient: Floats, precondition: Operator) -> Floats:
+    """-H⁻¹ · gradient by the two-loop recursion (Nocedal and Wright 2006, algorithm 7.4). All vectors are (m,)."""
     result, shares = -gradient, []
-    for moved, turned, curvature in reversed(history):
-        shares.append(float(moved @ result) / curvature)
-        add_multiple(result, -shares[-1], turned)
+    for step_taken, change, curvature in reversed(history):
+        shares.append(float(step_taken @ result) / curvature)
+        add_multiple(result, -shares[-1], change)
     result = precondition(result)
     if history:
-        _, turned, curvature = history[-1]
-        result *= curvature / float(turned @ precondition(turned))
-    for moved, turned, curvature in history:
-        add_multiple(result, shares.pop() - float(turned @ result) / curvature, moved)
+        _, change, curvature = history[-1]
+        result *= curvature / float(change @ precondition(change))
+    for step_taken, change, curvature in history:
+        add_multiple(result, shares.pop() - float(change @ result) / curvature, step_taken)
     return result
 
 

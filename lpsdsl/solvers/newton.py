@@ -30,7 +30,7 @@ _FEW_STEPS = 6
 _MOST_STALLS = 2
 MOST_DENSE = 3_000
 _HOPELESS_STALLS = 12
-_MOST_CAUTION = 1e6
+_MOST_DAMPING = 1e6
 
 
 def minimize(problem: Smooth, start: Floats, settings: NewtonSettings, lasso: Lasso | None = None) -> Solution:
@@ -64,7 +64,7 @@ class Newton:
         self.last_steps, self.stalls = 1, 0
         self.decrements: list[float] = []
         # The damping, as a multiple of the slope's size so that it fades near the minimum.
-        self.caution = settings.caution if settings.convex else 1.0
+        self.relative_damping = settings.damping if settings.convex else 1.0
 
     def total(self, point: Point) -> float:
         value = point.value + (self.lasso.value(point.theta) if self.lasso else 0.0)
@@ -104,7 +104,7 @@ class Newton:
     def propose(self, point: Point) -> _Proposal:
         settings, face = self.settings, self.face(point)
         slope, free = (face.slope, face.free) if face else (point.gradient, None)
-        damping = self.caution and self.caution * float(np.linalg.norm(slope / settings.scale))
+        damping = self.relative_damping and self.relative_damping * float(np.linalg.norm(slope / settings.scale))
         system = self.system(point, face, exact=False)
         step = system.solve(slope, free, damping)
         if isinstance(system, IterativeSystem):
@@ -140,10 +140,14 @@ class Newton:
             point = None  # a large point holds several arrays of the data's size
             point = self.search(theta, value, proposal)
             at_rounding = abs(decrement) < self.settings.tol and (point is None or self.total(point) >= value)
-            if at_rounding or self.stalls >= _HOPELESS_STALLS or (point is None and self.caution >= _MOST_CAUTION):
+            if (
+                at_rounding
+                or self.stalls >= _HOPELESS_STALLS
+                or (point is None and self.relative_damping >= _MOST_DAMPING)
+            ):
                 return Solution(theta, value, at_rounding, iteration, step, proposal.hessian, decrement)
             if point is None:
-                self.caution, self.rough = max(100 * self.caution, 1.0), False
+                self.relative_damping, self.rough = max(100 * self.relative_damping, 1.0), False
             else:
                 theta, value = point.theta, self.total(point)
         return Solution(theta, value, False, self.settings.max_iter, step)
@@ -163,7 +167,7 @@ class Newton:
         else:
             return None
         good = fraction == first and gain > 0.25 * promised
-        self.caution = self.caution / 3 if good else self.caution * 4
+        self.relative_damping = self.relative_damping / 3 if good else self.relative_damping * 4
         while good and gain > 0.58 * promised + noise and fraction * 2 <= min(longest, self.furthest):
             fraction *= 2
             further = self.problem.at(along(fraction))

@@ -55,7 +55,7 @@ class NewtonSettings:
     and the step is under `short`. On the way to a minimum at infinity the step stays long,
     so there it goes on to `flat`.
     `dense` forms Hessians; with `reuse`, the last one preconditions conjugate gradients while θ stays near.
-    `caution` is the damping with which a convex problem begins, for weights that a full step would throw far.
+    A convex problem begins with the relative `damping` given, for weights that a full step would throw far.
     """
 
     scale: Floats
@@ -65,7 +65,7 @@ class NewtonSettings:
     dense: bool = True
     reuse: bool = False
     convex: bool = True
-    caution: float = 0.0
+    damping: float = 0.0
     relative_tol: float = 0.0
     short: float = 0.01
     # The largest share of its squared residual that a solve by conjugate gradients may leave.

@@ -11,7 +11,10 @@ from lpsdsl.solvers.groups import Groups
 
 
 def _swept(hessian: Floats, gradient: Floats, theta: Floats, inside: Flags) -> tuple[Floats, Floats]:
-    """M and v such that moving a group g in or out lowers the function by v_gᵀ · M_gg⁻¹ · v_g / 2."""
+    """M and v such that moving a group g in or out lowers the function by v_gᵀ · M_gg⁻¹ · v_g / 2.
+
+    M is the (m, m) Hessian after the sweep operator on the coordinates `inside`, and v is (m,).
+    """
     ins, outs = np.flatnonzero(inside), np.flatnonzero(~inside)
     inverse = np.linalg.inv(hessian[np.ix_(ins, ins)])
     across = hessian[np.ix_(ins, outs)]

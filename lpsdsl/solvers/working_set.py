@@ -93,7 +93,7 @@ class _OnWorkingSet(Newton):
 
             return IterativeSystem(product, self.settings.scale, None, False, self.tol, 1e-3)
         slow = len(self.decrements) > 1 and self.decrements[-1] > _SLOW * self.decrements[-2]
-        self._fresh = (slow and not self._fresh) or bool(self.caution) or not solver.held[free].all()
+        self._fresh = (slow and not self._fresh) or bool(self.relative_damping) or not solver.held[free].all()
         if self._fresh:
             near = face.free | (groups.norms(point.gradient) > _NEAR * self.lasso.rates)[groups.of]
             wanted = near if np.count_nonzero(near) <= solver.most_dense else face.free

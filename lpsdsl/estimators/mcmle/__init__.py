@@ -1,4 +1,4 @@
 """Maximum likelihood by sampling.
 
-`first_order` and `newton` move θ, `verdict` judges it, and `information` gives its errors.
+`first_order` and `newton` move θ, `convergence` checks it, and `information` gives its errors.
 """

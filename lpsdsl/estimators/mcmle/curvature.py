@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, chunks, sums_by
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.estimators.mcmle.draws import KeptDraws, Lanes
+from lpsdsl.estimators.mcmle.draws import ChainBatches, KeptDraws
 from lpsdsl.estimators.mcmle.gradient import Target
 from lpsdsl.estimators.mcmle.whitening import can_whiten
 from lpsdsl.estimators.objective import Sample
@@ -94,7 +94,7 @@ class Covariance:
 
 
 def local_inverse(
-    target: Target, theta: Floats, ridge: Floats, imputed: Chains | Lanes | None, rng: np.random.Generator
+    target: Target, theta: Floats, ridge: Floats, imputed: Chains | ChainBatches | None, rng: np.random.Generator
 ) -> Operator:
     """About the inverse of pseudo-likelihood's curvature on the completed data, plus `ridge`.
 

@@ -26,11 +26,11 @@ from lpsdsl.sampling.layout import layout_of
 from lpsdsl.sampling.settling import Schedule, Settled
 from lpsdsl.sampling.state import precision_for, quick_batch
 
-# The part of the kept draws that is chosen blindly.
-_BLIND = 0.4
+# The part of the kept draws that is chosen without regard to leverage.
+_UNWEIGHTED_SHARE = 0.4
 _BLOCK_CELLS, _ROWS_AT_ONCE = 1 << 21, 2_048
-# With more weights, the arrays of one lane's own gradient would cost more than its chains do.
-_MOST_WEIGHTS_FOR_LANES = 100_000
+# With more weights, the arrays of a batch's gradient would cost more than its chains do.
+_MOST_WEIGHTS_FOR_BATCHES = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +94,7 @@ def weighted_gradient(kernels: Kernels, theta: Floats, rows: Rows, weights: Floa
         means = mean_statistics(kernels, rows.states.T, theta.dtype)
         means *= float(weights.sum())
         return means
-    size = min(_ROWS_AT_ONCE, -(-len(rows) // 2) if kernels.size > _MOST_WEIGHTS_FOR_LANES else len(rows))
+    size = min(_ROWS_AT_ONCE, -(-len(rows) // 2) if kernels.size > _MOST_WEIGHTS_FOR_BATCHES else len(rows))
     sums = on_threads(
         lambda part: quick_batch(kernels.psi, rows.take(part)).at(theta).pull(weights[part]), chunks(len(rows), 1, size)
     )
@@ -108,7 +108,7 @@ def going_on(settled: Settled, jumping: bool = True) -> Schedule:
 
 
 @dataclass(frozen=True, eq=False)
-class _Lane:
+class _ChainBatch:
     """A part of each of one or two sets of chains."""
 
     sets: list[Chains]
@@ -155,7 +155,9 @@ class _Lane:
         if count < len(chances):
             leverages = sum(leverage(rows.states.T) for rows in draws) * shares + 1e-300
             chances = np.minimum(
-                1, count * (_BLIND * shares / shares.sum() + (1 - _BLIND) * leverages / leverages.sum())
+                1,
+                count
+                * (_UNWEIGHTED_SHARE * shares / shares.sum() + (1 - _UNWEIGHTED_SHARE) * leverages / leverages.sum()),
             )
         which = np.flatnonzero(self.sets[0].rng.random(len(chances)) < chances)
         sweep, chain = np.divmod(which, len(self.sets[0]))
@@ -167,19 +169,21 @@ class _Lane:
         return replace(kept, proposed=Rows.joined([jump.rows.take(chains) for jump, chains in by_sweep]), odds=odds)
 
 
-class Lanes:
-    """Copies of one or two sets of chains, cut into lanes that run side by side. The cuts ignore the cores."""
+class ChainBatches:
+    """Copies of one or two sets of chains, cut into batches that run side by side. The cuts ignore the cores."""
 
     def __init__(self, sets: Sequence[Chains], allocation: Allocation, rng: np.random.Generator) -> None:
         kernels, theta, evidence = sets[0].kernels, sets[0].theta, sets[0].evidence
         self._kernels, self._dtype, self._allocation = kernels, precision_for(evidence), allocation
-        count = 1 if kernels.size > _MOST_WEIGHTS_FOR_LANES else 2 * max(1, round(len(evidence) / chain_count(kernels)))
-        self._lanes = [
-            _Lane(
-                [Chains(kernels, theta, evidence.take(part), lane_rng, chains.rows(part)) for chains in sets],
+        count = (
+            1 if kernels.size > _MOST_WEIGHTS_FOR_BATCHES else 2 * max(1, round(len(evidence) / chain_count(kernels)))
+        )
+        self._batches = [
+            _ChainBatch(
+                [Chains(kernels, theta, evidence.take(part), batch_rng, chains.rows(part)) for chains in sets],
                 Allocation(allocation.group[part], allocation.weights[part]),
             )
-            for part, lane_rng in zip(np.array_split(np.arange(len(evidence)), count), rng.spawn(count), strict=True)
+            for part, batch_rng in zip(np.array_split(np.arange(len(evidence)), count), rng.spawn(count), strict=True)
             if len(part)
         ]
         self._schedule: Schedule | None = None
@@ -187,11 +191,11 @@ class Lanes:
     @property
     def accepted(self) -> float:
         """The share of the latest jumps that were taken."""
-        return float(np.mean([lane.jumps.accepted if lane.jumps else 1.0 for lane in self._lanes]))
+        return float(np.mean([batch.jumps.accepted if batch.jumps else 1.0 for batch in self._batches]))
 
-    def follow(self, theta: Floats, schedule: Schedule) -> Lanes:
+    def follow(self, theta: Floats, schedule: Schedule) -> ChainBatches:
         layout_of(self._kernels).at(theta, self._dtype)
-        for chains in (chains for lane in self._lanes for chains in lane.sets):
+        for chains in (chains for batch in self._batches for chains in batch.sets):
             chains.follow(theta)
             chains.moves = chains.moves if schedule is self._schedule else schedule.moves(chains)
         self._schedule = schedule
@@ -199,15 +203,17 @@ class Lanes:
 
     def rows(self, which: Ints | slice = slice(None)) -> Rows:
         """Of the first set."""
-        parts = [lane.sets[0] for lane in self._lanes]
+        parts = [batch.sets[0] for batch in self._batches]
         return Rows(np.hstack([chains.states for chains in parts])[:, which].T, parts[0].evidence.reals)
 
     def sweep(self, count: int) -> None:
-        on_threads(lambda chains: chains.sweep(count=count), [chains for lane in self._lanes for chains in lane.sets])
+        on_threads(
+            lambda chains: chains.sweep(count=count), [chains for batch in self._batches for chains in batch.sets]
+        )
 
     def states(self, draws: float) -> Ints:
         """About so many draws from each set, as (variables, draws)."""
-        recorded = on_threads(lambda lane: lane.recorded(self._sweeps(draws))[0], self._lanes)
+        recorded = on_threads(lambda batch: batch.recorded(self._sweeps(draws))[0], self._batches)
         return np.hstack([states.reshape(len(states), -1) for sets in recorded for states in sets])
 
     def measure(self, draws: float, pairs: float, leverage: Leverage) -> tuple[Floats, KeptDraws | None]:
@@ -216,8 +222,8 @@ class Lanes:
         A pair comes from the two sets, or from two sweeps of a lone one.
         """
         sweeps, share = self._sweeps(draws), pairs / self._allocation.weights.sum()
-        sweeps += sweeps * len(self._lanes[0].sets) % 2
-        results = on_threads(lambda lane: lane.measured(sweeps, share, leverage), self._lanes)
+        sweeps += sweeps * len(self._batches[0].sets) % 2
+        results = on_threads(lambda batch: batch.measured(sweeps, share, leverage), self._batches)
         kept = [part for _, parts in results for part in parts]
         return sum((means for means, _ in results[1:]), results[0][0]), KeptDraws.joined(kept) if kept else None
 

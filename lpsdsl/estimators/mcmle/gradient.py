@@ -10,7 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.estimators.mcmle.draws import Lanes, Leverage, weighted_gradient
+from lpsdsl.estimators.mcmle.draws import ChainBatches, Leverage, weighted_gradient
 from lpsdsl.estimators.mcmle.whitening import Whitening, can_whiten
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
@@ -25,7 +25,7 @@ from lpsdsl.sampling.state import samplable
 # With fewer open cells than this in every row, Gibbs sweeps alone impute well.
 _FEWEST_CELLS_TO_JUMP = 6
 # Large data gets more chains, which threads can share, while each still makes many sweeps in a step.
-_ROWS_PER_CHAIN, _MOST_LANES = 40, 16
+_ROWS_PER_CHAIN, _MOST_BATCHES = 40, 16
 MOST_WEIGHTS_FOR_NEWTON, _WHITENING_ROWS = 30_000, 2_048
 
 
@@ -46,7 +46,7 @@ class Target:
         self.kernels = kernels = samplable(sample.kernels)
         self.sample = sample if kernels is sample.kernels else Sample(kernels, sample.patterns)
         self.penalty, few = penalty, chain_count(kernels)
-        lanes = int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_LANES))
+        batches = int(np.clip(round(sample.n / (_ROWS_PER_CHAIN * few)), 1, _MOST_BATCHES))
         self.first_order = needs_first_order(kernels, penalty)
         # A proposal that knows only the modes is too costly for what it gives a large model.
         self.jumps = is_autoregressive(kernels) or not self.first_order
@@ -54,7 +54,7 @@ class Target:
         self.dtype: Any = np.float32 if self.first_order else np.float64
         self.precision: Floats = penalty.precision.astype(self.dtype, copy=False)
         self._centre: Floats | float = penalty.centre.astype(self.dtype) if penalty.centre.any() else 0.0
-        chains = few * (1 if self.first_order else lanes)
+        chains = few * (1 if self.first_order else batches)
         self.by_blocks = sample.is_long and not sample.has_gaps and sample.pilot.strata.count == sample.strata.count
         self.held = held = self.sample.pilot if self.by_blocks else self.sample
         strata, rows, shares = held.strata, held.patterns.rows, held.shares
@@ -99,7 +99,7 @@ class Target:
             return self.sample.summed(_statistics, theta, self.sample.n)
         return weighted_gradient(self.kernels, theta, self._whole_rows, self.held.shares[self.whole])
 
-    def completed(self, which: Ints, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
+    def completed(self, which: Ints, imputed: Chains | ChainBatches | None, rng: np.random.Generator) -> Rows:
         """These patterns, with their missing cells as `imputed` has them."""
         patterns = self.held.patterns.rows
         rows = Rows(patterns.take(which).widened(self.kernels.sizes), patterns.reals)
@@ -109,15 +109,15 @@ class Target:
             rows.states[lacking] = imputed.rows(chains).states
         return rows
 
-    def data_rows(self, strata: Ints, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
+    def data_rows(self, strata: Ints, imputed: Chains | ChainBatches | None, rng: np.random.Generator) -> Rows:
         """A random row of the data from each listed stratum, completed."""
         return self.completed(members(self.held.strata.of_row, self.held.shares, strata, rng), imputed, rng)
 
-    def random_rows(self, count: int, imputed: Chains | Lanes | None, rng: np.random.Generator) -> Rows:
+    def random_rows(self, count: int, imputed: Chains | ChainBatches | None, rng: np.random.Generator) -> Rows:
         return self.completed(rng.choice(len(self.held.shares), count, p=self.held.shares), imputed, rng)
 
     def whitening(
-        self, theta: Floats, imputed: Chains | Lanes | None, rng: np.random.Generator, draws: float = 0
+        self, theta: Floats, imputed: Chains | ChainBatches | None, rng: np.random.Generator, draws: float = 0
     ) -> Whitening:
         """For gradients from so many `draws`; by default one from each chain."""
         kernels, rows = self.kernels, self.random_rows(_WHITENING_ROWS * (4 if draws else 1), imputed, rng)

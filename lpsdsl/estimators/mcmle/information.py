@@ -15,7 +15,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
-from lpsdsl.estimators.mcmle.draws import Lanes, going_on
+from lpsdsl.estimators.mcmle.draws import ChainBatches, going_on
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.parallel.threads import on_threads, side_by_side
 from lpsdsl.patterns import MISSING, Rows
@@ -52,11 +52,11 @@ def information(target: Target, chains: Equilibrium, rng: np.random.Generator) -
     drawn = _pairs_wanted(target, kept)
 
     def covariance(settled: Settled, shares: Allocation) -> tuple[Floats, int]:
-        lanes = Lanes([settled.near, settled.far], shares, rng).follow(chains.theta, going_on(settled))
+        batches = ChainBatches([settled.near, settled.far], shares, rng).follow(chains.theta, going_on(settled))
         if _can_count_pairs(target):
-            states = lanes.states(drawn / 2)
+            states = batches.states(drawn / 2)
             return covariance_of_statistics(kernels, states), states.shape[1]
-        pairs = lanes.measure(drawn, kept * shares.weights.sum(), target.leverage)[1]
+        pairs = batches.measure(drawn, kept * shares.weights.sum(), target.leverage)[1]
         assert pairs
         near, far = pairs.rows
         return outer_sum(kernels, chains.theta, near, far, pairs.weights, dtype), len(near)

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
+from lpsdsl.estimators.mcmle.convergence import Convergence
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.estimators.mcmle.information import Information, information, outer_sum
-from lpsdsl.estimators.mcmle.verdict import Verdict
 from lpsdsl.estimators.objective import Objective, Sample, Scorer
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.inference.design import Parts
@@ -25,16 +25,23 @@ _SCORE_SWEEPS = 16
 
 
 class SampledLikelihood(Objective):
-    """The mean negative log-likelihood, at the θ of a `verdict` or any other. `settled` are chains at that θ."""
+    """The mean negative log-likelihood, at the θ whose `convergence` was checked or any other.
+
+    `settled` are chains at the former.
+    """
 
     dense = False
 
     def __init__(
-        self, sample: Sample, penalty: Penalty, verdict: Verdict, seed: int, settled: Equilibrium | None
+        self, sample: Sample, penalty: Penalty, convergence: Convergence, seed: int, settled: Equilibrium | None
     ) -> None:
         super().__init__(sample)
         self.convex = self.kernels.linear and not sample.has_gaps
-        self.target, self.verdict, self._rng = Target(sample, penalty), verdict, np.random.default_rng([seed, 1])
+        self.target, self.convergence, self._rng = (
+            Target(sample, penalty),
+            convergence,
+            np.random.default_rng([seed, 1]),
+        )
         self._point = SampledPoint(self.target, settled, self._rng) if settled else None
 
     def at(self, theta: Floats) -> SampledPoint:

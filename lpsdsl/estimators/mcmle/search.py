@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.estimators.mcmle.draws import Lanes
+from lpsdsl.estimators.mcmle.draws import ChainBatches
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.patterns import Rows
 from lpsdsl.sampling.chains import Chains, overdispersed_rows
@@ -41,8 +41,8 @@ class Search:
 
     def _begin(self, model: Chains, gaps: Chains | None) -> None:
         target = self.target
-        self.model = Lanes([model], target.model, self.rng)
-        self.gaps = Lanes([gaps], target.gaps, self.rng) if gaps and target.gaps else None
+        self.model = ChainBatches([model], target.model, self.rng)
+        self.gaps = ChainBatches([gaps], target.gaps, self.rng) if gaps and target.gaps else None
         self._schedule, self._best_accepted, self._drawn = NO_JUMPS, 0.0, np.inf
 
     def follow(self, draws: float, recent: Rows | None = None) -> None:

@@ -62,6 +62,8 @@ def are_regressions(sample: Sample) -> bool:
 
 
 class KineticRisk(LogisticRisk):
+    """-Σ share · Σᵢ log p(xᵢ | given), with the log odds of xᵢ linear in the `_Layout`'s predictors."""
+
     def __init__(self, sample: Sample) -> None:
         kernels, self._layout = sample.kernels, (layout := _layout_of(sample.kernels))
         weights, slope = kernels.psi.weights, (layout.variable, layout.predictor)

@@ -95,11 +95,11 @@ def from_hessian(fitted: Estimate, objective: Objective, hessian: Floats) -> Fla
 
 def without_hessian(fitted: Estimate) -> Flatness:
     """For models too large for a Hessian, and methods without one: empty cells, and steps that have not died down."""
-    sample, loose = fitted.sample, ~fitted.penalty.covers
-    infinite = np.zeros(len(loose), bool)
+    sample, unpenalised = fitted.sample, ~fitted.penalty.covers
+    infinite = np.zeros(len(unpenalised), bool)
     if fitted.objective and fitted.solution.converged:
-        infinite = loose & still_moving(fitted.solution.step, sample)
+        infinite = unpenalised & still_moving(fitted.solution.step, sample)
     if fitted.method.follows_empty_cells:
-        infinite |= empty_cells(sample, loose)[0]
-    aliased = sample.kernels.statistics.redundant(loose)
+        infinite |= empty_cells(sample, unpenalised)[0]
+    aliased = sample.kernels.statistics.redundant(unpenalised)
     return Flatness(infinite & ~aliased, aliased)

@@ -17,17 +17,17 @@ from lpsdsl.patterns import MISSING, Patterns
 
 def with_unobserved(fitted: Estimate, flatness: Flatness) -> Flatness:
     """Marks those couplings, and the main effects that follow them, as not identified."""
-    sample, loose = fitted.sample, ~fitted.penalty.covers
-    if not (loose.any() and sample.has_gaps and (unseen := _never_varied_together(sample)).any()):
+    sample, unpenalised = fitted.sample, ~fitted.penalty.covers
+    if not (unpenalised.any() and sample.has_gaps and (unseen := _never_varied_together(sample)).any()):
         return flatness
     statistics = sample.kernels.statistics
 
     def has_unseen_pair(scopes: Ints) -> Flags:
         return np.asarray(unseen[scopes[:, :, None], scopes[:, None, :]].any(axis=(1, 2)))
 
-    couplings = loose & statistics.every_product(has_unseen_pair)
+    couplings = unpenalised & statistics.every_product(has_unseen_pair)
     ends = np.setdiff1d(statistics.scopes(couplings), -1)
-    mains = loose & statistics.every_product(
+    mains = unpenalised & statistics.every_product(
         lambda scopes: np.isin(scopes[:, 0], ends) & (scopes[:, 1:] < 0).all(axis=1)
     )
     opened, lost = couplings | mains, max(flatness.lost_rank, int(couplings.sum()))

@@ -31,7 +31,7 @@ def hidden_posteriors(kernels: Kernels, theta: Floats, rows: Rows) -> list[Float
     return [table for v, table in zip(chances.variables, tables, strict=True) if v in kernels.hidden]
 
 
-def _telling(sample: Sample) -> Patterns:
+def _patterns_to_order_by(sample: Sample) -> Patterns:
     sample = sample.pilot
     if len(sample.kernels.hidden) == 1:
         return sample.patterns
@@ -39,7 +39,7 @@ def _telling(sample: Sample) -> Patterns:
     return sample.patterns.take(usable[:: -(-len(usable) // _MOST_PATTERNS)])
 
 
-def _peers(kernels: Kernels) -> list[list[int]]:
+def _arrays(kernels: Kernels) -> list[list[int]]:
     """The hidden variables of each array, as positions in `kernels.hidden`."""
     groups: dict[str, list[int]] = {}
     for place, v in enumerate(kernels.hidden):
@@ -48,7 +48,7 @@ def _peers(kernels: Kernels) -> list[list[int]]:
 
 
 def in_order(sample: Sample, penalty: Penalty | None, theta: Floats) -> Floats:
-    """θ with each hidden variable's largest state first, and the units of an array from most to least telling.
+    """θ with each hidden variable's largest state first, and the units of an array from most to least informative.
 
     A spin is turned so that it rises with the visible variables. Labels stay where the model gives them a meaning, or
     where a change would alter the `penalty`. Where nothing changes, θ itself is returned.
@@ -56,7 +56,7 @@ def in_order(sample: Sample, penalty: Penalty | None, theta: Floats) -> Floats:
     kernels = sample.kernels
     if kernels.linear or not kernels.has_psi or not np.isfinite(theta).all():
         return theta
-    patterns, hidden = _telling(sample), kernels.hidden.tolist()
+    patterns, hidden = _patterns_to_order_by(sample), kernels.hidden.tolist()
     shares, tables = patterns.counts / patterns.total, hidden_posteriors(kernels, theta, patterns.rows)
     # Unequal factors break the ties of a symmetric table.
     height = patterns.rows.states[:, kernels.visible] @ np.linspace(1.1, 1.0, len(kernels.visible))
@@ -74,16 +74,16 @@ def in_order(sample: Sample, penalty: Penalty | None, theta: Floats) -> Floats:
         return None if costs else new
 
     spread = np.array([((table - (table @ shares)[:, None]) ** 2).sum(axis=0) @ shares for table in tables])
-    for peers in _peers(kernels):
+    for peers in _arrays(kernels):
         units = [hidden[place] for place in peers]
-        theta = _first_possible(attempt, theta, _turnings(units, orders))
+        theta = _first_possible(attempt, theta, _state_orders(units, orders))
         ranked = np.array(units)[np.argsort(-spread[peers], kind="stable")].tolist()
         swap = {v: (old, np.arange(kernels.sizes[v])) for v, old in zip(units, ranked, strict=True)}
         theta = _first_possible(attempt, theta, iter([swap]))
     return theta
 
 
-def _turnings(units: list[int], orders: dict[int, Ints]) -> Iterator[Relabelling]:
+def _state_orders(units: list[int], orders: dict[int, Ints]) -> Iterator[Relabelling]:
     """Each unit in its own order; or else, as tied weights may demand, all in the first one's; or all reversed."""
     yield {v: (v, orders[v]) for v in units}
     first = orders[units[0]]
@@ -103,7 +103,7 @@ class Aligner:
     """Relabels other fits so that their hidden states hold the same rows as this one's."""
 
     def __init__(self, sample: Sample, theta: Floats) -> None:
-        self._kernels, self._patterns = sample.kernels, _telling(sample)
+        self._kernels, self._patterns = sample.kernels, _patterns_to_order_by(sample)
         self._reference = np.concatenate(hidden_posteriors(sample.kernels, theta, self._patterns.rows))
 
     def __call__(self, theta: Floats, flags: Flags) -> tuple[Floats, Flags]:
@@ -123,7 +123,7 @@ class Aligner:
         agreement, sizes = (self._reference * self._patterns.counts) @ theirs.T, kernels.sizes[kernels.hidden]
         states = np.split(np.arange(sizes.sum()), np.cumsum(sizes)[:-1])
         relabelling: dict[int, tuple[int, Ints]] = {}
-        for peers in _peers(kernels):
+        for peers in _arrays(kernels):
             matches = [[_best_match(agreement[np.ix_(states[a], states[b])]) for b in peers] for a in peers]
             partners = _best_match(np.array([[total for _, total in row] for row in matches]))[0]
             for a, row, b in zip(peers, matches, partners, strict=True):

@@ -13,10 +13,10 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import counted
 from lpsdsl.estimators.margins import empty_cells, unseen_cells
 from lpsdsl.estimators.mcmle import cost
+from lpsdsl.estimators.mcmle.convergence import TOLERANCE, Convergence
 from lpsdsl.estimators.mcmle.fit import maximise
 from lpsdsl.estimators.mcmle.gradient import Target, needs_first_order
 from lpsdsl.estimators.mcmle.objective import SampledLikelihood
-from lpsdsl.estimators.mcmle.verdict import TOLERANCE, Verdict
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalty
 from lpsdsl.estimators.solving import DEFAULT_MAX_ITER
@@ -46,7 +46,7 @@ _ANNOUNCED_SECONDS, _NEARLY_RULES, _WIDEST_PRIOR = 20, 4, 0.5
 class _Run:
     """One start's result, without its chains. `loss` is the negative log posterior per row, with its `error`."""
 
-    verdict: Verdict
+    convergence: Convergence
     steps: int
     loss: float
     error: float
@@ -84,27 +84,29 @@ class Mcmle(Method):
         most, settled = self.options.max_iter or DEFAULT_MAX_ITER, None
         if count == 1:
             ordered = partial(in_order, sample, penalty)
-            verdict, settled, steps = maximise(Target(sample, penalty), starts[0], ordered, most, rng)
+            convergence, settled, steps = maximise(Target(sample, penalty), starts[0], ordered, most, rng)
         else:
             runs = mapper(partial(_restart, sample, penalty, seed, most), list(enumerate(starts)))
             best = _best(list(runs))
-            verdict, steps = best.verdict, best.steps
-        objective = SampledLikelihood(sample, penalty, verdict, seed, settled)
-        solution = Solution(verdict.theta.astype(float), math.nan, verdict.passed, steps, np.zeros(sample.kernels.size))
+            convergence, steps = best.convergence, best.steps
+        objective = SampledLikelihood(sample, penalty, convergence, seed, settled)
+        solution = Solution(
+            convergence.theta.astype(float), math.nan, convergence.passed, steps, np.zeros(sample.kernels.size)
+        )
         return Estimate(self, sample, solution, penalty, objective, count)
 
     def shortfall(self, fitted: Estimate) -> str:
-        verdict, steps = _sampled(fitted).verdict, counted(fitted.solution.iterations, "step")
+        convergence, steps = _sampled(fitted).convergence, counted(fitted.solution.iterations, "step")
         prior = "a narrower prior" if fitted.penalty.covers.all() else "a prior"
-        if not verdict.mixed:
+        if not convergence.mixed:
             return (
                 f"After {steps}, chains that start at the data and chains that start far away do not agree, so the "
                 f"fit cannot be checked. Weaker couplings are easier to sample: use {prior} on them, such as "
                 f"normal(0, {_narrower_width(fitted):.2g})."
             )
-        if verdict.distance > TOLERANCE:
-            miss = f"put this fit {verdict.distance:,.2f} standard errors per weight from the maximum"
-        elif verdict.margins > 1:
+        if convergence.distance > TOLERANCE:
+            miss = f"put this fit {convergence.distance:,.2f} standard errors per weight from the maximum"
+        elif convergence.margins > 1:
             miss = "show that the maximum has other margins than this fit"
         else:
             miss = f"cannot show that this fit is within {TOLERANCE} standard errors per weight of the maximum"
@@ -128,7 +130,7 @@ class Mcmle(Method):
             infinite = (flatness.infinite | _emptied(fitted) | _receding(fitted, np.inf)) & ~aliased
             return replace(assessed, flatness=replace(flatness, infinite=infinite, aliased=aliased))
         # Sampling left the estimate this far from the maximum, in the units of the variance itself.
-        covariance = assessed.covariance * (1 + objective.verdict.distance**2)
+        covariance = assessed.covariance * (1 + objective.convergence.distance**2)
         measured = objective.at(fitted.solution.theta).information
         # A far mode may keep a trace of mass in an empty cell, and so give its weight some curvature.
         infinite = flatness.infinite | _emptied(fitted) & ~flatness.aliased
@@ -153,11 +155,11 @@ class Mcmle(Method):
         log_z, log_z_se = (None, None) if len(sample.kernels.given) else (sampled.log_z, sampled.log_z_se)
         total, error = sampled.mean * sample.n, sampled.se * sample.n
         figures = Goodness(df_model, total, log_z, log_likelihood_se=error, log_z_se=log_z_se)
-        if (verdict := _sampled(fitted).verdict).passed:
+        if (convergence := _sampled(fitted).convergence).passed:
             # Many weights, each a little off, add up to enough to upset a comparison of two models.
-            total, error = total + verdict.gain, math.hypot(error, verdict.gain_error)
+            total, error = total + convergence.gain, math.hypot(error, convergence.gain_error)
             figures = replace(figures, log_likelihood=total, log_likelihood_se=error)
-            figures = replace(figures, remaining_gain=verdict.gain, remaining_gain_se=verdict.gain_error)
+            figures = replace(figures, remaining_gain=convergence.gain, remaining_gain_se=convergence.gain_error)
         return with_criteria(sample, figures) if self.at_maximum(fitted) else figures
 
 
@@ -180,8 +182,8 @@ def _narrower_width(fitted: Estimate) -> float:
 
 def _emptied(fitted: Estimate) -> Flags:
     """The weights of empty cells. The search stops once such a cell holds less than a row, so they look like others."""
-    sample, loose = fitted.sample, ~fitted.penalty.covers
-    return unseen_cells(sample, loose) if sample.has_gaps else empty_cells(sample, loose)[0]
+    sample, unpenalised = fitted.sample, ~fitted.penalty.covers
+    return unseen_cells(sample, unpenalised) if sample.has_gaps else empty_cells(sample, unpenalised)[0]
 
 
 def _receding(fitted: Estimate, variances: Floats | float) -> Flags:
@@ -197,16 +199,16 @@ def _sampled(fitted: Estimate) -> SampledLikelihood:
 
 def _restart(sample: Sample, penalty: Penalty, seed: int, most_steps: int, start: tuple[int, Floats]) -> _Run:
     rng, ordered = np.random.default_rng([seed, 2, start[0]]), partial(in_order, sample, penalty)
-    verdict, settled, steps = maximise(Target(sample, penalty), start[1], ordered, most_steps, rng)
-    sampled = SampledLikelihood(sample, penalty, verdict, seed, settled).at(verdict.theta).likelihood()
-    return _Run(verdict, steps, penalty.value(verdict.theta) - sampled.mean, sampled.se)
+    convergence, settled, steps = maximise(Target(sample, penalty), start[1], ordered, most_steps, rng)
+    sampled = SampledLikelihood(sample, penalty, convergence, seed, settled).at(convergence.theta).likelihood()
+    return _Run(convergence, steps, penalty.value(convergence.theta) - sampled.mean, sampled.se)
 
 
 def _best(runs: list[_Run]) -> _Run:
     """The least loss; but a run that converged, if sampling cannot tell its loss from that."""
-    lowest = min(runs, key=lambda run: (not run.verdict.mixed, run.loss))
+    lowest = min(runs, key=lambda run: (not run.convergence.mixed, run.loss))
     equals = [run for run in runs if run.loss - lowest.loss <= 3 * math.hypot(run.error, lowest.error)]
-    return min((run for run in equals if run.verdict.passed), key=lambda run: run.loss, default=lowest)
+    return min((run for run in equals if run.convergence.passed), key=lambda run: run.loss, default=lowest)
 
 
 METHOD = Mcmle

@@ -84,7 +84,7 @@ class Minimising(Method):
         else:
             first, rng = self.first_start(pilot, penalty, start), np.random.default_rng(options.seed)
             outcome = StartSearch(pilot, penalty, options).run(first, rng, mapper)
-            starts = [rough.fit(pilot.sample, softened, theta).solution.theta for theta in outcome.leaders]
+            starts = [rough.fit(pilot.sample, softened, theta).solution.theta for theta in outcome.best_minima]
         if sample.kernels.linear and start is None:
             starts = [past_empty_cells(sample, penalty, theta) for theta in starts]
         solutions = list(map(StartSearch(objective, penalty, options).minimum_from, starts))

@@ -41,8 +41,8 @@ def lasso_fits(
     """The refits are validated, and not the shrunken weights, since a refit is what will be reported."""
     # The strongest penalty stands for the empty model, which on a fold's rows may take a stronger one.
     penalties = np.where(penalties == penalties.max(), 1e3 * penalties, penalties)
-    for stop in LassoPath(sample, method, candidates, inflation).follow(penalties, start):
-        yield candidates.to_theta @ stop.refit.eta
+    for point in LassoPath(sample, method, candidates, inflation).follow(penalties, start):
+        yield candidates.to_theta @ point.refit.eta
 
 
 def ridge_fits(

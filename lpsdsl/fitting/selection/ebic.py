@@ -9,7 +9,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Flags
-from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
+from lpsdsl.fitting.selection.path import LassoPath, PathPoint, Refit
 from lpsdsl.solvers.newton import MOST_DENSE
 from lpsdsl.solvers.stepwise import stepwise
 
@@ -37,7 +37,7 @@ class Ebic:
         self._relative, self.scale = np.append(path.inflation.by_group / typical, 1.0), 2 * n / typical
         log_rows = math.log(max(n / path.inflation.design_effect, min(n, math.e**2)))
         self.costs = groups.sizes * self._relative * (per_weight or log_rows)
-        if path.judge.method.conditional:
+        if path.refit_problem.method.conditional:
             # Pseudo-likelihood counts a product once for each of its variables. Halving it is right for pairs.
             self.scale, self.costs = self.scale / 2, self.costs * path.candidates.mean_orders / 2
         self.costs[-1] = 0.0
@@ -51,17 +51,17 @@ class Ebic:
         relative = np.sort(self._relative[:-1][refit.kept[:-1]])
         return self.scale * refit.risk + float(self.costs @ refit.kept + self._surcharges[: len(relative)] @ relative)
 
-    def until_turned(self, stops: Iterable[Stop]) -> list[Stop]:
-        """The stops, until the criterion has clearly passed its minimum or no support is left to come."""
-        seen: list[Stop] = []
+    def until_past_minimum(self, points: Iterable[PathPoint]) -> list[PathPoint]:
+        """The points of a path, until the criterion has clearly passed its minimum or no support is left to come."""
+        seen: list[PathPoint] = []
         best, since, falling = math.inf, 0, self._path.sample.kernels.linear
-        for stop in progress.track("Selecting", stops):
-            seen.append(stop)
-            value = self(stop.refit)
+        for point in progress.track("Selecting", points):
+            seen.append(point)
+            value = self(point.refit)
             best, since = (value, 0) if value <= best else (best, since + 1)
             if falling and since >= _PATIENCE and value > best + self.margin:
                 break
-            if (stop.refit.kept[:-1] == falling).all():
+            if (point.refit.kept[:-1] == falling).all():
                 break
         return seen
 
@@ -82,18 +82,18 @@ class Ebic:
         return best
 
     def _proposal(self, refit: Refit, staying: Flags) -> Flags:
-        groups, judge = self._candidates.groups, self._path.judge
+        groups, refit_problem = self._candidates.groups, self._path.refit_problem
         room = MOST_DENSE - int(groups.sizes @ refit.kept)
         if room < 0:
             return refit.kept
-        point = judge.at(refit.eta)
+        point = refit_problem.at(refit.eta)
         outside = np.flatnonzero(~refit.kept)
         outside = outside[
             np.argsort(-(groups.norms(point.gradient) ** 2)[outside] / self.costs[outside], kind="stable")
         ]
         wanted = refit.kept.copy()
         wanted[outside[np.cumsum(groups.sizes[outside]) <= min(room, max(300, MOST_DENSE - room))]] = True
-        held, hessian = judge.hessian(point, wanted[groups.of])
+        held, hessian = refit_problem.hessian(point, wanted[groups.of])
         try:
             return stepwise(
                 hessian,

@@ -34,28 +34,29 @@ class Refit:
 
 
 @dataclass(frozen=True, eq=False)
-class Stop:
-    """One point of a path: the lasso's η, and the refit of its support."""
+class PathPoint:
+    """One point of a path: its λ, the lasso's η, and the refit of its support."""
 
+    penalty: float
     eta: Floats
     refit: Refit
 
 
 class LassoPath:
-    """`judge` is the risk of the refits: the method's own, or pseudo-likelihood for other losses on conditionals.
+    """`refit_problem` is that of the refits: the method's own, or pseudo-likelihood for other losses on conditionals.
 
     A group whose variance is more inflated enters later.
     """
 
     def __init__(self, sample: Sample, method: Minimising, candidates: Candidates, inflation: Inflation) -> None:
         self.sample, self.candidates, self.inflation = sample, candidates, inflation
-        self.problem = self.judge = Standardised(sample, method, candidates)
+        self.problem = self.refit_problem = Standardised(sample, method, candidates)
         options = method.options
         if method.conditional and not method.likelihood:
-            self.judge = Standardised(sample, minimising("pl", options), candidates)
+            self.refit_problem = Standardised(sample, minimising("pl", options), candidates)
         groups, tol = candidates.groups, _TOLERANCE / sample.resolution
         self._lasso = GroupSolver(self.problem, groups, tol, options.max_iter or DEFAULT_MAX_ITER)
-        self._refitter = GroupSolver(self.judge, groups, tol, options.max_iter or DEFAULT_MAX_ITER)
+        self._refitter = GroupSolver(self.refit_problem, groups, tol, options.max_iter or DEFAULT_MAX_ITER)
         self._rates = np.append(np.sqrt(groups.sizes[:-1] * inflation.by_group / inflation.typical), 0.0)
 
     @property
@@ -66,7 +67,7 @@ class LassoPath:
         """`roughly` allows an error of about a hundredth of what the refit gains on its start."""
         solution = self._refitter.refit(start, kept, roughly)
         settled = solution.decrement < NEGLIGIBLE * self._refitter.tol
-        return Refit(kept, solution.theta, solution.value - self.judge.penalty_value(solution.theta), settled)
+        return Refit(kept, solution.theta, solution.value - self.refit_problem.penalty_value(solution.theta), settled)
 
     def settled(self, refit: Refit) -> Refit:
         return refit if refit.settled else self.refit(refit.kept, refit.eta)
@@ -85,8 +86,8 @@ class LassoPath:
         penalties = max(largest * 1.0001, faint) * RATIO ** np.arange(_MOST_POINTS)
         return penalties[: max(2, int((penalties >= faint).sum()))], empty.theta
 
-    def follow(self, penalties: Floats, start: Floats) -> Iterator[Stop]:
-        """The stops, one by one, each started from the last."""
+    def follow(self, penalties: Floats, start: Floats) -> Iterator[PathPoint]:
+        """The points, one by one, each started from the last."""
         eta = start
         last: Refit | None = None
         for penalty in penalties.tolist():
@@ -96,4 +97,4 @@ class LassoPath:
                 last = self.settled(last)
             else:
                 last = self.refit(kept, eta if last is None else last.eta, roughly=True)
-            yield Stop(eta, last)
+            yield PathPoint(penalty, eta, last)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.budget import budget
-from lpsdsl.estimators.blockwise import Guided
+from lpsdsl.estimators.blockwise import SubsampledHessian
 from lpsdsl.estimators.objective import Objective, Sample
 from lpsdsl.estimators.pairwise.ising import Ising
 from lpsdsl.estimators.pairwise.logistic import LogisticPoint
@@ -27,9 +27,9 @@ _ROUNDED_OVER = 0.05
 _FEWEST_TO_SCREEN = 250
 
 
-def _steered(objective: Objective) -> Objective:
+def _subsampled(objective: Objective) -> Objective:
     """Hessians only steer a path, so on long data a subsample's will do."""
-    return Guided(objective) if objective.pilot else objective
+    return SubsampledHessian(objective) if objective.pilot else objective
 
 
 class _AnyRisk:
@@ -37,7 +37,7 @@ class _AnyRisk:
 
     def __init__(self, sample: Sample, method: Minimising, candidates: Candidates) -> None:
         self.sample, self.method, self.candidates = sample, method, candidates
-        self.objective = _steered(method.objective(sample))
+        self.objective = _subsampled(method.objective(sample))
         self.convex = self.objective.convex
 
     def at(self, eta: Floats) -> _AnyPoint:
@@ -64,7 +64,7 @@ class _AnyPoint(Point):
         if budget().pays(len(wanted), _FEWEST_TO_SCREEN) and wanted.mean() < 0.9:
             held = candidates.support(wanted | (self.theta != 0))[candidates.groups.of]
             smaller = Sample(restricted(sample.kernels.structure, held), sample.patterns)
-            point = _steered(self._risk.method.objective(smaller)).at(point.theta[held])
+            point = _subsampled(self._risk.method.objective(smaller)).at(point.theta[held])
             transform = transform[held][:, held]
         return held, transform @ (transform @ point.hessian()).T
 

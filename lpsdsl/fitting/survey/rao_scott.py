@@ -12,7 +12,10 @@ from lpsdsl.inference.tails import f_tail
 
 
 def corrected(statistic: float, effects: Floats, rank: int, df: int, design_df: int) -> FTest | None:
-    """`effects` has `rank` eigenvalues above 0: the design effects of the directions tested, or of some of the `df`."""
+    """F = statistic / (df · the mean design effect), on about (Σ δ)² / Σ δ² degrees of freedom.
+
+    The square matrix `effects` has `rank` eigenvalues δ above 0: the design effects of some or all of the `df`.
+    """
     total, squares = float(np.trace(effects)), float(np.sum(effects * effects.T))
     if not (rank > 0 and df > 0 and total > 1e-12):
         return None

@@ -77,15 +77,15 @@ def bootstrapped(record: FitRecord, refitter: Refitter, mapper: Mapper) -> FitRe
     draws, method = results.figures[:, 0].copy(), refitter.options.method
     reason = reason_for_no_intervals(record, len(draws), requested)
     estimate = marked(theta, record.status == INFINITE, record.status == ALIASED)
-    honest = np.isfinite(estimate) & (reason is None)
+    with_interval = np.isfinite(estimate) & (reason is None)
     inclusion = _inclusion(record, Penalty.of(refitter.sample), draws, kernels.statistics.label_free_weights)
     unknown = np.full(len(kernels.variables), np.nan)
-    result = Bootstrap(requested, results.causes, draws, honest, inclusion, unknown, unknown, unknown)
+    result = Bootstrap(requested, results.causes, draws, with_interval, inclusion, unknown, unknown, unknown)
     if reason is None:
         result = replace(result, stopped_at=results.figures[:, 1][~np.isfinite(draws)].astype(float).round(5).tolist())
     bounded = np.isfinite(weight_intervals(result, theta, 0.05)).all(axis=0)
     se = np.where(bounded, spread_of(draws), np.nan)
-    warnings = _warnings(kernels, record, result, honest & ~bounded, reason is None)
+    warnings = _warnings(kernels, record, result, with_interval & ~bounded, reason is None)
     note = "bootstrap" + ("" if kernels.linear else ", with each replicate's hidden states matched to the fit's")
     note += f"; the replicates are fitted by `{method}`, which is cheaper, and moved to the estimate" * (
         method != record.method

@@ -33,7 +33,7 @@ def has_errors(record: FitRecord) -> bool:
 
 def why_no_errors(record: FitRecord) -> str:
     if record.bootstrap and record.has_errors:
-        return "this fit's replicates were saved by an earlier release, without what that takes"
+        return "some replicates have infinite weights, and the fit does not record where the solver left them"
     if record.has_errors:
         return f"the covariance of {len(record.theta):,} weights is not in the saved fit"
     # A fit without errors has a note that begins with "none".
@@ -69,26 +69,26 @@ def with_errors(
     estimate: Floats,
     gradient: Floats,
     at: Callable[[Floats], Floats] | None = None,
-    twin: Floats | None = None,
+    second_draw: Floats | None = None,
     more_variance: Floats | float = 0.0,
 ) -> Probabilities:
-    """`gradient` is (θ, probabilities). If it is sampled, `twin` is an independent draw, so that noise is not squared.
+    """`gradient` is (θ, probabilities). If it is sampled, a `second_draw` keeps its noise from being squared.
 
     `at` maps (replicates, θ) to (replicates, probabilities); without it the replicates go through the gradient too.
     """
     covariance, flat = _covariance(record)
-    twin, spread = gradient if twin is None else twin, estimate * (1 - estimate)
-    loose = np.abs(flat @ gradient).max(axis=0, initial=0.0) > _MOVING * spread
+    second_draw, spread = gradient if second_draw is None else second_draw, estimate * (1 - estimate)
+    undetermined = np.abs(flat @ gradient).max(axis=0, initial=0.0) > _MOVING * spread
     # Next to 1, the gradient is lost in rounding.
-    loose |= (spread < 1e-12) & (estimate > 0.5) & bool(len(flat))
+    undetermined |= (spread < 1e-12) & (estimate > 0.5) & bool(len(flat))
     variance, draws = np.full(len(estimate), np.nan), replicates_of(record)
     if draws is not None:
-        moved = at(draws) if at else (draws - record.theta) @ (gradient + twin) / 2
+        moved = at(draws) if at else (draws - record.theta) @ (gradient + second_draw) / 2
         variance = moved.var(axis=0, ddof=1)
     elif at and record.survey and record.survey.replicates is not None and not record.bootstrap:
         variance = record.survey.scale * ((at(record.survey.replicates) - estimate) ** 2).sum(axis=0)
     elif covariance is not None and not record.bootstrap:
-        variance = np.maximum(np.einsum("wp,wp->p", gradient, covariance @ twin), 0.0)
+        variance = np.maximum(np.einsum("wp,wp->p", gradient, covariance @ second_draw), 0.0)
     se = np.sqrt(variance + more_variance)
     with np.errstate(all="ignore"):
         if draws is not None and at:
@@ -100,6 +100,6 @@ def with_errors(
             # Symmetric in the log odds, so that it stays between 0 and 1.
             factor = np.exp(np.minimum(normal_reach(record, 0.05) * se / np.maximum(spread, 1e-300), 600.0))
             low, high = (estimate / (estimate + (1 - estimate) * odds) for odds in (factor, 1 / factor))
-    boundary = loose & (spread * record.n < _NO_ROWS)
-    errors = (np.where(loose, np.nan, figure) for figure in (se, low, high))
+    boundary = undetermined & (spread * record.n < _NO_ROWS)
+    errors = (np.where(undetermined, np.nan, figure) for figure in (se, low, high))
     return Probabilities(np.where(boundary, estimate.round(), estimate), *errors)

@@ -34,7 +34,7 @@ def query_intervals(
     if not table.exact:
         conditioned = Conditioned(kernels, record.theta, evidence, rng, kernels.modelled)
         first, second = (_sampled_gradient(conditioned, table) for _ in range(2))
-        return with_errors(record, chances, first, twin=second)
+        return with_errors(record, chances, first, second_draw=second)
     rest = known.summing(kernels, np.setdiff1d(evidence.open_variables, table.variables))
     parts = list(chunks(cells, len(kernels.variables), 1 << 22))
     slopes = np.hstack([rest.on(table.rows.take(part)).at(record.theta).whole_jacobian() for part in parts])

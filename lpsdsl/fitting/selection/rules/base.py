@@ -77,7 +77,7 @@ class Selector(ABC):
     def choose(self, sample: Sample, folds: Ints | None, mapper: Mapper) -> Selected:
         """`folds` holds each fold's counts, if the rule is `folded` and the data does not deal them out itself."""
 
-    def own_estimate(self, chosen: Selected, sample: Sample) -> Estimate | None:
+    def shrunken_estimate(self, chosen: Selected, sample: Sample) -> Estimate | None:
         """The fit of the chosen model, from a rule that `shrinks`."""
         return None
 

@@ -27,23 +27,13 @@ class ByCrossValidation(LassoSelector):
         path, order = self.path(sample), falling(sample)
         penalties, start = path.grid(self.start)
         # Cross-validation keeps fewer weights than AIC would, so its path can end where AIC has turned.
-        stops = Ebic(path, 0.0, per_weight=2.0).until_turned(path.follow(penalties, start))[order]
-        penalties, judge = penalties[: len(stops)], scoring_method(sample, self.method)
+        points = Ebic(path, 0.0, per_weight=2.0).until_past_minimum(path.follow(penalties, start))[order]
+        penalties, scoring = penalties[: len(points)], scoring_method(sample, self.method)
         fits = partial(lasso_fits, self.method, self.candidates, self.inflation, penalties, start)
-        criterion, errors = (values[order] for values in validate(fits, sample, judge, folds, mapper))
+        criterion, errors = (values[order] for values in validate(fits, sample, scoring, folds, mapper))
         chosen = lowest(criterion)
-        return self.selected(
-            path,
-            stops,
-            stops[chosen].refit,
-            judge,
-            folds=FOLDS,
-            penalties=penalties[order],
-            criterion=criterion,
-            criterion_se=errors,
-            chosen=chosen,
-            final_criterion=float(criterion[chosen]),
-        )
+        figures = {"folds": FOLDS, "criterion_se": errors, "final_criterion": float(criterion[chosen])}
+        return self.selected(path, points, criterion, points[chosen].refit, scoring, **figures)
 
 
 RULE = ByCrossValidation

@@ -18,7 +18,7 @@ from lpsdsl.parallel.tasks import Mapper
 
 
 class ByEbic(LassoSelector):
-    # The λ one stop before the first fit's choice, times √n.
+    # The λ one point before the first fit's choice, times √n.
     _lead_in = math.inf
 
     @classmethod
@@ -39,22 +39,13 @@ class ByEbic(LassoSelector):
         path, gamma = self.path(sample), gamma_of(self.method.options)
         ebic, (whole, start) = Ebic(path, gamma), path.grid(self.start)
         penalties = whole[max(0, np.count_nonzero(whole > first_penalty) - 1) :]
-        stops = ebic.until_turned(path.follow(penalties, start))[falling(sample)]
-        if len(penalties) < len(whole) and ebic(stops[0].refit) < min(ebic(stop.refit) for stop in stops) + ebic.margin:
-            penalties, stops = whole, ebic.until_turned(path.follow(whole, start))
-        criterion = np.array([ebic(stop.refit) for stop in stops])
-        best = ebic.polished(stops[lowest(criterion)].refit)
-        return self.selected(
-            path,
-            stops,
-            best,
-            path.judge.method,
-            gamma=gamma,
-            penalties=penalties[: len(stops)][falling(sample)],
-            criterion=criterion,
-            chosen=lowest(criterion),
-            final_criterion=ebic(best),
-        )
+        points = ebic.until_past_minimum(path.follow(penalties, start))[falling(sample)]
+        criterion = np.array([ebic(point.refit) for point in points])
+        if len(penalties) < len(whole) and criterion[0] < criterion.min() + ebic.margin:
+            return self._chosen(sample, math.inf)
+        best = ebic.polished(points[lowest(criterion)].refit)
+        figures = {"gamma": gamma, "final_criterion": ebic(best)}
+        return self.selected(path, points, criterion, best, path.refit_problem.method, **figures)
 
 
 RULE = ByEbic

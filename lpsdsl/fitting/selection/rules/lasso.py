@@ -19,8 +19,8 @@ from lpsdsl.fitting.record import Selection
 from lpsdsl.fitting.refitting import Refitted
 from lpsdsl.fitting.selection.candidates import Candidates
 from lpsdsl.fitting.selection.inflation import Inflation
-from lpsdsl.fitting.selection.path import LassoPath, Refit, Stop
-from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, origin
+from lpsdsl.fitting.selection.path import LassoPath, PathPoint, Refit
+from lpsdsl.fitting.selection.rules.base import Selected, Selector, kept_if_small, lowest, origin
 from lpsdsl.fitting.selection.standardised import Standardised
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.solvers.working_set import GroupSolver
@@ -67,18 +67,29 @@ class LassoSelector(Selector):
                 return Refitted(self.candidates.to_theta @ solution.theta, np.zeros((2, len(theta)), bool))
         return super().refit_chosen(chosen, sample, method)
 
-    def selected(self, path: LassoPath, stops: list[Stop], best: Refit, judge: Minimising, **figures: Any) -> Selected:
+    def selected(
+        self,
+        path: LassoPath,
+        points: list[PathPoint],
+        criterion: Floats,
+        best: Refit,
+        scoring: Minimising,
+        **figures: Any,
+    ) -> Selected:
         """`figures` are the fields of the Selection that depend on the rule."""
         candidates, groups = self.candidates, self.candidates.groups
         selection = Selection(
             rule=str(self.method.options.select),
             kind="lasso",
-            loss=judge.likelihood or f"`{judge.name}` risk",
-            sizes=np.array([groups.sizes[:-1] @ stop.refit.kept[:-1] for stop in stops]),
+            loss=scoring.likelihood or f"`{scoring.name}` risk",
+            penalties=np.array([point.penalty for point in points]),
+            criterion=criterion,
+            chosen=lowest(criterion),
+            sizes=np.array([groups.sizes[:-1] @ point.refit.kept[:-1] for point in points]),
             candidates=candidates.flags,
             groups=groups.count,
             groups_kept=int(best.kept[:-1].sum()),
-            weights=kept_if_small([candidates.to_theta @ stop.eta for stop in stops]),
+            weights=kept_if_small([candidates.to_theta @ point.eta for point in points]),
             **figures,
         )
         kept, theta = best.kept[groups.of], candidates.to_theta @ best.eta

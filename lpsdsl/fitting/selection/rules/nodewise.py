@@ -78,7 +78,7 @@ class ByNodewise(Selector):
             sample.kernels.structure, kept, solution.theta[kept], selection, sample.patterns, solution.converged
         )
 
-    def own_estimate(self, chosen: Selected, sample: Sample) -> Estimate:
+    def shrunken_estimate(self, chosen: Selected, sample: Sample) -> Estimate:
         of_chosen = Sample(chosen.kernels, sample.patterns)
         solution = replace(Solution.exact(chosen.start), converged=chosen.converged)
         fitted = Estimate(self.method, of_chosen, solution, Penalty.of(of_chosen))

@@ -14,7 +14,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.mcmle.curvature import Covariance, Curvature, local_inverse
-from lpsdsl.estimators.mcmle.draws import KeptDraws, Lanes, going_on
+from lpsdsl.estimators.mcmle.draws import ChainBatches, KeptDraws, going_on
 from lpsdsl.estimators.mcmle.gradient import Equilibrium, Target
 from lpsdsl.parallel.threads import on_threads
 from lpsdsl.sampling.chains import Chains
@@ -28,11 +28,11 @@ _DOUBLINGS = 3
 
 # From a gradient and its free weights to the Newton step, and to how far that moves each visible column's mean, in
 # its standard deviations.
-Gauge = Callable[[Floats, Flags | bool], tuple[Floats, Floats]]
+NewtonStep = Callable[[Floats, Flags | bool], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class Convergence:
     """`squared` is the distance, and `margins` is over 1 if those are off. Each has a standard error.
 
     So has the `gain`: the total log-likelihood at the maximum, less that at θ.
@@ -66,40 +66,44 @@ class Verdict:
         return self.mixed and not self.passed and near and self.margins - self.margins_error / 2 <= 1
 
 
-def judge(target: Target, chains: Equilibrium, rng: np.random.Generator, least_draws: float = 0.0) -> Verdict:
-    """More draws than the verdict needs make its `gain` more precise."""
+def check_convergence(
+    target: Target, chains: Equilibrium, rng: np.random.Generator, least_draws: float = 0.0
+) -> Convergence:
+    """More draws than the check needs make its `gain` more precise."""
     kernels, sample, theta, model, gaps = target.kernels, target.sample, chains.theta, chains.model, chains.gaps
     size, first_order = max(len(theta), 1.0), target.first_order
     rows = max(_CURVATURE_ROWS, min(8 * size, 8 * int(sample.n), _CURVATURE_CELLS // kernels.columns.count))
     # Few weights make the distance noisy, and so call for more draws.
     draws = max(sample.n * (1 + 60 / math.sqrt(size)) / 1.5, rows / 2, least_draws)
-    lanes = [Lanes([model.near, model.far], target.model, rng).follow(theta, going_on(model))]
+    batches = [ChainBatches([model.near, model.far], target.model, rng).follow(theta, going_on(model))]
     if gaps and target.gaps:
-        lanes.append(Lanes([gaps.near, gaps.far], target.gaps, rng).follow(theta, going_on(gaps, target.gaps_jump)))
+        batches.append(
+            ChainBatches([gaps.near, gaps.far], target.gaps, rng).follow(theta, going_on(gaps, target.gaps_jump))
+        )
     gradients, spent, imputed = np.zeros((2, len(theta)), theta.dtype), 0.0, gaps.near if gaps else None
     for _ in range(_DOUBLINGS + 1):
         more = max(draws, spent)
         means, kept = zip(
-            *(each.measure(more, 0 if spent or first_order else rows / 2, target.leverage) for each in lanes),
+            *(each.measure(more, 0 if spent or first_order else rows / 2, target.leverage) for each in batches),
             strict=True,
         )
         gradients += (target.gradient(theta, means[0] - sum(means[1:])) - gradients) * (more / (spent + more))
         if not spent:
-            gauge, size = (
+            newton_step, size = (
                 _by_whitening(target, theta, imputed, rng)
                 if first_order
                 else _by_curvature(target, theta, kept, imputed, rng)
             )
         spent += more
-        verdict = _weigh(target, chains, gradients, spent, gauge, size)
-        if not verdict.undecided:
+        convergence = _distance(target, chains, gradients, spent, newton_step, size)
+        if not convergence.undecided:
             break
-    return verdict
+    return convergence
 
 
 def _by_curvature(
     target: Target, theta: Floats, kept: Sequence[KeptDraws], imputed: Chains | None, rng: np.random.Generator
-) -> tuple[Gauge, float]:
+) -> tuple[NewtonStep, float]:
     sample, size, (model, *gaps) = target.sample, len(theta), (Covariance(target.kernels, theta, each) for each in kept)
     ridge = target.penalty.precision + sample.scale**2 / (4 * max(len(model), 10 * sample.n))
     inverse, smoothing = local_inverse(target, theta, ridge, imputed, rng), max(0.02, size / (size + len(model)) / 2)
@@ -107,16 +111,16 @@ def _by_curvature(
     columns = np.hstack([batch.values[target.kernels.columns.of(target.kernels.visible)] for batch in model.batches])
     spreads = _spreads(columns, (model.weights / model.weights.sum()).ravel())
 
-    def gauge(slope: Floats, free: Flags | bool) -> tuple[Floats, Floats]:
+    def newton_step(slope: Floats, free: Flags | bool) -> tuple[Floats, Floats]:
         step = curvature.solve(slope, free, 0.02, 60)
         return step, columns @ model.deviations(step).astype(columns.dtype) / spreads
 
-    return gauge, max(size, 1)
+    return newton_step, max(size, 1)
 
 
 def _by_whitening(
     target: Target, theta: Floats, imputed: Chains | None, rng: np.random.Generator
-) -> tuple[Gauge, float]:
+) -> tuple[NewtonStep, float]:
     """A step to the maximum would move a column's mean by the gradient of its main effect.
 
     Most weights of such a model stay near their prior, so the distance is shared only among those that do not.
@@ -132,11 +136,13 @@ def _spreads(columns: Floats, weights: Floats) -> Floats:
     return np.sqrt((columns - (columns @ weights)[:, None]) ** 2 @ weights + 1e-3)
 
 
-def _weigh(target: Target, chains: Equilibrium, gradients: Floats, draws: float, gauge: Gauge, size: float) -> Verdict:
+def _distance(
+    target: Target, chains: Equilibrium, gradients: Floats, draws: float, newton_step: NewtonStep, size: float
+) -> Convergence:
     theta, n = chains.theta, target.sample.n
     free, kink = target.free_slopes(theta, gradients.mean(axis=0))
     slopes = (gradients + kink) * free if target.penalty.lasso else gradients
-    steps, shifts = map(np.array, zip(*on_threads(lambda slope: gauge(slope, free), slopes), strict=True))
+    steps, shifts = map(np.array, zip(*on_threads(lambda slope: newton_step(slope, free), slopes), strict=True))
     squared, error = _unbiased(n * (slopes @ steps.T) / size, n / draws * (not target.first_order), size)
     shifts /= max(_MARGIN_ERRORS / math.sqrt(n), _MARGIN_TOLERANCE)
     # At worst all margins move together, and so count as one.
@@ -145,7 +151,7 @@ def _weigh(target: Target, chains: Equilibrium, gradients: Floats, draws: float,
     by_prior = -n * (steps @ (target.prior_slope(theta) + kink * free))
     gain = squared * size / 2 + by_prior.mean() + n * ((steps[0] * target.precision) @ steps[1]) / 2
     gain_error = math.hypot(error * size / 2, (by_prior[0] - by_prior[1]) / 2)
-    return Verdict(theta, squared, error, *margins, float(gain), gain_error, chains.mixed)
+    return Convergence(theta, squared, error, *margins, float(gain), gain_error, chains.mixed)
 
 
 def _unbiased(products: Floats, least_noise: float, dimension: float) -> tuple[float, float]:
