@@ -95,7 +95,7 @@ class BoltzmannMachine(TransformerMixin, DensityMixin, BaseEstimator):
         answered = (dataset.patterns.rows.states[:, core.compiled.kernels.visible] != MISSING).any(axis=1)
         scores = np.zeros(len(answered))
         if answered.any():
-            likelihood = core.likelihood(dataset, None, self._seed())[1]
+            likelihood = core.score(dataset, None, self._seed()).likelihood
             issue(warning for warning in likelihood.warnings if warning.code not in ("rows-dropped", "empty-column"))
             scores[answered] = likelihood.by_pattern
         return scores

@@ -6,21 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.api.core import conditions, likeliest
-from lpsdsl.api.core.frames import cell_frame, query_frame
+from lpsdsl.api.core import conditions
 from lpsdsl.api.core.model_at import ModelAt
+from lpsdsl.api.core.queries import query
 from lpsdsl.api.core.row_answers import RowAnswers
 from lpsdsl.api.core.samples import gibbs_options, samples
 from lpsdsl.api.core.variants import variant_scores
 from lpsdsl.api.inputs import issue, read_options
-from lpsdsl.api.values import NumberWithError, Tables
+from lpsdsl.api.values import NumberWithError, Tables, frame_of
 from lpsdsl.arrays import Floats
 from lpsdsl.data import ReadOptions, kept_columns, read_in_order
 from lpsdsl.errors import FitError
 from lpsdsl.inference.divergence import Side, divergence
 from lpsdsl.inference.log_sums import log_sums
-from lpsdsl.outputs.entropy import entropy_result
-from lpsdsl.outputs.residuals import residuals_result
+from lpsdsl.outputs.answers import entropy_result
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.patterns import Rows
 
@@ -50,9 +49,9 @@ class Answers:
         """The mean log-likelihood of the rows. Missing cells are summed out, unless `missing` says otherwise."""
         with Workers(scheduler=scheduler) as workers:
             dataset = self._core.compiled.read(data, read_options(counts=counts, **reading), workers)
-            _, scored = self._core.likelihood(dataset, missing, seed)
-        issue(scored.warnings)
-        return NumberWithError(scored.mean, scored.se)
+            result = self._core.score(dataset, missing, seed)
+        issue(result.warnings)
+        return NumberWithError(result.likelihood.mean, result.likelihood.se)
 
     def score_rows(self, data: Any, **reading: Any) -> Any:
         """Each row's log weight ψ as a polars frame; for an alignment with a focus, also its `effect` against that."""
@@ -123,17 +122,11 @@ class Answers:
 
         With `most_likely`, that many of the likeliest rows instead, each with its `log_weight`.
         """
-        if most_likely is not None:
-            result, frame = likeliest.most_likely(self._core, most_likely, labels, given, seed)
-            issue(result.warnings)
-            return frame
-        table = self._core.query(labels, given, seed)
-        issue(table.warnings)
-        return query_frame(self._core.compiled.variables, table)
+        return frame_of(query(self._core, labels, given, seed, most_likely))
 
     def predict(self, data: Any, seed: int = 0, keep: Any = (), **reading: Any) -> Any:
         """For each row, the posterior of the hidden variables and of missing cells or columns, as a polars frame."""
-        options, names = read_options(**reading), [keep] if isinstance(keep, str) else list(keep)
+        options, names = read_options(**reading), conditions.listed(keep)
         answers = RowAnswers(self._core, self._core.compiled.rows_to_complete(data, options))
         (frame,) = answers.predictions(seed)
         issue(answers.warnings)
@@ -147,11 +140,7 @@ class Answers:
         `order=3` adds the connected correlation of every three variables.
         """
         dataset = self._core.compiled.read(data, read_options(counts=counts, **reading))
-        residuals = self._core.residuals(dataset, missing, seed, order)
-        result = residuals_result(
-            self._core.compiled.structure, residuals, self._core.weights_spent_on(dataset, missing)
-        )
-        return Tables(result, cells=residuals.cells and cell_frame(self._core.compiled.variables, residuals.cells))
+        return Tables(self._core.residual_tables(dataset, missing, seed, order))
 
     def entropy(self, temperatures: Any = 1.0, given: Any = None, seed: int = 0) -> Tables:
         """The entropy of the visible variables, that of independent ones, and the heat capacity at each temperature."""
@@ -161,21 +150,16 @@ class Answers:
         """KL(self ‖ other) of the visible variables, which are matched by label, in nats."""
         if not isinstance(other, Answers):
             raise FitError(f"kl takes a fit or the result of `with_params`, not {type(other).__name__}")
-        sides = []
-        for first, rest in ((self, other), (other, self)):
-            foreign, values = rest._given_labels() - first._given_labels(), given
-            if given is not None and not conditions.is_table(given):
-                values = {label: value for label, value in given.items() if label not in foreign}
-            sides.append(
-                Side(
-                    first._core.compiled.kernels,
-                    first._core.theta,
-                    conditions.only_given(first._core.compiled, values, "kl"),
-                )
-            )
-        value, se, warnings = divergence(sides[0], sides[1], conditions.generator(seed))
+        value, se, warnings = divergence(self._side(other, given), other._side(self, given), conditions.generator(seed))
         issue(warnings)
         return NumberWithError(value, se)
+
+    def _side(self, other: Answers, given: Any) -> Side:
+        """Values of variables that only the `other` model is given do not concern this one."""
+        compiled, foreign = self._core.compiled, other._given_labels() - self._given_labels()
+        if given is not None and not conditions.is_table(given):
+            given = {label: value for label, value in given.items() if label not in foreign}
+        return Side(compiled.kernels, self._core.theta, conditions.only_given(compiled, given, "kl"))
 
     def _given_labels(self) -> set[str]:
         return {variable.label for variable in self._core.compiled.variables if variable.role == "given"}

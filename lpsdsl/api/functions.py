@@ -15,9 +15,8 @@ from lpsdsl.api.inputs import issue, read_options, split_options
 from lpsdsl.api.model import Distribution as Distribution
 from lpsdsl.api.model import Fit, Model
 from lpsdsl.api.results import figure_of
-from lpsdsl.api.values import Tables
+from lpsdsl.api.values import Tables, frame_of
 from lpsdsl.data import starter_model as proposed_model
-from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslError
 from lpsdsl.fitting.options import DECLARED, FitOptions
 from lpsdsl.language import Program
@@ -44,11 +43,8 @@ def compile_model(
     fits by default. `reading` takes the options for reading data, such as `where` and `na`.
     `jobs` or `scheduler` counts several files, or a Dask frame, on workers.
     """
-    program, options, workers = (
-        parsed(source, constants),
-        read_options(counts=counts, **reading),
-        Workers(jobs, scheduler),
-    )
+    program, options = parsed(source, constants), read_options(counts=counts, **reading)
+    workers = Workers(jobs, scheduler)
     if workers.option and not is_in_parts(data, workers):
         raise FitError(
             f"here `{workers.option[2:]}` only counts data that comes in parts, so leave it out. "
@@ -95,8 +91,7 @@ def compare(
     named = [_named(place, fit) for place, fit in enumerate(fits, 1)]
     with Workers(jobs, scheduler) as workers:
         result = compare_named(named, data, reading, settings, constants, workers)
-    issue(result.warnings)
-    return to_frame(result.values["fits"])
+    return frame_of(result)
 
 
 def _named(place: int, fit: Any) -> tuple[str, Fitted | Program]:

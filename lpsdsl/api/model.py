@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.answers import Answers
 from lpsdsl.api.core.compiled import Compiled, is_in_parts
+from lpsdsl.api.core.conditions import as_theta
 from lpsdsl.api.core.fitted import Fitted, fit_compiled, open_fitted
 from lpsdsl.api.core.model_at import ModelAt
-from lpsdsl.api.core.thetas import as_theta, starting_theta
 from lpsdsl.api.inputs import issue, read_options, split_options
 from lpsdsl.api.objective import Risk, sparsity_warnings, unpacked
 from lpsdsl.api.results import Results
@@ -19,7 +19,7 @@ from lpsdsl.errors import ModelError
 from lpsdsl.fitting.auto import Runner
 from lpsdsl.fitting.methods.minimising import minimising
 from lpsdsl.fitting.options import DECLARED, FitOptions
-from lpsdsl.outputs.summary import describe_model
+from lpsdsl.outputs.facts import describe_model
 from lpsdsl.parallel.workers import Workers
 
 if TYPE_CHECKING:
@@ -114,8 +114,9 @@ class Model:
         settings = FitOptions.of(method=method, se=bool(se), seed=seed, **options)
         with Workers(jobs, scheduler) as workers:
             dataset = self._compiled.read(data, reading, workers)
-            first = starting_theta(self._compiled, _opened(start))
-            fitted = fit_compiled(self._compiled, dataset, settings, first, workers, is_in_parts(data, workers))
+            fitted = fit_compiled(
+                self._compiled, dataset, settings, _opened(start), workers, is_in_parts(data, workers)
+            )
         issue(fitted.record.warnings)
         return Fit(fitted)
 
@@ -146,7 +147,7 @@ class Fit(Results, Distribution):
         self.model, self._record = Model(core.compiled), core.record
 
     def _document(self) -> dict[str, Any]:
-        return self._core.document()
+        return self._core.result().document()
 
 
 def _opened(start: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.api.core.thetas import as_theta
+from lpsdsl.api.core.conditions import as_theta
 from lpsdsl.arrays import Floats
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.estimators.objective import Objective, Sample

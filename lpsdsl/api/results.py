@@ -7,23 +7,20 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.answers import Answers
-from lpsdsl.api.core.derived import classes_of, queried
+from lpsdsl.api.core.derived import centralities_of, classes_of
 from lpsdsl.api.core.fitted import Fitted
-from lpsdsl.api.core.frames import query_frame
-from lpsdsl.api.core.networks import centralities_of
 from lpsdsl.api.core.plotting import OPTIONS, PlotOptions, picture_of, report_of
+from lpsdsl.api.core.queries import query_fit
 from lpsdsl.api.inputs import issue, read_options, split_options
-from lpsdsl.api.values import Tables
+from lpsdsl.api.values import Tables, frame_of
 from lpsdsl.arrays import Floats
-from lpsdsl.data import to_frame
 from lpsdsl.errors import FitError, LpsdslError, LpsdslWarning, counted
 from lpsdsl.fitting.missing import amount
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import strength_columns
 from lpsdsl.outputs.pictures import require_extra
 from lpsdsl.outputs.result import whole_if_possible
-from lpsdsl.outputs.saved import MAX_SAVED_COVARIANCE
-from lpsdsl.outputs.summary import fit_result, summary
+from lpsdsl.outputs.saved.layout import MAX_SAVED_COVARIANCE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -88,7 +85,7 @@ class Results(Answers):
         """A polars frame of the bootstrap's node strengths: variable, estimate, and the 95% ci_low and ci_high."""
         if self._core.record.bootstrap is None:
             raise FitError("node strengths come with a bootstrap; fit again with bootstrap=1000")
-        return to_frame(strength_columns(self._core.compiled.structure, self._core.record.bootstrap))
+        return strength_columns(self._core.compiled.structure, self._core.record.bootstrap).frame()
 
     def centrality(
         self,
@@ -103,8 +100,7 @@ class Results(Answers):
 
         `groups`, as for `plot`, adds the bridges between them.
         """
-        fitted = self._core.at(given)
-        return Tables(centralities_of(fitted, fitted.record, data, read_options(counts=counts, **reading), groups))
+        return Tables(centralities_of(self._core.at(given), data, read_options(counts=counts, **reading), groups))
 
     def classes(self, data: Any = None, counts: Any = None, outcome: Any = None, **reading: Any) -> Tables:
         """Class shares, profiles and covariate effects, with errors. Other `data` than the fitted is classified.
@@ -127,20 +123,17 @@ class Results(Answers):
 
         They take the fitted `data` only if the fit was saved without its covariance.
         """
-        if most_likely is not None:
-            if intervals or data is not None or reading:
-                raise FitError("most_likely reads no data, and has no intervals")
-            return super().query(*labels, given=given, seed=seed, most_likely=most_likely)
-        answer, errors = queried(self._core, labels, given, seed, intervals, data, read_options(**reading))
-        issue(answer.warnings)
-        return query_frame(self._core.compiled.variables, answer, errors)
+        if most_likely is not None and (intervals or data is not None or reading):
+            raise FitError("most_likely reads no data, and has no intervals")
+        options = read_options(**reading)
+        return frame_of(query_fit(self._core, labels, given, seed, most_likely, intervals, data, options))
 
     def summary(self) -> str:
-        return summary(self._core.compiled.structure, self._core.record)
+        return self._core.result().text_with_warnings()
 
     def to_frame(self) -> Any:
         """A polars frame: name, estimate, se, ci_low, ci_high, inclusion (of a bootstrapped selection) and status."""
-        return to_frame(self._core.table().columns())
+        return self._core.table().columns().frame()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit as JSON, or as arrays if the name ends in `.npz`; whole or not at all."""
@@ -198,7 +191,7 @@ class Results(Answers):
     def _repr_html_(self) -> str:
         from lpsdsl.outputs.markup import result_html
 
-        return result_html(fit_result(self._core.compiled.structure, self._core.record, _NOTEBOOK_ROWS))
+        return result_html(self._core.result(_NOTEBOOK_ROWS))
 
 
 def figure_of(

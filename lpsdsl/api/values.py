@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.inputs import issue
-from lpsdsl.data import to_frame
 from lpsdsl.outputs.result import Columns, Result
 
 
@@ -27,12 +26,12 @@ class NumberWithError(float):
 class Tables:
     """The keys of the command's `--json` as attributes, with each table as a polars frame."""
 
-    def __init__(self, result: Result, **instead: Any) -> None:
+    def __init__(self, result: Result) -> None:
         issue(result.warnings)
         self._result, self.warnings = result, list(result.warnings)
-        for key, value in {**result.values, **instead}.items():
+        for key, value in result.values.items():
             if not hasattr(type(self), key):
-                setattr(self, key, to_frame(value) if isinstance(value, Columns) else value)
+                setattr(self, key, value.frame() if isinstance(value, Columns) else value)
 
     if TYPE_CHECKING:
 
@@ -45,3 +44,8 @@ class Tables:
         from lpsdsl.outputs.markup import result_html
 
         return result_html(self._result)
+
+
+def frame_of(result: Result) -> Any:
+    issue(result.warnings)
+    return result.frame()

@@ -153,7 +153,7 @@ def open_fit(file: str) -> Fitted:
 
 def check_output(output: str | None, *inputs: str) -> None:
     """Refuse, before any long work, an output that cannot be written or that would replace an input."""
-    if output is None:
+    if output is None or output == "-":
         return
     folder = os.path.dirname(output) or "."
     if os.path.isdir(output) or not output:

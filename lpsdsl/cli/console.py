@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
@@ -17,24 +17,20 @@ if TYPE_CHECKING:
 _ROWS_AT_ONCE = 1 << 14
 
 
-def result(text: str) -> None:
-    print(printable(text, TYPOGRAPHY), flush=True)
-
-
-def document(content: Mapping[str, Any]) -> None:
-    from lpsdsl.outputs.saved import dumps
-
-    print(dumps(content), flush=True)
-
-
-def show(outcome: Result, json: bool) -> None:
+def show(result: Result, json: bool) -> None:
     """The warnings come last, where the eye falls after a long table."""
     if json:
-        document(outcome.document())
-    elif outcome.parts:
-        result(outcome.text())
-    for each in outcome.warnings:
+        _print_json(result.document())
+    elif result.parts:
+        print(printable(result.text(), TYPOGRAPHY), flush=True)
+    for each in result.warnings:
         warning(each)
+
+
+def _print_json(document: Mapping[str, Any]) -> None:
+    from lpsdsl.outputs.result import dumps
+
+    print(dumps(document), flush=True)
 
 
 def notice(text: str) -> None:
@@ -51,23 +47,22 @@ def show_notes(dataset: Dataset) -> None:
         notice(f"note: {note}")
 
 
-def write_rows(frames: Iterable[Any], output: str | None, outcome: Callable[[], Result], json: bool) -> None:
-    """The rows as CSV, or in the JSON unless they go to a file. `outcome` is complete once all frames are taken.
+def write_rows(frames: Iterable[Any], output: str | None, result: Result, json: bool) -> None:
+    """The rows as CSV, or in the JSON unless they go to a file. `result` is complete once all frames are taken.
 
     The warnings that it has before that come first, in case the pipe closes.
     """
-    early = list(outcome().warnings)
-    for each in early:
+    early, rows = len(result.warnings), {}
+    for each in result.warnings:
         warning(each)
-    rows = {}
     if json and output in (None, "-"):
         rows["rows"] = [row for frame in frames for row in frame.to_dicts()]
     else:
         _write_csv(frames, output)
-    for each in outcome().warnings[len(early) :]:
+    for each in result.warnings[early:]:
         warning(each)
     if json:
-        document(outcome().document() | rows)
+        _print_json(result.document() | rows)
 
 
 def _write_csv(frames: Iterable[Any], output: str | None) -> None:
@@ -92,6 +87,6 @@ def _write_csv(frames: Iterable[Any], output: str | None) -> None:
 def print_file(text: str) -> None:
     """A terminal gets control characters spelled out; a pipe gets the file as it is."""
     if sys.stdout.isatty():
-        result(text.removesuffix("\n"))
+        print(printable(text.removesuffix("\n"), TYPOGRAPHY), flush=True)
     else:
         print(text, end="", flush=True)

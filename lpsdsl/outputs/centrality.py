@@ -43,7 +43,8 @@ def centrality_listings(nodes: Centralities) -> list[Listing]:
 
     def by_node(title: str, columns: dict[str, list[str]], note: str) -> Listing:
         rows = [[labels[node], *(column[node] for column in columns.values())] for node in ranked]
-        return Listing(title, ["node", *map(TITLES.__getitem__, columns)], rows, "<" + ">" * len(columns), note)
+        header = ["node", *map(TITLES.__getitem__, columns)]
+        return Listing(title, header, rows, "<" + ">" * len(columns), note, titled=False)
 
     values = {
         name: [number(v, _DIGITS.get(name, 2)) for v in figures.values] for name, figures in nodes.measures.items()
@@ -71,7 +72,7 @@ def centrality_listings(nodes: Centralities) -> list[Listing]:
             "The CS coefficient is the largest share of the rows that can be dropped while 95% of the refits still "
             "correlate above 0.7 with the full result. It should be 0.25 or more, best above 0.5; 0.75 is the most."
         )
-        listings.append(Listing("Stability", ["measure", "CS", "order of the nodes"], rows, "<><", note))
+        listings.append(Listing("Stability", ["measure", "CS", "order of the nodes"], rows, "<><", note, titled=False))
     return listings
 
 
@@ -96,9 +97,9 @@ def edge_listings(edges: Figures) -> Iterator[Listing]:
         for edge, over, under in zip(tested[:_MOST_LISTED_EDGES], above.sum(axis=1), above.sum(axis=0), strict=False)
     ]
     note = f"The same test among the {len(tested):,} strongest edges: how many each lies above, and below."
-    note += f" The first {len(rows)} are listed." * (len(rows) < len(tested))
+    note += f" The first {len(rows)} are listed." * (len(rows) < len(tested)) + " --json names every pair that differs."
     header = ["edge", "weight", "95% interval", "above", "below"]
-    yield Listing("Differences between edges", header, rows, "<>>>>", f"{note} --json names every pair that differs.")
+    yield Listing("Differences between edges", header, rows, "<>>>>", note, titled=False)
 
 
 def _keys(nodes: Centralities) -> list[str]:

@@ -94,7 +94,7 @@ def comparison_result(comparison: FitComparison, warnings: Sequence[LpsdslWarnin
         listings.append(Listing(title, header, tests, "<<>>>"))
     fits = Columns({key: [row[key] for row in rows] for key in rows[0]})
     values = {"n": whole_if_possible(n), "fits": fits, "bootstrap": comparison.replicates, "notes": comparison.notes}
-    return Result([*listings, "\n".join(comparison.notes)], values, warnings, titled=True)
+    return Result([*listings, "\n".join(comparison.notes)], values, warnings)
 
 
 def _p_value(p: float | None) -> str:

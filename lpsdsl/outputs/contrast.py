@@ -122,8 +122,7 @@ def contrast_result(report: ContrastReport) -> Result:
     )
     if (needed := 20 * len(sizes)) > tests.permutations + 1:
         note += f" `Holm` can reach 0.05 only with {needed:,} permutations or more."
-    listing = Listing(
-        "Edges", ["edge", *names, "difference", "p", "Holm", "max"], rows, "<" + ">" * (len(names) + 4), note
-    )
+    header = ["edge", *names, "difference", "p", "Holm", "max"]
+    listing = Listing("Edges", header, rows, "<" + ">" * (len(header) - 1), note, titled=False)
     parts = Facts(listed), listing if rows else "No edge differs at all.", *_notes(report)
     return Result([*parts, f"For a paper: {_methods(report)}"], _values(report), report.warnings)

@@ -10,8 +10,8 @@ from lpsdsl.errors import counted
 from lpsdsl.fitting.diagnosis import Diagnosis
 from lpsdsl.fitting.forecast import Forecast
 from lpsdsl.fitting.missing import rows_counted
+from lpsdsl.outputs.facts import describe_model
 from lpsdsl.outputs.result import Result
-from lpsdsl.outputs.summary import describe_model
 from lpsdsl.outputs.text import Facts, Listing
 from lpsdsl.progress import duration
 from lpsdsl.symbolic.structure import Structure
@@ -61,5 +61,5 @@ def diagnosis_result(structure: Structure, dataset: Dataset, diagnosis: Diagnosi
         "methods": diagnosis.outlooks,
     }
     facts = Facts(list(_facts(structure, dataset.notes, diagnosis)))
-    methods = Listing("Methods", ["method", "terms per step", ""], rows, "<><")
+    methods = Listing("Methods", ["method", "terms per step", ""], rows, "<><", titled=False)
     return Result([facts, methods], values, dataset.warnings + diagnosis.warnings)

@@ -10,9 +10,9 @@ from pygments.token import Comment, Keyword, Name, String
 
 from lpsdsl.editor.lexer import BmLexer
 from lpsdsl.errors import LpsdslWarning, counted, printable
+from lpsdsl.outputs.facts import describe_model
 from lpsdsl.outputs.result import Result
-from lpsdsl.outputs.summary import describe_model
-from lpsdsl.outputs.text import TYPOGRAPHY, Facts, Listing
+from lpsdsl.outputs.text import TYPOGRAPHY, Facts, Listing, Part
 from lpsdsl.symbolic.display import sections
 from lpsdsl.symbolic.structure import Structure
 
@@ -85,19 +85,23 @@ def warnings_html(warnings: Iterable[LpsdslWarning]) -> str:
     )
 
 
-def facts_html(facts: Iterable[tuple[str, str]]) -> str:
-    rows = (f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{prose(text)}</td></tr>" for label, text in facts)
-    return f'<table class="facts">{"".join(rows)}</table>'
+def part_html(part: Part) -> str:
+    if isinstance(part, Listing):
+        return _listing_html(part)
+    if isinstance(part, Facts):
+        rows = (f"<tr><th{_LEFT}>{escaped(label)}</th><td{_LEFT}>{prose(text)}</td></tr>" for label, text in part.items)
+        return f'<table class="facts">{"".join(rows)}</table>'
+    return f"<p>{prose(part)}</p>" if isinstance(part, str) else preformatted(part.text)
 
 
-def listing_html(listing: Listing, titled: bool = True) -> str:
+def _listing_html(listing: Listing) -> str:
     used = listing.used_columns
     styles = [_LEFT if side == "<" else "" for side in listing.align]
 
     def line(cells: Sequence[str], tag: str) -> str:
         return f"<tr>{''.join(f'<{tag}{styles[i]}>{escaped(cells[i])}</{tag}>' for i in used)}</tr>"
 
-    heading = f"<h3>{escaped(listing.title)}</h3>" * titled
+    heading = f"<h3>{escaped(listing.title)}</h3>" * listing.titled
     head, body = line(listing.header, "th"), "".join(line(row, "td") for row in listing.rows)
     remark = f"<p>{prose(listing.note)}</p>" if listing.note else ""
     return f'{heading}<table class="weights"><thead>{head}</thead><tbody>{body}</tbody></table>{remark}'
@@ -119,9 +123,4 @@ def model_html(structure: Structure) -> str:
 
 
 def result_html(result: Result) -> str:
-    def part_html(part: Facts | Listing | str) -> str:
-        if isinstance(part, str):
-            return f"<p>{prose(part)}</p>"
-        return facts_html(part.items) if isinstance(part, Facts) else listing_html(part, result.titled)
-
-    return _in_notebook(warnings_html(result.warnings), *map(part_html, filter(None, result.parts)))
+    return _in_notebook(warnings_html(result.warnings), *map(part_html, result.parts))

@@ -10,6 +10,7 @@ from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import FitError
 from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord
 from lpsdsl.fitting.uncertainty.intervals import normal_alpha_of, normal_reach, weight_intervals
+from lpsdsl.outputs.result import Columns, plain
 from lpsdsl.symbolic.structure import NO_COLUMN, Family, Structure
 
 _FEW_THRESHOLDS = 10
@@ -48,16 +49,13 @@ class ParameterTable:
                 inclusion[structure.free] = bootstrap.inclusion
         return cls(structure, estimate, se, low, high, status, inclusion)
 
-    def columns(self) -> dict[str, list[object]]:
+    def columns(self) -> Columns:
         """Plain lists, with None for NaN."""
         figures = {"estimate": self.estimate, "se": self.se, "ci_low": self.ci_low, "ci_high": self.ci_high}
         if self.inclusion is not None:
             figures["inclusion"] = self.inclusion
-        return {
-            "name": list(self.structure.weight_names),
-            **{name: _listed(values) for name, values in figures.items()},
-            "status": [STATUSES[status] for status in self.status.tolist()],
-        }
+        statuses = [STATUSES[status] for status in self.status.tolist()]
+        return Columns(name=list(self.structure.weight_names), **plain(figures), status=statuses)
 
 
 def listed_families(structure: Structure) -> list[Family]:
@@ -73,15 +71,7 @@ def in_listed_order(structure: Structure, weights: Ints) -> Ints:
     return np.concatenate([weights[(f.start <= weights) & (weights < f.stop)] for f in listed_families(structure)])
 
 
-def _listed(values: Floats) -> list[object]:
-    return np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()
-
-
-def strength_columns(structure: Structure, bootstrap: Bootstrap) -> dict[str, list[object]]:
+def strength_columns(structure: Structure, bootstrap: Bootstrap) -> Columns:
     """One entry per variable, with None for NaN."""
-    return {
-        "variable": [variable.label for variable in structure.variables],
-        "estimate": _listed(bootstrap.strength),
-        "ci_low": _listed(bootstrap.strength_low),
-        "ci_high": _listed(bootstrap.strength_high),
-    }
+    figures = {"estimate": bootstrap.strength, "ci_low": bootstrap.strength_low, "ci_high": bootstrap.strength_high}
+    return Columns(variable=[variable.label for variable in structure.variables], **plain(figures))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from lpsdsl.fitting.missing import amount, rows_counted
 from lpsdsl.inference.residuals import Activity, Cells, Residuals
 from lpsdsl.inference.triplets import Triplets
-from lpsdsl.outputs.result import Columns, Result, whole_if_possible
+from lpsdsl.outputs.result import CellColumns, Columns, Result, whole_if_possible
 from lpsdsl.outputs.text import Listing, monte_carlo_error, number
 from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.names import spelled
@@ -24,22 +24,8 @@ _SURVEY_NOTE = (
 )
 
 
-def cell_columns(cells: Cells) -> dict[str, Any]:
-    return {"observed": cells.observed, "fitted": cells.fitted, "residual": cells.residual}
-
-
 def _against(table: Residuals | Activity | Triplets) -> dict[str, Any]:
     return {"observed": table.observed, "fitted": table.fitted, "fitted_se": table.fitted_se}
-
-
-def _triplet_columns(variables: Sequence[Variable], triplets: Triplets) -> Columns:
-    first, second, third = np.array([variable.label for variable in variables], object)[triplets.variables].T.tolist()
-    return Columns(first=first, second=second, third=third, **_against(triplets), residual=triplets.standardized)
-
-
-def _cell_states(variables: Sequence[Variable], cells: Cells) -> list[dict[str, str]]:
-    which = [*with_role(variables, "given"), *with_role(variables, "visible")]
-    return [{variables[v].label: variables[v].state_names[row[v]] for v in which} for row in cells.rows.states]
 
 
 def _degrees_of_freedom(variables: Sequence[Variable], residuals: Residuals, df_model: int | None) -> int | None:
@@ -51,28 +37,35 @@ def _degrees_of_freedom(variables: Sequence[Variable], residuals: Residuals, df_
 
 
 def residuals_result(structure: Structure, residuals: Residuals, df_model: int | None) -> Result:
-    names, variables = structure.weight_names, structure.variables
-    activity, cells, triplets = residuals.activity, residuals.cells, residuals.triplets
+    names, variables, n = structure.weight_names, structure.variables, residuals.n
     df = _degrees_of_freedom(variables, residuals, df_model)
-    parts: list[Listing | str] = [
-        _statistics(names, residuals),
-        _activity(activity, residuals.n) if activity else "",
-        _cells(variables, cells, df) if cells else "",
-        _triplets(variables, triplets, residuals.n) if triplets else "",
-        _SURVEY_NOTE * residuals.surveyed,
-        _GAPS_NOTE * (residuals.complete < residuals.n),
-    ]
     values = {
-        "n": whole_if_possible(residuals.n),
+        "n": whole_if_possible(n),
         "exact": residuals.exact,
         "statistics": Columns(name=names, **_against(residuals), residual=residuals.standardized),
-        "active": activity and Columns(active=np.arange(len(activity.observed)), **_against(activity)),
-        "triplets": triplets and _triplet_columns(variables, triplets),
-        "cells": cells and Columns(cell=_cell_states(variables, cells), **cell_columns(cells)),
-        "pearson": cells and cells.pearson,
+        **dict.fromkeys(["active", "triplets", "cells", "pearson"]),
         "df_resid": df,
     }
-    return Result(parts, values, residuals.warnings, titled=True)
+    beyond = int((np.abs(residuals.standardized) > 3).sum())
+    note = f"A residual is in standard deviations under the model; {beyond:,} of {len(names):,} are beyond 3."
+    title = f"The mean of each statistic over {rows_counted(n)}"
+    listings = [_means(title, "statistic", names.__getitem__, residuals, _MOST_STATISTICS, 4, note)]
+    if activity := residuals.activity:
+        values["active"] = Columns(active=np.arange(len(activity.observed)), **_against(activity))
+        listings.append(_activity(activity, n))
+    if cells := residuals.cells:
+        which = [*with_role(variables, "given"), *with_role(variables, "visible")]
+        figures = {"observed": cells.observed, "fitted": cells.fitted, "residual": cells.residual}
+        columns = CellColumns(variables, which, cells.rows, **figures)
+        values |= {"cells": columns, "pearson": cells.pearson}
+        listings.append(_cells(columns.cells(), cells, df))
+    if triplets := residuals.triplets:
+        labels = np.array([variable.label for variable in variables], object)[triplets.variables]
+        members = zip(("first", "second", "third"), labels.T.tolist(), strict=True)
+        values["triplets"] = Columns(members, **_against(triplets), residual=triplets.standardized)
+        listings.append(_triplets(labels, triplets, n))
+    notes = _SURVEY_NOTE * residuals.surveyed, _GAPS_NOTE * (residuals.complete < n)
+    return Result([*listings, *notes], values, residuals.warnings)
 
 
 def _shown(residuals: np.ndarray, most: int) -> tuple[list[int], str]:
@@ -87,24 +80,6 @@ def _fixed(value: float, digits: int) -> str:
     return number(round(float(value), digits), digits)
 
 
-def _statistics(names: Sequence[str], residuals: Residuals) -> Listing:
-    which, cut = _shown(residuals.standardized, _MOST_STATISTICS)
-    rows = [
-        (
-            names[i],
-            _fixed(residuals.observed[i], 4),
-            _fixed(residuals.fitted[i], 4),
-            monte_carlo_error(residuals.fitted_se[i]),
-            _fixed(residuals.standardized[i], 2),
-        )
-        for i in which
-    ]
-    title = f"The mean of each statistic over {rows_counted(residuals.n)}{cut}"
-    beyond = int((np.abs(residuals.standardized) > 3).sum())
-    note = f"A residual is in standard deviations under the model; {beyond:,} of {len(names):,} are beyond 3."
-    return Listing(title, ("statistic", "observed", "fitted", "± se", "residual"), rows, "<>>>>", note, "\n")
-
-
 def _activity(activity: Activity, n: float) -> Listing:
     observed, fitted = n * activity.observed, n * activity.fitted
     errors = n * activity.fitted_se
@@ -116,33 +91,38 @@ def _activity(activity: Activity, n: float) -> Listing:
     return Listing(title, ("active", "observed", "fitted", "± se"), rows, ">>>>")
 
 
-def _triplets(variables: Sequence[Variable], residuals: Triplets, n: float) -> Listing:
-    which, cut = _shown(residuals.standardized, _WORST)
+def _means(
+    title: str, noun: str, name: Callable[[int], str], table: Residuals | Triplets, most: int, digits: int, note: str
+) -> Listing:
+    which, cut = _shown(table.standardized, most)
     rows = [
         (
-            ",".join(spelled(variables[v].label) for v in residuals.variables[i]),
-            _fixed(residuals.observed[i], 6),
-            _fixed(residuals.fitted[i], 6),
-            monte_carlo_error(residuals.fitted_se[i], 6),
-            _fixed(residuals.standardized[i], 2),
+            name(i),
+            _fixed(table.observed[i], digits),
+            _fixed(table.fitted[i], digits),
+            monte_carlo_error(table.fitted_se[i], digits),
+            _fixed(table.standardized[i], 2),
         )
         for i in which
     ]
+    return Listing(title + cut, (noun, "observed", "fitted", "± se", "residual"), rows, "<>>>>", note, "\n")
+
+
+def _triplets(labels: np.ndarray, triplets: Triplets, n: float) -> Listing:
     observed, missed, residual = (
         np.sqrt(np.mean(np.nan_to_num(values) ** 2))
-        for values in (residuals.observed, residuals.observed - residuals.fitted, residuals.standardized)
+        for values in (triplets.observed, triplets.observed - triplets.fitted, triplets.standardized)
     )
     note = (
         f"Root mean squares over all triplets: observed {observed:.3g}, observed - fitted {missed:.3g}, residual "
         f"{residual:.2f}, where chance alone gives at most about 1. "
-        f"{int((np.abs(residuals.standardized) > 3).sum()):,} of {len(residuals.observed):,} residuals are beyond 3."
+        f"{int((np.abs(triplets.standardized) > 3).sum()):,} of {len(triplets.observed):,} residuals are beyond 3."
     )
-    title = f"Connected correlations of three variables, in {rows_counted(n)}{cut}"
-    return Listing(title, ("triplet", "observed", "fitted", "± se", "residual"), rows, "<>>>>", note, "\n")
+    title = f"Connected correlations of three variables, in {rows_counted(n)}"
+    return _means(title, "triplet", lambda i: ",".join(map(spelled, labels[i])), triplets, _WORST, 6, note)
 
 
-def _cells(variables: Sequence[Variable], cells: Cells, df: int | None) -> Listing:
-    states: Sequence[Mapping[str, str]] = _cell_states(variables, cells)
+def _cells(states: Sequence[Mapping[str, str]], cells: Cells, df: int | None) -> Listing:
     residual = cells.residual
     which, cut = _shown(residual, _MOST_CELLS)
     rows = [

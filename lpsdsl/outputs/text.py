@@ -56,7 +56,7 @@ def bounds(low: float, high: float) -> list[str]:
 
 @dataclass(frozen=True)
 class Listing:
-    """A table and the note beneath it, after the `gap`. `align` has `<` or `>` for each column."""
+    """A table, under its title if it is `titled`. The note follows the `gap`. `align` has each column's `<` or `>`."""
 
     title: str
     header: Sequence[str]
@@ -64,6 +64,7 @@ class Listing:
     align: str
     note: str = ""
     gap: str = "\n\n"
+    titled: bool = True
 
     @property
     def used_columns(self) -> list[int]:
@@ -81,7 +82,7 @@ class Listing:
 
         rule = "-" * (sum(widths.values()) + 2 * len(widths) - 2)
         table = "\n".join([laid_out(header), rule, *map(laid_out, body)])
-        return self.gap.join(filter(None, [table, wrapped(self.note)]))
+        return f"{wrapped(self.title)}\n\n" * self.titled + self.gap.join(filter(None, [table, wrapped(self.note)]))
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,19 @@ class Facts:
     def __str__(self) -> str:
         indent = max(len(label) for label, _ in self.items) + 2
         return "\n".join(wrapped(text, f"{label:<{indent}}", " " * indent) for label, text in self.items)
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """Text that is laid out already, such as a model or its formulas."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+Part = Facts | Listing | Verbatim | str
 
 
 def wrapped(text: str, first: str = "", rest: str = "") -> str:

@@ -11,7 +11,7 @@ from fits import quiet
 from scipy.special import logsumexp
 
 from lpsdsl import DataError, load_fit
-from lpsdsl.outputs.saved import dumps
+from lpsdsl.outputs.result import dumps
 
 HERE = Path(__file__).parent
 POTTS, TOTALS = HERE / "potts.npz", HERE / "totals_require.json"

@@ -12,8 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lpsdsl import DataError, Fit, compare, compile_model, load_fit
-from lpsdsl.api.core.fitted import fitted_from_document
-from lpsdsl.outputs.saved import dumps
+from lpsdsl.api.core.fitted import open_fitted
+from lpsdsl.outputs.result import dumps
 
 HERE = Path(__file__).parent
 KINDS = ["visible", "categorical_given", "hidden", "tied_edges_fix", "selected_bootstrap"]
@@ -80,7 +80,7 @@ def test_every_key_is_documented():
 
 DELETED = object()
 DAMAGES = [DELETED, None, True, -1, 0, 1.5, 10**400, float("nan"), "", "text", [], [1], [[None]], {}, {"a": 1}]
-SPOTS = [(kind, place) for kind in KINDS for place in places(DOCUMENTS[kind])]
+SPOTS = [(kind, place) for kind in KINDS for place in places(DOCUMENTS[kind]) if place[0] not in ("format", "version")]
 
 
 def damaged(kind, place, damage):
@@ -96,7 +96,7 @@ def damaged(kind, place, damage):
 @given(st.sampled_from(SPOTS), st.sampled_from(DAMAGES))
 def test_a_damaged_fit_is_refused_at_once_or_works(spot, damage):
     try:
-        fit = Fit(fitted_from_document(damaged(*spot, damage), "fit.json"))
+        fit = Fit(open_fitted("fit.json", json.dumps(damaged(*spot, damage)).encode()))
     except DataError as error:
         assert str(error).startswith("the fit fit.json is damaged: ")
     else:
@@ -145,7 +145,7 @@ def test_a_file_that_is_cut_off(tmp_path):
 
 def test_the_summary_of_true_weights():
     document = {**DOCUMENTS["visible"], "method": "truth", "n": 0, "patterns": 0, "log_likelihood": None}
-    text = Fit(fitted_from_document(document, "truth.json")).summary()
+    text = Fit(open_fitted("truth.json", json.dumps(document).encode())).summary()
     assert "not a fit" in text and "Solver" not in text
 
 

@@ -15,7 +15,7 @@ from lpsdsl.data import Dataset, ReadOptions, read_data, read_in_order, reread_d
 from lpsdsl.data.reading import Lagging
 from lpsdsl.errors import DataError, FitError, ModelError, printable, some_of
 from lpsdsl.language import Program, build, declared_variables, parse, parse_file, read_edges
-from lpsdsl.outputs.saved import ModelEntry
+from lpsdsl.outputs.saved.layout import ModelEntry
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.parallel.workers import Workers
 from lpsdsl.patterns import MISSING, Patterns, Rows
@@ -75,6 +75,10 @@ class Compiled:
             dataset = read_data(data, self.program.declarations, options, mapper=mapper, lagging=lagging)
             return require_possible(dataset, self.structure)
         return require_possible(reread_data(data, self.variables, options, mapper=mapper), self.structure)
+
+    def read_if_given(self, data: Any, options: ReadOptions) -> Dataset | None:
+        require_data_for(options, data)
+        return None if data is None else self.read(data, options)
 
     def rows_to_complete(self, data: Any, options: ReadOptions, may_stream: bool = False) -> Dataset:
         """Every row in its order. Visible variables may lack their columns."""

@@ -1,4 +1,4 @@
-"""From the labels and values that callers name to rows of evidence."""
+"""What callers give, checked: numbers, θ, and the labels and values that make rows of evidence."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from lpsdsl.inference.evidence import blank
 from lpsdsl.networks.graph import given_flags
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.schema import Variable
+from lpsdsl.symbolic.structure import Structure
 
 _MOST_TEMPERATURES, _COLDEST = 100, 0.01
 
@@ -43,16 +44,16 @@ def temperature(value: Any) -> float:
 
 def temperatures(values: Any) -> Floats:
     """From one number or several, or their texts."""
-    listed = [values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)
-    if not 1 <= len(listed) <= _MOST_TEMPERATURES:
-        raise FitError(f"--temperatures takes 1 to {_MOST_TEMPERATURES} numbers, not {len(listed):,}")
-    for value in listed:
+    chosen = [values] if isinstance(values, str) or not isinstance(values, Iterable) else list(values)
+    if not 1 <= len(chosen) <= _MOST_TEMPERATURES:
+        raise FitError(f"--temperatures takes 1 to {_MOST_TEMPERATURES} numbers, not {len(chosen):,}")
+    for value in chosen:
         if not _COLDEST <= as_number(value) <= 1 / _COLDEST:
             raise FitError(
                 f"a temperature is a number from {_COLDEST:g} to {1 / _COLDEST:g}, as in --temperatures 0.5,1,2, "
                 f"not {shown(str(value))}"
             )
-    return np.array(listed, float)
+    return np.array(chosen, float)
 
 
 def as_number(value: Any) -> float:
@@ -61,6 +62,35 @@ def as_number(value: Any) -> float:
         return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan
+
+
+def listed(given: Any) -> list[Any]:
+    """From one value or several, or None."""
+    if given is None:
+        return []
+    return [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+
+
+def as_theta(structure: Structure, theta: Any) -> Floats:
+    """A copy of θ, from numbers in the order of `param_names` or from a mapping of those names."""
+    if isinstance(theta, Mapping):
+        names = [structure.weight_names[weight] for weight in structure.free]
+        if unknown := theta.keys() - structure.weight_names:
+            raise FitError(f"the model has no weight {some_of(sorted(map(str, unknown)))}")
+        if lacking := [name for name in names if name not in theta]:
+            raise FitError(f"no value is given for {some_of(lacking)}")
+        theta = [theta[name] for name in names]
+    try:
+        values = np.array(theta, float)
+    except (TypeError, ValueError):
+        raise FitError("theta must be numbers, in the order of `param_names`") from None
+    if values.shape != structure.free.shape:
+        raise FitError(f"theta must have the shape {structure.free.shape}, one per free weight, not {values.shape}")
+    if not np.isfinite(values).all():
+        raise FitError(
+            f"theta must be finite, and {structure.weight_name(structure.free[np.argmin(np.isfinite(values))])} is not"
+        )
+    return values
 
 
 def variable_named(variables: Sequence[Variable], name: Any) -> int:

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-
-import numpy as np
 
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.compiled import Compiled
 from lpsdsl.arrays import Floats
 from lpsdsl.data import Dataset
-from lpsdsl.errors import FitError, LpsdslWarning, some_of
+from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.inference import queries
 from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.entropy import Entropy, entropy
-from lpsdsl.inference.likelihood import Likelihood, likelihood
+from lpsdsl.inference.likelihood import likelihood
 from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.residuals import Residuals, residuals
+from lpsdsl.outputs.answers import ScoreResult
+from lpsdsl.outputs.residuals import residuals_result
+from lpsdsl.outputs.result import Result
 from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.schema import Variable
 
@@ -64,11 +63,13 @@ class ModelAt:
         reading = tuple(warning for warning in dataset.warnings if warning.code != "rows-in-time")
         return replace(kept, warnings=reading + kept.warnings)
 
-    def likelihood(self, dataset: Dataset, missing: str | None, seed: int) -> tuple[Kept, Likelihood]:
-        kept = self.kept(dataset, missing)
-        scored = likelihood(self.compiled.kernels, self.theta, kept.patterns, conditions.generator(seed))
-        noticed = self.warnings_on(dataset.variables, kept.patterns)
-        return kept, replace(scored, warnings=kept.warnings + scored.warnings + noticed)
+    def score(self, dataset: Dataset, missing: str | None, seed: int, bounds: int | None = None) -> ScoreResult:
+        """`bounds` is the number of steps with which to bound log Z."""
+        kernels, kept = self.compiled.kernels, self.kept(dataset, missing)
+        scored = likelihood(kernels, self.theta, kept.patterns, conditions.generator(seed))
+        warnings = kept.warnings + scored.warnings + self.warnings_on(dataset.variables, kept.patterns)
+        sides = self.log_z_bounds(dataset, None, bounds, seed) if bounds else None
+        return ScoreResult(kernels, self.theta, kept, replace(scored, warnings=warnings), sides)
 
     def log_z_bounds(self, dataset: Dataset, given: Any, steps: int, seed: int) -> LogSums:
         row, count = conditions.only_given(self.compiled, given, "log Z"), conditions.whole_number("steps", steps, 1)
@@ -84,26 +85,11 @@ class ModelAt:
         tables = residuals(kernels, self.theta, patterns, conditions.generator(seed), order == 3)
         return replace(tables, warnings=kept.warnings + tables.warnings)
 
+    def residual_tables(self, dataset: Dataset, missing: str | None, seed: int, order: int) -> Result:
+        tables = self.residuals(dataset, missing, seed, order)
+        return residuals_result(self.compiled.structure, tables, self.weights_spent_on(dataset, missing))
+
     def entropy(self, temperatures: Any, given: Any, seed: int) -> Entropy:
         row, chosen = conditions.only_given(self.compiled, given, "entropy"), conditions.temperatures(temperatures)
         figures = entropy(self.compiled.kernels, self.theta, row, chosen, conditions.generator(seed))
         return replace(figures, warnings=figures.warnings + self.warnings_given(row, float(chosen.max())))
-
-    def query(self, labels: Sequence[str], given: Any, seed: int) -> queries.ProbabilityTable:
-        variables = self.compiled.variables
-        if not labels:
-            modelled = some_of(v.label for v in variables if v.role != "given")
-            raise FitError(f"name one or more variables to query, out of {modelled}")
-        asked = [conditions.variable_named(variables, label) for label in labels]
-        row = conditions.held(self.compiled, given)
-        for v in asked:
-            label = variables[v].label
-            if variables[v].role == "given":
-                raise FitError(f"`{label}` is declared `given`, so the model says nothing of its distribution")
-            if asked.count(v) > 1 or row.states[0, v] != MISSING:
-                raise FitError(
-                    f"`{label}` is named twice" if asked.count(v) > 1 else f"`{label}` is both asked for and given"
-                )
-        row, rng = conditions.one_row(self.compiled, given), conditions.generator(seed)
-        answer = queries.query(self.compiled.kernels, self.theta, np.array(asked), row, rng)
-        return replace(answer, warnings=answer.warnings + self.warnings_given(row))

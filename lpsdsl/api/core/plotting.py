@@ -10,9 +10,9 @@ from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from lpsdsl.api.core.compiled import require_data_for
-from lpsdsl.api.core.conditions import as_number
+from lpsdsl.api.core.conditions import as_number, listed
+from lpsdsl.api.core.derived import outcomes_of
 from lpsdsl.api.core.fitted import Fitted
-from lpsdsl.api.core.outcomes import outcomes_of
 from lpsdsl.api.core.plot_choices import groups_of, layout_of, save_layout
 from lpsdsl.errors import LpsdslError, LpsdslWarning, counted
 from lpsdsl.networks.graph import Graph
@@ -114,7 +114,7 @@ def _panels(
     for option in ("given", "by"):
         if not isinstance(getattr(options, option) or {}, Mapping):
             raise LpsdslError(f'{option} maps a name to its values, as in {option}={{"group": [0, 1]}}')
-    levels = [[(label, value) for value in _listed(values)] for label, values in (options.given or {}).items()]
+    levels = [[(label, value) for value in listed(values)] for label, values in (options.given or {}).items()]
     panels = list(product(fits, product(*levels)))
     if not 0 < len(panels) <= _MOST_PANELS:
         raise LpsdslError(f"a picture holds 1 to {_MOST_PANELS} fits, and this would hold {len(panels)}")
@@ -127,17 +127,11 @@ def _panels(
         yield name, fitted, dict(held), replace(reading, where=where)
 
 
-def _listed(given: Any) -> list[Any]:
-    if given is None:
-        return []
-    return [given] if isinstance(given, str) or not hasattr(given, "__iter__") else list(given)
-
-
 def _one_each(option: str, given: Any, count: int) -> list[Any]:
-    listed = _listed(given)
-    if given is not None and len(listed) != count:
-        raise LpsdslError(f"{option} takes one value for each panel: {counted(count, 'value')}, not {len(listed)}")
-    return listed
+    values = listed(given)
+    if given is not None and len(values) != count:
+        raise LpsdslError(f"{option} takes one value for each panel: {counted(count, 'value')}, not {len(values)}")
+    return values
 
 
 def _look(options: PlotOptions, subjects: Sequence[Subject]) -> Look:
@@ -149,8 +143,8 @@ def _look(options: PlotOptions, subjects: Sequence[Subject]) -> Look:
         layout=None if options.layout is None else layout_of(options.layout, labels),
         minimum=None if options.minimum in (None, 0) else _positive("--minimum", options.minimum),
         maximum=None if options.maximum is None else _positive("--maximum", options.maximum),
-        measures=tuple(dict.fromkeys(str(name).replace("-", "_") for name in _listed(options.measure))),
-        temperatures=tuple(sorted({_positive("--temperatures", value) for value in _listed(options.temperatures)})),
+        measures=tuple(dict.fromkeys(str(name).replace("-", "_") for name in listed(options.measure))),
+        temperatures=tuple(sorted({_positive("--temperatures", value) for value in listed(options.temperatures)})),
     )
 
 

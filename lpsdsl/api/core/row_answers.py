@@ -2,43 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.api.core import conditions
-from lpsdsl.api.core.compiled import require_possible
-from lpsdsl.api.core.frames import prediction_frame
-from lpsdsl.api.core.in_time import forecast_frame, hidden_chain_frame
+from lpsdsl.api.core.compiled import Compiled, require_possible
 from lpsdsl.api.core.model_at import ModelAt
-from lpsdsl.arrays import Floats
+from lpsdsl.arrays import Flags, Floats
 from lpsdsl.budget import budget
-from lpsdsl.data import Dataset, to_frame
+from lpsdsl.data import Dataset, rows_to_frame, to_frame
+from lpsdsl.data.table import Remarks
+from lpsdsl.data.time.markov import Timeline
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, counted, some_of
 from lpsdsl.inference.evidence import summing
 from lpsdsl.inference.queries import Posteriors, posteriors
 from lpsdsl.inference.sequences import focus_row, row_log_weights
+from lpsdsl.inference.series import next_occasions, smoothed_posteriors
+from lpsdsl.outputs.result import Columns, Result
 from lpsdsl.patterns import MISSING, Patterns, Rows
+from lpsdsl.schema import Variable
 
 # To `predict`, an empty column is a question, and every row gets one answer whatever its count.
 _USUAL_IN_PREDICTION = ("empty-column", "unread-counts")
 _FEW_CHANGES, _SHARE_OF_SITES = 3, 0.1
 
 
-@dataclass(eq=False)
-class RowAnswers:
-    """For a dataset that was read in its order. `exact` and `warnings` are complete once all frames are taken."""
+class RowAnswers(Result):
+    """For a dataset that was read in its order. The values and warnings are complete once all frames are taken."""
 
-    model: ModelAt
-    dataset: Dataset
-    exact: bool = True
-    warnings: list[LpsdslWarning] = field(default_factory=list)
-
-    @property
-    def count(self) -> int:
-        return self.dataset.stream.count if self.dataset.stream else len(self.dataset.patterns)
+    def __init__(self, model: ModelAt, dataset: Dataset) -> None:
+        self.model, self.dataset = model, dataset
+        self.count = dataset.stream.count if dataset.stream else len(dataset.patterns)
+        super().__init__(values={"n": self.count})
 
     def scores(self) -> Iterator[Any]:
         kernels, dataset, done, unscored = self.model.compiled.kernels, self.dataset, 0, 0
@@ -63,7 +61,9 @@ class RowAnswers:
             yield from self._filled_in(rng)
             return
         is_chain = kernels.structure.hidden_lag is not None
-        frame, chances = (hidden_chain_frame if is_chain else forecast_frame)(model.compiled, model.theta, dataset, rng)
+        frame, chances = (_hidden_chain_frame if is_chain else _forecast_frame)(
+            model.compiled, model.theta, dataset, rng
+        )
         self._note(chances)
         if not is_chain and (states[(states[:, kernels.given] != MISSING).all(axis=1)] == MISSING).any():
             # A unit's first row has no past, which is no cause for a warning.
@@ -76,7 +76,7 @@ class RowAnswers:
         return self.model.warnings_on(self.dataset.variables, self.dataset.patterns)
 
     def _note(self, chances: Posteriors) -> None:
-        self.exact = self.exact and not chances.se.any()
+        self.values["exact"] = self.values.get("exact", True) and not chances.se.any()
         self.warnings += [warning for warning in chances.warnings if warning not in self.warnings]
 
     def _effects(self, values: Floats) -> dict[str, Floats]:
@@ -118,7 +118,7 @@ class RowAnswers:
                 chances = posteriors(kernels, self.model.theta, rows.take(answered), rng, wanted)
             self._note(chances)
             unanswered += int((~answered).sum())
-            yield prediction_frame(kernels.variables, chances, answered, with_se)
+            yield _prediction_frame(kernels.variables, chances, answered, with_se)
         if unanswered:
             labels = some_of(kernels.variables[v].label for v in np.intersect1d(open_variables, kernels.given))
             lack = f"{unanswered:,} of {self.count:,} rows lack a given variable ({labels})"
@@ -135,3 +135,54 @@ def _changed_outside(dataset: Dataset, focus: Rows) -> list[int]:
     reference = alignment.left_out(int(changes.argmin()) if alignment.focus is None else alignment.focus)
     variants = np.flatnonzero(changes <= max(_FEW_CHANGES, _SHARE_OF_SITES * focus.states.size))
     return [row for row in variants.tolist() if alignment.left_out(row) != reference]
+
+
+def _hidden_chain_frame(
+    model: Compiled, theta: Floats, dataset: Dataset, rng: np.random.Generator
+) -> tuple[Any, Posteriors]:
+    """Rows before their series has all its given values stay empty."""
+    assert dataset.series
+    rows = dataset.patterns.rows
+    timeline = Timeline.of(model.variables, rows, dataset.series, Remarks()).for_markov(model.variables)
+    if not len(timeline.source):
+        raise DataError("no unit has all the given values that the model needs, so nothing can be predicted")
+    chances = smoothed_posteriors(model.kernels, theta, timeline.rows, timeline.present, rng)
+    order = np.argsort(sources := timeline.source[timeline.present])
+    chances = replace(chances, chances=chances.chances[:, order], se=chances.se[order])
+    return _prediction_frame(model.variables, chances, np.isin(np.arange(len(rows)), sources)), chances
+
+
+def _forecast_frame(
+    model: Compiled, theta: Floats, dataset: Dataset, rng: np.random.Generator
+) -> tuple[Any, Posteriors]:
+    """The occasion after each row, in columns such as `next(sleep)`. A row that lacks a lagged cell stays empty."""
+    assert dataset.series
+    rows = next_occasions(model.kernels, dataset.patterns.rows, dataset.series)
+    if not (known := (rows.states[:, model.kernels.given] != MISSING).all(axis=1)).any():
+        raise DataError("no row has all the cells that the next occasion depends on, so nothing can be predicted")
+    chances = posteriors(model.kernels, theta, rows.take(known), rng)
+    frame = _prediction_frame([replace(v, label=f"next({v.label})") for v in model.variables], chances, known)
+    return frame.rename({"se": "next_se"}, strict=False), chances
+
+
+def _prediction_frame(
+    variables: Sequence[Variable], posteriors: Posteriors, answered: Flags, with_se: bool | None = None
+) -> Any:
+    """Each variable's likeliest state and its states' probabilities; rows that are not `answered` stay empty."""
+    from_answers = np.where(answered, np.cumsum(answered) - 1, -1)
+
+    def padded(values: Any) -> Any:
+        return to_frame({"": values}).to_series().extend_constant(None, 1).gather(from_answers)
+
+    columns, start = Columns(), 0
+    for v in posteriors.variables.tolist():
+        variable = variables[v]
+        chances = posteriors.chances[start : start + variable.domain.size]
+        start += len(chances)
+        likeliest = np.append(chances.argmax(axis=0), MISSING)[from_answers, None]
+        columns.add(variable.label, rows_to_frame(Rows(likeliest), [variable], [0]).to_series())
+        for state in range(variable.domain.is_two_state, len(chances)):
+            columns.add(f"{variable.label}={variable.state_names[state]}", padded(chances[state]))
+    if posteriors.se.any() if with_se is None else with_se:
+        columns.add("se", padded(posteriors.se))
+    return columns.frame()

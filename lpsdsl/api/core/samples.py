@@ -1,9 +1,9 @@
-"""`sample`: rows drawn from a model, at given values or at those of a table."""
+"""`sample`: rows drawn from a model, at given values or at those of a table; or series, for a model with lags."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,15 +11,19 @@ import numpy as np
 
 from lpsdsl.api.core import conditions
 from lpsdsl.api.core.compiled import Compiled, require_data_for
-from lpsdsl.api.core.in_time import drawn_series, with_keys
 from lpsdsl.api.core.model_at import ModelAt
-from lpsdsl.arrays import Ints, distinct_rows
-from lpsdsl.data import Dataset, ReadOptions, read_in_order, reread_data, rows_to_frame
+from lpsdsl.arrays import Floats, Ints, distinct_rows
+from lpsdsl.data import Dataset, ReadOptions, read_in_order, reread_data, rows_to_frame, to_frame
 from lpsdsl.data.cells import shown
+from lpsdsl.data.table import Remarks
+from lpsdsl.data.time.markov import Timeline
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, some_of
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
+from lpsdsl.inference.series import drawn_forward
 from lpsdsl.inference.temperature import draw_at
-from lpsdsl.patterns import MISSING, Patterns, Rows
+from lpsdsl.networks.graph import given_flags
+from lpsdsl.outputs.result import whole_if_possible
+from lpsdsl.patterns import MISSING, Patterns, Rows, Series
 from lpsdsl.schema import with_role
 
 
@@ -65,8 +69,8 @@ def samples(
     if any(compiled.variables[v].lag for v in lacking):
         if temperature != 1:
             raise FitError("--temperature is for separate rows, and this model draws series in time")
-        rows, series, sampler = drawn_series(compiled, model.theta, n, row, table, reading, gibbs, rng)
-        frame = partial(with_keys, compiled, series, with_hidden)
+        rows, series, sampler = _drawn_series(compiled, model.theta, n, row, table, reading, gibbs, rng)
+        frame = partial(_with_keys, compiled, series, with_hidden)
         warnings += sampler.warnings + model.fit_warnings(beyond_data=True)
         return Samples(len(rows), [rows], frame, sampler, warnings, in_time=True)
     order: Ints
@@ -124,3 +128,58 @@ def _merged(model: Compiled, row: Rows, wanted: list[int], table: Rows, drop: bo
     states = np.repeat(row.states.astype(np.promote_types(row.states.dtype, complete.dtype)), len(first), axis=0)
     states[:, wanted] = complete[first]
     return Rows(states, {**row.reals, **{wanted[j]: values for j, values in table.reals.items()}}), rank
+
+
+def _drawn_series(
+    model: Compiled,
+    theta: Floats,
+    n: Any,
+    row: Rows,
+    table: Any,
+    reading: ReadOptions,
+    options: GibbsOptions,
+    rng: np.random.Generator,
+) -> tuple[Rows, Series, Sampler]:
+    """One series of n occasions; or else the units, times, covariates and first answers of the `table`."""
+    if table is None:
+        count = conditions.whole_number("the number of rows", n, 1)
+        rows, series = row.repeated(count), Series(np.zeros(count, np.intp), np.arange(count))
+        series = replace(series, step=next(v.lag.step or 1.0 for v in model.variables if v.lag))
+    elif n is not None:
+        raise FitError("a series is drawn for each unit of the data, at its occasions, so it takes no number of rows")
+    else:
+        dataset = model.rows_to_complete(table, reading)
+        assert dataset.series
+        rows, series = dataset.patterns.rows, dataset.series
+    timeline = Timeline.of(model.variables, rows, series, Remarks())
+    covariates = [v.role == "given" and not v.lag for v in model.variables]
+    evidence = np.where((row.states == MISSING) & covariates, timeline.rows.states, row.states)
+    if lacking := [model.variables[v] for v in np.flatnonzero((evidence == MISSING).any(axis=0) & covariates)]:
+        raise DataError(
+            f"each series needs {some_of(shown(v.label) for v in lacking)}: pass `given` ({given_flags(lacking)}), "
+            "or data in which every unit has it"
+        )
+    reals = {**rows.reals, **row.reals}
+    reals |= {
+        v: reals[conditions.variable_named(model.variables, each.lag.of)]
+        for v, each in enumerate(model.variables)
+        if each.lag and each.domain.kind == "real" and v not in row.reals
+    }
+    drawn, sampler = drawn_forward(
+        model.kernels, theta, Rows(evidence, reals), timeline.starts, timeline.rows, rng, options
+    )
+    in_file = np.flatnonzero(timeline.present)[np.argsort(timeline.source[timeline.present])]
+    return drawn.take(in_file), series, sampler
+
+
+def _with_keys(model: Compiled, series: Series, with_hidden: bool, rows: Rows) -> Any:
+    """Units and times are numbered from 1, so that the rows can be read again."""
+    variables, time = model.variables, model.program.time
+    assert time
+    which = [v for v in with_role(variables, "visible", "given") if not variables[v].lag]
+    frame = rows_to_frame(rows, variables, [*which, *(with_role(variables, "hidden") if with_hidden else ())])
+    step = whole_if_possible(series.step)
+    keys = dict.fromkeys(time.units, series.unit + 1) | ({time.column: (series.time + 1) * step} if time.column else {})
+    columns: dict[str, Any] = {name: values for name, values in keys.items() if name not in frame.columns}
+    columns.update(frame.to_dict())
+    return to_frame(columns)

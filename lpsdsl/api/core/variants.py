@@ -51,9 +51,8 @@ def variant_scores(model: ModelAt, variants: Any) -> tuple[Any, tuple[LpsdslWarn
             "a site that the model lacks, or to a letter that it lacks, such as a stop."
         )
         warnings += (LpsdslWarning("rows-unanswered", message),)
-    return to_frame({"name": names, "effect": np.where(unseen, np.nan, values[:-1] - values[-1])}).fill_nan(
-        None
-    ), warnings
+    effects = np.where(unseen, np.nan, values[:-1] - values[-1])
+    return to_frame({"name": names, "effect": effects}).fill_nan(None), warnings
 
 
 def _parts(name: str) -> list[str]:

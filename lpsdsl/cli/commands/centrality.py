@@ -21,8 +21,6 @@ def centrality(
     Predictability needs DATA. A fit made with --bootstrap adds intervals and difference tests, and one made with
     --stability adds CS coefficients. --groups adds the bridges between them.
     """
-    from lpsdsl.api.core.networks import centralities_of
+    from lpsdsl.api.core.derived import centralities_of
 
-    fitted = shared.open_at(fit, given)
-    result = centralities_of(fitted, fitted.record, data, reading, shared.groups(groups))
-    console.show(result, json)
+    console.show(centralities_of(shared.open_at(fit, given), data, reading, shared.groups(groups)), json)

@@ -27,8 +27,8 @@ def check(
     from lpsdsl.fitting.options import FitOptions
     from lpsdsl.language import check_without_data
     from lpsdsl.outputs.diagnosis import diagnosis_result
+    from lpsdsl.outputs.facts import describe_model
     from lpsdsl.outputs.result import Result
-    from lpsdsl.outputs.summary import describe_model
 
     program = shared.open_program(model, constants)
     if program.needs_data and not data:

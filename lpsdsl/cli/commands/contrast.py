@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Exit, Option
@@ -62,7 +61,6 @@ def contrast(
             shared.check_output(file, model, *data)
         report = contrast_groups(groups, options, permutations, workers)
         fitted = fit_groups(groups, report, options, workers) if files else {}
-    warnings = [*report.warnings, *fit_warnings(by, fitted)]
     try:
         for file, group in zip(files, fitted.values(), strict=True):
             group.save(file)
@@ -70,7 +68,9 @@ def contrast(
         for note in groups.notes:
             console.notice(note)
         result = contrast_result(report)
-        console.show(replace(result, values={**result.values, "files": files}, warnings=warnings), json)
+        result.values["files"] = files
+        result.warnings += fit_warnings(by, fitted)
+        console.show(result, json)
     if files:
         how = f", made by --select {options.select}," if options.select else ""
         console.notice(f"The groups' fits{how} are in {' and '.join(files)}.")

@@ -18,7 +18,7 @@ def entropy(
     json: shared.Json = False,
 ) -> None:
     """Print a fit's entropy and heat capacity. Also gives the entropy that independent variables would have."""
-    from lpsdsl.outputs.entropy import entropy_result
+    from lpsdsl.outputs.answers import entropy_result
 
     fitted = shared.open_fit(fit)
     figures = fitted.entropy(temperatures.split(","), shared.given_values(given, fitted.compiled.variables), seed)

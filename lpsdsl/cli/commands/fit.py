@@ -37,8 +37,6 @@ def fit(
     with shared.loading():
         from lpsdsl.api.core.compiled import compile_program
         from lpsdsl.api.core.fitted import fit_compiled
-        from lpsdsl.api.core.thetas import starting_theta
-        from lpsdsl.outputs.summary import summary
         from lpsdsl.parallel.workers import Workers
 
     shared.check_output(output, model, *data)
@@ -46,18 +44,12 @@ def fit(
     program = shared.open_program(model, constants)
     with Workers(jobs, scheduler) as workers:
         compiled = compile_program(program, data, reading, workers)
-        dataset, theta = compiled.read(None, shared.Reading()), starting_theta(compiled, first)
-        fitted = fit_compiled(compiled, dataset, options, theta, workers, len(data) > 1)
-    # The warnings come last, where the eye falls after a long table; the file first, in case the pipe closes.
+        fitted = fit_compiled(compiled, compiled.read(None, shared.Reading()), options, first, workers, len(data) > 1)
+    # The file comes first, in case the pipe closes.
     try:
         if output not in (None, "-"):
             fitted.save(str(output))
     finally:
-        if json or output == "-":
-            console.document(fitted.document())
-        else:
-            console.result(summary(compiled.structure, fitted.record, with_warnings=False))
-        for warning in fitted.record.warnings:
-            console.warning(warning)
+        console.show(fitted.result(), json or output == "-")
     if not fitted.record.converged:
         raise Exit(NOT_CONVERGED)

@@ -26,16 +26,16 @@ def init(
     from lpsdsl.fitting.options import FitOptions
     from lpsdsl.outputs.files import replacing
     from lpsdsl.outputs.result import Result
+    from lpsdsl.outputs.text import Verbatim
 
     FitOptions.of(missing=missing)
     output = None if output == "-" else output
     shared.check_output(output, *data)
     starter = starter_model(data, reading, output)
+    text = starter.text.rstrip("\n")
     if output is not None:
         with replacing(output) as stream:
             stream.write(starter.text)
-    if not json:
-        wrote = "".join(f"{line}\n" for line in [*starter.reading, ""] if starter.reading)
-        wrote += f"Wrote {output}. Read it, and then fit it with\n  {starter.command}"
-        console.result(wrote if output else starter.text.rstrip("\n"))
-    console.show(Result([], {"model": starter.text, "command": starter.command}, starter.warnings), json)
+        text = "".join(f"{line}\n" for line in [*starter.reading, ""] if starter.reading)
+        text += f"Wrote {output}. Read it, and then fit it with\n  {starter.command}"
+    console.show(Result([Verbatim(text)], {"model": starter.text, "command": starter.command}, starter.warnings), json)

@@ -28,7 +28,6 @@ def predict(
     """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
     from lpsdsl.api.core.row_answers import RowAnswers
     from lpsdsl.data import kept_columns
-    from lpsdsl.outputs.result import Result
 
     shared.check_output(output, fit, *data)
     if missing not in (None, "marginalize"):
@@ -39,6 +38,4 @@ def predict(
     kept = kept_columns(data, fitted.compiled.variables, reading, keep or ())
     answers = RowAnswers(fitted, dataset)
     frames = map(kept.beside, answers.predictions(seed) if dataset.stream else list(answers.predictions(seed)))
-    console.write_rows(
-        frames, output, lambda: Result([], {"n": answers.count, "exact": answers.exact}, answers.warnings), json
-    )
+    console.write_rows(frames, output, answers, json)

@@ -29,9 +29,7 @@ def query(
     reading: shared.Reading,
 ) -> None:
     """Print the marginal or conditional table of some variables."""
-    from lpsdsl.api.core import likeliest
-    from lpsdsl.api.core.derived import queried
-    from lpsdsl.outputs.answers import query_result
+    from lpsdsl.api.core.queries import query_fit
 
     fitted = shared.open_fit(fit)
     variables = fitted.compiled.variables
@@ -39,9 +37,6 @@ def query(
     labels = labels or []
     if stray := [label for label in labels if "=" in label and all(v.label != label for v in variables)]:
         raise LpsdslError(f"each condition takes its own option: --given {stray[0]}")
-    if most_likely is not None:
-        if intervals or data or reading.any_given:
-            raise LpsdslError("--most-likely reads no data, and has no --intervals")
-        return console.show(likeliest.most_likely(fitted, most_likely, labels, values, seed)[0], json)
-    table, errors = queried(fitted, labels, values, seed, intervals, data, reading)
-    console.show(query_result(variables, table, values, errors), json)
+    if most_likely is not None and (intervals or data or reading.any_given):
+        raise LpsdslError("--most-likely reads no data, and has no --intervals")
+    console.show(query_fit(fitted, labels, values, seed, most_likely, intervals, data, reading), json)

@@ -31,7 +31,7 @@ def report(
 
     if json and output == "-":
         raise LpsdslError("--json and the page cannot both go to standard output; give -o a file")
-    shared.check_output(None if output == "-" else output, fit, *data or (), *groups or ())
+    shared.check_output(output, fit, *data or (), *groups or ())
     fitted = shared.open_fit(fit)
     page, warnings = report_of(fitted, data, reading, missing, seed, shared.groups(groups), outcome)
     if output == "-":

@@ -22,10 +22,7 @@ def residuals(
     reading: shared.Reading,
 ) -> None:
     """Set what the data shows against what a fit expects."""
-    from lpsdsl.outputs.residuals import residuals_result
-
     fitted = shared.open_fit(fit)
     dataset = fitted.compiled.read(data, reading)
     console.show_notes(dataset)
-    comparisons, spent = fitted.residuals(dataset, missing, seed, order), fitted.weights_spent_on(dataset, missing)
-    console.show(residuals_result(fitted.compiled.structure, comparisons, spent), json)
+    console.show(fitted.residual_tables(dataset, missing, seed, order), json)

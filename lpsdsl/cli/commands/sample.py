@@ -100,7 +100,7 @@ def sample(
     figures = {"n": drawn.count, "seed": seed, "temperature": temperature, **sampler_values(drawn.sampler)}
     result = Result([], figures | {"family": match and {"r": match.r, "slope": match.slope}}, drawn.warnings)
     if not is_fasta(output):
-        return console.write_rows(map(drawn.frame, drawn.blocks), output, lambda: result, json)
+        return console.write_rows(map(drawn.frame, drawn.blocks), output, result, json)
     write_fasta(str(output), fit.compiled.variables, drawn.blocks)
     console.show(result, json)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Annotated
 
 from typer import Option
@@ -31,10 +30,17 @@ def score(
     reading: shared.Reading,
 ) -> None:
     """Print how likely some data is. Gives the mean log-likelihood and pseudo-log-likelihood."""
+    from lpsdsl.api.core.row_answers import RowAnswers
+    from lpsdsl.api.core.variants import variant_scores
+    from lpsdsl.data import read_in_order
+    from lpsdsl.outputs.result import Result
+    from lpsdsl.parallel.workers import Workers
+
     if variants is not None:
         if data or rows or bounds or missing or scheduler or reading.any_given:
             raise LpsdslError("--variants scores its own list, and takes no data and no other option")
-        return _score_variants(fit, variants, json)
+        frame, warnings = variant_scores(shared.open_fit(fit), variants)
+        return console.write_rows([frame], None, Result([], {"n": len(frame)}, warnings), json)
     if not data:
         raise LpsdslError("name the DATA to score, or a list of --variants")
     if rows and missing:
@@ -43,15 +49,13 @@ def score(
         raise LpsdslError("--rows writes the rows in their order from this process, so it has no --scheduler")
     if rows and bounds:
         raise LpsdslError("--rows gives log weights, which need no log Z, so it has no --bounds")
-    if rows:
-        return _score_rows(fit, data, reading, json)
-    from lpsdsl.fitting import scoring
-    from lpsdsl.outputs.answers import score_result
-    from lpsdsl.parallel.workers import Workers
-
     fitted = shared.open_fit(fit)
-    kernels = fitted.compiled.kernels
-    if bounds and len(kernels.given):
+    if rows:
+        dataset = read_in_order(data, fitted.compiled.variables, reading, may_stream=True)
+        console.show_notes(dataset)
+        answers = RowAnswers(fitted, dataset)
+        return console.write_rows(answers.scores() if dataset.stream else list(answers.scores()), None, answers, json)
+    if bounds and len(fitted.compiled.kernels.given):
         raise LpsdslError(
             "--bounds is for one log Z, and this model has one for each value of its given variables. "
             "In Python, fit.log_z_bounds(data, given=...) bounds any of them"
@@ -59,29 +63,4 @@ def score(
     with Workers(scheduler=scheduler) as workers:
         dataset = fitted.compiled.read(data, reading, workers)
     console.show_notes(dataset)
-    kept, likelihood = fitted.likelihood(dataset, missing, seed)
-    if sides := fitted.log_z_bounds(dataset, None, bounds, seed) if bounds else None:
-        likelihood = replace(likelihood, warnings=likelihood.warnings + sides.warnings)
-    scored = replace(scoring.score(kernels, fitted.theta, kept.patterns, kept.rows_dropped, likelihood), bounds=sides)
-    console.show(score_result(scored, conditional=len(kernels.given) > 0), json)
-
-
-def _score_variants(fit: str, variants: str, json: bool) -> None:
-    from lpsdsl.api.core.variants import variant_scores
-    from lpsdsl.outputs.result import Result
-
-    frame, warnings = variant_scores(shared.open_fit(fit), variants)
-    console.write_rows([frame], None, lambda: Result([], {"n": len(frame)}, warnings), json)
-
-
-def _score_rows(fit: str, data: list[str], reading: shared.Reading, json: bool) -> None:
-    from lpsdsl.api.core.row_answers import RowAnswers
-    from lpsdsl.data import read_in_order
-    from lpsdsl.outputs.result import Result
-
-    fitted = shared.open_fit(fit)
-    dataset = read_in_order(data, fitted.compiled.variables, reading, may_stream=True)
-    console.show_notes(dataset)
-    answers = RowAnswers(fitted, dataset)
-    frames = answers.scores() if dataset.stream else list(answers.scores())
-    console.write_rows(frames, None, lambda: Result([], {"n": answers.count}, answers.warnings), json)
+    console.show(fitted.score(dataset, missing, seed, bounds), json)

@@ -27,6 +27,8 @@ def show(
     from lpsdsl.api.core.compiled import compile_program
     from lpsdsl.compiler.plan import describe_plan
     from lpsdsl.fitting.options import FitOptions
+    from lpsdsl.outputs.result import Formulas
+    from lpsdsl.outputs.text import Verbatim
     from lpsdsl.symbolic.display import show as formulas
 
     if latex and plan:
@@ -34,7 +36,5 @@ def show(
     FitOptions.of(missing=missing)
     compiled = compile_program(shared.open_program(model, constants), data, reading)
     text = describe_plan(compiled.kernels) if plan else formulas(compiled.structure, latex)
-    if json:
-        console.document({"plan" if plan else "latex" if latex else "text": text, "param_names": compiled.param_names})
-    else:
-        console.result(text)
+    values = {"plan" if plan else "latex" if latex else "text": text, "param_names": compiled.param_names}
+    console.show(Formulas([Verbatim(text)], values), json)

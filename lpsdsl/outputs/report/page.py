@@ -14,10 +14,10 @@ from lpsdsl import progress
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.language import Program
 from lpsdsl.outputs import markup
+from lpsdsl.outputs.facts import describe_model
 from lpsdsl.outputs.pictures.canvas import Picture, shortened
 from lpsdsl.outputs.pictures.subject import Subject
 from lpsdsl.outputs.report.sections import sections
-from lpsdsl.outputs.summary import describe_model
 
 _PIXELS_PER_INCH = 100
 

@@ -14,15 +14,15 @@ from lpsdsl.networks.centrality import edge_figures
 from lpsdsl.outputs import markup
 from lpsdsl.outputs.centrality import centrality_listings, edge_listings
 from lpsdsl.outputs.classes import ClassReport
+from lpsdsl.outputs.facts import summary_facts
 from lpsdsl.outputs.pictures.agreement import agreement_pictures, misfit_warnings
 from lpsdsl.outputs.pictures.canvas import Picture, Undrawable
 from lpsdsl.outputs.pictures.intervals import family_pictures
 from lpsdsl.outputs.pictures.kinds import KINDS
 from lpsdsl.outputs.pictures.subject import Look, Subject
 from lpsdsl.outputs.report.methods import methods_paragraph
-from lpsdsl.outputs.summary import summary_facts
-from lpsdsl.outputs.summary.contacts import contact_listings
-from lpsdsl.outputs.summary.weights import weights_listing
+from lpsdsl.outputs.summary import contact_listings, weights_listing
+from lpsdsl.outputs.text import Facts
 
 _MOST_LISTED, _OF_EACH_TERM = 2_000, 500
 
@@ -42,7 +42,7 @@ class Section:
 
 def sections(program: Program, subject: Subject) -> list[Section]:
     structure, record = subject.kernels.structure, subject.record
-    all_sections = [Section("fit", "Fit", before=[markup.facts_html(summary_facts(structure, record))])]
+    all_sections = [Section("fit", "Fit", before=[markup.part_html(Facts(list(summary_facts(structure, record))))])]
     for make in (_classes, _contacts, _network, _centrality, _stability, _weights, _selection, _bootstrap, _agreement):
         all_sections += make(subject)
     all_sections.append(_model(program, subject))
@@ -64,13 +64,13 @@ def _drawn(subject: Subject, *kinds: str, look: Look | None = None) -> list[Pict
 def _classes(subject: Subject) -> Iterator[Section]:
     if table := subject.classes:
         report = ClassReport(subject.kernels.structure, subject.record, table, subject.outcomes)
-        shares, *others = map(markup.listing_html, report.listings())
+        shares, *others = map(markup.part_html, report.listings())
         yield Section("classes", "Classes", "", _drawn(subject, "classes"), before=[shares], after=others)
 
 
 def _contacts(subject: Subject) -> Iterator[Section]:
     if listings := list(contact_listings(subject.kernels.structure, subject.record)):
-        tables = [markup.listing_html(listing) for listing in listings]
+        tables = [markup.part_html(listing) for listing in listings]
         yield Section("contacts", "Contacts", "", _drawn(subject, "contacts"), after=tables)
 
 
@@ -105,14 +105,14 @@ def _centrality(subject: Subject) -> Iterator[Section]:
     if "predictability" in subject.centralities.measures:
         text += " Predictability is how much of a variable the others explain, from 0 to 1."
     listings = centrality_listings(replace(subject.centralities, stability=None))
-    tables = [markup.folded(listing.title, markup.listing_html(listing, titled=False)) for listing in listings]
+    tables = [markup.folded(listing.title, markup.part_html(listing)) for listing in listings]
     yield Section("centrality", "Centrality", text, _drawn(subject, "centrality", "differences"), after=tables)
 
 
 def _stability(subject: Subject) -> Iterator[Section]:
     if (stability := subject.record.stability) and subject.is_studied:
         text = f"The model was fitted to {counted(len(stability.refits), 'subsample')} of the rows"
-        table = markup.listing_html(centrality_listings(subject.centralities)[-1], titled=False)
+        table = markup.part_html(centrality_listings(subject.centralities)[-1])
         text += _failed(sum(stability.failures.values()))
         yield Section("stability", "Stability", text, _drawn(subject, "stability"), after=[table])
 
@@ -125,7 +125,7 @@ def _weights(subject: Subject) -> Iterator[Section]:
     record, text = subject.record, "A positive weight makes its statistic larger on average."
     if not record.has_errors and record.bootstrap is None:
         text += f" There are no intervals (standard errors: {record.se_note})."
-    listed = markup.listing_html(weights_listing(subject.table, record, _MOST_LISTED, _OF_EACH_TERM), titled=False)
+    listed = markup.part_html(weights_listing(subject.table, record, _MOST_LISTED, _OF_EACH_TERM))
     table = markup.folded("Table of weights", listed)
     yield Section("weights", "Weights", text, family_pictures(subject.table), after=[table])
 
@@ -146,7 +146,7 @@ def _bootstrap(subject: Subject) -> Iterator[Section]:
             subject, "differences", look=Look(measures=("edges",))
         )
         listings = edge_listings(edge_figures(subject.kernels.structure, subject.record))
-        tables = [markup.folded(listing.title, markup.listing_html(listing, titled=False)) for listing in listings]
+        tables = [markup.folded(listing.title, markup.part_html(listing)) for listing in listings]
         yield Section("bootstrap", "Bootstrap", text, pictures, after=tables)
 
 

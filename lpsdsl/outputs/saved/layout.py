@@ -13,9 +13,12 @@ from lpsdsl.fitting.derived import ClassTable, Undetermined
 from lpsdsl.fitting.survey.record import Survey
 from lpsdsl.inference.family import FamilySketch
 from lpsdsl.schema import Kind, Lag, Role, Site
+from lpsdsl.symbolic.structure import Structure
 
 FORMAT = "lpsdsl-fit"
 VERSION = 1
+MAX_SAVED_COVARIANCE = 500
+_SAMPLED_NAMES = 1_000
 
 Number = Annotated[float, Meta(gt=-1e300, lt=1e300)]
 Amount = Annotated[float, Meta(ge=0, lt=1e300)]
@@ -111,14 +114,9 @@ class StabilityEntry(Struct, kw_only=True):
     refits: list[list[Single | Literal["inf", "-inf"] | None]]
 
 
-class ModelPart(Struct):
-    """The keys that the model is built from. The others are checked against that model."""
-
-    model: ModelEntry
-    variables: list[VariableEntry]
-
-
-class RecordPart(Struct, kw_only=True):
+class SavedFit(Struct, kw_only=True):
+    format: str
+    version: int
     method: Text
     converged: bool
     n: Amount
@@ -155,13 +153,31 @@ class RecordPart(Struct, kw_only=True):
     warnings: list[WarningEntry]
     notes: tuple[Text, ...]
     options: dict[str, Any]
-
-
-class TablesPart(Struct):
-    """The keys that grow with the number of weights."""
-
+    model: ModelEntry
+    variables: list[VariableEntry]
     parameters: list[ParameterEntry]
     covariance: list[list[Number | None]] | None
     selection: SelectionEntry | None
     bootstrap: BootstrapEntry | None
     stability: StabilityEntry | None = None
+
+
+# The `.npz` form holds the same document, with its long lists as arrays beside it. Each is named for its place in the
+# JSON form, and has this kind and number of axes.
+ARRAYS = {
+    "parameters.name": ("U", 1),
+    "parameters.estimate": ("f", 1),
+    "parameters.se": ("f", 1),
+    "parameters.inclusion": ("f", 1),
+    "parameters.status": ("i", 1),
+    "covariance": ("f", 2),
+    "selection.weights": ("f", 2),
+    "bootstrap.replicates": ("f", 2),
+    "stability.refits": ("f", 2),
+}
+
+
+def sampled_names(structure: Structure) -> list[str]:
+    """Those that an `.npz` file holds, to show that the model's weights are still in the saved order."""
+    free = structure.free
+    return [structure.weight_name(weight) for weight in free[:: -(-len(free) // _SAMPLED_NAMES) or 1].tolist()]

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -20,57 +22,78 @@ from lpsdsl.fitting.goodness import Goodness
 from lpsdsl.fitting.options import NAMES, FitOptions
 from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, Bootstrap, FitRecord, Selection, Stability
 from lpsdsl.fitting.selection.rules import rule_class
+from lpsdsl.language import Program, build, parse
 from lpsdsl.outputs.saved import layout
-from lpsdsl.outputs.saved.archive import named_weights, read_archive
 from lpsdsl.outputs.saved.layout import FORMAT, VERSION
 from lpsdsl.schema import MAX_LEVELS, Domain, Variable
 from lpsdsl.symbolic.structure import Structure
 
-# Where a document keeps the arrays of an `.npz` file.
-_ARRAYS = "arrays"
+# What a malformed document, or archive, may raise.
+_MALFORMED = (LpsdslError, ValueError, TypeError, LookupError, OverflowError)
+_BROKEN_ARCHIVE = (*_MALFORMED, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, MemoryError)
 # θ, its standard errors, its statuses and its shares of inclusion.
 _Parameters = tuple[Floats, Floats, Ints, Floats | None]
 
 
-def read_document(path: str | os.PathLike[str], text: bytes | None = None) -> dict[str, Any]:
-    """The document in a file, or in `text` if that is given, once its format and version are known to be ours."""
-    name, arrays = os.fspath(path), dict[str, Any]()
+def open_saved(
+    path: str | os.PathLike[str], content: bytes | None = None
+) -> tuple[Program, dict[str, list[tuple[str, str]]], Structure, FitRecord]:
+    """The model with its edge lists, and its fit: from a file, or from the `content` that was read under that name."""
+    name = os.fspath(path)
+    document, arrays = _read(name, content)
     try:
-        if text is None:
+        saved = convert(document, layout.SavedFit, dec_hook=lambda _, numbers: np.array(numbers, float))
+        variables = tuple(_variable_of(entry, f"variables[{i}]") for i, entry in enumerate(saved.variables))
+        program = parse(saved.model.source, saved.model.file, saved.model.constants)
+        structure = build(program, variables, saved.model.edges)
+        return program, saved.model.edges, structure, _record_of(saved, arrays, structure)
+    except _MALFORMED as error:
+        raise _damaged(name, error) from None
+
+
+def _damaged(name: str, cause: object) -> DataError:
+    return DataError(f"the fit {name} is damaged: {cause}")
+
+
+def _read(name: str, content: bytes | None) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The document, once its format and version are known to be ours, and any arrays beside it."""
+    try:
+        if content is None:
             with open(name, "rb") as stream:
-                text = stream.read()
-        if text.startswith(b"PK\x03\x04"):
-            with damage_reported(path):
-                text, arrays = read_archive(text)
-        document = json.loads(decode(text))
+                content = stream.read()
     except OSError as error:
         raise DataError(f"cannot read the fit {name}: {error.strerror or error}") from None
+    text, arrays = _unpacked(name, content) if content.startswith(b"PK\x03\x04") else (content, {})
+    try:
+        document = json.loads(decode(text))
     except (ValueError, RecursionError) as error:
-        if text and FORMAT.encode() in text[:200]:
+        if FORMAT.encode() in text[:200]:
             raise DataError(f"the fit {name} is damaged or cut off: {error}") from None
         document = None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError(f"{name} is not a saved fit; `lpsdsl fit MODEL DATA -o fit.json` writes one")
     version = document.get("version")
     if type(version) is not int or version < 1:
-        raise DataError(f"the fit {name} is damaged: it has no valid format version")
+        raise _damaged(name, "it has no valid format version")
     if version > VERSION:
         raise DataError(f"{name} has format version {version}, and this lpsdsl reads up to {VERSION}. Upgrade lpsdsl")
-    return document | {_ARRAYS: arrays}
+    return document, arrays
 
 
-@contextmanager
-def damage_reported(path: str | os.PathLike[str]) -> Iterator[None]:
-    """Turn whatever a malformed document raises into one clear error."""
+def _unpacked(name: str, content: bytes) -> tuple[bytes, dict[str, Any]]:
+    """The document's text, which is empty in an archive of something else, and the arrays."""
     try:
-        yield
-    except (LpsdslError, ValueError, TypeError, LookupError, OverflowError) as error:
-        raise DataError(f"the fit {os.fspath(path)} is damaged: {error}") from None
-
-
-def model_of(document: Mapping[str, Any]) -> tuple[layout.ModelEntry, tuple[Variable, ...]]:
-    saved = convert(document, layout.ModelPart)
-    return saved.model, tuple(_variable_of(entry, f"variables[{i}]") for i, entry in enumerate(saved.variables))
+        with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+            if "document" not in archive:
+                return b"", {}
+            arrays = {key: np.asarray(archive[key]) for key in layout.ARRAYS if key in archive}
+            text = np.asarray(archive["document"]).tobytes()
+    except _BROKEN_ARCHIVE as error:
+        raise _damaged(name, error) from None
+    for key, array in arrays.items():
+        if (array.dtype.kind, array.ndim) != layout.ARRAYS[key]:
+            raise _damaged(name, f"`{key}` is an array of the wrong kind or shape")
+    return text, arrays
 
 
 def _variable_of(entry: layout.VariableEntry, place: str) -> Variable:
@@ -83,17 +106,15 @@ def _variable_of(entry: layout.VariableEntry, place: str) -> Variable:
     return _built(Variable, entry, domain=domain)
 
 
-def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
-    saved = convert(document, layout.RecordPart, dec_hook=lambda _, numbers: np.array(numbers, float))
+def _record_of(saved: layout.SavedFit, arrays: Mapping[str, Any], structure: Structure) -> FitRecord:
     _expect(saved.method in (*NAMES, "nodewise", "truth"), "the name of a method", "method")
     _expect(saved.n > 0 or saved.log_likelihood is None, "a positive number", "n")
     _expect((saved.aic is None) == (saved.bic is None), "both `aic` and `bic`, or neither", "aic")
-    tables, size = convert(document, layout.TablesPart), len(structure.free)
-    arrays = document.get(_ARRAYS, {})
+    size = len(structure.free)
     theta, se, status, inclusion = (
-        _from_arrays(arrays, structure) if arrays else _from_entries(tables.parameters, structure)
+        _from_arrays(arrays, structure) if arrays else _from_entries(saved.parameters, structure)
     )
-    covariance = arrays.get("covariance", tables.covariance)
+    covariance = arrays.get("covariance", saved.covariance)
     flagged = int(np.isin(status, (INFINITE, ALIASED)).sum())
     _expect(not saved.undetermined or saved.undetermined.suits(size, flagged), "rows of its weights", "undetermined")
     refits = saved.survey.replicates if saved.survey else None
@@ -110,9 +131,9 @@ def record_of(document: Mapping[str, Any], structure: Structure) -> FitRecord:
         covariance=None if covariance is None else _covariance_of(covariance, size),
         goodness=_built(Goodness, saved),
         warnings=tuple(LpsdslWarning(entry.code, entry.message) for entry in saved.warnings),
-        selection=tables.selection and _selection_of(tables.selection, arrays, size),
-        bootstrap=tables.bootstrap and _bootstrap_of(tables.bootstrap, arrays, structure, inclusion),
-        stability=tables.stability and _stability_of(tables.stability, arrays, size),
+        selection=saved.selection and _selection_of(saved.selection, arrays, size),
+        bootstrap=saved.bootstrap and _bootstrap_of(saved.bootstrap, arrays, structure, inclusion),
+        stability=saved.stability and _stability_of(saved.stability, arrays, size),
     )
 
 
@@ -128,8 +149,7 @@ def _from_entries(entries: Sequence[layout.ParameterEntry], structure: Structure
 
 
 def _from_arrays(arrays: Mapping[str, Any], structure: Structure) -> _Parameters:
-    size = len(structure.free)
-    names = [structure.weight_name(weight) for weight in structure.free[named_weights(size)].tolist()]
+    size, names = len(structure.free), layout.sampled_names(structure)
     _expect(list(arrays.get("parameters.name", [])) == names, "the weights of its model", "parameters.name")
     theta, status = (arrays.get(f"parameters.{key}", np.zeros(0)) for key in ("estimate", "status"))
     se, inclusion = arrays.get("parameters.se"), arrays.get("parameters.inclusion")
