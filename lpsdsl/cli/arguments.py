@@ -2,29 +2,23 @@
 
 from __future__ import annotations
 
-import functools
 import gc
-import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import Field, fields
-from inspect import Parameter
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from lpsdsl.api.inputs import read_options
 from lpsdsl.errors import LpsdslError
-from lpsdsl.read_options import ReadOptions, split_assignment
+from lpsdsl.read_options import split_assignment
 
 if TYPE_CHECKING:
     from lpsdsl.api.core.fitted import Fitted
     from lpsdsl.language import Program
     from lpsdsl.schema import Variable
 
-Reading = ReadOptions
 ModelFile = Annotated[str, Argument(metavar="MODEL", help="A .bm file.", show_default=False)]
 FitFile = Annotated[str, Argument(metavar="FIT", help="A fit saved with `lpsdsl fit -o`.", show_default=False)]
 _DATA = Argument(metavar="DATA...", help="Data files, stacked by column name; - is standard input.", show_default=False)
@@ -46,38 +40,6 @@ Groups = Annotated[
     list[str] | None,
     Option(metavar="NAME=a,b*|FILE", help="Groups of nodes; may be repeated. A file holds variable,group."),
 ]
-
-
-Command = Callable[..., None]
-
-
-def with_flags(command: Command, argument: str, flags: list[Parameter], gather: Callable[..., Any]) -> Command:
-    """Show typer these flags in the place of one `argument` of the command, which `gather` makes of their values."""
-
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        given = {flag.name: arguments.pop(flag.name) for flag in flags}
-        command(**arguments, **{argument: gather(**given)})
-
-    declared = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != argument]
-    parameters = [*declared, *flags]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
-
-
-def reads_data(command: Command) -> Command:
-    """Give a command a flag for each field of ReadOptions. They reach it as one argument, `reading`."""
-    return with_flags(command, "reading", list(map(_parameter, fields(ReadOptions))), read_options)
-
-
-def _parameter(option: Field[Any]) -> Parameter:
-    kind, name = option.metadata["kind"], option.name.replace("_", "-")
-    # A switch that is otherwise worked out from the file can be turned either way.
-    flag = f"--{name}/--no-{name}" if kind is bool and option.default is None else f"--{name}"
-    typed: Any = list[str] if kind in (tuple, dict) else kind
-    annotation = Annotated[typed | None, Option(flag, metavar=option.metadata["metavar"], help=option.metadata["help"])]
-    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
 def assignments(option: str, items: Iterable[str] | None) -> list[tuple[str, str]]:

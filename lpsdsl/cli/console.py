@@ -1,4 +1,4 @@
-"""Results, rows and files on standard output; notes, warnings and errors on standard error."""
+"""Results, rows and files on standard output; notes, warnings and errors on standard error; the exit statuses."""
 
 from __future__ import annotations
 
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from lpsdsl.data import Dataset
     from lpsdsl.outputs.result import Result
 
+MISTAKE, NOT_CONVERGED = 2, 3
+# Shells report a program that a signal ended as 128 plus its number: SIGINT is 2, SIGPIPE 13.
+INTERRUPTED, PIPE_CLOSED = 130, 141
 _ROWS_AT_ONCE = 1 << 14
 
 

@@ -8,32 +8,39 @@ import sys
 import warnings
 from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from lpsdsl import progress
 from lpsdsl.cli import console
 from lpsdsl.cli.bars import showing_progress
-from lpsdsl.cli.listing import COMMANDS, Grouped
+from lpsdsl.cli.commands import asking, judging, modelling, networks, publishing
+from lpsdsl.cli.console import INTERRUPTED, MISTAKE, PIPE_CLOSED
 from lpsdsl.errors import LpsdslError, LpsdslWarning, ModelError
 from lpsdsl.version import __version__
 
-MISTAKE = 2
-# Shells report a program that a signal ended as 128 plus its number: SIGINT is 2, SIGPIPE 13.
-INTERRUPTED = 130
-PIPE_CLOSED = 141
+SECTIONS = [module.SECTION for module in (modelling, judging, asking, networks, publishing)]
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for section in SECTIONS:
+            with formatter.section(section.heading):
+                for name, (_, example) in section.commands.items():
+                    formatter.write(f"  {name:<12}{self.commands[name].get_short_help_str(limit=200)}\n")
+                    formatter.write(f"  {'':<12}  lpsdsl {name} {example}\n")
+
 
 # Markup is off, since it would take the brackets of J[x1,x2] for a style.
 app = typer.Typer(
-    cls=Grouped, add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
+    cls=_InSections, add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-for examples in COMMANDS.values():
-    for name, example in examples.items():
+for section in SECTIONS:
+    for name, (command, example) in section.commands.items():
         # \b keeps the paragraph from being wrapped.
-        register = app.command(epilog=f"\b\nExample:\n  lpsdsl {name} {example}")
-        register(getattr(import_module(f"lpsdsl.cli.commands.{name}"), name))
+        app.command(epilog=f"\b\nExample:\n  lpsdsl {name} {example}")(command)
 
 
 def _print_version(wanted: bool) -> None:

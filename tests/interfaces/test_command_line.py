@@ -19,8 +19,7 @@ from typer.main import get_command
 from lpsdsl import progress
 from lpsdsl.cli import bars
 from lpsdsl.cli import commands as cli_commands
-from lpsdsl.cli.listing import COMMANDS
-from lpsdsl.cli.main import app
+from lpsdsl.cli.main import SECTIONS, app
 
 EXAMPLES = sorted(path.stem for path in (Path(__file__).parents[2] / "examples").glob("*.bm"))
 TABLE = ("examples/substance_use.bm", "examples/substance_use.csv", "--counts", "count")
@@ -137,11 +136,17 @@ def test_check_gives_each_methods_cost_or_refusal(command):
     assert "too sparse" in methods["lps"]["remark"]
 
 
+def test_standard_output_is_not_checked_as_if_it_were_a_file(command):
+    Path("-").mkdir()
+    assert strict_json(command("fit", *TABLE, "-o", "-").out)["n"] == 2276
+
+
 def test_help_groups_the_commands_and_each_example_parses(command):
     listing, commands = command("--help").out, get_command(app).commands
-    assert all(f"{heading}:" in listing for heading in COMMANDS)
-    examples = {name: example for group in COMMANDS.values() for name, example in group.items()}
-    assert set(examples) == {file.stem for file in Path(cli_commands.__file__).parent.glob("[a-z]*.py")}
+    assert all(f"{section.heading}:" in listing for section in SECTIONS)
+    assert len(SECTIONS) == len(list(Path(cli_commands.__file__).parent.glob("[a-z]*.py")))
+    examples = {name: example for section in SECTIONS for name, (_, example) in section.commands.items()}
+    assert set(examples) == set(commands)
     for name, example in examples.items():
         assert f"lpsdsl {name} {example}" in listing and f"lpsdsl {name} {example}" in command(name, "--help").out
         commands[name].make_context(name, shlex.split(example))

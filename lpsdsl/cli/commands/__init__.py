@@ -1,1 +1,1 @@
-"""One command a file, as a function of the file's name. `cli/listing.py` lists them."""
+"""A file for each section of `lpsdsl --help`. A command is a function of its name."""

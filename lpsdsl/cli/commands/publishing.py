@@ -1,4 +1,4 @@
-"""lpsdsl plot."""
+"""Publish it: `plot`, `report` and `export`."""
 
 from __future__ import annotations
 
@@ -9,8 +9,11 @@ from typer import Argument, Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
+from lpsdsl.cli.sections import Section
 from lpsdsl.errors import LpsdslError
+from lpsdsl.read_options import ReadOptions
 
+SECTION = Section("Publish it")
 # A test holds this to pictures.kinds.KINDS, which would slow down --help.
 _KINDS = (
     "network, heatmap, weights, edges, centrality, strength, stability, differences, path, criterion, inclusion, "
@@ -19,7 +22,7 @@ _KINDS = (
 Repeated = list[str] | None
 
 
-@shared.reads_data
+@SECTION.command("fit.json -o network.pdf --data data.csv")
 def plot(
     fits: Annotated[list[str], Argument(metavar="FIT...", help="Saved fits.", show_default=False)],
     output: Annotated[str, Option("-o", "--output", metavar="FILE", help=".png, .svg or .pdf.", show_default=False)],
@@ -46,7 +49,7 @@ def plot(
     missing: shared.Missing = None,
     json: shared.Json = False,
     *,
-    reading: shared.Reading,
+    reading: ReadOptions,
 ) -> None:
     """Draw a figure of a fit. Several fits share one layout and one scale."""
     from lpsdsl.api.core.plotting import PlotOptions, picture_of
@@ -101,3 +104,80 @@ def _collected(option: str, items: Repeated) -> dict[str, list[str]]:
     for name, value in shared.assignments(option, items):
         values.setdefault(name, []).append(value)
     return values
+
+
+@SECTION.command("fit.json data.csv -o report.html")
+def report(
+    fit: shared.FitFile,
+    output: Annotated[str, Option("-o", "--output", metavar="FILE", help="The page to write.", show_default=False)],
+    data: shared.OptionalDataFiles = None,
+    seed: Annotated[int, Option(help="For the draws from a model that is too large to sum over.")] = 0,
+    missing: shared.Missing = None,
+    groups: shared.Groups = None,
+    outcome: shared.Outcomes = None,
+    json: shared.Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Write one offline HTML page about a fit. With data, it compares observed with fitted."""
+    from lpsdsl.api.core.plotting import report_of
+    from lpsdsl.outputs.files import replacing
+    from lpsdsl.outputs.result import Result
+
+    if json and output == "-":
+        raise LpsdslError("--json and the page cannot both go to standard output; give -o a file")
+    shared.check_output(output, fit, *data or (), *groups or ())
+    fitted = shared.open_fit(fit)
+    page, warnings = report_of(fitted, data, reading, missing, seed, shared.groups(groups), outcome)
+    if output == "-":
+        console.print_file(page)
+    else:
+        with replacing(output) as stream:
+            stream.write(page)
+    warnings = tuple(dict.fromkeys([*fitted.record.warnings, *warnings]))
+    console.show(Result([], {"files": [output]}, warnings), json)
+
+
+@SECTION.command("fit.json --to csv -o weights.csv")
+def export(
+    fit: shared.FitFile,
+    to: Annotated[
+        str,
+        Option(metavar="FORMAT", help="csv, matrix, graphml, uai, dimod, contacts or mutations.", show_default=False),
+    ],
+    output: Annotated[
+        str | None, Option("-o", "--output", metavar="FILE", help="Write here instead of standard output.")
+    ] = None,
+    coding: Annotated[
+        str | None, Option(metavar="spin|binary", help="Convert two-state variables to -1/+1 or to 0/1.")
+    ] = None,
+    diagonal: Annotated[bool, Option("--diagonal", help="matrix: put the biases on the diagonal.")] = False,
+    given: shared.Given = None,
+    json: shared.Json = False,
+) -> None:
+    """Write a fit in a format that other tools read."""
+    from json import loads
+
+    from lpsdsl.outputs.result import Result
+
+    path = None if output == "-" else output
+    shared.check_output(path, fit)
+    exported = shared.open_at(fit, given).export(to, coding, diagonal)
+    beside = None if path is None else exported.names_path(path)
+    if path is not None:
+        shared.check_output(beside, fit)
+        exported.write(path)
+    values = {
+        "to": to,
+        "files": [file for file in (path, beside) if file],
+        "text": exported.text if json and path is None else None,
+        "names": exported.names and loads(exported.names),
+    }
+    console.show(Result([], values, exported.warnings), json)
+    if json:
+        return
+    if path is None:
+        console.print_file(exported.text)
+    if exported.names:
+        where = f"they are in {beside}" if beside else "with -o FILE they are written beside it"
+        console.notice(f"{to} holds no names of variables or states; {where}")

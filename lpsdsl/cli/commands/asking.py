@@ -1,4 +1,4 @@
-"""lpsdsl sample."""
+"""Ask it questions: `query`, `classes`, `predict`, `entropy` and `sample`."""
 
 from __future__ import annotations
 
@@ -11,14 +11,109 @@ from typer import Argument, Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
+from lpsdsl.cli.sections import Section
 from lpsdsl.errors import LpsdslError, counted
 from lpsdsl.read_options import ReadOptions
 
 if TYPE_CHECKING:
     from lpsdsl.api.core.fitted import Fitted
 
+SECTION = Section("Ask it questions")
 
-@shared.reads_data
+
+@SECTION.command("fit.json sleep --given worry=1")
+def query(
+    fit: shared.FitFile,
+    labels: Annotated[list[str] | None, Argument(metavar="[LABEL...]", help="Visible or hidden variables.")] = None,
+    given: shared.Given = None,
+    most_likely: Annotated[
+        int | None, Option(metavar="K", help="Give the K likeliest rows instead: of these variables, or of all.")
+    ] = None,
+    intervals: Annotated[bool, Option("--intervals", help="Add each probability's sampling error.")] = False,
+    data: Annotated[
+        list[str] | None, Option(metavar="FILE", help="--intervals: the fitted data, if the fit holds no covariance.")
+    ] = None,
+    seed: shared.Seed = 0,
+    json: shared.Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Print the marginal or conditional table of some variables."""
+    from lpsdsl.api.core.queries import query_fit
+
+    fitted = shared.open_fit(fit)
+    variables = fitted.compiled.variables
+    values = shared.given_values(given, variables)
+    labels = labels or []
+    if stray := [label for label in labels if "=" in label and all(v.label != label for v in variables)]:
+        raise LpsdslError(f"each condition takes its own option: --given {stray[0]}")
+    if most_likely is not None and (intervals or data or reading.any_given):
+        raise LpsdslError("--most-likely reads no data, and has no --intervals")
+    console.show(query_fit(fitted, labels, values, seed, most_likely, intervals, data, reading), json)
+
+
+@SECTION.command("fit.json")
+def classes(
+    fit: shared.FitFile,
+    data: shared.OptionalDataFiles = None,
+    outcome: shared.Outcomes = None,
+    json: shared.Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Print the latent classes of a fit. Gives shares, profiles and covariate effects with errors, and entropy."""
+    from lpsdsl.api.core.derived import classes_of
+
+    console.show(classes_of(shared.open_fit(fit), data, reading, outcome), json)
+
+
+@SECTION.command("fit.json gaps.csv -o filled.csv")
+def predict(
+    fit: shared.FitFile,
+    data: shared.DataFiles,
+    output: shared.CsvFile = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Copy this column into the output; may be repeated.")
+    ] = None,
+    seed: shared.Seed = 0,
+    missing: Annotated[str | None, Option(metavar="marginalize", help="Missing cells are always predicted.")] = None,
+    json: shared.Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Infer each row's hidden variables and missing cells. Writes their posterior as CSV."""
+    from lpsdsl.api.core.row_answers import RowAnswers
+    from lpsdsl.data import kept_columns
+
+    shared.check_output(output, fit, *data)
+    if missing not in (None, "marginalize"):
+        raise LpsdslError(f"predict answers every row and fills in its missing cells, so it has no --missing {missing}")
+    fitted = shared.open_fit(fit)
+    dataset = fitted.compiled.rows_to_complete(data, reading, may_stream=True)
+    console.show_notes(dataset)
+    kept = kept_columns(data, fitted.compiled.variables, reading, keep or ())
+    answers = RowAnswers(fitted, dataset)
+    frames = map(kept.beside, answers.predictions(seed) if dataset.stream else list(answers.predictions(seed)))
+    console.write_rows(frames, output, answers, json)
+
+
+@SECTION.command("fit.json --temperatures 0.5,1,2")
+def entropy(
+    fit: shared.FitFile,
+    temperatures: Annotated[str, Option(metavar="T,...", help="Where to give the heat capacity.")] = "1",
+    given: shared.Given = None,
+    seed: shared.Seed = 0,
+    json: shared.Json = False,
+) -> None:
+    """Print a fit's entropy and heat capacity. Also gives the entropy that independent variables would have."""
+    from lpsdsl.outputs.answers import entropy_result
+
+    fitted = shared.open_fit(fit)
+    figures = fitted.entropy(temperatures.split(","), shared.given_values(given, fitted.compiled.variables), seed)
+    console.show(entropy_result(figures), json)
+
+
+@SECTION.command("fit.json -n 1000 -o rows.csv")
 def sample(
     source: Annotated[
         str, Argument(metavar="FIT|MODEL", help="A saved fit, or a model whose weights have `fix` or priors.")
@@ -45,7 +140,7 @@ def sample(
     missing: Annotated[str | None, Option(metavar="drop|error", help="For rows that lack a given value.")] = None,
     json: shared.Json = False,
     *,
-    reading: shared.Reading,
+    reading: ReadOptions,
 ) -> None:
     """Draw rows from a fit or a model, as CSV or FASTA. --burn-in, --thin or --chains asks for Gibbs sampling."""
     from lpsdsl.api.core.conditions import whole_number

@@ -1,4 +1,4 @@
-"""lpsdsl contrast."""
+"""Study a network: `centrality` and `contrast`."""
 
 from __future__ import annotations
 
@@ -10,23 +10,35 @@ from typer import Exit, Option
 
 from lpsdsl.cli import arguments as shared
 from lpsdsl.cli import console
-from lpsdsl.cli.commands.fit import NOT_CONVERGED
-from lpsdsl.cli.fit_options import fits
+from lpsdsl.cli.sections import Section
 from lpsdsl.errors import FitError
 from lpsdsl.fitting.options import FitOptions
+from lpsdsl.read_options import ReadOptions
+
+SECTION = Section("Study a network")
 
 
-def _files(output: str, groups: list[str]) -> list[str]:
-    """A group's name goes into its file's, unless little of it would be left; then the groups are numbered."""
-    names = [re.sub(r"[^\w.-]+", "_", group)[:40] for group in groups]
-    if len({name.casefold() for name in names}) < len(names):
-        names = [str(k + 1) for k in range(len(names))]
-    stem, suffix = os.path.splitext(output)
-    return [f"{stem}-{name}{suffix or '.json'}" for name in names]
+@SECTION.command("fit.json data.csv")
+def centrality(
+    fit: shared.FitFile,
+    data: shared.OptionalDataFiles = None,
+    given: shared.Given = None,
+    groups: shared.Groups = None,
+    json: shared.Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Measure how central each node of a network is.
+
+    Predictability needs DATA. A fit made with --bootstrap adds intervals and difference tests, and one made with
+    --stability adds CS coefficients. --groups adds the bridges between them.
+    """
+    from lpsdsl.api.core.derived import centralities_of
+
+    console.show(centralities_of(shared.open_at(fit, given), data, reading, shared.groups(groups)), json)
 
 
-@shared.reads_data
-@fits
+@SECTION.command("model.bm data.csv --by group --permutations 1000")
 def contrast(
     model: shared.ModelFile,
     data: shared.DataFiles,
@@ -41,7 +53,7 @@ def contrast(
     json: shared.Json = False,
     *,
     options: FitOptions,
-    reading: shared.Reading,
+    reading: ReadOptions,
 ) -> None:
     """Test whether groups share their edges."""
     with shared.loading():
@@ -75,4 +87,13 @@ def contrast(
         how = f", made by --select {options.select}," if options.select else ""
         console.notice(f"The groups' fits{how} are in {' and '.join(files)}.")
     if not all(group.record.converged for group in fitted.values()):
-        raise Exit(NOT_CONVERGED)
+        raise Exit(console.NOT_CONVERGED)
+
+
+def _files(output: str, groups: list[str]) -> list[str]:
+    """A group's name goes into its file's, unless little of it would be left; then the groups are numbered."""
+    names = [re.sub(r"[^\w.-]+", "_", group)[:40] for group in groups]
+    if len({name.casefold() for name in names}) < len(names):
+        names = [str(k + 1) for k in range(len(names))]
+    stem, suffix = os.path.splitext(output)
+    return [f"{stem}-{name}{suffix or '.json'}" for name in names]
