@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,20 +13,11 @@ from lpsdsl.errors import FitError
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.intervals import quantile
-from lpsdsl.networks.figures import Figures, estimate_of, known, percentiles, tail_of, trusted_draws
+from lpsdsl.networks.figures import Correlations, Figures, estimate_of, known, percentiles, tail_of, trusted_draws
 from lpsdsl.networks.graph import Graph
 from lpsdsl.networks.paths import closeness_and_betweenness
 from lpsdsl.networks.predictability import predictability
-from lpsdsl.networks.stability import Correlations
-from lpsdsl.networks.strength import (
-    NodeSum,
-    in_strengths,
-    influences,
-    interval,
-    out_strengths,
-    strength_interval,
-    strengths,
-)
+from lpsdsl.networks.strength import NodeSum
 from lpsdsl.patterns import Patterns
 from lpsdsl.symbolic.structure import Structure
 
@@ -41,9 +32,6 @@ TITLES = {
     "out_strength": "out-strength",
     "predictability": "predictability",
 }
-# Only a lagged network has these.
-DIRECTED = {"in_strength": in_strengths, "out_strength": out_strengths}
-BRIDGES = ("bridge_strength", "bridge_expected_influence")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,31 +52,33 @@ class Centralities:
         return next(iter(self.measures.values()))
 
 
-def _bridges(graph: Graph, groups: Mapping[str, Sequence[str]] | None) -> dict[str, NodeSum]:
-    """Sums over a node's edges into other groups (Jones, Ma and McNally 2021). A node in no group has none."""
-    if groups is None:
-        return {}
-    numbers = {label: number for number, labels in enumerate(groups.values()) for label in labels}
-    group = np.array([numbers.get(label, -1) for label in graph.node_labels])
-    if len(np.unique(group[group >= 0])) < 2:
-        raise FitError("a bridge joins two groups, so --groups needs at least two that hold nodes")
-    ends = group[graph.ends]
-    across = (ends[:, 0] != ends[:, 1]) & (ends.min(axis=1) >= 0)
+def _node_sums(graph: Graph, groups: Mapping[str, Sequence[str]] | None) -> dict[str, NodeSum]:
+    """A bridge sums a node's edges into other groups (Jones, Ma and McNally 2021). A node in no group has none."""
+    within, sums = ~graph.directed, dict[str, NodeSum]()
+    if within.any():
+        sums |= {"strength": NodeSum(graph, within), "expected_influence": NodeSum(graph, within, absolute=False)}
+    if groups is not None:
+        numbers = {label: number for number, labels in enumerate(groups.values()) for label in labels}
+        group = np.array([numbers.get(label, -1) for label in graph.node_labels])
+        if len(np.unique(group[group >= 0])) < 2:
+            raise FitError("a bridge joins two groups, so --groups needs at least two that hold nodes")
+        ends = group[graph.ends]
+        bridge = NodeSum(graph, within & (ends[:, 0] != ends[:, 1]) & (ends.min(axis=1) >= 0), nodes=group >= 0)
+        sums |= {"bridge_strength": bridge, "bridge_expected_influence": replace(bridge, absolute=False)}
+    if graph.directed.any():
+        # A self-loop counts for neither.
+        arrows = graph.directed & (graph.ends[:, 0] != graph.ends[:, 1])
+        sums |= {"in_strength": NodeSum(graph, arrows, ends=(1,)), "out_strength": NodeSum(graph, arrows, ends=(0,))}
+    return sums
 
-    def bridging(kind: NodeSum) -> NodeSum:
-        return lambda graph, weights: np.where(group < 0, np.nan, kind(graph, np.where(across, weights, 0.0)))
 
-    return dict(zip(BRIDGES, map(bridging, (strengths, influences)), strict=True))
-
-
-def _measured(graph: Graph, thetas: Floats, bridges: Mapping[str, NodeSum]) -> dict[str, Floats]:
+def _measured(graph: Graph, thetas: Floats, sums: Mapping[str, NodeSum]) -> dict[str, Floats]:
     """Each measure but predictability, as (fits, nodes)."""
-    weights, measures = graph.weights(thetas), {}
+    weights = graph.weights(thetas)
+    measures = {name: node_sum(weights) for name, node_sum in sums.items()}
     if not graph.directed.all():
-        sums = strengths(graph, weights), influences(graph, weights)
-        measures = dict(zip(TITLES, [*sums, *closeness_and_betweenness(graph, weights)], strict=False))
-    measures |= {name: kind(graph, weights) for name, kind in bridges.items()}
-    return measures | {name: kind(graph, weights) for name, kind in DIRECTED.items() if graph.directed.any()}
+        measures["closeness"], measures["betweenness"] = closeness_and_betweenness(graph, weights)
+    return {name: measures[name] for name in TITLES if name in measures}
 
 
 def centralities(
@@ -100,21 +90,17 @@ def centralities(
     """Predictability comes from the `patterns`, which are complete rows."""
     graph = Graph(kernels.structure)
     graph.require_network("centrality")
-    bridges = _bridges(graph, groups)
-    values = {name: known(by_fit[0]) for name, by_fit in _measured(graph, estimate_of(record), bridges).items()}
+    sums = _node_sums(graph, groups)
+    values = {name: known(by_fit[0]) for name, by_fit in _measured(graph, estimate_of(record), sums).items()}
     measures = {name: Figures(graph.node_labels, by_fit) for name, by_fit in values.items()}
     if (replicates := trusted_draws(record)) is not None:
-        draws, tail = _measured(graph, replicates, bridges), tail_of(record)
-        bounds = {name: percentiles(by_fit, tail) for name, by_fit in draws.items()}
-        for name, kind in {"strength": strengths, "expected_influence": influences, **DIRECTED, **bridges}.items():
-            if name in draws and name.endswith("strength"):
-                bounds[name] = strength_interval(graph, record, draws[name], kind)
-            elif name in draws:
-                bounds[name] = interval(graph, record, draws[name], kind)
-        measures = {name: Figures(graph.node_labels, values[name], *bounds[name], draws[name], tail) for name in values}
+        tail = tail_of(record)
+        for name, draws in _measured(graph, replicates, sums).items():
+            low, high = sums[name].interval(record, draws) if name in sums else percentiles(draws, tail)
+            measures[name] = Figures(graph.node_labels, values[name], low, high, draws, tail)
     stability = None
     if subsamples := record.stability:
-        measured = _measured(graph, np.vstack([estimate_of(record), subsamples.refits]), bridges)
+        measured = _measured(graph, np.vstack([estimate_of(record), subsamples.refits]), sums)
         stability = {name: Correlations.of(each[0], each[1:], subsamples.dropped) for name, each in measured.items()}
     if patterns is not None:
         sample = Sample(kernels, patterns)
@@ -134,14 +120,14 @@ def _notes(graph: Graph, values: dict[str, Floats]) -> Iterator[str]:
         )
     if graph.has_larger_terms or graph.structure.tables:
         yield "Terms on three or more variables, and on totals, are no edges, and count in predictability alone."
-    if BRIDGES[0] in values:
+    if "bridge_strength" in values:
         yield "The bridge measures sum a node's edges into other groups."
     if graph.directed.any():
         yield (
             "In- and out-strength sum the lagged edges from and to other nodes."
             + " The other measures of edges are of those within an occasion." * ("strength" in values)
         )
-    if any(np.isnan(values[name]).any() for name in values if name.endswith("strength") and name not in BRIDGES):
+    if any(np.isnan(values[name]).any() for name in ("strength", "in_strength", "out_strength") if name in values):
         yield "A node with an infinite or unidentified edge has no strength; a prior on the edges would give it one."
     if "closeness" in values and (values["closeness"] == 0).all():
         yield "The network is not connected, so every closeness is 0."

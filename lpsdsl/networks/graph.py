@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import FitError, printable, some_of
 from lpsdsl.schema import Variable, with_role
 from lpsdsl.symbolic.network import Network
@@ -72,19 +72,6 @@ class Graph:
         links = network.weigh(np.nan_to_num(weights, posinf=1e30, neginf=-1e30))
         links = np.where(network.touched_by(np.isinf(weights)), np.copysign(np.inf, links), links)
         return np.where(network.touched_by(np.isnan(weights)), np.nan, links)[self.links]
-
-    def node_sums(self, by_edge: Floats) -> Floats:
-        """(fits, edges) → (fits, nodes), over the undirected edges."""
-        with np.errstate(invalid="ignore"):
-            return self._sums(by_edge, ~self.directed, 0) + self._sums(by_edge, ~self.directed, 1)
-
-    def arrow_sums(self, by_edge: Floats, incoming: bool) -> Floats:
-        """The same over the directed edges that enter each node, or leave it. A self-loop counts for neither."""
-        return self._sums(by_edge, self.directed & (self.ends[:, 0] != self.ends[:, 1]), int(incoming))
-
-    def _sums(self, by_edge: Floats, chosen: Flags, end: int) -> Floats:
-        sums = [np.bincount(self.ends[chosen, end], values[chosen], len(self.nodes)) for values in by_edge]
-        return np.array(sums, float).reshape(len(by_edge), len(self.nodes))
 
     def matrices(self, by_edge: Floats) -> Floats:
         """(fits, edges) → (fits, nodes, nodes), of the undirected edges."""

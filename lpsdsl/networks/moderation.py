@@ -15,6 +15,7 @@ from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of
 from lpsdsl.networks.strength import with_strengths
 from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.symbolic.basis import Basis
+from lpsdsl.symbolic.ragged import ascending
 from lpsdsl.symbolic.structure import NO_COLUMN, Expansion, Structure
 
 
@@ -33,20 +34,14 @@ def at_given(structure: Structure, record: FitRecord, row: Rows) -> tuple[Struct
     constants = sums_by(leader[counted], (factor * np.nan_to_num(structure.fixed))[counted], len(leaders))
     is_free = np.bincount(leader[counted], free[counted], len(leaders)) > 0
     leading = np.isin(expansion.weight, leaders)
-    used, monomial = np.unique(expansion.monomial[leading], return_inverse=True)
     families = []
     for family in structure.families:
         start, stop = np.searchsorted(leaders, [family.start, family.stop]).tolist()
         names = [family.names[weight - family.start] for weight in leaders[start:stop].tolist()]
         families += [replace(family, start=start, stop=stop, names=names)] * (stop > start)
-    folded = Structure(
-        basis,
-        tuple(families),
-        Expansion(
-            expansion.monomials[used], leader[expansion.weight[leading]], monomial, expansion.coefficient[leading]
-        ),
-        np.where(is_free, np.nan, constants),
-    )
+    products = expansion.monomials[expansion.monomial[leading]]
+    statistics = collected(leader[expansion.weight[leading]], products, expansion.coefficient[leading])
+    folded = Structure(basis, tuple(families), statistics, np.where(is_free, np.nan, constants))
     source = np.flatnonzero(factor[free])
     target = np.searchsorted(folded.free, leader[free][source])
     fold = _Fold(source, target, factor[free][source], constants[is_free])
@@ -72,28 +67,30 @@ def _substituted(structure: Structure, row: Rows) -> tuple[Basis, Expansion]:
     values = np.ones(len(basis.owners) + 1)
     for column in np.flatnonzero(held[basis.owners]).tolist():
         v, real = basis.owners[column], column - basis.offsets[-1]
-        values[column] = (basis.real_columns[real].evaluate(row.reals[v]) if real >= 0 else basis.table(column))[
-            states[v]
-        ]
-    staying = np.append(~held[basis.owners], False)
-    renumbered = np.where(staying, np.cumsum(staying) - 1, len(staying))
-    monomials = np.sort(renumbered[expansion.monomials], axis=1)
-    monomials[monomials == len(staying)] = NO_COLUMN
-    first, rank = distinct_rows(monomials)
-    coefficient = expansion.coefficient * values[expansion.monomials].prod(axis=1)[expansion.monomial]
+        by_state = basis.real_columns[real].evaluate(row.reals[v]) if real >= 0 else basis.table(column)
+        values[column] = by_state[states[v]]
+    products, staying = expansion.monomials[expansion.monomial], np.append(~held[basis.owners], False)
+    coefficient = expansion.coefficient * values[products].prod(axis=1)
     # A product of given variables alone cancels against Z.
     modelled = np.array([variable.role != "given" for variable in basis.variables])
-    coefficient *= np.append(modelled[basis.owners], False)[expansion.monomials[expansion.monomial]].any(axis=1)
-    entries = np.column_stack([expansion.weight, rank[expansion.monomial]])
-    distinct, entry = distinct_rows(entries)
-    sums = sums_by(entry, coefficient, len(distinct))
+    coefficient *= np.append(modelled[basis.owners], False)[products].any(axis=1)
+    renumbered = np.where(staying, np.cumsum(staying) - 1, NO_COLUMN)
     place = np.cumsum(~held) - 1
     reals = tuple(
         replace(real, variable=int(place[real.variable])) for real in basis.real_columns if not held[real.variable]
     )
     variables = tuple(variable for variable, gone in zip(basis.variables, held, strict=True) if not gone)
-    weight, monomial = entries[distinct[sums != 0]].T
-    return Basis(variables, reals), Expansion(monomials[first], weight, monomial, sums[sums != 0])
+    return Basis(variables, reals), collected(expansion.weight, renumbered[products], coefficient)
+
+
+def collected(weight: Ints, products: Ints, coefficient: Floats) -> Expansion:
+    """Like terms are added up. Term k is `coefficient[k]` times the columns `products[k]`, in ϕ of `weight[k]`."""
+    products = ascending(products)
+    first, entry = distinct_rows(np.column_stack([weight, products]))
+    sums = sums_by(entry, coefficient, len(first))
+    kept = first[sums != 0]
+    distinct, monomial = distinct_rows(products[kept])
+    return Expansion(products[kept[distinct]], weight[kept], monomial, sums[sums != 0])
 
 
 def _merged(expansion: Expansion, count: int) -> tuple[Ints, Ints, Floats]:

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Ints
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.networks.centrality import BRIDGES, DIRECTED, TITLES, Centralities
+from lpsdsl.networks.centrality import TITLES, Centralities
 from lpsdsl.networks.figures import Figures
 from lpsdsl.outputs.result import Columns, Result, plain
 from lpsdsl.outputs.text import Listing, number
 
 # The tests of every two edges grow with the square of their number.
-MOST_TESTED_EDGES = 300
+_MOST_TESTED_EDGES = 300
 _MOST_LISTED_EDGES = 20
+# JSON has these keys for every network; the others only where there are groups or lags.
+_ALWAYS = ("strength", "expected_influence", "closeness", "betweenness", "predictability")
 _DIGITS = {"closeness": 4, "betweenness": 1}
 
 
@@ -33,13 +34,9 @@ def _interval(figures: Figures, item: int, digits: int) -> str:
     return f"[{low or '-inf'}, {high or 'inf'}]" if (low or high) and math.isfinite(figures.values[item]) else ""
 
 
-def _strongest(figures: Figures) -> Ints:
-    return np.argsort(-np.abs(figures.values), kind="stable")
-
-
 def centrality_listings(nodes: Centralities) -> list[Listing]:
     """The strongest nodes first."""
-    labels, ranked = nodes.leading.labels, _strongest(nodes.leading).tolist()
+    labels, ranked = nodes.leading.labels, np.argsort(-np.abs(nodes.leading.values), kind="stable").tolist()
 
     def by_node(title: str, columns: dict[str, list[str]], note: str) -> Listing:
         rows = [[labels[node], *(column[node] for column in columns.values())] for node in ranked]
@@ -82,66 +79,45 @@ def _verdict(cs: float) -> str:
     return "stable" if cs >= 0.5 else "read with care" if cs >= 0.25 else "NOT stable"
 
 
-def _tested_edges(edges: Figures) -> Ints:
-    """The strongest of those that are present."""
-    ranked = _strongest(edges)
-    return ranked[np.abs(edges.values[ranked]) > 0][:MOST_TESTED_EDGES]
+def _tested_edges(edges: Figures) -> Figures:
+    return edges.largest(np.abs(edges.values) > 0, _MOST_TESTED_EDGES)
 
 
 def edge_listings(edges: Figures) -> Iterator[Listing]:
-    if edges.draws is None or len(tested := _tested_edges(edges)) < 2:
+    tested = _tested_edges(edges)
+    if edges.draws is None or (count := len(tested.labels)) < 2:
         return
-    above = edges.exceeds(tested)
+    above = tested.exceeds()
     rows = [
-        [edges.labels[edge], number(edges.values[edge], 2), _interval(edges, edge, 2), str(over), str(under)]
-        for edge, over, under in zip(tested[:_MOST_LISTED_EDGES], above.sum(axis=1), above.sum(axis=0), strict=False)
+        [label, number(tested.values[k], 2), _interval(tested, k, 2), str(above[k].sum()), str(above[:, k].sum())]
+        for k, label in enumerate(tested.labels[:_MOST_LISTED_EDGES])
     ]
-    note = f"The same test among the {len(tested):,} strongest edges: how many each lies above, and below."
-    note += f" The first {len(rows)} are listed." * (len(rows) < len(tested)) + " --json names every pair that differs."
+    note = f"The same test among the {count:,} strongest edges: how many each lies above, and below."
+    note += f" The first {len(rows)} are listed." * (len(rows) < count) + " --json names every pair that differs."
     header = ["edge", "weight", "95% interval", "above", "below"]
     yield Listing("Differences between edges", header, rows, "<>>>>", note, titled=False)
 
 
-def _keys(nodes: Centralities) -> list[str]:
-    return [name for name in TITLES if name in nodes.measures or name not in (*DIRECTED, *BRIDGES)]
-
-
-def _node_columns(nodes: Centralities) -> Columns:
-    labels = nodes.leading.labels
-    unknown = [None] * len(labels)
+def centrality_result(nodes: Centralities, edges: Figures, warnings: Sequence[LpsdslWarning]) -> Result:
+    """Its `differences` are every two nodes or edges that differ."""
+    labels, measures = nodes.leading.labels, nodes.measures
+    coefficients = {name: plain(correlations.cs) for name, correlations in (nodes.stability or {}).items()}
+    keys = [name for name in TITLES if name in measures or name in _ALWAYS]
     columns: dict[str, Any] = {
-        name: nodes.measures[name].values if name in nodes.measures else unknown for name in _keys(nodes)
+        name: measures[name].values if name in measures else [None] * len(labels) for name in keys
     }
     for name, figures in _tested(nodes).items():
         columns |= {f"{name}_ci_low": figures.low, f"{name}_ci_high": figures.high}
-    return Columns(plain({"variable": labels, **columns}))
-
-
-def _difference_columns(nodes: Centralities, edges: Figures) -> Columns | None:
-    """Every two nodes or edges that differ; None without a bootstrap."""
-    if edges.draws is None:
-        return None
-    columns: dict[str, list[str]] = {"measure": [], "higher": [], "lower": []}
-    tests = [(name, figures, np.arange(len(figures.labels))) for name, figures in _tested(nodes).items()]
-    for name, figures, items in [*tests, ("edges", edges, _tested_edges(edges))]:
-        higher, lower = np.nonzero(figures.exceeds(items))
-        columns["measure"] += [name] * len(higher)
-        columns["higher"] += [figures.labels[item] for item in items[higher]]
-        columns["lower"] += [figures.labels[item] for item in items[lower]]
-    return Columns(columns)
-
-
-def _coefficients(nodes: Centralities) -> dict[str, float | None] | None:
-    if (stability := nodes.stability) is None:
-        return None
-    return {name: plain(stability[name].cs) if name in stability else None for name in _keys(nodes)}
-
-
-def centrality_result(nodes: Centralities, edges: Figures, warnings: Sequence[LpsdslWarning]) -> Result:
+    tests = {} if edges.draws is None else {**_tested(nodes), "edges": _tested_edges(edges)}
+    differences = [
+        (name, figures.labels[higher], figures.labels[lower])
+        for name, figures in tests.items()
+        for higher, lower in np.argwhere(figures.exceeds()).tolist()
+    ]
     values = {
-        "nodes": _node_columns(nodes),
-        "stability": _coefficients(nodes),
-        "differences": _difference_columns(nodes, edges),
+        "nodes": Columns(variable=labels, **plain(columns)),
+        "stability": {name: coefficients.get(name) for name in keys} if coefficients else None,
+        "differences": Columns.of(["measure", "higher", "lower"], differences) if tests else None,
         "notes": list(nodes.notes),
     }
     return Result([*centrality_listings(nodes), *edge_listings(edges)], values, warnings)

@@ -13,7 +13,7 @@ from lpsdsl.fitting import refitting
 from lpsdsl.networks.figures import Figures
 from lpsdsl.networks.graph import Graph
 from lpsdsl.networks.paths import closeness_and_betweenness
-from lpsdsl.networks.stability import Correlations
+from lpsdsl.networks.figures import Correlations
 from lpsdsl.networks.strength import with_strengths
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"

@@ -40,7 +40,7 @@ from lpsdsl.schema import Variable
 from lpsdsl.warning_codes import Affects, affecting
 
 if TYPE_CHECKING:
-    from lpsdsl.outputs.exports import Export
+    from lpsdsl.outputs.exports.formats import Export
 
 _SHRUNKEN = LpsdslWarning(
     "distribution-unchecked",
@@ -164,7 +164,7 @@ class Fitted(ModelAt):
         save(path, self.compiled.entry, self.compiled.structure, self.record)
 
     def export(self, to: str, coding: str | None, diagonal: bool) -> Export:
-        from lpsdsl.outputs.exports import export
+        from lpsdsl.outputs.exports.formats import export
 
         return export(self.compiled.structure, self.record, to, coding, diagonal)
 

@@ -7,13 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from lpsdsl.arrays import distinct_rows
 from lpsdsl.errors import LpsdslError
+from lpsdsl.networks.moderation import collected
 from lpsdsl.schema import Domain, Variable
 from lpsdsl.symbolic.basis import Basis, canonical_basis
 from lpsdsl.symbolic.limits import MAX_PRODUCTS
-from lpsdsl.symbolic.ragged import ascending
-from lpsdsl.symbolic.structure import NO_COLUMN, Expansion, Structure
+from lpsdsl.symbolic.structure import NO_COLUMN, Structure
 
 Coding = Literal["spin", "binary"]
 
@@ -52,17 +51,8 @@ def recoded(structure: Structure, coding: Coding) -> Structure:
         coefficient = np.concatenate([coefficient * scale[factor], coefficient[split] * shift[factor[split]]])
         columns, weight = np.vstack([columns, without]), np.concatenate([weight, weight[split]])
 
-    columns = ascending(np.append(np.cumsum(~merged_away) - 1, NO_COLUMN)[columns])
-    first, monomial = distinct_rows(columns)
-    entries, entry = np.unique(weight.astype(np.int64) * len(first) + monomial, return_inverse=True)
-    merged = np.bincount(entry, coefficient)
-    weight, monomial = np.divmod(entries[merged != 0], len(first))
-    used, monomial = np.unique(monomial, return_inverse=True)
-    return replace(
-        structure,
-        basis=new_basis,
-        expansion=Expansion(columns[first[used]], weight, monomial, merged[merged != 0]),
-    )
+    renumbered = np.append(np.cumsum(~merged_away) - 1, NO_COLUMN)
+    return replace(structure, basis=new_basis, expansion=collected(weight, renumbered[columns], coefficient))
 
 
 def _in_coding(variable: Variable, coding: Coding) -> Variable:

@@ -15,8 +15,7 @@ from lpsdsl.outputs.exports.bqm import bqm_json
 from lpsdsl.outputs.exports.coding import Coding, recoded
 from lpsdsl.outputs.exports.graphml import graphml_text
 from lpsdsl.outputs.exports.refusals import left_out
-from lpsdsl.outputs.exports.sequences import contacts_lines, mutations_csv
-from lpsdsl.outputs.exports.tables import matrix_csv, products_csv, weights_csv
+from lpsdsl.outputs.exports.tables import contacts_lines, matrix_csv, mutations_csv, products_csv, weights_csv
 from lpsdsl.outputs.exports.uai import uai_names, uai_text
 from lpsdsl.outputs.files import replacing
 from lpsdsl.outputs.parameters import ParameterTable

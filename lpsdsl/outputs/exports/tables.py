@@ -1,16 +1,21 @@
-"""The two CSV exports: a row for each weight, and a matrix of pairs."""
+"""The exports that are tables: of weights, of pairs, and of an alignment's contacts and mutations."""
 
 from __future__ import annotations
 
 import io
 from collections.abc import Iterable, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, chunks
+from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.errors import LpsdslError
 from lpsdsl.fitting.record import ALIASED, ESTIMATED, FIXED, INFINITE, STATUSES, ZEROED, FitRecord
 from lpsdsl.fitting.uncertainty.intervals import normal_reach
+from lpsdsl.inference.contacts import contacts, has_contacts
+from lpsdsl.inference.sequences import focus_row, mutations
 from lpsdsl.outputs.exports.refusals import general_formats, link_name, refusal, require_pairwise
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.spreadsheet import write_csv
@@ -22,7 +27,7 @@ from lpsdsl.symbolic.structure import NO_COLUMN, Structure
 MAX_MATRIX_VARIABLES = 5_000
 
 
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def _csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     stream = io.StringIO()
     write_csv(stream, header, rows)
     return stream.getvalue()
@@ -30,7 +35,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 def weights_csv(table: ParameterTable) -> str:
     columns = table.columns()
-    return csv_text(list(columns), zip(*columns.values(), strict=True))
+    return _csv_text(list(columns), zip(*columns.values(), strict=True))
 
 
 def matrix_csv(structure: Structure, weights: Floats, diagonal: bool) -> str:
@@ -50,7 +55,7 @@ def matrix_csv(structure: Structure, weights: Floats, diagonal: bool) -> str:
     matrix[rows, columns] = matrix[columns, rows] = network.weigh(weights)[links] + 0.0
     # An edge goes from its row to its column, and none goes back in time.
     matrix[:, [bool(variable.lag) for variable in structure.variables]] = 0.0
-    return csv_text(["", *labels], ([label, *row.tolist()] for label, row in zip(labels, matrix, strict=True)))
+    return _csv_text(["", *labels], ([label, *row.tolist()] for label, row in zip(labels, matrix, strict=True)))
 
 
 def products_csv(structure: Structure, record: FitRecord, table: ParameterTable) -> str:
@@ -77,7 +82,7 @@ def products_csv(structure: Structure, record: FitRecord, table: ParameterTable)
     names = ("*".join(words[c] for c in row if c != NO_COLUMN) for row in expansion.monomials[order].tolist())
     numbers = (figures[order].tolist() for figures in (estimate, se, low, high))
     rows = zip(names, *numbers, (STATUSES[s] for s in status[order]), strict=True)
-    return csv_text(["name", "estimate", "se", "ci_low", "ci_high", "status"], rows)
+    return _csv_text(["name", "estimate", "se", "ci_low", "ci_high", "status"], rows)
 
 
 def _uncertainty(
@@ -118,3 +123,38 @@ def _column_names(basis: Basis) -> list[str]:
             factors.append(f"({label}{'>=' if real.inclusive else '>'}{real.threshold:.12g})")
         names.append("*".join(factors))
     return names
+
+
+def contacts_lines(structure: Structure, theta: Floats) -> str:
+    """plmc's lines, `i Ai j Aj 0 score`."""
+    if not has_contacts(structure):
+        raise LpsdslError(
+            "contacts need a model of pairs whose variables are all visible, and `protein`, `rna` or `potts`. "
+            "Export this one to graphml or csv"
+        )
+    contact_map = contacts(structure, theta)
+    sites = [
+        f"{number} {letter or '-'}"
+        for number, letter in zip(contact_map.numbers.tolist(), contact_map.letters, strict=True)
+    ]
+    scores = contact_map.scores.tolist()
+    return "".join(f"{sites[i]} {sites[j]} 0 {scores[i][j]:.6f}\n" for i, j in combinations(range(len(sites)), 2))
+
+
+def mutations_csv(structure: Structure, theta: Floats) -> str:
+    """A gap is no substitution, so it has no row."""
+    focus = focus_row(structure.variables)
+    if focus is None:
+        raise LpsdslError(
+            "mutations are changes of a focus sequence. Fit an alignment with --focus NAME, "
+            "and choose a sequence whose letters are all levels of the model"
+        )
+    effects, rows = mutations(Kernels(structure), theta, focus), []
+    for v, state, effect in zip(
+        effects.variables.tolist(), effects.states.tolist(), effects.effects.tolist(), strict=True
+    ):
+        site, levels = structure.variables[v].site, structure.variables[v].domain.levels
+        old, new = levels[focus.states[0, v]], levels[state]
+        if site and new != "-":
+            rows.append([f"{old}{site.number}{new}", site.number, old, new, effect])
+    return _csv_text(["mutant", "site", "focus", "substitution", "effect"], rows)

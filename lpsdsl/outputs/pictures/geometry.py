@@ -3,28 +3,81 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.errors import LpsdslError, printable, some_of
-from lpsdsl.outputs.pictures.canvas import Places
+from lpsdsl.outputs.pictures.canvas import Places, short_labels, text_width
 from lpsdsl.outputs.pictures.graph import DrawnGraph, Node
 from lpsdsl.outputs.pictures.layout import LAYOUTS, LayoutGraph, fitted, suited_layout, with_terms
-from lpsdsl.outputs.pictures.lettering import Lettering, radius_for_names
+from lpsdsl.outputs.pictures.routes import LOOP
 from lpsdsl.outputs.pictures.subject import Look
 from lpsdsl.schema import Variable
 
+_MOST_LABELS = 130
+_FONTS = (9.0, 8.5, 8.0, 7.5, 7.0, 6.5)
+_SMALLEST_RADIUS, _DOT_RADIUS = 7.0, 3.5
+_MARGIN = 2.0
+LINE_SPACING = 1.05
 _FACTOR_RADIUS = 4.5
-# How far a self-loop stands out from its node, as a share of the node's radius.
-LOOP = 1.0
 # Nodes may cover this share of the room; more leaves the lines no way through.
 _MOST_COVERED = 0.13
 _LEAST_GAP, _LARGEST_RADIUS = 6.0, 34.0
 # The text of a journal's page is about this wide.
 _PAGE_WIDTH = 480.0
+
+
+@dataclass(frozen=True)
+class Lettering:
+    """What is written in the nodes, and how large that makes them.
+
+    Where names do not fit, `texts` are numbers and `key` holds the names.
+    """
+
+    texts: Sequence[str]
+    font: float
+    radius: float
+    key: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, names: Sequence[str], largest_radius: float) -> Lettering:
+        if len(names) > _MOST_LABELS:
+            return cls([""] * len(names), _FONTS[-1], min(_DOT_RADIUS, largest_radius))
+        labels = short_labels(names, 60)
+        folded = [min(_foldings(label), key=_reach) for label in labels]
+        numbers = [str(place + 1) for place in range(len(names))]
+        least = min(max(_SMALLEST_RADIUS, min(0.55 * largest_radius, 13.0)), largest_radius)
+        for texts, key in ((folded, []), (numbers, labels)):
+            reach = max(map(_reach, texts))
+            for font in _FONTS:
+                # A larger font is worth having only while the nodes stay well within their limit.
+                if (radius := font * reach + _MARGIN) <= largest_radius * (1.0 if font <= 7 else 0.8):
+                    return cls(texts, font, max(radius, least), key)
+        return cls(numbers, largest_radius / (reach + 0.2), largest_radius, labels)
+
+
+def _radius_for_names(names: Sequence[str]) -> float:
+    """The least with which the names stand in the nodes, in the smallest font but one."""
+    return _FONTS[-2] * max(min(map(_reach, _foldings(label))) for label in short_labels(names, 60)) + _MARGIN
+
+
+def _foldings(label: str) -> list[str]:
+    """The label on up to three lines, broken after a space, a hyphen or an underscore."""
+    breaks = [gap.end() for gap in re.finditer(r"(?<=\w\w)[ _-](?=\w)", label)]
+    cuts = [(0, *chosen, len(label)) for lines in range(3) for chosen in combinations(breaks, lines)]
+    return ["\n".join(label[a:b].strip() for a, b in pairwise(cut)) for cut in cuts]
+
+
+def _reach(text: str) -> float:
+    """The radius of the circle that holds this text, in units of the font's size."""
+    lines = text.split("\n")
+    rises = [abs(place - (len(lines) - 1) / 2) * LINE_SPACING + 0.4 for place in range(len(lines))]
+    return max(math.hypot(text_width(line) / 2, rise) for line, rise in zip(lines, rises, strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +118,7 @@ class Geometry:
         room = _room(len(index), layout, max(hidden.sum(), (~hidden).sum()))
         largest = min(math.sqrt(_MOST_COVERED * room.prod() / len(index) / math.pi), _LARGEST_RADIUS)
         # A small network grows until its names fit, if it then still fits a page.
-        needed = radius_for_names(labels) if room[0] < _PAGE_WIDTH else math.inf
+        needed = _radius_for_names(labels) if room[0] < _PAGE_WIDTH else math.inf
         if largest < needed <= min(largest * _PAGE_WIDTH / room[0], _LARGEST_RADIUS):
             room, largest = room * needed / largest, needed
         # Where lines are many, the nodes stay as large but stand further apart.

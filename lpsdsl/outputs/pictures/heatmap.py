@@ -1,4 +1,4 @@
-"""Pairs of variables as a table of colours."""
+"""Pairs of variables as a table of colours: their weights, or the contacts of an alignment."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.image import AxesImage
 
 from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.inference.contacts import APART, contacts, has_contacts
 from lpsdsl.outputs.pictures.canvas import (
     FAINT,
     FONT_SIZE,
@@ -19,11 +21,12 @@ from lpsdsl.outputs.pictures.canvas import (
     POSITIVE,
     Picture,
     Undrawable,
+    beside,
     note,
     short_labels,
+    tidy,
 )
-from lpsdsl.outputs.pictures.links import Links
-from lpsdsl.outputs.pictures.panels import beside
+from lpsdsl.outputs.pictures.graph import Links
 from lpsdsl.outputs.pictures.subject import Look, Subject
 
 MOST_VARIABLES = 300
@@ -34,6 +37,7 @@ _SIGNED = LinearSegmentedColormap.from_list(
     "signed", ["#7F3500", NEGATIVE, "#F2BE95", "#F6F6F6", "#9CC8E4", POSITIVE, "#003F66"]
 )
 _UNSIGNED = LinearSegmentedColormap.from_list("unsigned", ["#F6F6F6", "#333333"])
+_SCORES = LinearSegmentedColormap.from_list("scores", ["white", "#9CC8E4", POSITIVE, "#002B47"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,15 +78,12 @@ class _Grid:
 
     @property
     def size(self) -> tuple[float, float]:
-        cell = (
-            0.38 if len(self.columns) <= _MOST_NUMBERED else min(8.0, 2.8 + 0.1 * len(self.columns)) / len(self.columns)
-        )
-        cell = max(cell, min(0.45, 7.0 / len(self.columns))) if len(self.rows) < len(self.columns) else cell
+        rows, columns = len(self.rows), len(self.columns)
+        cell = 0.38 if columns <= _MOST_NUMBERED else min(8.0, 2.8 + 0.1 * columns) / columns
+        cell = max(cell, min(0.45, 7.0 / columns)) if rows < columns else cell
         scales = len(np.unique(self.links.network.signed[self.links.network.edges]))
         left, below = (0.07 * max(map(len, self.labels(side))) + 0.3 for side in (self.rows, self.columns))
-        return max(cell * len(self.columns), 2.2) + left + 0.8 * scales + 0.2, max(
-            cell * len(self.rows), 1.8
-        ) + below + 0.2
+        return max(cell * columns, 2.2) + left + 0.8 * scales + 0.2, max(cell * rows, 1.8) + below + 0.2
 
 
 def heatmap_picture(subjects: Sequence[Subject], look: Look) -> Picture:
@@ -119,10 +120,7 @@ def _draw(ax: Axes, grid: _Grid, reaches: Sequence[float]) -> None:
         image = ax.imshow(cells, cmap=colours, vmin=low * reach, vmax=reach, interpolation="none")
         beyond = [(sign * links.values[edges] > reach).any() for sign in (-1, 1)]
         extend = ("neither", "min", "max", "both")[beyond[0] + 2 * beyond[1]]
-        bar = ax.figure.colorbar(image, ax=ax, shrink=0.75 if side <= 30 else 0.5, aspect=24, pad=0.03, extend=extend)
-        bar.set_label(title, fontsize=FONT_SIZE, color=INK)
-        bar.ax.tick_params(labelsize=FONT_SIZE - 1, length=2, labelcolor=INK)
-        bar.ax.spines[:].set_visible(False)
+        _colour_bar(ax, image, title, 0.75 if side <= 30 else 0.5, extend).spines[:].set_visible(False)
         if side <= _MOST_NUMBERED or (cells.size <= 80 and side <= 16):
             _number(ax, cells, reach)
     rows, columns = np.nonzero(~np.isnan(grid.cells(links.values, links.unsettled)))
@@ -147,6 +145,13 @@ def _draw(ax: Axes, grid: _Grid, reaches: Sequence[float]) -> None:
     note(ax, grid.omissions)
 
 
+def _colour_bar(ax: Axes, image: AxesImage, label: str, shrink: float, extend: str) -> Axes:
+    bar = ax.figure.colorbar(image, ax=ax, shrink=shrink, aspect=24, pad=0.03, extend=extend)
+    bar.set_label(label, fontsize=FONT_SIZE, color=INK)
+    bar.ax.tick_params(labelsize=FONT_SIZE - 1, length=2, labelcolor=INK)
+    return bar.ax
+
+
 def _reach(all_links: Sequence[Links], signed: bool) -> float:
     """Among many pairs, a few extreme ones would leave all the rest pale."""
     kept = ((links, (links.network.order == 2) & (links.network.signed == signed)) for links in all_links)
@@ -160,3 +165,38 @@ def _number(ax: Axes, cells: Floats, reach: float) -> None:
         text = format(cells[row, column], "z" + form).replace("-", "−")
         ink = "white" if abs(cells[row, column]) > 0.5 * reach else INK
         ax.text(column, row, text, ha="center", va="center", fontsize=FONT_SIZE - 2, color=ink)
+
+
+def contacts_picture(subject: Subject, look: Look) -> Picture:
+    structure = subject.kernels.structure
+    if not has_contacts(structure):
+        raise Undrawable("the picture `contacts` needs a model of pairs of `potts`, `protein` or `rna` variables")
+    contact_map = contacts(structure, subject.record.theta)
+    numbers = np.asarray(contact_map.numbers)
+    first, second = contact_map.strongest(len(numbers), apart=APART)
+    low, span = int(numbers.min()), int(np.ptp(numbers)) + 1
+    # Sites that the alignment leaves out stay blank, so that the axes can bear the sequence's own numbers.
+    grid = np.full((span, span), np.nan)
+    grid[np.ix_(numbers - low, numbers - low)] = contact_map.scores
+    grid[np.tril_indices(span)] = np.nan
+    top = float(np.nanquantile(contact_map.scores[first, second] if len(first) else contact_map.scores, 0.9))
+    limits = (low - 0.5, low + span - 0.5)
+
+    def draw(ax: Axes) -> None:
+        extent = (*limits, *limits[::-1])
+        image = ax.imshow(grid, cmap=_SCORES, vmin=0, vmax=max(top, 1e-9), extent=extent, interpolation="none")
+        x, y = np.sort([numbers[first], numbers[second]], axis=0)
+        sizes = np.clip(contact_map.scores[first, second] / max(top, 1e-9), 0.05, 1.0) * np.clip(500 / span, 3, 9) ** 2
+        ax.scatter(x, y, sizes, INK, linewidths=0)
+        ax.plot(limits, limits, color=FAINT, linewidth=0.6)
+        tidy(ax, "site", "site")
+        ax.spines[:].set(visible=True, color=FAINT)
+        ax.locator_params(integer=True)
+        ax.set(xlim=limits, ylim=limits[::-1])
+        _colour_bar(ax, image, "contact score", 0.6, "max").spines[:].set_linewidth(0.3)
+
+    caption = (
+        f"Above the diagonal, the score of every pair of sites. Below it, the {len(first):,} best pairs that lie at "
+        f"least {APART} sites apart; a dot's area follows its score."
+    )
+    return Picture("Contact map", caption, (6.2, 5.3), draw)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Ints
 from lpsdsl.fitting.record import ALIASED, FIXED, INFINITE, STATUSES, ZEROED
+from lpsdsl.networks.figures import Figures
 from lpsdsl.outputs.parameters import ParameterTable, listed_families
 from lpsdsl.outputs.pictures.canvas import (
     FONT_SIZE,
@@ -29,49 +30,26 @@ MOST_ROWS = 50
 _LEADERS = 30
 _MOST_PANELS = 6
 _MOST_RANKED = 2_000
+_BOX = {"facecolor": "white", "linewidth": 0, "pad": 1}
+_REMARK: dict[str, Any] = {"va": "center", "size": FONT_SIZE, "color": INK, "bbox": _BOX}
 
 
-@dataclass(frozen=True, eq=False)
-class IntervalRows:
-    """A row with a `remark` has no estimate to draw, and shows the remark instead."""
-
-    labels: Sequence[str]
-    estimate: Floats
-    low: Floats
-    high: Floats
-    remarks: Sequence[str]
-
-
-def rows_picture(title: str, caption: str, rows: IntervalRows, axis: str, omissions: str) -> Picture:
-    labels = short_labels(rows.labels, 36)
+def rows_picture(title: str, caption: str, rows: Figures, remarks: Sequence[str], axis: str, omissions: str) -> Picture:
+    """A row with a remark has no estimate to draw, and shows the remark instead."""
+    labels, estimate, low, high = short_labels(rows.labels, 36), rows.values, rows.low, rows.high
+    assert low is not None and high is not None
     size = max(4.6, 3.0 + 0.065 * max(map(len, labels), default=0)), 0.85 + 0.175 * np.clip(len(labels), 2, MOST_ROWS)
 
     def draw(ax: Axes) -> None:
-        y = np.flatnonzero([not remark for remark in rows.remarks])
-        colours = np.where(rows.estimate[y] < 0, NEGATIVE, POSITIVE).tolist()
+        y, colours = np.flatnonzero([not remark for remark in remarks]), np.where(estimate < 0, NEGATIVE, POSITIVE)
         ax.axvline(0, color=MUTED, linewidth=0.8)
-        known = np.isfinite(rows.low[y]) & np.isfinite(rows.high[y])
-        if known.any():
-            ax.hlines(
-                y[known], rows.low[y[known]], rows.high[y[known]], np.array(colours)[known].tolist(), linewidth=1.3
-            )
-        ax.scatter(rows.estimate[y], y, 18, colours or None, zorder=3, linewidths=0)
-        for row, remark in enumerate(rows.remarks):
+        if len(known := y[np.isfinite(low[y]) & np.isfinite(high[y])]):
+            ax.hlines(known, low[known], high[known], colours[known].tolist(), linewidth=1.3)
+        ax.scatter(estimate[y], y, 18, colours[y].tolist() or None, zorder=3, linewidths=0)
+        for row, remark in enumerate(remarks):
             if remark:
-                side = "left" if rows.estimate[row] < 0 else "right"
-                place, box = 0.01 if side == "left" else 0.99, {"facecolor": "white", "linewidth": 0, "pad": 1}
-                on_row = ax.get_yaxis_transform()
-                ax.text(
-                    place,
-                    row,
-                    remark,
-                    ha=side,
-                    va="center",
-                    size=FONT_SIZE,
-                    color=INK,
-                    transform=on_row,
-                    bbox=box,
-                )
+                place, side = (0.01, "left") if estimate[row] < 0 else (0.99, "right")
+                ax.text(place, row, remark, ha=side, transform=ax.get_yaxis_transform(), **_REMARK)
         tidy(ax, axis)
         if not len(y):
             ax.set(xlim=(-1, 1), xticks=[0])
@@ -103,8 +81,8 @@ def _span_picture(table: ParameterTable, title: str = "Weights", span: slice = s
     ]
     infinite = np.where(estimate < 0, "−∞", "+∞")
     remarks = np.where(status == INFINITE, infinite, np.where(status == ALIASED, "aliased", "")).tolist()
-    rows = IntervalRows(labels, estimate, table.ci_low[weights], table.ci_high[weights], remarks)
-    return rows_picture(title, "", rows, _axis(table, weights), omissions)
+    rows = Figures(labels, estimate, table.ci_low[weights], table.ci_high[weights])
+    return rows_picture(title, "", rows, remarks, _axis(table, weights), omissions)
 
 
 def _leaders(table: ParameterTable, weights: Ints, most: int) -> Ints:

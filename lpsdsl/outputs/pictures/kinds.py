@@ -1,24 +1,33 @@
-"""The pictures that `plot` knows by name. A new kind is a file of this package and a line of `KINDS`."""
+"""The pictures that `plot` knows by name. A new kind is a function in this package and a line of `KINDS`."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lpsdsl.errors import LpsdslError, did_you_mean, printable
-from lpsdsl.outputs.pictures.agreement import activity_picture, correlations_picture, triplets_picture
-from lpsdsl.outputs.pictures.centrality import centrality_picture, edges_picture, strength_picture
+from lpsdsl.outputs.pictures.agreement import (
+    activity_picture,
+    correlations_picture,
+    heat_capacity_picture,
+    triplets_picture,
+)
+from lpsdsl.outputs.pictures.canvas import Picture, beside
+from lpsdsl.outputs.pictures.centrality import (
+    centrality_picture,
+    differences_picture,
+    edges_picture,
+    stability_picture,
+    strength_picture,
+)
 from lpsdsl.outputs.pictures.classes import classes_picture
-from lpsdsl.outputs.pictures.contacts import contacts_picture
-from lpsdsl.outputs.pictures.differences import differences_picture
-from lpsdsl.outputs.pictures.heat_capacity import heat_capacity_picture
-from lpsdsl.outputs.pictures.heatmap import heatmap_picture
+from lpsdsl.outputs.pictures.heatmap import contacts_picture, heatmap_picture
 from lpsdsl.outputs.pictures.intervals import weights_picture
 from lpsdsl.outputs.pictures.network import network_picture
-from lpsdsl.outputs.pictures.panels import Maker, for_each
 from lpsdsl.outputs.pictures.selection import criterion_picture, inclusion_picture, path_picture
-from lpsdsl.outputs.pictures.stability import stability_picture
-from lpsdsl.outputs.pictures.subject import Subject
+from lpsdsl.outputs.pictures.subject import Look, Subject
+
+Maker = Callable[[Sequence[Subject], Look], Picture]
 
 
 @dataclass(frozen=True)
@@ -29,23 +38,30 @@ class Kind:
     takes: tuple[str, ...] = ()
 
 
+def _for_each(picture: Callable[[Subject, Look], Picture], share: str = "x") -> Maker:
+    """A kind that knows one fit draws several as panels."""
+    return lambda subjects, look: beside(
+        [picture(one, look) for one in subjects], [one.name for one in subjects], share
+    )
+
+
 KINDS = {
     "network": Kind(network_picture, ("data", "groups", "layout", "save_layout", "minimum", "maximum")),
     "heatmap": Kind(heatmap_picture, ("maximum",)),
-    "weights": Kind(for_each(weights_picture)),
-    "edges": Kind(for_each(edges_picture)),
+    "weights": Kind(_for_each(weights_picture)),
+    "edges": Kind(_for_each(edges_picture)),
     "centrality": Kind(centrality_picture, ("data", "measure")),
-    "strength": Kind(for_each(strength_picture)),
-    "stability": Kind(for_each(stability_picture, "xy"), ("data", "measure")),
-    "differences": Kind(for_each(differences_picture, ""), ("measure",)),
-    "path": Kind(for_each(path_picture, "xy")),
-    "criterion": Kind(for_each(criterion_picture)),
-    "inclusion": Kind(for_each(inclusion_picture)),
-    "classes": Kind(for_each(classes_picture), ("data",)),
-    "contacts": Kind(for_each(contacts_picture, "xy")),
-    "correlations": Kind(for_each(correlations_picture, "xy")),
+    "strength": Kind(_for_each(strength_picture)),
+    "stability": Kind(_for_each(stability_picture, "xy"), ("data", "measure")),
+    "differences": Kind(_for_each(differences_picture, ""), ("measure",)),
+    "path": Kind(_for_each(path_picture, "xy")),
+    "criterion": Kind(_for_each(criterion_picture)),
+    "inclusion": Kind(_for_each(inclusion_picture)),
+    "classes": Kind(_for_each(classes_picture), ("data",)),
+    "contacts": Kind(_for_each(contacts_picture, "xy")),
+    "correlations": Kind(_for_each(correlations_picture, "xy")),
     "activity": Kind(activity_picture, ("data",)),
-    "triplets": Kind(for_each(triplets_picture, "xy"), ("data",)),
+    "triplets": Kind(_for_each(triplets_picture, "xy"), ("data",)),
     "heat-capacity": Kind(heat_capacity_picture, ("temperatures",)),
 }
 

@@ -16,14 +16,21 @@ from matplotlib.text import Text
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.outputs.pictures import marks
-from lpsdsl.outputs.pictures.arrows import loop, tipped
-from lpsdsl.outputs.pictures.canvas import FONT_SIZE, INK, LITERAL, MUTED, NEGATIVE, POSITIVE, Picture, shortened
-from lpsdsl.outputs.pictures.geometry import Geometry
+from lpsdsl.outputs.pictures.canvas import (
+    FONT_SIZE,
+    INK,
+    LITERAL,
+    MUTED,
+    NEGATIVE,
+    POSITIVE,
+    Picture,
+    in_a_row,
+    shortened,
+)
+from lpsdsl.outputs.pictures.geometry import LINE_SPACING, Geometry
 from lpsdsl.outputs.pictures.graph import DrawnGraph
-from lpsdsl.outputs.pictures.legends import Legends
-from lpsdsl.outputs.pictures.lettering import LINE_SPACING
-from lpsdsl.outputs.pictures.panels import in_a_row
-from lpsdsl.outputs.pictures.routes import routes
+from lpsdsl.outputs.pictures.marks import Legends
+from lpsdsl.outputs.pictures.routes import loop, routes, tipped
 from lpsdsl.outputs.pictures.subject import Look, Subject
 
 _GUTTER, _HEADING = 24.0, 18.0
@@ -47,7 +54,7 @@ class _Panel:
         routed = iter(
             routes(geometry.points, geometry.radii, ends[apart], _widths(geometry, graph, owners[apart]), geometry.room)
         )
-        paths = [next(routed) if one != other else loop(geometry, one) for one, other in ends]
+        paths = [next(routed) if one != other else loop(geometry.points, geometry.radii, one) for one, other in ends]
         # A factor with a line missing would read as a term of other variables.
         lost = owners[[curve is None for curve in paths]]
         curves = [curve for curve, link in zip(paths, owners, strict=True) if curve is not None and link not in lost]

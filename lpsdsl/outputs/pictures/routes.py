@@ -1,4 +1,4 @@
-"""The path of each line of a network: clear of every other node, and not hidden under the lines above it."""
+"""The path of each line of a network, clear of other nodes and of the lines above it; loops and arrowheads."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ _BENDING = np.sqrt(((_WAVES * [1, 3, 7]) ** 2).sum(axis=1))
 _WAVES, _BENDING = _WAVES[np.argsort(_BENDING, kind="stable")], np.sort(_BENDING)
 _ROUNDS = (slice(0, 1), slice(0, 40), slice(40, 400), slice(400, 1_500), slice(1_500, None))
 _ATTEMPTS = ((_AMPLE, _ROUNDS[:2]), (CLEARANCE, _ROUNDS))
+# How far a self-loop stands out from its node, as a share of the node's radius.
+LOOP = 1.0
 
 
 class _Occupancy:
@@ -107,3 +109,30 @@ def _route(
         if least <= _BENDING[tried][-1]:
             break
     return best
+
+
+def loop(points: Floats, radii: Floats, place: int) -> Floats:
+    """From a node's centre back to it, on the side that is furthest from the other nodes."""
+    centre, offsets = points[place], np.delete(points, place, axis=0) - points[place]
+    angles = np.linspace(np.pi / 2, 5 * np.pi / 2, 36, endpoint=False)
+    crowding = np.exp(2 * np.cos(angles[:, None] - np.arctan2(*offsets.T[::-1]))) @ (1 / np.hypot(*offsets.T))
+    facing = angles[crowding.argmin()]
+    radius, turn = (1 + LOOP) * radii[place] / 3.2, np.linspace(-np.pi, np.pi, 60)
+    middle = ((1 + LOOP) * radii[place] - radius) * np.exp(1j * facing)
+    circle = middle + radius * np.exp(1j * (facing + turn))
+    return centre + np.column_stack([circle.real, circle.imag])
+
+
+def tipped(curve: Floats, centre: Floats, radius: float, width: float) -> tuple[Floats, Floats]:
+    """The curve up to its arrowhead, and the head's three corners, whose tip touches the node that it ends in."""
+    along = np.append(0, np.cumsum(np.hypot(*np.diff(curve, axis=0).T)))
+
+    def at(distance: float | Floats) -> Floats:
+        return np.stack([np.interp(distance, along, axis) for axis in curve.T], axis=-1)
+
+    fine = np.linspace(0, along[-1], 400)
+    end = fine[np.flatnonzero(np.hypot(*(at(fine) - centre).T) > radius)[-1]]
+    start = max(end - 4.5 - 1.3 * width, 0.0)
+    tip, base = at(end), at(start)
+    side = (tip - base)[::-1] * [-1, 1] / np.hypot(*(tip - base)) * (1.8 + 0.8 * width)
+    return np.vstack([curve[along < start], base]), np.array([tip, base + side, base - side])

@@ -47,8 +47,8 @@ def _penalty_axis(ax: Axes, selection: Selection, y_label: str) -> None:
 def _with_path(subject: Subject, kind: str) -> Selection:
     selection = subject.record.selection
     if selection is None or not len(selection.penalties):
-        own = "; under nodewise each variable has its own path" * bool(selection)
-        raise Undrawable(f"the picture `{kind}` needs a fit made with --select ebic or cv{own}")
+        nodewise = "; under nodewise each variable has its own path" * bool(selection)
+        raise Undrawable(f"the picture `{kind}` needs a fit made with --select ebic or cv{nodewise}")
     return selection
 
 

@@ -19,7 +19,7 @@ from lpsdsl.networks.centrality import Centralities, centralities
 from lpsdsl.networks.graph import Graph
 from lpsdsl.outputs.parameters import ParameterTable
 from lpsdsl.outputs.pictures.canvas import Places, Undrawable
-from lpsdsl.outputs.pictures.links import Links
+from lpsdsl.outputs.pictures.graph import Links
 from lpsdsl.patterns import Patterns
 
 _MOST_STUDIED = 300
