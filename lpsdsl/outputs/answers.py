@@ -22,7 +22,7 @@ from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.inference.sampler import Sampler
 from lpsdsl.outputs.result import CellColumns, Columns, Result, whole_if_possible
-from lpsdsl.outputs.text import Facts, Listing, monte_carlo_error, number, with_error
+from lpsdsl.outputs.text import Facts, Listing, Part, monte_carlo_error, number, with_error
 from lpsdsl.patterns import MISSING
 from lpsdsl.schema import Variable
 
@@ -35,9 +35,8 @@ class ScoreResult(Result):
     def __init__(
         self, kernels: Kernels, theta: Floats, kept: Kept, likelihood: Likelihood, log_z_bounds: LogSums | None
     ) -> None:
-        warnings = likelihood.warnings + (log_z_bounds.warnings if log_z_bounds else ())
-        super().__init__(self._facts(conditional=len(kernels.given) > 0), warnings=warnings)
-        self.likelihood, self._bounds = likelihood, log_z_bounds
+        super().__init__(warnings=likelihood.warnings + (log_z_bounds.warnings if log_z_bounds else ()))
+        self.likelihood, self._bounds, self._conditional = likelihood, log_z_bounds, len(kernels.given) > 0
         self._score = partial(scoring.score, kernels, theta, kept.patterns, kept.rows_dropped, likelihood)
 
     @cached_property
@@ -59,7 +58,8 @@ class ScoreResult(Result):
             "rows_dropped": whole_if_possible(score.rows_dropped),
         }
 
-    def _facts(self, conditional: bool) -> Iterator[Facts]:
+    @cached_property
+    def parts(self) -> list[Part]:
         score, likelihood = self._score(), self.likelihood
         rows = amount(score.n)
         pseudo = "none: no row is complete" if score.pseudo is None else f"{number(score.pseudo)} per row"
@@ -75,7 +75,7 @@ class ScoreResult(Result):
         if not np.isnan(likelihood.log_z):
             how = "by annealed importance sampling" if likelihood.log_z_se else "exact"
             log_z = f"{with_error(likelihood.log_z, likelihood.log_z_se)}, {how}"
-            facts += [("Pseudo-log-likelihood", pseudo), ("Mean log Z" if conditional else "log Z", log_z)]
+            facts += [("Pseudo-log-likelihood", pseudo), ("Mean log Z" if self._conditional else "log Z", log_z)]
         if (bounds := self._bounds) and bounds.exact:
             facts.append(("Bounds on log Z", "not needed: it is exact"))
         elif bounds:
@@ -83,7 +83,7 @@ class ScoreResult(Result):
             best, worst = map(number, likelihood.mean + likelihood.log_z - bounds.values)
             facts.append(("Bounds on log Z", f"{low} by annealing forward, and {high} in reverse"))
             facts.append(("Log-likelihood by them", f"{best} and {worst} per row"))
-        yield Facts(facts)
+        return [Facts(facts)]
 
 
 def query_result(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from statistics import NormalDist
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +26,9 @@ from lpsdsl.symbolic.structure import Structure
 _FIGURES = ("estimate", "se", "ci_low", "ci_high")
 
 
-def _columns(
-    keys: list[str], names: Iterable[Sequence[str]], chances: Probabilities, order: Literal["C", "F"]
-) -> Columns:
-    """A row for each of `names`, which list the entries of `chances` in this `order`."""
-    figures = zip(_FIGURES, vars(chances).values(), strict=True)
-    return Columns(Columns.of(keys, names), **{key: values.ravel(order) for key, values in figures})
+def _columns(keys: list[str], names: Iterable[Sequence[str]], chances: Probabilities) -> Columns:
+    """A row for each entry of `chances`, which `names` list row by row."""
+    return Columns(Columns.of(keys, names), **dict(zip(_FIGURES, map(np.ravel, vars(chances).values()), strict=True)))
 
 
 def _chance(estimate: float) -> str:
@@ -65,15 +62,15 @@ class ClassReport:
     def result(self, warnings: Sequence[LpsdslWarning]) -> Result:
         table, separation, classes = self.table, self.table.separation, self._classes
         levels = [(v.label, level, name) for v in self._visible for level in v.state_names for name in classes]
+        by_level = Probabilities(*(figure.T for figure in vars(table.profiles).values()))
         values: dict[str, Any] = {
-            "shares": _columns(["class"], product(classes), table.shares, "C"),
-            "profiles": _columns(["variable", "level", "class"], levels, table.profiles, "F"),
+            "shares": _columns(["class"], product(classes), table.shares),
+            "profiles": _columns(["variable", "level", "class"], levels, by_level),
             "effects": self._effects(),
         }
         if table.transitions:
-            values["transitions"] = _columns(
-                ["from", "to"], product([START, *classes], classes), table.transitions, "C"
-            )
+            moves = product([START, *classes], classes)
+            values["transitions"] = _columns(["from", "to"], moves, table.transitions)
         # For the rows assigned to each class: their share, and their mean posterior of each class.
         assigned = zip(classes, separation.assigned, separation.posteriors, strict=True) if separation else ()
         classified = [(name, share, *pair) for name, share, row in assigned for pair in zip(classes, row, strict=True)]

@@ -33,7 +33,7 @@ class Columns(dict[str, Any]):
         self[name] = values
 
     def records(self) -> list[dict[str, Any]]:
-        return [dict(zip(self, row, strict=True)) for row in zip(*map(plain, self.values()), strict=True)]
+        return [dict(zip(self, row, strict=True)) for row in zip(*self.values(), strict=True)]
 
     def frame(self) -> Any:
         return to_frame(self)
@@ -111,15 +111,18 @@ class Formulas(Result):
 
 def plain(value: Any) -> Any:
     """A value as JSON holds it: Python numbers, lists and dictionaries, and None rather than NaN."""
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         return np.where(np.isfinite(value), value.astype(object), np.array(None)).tolist()
-    value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
+    if isinstance(value, np.generic | np.ndarray):
+        return plain(value.tolist())
     if isinstance(value, list | tuple):
-        return [item if isinstance(item, str) else plain(item) for item in value]
+        return list(map(plain, value))
     if isinstance(value, Columns):
-        return value.records()
+        return plain(value.records())
     if isinstance(value, LpsdslWarning):
         return {"code": value.code, "message": value.message}
     if is_dataclass(value):

@@ -10,10 +10,9 @@ from fits import codes, pairwise, quiet
 
 from lpsdsl import DataError, FitError, LpsdslWarning, compile_model
 from lpsdsl.fitting import refitting
-from lpsdsl.networks.figures import Figures
+from lpsdsl.networks.figures import Correlations, Figures
 from lpsdsl.networks.graph import Graph
 from lpsdsl.networks.paths import closeness_and_betweenness
-from lpsdsl.networks.figures import Correlations
 from lpsdsl.networks.strength import with_strengths
 
 NETWORK = "visible x[*] : binary\nterm b = each(x)\nterm J = pairs(x)\n"
@@ -32,7 +31,7 @@ def by_every_path(matrix):
         paths = [(a, *stops, b) for k in range(count - 1) for stops in itertools.permutations(others, k)]
         lengths = [sum(1 / abs(matrix[e]) if matrix[e] else math.inf for e in itertools.pairwise(p)) for p in paths]
         distances[[a, b]] += min(lengths)
-        shortest = [p for p, own in zip(paths, lengths, strict=True) if own <= min(lengths) + 1e-12 and own < math.inf]
+        shortest = [p for p, span in zip(paths, lengths, strict=True) if span <= min(lengths) + 1e-12 < math.inf]
         for path in shortest:
             betweenness[list(path[1:-1])] += 1 / len(shortest)
     return 1 / distances, betweenness

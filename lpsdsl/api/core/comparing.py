@@ -42,7 +42,7 @@ _OF_WEIGHTS = ("no-finite-estimate", "few-rows")
 
 
 def compare_named(
-    things: Sequence[tuple[str, Fitted | Program]],
+    named: Sequence[tuple[str, Fitted | Program]],
     data: Any,
     reading: ReadOptions,
     options: FitOptions,
@@ -50,33 +50,33 @@ def compare_named(
     workers: Workers,
 ) -> Result:
     """`options.bootstrap` is the number of replicates of each test."""
-    models, replicates = [thing for _, thing in things if isinstance(thing, Program)], options.bootstrap
+    models, replicates = [source for _, source in named if isinstance(source, Program)], options.bootstrap
     _require_used(bool(models), data, reading, options, bool(constants), workers)
     ranges, options = _ranges_of(constants), replace(options, bootstrap=None)
     listed: list[tuple[str, Fitted | Program]] = []
-    for name, thing in things:
-        many = isinstance(thing, Program) and _variants(name, thing, ranges, models, len(things) == 1)
-        listed += many or [(name, thing)]
+    for name, source in named:
+        many = isinstance(source, Program) and _variants(name, source, ranges, models, len(named) == 1)
+        listed += many or [(name, source)]
     if len(listed) < 2:
         declared = [name for model in models for name in _constants_of(model)]
         ranging = f", or give a range, as in --set {declared[0]}=1..5" if declared else ""
         raise FitError(f"it takes two or more fits to compare; name another{ranging}")
     compiled = [
-        compile_program(thing, data, reading, workers) if isinstance(thing, Program) else thing.compiled
-        for _, thing in listed
+        compile_program(source, data, reading, workers) if isinstance(source, Program) else source.compiled
+        for _, source in listed
     ]
     entries, made, warnings = [], [], list[LpsdslWarning]()
     with progress.task("Fitting the models", len(listed)) as advance:
-        for (name, thing), model in zip(listed, compiled, strict=True):
-            if isinstance(thing, Program):
+        for (name, source), model in zip(listed, compiled, strict=True):
+            if isinstance(source, Program):
                 dataset, dropped = _shared_rows(model, compiled, data, reading)
-                thing = _fit_variant(name, model, dataset, options, workers)
-                made.append((name, thing))
+                source = _fit_variant(name, model, dataset, options, workers)
+                made.append((name, source))
                 warnings += [warning for warning in dropped if warning not in warnings]
-                rows = thing.fitted_rows(dataset)
+                rows = source.fitted_rows(dataset)
             else:
-                rows = thing.fitted_rows(model.read_if_given(data, reading))
-            entries.append(Entry(name, model.kernels, thing.record, rows))
+                rows = source.fitted_rows(model.read_if_given(data, reading))
+            entries.append(Entry(name, model.kernels, source.record, rows))
             advance(1)
     require_comparable(entries)
     if data is not None and (others := [entry.name for entry in entries if entry.rows is None]):

@@ -89,9 +89,8 @@ class Fitted(ModelAt):
                 )
         structure, record = at_given(whole.structure, self.record, row)
         named = " and ".join(f"{label} = {value}" for label, value in given.items())
-        return Fitted.of(
-            _AtLevel(whole.program, whole.edges, Kernels(structure), whole=whole, row=row, named=named), record
-        )
+        compiled = _AtLevel(whole.program, whole.edges, Kernels(structure), whole=whole, row=row, named=named)
+        return Fitted.of(compiled, record)
 
     def was_fitted_to(self, variables: tuple[Variable, ...], patterns: Patterns) -> bool:
         return digests(variables, patterns) == (self.record.data_digest, self.record.given_digests)
@@ -102,12 +101,10 @@ class Fitted(ModelAt):
             return None
         sums_out = self.record.rows_incomplete or self.compiled.structure.hidden_lag is not None
         try:
-            patterns = keep_rows(
-                self.compiled.kernels, dataset.patterns, "marginalize" if sums_out else "drop"
-            ).patterns
+            kept = keep_rows(self.compiled.kernels, dataset.patterns, "marginalize" if sums_out else "drop")
         except DataError:
             return None
-        return patterns if self.was_fitted_to(dataset.variables, patterns) else None
+        return kept.patterns if self.was_fitted_to(dataset.variables, kept.patterns) else None
 
     def with_errors(self, rows: Patterns | None) -> Fitted:
         """A fit that was saved without a covariance gets one from its rows."""
@@ -133,9 +130,9 @@ class Fitted(ModelAt):
     def fit_warnings(self, beyond_data: bool) -> tuple[LpsdslWarning, ...]:
         """Infinite and aliased weights are harmless on the fitted rows, but can decide an answer about others."""
         structure = self.compiled.structure
-        noticed = list(affecting(Affects.DISTRIBUTION, self.record.warnings))
+        warnings = list(affecting(Affects.DISTRIBUTION, self.record.warnings))
         if (selection := self.record.selection) and rule_class(selection.rule).shrinks:
-            noticed.append(_SHRUNKEN)
+            warnings.append(_SHRUNKEN)
         for status, code, trouble in (
             (INFINITE, "no-finite-estimate", "No finite estimate exists for"),
             (ALIASED, "not-identified", "The fitted data do not determine"),
@@ -146,8 +143,8 @@ class Fitted(ModelAt):
                     "values that the fitted data never held, the answer may only show where the solver stopped. "
                     "A `prior` in the model would settle that."
                 )
-                noticed.append(LpsdslWarning(code, message))
-        return tuple(noticed)
+                warnings.append(LpsdslWarning(code, message))
+        return tuple(warnings)
 
     def weights_spent_on(self, dataset: Dataset, missing: str | None) -> int | None:
         if not self.was_fitted_to(dataset.variables, self.kept(dataset, missing).patterns):

@@ -62,9 +62,9 @@ def picture_of(
     for name, whole, held, panel_reading in _panels(fits, options, reading):
         # A heat capacity needs no network, and so is known under rules and totals too.
         fitted = whole if kind == "heat-capacity" else whole.at(held)
-        subject, noticed = _subject(name, fitted, options.data, panel_reading, options.missing, options.seed, held)
+        subject, of_reading = _subject(name, fitted, options.data, panel_reading, options.missing, options.seed, held)
         subjects.append(subject)
-        warnings += noticed
+        warnings += of_reading
     used = [name for name in OPTIONS if name not in _OF_EVERY_KIND and getattr(options, name) is not None]
     kind = kind_name(kind, subjects, used)
     picture = KINDS[kind].make(subjects, _look(options, subjects))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.api.core import conditions
-from lpsdsl.api.core.compiled import Compiled, require_possible
+from lpsdsl.api.core.compiled import require_possible
 from lpsdsl.api.core.model_at import ModelAt
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.budget import budget
@@ -61,9 +61,7 @@ class RowAnswers(Result):
             yield from self._filled_in(rng)
             return
         is_chain = kernels.structure.hidden_lag is not None
-        frame, chances = (_hidden_chain_frame if is_chain else _forecast_frame)(
-            model.compiled, model.theta, dataset, rng
-        )
+        frame, chances = (_hidden_chain_frame if is_chain else _forecast_frame)(model, dataset, rng)
         self._note(chances)
         if not is_chain and (states[(states[:, kernels.given] != MISSING).all(axis=1)] == MISSING).any():
             # A unit's first row has no past, which is no cause for a warning.
@@ -137,31 +135,28 @@ def _changed_outside(dataset: Dataset, focus: Rows) -> list[int]:
     return [row for row in variants.tolist() if alignment.left_out(row) != reference]
 
 
-def _hidden_chain_frame(
-    model: Compiled, theta: Floats, dataset: Dataset, rng: np.random.Generator
-) -> tuple[Any, Posteriors]:
+def _hidden_chain_frame(model: ModelAt, dataset: Dataset, rng: np.random.Generator) -> tuple[Any, Posteriors]:
     """Rows before their series has all its given values stay empty."""
     assert dataset.series
-    rows = dataset.patterns.rows
-    timeline = Timeline.of(model.variables, rows, dataset.series, Remarks()).for_markov(model.variables)
+    kernels, rows = model.compiled.kernels, dataset.patterns.rows
+    timeline = Timeline.of(kernels.variables, rows, dataset.series, Remarks()).for_markov(kernels.variables)
     if not len(timeline.source):
         raise DataError("no unit has all the given values that the model needs, so nothing can be predicted")
-    chances = smoothed_posteriors(model.kernels, theta, timeline.rows, timeline.present, rng)
+    chances = smoothed_posteriors(kernels, model.theta, timeline.rows, timeline.present, rng)
     order = np.argsort(sources := timeline.source[timeline.present])
     chances = replace(chances, chances=chances.chances[:, order], se=chances.se[order])
-    return _prediction_frame(model.variables, chances, np.isin(np.arange(len(rows)), sources)), chances
+    return _prediction_frame(kernels.variables, chances, np.isin(np.arange(len(rows)), sources)), chances
 
 
-def _forecast_frame(
-    model: Compiled, theta: Floats, dataset: Dataset, rng: np.random.Generator
-) -> tuple[Any, Posteriors]:
+def _forecast_frame(model: ModelAt, dataset: Dataset, rng: np.random.Generator) -> tuple[Any, Posteriors]:
     """The occasion after each row, in columns such as `next(sleep)`. A row that lacks a lagged cell stays empty."""
     assert dataset.series
-    rows = next_occasions(model.kernels, dataset.patterns.rows, dataset.series)
-    if not (known := (rows.states[:, model.kernels.given] != MISSING).all(axis=1)).any():
+    kernels = model.compiled.kernels
+    rows = next_occasions(kernels, dataset.patterns.rows, dataset.series)
+    if not (known := (rows.states[:, kernels.given] != MISSING).all(axis=1)).any():
         raise DataError("no row has all the cells that the next occasion depends on, so nothing can be predicted")
-    chances = posteriors(model.kernels, theta, rows.take(known), rng)
-    frame = _prediction_frame([replace(v, label=f"next({v.label})") for v in model.variables], chances, known)
+    chances = posteriors(kernels, model.theta, rows.take(known), rng)
+    frame = _prediction_frame([replace(v, label=f"next({v.label})") for v in kernels.variables], chances, known)
     return frame.rename({"se": "next_se"}, strict=False), chances
 
 

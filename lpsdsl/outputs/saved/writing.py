@@ -72,7 +72,7 @@ def to_document(
             layout.SelectionEntry,
             selection,
             candidates=np.flatnonzero(selection.candidates).tolist(),
-            path=path.records(),
+            path=plain(path),
             weights=None if selection.weights is None or not long_lists else _singles(selection.weights),
         )
     if bootstrap := record.bootstrap:
