@@ -92,7 +92,6 @@ class Method(ABC):
 
     name: ClassVar[str]
     title: ClassVar[str]
-    sums_missing: ClassVar[bool] = False
     # Only such a method can sum out missing cells.
     maximises_likelihood: ClassVar[bool] = False
     # A closed form has no solver, and so no start.

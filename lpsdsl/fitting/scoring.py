@@ -9,32 +9,24 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.fitting.missing import rows_answered
-from lpsdsl.inference.likelihood import Likelihood
-from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.patterns import Patterns
 
 
 @dataclass(frozen=True)
 class Score:
-    """`pseudo` is the mean log-pseudo-likelihood of the `complete` rows, if there are any.
-
-    `bounds` are the lower and the upper one on log Z, if they were asked for.
-    """
+    """`pseudo` is the mean log-pseudo-likelihood of the `complete` rows, if there are any."""
 
     n: float
     complete: float
-    rows_dropped: float
-    likelihood: Likelihood
     pseudo: float | None
-    bounds: LogSums | None = None
 
 
-def score(kernels: Kernels, theta: Floats, patterns: Patterns, rows_dropped: float, likelihood: Likelihood) -> Score:
+def score(kernels: Kernels, theta: Floats, patterns: Patterns) -> Score:
     if kernels.structure.hidden_lag is not None:
         complete = float(patterns.counts @ ~kernels.incomplete(patterns.rows))
-        return Score(rows_answered(kernels, patterns), complete, rows_dropped, likelihood, None)
+        return Score(rows_answered(kernels, patterns), complete, None)
     loss, complete = Sample(kernels, patterns).summed(_pseudo_loss, theta)
-    return Score(patterns.total, round(complete, 6), rows_dropped, likelihood, -loss / complete if complete else None)
+    return Score(patterns.total, round(complete, 6), -loss / complete if complete else None)
 
 
 def _pseudo_loss(block: Sample, theta: Floats) -> tuple[float, float]:

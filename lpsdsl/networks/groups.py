@@ -17,6 +17,8 @@ from lpsdsl.fitting.options import FitOptions
 from lpsdsl.fitting.resampling import entry_rows
 from lpsdsl.inference.sampler import Sampler
 from lpsdsl.patterns import Patterns, Rows
+from lpsdsl.solvers.newton import Newton
+from lpsdsl.solvers.problem import NewtonSettings, Point
 from lpsdsl.symbolic.ragged import fan_out
 
 # A normal prior of this precision keeps the regression finite where a group never has some state.
@@ -24,7 +26,7 @@ _RIDGE = 1e-2
 _LARGEST_STEP = 2.0
 # Beyond so many incomplete rows, equal ones share a draw.
 _MOST_DRAWS = 1_000_000
-_MOST_STEPS, _BALANCING_STEPS = 100, 8
+_BALANCING_STEPS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,31 +92,15 @@ class GroupRegression:
             else:
                 columns.append(states == np.arange(1, kernels.sizes[v])[:, None])
         self._z, self._counts = np.vstack(columns), counts
+        self._size = len(counts) * len(self._z)
         self._logits = self._fitted(counts, np.zeros(counts.shape))
-        self._inverse = np.linalg.inv(self._information(_softmax(self._logits), counts.sum(axis=0)))
-
-    def _information(self, chances: Floats, totals: Floats) -> Floats:
-        """Σ n (diag p - p pᵀ) ⊗ z zᵀ, and the ridge."""
-        z, width = self._z, len(self._z)
-        spread = (chances[:, None] * z * np.sqrt(totals)).reshape(-1, len(totals))
-        information = _RIDGE * np.eye(len(spread)) - spread @ spread.T
-        for group, expected in enumerate(chances * totals):
-            block = slice(group * width, (group + 1) * width)
-            information[block, block] += (z * expected) @ z.T
-        return information
+        self._inverse = np.linalg.inv(_Loss(self._z, counts, self._logits, np.zeros(self._size)).hessian())
 
     def _fitted(self, counts: Floats, logits: Floats) -> Floats:
-        """The logits by Newton's method, with the ridge centred on the `logits` that it starts from."""
-        totals, beta = counts.sum(axis=0), np.zeros((len(counts), len(self._z)))
-        for _ in range(_MOST_STEPS):
-            chances = _softmax(logits + beta @ self._z)
-            slope = (counts - chances * totals) @ self._z.T - _RIDGE * beta
-            step = np.linalg.solve(self._information(chances, totals), slope.ravel()).reshape(beta.shape)
-            size = np.abs(step @ self._z).max()
-            beta += step / max(1.0, size / _LARGEST_STEP)
-            if size < 1e-4:
-                break
-        return logits + beta @ self._z
+        """The logits of the best β, with the ridge centred on the `logits` that it starts from."""
+        problem = _Problem(self._z, counts, logits)
+        beta = Newton(problem, NewtonSettings(np.ones(self._size), tol=1e-6, flat=1e-6)).run(np.zeros(self._size)).theta
+        return logits + beta.reshape(len(counts), -1) @ self._z
 
     def expected(self, counts: Floats) -> Floats:
         """The counts that the hypothesis expects of groups with the same sums of z as `counts`."""
@@ -137,6 +123,45 @@ class GroupRegression:
             gains = (chances - before).clip(min=1e-300)
             drawn = drawn - leaving + rng.multinomial(leaving.sum(axis=0), (gains / gains.sum(axis=0)).T).T
         return drawn
+
+
+@dataclass(frozen=True, eq=False)
+class _Problem:
+    z: Floats
+    counts: Floats
+    offsets: Floats
+
+    def at(self, theta: Floats) -> _Loss:
+        return _Loss(self.z, self.counts, self.offsets, theta)
+
+    def preconditioner(self, point: Point, rough: bool) -> None:
+        """Its Hessians are formed whole."""
+
+
+class _Loss(Point):
+    """-Σ count · log P(group | row) and the ridge, where the logits are offsets + β · z. `theta` is β, flattened."""
+
+    def __init__(self, z: Floats, counts: Floats, offsets: Floats, theta: Floats) -> None:
+        self.theta, self._z, self._counts, self._totals = theta, z, counts, counts.sum(axis=0)
+        self._chances = _softmax(offsets + theta.reshape(len(counts), -1) @ z)
+        self.value = _RIDGE * float(theta @ theta) / 2 - float(np.vdot(counts, np.log(self._chances)))
+
+    @property
+    def gradient(self) -> Floats:
+        return ((self._chances * self._totals - self._counts) @ self._z.T).ravel() + _RIDGE * self.theta
+
+    def product(self, direction: Floats) -> Floats:
+        return self.hessian() @ direction
+
+    def hessian(self) -> Floats:
+        """Σ n (diag p - p pᵀ) ⊗ z zᵀ, and the ridge."""
+        z, width = self._z, len(self._z)
+        spread = (self._chances[:, None] * z * np.sqrt(self._totals)).reshape(-1, len(self._totals))
+        hessian = _RIDGE * np.eye(len(spread)) - spread @ spread.T
+        for group, expected in enumerate(self._chances * self._totals):
+            block = slice(group * width, (group + 1) * width)
+            hessian[block, block] += (z * expected) @ z.T
+        return hessian
 
 
 def _softmax(logits: Floats) -> Floats:

@@ -37,7 +37,8 @@ class ScoreResult(Result):
     ) -> None:
         super().__init__(warnings=likelihood.warnings + (log_z_bounds.warnings if log_z_bounds else ()))
         self.likelihood, self._bounds, self._conditional = likelihood, log_z_bounds, len(kernels.given) > 0
-        self._score = partial(scoring.score, kernels, theta, kept.patterns, kept.rows_dropped, likelihood)
+        self._score = partial(scoring.score, kernels, theta, kept.patterns)
+        self._rows_dropped = kept.rows_dropped
 
     @cached_property
     def values(self) -> dict[str, Any]:
@@ -55,7 +56,7 @@ class ScoreResult(Result):
             **bounds,
             "exact": likelihood.se == 0,
             "rows_incomplete": whole_if_possible(score.n - score.complete),
-            "rows_dropped": whole_if_possible(score.rows_dropped),
+            "rows_dropped": whole_if_possible(self._rows_dropped),
         }
 
     @cached_property

@@ -134,7 +134,7 @@ def summary_facts(structure: Structure, record: FitRecord) -> Iterator[tuple[str
         return
     data = f"{rows_counted(record.n)} in {counted(record.patterns, 'pattern')}"
     if record.rows_incomplete:
-        how = "summed out" if method_class(record.method).sums_missing else "imputed"
+        how = "summed out" if method_class(record.method).maximises_likelihood else "imputed"
         data += f"; missing cells are {how} in {rows_counted(record.rows_incomplete)}"
     if record.rows_dropped:
         data += f"; {rows_counted(record.rows_dropped)} dropped for missing cells"

@@ -54,7 +54,7 @@ class _Run:
 
 class Mcmle(Method):
     name, title = "mcmle", "maximum likelihood by sampling"
-    sums_missing = maximises_likelihood = True
+    maximises_likelihood = True
 
     def cost(self, sample: Sample) -> tuple[float, str]:
         return sampling_cost(sample)

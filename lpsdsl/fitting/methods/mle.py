@@ -15,7 +15,7 @@ from lpsdsl.fitting.starts import independent_start, past_empty_cells
 
 class Mle(Minimising):
     name, title = "mle", "exact maximum likelihood"
-    sums_missing = maximises_likelihood = True
+    maximises_likelihood = True
     likelihood = "likelihood"
 
     def cost(self, sample: Sample) -> tuple[float, str]:

@@ -86,7 +86,11 @@ def _rows(subject: Subject) -> Iterator[str]:
             f"(effective sample size {survey.effective_n:,.0f}; {survey.df:,} design degrees of freedom)."
         ) + " Errors were corrected for the finite population." * survey.finite_population
     if record.rows_incomplete:
-        how = "summed out of the likelihood" if method_class(record.method).sums_missing else "imputed from the model"
+        how = (
+            "summed out of the likelihood"
+            if method_class(record.method).maximises_likelihood
+            else "imputed from the model"
+        )
         yield (
             f"Missing values in {rows_counted(record.rows_incomplete)} were {how}, "
             "which assumes that they are missing at random."
