@@ -1,8 +1,8 @@
 """Files, frames and arrays, read into the distinct rows of a model's states.
 
 A source becomes a `Table` (`sources`), which yields its cells as `Block`s of small codes. `columns` finds each
-variable's column, `counting` merges equal rows, and `states` turns each distinct cell into a state, so that the cost
-of interpreting text does not grow with the rows. `reading` runs these stages.
+variable's column, `counting` makes a frequency table, and `states` turns each distinct cell into a state, so that the
+cost of interpreting text does not grow with the rows. `reading` runs these stages.
 """
 
 from lpsdsl.data.opening import short_table

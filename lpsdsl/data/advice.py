@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from lpsdsl.data.amounts import caveat_about_counts, judge_by_name
 from lpsdsl.data.cells import fold, shown
 from lpsdsl.data.column_names import COUNTS, IDENTIFIER, TOTAL, WEIGHTS
+from lpsdsl.data.numbers import BadCell, WrongDomain
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import some_of
@@ -41,6 +42,16 @@ def how_to_leave_out(request: Request, column: int) -> str:
     if column not in request.grouped:
         return "take it out of the model" if header.named else "take it out of the model and the data"
     return f"leave it out with `except {quoted(header.names[column])}`" if header.named else "take it out of the data"
+
+
+def mend_for(bad: BadCell, request: Request, column: int, is_declared: bool) -> str | None:
+    """The whole column may be no variable. But one that the model names is meant as one, whatever it is called."""
+    leave_out = how_to_leave_out(request, column)
+    if column in request.grouped and (kind := mistaken_columns(request, [column]).get(column)):
+        return f"if the column holds {kind}, name it with --{kind}; otherwise {leave_out}"
+    if column in request.grouped and IDENTIFIER.fullmatch(fold(request.table.header.names[column])):
+        return f"the column looks like an identifier; {leave_out}"
+    return f"{bad.mend}, or {leave_out}" if isinstance(bad, WrongDomain) and is_declared else bad.mend
 
 
 def remark_on_counts(request: Request, patterns: Patterns, remarks: Remarks) -> None:

@@ -16,7 +16,7 @@ from lpsdsl.patterns import state_dtype
 # A code is a small number that stands for a cell's text within one column; the legend gives the text back.
 Legend = Mapping[int, Cell]
 Column = tuple[Ints, Legend]
-Merger = Callable[[Ints, Any], tuple[Ints, Floats]]
+Merger = Callable[[Ints, Any], tuple[Ints, Floats | None]]
 
 UNMERGED_CELLS = 1 << 22
 
@@ -83,8 +83,8 @@ class Block:
         pairs = zip(self.legends, self.codes[:rows].T.tolist(), strict=True)
         return [[legend[code] for code in codes] for legend, codes in pairs]
 
-    def first_columns(self, count: int) -> Block:
-        return Block(self.codes[:, :count], self.legends[:count])
+    def columns(self, which: slice) -> Block:
+        return Block(self.codes[:, which], self.legends[which])
 
     def beside(self, columns: Sequence[Column]) -> Block:
         """This block with further columns on its right."""
@@ -142,10 +142,11 @@ class Pile:
         self.parts.append((recode(block.codes, maps), counts))
 
     def _joined(self) -> tuple[Ints, Floats | None]:
-        codes = np.concatenate([codes for codes, _ in self.parts])
-        if all(counts is None or not len(counts) for _, counts in self.parts) and self.parts[-1][1] is None:
+        parts = [part for part in self.parts if len(part[0])] or self.parts[:1]
+        codes = np.concatenate([codes for codes, _ in parts])
+        if all(counts is None for _, counts in parts):
             return codes, None
-        return codes, np.concatenate([np.ones(len(c)) if n is None else n for c, n in self.parts])
+        return codes, np.concatenate([np.ones(len(c)) if n is None else n for c, n in parts])
 
     def total(self) -> tuple[Block, Floats | None]:
         if self.lone is not None:

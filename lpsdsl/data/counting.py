@@ -1,9 +1,9 @@
-"""One table's rows, selected and counted. Counting is pure, and tallies merge afterwards."""
+"""A table's selected rows as a frequency table. Each table is counted alone, and the results are stacked."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -13,11 +13,10 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.data.blocks import Block, Column, Merger, Pile, lookup_table
 from lpsdsl.data.numbers import BadCell, read_numbers
-from lpsdsl.data.packing import merge_rows, merge_weighted
-from lpsdsl.data.places import located
+from lpsdsl.data.packing import PackedRows, merge_rows, merge_weighted, packed_rows
 from lpsdsl.data.replicates import cluster_column
 from lpsdsl.data.request import Request
-from lpsdsl.data.row_filter import selected
+from lpsdsl.data.row_filter import locating, selected
 from lpsdsl.data.table import Places, Remarks
 from lpsdsl.errors import DataError
 from lpsdsl.schema import MAX_LEVELS
@@ -28,131 +27,143 @@ _HEAD_ROWS, _HEAD_CELLS = 1 << 14, 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
-class CountedRows:
-    """Rows with their counts (None: once each). Equal rows may or may not have been merged.
+class FrequencyTable:
+    """Rows of codes with their counts (None: once each). Equal rows may or may not have been merged.
 
-    `design` describes the columns and counts of a survey's tally.
-    Reading stops early at a column with too many values; `overflow` is then its place.
-    `head` holds the codes of the first rows in their order, which merging loses.
+    `design` describes the columns and counts of a survey's. The legends of `block` are those of all the
+    `rows_selected`, also where these are `packed` or were let go. `head` has the codes of the first rows in their
+    order, which merging loses.
     """
 
     block: Block
     counts: Floats | None = None
-    rows_read: int = 0
     rows_selected: int = 0
     remarks: Remarks = field(default_factory=Remarks)
-    overflow: int | None = None
     head: Ints | None = None
+    packed: list[PackedRows] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.block) + sum(map(len, self.packed))
+
+    def __sizeof__(self) -> int:
+        """Dask takes work to the data by this."""
+        return self.block.codes.nbytes + sum(rows.words.nbytes for rows in self.packed)
 
 
-def count_rows(request: Request) -> CountedRows:
-    return merge((tally for tally, _ in block_tallies(request)), request)
+def count_rows(request: Request) -> FrequencyTable:
+    blocks = (FrequencyTable(block, counts, len(block)) for block, counts, _ in counted_blocks(request))
+    frequencies = stacked(blocks, request)
+    block, counts, packed = frequencies.block, frequencies.counts, frequencies.packed
+    # Whether the data is long goes by its distinct rows.
+    if request.may_shard and (packed or len(block) > request.most_rows // 16):
+        codes, counts = _condensed(request, packed, block.codes, counts)
+        block = Block(codes, block.legends)
+    return replace(frequencies, block=block, counts=counts, remarks=request.table.remarks)
 
 
-def merger_for(request: Request) -> Merger | None:
-    if request.in_time:
-        return None
-    if request.enough:
-        return partial(_first_rows, request.enough)
-    if request.has_design:
-        return partial(merge_weighted, clustered="cluster" in request.groups)
-    return merge_rows if request.compact else None
-
-
-def _first_rows(count: int, codes: Ints, counts: Any) -> tuple[Ints, Any]:
-    return codes[:count].copy(), None if counts is None else counts[:count].copy()
-
-
-def merge(tallies: Iterable[CountedRows], request: Request, merger: Merger | None = None) -> CountedRows:
-    """The tallies as one. Memory follows the distinct rows if the request is `compact`."""
-    width, unbounded = len(request.columns), request.unbounded
-    pile = Pile(width + len(request.groups) * request.has_design, merger or merger_for(request))
-    remarks, read, kept, overflow = Remarks(), 0, 0, None
-    head = None
-    for tally in tallies:
-        if not kept:
-            rows = min(_HEAD_ROWS, _HEAD_CELLS // max(width, 1))
-            head = tally.block.codes[:rows, :width].copy() if tally.head is None else tally.head
-        pile.add(tally.block, tally.counts)
-        remarks.extend(tally.remarks)
-        read, kept = read + tally.rows_read, kept + tally.rows_selected
-        crowded = (
-            j for j, size in enumerate(pile.sizes()) if size > MAX_SPELLINGS and j < width and j not in unbounded
-        )
-        if (overflow := next(crowded, tally.overflow)) is not None:
+def stacked(parts: Iterable[FrequencyTable], request: Request, condense: bool = True) -> FrequencyTable:
+    """Under one legend for each column. It ends early at a column with too many values."""
+    width, packed = len(request.columns), list[PackedRows]()
+    condense &= not request.in_time and (request.compact or request.most_rows > 0)
+    condensed = partial(_condensed, request, packed) if condense else None
+    pile = Pile(width + len(request.groups) * request.has_design, condensed)
+    remarks, rows, head = Remarks(), 0, None
+    for part in parts:
+        if not rows:
+            first = slice(min(_HEAD_ROWS, _HEAD_CELLS // max(width, 1)))
+            head = part.block.codes[first, :width].copy() if part.head is None else part.head
+        pile.add(part.block, part.counts)
+        remarks.extend(part.remarks)
+        rows += part.rows_selected
+        if crowded_column(pile.sizes(), request) is not None:
             break
-    return CountedRows(*pile.total(), read, kept, remarks, overflow, head)
+    return FrequencyTable(*pile.total(), rows, remarks, head, packed)
 
 
-def block_tallies(request: Request) -> Iterator[tuple[CountedRows, Places]]:
-    """Each block's selected rows, not merged, with their places."""
-    table, read = request.table, 0
-    design = {"weights": request.weights, **request.groups} if request.has_design else {}
-    replicates = request.replicates if request.has_design else ()
-    wanted = {option: given for option, given in {"counts": request.counts, **design}.items() if given is not None}
-    named_columns = {option: column for option, column in wanted.items() if isinstance(column, int)}
-    arrays: dict[str, Any] = {option: given for option, given in wanted.items() if option not in named_columns}
-    spelt = {
-        *request.columns,
-        *(named_columns[role] for role in request.groups if role in named_columns),
-        *dict(request.where),
-    }
-    spelt.update(column for boxes in request.boxes for column, _ in boxes.tests)
-    table.amounts = frozenset([*named_columns.values(), *replicates]) - spelt
-    for block, places, kept in selected(request, [*request.columns, *named_columns.values(), *replicates]):
-        size = len(block) if kept is None else len(kept)
-        remarks, width = Remarks(), len(request.columns)
-        remarks.extend(table.remarks)
-        values_of: dict[str, Any] = {}
-        for j, (option, place) in enumerate(named_columns.items(), width):
-            values_of[option] = block.column(j)
-            if option not in request.groups:
-                values_of[option] = _amounts_in(block.column(j), option, place, request, remarks)
-        for option, given in arrays.items():
-            rows = np.arange(read, read + size)
-            values_of[option] = _part(given, rows if kept is None else rows[kept])
-        read += size
+def crowded_column(sizes: Iterable[int], request: Request) -> int | None:
+    """The place of the first variable with too many spellings, from the size of each legend."""
+    pairs = zip(range(len(request.columns)), sizes, strict=False)
+    return next((j for j, size in pairs if size > MAX_SPELLINGS and j not in request.unbounded), None)
+
+
+def _condensed(
+    request: Request, packed: list[PackedRows], codes: Ints, counts: Floats | None
+) -> tuple[Ints, Floats | None]:
+    """Equal rows are merged until over `most_rows` differ. From then on all go to `packed`.
+
+    Of rows in their order only the first are kept, since they can be read again.
+    """
+
+    def first(count: int) -> tuple[Ints, Floats | None]:
+        return codes[:count].copy(), None if counts is None else counts[:count].copy()
+
+    most = request.most_rows
+    if not request.compact:
+        return first(most)
+    clustered = "cluster" in request.groups
+    merge: Merger = partial(merge_weighted, clustered=clustered) if request.has_design else merge_rows
+    if not request.may_shard:
+        return merge(codes, counts)
+    # The first rows of a long array may already show that it has too many patterns.
+    if not packed and (len(codes) <= 8 * most or len(merge(*first(2 * most))[0]) <= most):
+        codes, counts = merge(codes, counts)
+        if len(codes) <= most:
+            return codes, counts
+    packed += packed_rows(codes, counts, len(request.columns))
+    return first(0)
+
+
+def counted_blocks(request: Request) -> Iterator[tuple[Block, Floats | None, Places]]:
+    """Each block's selected rows in their order, with their counts and their places."""
+    table, width, read = request.table, len(request.columns), 0
+    groups, replicates = (request.groups, request.replicates) if request.has_design else ({}, ())
+    given = {"counts": request.counts, "weights": request.weights if request.has_design else None, **groups}
+    named = {option: column for option, column in given.items() if isinstance(column, int)}
+    arrays = {option: values for option, values in given.items() if not (values is None or isinstance(values, int))}
+    spelt = {*request.columns, *request.tested, *(named[role] for role in groups if role in named)}
+    table.amounts = frozenset([*named.values(), *replicates]) - spelt
+    for block, places, kept in selected(request, [*request.columns, *named.values(), *replicates]):
+        values = {option: _of_rows(array, read + np.flatnonzero(kept)) for option, array in arrays.items()}
+        read += len(kept)
+        for j, (option, column) in enumerate(named.items(), width):
+            values[option] = block.column(j) if option in groups else _amounts(block.column(j), option, request, column)
         replicated = [
-            _amounts_in(block.column(j), "replicate weights", place, request, remarks)
-            for j, place in enumerate(replicates, width + len(named_columns))
+            _amounts(block.column(j), "replicate weights", request, column)
+            for j, column in enumerate(replicates, width + len(named))
         ]
         if replicated:
-            values_of["cluster"] = cluster_column(values_of["weights"], np.column_stack(replicated))
-        block, counts = block.first_columns(width), values_of.get("counts")
+            values["cluster"] = cluster_column(values["weights"], np.column_stack(replicated))
+        block, counts = block.columns(slice(width)), values.get("counts")
         if request.has_design:
-            counts, weights = np.ones(len(block)) if counts is None else counts, values_of.get("weights", 1.0)
-            counts = np.column_stack(
-                [counts, counts * weights, counts * weights**2, *(counts * each for each in replicated)]
-            )
-            block = block.beside([values_of[role] for role in request.groups])
-        yield CountedRows(block, counts, size, len(block), remarks), places
-    for option, given in sorted(arrays.items()):
-        size, noun = (len(given[0]), "values") if isinstance(given, tuple) else (len(given), "numbers")
+            counts, weights = np.ones(len(block)) if counts is None else counts, values.get("weights", 1.0)
+            counts = np.column_stack([counts * each for each in (1.0, weights, weights**2, *replicated)])
+            block = block.beside([values[role] for role in groups])
+        yield block, counts, places
+    for option, array in sorted(arrays.items()):
+        size, noun = (len(array[0]), "values") if isinstance(array, tuple) else (len(array), "numbers")
         if size != read:
             raise DataError(f"`{option}` has {size:,} {noun}, but {table.name} has {read:,} rows")
 
 
-def _part(given: Any, rows: Ints) -> Floats | Column:
+def _of_rows(array: Floats | Ints | Column, rows: Ints) -> Any:
     """These rows of an array that the caller passed. One of the wrong length is refused once the table has ended."""
-    values = given[0] if isinstance(given, tuple) else given
-    values = values.take(rows, mode="clip") if len(values) else np.zeros(len(rows), values.dtype)
-    if not isinstance(given, tuple):
-        return values
-    return values, {code: given[1].get(code) for code in np.unique(values).tolist()}
+    if isinstance(array, tuple):
+        codes = _of_rows(array[0], rows)
+        return codes, {code: array[1].get(code) for code in np.unique(codes).tolist()}
+    return array.take(rows, mode="clip") if len(array) else np.zeros(len(rows), array.dtype)
 
 
-def _amounts_in(column: Column, option: str, place: int, request: Request, remarks: Remarks) -> Floats:
-    """The number in each row of the column at `place`, which `option` names. Only replicate weights may be negative."""
-    (codes, legend), header = column, request.table.header
-    try:
-        numbers = read_numbers(legend, request.missing, header.separator, header.names[place], remarks)
+def _amounts(cells: Column, option: str, request: Request, column: int) -> Floats:
+    """The number in each row of the column that `option` names. Only replicate weights may be negative."""
+    (codes, legend), table = cells, request.table
+    with locating([(request, column)]):
+        numbers = read_numbers(
+            legend, request.missing, table.header.separator, table.header.names[column], table.remarks
+        )
         if not (good := ((numbers >= 0) | (option == "replicate weights")) & (abs(numbers) < 1e150)).all():
             # A hidden Markov model would refuse one row of weight 0.
             mend = "give the row its unit's weight" if request.in_time else "to leave a row out, give it the weight 0"
             problem = f"is not a {option.removesuffix('s')}; expected a number that is 0 or more"
-            raise BadCell(
-                [legend[code] for code in compress(legend, ~good)], problem, mend if option == "weights" else None
-            )
-    except BadCell as bad:
-        raise located(bad, [(request, place)]) from None
+            bad = [legend[code] for code in compress(legend, ~good)]
+            raise BadCell(bad, problem, mend if option == "weights" else None)
     return lookup_table(legend, numbers)[codes]

@@ -1,6 +1,6 @@
-"""A survey's weights, strata and clusters: from a tally to a `Design`.
+"""A survey's weights, strata and clusters: from a frequency table to a `Design`.
 
-With a design, a tally's block ends in the columns of the strata and the clusters, where there are any, and its counts
+With a design, the table ends in the columns of the strata and the clusters, where there are any, and its counts
 are rows × 3: how many rows each entry stands for, the sum of their weights, and the sum of the weights' squares.
 The sums of any replicate weights follow.
 """
@@ -16,26 +16,42 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.data.blocks import Block, lookup_table
 from lpsdsl.data.cells import Cell, is_among, plain, shown, tidy
-from lpsdsl.data.counting import CountedRows, count_rows, merge
+from lpsdsl.data.counting import FrequencyTable, count_rows, stacked
 from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.packing import merge_weighted
-from lpsdsl.data.places import located
 from lpsdsl.data.replicates import factors_of, variance_scale
 from lpsdsl.data.request import Request
+from lpsdsl.data.row_filter import locating
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import DataError, counted, some_of
 from lpsdsl.patterns import MISSING, Design, Patterns, Replicates, Rows
 
 
-def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remarks: Remarks) -> Patterns:
-    """`rows` holds the states of the tally's entries."""
-    request, sums = requests[0], tally.counts
+def surveyed(rows: Rows, frequencies: FrequencyTable, requests: Sequence[Request], remarks: Remarks) -> Patterns:
+    """`rows` holds the states of the frequency table's rows. Those that are equal within a cluster become one entry."""
+    design = design_by_row(frequencies, requests, remarks)
+    assert frequencies.counts is not None
+    first, pattern = distinct_rows(rows.states[design.pattern])
+    keys = np.column_stack([pattern, design.stratum, *([] if design.cluster is None else [design.cluster])])
+    entries, sums = merge_weighted(keys, frequencies.counts[design.pattern], design.clustered)
+    count, weight, square = sums[:, :3].T.copy()
+    merged = Design(
+        entries[:, 0], entries[:, 1], entries[:, 2] if design.clustered else None, count, weight, square, design.sizes
+    )
+    factors = sums[:, 3:] / weight[:, None] if design.replicates else None
+    merged = replace(merged, population=design.population, replicates=design.replicates, factors=factors)
+    return Patterns.surveyed(rows.take(design.pattern[first]), merged)
+
+
+def design_by_row(frequencies: FrequencyTable, requests: Sequence[Request], remarks: Remarks) -> Design:
+    """An entry for each row of the frequency table that has any weight. Its `pattern` is the row's number."""
+    request, block, sums = requests[0], frequencies.block, frequencies.counts
     assert sums is not None
     if not (weighed := sums[:, 1] > 0).any():
         raise DataError(f"every {'count' if request.weights is None else 'weight'} in {request.table.name} is 0")
-    groups = Block(tally.block.codes[:, len(request.columns) :], tally.block.legends[len(request.columns) :])
+    groups = block.columns(slice(len(block.legends) - len(request.groups), None))
     _refuse_gaps(groups, requests)
-    drawn = _whole_sample(requests) if request.where and not request.replicates else replace(tally, block=groups)
+    drawn = _whole_sample(requests) if request.where and not request.replicates else FrequencyTable(groups, sums)
     strata, clusters = (_names(drawn.block, request, role) for role in ("strata", "cluster"))
     stratum, cluster = _numbered(groups, request, strata, clusters)[weighed].T
     present, stratum = np.unique(stratum, return_inverse=True)
@@ -46,21 +62,23 @@ def surveyed(rows: Rows, tally: CountedRows, requests: Sequence[Request], remark
         sizes = sizes.clip(min=2)
     _refuse_lone_clusters([strata[s] for s in present[sizes <= 1]], request, names_recur)
 
-    first, pattern = distinct_rows(rows.states[weighed])
     cluster = np.unique(stratum * len(clusters) + cluster, return_inverse=True)[1]
-    clustered = "cluster" in request.groups
-    entries, sums = merge_weighted(np.column_stack([pattern, stratum, cluster]), sums[weighed], clustered)
-    count, weight, square = sums[:, :3].T.copy()
-    design = Design(entries[:, 0], entries[:, 1], entries[:, 2] if clustered else None, count, weight, square, sizes)
-    design = replace(design, population=population)
+    count, weight, square = sums[weighed, :3].T
+    cluster = cluster if "cluster" in request.groups else None
+    design = Design(np.flatnonzero(weighed), stratum, cluster, count, weight, square, sizes, population)
     if request.replicates:
         method = str(request.replicate_method).lower()
         replicates = Replicates(variance_scale(method, len(request.replicates)), method)
-        design = replace(design, replicates=replicates, factors=factors_of(weight, sums[:, 3:], request.table.name))
+        factors = factors_of(weight, sums[weighed, 3:], request.table.name)
+        design = replace(design, replicates=replicates, factors=factors)
     remarks.note(_description(request, sizes))
-    if unweighed := tally.counts[~weighed, 0].sum():  # type: ignore[index]
+    if unweighed := sums[~weighed, 0].sum():
         remarks.note(f"left out for a weight of 0: {counted(round(unweighed), 'row')}")
-    return Patterns.surveyed(rows.take(np.flatnonzero(weighed)[first]), design)
+    return design
+
+
+def _columns_of(role: str, requests: Sequence[Request]) -> list[tuple[Request, int]]:
+    return [(request, column) for request in requests if isinstance(column := request.groups[role], int)]
 
 
 def _refuse_gaps(groups: Block, requests: Sequence[Request]) -> None:
@@ -72,18 +90,19 @@ def _refuse_gaps(groups: Block, requests: Sequence[Request]) -> None:
             if not isinstance(column, int):
                 row = int(np.isin(column[0], [c for c, cell in column[1].items() if cell in gaps]).argmax())
                 raise DataError(f"`{role}` has no value for row {row + 1}")
-            bad = BadCell(gaps, f"is missing, and --{role} needs a value in every row", "fill it in, or delete the row")
-            raise located(bad, [(r, j) for r in requests if isinstance(j := r.groups[role], int)])
+            with locating(_columns_of(role, requests)):
+                problem = f"is missing, and --{role} needs a value in every row"
+                raise BadCell(gaps, problem, "fill it in, or delete the row")
 
 
-def _whole_sample(requests: Sequence[Request]) -> CountedRows:
+def _whole_sample(requests: Sequence[Request]) -> FrequencyTable:
     """The strata and clusters of all rows. A cluster that `where` empties was drawn too, and adds to the variance."""
     clustered = "cluster" in requests[0].groups
     whole = [
         replace(r, columns=(), where=(), boxes=(), weights=None, counts=None if clustered else r.counts)
         for r in requests
     ]
-    return merge(map(count_rows, whole), whole[0])
+    return stacked(map(count_rows, whole), whole[0])
 
 
 def _names(groups: Block, request: Request, role: str) -> list[str]:
@@ -113,7 +132,7 @@ def _numbered(groups: Block, request: Request, strata: list[str], clusters: list
     return places
 
 
-def _sizes(drawn: CountedRows, request: Request, strata: list[str], clusters: list[str]) -> Ints:
+def _sizes(drawn: FrequencyTable, request: Request, strata: list[str], clusters: list[str]) -> Ints:
     """The number of clusters in each stratum, or of rows if there are no clusters."""
     places = _numbered(drawn.block, request, strata, clusters)
     known = (places != MISSING).all(axis=1)
@@ -132,10 +151,8 @@ def _population(
     if "fpc" not in request.groups:
         return None
     j, unit = list(request.groups).index("fpc"), "cluster" if "cluster" in request.groups else "row"
-    try:
+    with locating(_columns_of("fpc", requests)):
         numbers = read_numbers(groups.legends[j], request.missing, request.table.header.separator, "fpc", Remarks())
-    except BadCell as bad:
-        raise located(bad, [(r, c) for r in requests if isinstance(c := r.groups["fpc"], int)]) from None
     stated, population = lookup_table(groups.legends[j], numbers)[groups.codes[weighed, j]], np.zeros(len(sizes))
     population[stratum] = stated
     for s in [*stratum[stated != population[stratum]][:1], *np.flatnonzero(population < sizes)[:1]]:

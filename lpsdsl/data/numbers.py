@@ -22,7 +22,9 @@ _ORDINARY_LINES = re.compile(r"(?:(?:-?[0-9]{1,20}(?:\.[0-9]+)?|nan)\n)*+")
 
 
 class BadCell(Exception):
-    """A cell that cannot be read. Whoever knows the table adds the place."""
+    """A cell that cannot be read. Whoever knows the table adds the place, and where its variable is `declared`."""
+
+    declared: str | None = None
 
     def __init__(self, cells: Collection[Cell], problem: str, mend: str | None = None) -> None:
         super().__init__(cells, problem, mend)
@@ -33,6 +35,11 @@ class BadCell(Exception):
 
 class WrongDomain(BadCell):
     """The whole column does not suit its domain, so one more mend is to leave it out."""
+
+
+def refuse_missing(legend: Legend, missing: Collection[Key], reason: str, mend: str | None = None) -> None:
+    if gaps := [cell for cell in legend.values() if is_among(cell, missing)]:
+        raise BadCell(gaps, f"is missing, and {reason}", mend)
 
 
 def read_numbers(

@@ -12,11 +12,10 @@ import numpy as np
 from lpsdsl.data.alignments.formats import alignment_format
 from lpsdsl.data.alignments.table import AlignmentTable, check_alignments
 from lpsdsl.data.cells import MISSING_KEYS, fold, key, tidy
-from lpsdsl.data.partitions import PartitionedTable
 from lpsdsl.data.request import COLUMN_OPTIONS, CONDITION, na_texts, where_texts
 from lpsdsl.data.sources.arrays import AxesTable, array_format, chosen_array, transposed
 from lpsdsl.data.sources.content import Content, content_of
-from lpsdsl.data.sources.formats import NpyTable, ParquetTable, SparseTable, mapped
+from lpsdsl.data.sources.formats import NpyTable, ParquetTable, PartitionedTable, SparseTable, mapped
 from lpsdsl.data.sources.labelled import FORMATS, LabelledTable
 from lpsdsl.data.sources.memory import library_of, table_in_memory
 from lpsdsl.data.sources.splitting import split_tables
@@ -27,6 +26,7 @@ from lpsdsl.data.table import Table, counts_up
 from lpsdsl.data.time.spikes import binned_lists, binned_tables
 from lpsdsl.errors import DataError
 from lpsdsl.read_options import ReadOptions
+from lpsdsl.schema import Time
 
 _UNREADABLE = {
     "an R data file": rb"RDX[23]\n|X\n\x00",
@@ -39,8 +39,11 @@ _UNREADABLE = {
 }
 
 
-def open_tables(source: Any, options: ReadOptions, expected: Iterable[str] = ()) -> list[Table]:
+def open_tables(
+    source: Any, options: ReadOptions, expected: Iterable[str] = (), time: Time | None = None
+) -> list[Table]:
     """`expected` names the columns that the model asks for, which helps to find a header."""
+    expected = frozenset([*expected, *(time.columns if time else ())])
     tables = _tables(source, options, expected if options.bin is None else ())
     if options.array is not None and not any(", array " in table.name for table in tables):
         raise DataError(f"--array is for .mat, HDF5 and .npz files, and {tables[0].name} is not one")
@@ -49,9 +52,11 @@ def open_tables(source: Any, options: ReadOptions, expected: Iterable[str] = ())
     if options.sheet is not None and not any(isinstance(table, SheetTable) for table in tables):
         raise DataError(f"--sheet is for spreadsheets, and {tables[0].name} is not one")
     if options.bin is not None and not all(table.time for table in tables):
-        tables = binned_tables(tables, options.bin, list(expected))
+        tables = binned_tables(tables, options.bin, expected)
     check_alignments(tables, options)
-    return split_tables(tables, options.split, list(expected), MISSING_KEYS | set(map(key, na_texts(options))))
+    if time and isinstance(tables[0], AlignmentTable):
+        raise DataError(f"{tables[0].name} is an alignment, whose sequences are not in time")
+    return split_tables(tables, options.split, expected, MISSING_KEYS | set(map(key, na_texts(options))))
 
 
 def short_table(source: Any) -> list[tuple[int, list[str]]]:

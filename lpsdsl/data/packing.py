@@ -1,14 +1,18 @@
-"""Equal rows merged, quickly where a whole row fits into one number."""
+"""Two ways to keep rows in less memory: equal ones merged, or each packed into a few bits."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
+from lpsdsl.parallel.packed import Layout, compact
+from lpsdsl.patterns import Rows
 
 _EXACT_IN_FLOAT32, _EXACT_IN_FLOAT64 = 1 << 24, 1 << 53
+_CELLS_PACKED_TOGETHER = 1 << 22
 
 
 def merge_rows(rows: Ints, counts: Floats | None) -> tuple[Ints, Floats]:
@@ -29,7 +33,7 @@ def merge_rows(rows: Ints, counts: Floats | None) -> tuple[Ints, Floats]:
     else:
         keys, rank = np.unique(keys, return_inverse=True)
         merged = np.bincount(rank, counts)
-    return _rows(keys, low, base, width, rows.dtype), merged.astype(float)
+    return _digits(keys, low, base, width, rows.dtype), merged.astype(float)
 
 
 def merge_weighted(rows: Ints, sums: Floats, clustered: bool) -> tuple[Ints, Floats]:
@@ -58,18 +62,31 @@ def _keys(rows: Ints, low: int, base: int) -> Ints:
     return keys
 
 
-def _rows(keys: Ints, low: int, base: int, width: int, dtype: np.dtype[np.integer]) -> Ints:
-    """The rows that these keys stand for. Several digits at a time are looked up in a table."""
-    step = max(1, min(width, int(math.log(1100, max(2, base)))))
-    table = (np.arange(base**step)[:, None] // base ** np.arange(step - 1, -1, -1) % base + low).astype(dtype)
-    groups = -(-width // step)
-    rows = np.empty((len(keys), width), dtype)
-    for part in chunks(len(keys), width, 1 << 18):
-        rest = keys[part]
-        entries = np.empty((len(rest), groups), np.intp)
-        for j in reversed(range(groups)):
-            higher = rest // len(table)
-            entries[:, j] = rest - higher * len(table)
-            rest = higher
-        rows[part] = table.take(entries, axis=0).reshape(len(entries), -1)[:, -width:]
-    return rows
+def _digits(keys: Ints, low: int, base: int, width: int, dtype: np.dtype[np.integer]) -> Ints:
+    """The rows that these keys stand for."""
+    columns = np.empty((width, len(keys)), dtype)
+    for column in columns[::-1]:
+        higher = keys // base
+        column[:], keys = keys - higher * base + low, higher
+    return np.ascontiguousarray(columns.T)
+
+
+@dataclass(frozen=True, eq=False)
+class PackedRows:
+    """`words` hold the codes of the variables, and `groups` those of a survey's strata and clusters."""
+
+    layout: Layout
+    words: Ints
+    groups: Ints
+    counts: Floats | None
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+
+def packed_rows(codes: Ints, counts: Floats | None, width: int) -> Iterator[PackedRows]:
+    """The first `width` columns are the variables'."""
+    for rows in chunks(len(codes), width, _CELLS_PACKED_TOGETHER):
+        cells = np.ascontiguousarray(codes[rows, :width].T).T
+        layout, amounts = Layout.of(Rows(cells)), None if counts is None else compact(counts[rows].copy())
+        yield PackedRows(layout, layout.pack(cells), codes[rows, width:].copy(), amounts)

@@ -4,36 +4,34 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from typing import Any
 
 import numpy as np
 
+from lpsdsl.arrays import Floats
 from lpsdsl.budget import budget
 from lpsdsl.data.advice import remark_on_counts, remark_on_taken, remark_on_unread
 from lpsdsl.data.alignments.fasta import Alignment
 from lpsdsl.data.alignments.table import AlignmentTable, Vet
 from lpsdsl.data.cells import Cell, fold
 from lpsdsl.data.column_names import IDENTIFIER
-from lpsdsl.data.columns import Binding, Names, by_name, by_position, remark_on_absent, resolve
-from lpsdsl.data.counting import CountedRows
+from lpsdsl.data.columns import Binding, Names, remark_on_absent, resolve
 from lpsdsl.data.design import surveyed
 from lpsdsl.data.opening import open_tables
-from lpsdsl.data.origin import Origin
 from lpsdsl.data.packing import merge_rows
-from lpsdsl.data.parts import count_tables
-from lpsdsl.data.request import Request, base_requests, continues, same_columns, with_codebook
+from lpsdsl.data.request import Request, base_requests, names_of, same_columns, with_columns
 from lpsdsl.data.row_filter import nothing_selected, selected
-from lpsdsl.data.sharding import sharded
+from lpsdsl.data.sharding import LongParts, count_tables
 from lpsdsl.data.states import StateReader
-from lpsdsl.data.streaming import KeptColumns, RowStream
+from lpsdsl.data.streaming import KeptColumns, Origin, RowStream
 from lpsdsl.data.table import Remarks, Table
 from lpsdsl.data.time.lags import patterns_in_time, seem_in_time, with_lags
 from lpsdsl.data.time.occasions import read_series
-from lpsdsl.errors import DataError, LpsdslWarning, counted, some_of
+from lpsdsl.errors import DataError, LpsdslWarning, counted
 from lpsdsl.parallel.tasks import Mapper
 from lpsdsl.patterns import Patterns, Rows, Series
 from lpsdsl.read_options import ReadOptions
-from lpsdsl.schema import Declaration, Role, Time, Variable
+from lpsdsl.schema import Declaration, Role, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,15 +80,14 @@ def read_data(
     expected = [pattern for each in declarations for pattern in each.sources]
     expected += _columns_of([member for each in declarations if not each.sources for member in each.members])
     time = next((each.time for each in declarations if each.time), None)
-    expected += time.columns if time else ()
-    reader = _Reader(open_tables(source, options, frozenset(expected)), options, vet, time, lagging)
-    first = reader.requests[0]
-    bound = resolve(first.table, declarations, first.reserved, reader.remarks)
+    requests = base_requests(open_tables(source, options, expected, time), options, time)
+    first, remarks = requests[0], _remarks_of(requests)
+    bound = resolve(first.table, declarations, first.reserved, remarks)
     families = [place for place, bindings in enumerate(bound) for _ in bindings]
     bindings = [(replace(variable, time=time) if time else variable, j) for each in bound for variable, j in each]
     groups = (each for each, declaration in zip(bound, declarations, strict=True) if declaration.open_group)
-    reader.requests[0] = replace(first, grouped=frozenset(j for each in groups for _, j in each if j is not None))
-    return reader.dataset(bindings, families, mapper)
+    requests[0] = replace(first, grouped=frozenset(j for each in groups for _, j in each if j is not None))
+    return _Reading(with_columns(requests, bindings), bindings, families, remarks, lagging).counted(mapper, vet)
 
 
 def reread_data(
@@ -102,8 +99,7 @@ def reread_data(
     mapper: Mapper = map,
 ) -> Dataset:
     """Other data for a completed model. A named table may lack the columns of the roles in `absent`."""
-    reader, variables = _reader_for(source, variables, options or ReadOptions())
-    return reader.dataset(reader.find(variables, absent), _families(variables), mapper)
+    return _reading_for(source, variables, options, absent).counted(mapper, is_first=False)
 
 
 def read_in_order(
@@ -115,29 +111,14 @@ def read_in_order(
     may_stream: bool = False,
 ) -> Dataset:
     """Like `reread_data`, but every selected row in its order, counted once. If it `may_stream`, see `Dataset`."""
-    reader, variables = _reader_for(source, variables, options or ReadOptions())
-    if may_stream:
-        reader.requests = [replace(request, enough=budget().long_patterns) for request in reader.requests]
-    bindings, remarks = reader.find(variables, absent), reader.remarks
-    completed, rows, tally = reader.rows(bindings, _families(variables), map, compact=False)
-    remark_on_absent(reader.requests[0].table, bindings, remarks)
-    origin, series = reader.origin(bindings, completed), None
-    if any(variable.lag for variable in reader.lagging(completed)):
-        completed, rows, series = reader.in_time(completed, rows)
-    shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
-    rows = Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
-    table, patterns = reader.requests[0].table, Patterns(rows, np.ones(len(rows)))
-    alignment = table.alignment if isinstance(table, AlignmentTable) else None
-    count, notes, warnings = tally.rows_selected, tuple(remarks.notes), tuple(remarks.warnings)
-    stream = RowStream(reader.states, rows, count) if reader.states and len(rows) < count else None
-    return Dataset(completed, patterns, notes, warnings, origin, alignment, series, stream)
+    return _reading_for(source, variables, options, absent).in_order(source, may_stream)
 
 
 def kept_columns(
     source: object, variables: Sequence[Variable], options: ReadOptions, asked: Sequence[str]
 ) -> KeptColumns:
     """The cells of the `asked` columns and of identifiers, for the rows of `read_in_order`."""
-    requests = _reader_for(source, variables, options)[0].requests
+    requests = _requests_for(source, variables, options)
     table, names = requests[0].table, Names(requests[0].table)
     if isinstance(table, AlignmentTable) and not asked:
         return KeptColumns(["name"], iter([[list(table.alignment.names)]]))
@@ -158,129 +139,118 @@ def count_columns(
     tables: Sequence[Table], options: ReadOptions, variables: Sequence[Variable], columns: Sequence[int]
 ) -> Dataset:
     """The patterns of tables that are open already, in columns chosen by position in the first."""
-    bindings = list(zip(variables, columns, strict=True))
-    return _Reader(tables, options, time=variables[0].time).dataset(bindings, _families(variables), map)
+    requests, bindings = base_requests(tables, options, variables[0].time), list(zip(variables, columns, strict=True))
+    families = [variable.group for variable in variables]
+    return _Reading(with_columns(requests, bindings), bindings, families, _remarks_of(requests), tuple).counted()
 
 
-def _reader_for(source: object, variables: Sequence[Variable], options: ReadOptions) -> tuple[_Reader, list[Variable]]:
-    """For a completed model; and its variables but the lagged ones, which have no columns."""
+def _requests_for(source: object, variables: Sequence[Variable], options: ReadOptions) -> list[Request]:
     time = next((variable.time for variable in variables if variable.time), None)
-    tables = open_tables(source, options, frozenset([*_columns_of(variables), *(time.columns if time else ())]))
-    return _Reader(tables, options, None, time, lambda _: variables), [v for v in variables if not v.lag]
+    return base_requests(open_tables(source, options, _columns_of(variables), time), options, time)
+
+
+def _reading_for(
+    source: object, variables: Sequence[Variable], options: ReadOptions | None, absent: Collection[Role]
+) -> _Reading:
+    """For a completed model. Its lagged variables have no columns."""
+    requests = _requests_for(source, variables, options or ReadOptions())
+    bindings = requests[0].find([variable for variable in variables if not variable.lag], absent)
+    requests, families = with_columns(requests, bindings, strict=False), [variable.group for variable, _ in bindings]
+    return _Reading(requests, bindings, families, _remarks_of(requests), lambda _: variables)
 
 
 def _columns_of(variables: Sequence[Variable]) -> list[str]:
     return [variable.column for variable in variables if variable.column and variable.role != "hidden"]
 
 
-def _families(variables: Sequence[Variable]) -> list[str]:
-    return [variable.group for variable in variables]
+def _remarks_of(requests: Sequence[Request]) -> Remarks:
+    remarks = Remarks()
+    for request in requests:
+        remarks.extend(request.table.remarks)
+    return remarks
 
 
-class _Reader:
-    def __init__(
-        self,
-        tables: Sequence[Table],
-        options: ReadOptions,
-        vet: Vet | None = None,
-        time: Time | None = None,
-        lagging: Lagging = tuple,
-    ) -> None:
-        self.remarks, self._vet, self.lagging = Remarks(), vet, lagging
-        self._is_first_reading = True
-        self.states: StateReader | None = None
-        # Set where the rows are many: `rows` then gives only a few, and this makes the patterns of all.
-        self._sharded: Callable[[], Patterns] | None = None
-        self.requests = base_requests(tables, options, time)
-        if time and isinstance(tables[0], AlignmentTable):
-            raise DataError(f"{tables[0].name} is an alignment, whose sequences are not in time")
-        for table in tables:
-            self.remarks.extend(table.remarks)
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """`bindings` are the first table's. Variables with one entry in `families` share a spelling."""
 
-    def find(self, variables: Sequence[Variable], absent: Collection[Role]) -> list[Binding]:
-        self._is_first_reading = False
-        return _find(self.requests[0], variables, absent)
+    requests: Sequence[Request]
+    bindings: Sequence[Binding]
+    families: Sequence[object]
+    remarks: Remarks
+    lagging: Lagging
 
-    def dataset(self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper) -> Dataset:
-        variables, rows, tally = self.rows(bindings, families, mapper, compact=True)
-        read, first = [variable for variable, column in bindings if column is not None], self.requests[0]
-        if not first.in_time and seem_in_time(read, tally, first, self.remarks):
-            self.requests = [replace(request, in_time=True) for request in self.requests]
-            variables, rows, tally = self.rows(bindings, families, mapper, compact=True)
-        origin = self.origin(bindings, variables)
-        if self.requests[0].in_time:
-            variables, rows, series = self.in_time(variables, rows)
-            patterns = patterns_in_time(variables, rows, series, tally, self.requests, self.remarks)
-        elif self._sharded:
-            patterns = self._sharded()
-        elif self.requests[0].has_design:
-            patterns = surveyed(rows, tally, self.requests, self.remarks)
+    def counted(self, mapper: Mapper = map, vet: Vet | None = None, is_first: bool = True) -> Dataset:
+        """Only at the model's first reading are its columns still in question."""
+        first, remarks = self.requests[0], self.remarks
+        if isinstance(first.table, AlignmentTable):
+            variables, rows, weights = first.table.rows(self.bindings, remarks, False, vet)
+            return self._dataset(variables, _patterns(rows, weights), rows)
+        reader, long = self._with(most_rows=budget().long_patterns)._count(mapper)
+        variables, frequencies, rows = tuple(reader.variables), reader.frequencies, reader.rows()
+        if first.in_time:
+            variables, rows, series = self._with_lags(variables, rows)
+            patterns = patterns_in_time(variables, rows, series, frequencies, self.requests, remarks)
+        elif seem_in_time([variables[i] for i in reader.read], frequencies, first, remarks):
+            return self._with(in_time=True).counted(mapper, vet, is_first)
+        elif long:
+            patterns = long.patterns(reader)
+        elif first.has_design:
+            patterns = surveyed(rows, frequencies, self.requests, remarks)
         else:
-            states, merged = merge_rows(rows.states, tally.counts)
-            patterns = Patterns(Rows(states, rows.reals), merged)
-            patterns = patterns if merged.all() else patterns.take(merged > 0)
+            patterns = _patterns(rows, frequencies.counts)
         if not len(patterns):
-            raise DataError(f"every count in {self._names()} is 0")
-        remark_on_counts(self.requests[0], patterns, self.remarks)
-        if self._is_first_reading and not isinstance(first.table, AlignmentTable):
-            remark_on_taken(self.requests[0], variables, patterns, self.remarks)
-        return Dataset(variables, patterns, tuple(self.remarks.notes), tuple(self.remarks.warnings), origin=origin)
+            raise DataError(f"every count in {names_of(self.requests)} is 0")
+        remark_on_counts(first, patterns, remarks)
+        if is_first:
+            remark_on_taken(first, variables, patterns, remarks)
+        return self._dataset(variables, patterns, rows if first.in_time else reader)
 
-    def in_time(self, read: Sequence[Variable], rows: Rows) -> tuple[tuple[Variable, ...], Rows, Series]:
+    def in_order(self, source: object, may_stream: bool) -> Dataset:
+        table, alignment, series, stream = self.requests[0].table, None, None, None
+        reading = self._with(compact=False, most_rows=budget().long_patterns if may_stream else 0)
+        if isinstance(table, AlignmentTable):
+            (variables, rows, _), alignment = table.rows(self.bindings, self.remarks, True), table.alignment
+        else:
+            reader, _ = reading._count(map)
+            variables, rows, count = tuple(reader.variables), reader.rows(), reader.frequencies.rows_selected
+            stream = RowStream(reader, count) if len(rows) < count else None
+        remark_on_absent(table, self.bindings, self.remarks)
+        if any(variable.lag for variable in self.lagging(variables)):
+            variables, rows, series = self._with_lags(variables, rows)
+        shares_input = isinstance(source, np.ndarray) and np.may_share_memory(rows.states, source)
+        rows = Rows(np.array(rows.states, order="C", copy=shares_input or None), rows.reals)
+        dataset = reading._dataset(variables, Patterns(rows, np.ones(len(rows))), stream.reader if stream else rows)
+        return replace(dataset, alignment=alignment, series=series, stream=stream)
+
+    def _with(self, **changes: Any) -> _Reading:
+        return replace(self, requests=[replace(request, **changes) for request in self.requests])
+
+    def _count(self, mapper: Mapper) -> tuple[StateReader, LongParts | None]:
+        frequencies, long = count_tables(self.requests, mapper)
+        self.remarks.extend(frequencies.remarks)
+        if not frequencies.rows_selected:
+            blocks = (block for request in self.requests for block, _ in request.table.blocks(request.columns))
+            if any(map(len, blocks)):
+                raise nothing_selected(self.requests)
+            raise DataError(f"{names_of(self.requests)} has no rows")
+        reader = StateReader(self.bindings, self.families, frequencies, self.requests, self.remarks)
+        remark_on_unread(self.requests, self.remarks)
+        return reader, long
+
+    def _with_lags(self, read: Sequence[Variable], rows: Rows) -> tuple[tuple[Variable, ...], Rows, Series]:
         variables = self.lagging(read)
         lags = [variable.lag for variable in variables if variable.lag]
         series, order = read_series(self.requests, lags[0].step if lags else None, bool(lags))
         self.remarks.note(f"{counted(int(series.unit.max()) + 1, 'unit')} in time, {order}")
         return *with_lags(read, rows, variables, series), series
 
-    def origin(self, bindings: Sequence[Binding], completed: Sequence[Variable]) -> Origin:
-        return Origin(self.requests, [(v, column) for v, (_, column) in zip(completed, bindings, strict=True)])
-
-    def rows(
-        self, bindings: Sequence[Binding], families: Sequence[object], mapper: Mapper, compact: bool
-    ) -> tuple[tuple[Variable, ...], Rows, CountedRows]:
-        if isinstance(table := self.requests[0].table, AlignmentTable):
-            return table.rows(bindings, self.remarks, not compact, self._vet)
-        variables = [variable for variable, _ in bindings]
-        read = [i for i, (_, column) in enumerate(bindings) if column is not None]
-        unbounded = frozenset(j for j, i in enumerate(read) if variables[i].domain.kind == "real")
-        first, *others = self.requests
-        per_table = [bindings, *(_stacked(request, first, [bindings[i] for i in read]) for request in others)]
-        requests = [
-            replace(
-                with_codebook(request, each, self._is_first_reading),
-                columns=tuple(column for _, column in each if column is not None),
-                unbounded=unbounded,
-                compact=compact,
-            )
-            for request, each in zip(self.requests, per_table, strict=True)
-        ]
-        self.requests, counted_rows = requests, count_tables(requests, mapper)
-        tally = counted_rows.tally
-        self.remarks.extend(tally.remarks)
-        if not tally.rows_read:
-            raise DataError(f"{self._names()} has no rows")
-        if not tally.rows_selected:
-            raise nothing_selected(requests)
-        reader = self.states = StateReader(variables, read, tally, requests, self.remarks)
-        completed, rows = reader.rows(families)
-        if counted_rows.parts is not None:
-            self._sharded = partial(sharded, counted_rows.parts, counted_rows.outlines, reader, rows, self.remarks)
-        remark_on_unread(requests, self.remarks)
-        return completed, rows, tally
-
-    def _names(self) -> str:
-        return some_of((request.table.name for request in self.requests), 3)
+    def _dataset(self, variables: tuple[Variable, ...], patterns: Patterns, states: Rows | StateReader) -> Dataset:
+        notes, warnings = tuple(self.remarks.notes), tuple(self.remarks.warnings)
+        return Dataset(variables, patterns, notes, warnings, Origin(self.requests, states))
 
 
-def _find(request: Request, variables: Sequence[Variable], absent: Collection[Role]) -> list[Binding]:
-    if request.table.header.named:
-        return by_name(Names(request.table), variables, absent)
-    return by_position(request.table, variables, request.reserved)
-
-
-def _stacked(request: Request, first: Request, bindings: Sequence[Binding]) -> Sequence[Binding]:
-    """The columns of a further file."""
-    if continues(request.table, first.table):
-        return bindings
-    return _find(request, [variable for variable, _ in bindings], ())
+def _patterns(rows: Rows, counts: Floats | None) -> Patterns:
+    states, counts = merge_rows(rows.states, counts)
+    patterns = Patterns(Rows(states, rows.reals), counts)
+    return patterns if counts.all() else patterns.take(counts > 0)

@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,13 +15,13 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Column
 from lpsdsl.data.cells import MISSING_KEYS, TWO_STATES, Key, cell_of, is_number, key, shown
-from lpsdsl.data.columns import Binding, Names
+from lpsdsl.data.columns import Binding, Names, by_name, by_position
 from lpsdsl.data.replicates import variance_scale
 from lpsdsl.data.sources.memory import encode_column, is_column
 from lpsdsl.data.table import Table
-from lpsdsl.errors import DataError, printable
+from lpsdsl.errors import DataError, printable, some_of
 from lpsdsl.read_options import ReadOptions, split_assignment
-from lpsdsl.schema import Time
+from lpsdsl.schema import Role, Time, Variable
 
 # The options that name one column, each with what the column is for.
 COLUMN_OPTIONS = {
@@ -44,13 +44,21 @@ class Boxes:
     tests: tuple[tuple[int, frozenset[Key]], ...]
 
 
+@dataclass(frozen=True)
+class Condition:
+    """Of `--where`. With `=` the values are alternatives; any other operator has one."""
+
+    column: int
+    operator: str
+    values: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     """What to read from one table. An int is a position in its header; an array has a value for each row.
 
-    `where` pairs a column with the values that keep a row. `missing` holds for all columns, and `missing_in` for
-    single ones. `groups` has a survey's "strata", "cluster" and "fpc"; with `replicates`, the cluster is made
-    from those columns. Without `compact`, rows keep their order
+    `missing` holds for all columns, and `missing_in` for single ones. `groups` has a survey's "strata", "cluster"
+    and "fpc"; with `replicates`, the cluster is made from those columns. Without `compact`, rows keep their order
     and have no design. Rows `in_time` keep their order too; `clock` and `units` are the columns that place them.
     """
 
@@ -61,12 +69,12 @@ class Request:
     counts: int | Floats | None = None
     weights: int | Floats | None = None
     groups: Mapping[str, int | Column | None] = field(default_factory=dict)
-    where: tuple[tuple[int, tuple[str, ...]], ...] = ()
+    where: tuple[Condition, ...] = ()
     unbounded: frozenset[int] = frozenset()  # places in `columns` that may hold any number of values
     grouped: frozenset[int] = frozenset()  # the columns that a `[*]` group took
     compact: bool = True
-    # Of rows in their order, about so many are enough. The legends are still those of all.
-    enough: int | None = None
+    # Over so many rows are long data, of which the caller gets only a few. With 0 it gets all.
+    most_rows: int = 0
     boxes: tuple[Boxes, ...] = ()
     replicates: tuple[int, ...] = ()
     replicate_method: str | None = None
@@ -83,10 +91,26 @@ class Request:
         return self.compact and (self.weights is not None or bool(self.groups))
 
     @property
+    def may_shard(self) -> bool:
+        return self.compact and not self.in_time and self.most_rows > 0 and len(self.columns) > 0
+
+    @property
+    def tested(self) -> list[int]:
+        """The columns that `where` and `missing if` look at."""
+        of_boxes = (column for boxes in self.boxes for column in (*boxes.columns, *dict(boxes.tests)))
+        return list(dict.fromkeys([*(condition.column for condition in self.where), *of_boxes]))
+
+    @property
     def reserved(self) -> set[int]:
         """The columns that the options claim, which no `[*]` group takes."""
-        claims = [self.counts, self.weights, *self.groups.values(), *self.keys, *(column for column, _ in self.where)]
+        claims = [self.counts, self.weights, *self.groups.values(), *self.keys, *(test.column for test in self.where)]
         return {column for column in [*claims, *self.replicates] if isinstance(column, int)}
+
+    def find(self, variables: Sequence[Variable], absent: Collection[Role] = ()) -> list[Binding]:
+        """The columns of completed variables. A named table may lack those of the roles in `absent`."""
+        if self.table.header.named:
+            return by_name(Names(self.table), variables, absent)
+        return by_position(self.table, variables, self.reserved)
 
     def require_named_columns(self, situation: str) -> None:
         for option, value in {"counts": self.counts, "weights": self.weights, **self.groups}.items():
@@ -94,13 +118,27 @@ class Request:
                 raise DataError(f"with {situation}, `{option}` must name a column")
 
 
-def with_codebook(request: Request, bindings: Sequence[Binding], strict: bool) -> Request:
-    """The request with the variables' `missing` clauses. Unless `strict`, a column that they test may be absent."""
+def names_of(requests: Sequence[Request]) -> str:
+    return some_of((request.table.name for request in requests), 3)
+
+
+def with_columns(requests: Sequence[Request], bindings: Sequence[Binding], strict: bool = True) -> list[Request]:
+    """The requests for these variables, which are bound to the first table's columns.
+
+    Unless `strict`, a column that `missing if` tests may be absent.
+    """
+    first, variables = requests[0], [variable for variable, column in bindings if column is not None]
+    in_each = [bindings if r is first or continues(r.table, first.table) else r.find(variables) for r in requests]
+    return [_with_variables(request, each, strict) for request, each in zip(requests, in_each, strict=True)]
+
+
+def _with_variables(request: Request, bindings: Sequence[Binding], strict: bool) -> Request:
+    read = [(variable, column) for variable, column in bindings if column is not None]
     missing_in, blocks, names = dict(request.missing_in), defaultdict(list), None
-    for variable, column in bindings:
-        if column is not None and variable.missing:
+    for variable, column in read:
+        if variable.missing:
             missing_in[column] = missing_in.get(column, frozenset()) | set(map(key, variable.missing))
-        if column is not None and variable.missing_if:
+        if variable.missing_if:
             blocks[variable.missing_if, variable.domain.levels[:1] or variable.spelling[:1]].append(column)
     boxes = []
     for (tests, low), columns in blocks.items():
@@ -113,6 +151,8 @@ def with_codebook(request: Request, bindings: Sequence[Binding], strict: bool) -
         )
         usual = {value for value, state in TWO_STATES.items() if state == 0}
         boxes.append(Boxes(tuple(columns), request.missing.union(map(key, low), usual), located))
+    unbounded = frozenset(j for j, (variable, _) in enumerate(read) if variable.domain.kind == "real")
+    request = replace(request, columns=tuple(column for _, column in read), unbounded=unbounded)
     return replace(request, missing_in=missing_in, boxes=tuple(boxes))
 
 
@@ -189,13 +229,7 @@ def _with_replicates(request: Request, names: Names, pattern: object, method: st
     return replace(request, groups={"cluster": None}, replicates=columns, replicate_method=method)
 
 
-class Comparison(str):
-    """The value in a condition such as `age>=18`, with its `operator`."""
-
-    operator: str
-
-
-def _where(names: Names, options: ReadOptions) -> Iterator[tuple[int, tuple[str, ...]]]:
+def _where(names: Names, options: ReadOptions) -> Iterator[Condition]:
     """Values of one column are alternatives, and each comparison stands alone."""
     wanted = defaultdict(list)
     for text in where_texts(options):
@@ -204,14 +238,13 @@ def _where(names: Names, options: ReadOptions) -> Iterator[tuple[int, tuple[str,
         if pair := split_assignment(text, names.named) or (parts and parts[2] == "=" and (parts[1], parts[3])):
             wanted[names.one(pair[0], purpose=" to select rows by")].append(pair[1])
         elif parts:
-            value = Comparison(parts[3])
-            value.operator = parts[2]
-            if parts[2] != "!=" and not (is_number(value) or _DATE.match(value)):
-                raise DataError(f"--where {shown(text)}: {parts[2]} takes a number, or a date such as 2020-01-31")
-            yield names.one(parts[1], purpose=" to select rows by"), (value,)
+            name, operator, value = parts.groups()
+            if operator != "!=" and not (is_number(value) or _DATE.match(value)):
+                raise DataError(f"--where {shown(text)}: {operator} takes a number, or a date such as 2020-01-31")
+            yield Condition(names.one(name, purpose=" to select rows by"), operator, (value,))
         else:
             raise DataError(f"--where takes NAME=VALUE, or a comparison such as age>=18, not {shown(text)}")
-    yield from ((column, tuple(values)) for column, values in wanted.items())
+    yield from (Condition(column, "=", tuple(values)) for column, values in wanted.items())
 
 
 def where_texts(options: ReadOptions) -> list[str]:

@@ -1,222 +1,198 @@
-"""Reading long data. Each file or partition is counted and packed where it is read, and stays there.
+"""Counts each file or partition where it is read. If their rows are many they stay there, and become shards.
 
-Only its legends come to the caller, which decides what the cells mean as it does for any table. Each part then maps
+The caller then gets only their legends, and decides what the cells mean as it does for any table. Each part maps
 its codes to states, and deals its rows out by their hashes, so that equal rows meet in one shard.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
-from lpsdsl.data.blocks import Block, Merger, Pile, recode
-from lpsdsl.data.counting import CountedRows, block_tallies, merge, merger_for
-from lpsdsl.data.design import surveyed
-from lpsdsl.data.packing import merge_weighted
+from lpsdsl.data.blocks import Block, recode
+from lpsdsl.data.counting import FrequencyTable, count_rows, stacked
+from lpsdsl.data.design import design_by_row
+from lpsdsl.data.packing import PackedRows, merge_weighted, packed_rows
 from lpsdsl.data.request import Request
+from lpsdsl.data.sources.formats import PartitionedTable
+from lpsdsl.data.sources.memory import ArrayTable, ColumnTable, table_in_memory
 from lpsdsl.data.states import StateReader, spread
-from lpsdsl.data.table import Remarks
+from lpsdsl.data.table import faults_as
+from lpsdsl.errors import DataError, FitError
 from lpsdsl.parallel.long_patterns import LongPatterns, shard_count
-from lpsdsl.parallel.packed import Layout, Shard, compact, hashes, joined, merged
+from lpsdsl.parallel.packed import Layout, Shard, hashes, joined, merged
 from lpsdsl.parallel.shards import LocalShards, Shards
-from lpsdsl.patterns import Design, Patterns, Rows
+from lpsdsl.parallel.tasks import Mapper
+from lpsdsl.patterns import Design, Patterns
 
-_CELLS_IN_PIECE, _ROWS_IN_BATCH, _ROWS_SHOWN = 1 << 22, 1 << 17, 1 << 10
+if TYPE_CHECKING:
+    from lpsdsl.parallel.cluster import Cluster
 
+_ROWS_IN_BATCH, _ROWS_SHOWN = 1 << 17, 1 << 10
 
-@dataclass(frozen=True, eq=False)
-class _Piece:
-    """Packed codes. `groups` has those of a survey's strata and clusters."""
-
-    layout: Layout
-    words: Ints
-    groups: Ints
-    counts: Floats | None
-
-    def __len__(self) -> int:
-        return len(self.groups)
+# The frequency table of each file or partition: on a cluster, or here.
+Parts = Shards | list[FrequencyTable]
 
 
-@dataclass(frozen=True, eq=False)
-class Part:
-    """One table's rows: in `pieces` if they are many, and else in the `tally`, which has the legends either way."""
+def count_tables(requests: Sequence[Request], mapper: Mapper) -> tuple[FrequencyTable, LongParts | None]:
+    """If the rows are many, the frequency table has all their legends but only a few of them."""
+    first, cluster = requests[0], getattr(mapper, "cluster", None)
+    counted_in_order = partial(mapper if requests[1:] else map, count_rows, requests)
+    if not first.may_shard:
+        return stacked(counted_in_order(), first), None
+    if isinstance(first.table, PartitionedTable):
+        try:
+            with faults_as(first.table.name, "a table"):
+                return _gathered(_count_partitions(first, first.table.frame, cluster), first)
+        except DataError as error:
+            if isinstance(error.__context__, FitError):
+                raise error.__context__ from None
+            # Only a pass in order can tell the number of the faulty row.
+    elif cluster and not isinstance(first.table, ArrayTable | ColumnTable):
+        from lpsdsl.parallel.cluster_shards import ClusterShards
 
-    tally: CountedRows
-    pieces: Sequence[_Piece]
-    width: int
-
-    def __len__(self) -> int:
-        return len(self.tally.block) + sum(map(len, self.pieces))
-
-    def __sizeof__(self) -> int:
-        return self.tally.block.codes.nbytes + sum(piece.words.nbytes for piece in self.pieces)
-
-    def all_pieces(self) -> list[_Piece]:
-        return [*self.pieces, *_packed(self.tally.block.codes, self.tally.counts, self.width)]
-
-
-def can_shard(request: Request) -> bool:
-    """Rows in time need their order."""
-    return request.compact and not request.in_time and len(request.columns) > 0
-
-
-def count_part(request: Request, most_rows: int) -> Part:
-    """Equal rows are merged until over `most_rows` differ. From then on rows are only packed."""
-    merger, width = merger_for(request), len(request.columns)
-    assert merger
-    pieces: list[_Piece] = []
-
-    def merge_or_pack(codes: Ints, counts: Floats | None) -> tuple[Ints, Floats]:
-        if not pieces and not _are_many(codes, counts, merger, most_rows):
-            codes, counts = merger(codes, counts)
-            if len(codes) <= most_rows:
-                return codes, counts
-        pieces.extend(_packed(codes, counts, width))
-        return codes[:0].copy(), np.zeros((0,) if counts is None else (0, *counts.shape[1:]))
-
-    tally = merge((tally for tally, _ in block_tallies(request)), request, merge_or_pack)
-    if pieces or len(tally.block) > most_rows // 16:
-        codes, counts = merge_or_pack(tally.block.codes, tally.counts)
-        tally = replace(tally, block=Block(codes, tally.block.legends), counts=counts)
-    return Part(tally, pieces, width)
+        try:
+            return _gathered(ClusterShards.made_by(cluster, count_rows, requests), first)
+        except DataError:
+            # A lone file need not be where the workers can see it.
+            if requests[1:]:
+                raise
+    return _gathered(list(counted_in_order()), first)
 
 
-def _are_many(codes: Ints, counts: Floats | None, merger: Merger, most_rows: int) -> bool:
-    """Whether the first rows of a long table already show that it has too many patterns."""
-    first = slice(2 * most_rows)
-    return (
-        len(codes) > 8 * most_rows
-        and len(merger(codes[first], None if counts is None else counts[first])[0]) > most_rows
-    )
+def _count_partitions(request: Request, frame: Any, cluster: Cluster | None) -> Parts:
+    """On the cluster, or else on the caller's own, or else here."""
+    import dask
+
+    from lpsdsl.parallel.cluster import default_cluster
+    from lpsdsl.parallel.cluster_shards import ClusterShards
+
+    request.require_named_columns("a Dask frame")
+    # Workers get the request without the whole frame's graph, and inside the callable, or Dask would take it apart.
+    count = partial(_count_partition, replace(request, table=table_in_memory({})))
+    tasks = [dask.delayed(count)(partition) for partition in frame.to_delayed()]
+    if cluster := cluster or (default_cluster() if find_spec("distributed") else None):
+        return ClusterShards(cluster, cluster.client.compute(tasks))
+    return list(dask.compute(*tasks))
 
 
-def _packed(codes: Ints, counts: Floats | None, width: int) -> Iterator[_Piece]:
-    for rows in chunks(len(codes), width, _CELLS_IN_PIECE):
-        cells = np.ascontiguousarray(codes[rows, :width].T).T
-        layout, amounts = Layout.of(Rows(cells)), None if counts is None else compact(counts[rows].copy())
-        yield _Piece(layout, layout.pack(cells), codes[rows, width:].copy(), amounts)
+def _count_partition(request: Request, partition: Any) -> FrequencyTable:
+    return count_rows(replace(request, table=table_in_memory(partition)))
 
 
-@dataclass(frozen=True, eq=False)
-class Outline:
-    """What the caller needs of a part: its size, a few rows under all its legends, and its strata and clusters."""
+def _gathered(parts: Parts, request: Request) -> tuple[FrequencyTable, LongParts | None]:
+    def of_each(function: Callable[[FrequencyTable], Any]) -> list[Any]:
+        return list(map(function, parts) if isinstance(parts, list) else parts.map(function))
 
-    size: int
-    shown: CountedRows
-    groups: CountedRows | None
-
-
-def outline(part: Part) -> Outline:
-    pieces, tally, legends = part.all_pieces(), part.tally, part.tally.block.legends
-    codes = [piece.layout.unpack(piece.words[:, :_ROWS_SHOWN]) for piece in pieces[:1]]
-    if pieces:
-        # Each level is shown at least once.
-        listed = [np.fromiter(legend, int, len(legend)) for legend in legends[: part.width]]
-        codes.append(np.column_stack([np.resize(each, min(max(map(len, listed)), 4 * _ROWS_SHOWN)) for each in listed]))
-    block = Block(np.concatenate([np.zeros((0, part.width), np.int8), *codes]), legends[: part.width])
-    groups = None
-    if pieces and (first := pieces[0].counts) is not None and first.ndim == 2:
-        sums = [merge_weighted(p.groups, _abridged(p.counts), True) for p in pieces if p.counts is not None]
-        all_codes, all_sums = map(np.concatenate, zip(*sums, strict=True))
-        codes_in_use, totals = merge_weighted(all_codes, all_sums, True)
-        groups = CountedRows(Block(codes_in_use, legends[part.width :]), totals)
-    return Outline(len(part), replace(tally, block=block, counts=None), groups)
+    if (size := sum(of_each(len))) <= request.most_rows:
+        return stacked(of_each(copy), request), None
+    firsts, margins = zip(*of_each(partial(_summary, len(request.columns))), strict=True)
+    # The few rows need no merging, and have no design.
+    return stacked(firsts, replace(request, compact=False), condense=False), LongParts(parts, size, firsts, margins)
 
 
-def _abridged(sums: Floats) -> Floats:
+def _all_packed(part: FrequencyTable, width: int) -> list[PackedRows]:
+    return [*part.packed, *packed_rows(part.block.codes, part.counts, width)]
+
+
+def _summary(width: int, part: FrequencyTable) -> tuple[FrequencyTable, FrequencyTable]:
+    """A part's first rows under all its legends; and its margin over a survey's strata and clusters."""
+    packed, legends = _all_packed(part, width), part.block.legends
+    codes = packed[0].layout.unpack(packed[0].words[:, :_ROWS_SHOWN]) if packed else part.block.codes[:, :width]
+    margin = FrequencyTable(Block(part.block.codes[:0, width:], legends[width:]))
+    if sums := [_group_sums(p.groups, p.counts) for p in packed if p.counts is not None and p.counts.ndim == 2]:
+        groups, totals = _group_sums(*map(np.concatenate, zip(*sums, strict=True)))
+        margin = FrequencyTable(Block(groups, legends[width:]), totals)
+    return replace(part, block=Block(codes, legends[:width]), counts=None, packed=[]), margin
+
+
+def _group_sums(groups: Ints, sums: Floats) -> tuple[Ints, Floats]:
     """With the mean of any replicate weights in the place of them all. It is enough to check them."""
-    return np.column_stack([sums[:, :3], *([sums[:, 3:].mean(axis=1)] if sums.shape[1] > 3 else [])]).astype(float)
+    means = [sums[:, 3:].mean(axis=1)] if sums.shape[1] > 3 else []
+    return merge_weighted(groups, np.column_stack([sums[:, :3], *means]), clustered=True)
 
 
 @dataclass(frozen=True, eq=False)
-class _Meaning:
-    """Of one part's codes. Row k of `groups` has the stratum and the cluster of entry k of the `design`."""
+class LongParts:
+    """`size` rows that stay in their `parts`, with the `_summary` of each part."""
+
+    parts: Parts
+    size: int
+    firsts: Sequence[FrequencyTable]
+    margins: Sequence[FrequencyTable]
+
+    def patterns(self, reader: StateReader) -> Patterns:
+        """`reader` has read the `firsts`."""
+        low, high = reader.state_ranges()
+        request, count = reader.requests[0], shard_count(self.size)
+        layout, replicates = Layout(low, high, reader.reals), len(request.replicates)
+        dealers = [
+            _Dealer(layout, reader.read, reader.maps_for(first.block.legends), count, replicates)
+            for first in self.firsts
+        ]
+        if request.has_design:
+            margins = stacked(self.margins, replace(request, columns=()), condense=False)
+            design, start = replace(design_by_row(margins, reader.requests, reader.remarks), factors=None), 0
+            for place, margin in enumerate(self.margins):
+                entries = design.entries((design.pattern >= start) & (design.pattern < start + len(margin)))
+                groups = margin.block.codes[entries.pattern - start]
+                dealers[place] = replace(dealers[place], groups=groups, design=entries)
+                start += len(margin)
+        shards = self.parts
+        if isinstance(shards, list):
+            shards, dealers = _in_batches(shards, dealers)
+        return LongPatterns(shards.shuffled(_dealt, merged, count, dealers)).rescaled()
+
+
+def _in_batches(parts: list[FrequencyTable], dealers: Sequence[_Dealer]) -> tuple[Shards, list[_Dealer]]:
+    """Batches let threads share the work. They are taken out of `parts`, so that each is freed once it is dealt."""
+    batches, batch_dealers = [], []
+    for dealer in dealers:
+        packed = _all_packed(parts.pop(0), len(dealer.read))
+        for some in chunks(len(packed), max(map(len, packed), default=1), _ROWS_IN_BATCH):
+            batches.append(FrequencyTable(Block.of_columns([], 0), packed=packed[some]))
+            batch_dealers.append(dealer)
+    return LocalShards(batches, passing=True), batch_dealers
+
+
+@dataclass(frozen=True, eq=False)
+class _Dealer:
+    """What one part's codes mean. Row k of `groups` has the stratum and the cluster of entry k of the `design`."""
 
     layout: Layout
     read: Sequence[int]
     states: Sequence[Mapping[int, int]]
-    count: int
+    shard_count: int
     replicates: int
     groups: Ints | None = None
     design: Design | None = None
 
 
-def sharded(
-    parts: Shards | list[Part], outlines: Sequence[Outline], reader: StateReader, rows: Rows, remarks: Remarks
-) -> Patterns:
-    """`reader` has read the outlines' rows together, as `rows`."""
-    low, high = reader.state_ranges()
-    layout, count = Layout(low, high, rows.reals), shard_count(sum(each.size for each in outlines))
-    replicates = len(reader.requests[0].replicates)
-    meanings = [
-        _Meaning(layout, reader.read, reader.maps_for(each.shown.block.legends), count, replicates, groups, design)
-        for each, (groups, design) in zip(outlines, _designs(outlines, reader.requests, remarks), strict=True)
-    ]
-    if isinstance(parts, list):
-        # Batches of a part let threads share the work, and let each batch be freed once it is dealt out.
-        batches = [(batch, meaning) for part, meaning in zip(parts, meanings, strict=True) for batch in _batches(part)]
-        parts.clear()
-        parts, meanings = (
-            LocalShards([batch for batch, _ in batches], passing=True),
-            [meaning for _, meaning in batches],
-        )
-        del batches
-    return LongPatterns(parts.shuffled(_dealt, merged, count, meanings)).rescaled()
+def _dealt(part: FrequencyTable, dealer: _Dealer) -> list[Shard]:
+    shards = [_in_states(rows, dealer) for rows in _all_packed(part, len(dealer.read))]
+    if not shards:
+        layout, design = dealer.layout, dealer.design
+        design = design and replace(design, factors=np.zeros((0, dealer.replicates)) if dealer.replicates else None)
+        shards = [Shard(layout, layout.pack(np.zeros((0, len(layout.low)), int)), np.zeros(0), design)]
+    return joined(shards).dealt_by_hash(dealer.shard_count)
 
 
-def _batches(part: Part) -> Iterator[Part]:
-    pieces, empty = part.all_pieces(), CountedRows(Block(np.zeros((0, part.width), np.int8), []))
-    for some in chunks(len(pieces), max(map(len, pieces), default=1), _ROWS_IN_BATCH):
-        yield Part(empty, pieces[some], part.width)
-
-
-def _designs(
-    outlines: Sequence[Outline], requests: Sequence[Request], remarks: Remarks
-) -> Iterator[tuple[Ints | None, Design | None]]:
-    """For each part, the codes of its groups that have any weight, and a design with an entry for each of those."""
-    if not requests[0].has_design:
-        yield from [(None, None)] * len(outlines)
-        return
-    pile = Pile(len(requests[0].groups))
-    for groups in filter(None, (each.groups for each in outlines)):
-        pile.add(groups.block, groups.counts)
-    tally = CountedRows(*pile.total())
-    # With its number as its only state, each row of the tally can be found again among the entries.
-    numbered = surveyed(
-        Rows(np.arange(len(tally.block))[:, None]), tally, [replace(r, columns=()) for r in requests], remarks
-    )
-    assert numbered.design
-    design = replace(numbered.design, factors=None)
-    row, first = numbered.rows.states[design.pattern, 0], 0
-    for each in outlines:
-        codes = each.groups.block.codes if each.groups else np.zeros((0, len(requests[0].groups)), int)
-        within = np.flatnonzero((row >= first) & (row < first + len(codes)))
-        yield codes[row[within] - first], design.entries(within)
-        first += len(codes)
-
-
-def _dealt(part: Part, meaning: _Meaning) -> list[Shard]:
-    nothing = np.zeros((0, part.width), np.int8)
-    pieces = part.all_pieces() or [_Piece(meaning.layout, nothing, nothing, None)]
-    return joined([_in_states(piece, meaning) for piece in pieces]).dealt_by_hash(meaning.count)
-
-
-def _in_states(piece: _Piece, meaning: _Meaning) -> Shard:
-    layout, design = meaning.layout, meaning.design
-    if not len(piece):
-        nothing = layout.pack(np.zeros((0, len(layout.low)), int))
-        factors = np.zeros((0, meaning.replicates)) if meaning.replicates else None
-        return Shard(layout, nothing, np.zeros(0), design and replace(design.entries(slice(0)), factors=factors))
-    states = spread(recode(piece.layout.unpack(piece.words), meaning.states), meaning.read, len(layout.low))
-    words, counts = layout.pack(states), np.ones(len(piece), np.uint8) if piece.counts is None else piece.counts
-    if design is None or meaning.groups is None:
+def _in_states(packed: PackedRows, dealer: _Dealer) -> Shard:
+    layout, design = dealer.layout, dealer.design
+    states = spread(recode(packed.layout.unpack(packed.words), dealer.states), dealer.read, len(layout.low))
+    words, counts = layout.pack(states), np.ones(len(packed), np.uint8) if packed.counts is None else packed.counts
+    if design is None or dealer.groups is None:
         return Shard(layout, words, counts)
     weighed = counts[:, 1] > 0
     rows, weight, square = counts[weighed, :3].T.astype(float)
-    known, wanted = (_key(codes) for codes in (meaning.groups, piece.groups[weighed]))
+    known, wanted = (_key(codes) for codes in (dealer.groups, packed.groups[weighed]))
     order = np.argsort(known)
     design = design.entries(order[np.searchsorted(known[order], wanted)])
     design = replace(design, pattern=np.arange(len(rows)), rows=rows, weight=weight, square=square)

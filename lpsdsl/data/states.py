@@ -1,30 +1,29 @@
-"""From a tally of cells to rows of the model's states, with a note of how values were mapped."""
+"""From a frequency table of cells to rows of the model's states, with a note of how values were mapped."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
-from lpsdsl.data.advice import how_to_leave_out, mistaken_columns
-from lpsdsl.data.blocks import Legend, NumberLegend, recode
-from lpsdsl.data.cells import Cell, Labelled, Marked, fold, key, shown, tidy
-from lpsdsl.data.column_names import IDENTIFIER
-from lpsdsl.data.columns import declared_at
-from lpsdsl.data.counting import CountedRows
-from lpsdsl.data.numbers import BadCell, WrongDomain, read_numbers
-from lpsdsl.data.places import located
+from lpsdsl.data.advice import mend_for
+from lpsdsl.data.blocks import Block, Legend, NumberLegend, recode
+from lpsdsl.data.cells import Cell, Labelled, Marked, key, shown, tidy
+from lpsdsl.data.columns import Binding, declared_at
+from lpsdsl.data.counting import FrequencyTable, crowded_column
+from lpsdsl.data.numbers import BadCell, read_numbers
 from lpsdsl.data.request import Request
+from lpsdsl.data.row_filter import locating
 from lpsdsl.data.table import Remarks
 from lpsdsl.data.values import Coding, discover_levels, read_declared, read_reals, read_two_states, too_many_levels
 from lpsdsl.data.words import is_non_answer
-from lpsdsl.errors import DataError, some_of
+from lpsdsl.errors import some_of
 from lpsdsl.patterns import MISSING, Rows
-from lpsdsl.schema import Variable
 from lpsdsl.symbolic.names import quoted
 
 
@@ -38,97 +37,101 @@ def spread(states: Ints, read: Sequence[int], width: int) -> Ints:
 
 
 class StateReader:
-    """`read[j]` is the variable that column j of the tally belongs to."""
+    """Decides what each cell means, and so completes the `variables`. Those with one family share a spelling.
+
+    `read[j]` is the variable that column j of the frequency table belongs to.
+    """
 
     def __init__(
         self,
-        variables: Sequence[Variable],
-        read: Sequence[int],
-        tally: CountedRows,
+        bindings: Sequence[Binding],
+        families: Sequence[object],
+        frequencies: FrequencyTable,
         requests: Sequence[Request],
         remarks: Remarks,
     ) -> None:
-        self.variables = variables
-        self.read = read
-        counts = tally.counts[:, 0] if tally.counts is not None and tally.counts.ndim == 2 else tally.counts
-        self.tally = replace(tally, block=tally.block.first_columns(len(read)), counts=counts)
-        self.requests = requests
-        self.remarks = remarks
-        self.missing = requests[0].missing
-
-    def rows(self, families: Sequence[object]) -> tuple[tuple[Variable, ...], Rows]:
-        """The completed variables and their states. Variables with one entry in `families` share a spelling."""
+        self.variables = [variable for variable, _ in bindings]
+        self.read = [i for i, (_, column) in enumerate(bindings) if column is not None]
+        self.frequencies, self.requests, self.remarks = frequencies, requests, remarks
+        self.legends = frequencies.block.legends[: len(self.read)]
         codings = self._codings()
         self._share_spellings(codings, families)
         self._remark(codings)
-        variables = list(self.variables)
-        for i, coding in zip(self.read, codings, strict=True):
-            variables[i] = replace(variables[i], domain=coding.domain, spelling=coding.spelling)
         self.states = [coding.states for coding in codings]
-        states = spread(recode(self.tally.block.codes, self.states), self.read, len(variables))
-        reals: dict[int, Floats] = {i: np.zeros(0) for i, v in enumerate(variables) if v.domain.kind == "real"}
-        reals |= {i: r.reals for i, r in zip(self.read, codings, strict=True) if r.reals is not None}
-        return tuple(variables), Rows(states, reals)
+        self.reals: dict[int, Floats] = {
+            i: np.zeros(0) for i, v in enumerate(self.variables) if v.domain.kind == "real"
+        }
+        for i, coding in zip(self.read, codings, strict=True):
+            self.variables[i] = replace(self.variables[i], domain=coding.domain, spelling=coding.spelling)
+            if coding.reals is not None:
+                self.reals[i] = coding.reals
+
+    def rows(self, block: Block | None = None) -> Rows:
+        """The states of the frequency table's rows, or of another block of the same tables."""
+        maps = self.states if block is None else self.maps_for(block.legends[: len(self.read)])
+        codes = (self.frequencies.block if block is None else block).codes[:, : len(self.read)]
+        return Rows(spread(recode(codes, maps), self.read, len(self.variables)), self.reals)
 
     def maps_for(self, legends: Sequence[Legend]) -> list[dict[int, int]]:
-        """After `rows`: the state of each code in another block of the same tables."""
+        """The state of each code in another block of the same tables."""
         pairs = zip(legends, self._state_of_cell, strict=True)
         return [{code: states[cell] for code, cell in legend.items()} for legend, states in pairs]
 
     @cached_property
     def _state_of_cell(self) -> list[dict[Cell, int]]:
-        pairs = zip(self.tally.block.legends, self.states, strict=True)
+        pairs = zip(self.legends, self.states, strict=True)
         return [{cell: states[code] for code, cell in legend.items()} for legend, states in pairs]
 
     def state_ranges(self) -> Ints:
-        """After `rows`: each variable's lowest and highest state, as (2, variables)."""
+        """Each variable's lowest and highest state, as (2, variables)."""
         ranges = np.full((2, len(self.variables)), MISSING)
         for variable, states in zip(self.read, self.states, strict=True):
             ranges[:, variable] = min(states.values()), max(states.values())
         return ranges
 
     def _codings(self) -> list[Coding]:
-        legends = self.tally.block.legends
         # The columns of an array share their legends, so a thousand of them cost one coding.
         known: dict[object, Coding] = {}
         codings = []
         for j, i in enumerate(self.read):
-            if (case := (id(legends[j]), self.variables[i].domain, self.variables[i].spelling)) not in known:
-                try:
+            if (case := (id(self.legends[j]), self.variables[i].domain, self.variables[i].spelling)) not in known:
+                with self._blaming(j):
                     known[case] = self._coding(j)
-                except BadCell as bad:
-                    raise self._error(j, bad) from None
             codings.append(known[case])
-        if self.tally.overflow is not None:
-            raise self._error(self.tally.overflow, too_many_levels(legends[self.tally.overflow]))
+        if (crowded := crowded_column(map(len, self.legends), self.requests[0])) is not None:
+            with self._blaming(crowded):
+                raise too_many_levels(self.legends[crowded])
         return codings
 
     def _coding(self, j: int) -> Coding:
-        variable, legend = self.variables[self.read[j]], self.tally.block.legends[j]
-        domain = variable.domain
+        variable, legend = self.variables[self.read[j]], self.legends[j]
+        domain, missing = variable.domain, self.requests[0].missing
         if domain.levels:
-            return read_declared(legend, domain, self.missing)
+            return read_declared(legend, domain, missing)
         if domain.kind == "real":
             separator = self.requests[0].table.header.separator
-            numbers = read_numbers(legend, self.missing, separator, variable.label, self.remarks)
+            numbers = read_numbers(legend, missing, separator, variable.label, self.remarks)
             return read_reals(legend, numbers, domain)
         if domain.kind == "categorical":
-            codes = self.tally.block.codes[:, j]
-            return discover_levels(legend, self.missing, lambda: np.bincount(codes, self.tally.counts) * 1.0)
-        return read_two_states(legend, domain, self.missing, variable.spelling)
+            return discover_levels(legend, missing, partial(self._rows_with, j))
+        return read_two_states(legend, domain, missing, variable.spelling)
 
-    def _error(self, j: int, bad: BadCell) -> DataError:
-        columns = [(request, request.columns[j]) for request in self.requests]
-        first, column = columns[0]
-        span, leave_out = self.variables[self.read[j]].span, how_to_leave_out(first, column)
-        # A column that the model names is meant as a variable, whatever it is called.
-        if column in first.grouped and (kind := mistaken_columns(first, [column]).get(column)):
-            bad.mend = f"if the column holds {kind}, name it with --{kind}; otherwise {leave_out}"
-        elif column in first.grouped and IDENTIFIER.fullmatch(fold(first.table.header.names[column])):
-            bad.mend = f"the column looks like an identifier; {leave_out}"
-        elif isinstance(bad, WrongDomain) and span:
-            bad.mend = f"{bad.mend}, or {leave_out}"
-        return located(bad, columns, declared_at(span))
+    def _rows_with(self, j: int) -> Floats:
+        """The number of rows that have each code."""
+        codes, counts = self.frequencies.block.codes[:, j], self.frequencies.counts
+        counts = counts[:, 0] if counts is not None and counts.ndim == 2 else counts
+        return np.bincount(codes, counts, max(self.legends[j]) + 1) * 1.0
+
+    @contextmanager
+    def _blaming(self, j: int) -> Iterator[None]:
+        """Adds to a bad cell its place, its variable's declaration, and any better mend."""
+        first, span = self.requests[0], self.variables[self.read[j]].span
+        with locating((request, request.columns[j]) for request in self.requests):
+            try:
+                yield
+            except BadCell as bad:
+                bad.declared, bad.mend = declared_at(span), mend_for(bad, first, first.columns[j], span is not None)
+                raise
 
     def _share_spellings(self, codings: list[Coding], families: Sequence[object]) -> None:
         members = defaultdict(list)
@@ -138,7 +141,7 @@ class StateReader:
         for columns in members.values():
             lows = {codings[j].spelling[0]: j for j in reversed(columns) if codings[j].spelling}
             if "0" in lows and "-1" in lows:
-                raise self._clash(lows["-1"], lows["0"])
+                self._refuse_clash(lows["-1"], lows["0"])
             usual = Counter(codings[j].spelling for j in columns if codings[j].spelling[1:] == ("1",))
             for j in columns:
                 if not codings[j].spelling:
@@ -146,12 +149,13 @@ class StateReader:
                     spelling = next(iter(usual), known or tuple(map(str, codings[j].domain.values)))
                     codings[j] = replace(codings[j], spelling=spelling)
 
-    def _clash(self, minus: int, zero: int) -> DataError:
-        cells = [cell for cell in self.tally.block.legends[minus].values() if key(cell or "") == -1]
+    def _refuse_clash(self, minus: int, zero: int) -> None:
+        cells = [cell for cell in self.legends[minus].values() if key(cell or "") == -1]
         other = shown(self.variables[self.read[zero]].label)
         problem = f"would be the low state here, but {other} of the same declaration holds 0"
         mend = "if one of them marks a missing cell, name it with --na; otherwise declare the columns apart"
-        return self._error(minus, BadCell(cells, problem, mend))
+        with self._blaming(minus):
+            raise BadCell(cells, problem, mend)
 
     def _remark(self, codings: Sequence[Coding]) -> None:
         mappings = defaultdict(list)
@@ -165,7 +169,7 @@ class StateReader:
                 mappings[coding.spelling or domain.levels, domain.kind].append(label)
             if max(coding.states.values()) == MISSING:
                 empty.append(label)
-            legend = self.tally.block.legends[j]
+            legend = self.legends[j]
             is_scored = domain.kind in ("integer", "real") and not isinstance(legend, NumberLegend)
             for code, cell in legend.items() if is_scored else ():
                 if isinstance(cell, Labelled) and coding.states[code] != MISSING and is_non_answer(cell):

@@ -1,32 +1,53 @@
-"""Rows in their order, a block at a time, for answers to each row of a table of any length.
+"""The rows of a reading in their order, a block at a time, for tables of any length.
 
-The table is read twice. The first reading keeps only the legends, so every fault and remark is known before any answer.
+The first reading has kept the legends, so every fault and remark is known before these rows are read again.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from lpsdsl.arrays import Ints, chunks
+from lpsdsl.arrays import Flags, Ints, chunks
 from lpsdsl.budget import budget
-from lpsdsl.data.blocks import recode
 from lpsdsl.data.cells import Cell
-from lpsdsl.data.counting import block_tallies
-from lpsdsl.data.states import StateReader, spread
+from lpsdsl.data.counting import counted_blocks
+from lpsdsl.data.request import Request
+from lpsdsl.data.states import StateReader
 from lpsdsl.data.writing import beside
 from lpsdsl.patterns import Rows
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """Where a dataset came from. `states` has all of its rows in their order, or else reads them again."""
+
+    requests: Sequence[Request]
+    states: Rows | StateReader
+
+    def first_where(self, chosen: Callable[[Rows], Flags]) -> tuple[str, Rows] | None:
+        """The place, as in "votes.csv, line 4", and the states of the first chosen row that counts."""
+        states, done = self.states, 0
+        for request in self.requests:
+            for block, counts, places in counted_blocks(request):
+                rows = states.take(slice(done, done + len(block))) if isinstance(states, Rows) else states.rows(block)
+                hits, done = np.flatnonzero(chosen(rows)), done + len(block)
+                if counts is not None:
+                    # A survey's sums start with the rows and their weight.
+                    hits = hits[(counts[:, 1] if counts.ndim == 2 else counts)[hits] > 0]
+                if len(hits):
+                    return request.table.place(places[hits[0]]), rows.take(hits[:1])
+        return None
+
+
+@dataclass(frozen=True, eq=False)
 class RowStream:
-    """`reader` has made the first reading, which found `count` rows and gave a few of them as `first`."""
+    """All `count` rows of the tables that `reader` has read."""
 
     reader: StateReader
-    first: Rows
     count: int
 
     @property
@@ -35,13 +56,9 @@ class RowStream:
         return np.flatnonzero(self.reader.state_ranges()[0] < 0)
 
     def __iter__(self) -> Iterator[Rows]:
-        reader = self.reader
-        for request in reader.requests:
-            for tally, _ in block_tallies(request):
-                maps = reader.maps_for(tally.block.legends)
-                for part in chunks(len(tally.block), 1, budget().long_patterns):
-                    states = spread(recode(tally.block.codes[part], maps), reader.read, len(reader.variables))
-                    yield Rows(states, self.first.reals)
+        for request in self.reader.requests:
+            for block, _, _ in counted_blocks(request):
+                yield from map(self.reader.rows(block).take, chunks(len(block), 1, budget().long_patterns))
 
 
 class KeptColumns:

@@ -106,6 +106,9 @@ class Table(ABC):
     def level_order(self, column: int) -> LevelOrder | None:
         return None
 
+    def place(self, number: int) -> str:
+        return f"{self.name}, {self.unit} {number}"
+
     def spare_columns(self) -> set[int]:
         """The columns that no `[*]` group takes: those that number the rows, and empty ones without a name."""
         spare = set(self.header.row_numbers)

@@ -39,7 +39,7 @@ def counted(dataset):
     return dict(zip(map(tuple, patterns.rows.states.tolist()), patterns.counts.tolist(), strict=True))
 
 
-def tally(rows):
+def frequencies(rows):
     return dict(Counter(map(tuple, rows)))
 
 

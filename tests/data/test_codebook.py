@@ -176,6 +176,8 @@ def test_labels_that_are_numbers_never_merge_two_levels(tmp_path, labels):
     assert counted(read(model, path)) == {(0,): 5, (1,): 10, (2,): 15}
     with pytest.raises(DataError, match=r"also a code itself\n.* `1 \(\d\)`"):
         read("visible b : binary\nterm t = b", path, where={"kids": "1"})
+    with pytest.raises(DataError, match="also a code itself"):
+        read("visible b : binary\nterm t = b", path, where={"kids!=1": [], "kids!=9": []})
     assert read("visible b : binary\nterm t = b", path, where={"kids": f"{labels[1]} (2)"}).patterns.total == 10
 
 

@@ -52,11 +52,11 @@ def test_every_source_gives_the_sums_within_clusters(kind, monkeypatch):
     elif kind == "dask":
         dataset = read(pytest.importorskip("dask.dataframe").from_pandas(SURVEY, npartitions=3), **DESIGN)
     else:
-        parts = [csv(SURVEY[:70]), csv(SURVEY[70:].astype({"unit": float}).iloc[:, ::-1])]
+        parts = [csv(SURVEY[:70]), csv(SURVEY[:0]), csv(SURVEY[70:].astype({"unit": float}).iloc[:, ::-1])]
         dataset = read({"frame": SURVEY, "text": csv(SURVEY), "files": parts}[kind], **DESIGN)
-    found = entries(dataset.patterns)
-    assert found.keys() == expected.keys()
-    assert all(np.allclose(found[place], sums) for place, sums in expected.items())
+    sums_read = entries(dataset.patterns)
+    assert sums_read.keys() == expected.keys()
+    assert all(np.allclose(sums_read[place], sums) for place, sums in expected.items())
     assert dataset.patterns.design.sizes.tolist() == [3, 3, 3]
     assert dataset.patterns.total == len(weighed) and not dataset.warnings
 

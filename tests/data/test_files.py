@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from data.declaring import counted, group, labels, read, read_rows, scalars, tally
+from data.declaring import counted, frequencies, group, labels, read, read_rows, scalars
 
 from lpsdsl import progress
 from lpsdsl.data import ReadOptions, blocks, read_data
@@ -23,7 +23,7 @@ from lpsdsl.errors import DataError
 BITS = np.random.default_rng(1).integers(0, 2, (300, 3))
 FRAME = pd.DataFrame(BITS, columns=list("abc"))
 CSV = FRAME.to_csv(index=False).encode()
-EXPECTED = tally(BITS.tolist())
+EXPECTED = frequencies(BITS.tolist())
 
 
 def zipped(*members):

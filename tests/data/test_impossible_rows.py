@@ -35,3 +35,9 @@ def test_a_row_counts_although_a_replicate_leaves_it_out():
     data |= {f"rw{r}": [0 if row == r else 4 for row in range(4)] for r in range(4)}
     with pytest.raises(DataError, match=r"the data, row 3: this row \(a=1, b=1, c=1\)"):
         compile_model(MODEL, data, weights="w", replicate_weights="rw*", replicate_method="jk1")
+
+
+def test_a_row_that_breaks_a_rule_on_a_lag_is_named(saved):
+    model = "time day\nvisible a : binary\nterm h = a\nrequire a == 1 or lag(a) == 1"
+    with pytest.raises(DataError, match=r"data.csv, line 2: this row \(a=0, lag\(a\)=0\) is impossible"):
+        compile_model(model, saved("day,a\n4,0\n1,0\n2,1\n3,0\n5,1\n"))

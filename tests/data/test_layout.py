@@ -1,5 +1,5 @@
 import pytest
-from data.declaring import codes, counted, group, labels, read, scalars, tally
+from data.declaring import codes, counted, frequencies, group, labels, read, scalars
 
 from lpsdsl.errors import DataError
 
@@ -36,7 +36,7 @@ SPACED = BODY.replace(",", " ")
 )
 def test_headers_are_found(saved, text):
     dataset = read(saved(text))
-    assert (labels(dataset), counted(dataset), codes(dataset)) == (["a", "b", "c"], tally(ROWS), [])
+    assert (labels(dataset), counted(dataset), codes(dataset)) == (["a", "b", "c"], frequencies(ROWS), [])
 
 
 @pytest.mark.parametrize(
@@ -54,12 +54,12 @@ def test_headers_are_found(saved, text):
     ],
 )
 def test_without_a_header_columns_go_by_position(saved, text):
-    assert counted(read(saved(text), scalars("u v w"))) == tally(ROWS)
+    assert counted(read(saved(text), scalars("u v w"))) == frequencies(ROWS)
     assert labels(read(saved(text))) == ["x1", "x2", "x3"]
 
 
 def test_the_numbers_that_pandas_writes_are_a_header(saved):
-    assert counted(read(saved("0,1,2\n" + BODY * 4))) == tally(ROWS * 4)
+    assert counted(read(saved("0,1,2\n" + BODY * 4))) == frequencies(ROWS * 4)
     assert counted(read(saved(",0,1\n0,1,1\n1,0,1\n2,1,1\n"))) == {(1, 1): 2, (0, 1): 1}
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from data.declaring import counted, group, labels, read, read_rows, scalars, tally
+from data.declaring import counted, frequencies, group, labels, read, read_rows, scalars
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -42,7 +42,7 @@ BITS = np.random.default_rng(0).integers(0, 2, (200, 3))
     ],
 )
 def test_every_container_gives_the_same_patterns(source):
-    assert counted(read(source, group("spin"))) == tally(BITS.tolist())
+    assert counted(read(source, group("spin"))) == frequencies(BITS.tolist())
 
 
 @settings(derandomize=True, deadline=None, max_examples=70)
@@ -86,7 +86,7 @@ def test_arrays_are_counted_as_a_dict_counts_them(seed, rows, width, low, size, 
     ],
 )
 def test_nulls_are_missing(source):
-    assert counted(read(source)) == tally([(1, MISSING), (MISSING, 1), (0, MISSING)])
+    assert counted(read(source)) == frequencies([(1, MISSING), (MISSING, 1), (0, MISSING)])
 
 
 def test_an_array_goes_by_position_and_hidden_variables_take_no_column():
@@ -112,7 +112,7 @@ def test_arrays_need_neither_polars_nor_pandas():
 def test_a_dataset_can_be_pickled():
     dataset = read(BITS)
     copy = pickle.loads(pickle.dumps(dataset))
-    assert (copy.variables, counted(copy)) == (dataset.variables, tally(BITS.tolist()))
+    assert (copy.variables, counted(copy)) == (dataset.variables, frequencies(BITS.tolist()))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse
-from data.declaring import codes, counted, group, read, scalars, tally
+from data.declaring import codes, counted, frequencies, group, read, scalars
 
 from lpsdsl.data import starter_model
 from lpsdsl.data.sources import formats
@@ -65,7 +65,7 @@ def test_a_column_of_an_odd_type_is_read_or_refused_and_does_not_spoil_the_rest(
     frame.to_parquet(tmp_path / "t.parquet")
     for source in (frame, tmp_path / "t.parquet"):
         assert read(source, scalars("month", "categorical")).variables[0].domain.levels == ("2020-01", "2020-02")
-        assert counted(read(source, scalars("a"))) == tally([[0], [1]])
+        assert counted(read(source, scalars("a"))) == frequencies([[0], [1]])
         with pytest.raises(DataError, match="column `lists`"):
             read(source, scalars("lists"))
 
@@ -97,7 +97,7 @@ def labelled(request, tmp_path):
 
 def test_labels_their_order_and_declared_missing_values_are_read(labelled, monkeypatch):
     monkeypatch.setattr(formats, "BATCH_CELLS", 2)
-    expected = tally([[2], [0], [1], [MISSING], [2]])
+    expected = frequencies([[2], [0], [1], [MISSING], [2]])
     for domain in ("categorical", range(3), list(WORDS), Domain("integer", ("1", "2", "3"), WORDS)):
         assert counted(read(labelled, scalars("q", domain))) == expected
     assert read(labelled, scalars("job", "categorical")).variables[0].domain.levels == ("none", "farm", "desk")
@@ -117,7 +117,7 @@ def test_a_labelled_file_names_its_extra_and_its_damage(labelled, monkeypatch):
 
 def test_labelled_scores_read_words_and_numbers():
     domain = Domain("integer", ("1", "2", "3"), WORDS)
-    assert counted(read({"q": ["Never", "often ", "3", ""]}, group(domain))) == tally([[0], [2], [2], [MISSING]])
+    assert counted(read({"q": ["Never", "often ", "3", ""]}, group(domain))) == frequencies([[0], [2], [2], [MISSING]])
     with pytest.raises(DataError, match="did you mean `often`"):
         read({"q": ["oftn"]}, group(domain))
 
@@ -125,11 +125,11 @@ def test_labelled_scores_read_words_and_numbers():
 @pytest.mark.parametrize("na", [["a=9"], ["A = 9.0"], {"a": 9}, ["a*=9"]])
 def test_a_missing_code_may_hold_for_one_column(na):
     dataset = read({"a": [0, 9, 1], "pain": [9, 9, 0]}, scalars("a"), scalars("pain", range(10)), na=na)
-    assert counted(dataset) == tally([[0, 9], [MISSING, 9], [1, 0]]) and not codes(dataset)
+    assert counted(dataset) == frequencies([[0, 9], [MISSING, 9], [1, 0]]) and not codes(dataset)
 
 
 def test_a_missing_code_that_names_no_column_is_plain_text_and_a_likely_slip_is_pointed_out():
-    assert counted(read({"a": ["0", "x=y", "1"]}, na=["x=y"])) == tally([[0], [MISSING], [1]])
+    assert counted(read({"a": ["0", "x=y", "1"]}, na=["x=y"])) == frequencies([[0], [MISSING], [1]])
     assert codes(read({"pain": [1, 9]}, group(range(10)), na=["pian=9"])) == ["unknown-column"]
 
 
@@ -137,7 +137,7 @@ def test_a_missing_code_that_names_no_column_is_plain_text_and_a_likely_slip_is_
 def test_a_sparse_matrix_is_read_in_batches(kind, monkeypatch):
     monkeypatch.setattr(formats, "BATCH_CELLS", 20)
     dense = np.random.default_rng(0).integers(0, 2, (30, 4))
-    assert counted(read(kind(dense))) == tally(dense.tolist())
+    assert counted(read(kind(dense))) == frequencies(dense.tolist())
 
 
 def test_a_quoted_line_is_no_comment_and_an_archive_may_hold_litter(saved):
@@ -145,4 +145,4 @@ def test_a_quoted_line_is_no_comment_and_an_archive_may_hold_litter(saved):
     with zipfile.ZipFile(packed, "w") as archive:
         archive.writestr("data/.DS_Store", "\0")
         archive.writestr("data/t.csv", 'note,a\n"see\n# 2 below",1\n"x",0\n')
-    assert counted(read(saved(packed.getvalue()), scalars("a"))) == tally([[1], [0]])
+    assert counted(read(saved(packed.getvalue()), scalars("a"))) == frequencies([[1], [0]])

@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from data.declaring import counted, group, read, scalars, tally
+from data.declaring import counted, frequencies, group, read, scalars
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -77,7 +77,7 @@ def test_every_spelling_gives_the_same_patterns(
     with reading_in(block_bytes, polars, remember=seed % 2):
         dataset = read(io.BytesIO(gzip.compress(content) if "gzip" in habits else content), *declarations)
 
-    assert counted(dataset) == tally(states.tolist())
+    assert counted(dataset) == frequencies(states.tolist())
 
 
 def outcome(content):
@@ -139,7 +139,7 @@ def test_remembered_lines_are_told_apart_when_hashes_collide_or_lines_grow(slot_
     content = "p,q\n" + "".join(f"{levels[p]},{levels[q]}\n" for p, q in states)
     with reading_in(1 << 12, polars=False, remember=True), mock.patch.object(repeats, "SLOT_BITS", slot_bits):
         dataset = read(io.StringIO(content), scalars("p q", levels))
-    assert counted(dataset) == tally(states.tolist())
+    assert counted(dataset) == frequencies(states.tolist())
 
 
 def test_a_late_accent_settles_the_encoding():

@@ -14,7 +14,6 @@ from lpsdsl.data.alignments.reweighting import sequence_weights
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import shown
 from lpsdsl.data.columns import Binding
-from lpsdsl.data.counting import CountedRows
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.table import Header, Places, Remarks, Table
 from lpsdsl.errors import DataError, counted, some_of
@@ -62,10 +61,10 @@ class AlignmentTable(Table):
 
     def rows(
         self, bindings: Sequence[Binding], remarks: Remarks, in_order: bool, vet: Vet | None = None
-    ) -> tuple[tuple[Variable, ...], Rows, CountedRows]:
+    ) -> tuple[tuple[Variable, ...], Rows, Floats]:
         """The completed variables, the sequences and their weights.
 
-        A sequence with a letter that is no level is left out or, `in_order`, has a MISSING state there.
+        A letter that is no level is MISSING. Unless the sequences are wanted `in_order`, its sequence has no weight.
         """
         letters = self.alignment.letters
         variables = [variable for variable, _ in bindings]
@@ -81,13 +80,12 @@ class AlignmentTable(Table):
         self._remark_on_letters(odd, letters[:, list(read.values())][foreign[:, list(read)]], remarks, in_order)
         if any(variable.ignores_gaps for variable in variables):
             remarks.note("gaps are ignored: a gap is neither predicted nor a predictor")
-        weights = None
+        weights = np.ones(len(states))
         if not in_order:
             if vet:
                 vet(tuple(variables))
-            states = states[~odd]
-            weights = self._weights(states[:, list(read)], remarks)
-        return tuple(variables), Rows(states), CountedRows(Block(states, []), weights)
+            weights[odd], weights[~odd] = 0, self._weights(states[~odd][:, list(read)], remarks)
+        return tuple(variables), Rows(states), weights
 
     def _completed(self, variable: Variable, column: int, remarks: Remarks) -> Variable:
         domain, site = variable.domain, self.sites[column]
@@ -131,9 +129,9 @@ class AlignmentTable(Table):
         elif alignment.focus is not None and odd[alignment.focus]:
             remarks.warn("unknown-letters", f"The focus itself is left out, with the others that have {which}.")
 
-    def _weights(self, states: Ints, remarks: Remarks) -> Floats | None:
+    def _weights(self, states: Ints, remarks: Remarks) -> Floats:
         if (identity := self.options.reweight) is None:
-            return None
+            return np.ones(len(states))
         weights = sequence_weights(states, identity)
         remarks.note(f"reweighted at {100 * identity:g}% identity, they count as {weights.sum():,.1f}")
         if identity < 0.5:

@@ -76,6 +76,24 @@ class SparseTable(Table):
                 yield block, range(part.start + 1, part.stop + 1)
 
 
+class PartitionedTable(Table):
+    def __init__(self, frame: Any) -> None:
+        super().__init__("the Dask frame", header_of(list(frame.columns)))
+        self.frame = frame
+
+    def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
+        done = 0
+        for partition in self.frame.partitions:
+            with faults_as(self.name, "a table"):
+                frame = partition.compute()
+            for block, _ in table_in_memory(frame, self.name).blocks(columns):
+                yield block, range(done + 1, done + len(block) + 1)
+                done += len(block)
+
+    def level_order(self, column: int) -> LevelOrder | None:
+        return order_of(self.frame.dtypes.iloc[column])
+
+
 def mapped(content: Content) -> Any:
     """The array of an unpacked .npy file."""
     stored = content.stored

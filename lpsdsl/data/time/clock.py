@@ -11,8 +11,8 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.data.blocks import Legend
-from lpsdsl.data.cells import Key, code_of, is_among, tidy
-from lpsdsl.data.numbers import BadCell, looks_numeric, plain_numbers, read_numbers
+from lpsdsl.data.cells import Key, code_of, tidy
+from lpsdsl.data.numbers import BadCell, looks_numeric, plain_numbers, read_numbers, refuse_missing
 from lpsdsl.data.table import Remarks
 
 _NUMBERED = re.compile(r"([^\W\d]+[ _.]?)([0-9]{1,9})")
@@ -26,8 +26,7 @@ def read_times(legend: Legend, missing: Collection[Key], separator: str | None, 
     numbers = plain_numbers(legend, missing, separator)
     if numbers is not None and not np.isnan(numbers).any():
         return numbers, ""
-    if gaps := [cell for cell in legend.values() if is_among(cell, missing)]:
-        raise BadCell(gaps, "is missing, and every row needs its time", "fill it in, or delete the row")
+    refuse_missing(legend, missing, "every row needs its time", "fill it in, or delete the row")
     texts = {code: tidy(code_of(cell or "")) for code, cell in legend.items()}
     if 2 * sum(map(looks_numeric, texts.values())) > len(texts):
         return read_numbers(legend, missing, separator, name, Remarks()), ""

@@ -9,8 +9,8 @@ import numpy as np
 
 from lpsdsl.data.blocks import NumberLegend
 from lpsdsl.data.cells import shown
-from lpsdsl.data.counting import CountedRows
-from lpsdsl.data.design import surveyed
+from lpsdsl.data.counting import FrequencyTable
+from lpsdsl.data.design import design_by_row, surveyed
 from lpsdsl.data.request import Request
 from lpsdsl.data.table import Remarks
 from lpsdsl.data.time.dependence import autocorrelations, clusters_in_time
@@ -49,7 +49,7 @@ def patterns_in_time(
     variables: Sequence[Variable],
     rows: Rows,
     series: Series,
-    tally: CountedRows,
+    frequencies: FrequencyTable,
     requests: Sequence[Request],
     remarks: Remarks,
 ) -> Patterns:
@@ -60,14 +60,13 @@ def patterns_in_time(
         blocks = f"blocks of about {counted(length, 'occasion')}" if length else "the units"
         remarks.note(f"the errors take {blocks} as clusters")
         column = cluster, NumberLegend(np.arange(cluster.max() + 1))
-        counts = tally.counts if request.has_design else np.ones((len(cluster), 3))
-        tally = replace(tally, block=tally.block.beside([column]), counts=counts)
+        counts = frequencies.counts if request.has_design else np.ones((len(cluster), 3))
+        frequencies = replace(frequencies, block=frequencies.block.beside([column]), counts=counts)
         # Rows that `where` leaves out belong to no cluster, so they do not count as drawn.
         requests = [replace(each, groups={**each.groups, "cluster": column}, where=()) for each in requests]
     if hidden_lag(variables) is not None:
-        numbered = surveyed(Rows(np.arange(len(rows))[:, None]), tally, requests, remarks)
-        return markov_patterns(variables, rows, series, numbered, remarks)
-    patterns = surveyed(rows, tally, requests, remarks)
+        return markov_patterns(variables, rows, series, design_by_row(frequencies, requests, remarks), remarks)
+    patterns = surveyed(rows, frequencies, requests, remarks)
     lacking = (patterns.rows.states[:, [bool(variable.lag) for variable in variables]] == MISSING).any(axis=1)
     if lacking.all():
         empty = [shown(v.label) for v, cells in zip(variables, rows.states.T, strict=True) if (cells == MISSING).all()]
@@ -85,12 +84,14 @@ def patterns_in_time(
     return Patterns.surveyed(kept.rows, kept.design)
 
 
-def seem_in_time(variables: Sequence[Variable], tally: CountedRows, request: Request, remarks: Remarks) -> bool:
-    """Whether rows plainly depend on those before them, although nothing says so. `variables` are the tally's."""
-    if tally.head is None or request.counts is not None or "cluster" in request.groups:
+def seem_in_time(
+    variables: Sequence[Variable], frequencies: FrequencyTable, request: Request, remarks: Remarks
+) -> bool:
+    """Whether rows plainly depend on those before them, although nothing says so. `variables` are those read."""
+    if frequencies.head is None or request.counts is not None or "cluster" in request.groups:
         return False
     visible = [j for j, variable in enumerate(variables) if variable.role == "visible"]
-    correlations = autocorrelations(tally.head[:, visible])
+    correlations = autocorrelations(frequencies.head[:, visible])
     if correlations.any():
         names = some_of((shown(variables[visible[j]].label, 30) for j in np.flatnonzero(correlations)), 4)
         remarks.warn(

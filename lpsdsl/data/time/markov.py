@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Ints
 from lpsdsl.data.cells import shown
 from lpsdsl.data.table import Remarks
 from lpsdsl.errors import DataError, counted
-from lpsdsl.patterns import MISSING, Patterns, Rows, Series
+from lpsdsl.patterns import MISSING, Design, Patterns, Rows, Series
 from lpsdsl.schema import MAX_LAG, Variable, with_role
 from lpsdsl.symbolic.structure import hidden_lag
 
@@ -100,12 +100,11 @@ def _filled(values: Ints, time: Ints, starts: Flags) -> tuple[Ints, str]:
 
 
 def markov_patterns(
-    variables: Sequence[Variable], rows: Rows, series: Series, numbered: Patterns, remarks: Remarks
+    variables: Sequence[Variable], rows: Rows, series: Series, design: Design, remarks: Remarks
 ) -> Patterns:
-    """One pattern for each occasion. `numbered` has the design, for patterns whose one state is a row's number."""
-    design, entry = numbered.design, np.full(len(rows), -1)
-    assert design
-    entry[numbered.rows.states[design.pattern, 0]] = np.arange(len(design.pattern))
+    """One pattern for each occasion. The `design` numbers the rows, and not their patterns."""
+    entry = np.full(len(rows), -1)
+    entry[design.pattern] = np.arange(len(design.pattern))
     weights = np.append(design.weight, 0.0)[entry]
     if not np.allclose(weights, weights[np.unique(series.unit, return_index=True)[1]][series.unit], 1e-9, 0):
         raise DataError("a hidden Markov model weighs whole units, so each needs one weight at all its occasions")

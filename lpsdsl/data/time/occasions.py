@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.data.blocks import Block, Legend, Pile, lookup_table, recode
-from lpsdsl.data.cells import is_among, plain, shown, tidy
-from lpsdsl.data.numbers import BadCell
-from lpsdsl.data.places import located
+from lpsdsl.data.cells import plain, shown, tidy
+from lpsdsl.data.numbers import refuse_missing
 from lpsdsl.data.request import Request
-from lpsdsl.data.row_filter import selected
+from lpsdsl.data.row_filter import locating, place_of, selected
 from lpsdsl.data.time.clock import DAY, read_times
 from lpsdsl.errors import DataError
 from lpsdsl.patterns import Series
@@ -27,43 +26,19 @@ _LATEST = 1 << 32
 _SPANS = {"week": 7 * DAY, "day": DAY, "hour": 3_600, "minute": 60, "second": 1}
 
 
-@dataclass(frozen=True, eq=False)
-class Keys:
-    """The cells of the units' columns and then the time's, in all rows of all tables, and which rows are `kept`."""
-
-    requests: Sequence[Request]
-    block: Block
-    table: Ints
-    places: Ints
-    kept: Flags
-
-    @classmethod
-    def read(cls, requests: Sequence[Request]) -> Keys:
-        pile, tables, places, kept = Pile(len(requests[0].keys)), [], [], []
-        for number, request in enumerate(requests):
-            # A table without any column to read could not tell its rows from its blank lines.
-            columns = [*request.keys, request.columns[0]]
-            for block, lines, _ in selected(replace(request, where=()), columns):
-                pile.add(block.first_columns(pile.width), None)
-                places.append(np.asarray(lines))
-                tables.append(np.full(len(block), number))
-            if request.where:
-                kept += [np.asarray(chosen) for _, _, chosen in selected(request, columns[-1:])]
-        table = np.concatenate(tables)
-        chosen = np.concatenate(kept) if kept else np.ones(len(table), bool)
-        return cls(requests, pile.total()[0], table, np.concatenate(places), chosen)
-
-    def place(self, row: int) -> str:
-        """Of a row that is kept."""
-        row = int(np.flatnonzero(self.kept)[row])
-        table = self.requests[self.table[row]].table
-        return f"{table.name}, {table.unit} {self.places[row]}"
-
-    def name(self, key: int) -> str:
-        return self.requests[0].table.header.names[self.requests[0].keys[key]]
-
-    def error(self, key: int, bad: BadCell) -> DataError:
-        return located(bad, [(request, request.keys[key]) for request in self.requests])
+def _key_cells(requests: Sequence[Request]) -> tuple[Block, Ints, Flags]:
+    """For all rows of all tables: the cells of the units and then the time, the table, and whether `where` keeps it."""
+    pile, sizes, kept = Pile(len(requests[0].keys)), np.zeros(len(requests), int), []
+    for number, request in enumerate(requests):
+        # A table without any column to read could not tell its rows from its blank lines.
+        columns = [*request.keys, request.columns[0]]
+        for block, _, _ in selected(replace(request, where=()), columns):
+            pile.add(block.columns(slice(-1)), None)
+            sizes[number] += len(block)
+        if request.where:
+            kept += [chosen for _, _, chosen in selected(request, columns[-1:])]
+    table = np.repeat(np.arange(len(requests)), sizes)
+    return pile.total()[0], table, np.concatenate(kept) if kept else np.ones(len(table), bool)
 
 
 def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -> tuple[Series, str]:
@@ -71,27 +46,26 @@ def read_series(requests: Sequence[Request], step: float | None, spaced: bool) -
 
     `step` is that of an earlier reading. Unless the model is `spaced` by lags, only the order of the times matters.
     """
-    keys, request = Keys.read(requests), requests[0]
-    chosen = keys.block.take(keys.kept) if request.where and request.keys else keys.block
+    request, (keys, table, kept) = requests[0], _key_cells(requests)
+    chosen = keys.take(kept) if request.where and request.keys else keys
     for key, legend in enumerate(chosen.legends[: len(request.units)]):
-        if gaps := [cell for cell in legend.values() if is_among(cell, request.missing)]:
-            raise keys.error(key, BadCell(gaps, "is missing, and every row needs its unit", "fill it in"))
-    unit_cells = keys.block.first_columns(len(request.units))
+        with locating((each, each.keys[key]) for each in requests):
+            refuse_missing(legend, request.missing, "every row needs its unit", "fill it in")
+    unit_cells = keys.columns(slice(len(request.units)))
     units = recode(unit_cells.codes, list(map(_numbering, unit_cells.legends)))
     if request.clock is None:
         # Without a clock, nothing says that one file goes on where another ends.
-        unit = distinct_rows(np.column_stack([keys.table, units]))[1]
+        unit = distinct_rows(np.column_stack([table, units]))[1]
         order, lengths, time = np.argsort(unit, kind="stable"), np.bincount(unit), np.empty(len(unit), np.int64)
         time[order] = np.arange(len(unit)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
-        return Series(np.unique(unit[keys.kept], return_inverse=True)[1], time[keys.kept]), "in the file's order"
-    unit = distinct_rows(units[keys.kept])[1] if request.units else np.zeros(keys.kept.sum(), np.intp)
-    try:
-        numbers, scale = read_times(chosen.legends[-1], request.missing, request.table.header.separator, keys.name(-1))
-    except BadCell as bad:
-        raise keys.error(-1, bad) from None
+        return Series(np.unique(unit[kept], return_inverse=True)[1], time[kept]), "in the file's order"
+    unit = distinct_rows(units[kept])[1] if request.units else np.zeros(kept.sum(), np.intp)
+    name = request.table.header.names[request.clock]
+    with locating((each, each.keys[-1]) for each in requests):
+        numbers, scale = read_times(chosen.legends[-1], request.missing, request.table.header.separator, name)
     times = lookup_table(chosen.legends[-1], numbers)[chosen.codes[:, -1]]
-    series = _in_steps(keys, unit, times, scale == "second", step, spaced)
-    return series, f"by {shown(keys.name(-1))}" + f", in steps of {_spelled(series.step, scale)}" * spaced
+    series = _in_steps(requests, unit, times, scale == "second", step, spaced)
+    return series, f"by {shown(name)}" + f", in steps of {_spelled(series.step, scale)}" * spaced
 
 
 def _numbering(legend: Legend) -> dict[int, int]:
@@ -102,15 +76,18 @@ def _numbering(legend: Legend) -> dict[int, int]:
     return {code: numbers[name] for code, name in names.items()}
 
 
-def _in_steps(keys: Keys, unit: Ints, times: Floats, dated: bool, step: float | None, spaced: bool) -> Series:
+def _in_steps(
+    requests: Sequence[Request], unit: Ints, times: Floats, dated: bool, step: float | None, spaced: bool
+) -> Series:
+    *units, clock = (requests[0].table.header.names[column] for column in requests[0].keys)
     order = np.lexsort((times, unit))
     within, times = np.diff(unit[order]) == 0, times[order]
     if (repeated := within & (np.diff(times) == 0)).any():
-        first, second = (keys.place(row) for row in order[repeated.argmax() + np.arange(2)])
-        mend = "add the column that tells them apart after `by`" if keys.requests[0].units else "name the units"
+        first, second = (place_of(requests, row) for row in order[repeated.argmax() + np.arange(2)])
+        mend = "add the column that tells them apart after `by`" if units else "name the units"
         raise DataError(
             f"{first} and {second} are the same occasion: they agree in "
-            f"{', '.join(shown(keys.name(key)) for key in range(len(keys.block.legends)))}\n"
+            f"{', '.join(map(shown, [*units, clock]))}\n"
             f"  delete one of them, or {mend}, as in: time day by person"
         )
     # A diary that is filled in once a day goes by its dates, at whatever hour that was.
@@ -121,13 +98,12 @@ def _in_steps(keys: Keys, unit: Ints, times: Floats, dated: bool, step: float | 
     steps = np.rint(differences / step)
     irregular = within & ((np.abs(differences / step - steps) > _SLACK) | (steps == 0))
     if spaced and irregular.sum() > _MOST_IRREGULAR * within.sum():
-        units = ", ".join(spelled(keys.name(key)) for key in range(len(keys.requests[0].units)))
-        statement = f"time by {units}" if units else "time"
+        statement = f"time by {', '.join(map(spelled, units))}" if units else "time"
         raise DataError(
-            f"{keys.place(order[irregular.argmax() + 1])}: the times in {shown(keys.name(-1))} are not evenly spaced, "
+            f"{place_of(requests, order[irregular.argmax() + 1])}: the times in {shown(clock)} are not evenly spaced, "
             "so a lag has no one length\n"
             f"  name a column that numbers the occasions, or take the rows in the file's order with `{statement}`; "
-            f"a [*] group then needs `except {quoted(keys.name(-1))}`"
+            f"a [*] group then needs `except {quoted(clock)}`"
         )
     # An uneven gap becomes one that no lag can cross. A unit's first time keeps its place among the others'.
     elapsed = np.cumsum(np.append(0, np.where(irregular, MAX_LAG + 1, np.minimum(steps, MAX_LAG + 1)) * within))

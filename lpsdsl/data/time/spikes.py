@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
 from numbers import Real
 from typing import Any
@@ -13,11 +13,11 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.data.blocks import Pile, lookup_table
-from lpsdsl.data.cells import MISSING_KEYS, fold, is_among, is_number, key, plain, shown, tidy
+from lpsdsl.data.cells import MISSING_KEYS, fold, is_number, key, plain, shown, tidy
 from lpsdsl.data.column_names import TOTAL
-from lpsdsl.data.numbers import BadCell, read_numbers
-from lpsdsl.data.places import located
+from lpsdsl.data.numbers import BadCell, read_numbers, refuse_missing
 from lpsdsl.data.request import Request
+from lpsdsl.data.row_filter import locating
 from lpsdsl.data.sources.formats import SparseTable
 from lpsdsl.data.table import Header, Remarks, Table, check_width
 from lpsdsl.errors import DataError, counted, some_of
@@ -43,7 +43,7 @@ def binned_lists(name: str, trains: Iterable[Any], width: Any) -> Table:
     return _binned(name, Header.unnamed(len(times)), units, np.concatenate([np.zeros(0), *times]), width, Remarks())
 
 
-def binned_tables(tables: Sequence[Table], width: Any, expected: Sequence[str]) -> list[Table]:
+def binned_tables(tables: Sequence[Table], width: Any, expected: Collection[str]) -> list[Table]:
     """From a unit and a time in each row. A unit of another table, or one that the model has `expected`, may be silent.
 
     Numbered units are called unit1, unit2, …, and come in the order of their numbers.
@@ -68,22 +68,19 @@ def _spikes(table: Table) -> tuple[Ints, dict[int, str], Floats]:
     for block, _ in table.blocks(columns):
         pile.add(block, None)
     table.amounts = frozenset()
-    block, request, at_fault = pile.total()[0], Request(table, (), MISSING_KEYS), 0
-    try:
-        if gaps := [cell for cell in block.legends[0].values() if is_among(cell, MISSING_KEYS)]:
-            raise BadCell(gaps, "is missing, and every spike needs its unit")
-        if totals := [cell for cell in block.legends[0].values() if TOTAL.fullmatch(fold(cell or ""))]:
+    block, request = pile.total()[0], Request(table, (), MISSING_KEYS)
+    units, legend = block.legends
+    with locating([(request, columns[0])]):
+        refuse_missing(units, MISSING_KEYS, "every spike needs its unit")
+        if totals := [cell for cell in units.values() if TOTAL.fullmatch(fold(cell or ""))]:
             raise BadCell(totals, "names a sum, and no unit", "delete that row")
-        at_fault, legend = 1, block.legends[1]
-        if gaps := [cell for cell in legend.values() if is_among(cell, MISSING_KEYS)]:
-            raise BadCell(gaps, "is missing, and every spike needs its time")
+    with locating([(request, columns[1])]):
+        refuse_missing(legend, MISSING_KEYS, "every spike needs its time")
         numbers = read_numbers(legend, MISSING_KEYS, table.header.separator, "time", table.remarks)
         if bad := [legend[code] for code in compress(legend, ~(numbers >= 0))]:
             raise BadCell(bad, "is not a time of 0 or more", "the bins start at 0, so shift the times")
-    except BadCell as bad_cell:
-        raise located(bad_cell, [(request, columns[at_fault])]) from None
     times = lookup_table(legend, numbers)[block.codes[:, 1]]
-    return block.codes[:, 0], {code: plain(tidy(cell or "")) for code, cell in block.legends[0].items()}, times
+    return block.codes[:, 0], {code: plain(tidy(cell or "")) for code, cell in units.items()}, times
 
 
 def _unit_and_time(table: Table) -> list[int]:
