@@ -78,6 +78,10 @@ class Block:
     def column(self, j: int) -> Column:
         return self.codes[:, j], self.legends[j]
 
+    def holds(self, j: int, test: Callable[[Cell], object]) -> Flags:
+        """The rows whose cell in column j passes the test."""
+        return np.isin(self.codes[:, j], [code for code, cell in self.legends[j].items() if test(cell)])
+
     def cells(self, rows: int | None = None) -> list[list[Cell]]:
         """Those of each column, or of its first rows."""
         pairs = zip(self.legends, self.codes[:rows].T.tolist(), strict=True)
@@ -228,7 +232,7 @@ def encode_values(values: Iterable[object]) -> Column:
 def encode_array(column: NDArray[Any]) -> Column:
     if column.dtype.kind not in "biufmM":
         return encode_values(column.tolist())
-    if column.dtype.kind not in "mM" and (block := encode_whole_numbers(column[:, None])) is not None:
+    if column.dtype.kind not in "mM" and (block := _encode_whole_numbers(column[:, None])) is not None:
         return block.column(0)
     values, codes = np.unique(column, return_inverse=True)
     if values.dtype == np.float64 or values.dtype.kind in "iu":
@@ -236,7 +240,13 @@ def encode_array(column: NDArray[Any]) -> Column:
     return codes, dict(enumerate(map(cell_of, values)))
 
 
-def encode_whole_numbers(matrix: NDArray[Any]) -> Block | None:
+def encode_matrix(matrix: NDArray[Any], columns: Sequence[int]) -> Block:
+    matrix = matrix if list(columns) == list(range(matrix.shape[1])) else matrix[:, list(columns)]
+    block = _encode_whole_numbers(matrix) if matrix.dtype.kind in "biuf" else None
+    return Block.of_columns([encode_array(column) for column in matrix.T], len(matrix)) if block is None else block
+
+
+def _encode_whole_numbers(matrix: NDArray[Any]) -> Block | None:
     """All columns at once, if the matrix holds only NaN and whole numbers from a narrow range."""
     if matrix.dtype.kind == "b":
         return Block.of_codes(matrix.astype(np.int8), {0: "false", 1: "true"})

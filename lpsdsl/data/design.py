@@ -35,11 +35,9 @@ def surveyed(rows: Rows, frequencies: FrequencyTable, requests: Sequence[Request
     keys = np.column_stack([pattern, design.stratum, *([] if design.cluster is None else [design.cluster])])
     entries, sums = merge_weighted(keys, frequencies.counts[design.pattern], design.clustered)
     count, weight, square = sums[:, :3].T.copy()
-    merged = Design(
-        entries[:, 0], entries[:, 1], entries[:, 2] if design.clustered else None, count, weight, square, design.sizes
-    )
-    factors = sums[:, 3:] / weight[:, None] if design.replicates else None
-    merged = replace(merged, population=design.population, replicates=design.replicates, factors=factors)
+    merged = replace(design, pattern=entries[:, 0], stratum=entries[:, 1], rows=count, weight=weight, square=square)
+    merged = replace(merged, cluster=entries[:, 2]) if design.clustered else merged
+    merged = replace(merged, factors=sums[:, 3:] / weight[:, None]) if design.replicates else merged
     return Patterns.surveyed(rows.take(design.pattern[first]), merged)
 
 

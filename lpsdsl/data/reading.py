@@ -11,7 +11,7 @@ import numpy as np
 from lpsdsl.arrays import Floats
 from lpsdsl.budget import budget
 from lpsdsl.data.advice import remark_on_counts, remark_on_taken, remark_on_unread
-from lpsdsl.data.alignments.fasta import Alignment
+from lpsdsl.data.alignments.formats import Alignment
 from lpsdsl.data.alignments.table import AlignmentTable, Vet
 from lpsdsl.data.cells import Cell, fold
 from lpsdsl.data.column_names import IDENTIFIER

@@ -47,8 +47,7 @@ def selected(request: Request, columns: Sequence[int]) -> Iterator[tuple[Block, 
 
 def _unanswered(block: Block, read: list[int], boxes: Boxes) -> Flags:
     def holds(column: int, values: Collection[Key]) -> Flags:
-        j = read.index(column)
-        return np.isin(block.codes[:, j], [code for code, cell in block.legends[j].items() if is_among(cell, values)])
+        return block.holds(read.index(column), lambda cell: is_among(cell, values))
 
     passed = np.any([np.zeros(len(block), bool), *(holds(*test) for test in boxes.tests)], axis=0)
     return passed & np.all([holds(column, boxes.unticked) for column in boxes.columns], axis=0)
@@ -142,10 +141,8 @@ def _first_place(bad: BadCell, columns: Iterable[tuple[Request, int]]) -> str:
         table = request.table
         name = shown(table.header.names[column]) if table.header.named else column + 1
         for block, places, _ in selected(request, [column]):
-            legend = block.legends[0]
-            if codes := [code for code, cell in legend.items() if (cell or "") in wanted]:
-                row = int(np.isin(block.codes[:, 0], codes).argmax())
-                cell = legend[int(block.codes[row, 0])]
+            for row in np.flatnonzero(block.holds(0, lambda cell: (cell or "") in wanted))[:1].tolist():
+                cell = block.legends[0][int(block.codes[row, 0])]
                 value = shown(cell) if tidy(cell or "") else "an empty cell"
                 value = f"{shown(cell.text)}, which is named as missing," if isinstance(cell, Marked) else value
                 return f"{table.place(places[row])}, column {name}: {value} "

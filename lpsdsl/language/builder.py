@@ -174,7 +174,7 @@ def _expand(program: Program, scope: Scope, log: MistakeLog) -> tuple[Structure 
         end = len(program.source.text.rstrip())
         group = next(variable.group for variable in scope.variables if variable.role == "visible")
         log.add("the model has no term", syntax.Node(end, end + 1), f"add one, as in: term b = each({group})")
-    checks.report_missing_priors(terms, fixed, priors_and_fixes.families_with_prior, log)
+    checks.report_missing_priors(terms, fixed, priors_and_fixes.prior_places, log)
     report_empty_space(rules, log)
     certain = [term for term in terms if not term.is_guess]
     if not certain:

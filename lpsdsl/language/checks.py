@@ -56,9 +56,8 @@ def _modelled_columns(scope: Scope) -> Flags:
 
 
 def _constant_mend(term: ExpandedTerm, item: syntax.Node, scope: Scope) -> str | None:
-    nodes = list(syntax.walk(item))
-    words = {node.text for node in nodes if isinstance(node, syntax.Name)}
-    if any(isinstance(node, syntax.Comparison) for node in nodes):
+    words = syntax.words_in(item)
+    if any(isinstance(node, syntax.Comparison) for node in syntax.walk(item)):
         return "see whether a comparison in it always holds, or never does"
     if not any(v.group in words and v.domain.kind == "spin" for v in scope.variables):
         return None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
@@ -47,26 +49,23 @@ def _no_order(label: str, node: syntax.Node) -> Rejection:
     return rejection(f"the levels of `{label}` have no order", node, mend)
 
 
+@dataclass(frozen=True)
 class _Comparer:
     """Compares the variable of each pass with `other`: a level, a number or a second variable."""
 
-    def __init__(
-        self, node: syntax.Comparison, operator: str, other: syntax.Node, scope: Scope, passes: Passes
-    ) -> None:
-        self._node = node
-        self._operator = operator
-        self._other = other
-        self._scope = scope
-        self._passes = passes
-        self._is_equality = operator in ("==", "!=")
+    node: syntax.Comparison
+    operator: str
+    other: syntax.Node
+    scope: Scope
+    passes: Passes
 
     def polynomials(self, subject: syntax.Node) -> Polynomials:
-        scope, passes = self._scope, self._passes
+        scope, passes = self.scope, self.passes
         variables = scope.resolve(subject, passes)
         parts = [Polynomials.numbers(np.zeros(passes.count))]
         for domain, places in scope.algebra.by_domain(variables):
-            self._check_unambiguous(self._other, domain, variables[places[0]])
-            if scope.is_variable(self._other, passes):
+            self._check_unambiguous(self.other, domain, variables[places[0]])
+            if scope.is_variable(self.other, passes):
                 part = self._with_variable(domain, variables[places], passes.take(places))
             else:
                 part = self._with_constant(domain, variables[places], passes.take(places))
@@ -74,28 +73,29 @@ class _Comparer:
         return interleaved(parts)
 
     def _is_declared(self, name: syntax.Name) -> bool:
-        return name.text in self._passes.indices or self._scope.names.visible_at(name) is not None
+        return name.text in self.passes.indices or self.scope.names.visible_at(name) is not None
 
     def _check_unambiguous(self, name: syntax.Node, domain: Domain, variable: int) -> None:
         # An index over levels was made for this very comparison, whatever the levels are called.
-        if self._passes.level_index(name):
+        if self.passes.level_index(name):
             return
         if isinstance(name, syntax.Name) and name.text in level_names(domain) and self._is_declared(name):
-            cause = f"`{name.text}` is a level of `{self._scope.label(variable)}`, and also a name in the model"
+            cause = f"`{name.text}` is a level of `{self.scope.label(variable)}`, and also a name in the model"
             raise rejection(cause, name, f"write {quoted(name.text)} for the level, or rename the other")
 
     def _with_constant(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
-        scope, other, label = self._scope, self._other, self._scope.label(variables[0])
-        if not self._is_equality and domain.kind == "categorical":
-            raise _no_order(label, self._node)
+        scope, other, label = self.scope, self.other, self.scope.label(variables[0])
+        by_order = self.operator not in ("==", "!=")
+        if by_order and domain.kind == "categorical":
+            raise _no_order(label, self.node)
         named = isinstance(other, syntax.Name) and not self._is_declared(other)
         index = passes.level_index(other)
         if index and index.levels is not None and (index.numbers is None or level_names(domain)):
             texts, which = np.unique(index.levels, return_inverse=True)
             states = np.array([self._state_of_level(domain, label, text) for text in texts])[which]
         elif isinstance(other, syntax.Text) or (named and level_names(domain)):
-            if not self._is_equality and not domain.words:
-                raise rejection(f"`{self._operator}` compares with a number, not with a level", other)
+            if by_order and not domain.words:
+                raise rejection(f"`{self.operator}` compares with a number, not with a level", other)
             states = np.full(len(variables), self._state_of_level(domain, label, syntax.literal(other)))
         elif domain.kind == "categorical" and syntax.literal(other) in domain.levels:
             states = np.full(len(variables), self._state_of_level(domain, label, syntax.literal(other)))
@@ -104,11 +104,11 @@ class _Comparer:
             if domain.kind == "real":
                 return self._of_real(variables, numbers)
             self._check_not_a_spelling(domain, numbers, label)
-            if not self._is_equality:
+            if by_order:
                 return self._of_ordered(domain, variables, numbers)
             states = self._states_of_numbers(domain, variables, numbers)
         distinct, which = np.unique(states, return_inverse=True)
-        table = COMPARE[self._operator](np.arange(domain.size), distinct[:, None])
+        table = COMPARE[self.operator](np.arange(domain.size), distinct[:, None])
         return scope.algebra.function(domain, variables, table.astype(float), which)
 
     def _check_not_a_spelling(self, domain: Domain, numbers: Floats, label: str) -> None:
@@ -116,35 +116,35 @@ class _Comparer:
         for level, value in zip(level_names(domain), domain.values, strict=False):
             if is_number(level) and float(level) != value and (numbers == float(level)).any():
                 cause = f"{level} is unclear here: where the data has {level}, the value of `{label}` is {value}"
-                raise rejection(cause, self._other, f"name the level in quotes, as in == {quoted(level)}")
+                raise rejection(cause, self.other, f"name the level in quotes, as in == {quoted(level)}")
 
     def _state_of_level(self, domain: Domain, label: str, level: str | None) -> int:
         level, levels = level or "", domain.words or domain.levels
         if level in levels:
             return levels.index(level)
-        if level in self._scope.names.lost:
+        if level in self.scope.names.lost:
             raise Rejection
         shown = shortened(spelled(level))
         if not domain.levels:
             mend = f"compare it with a number, or name its values: {domain.kind} {{no, yes}}"
             cause = f"`{label}` is declared without levels, so it has no level `{shown}`"
-            raise rejection(cause, self._other, "compare it with a number" if domain.kind == "real" else mend)
+            raise rejection(cause, self.other, "compare it with a number" if domain.kind == "real" else mend)
         mend = nearest(spelled(level), map(spelled, levels)) or _its_values(domain)
-        on_data = domain.kind == "categorical" or self._passes.level_index(self._other) is not None
-        raise rejection(f"`{label}` has no level `{shown}`", self._other, mend, on_data)
+        on_data = domain.kind == "categorical" or self.passes.level_index(self.other) is not None
+        raise rejection(f"`{label}` has no level `{shown}`", self.other, mend, on_data)
 
     def _states_of_numbers(self, domain: Domain, variables: Ints, numbers: Floats) -> Ints:
         values = domain.values or [float(x) if is_number(x) else None for x in domain.levels]
-        written = syntax.literal(self._other) or ""
+        written = syntax.literal(self.other) or ""
         state_of = {value: state for state, value in enumerate(values)}
         distinct, first, which = np.unique(numbers, return_index=True, return_inverse=True)
         for number, place in zip(distinct, first, strict=True):
             if number not in state_of:
                 noun = "value" if domain.values else "level"
-                cause = f"`{self._scope.label(variables[place])}` has no {noun} {number:.15g}"
+                cause = f"`{self.scope.label(variables[place])}` has no {noun} {number:.15g}"
                 # Which numbers a loop reaches may depend on the size of a `[*]` group.
-                on_data = not domain.values or (bool(self._passes.indices) and not is_number(written))
-                raise rejection(cause, self._other, _its_values(domain), on_data)
+                on_data = not domain.values or (bool(self.passes.indices) and not is_number(written))
+                raise rejection(cause, self.other, _its_values(domain), on_data)
         return np.array([state_of[number] for number in distinct.tolist()])[which]
 
     def _of_ordered(self, domain: Domain, variables: Ints, numbers: Floats) -> Polynomials:
@@ -152,8 +152,8 @@ class _Comparer:
         # Numbers between the same two values compare alike, which bounds the table.
         gaps = np.searchsorted(values, numbers) + np.searchsorted(values, numbers, side="right")
         _, first, which = np.unique(gaps, return_index=True, return_inverse=True)
-        table = COMPARE[self._operator](values, numbers[first, None])
-        return self._scope.algebra.function(domain, variables, table.astype(float), which)
+        table = COMPARE[self.operator](values, numbers[first, None])
+        return self.scope.algebra.function(domain, variables, table.astype(float), which)
 
     def _of_real(self, variables: Ints, numbers: Floats) -> Polynomials:
         # The coefficients of 1, of 1[x ≥ c] and of 1[x > c].
@@ -164,41 +164,41 @@ class _Comparer:
             "<=": (1, 0, -1),
             ">": (0, 0, 1),
             ">=": (0, 1, 0),
-        }[self._operator]
+        }[self.operator]
         parts = [Polynomials.numbers(np.full(len(variables), float(one)))]
         for sign, inclusive in ((at_least, True), (above, False)):
             if sign:
-                parts.append(self._scope.algebra.above(variables, numbers, inclusive).scaled(sign))
+                parts.append(self.scope.algebra.above(variables, numbers, inclusive).scaled(sign))
         return added(parts)
 
     def _with_variable(self, domain: Domain, variables: Ints, passes: Passes) -> Polynomials:
-        algebra = self._scope.algebra
-        pairs = np.column_stack([variables, self._scope.resolve(self._other, passes)])
+        algebra = self.scope.algebra
+        pairs = np.column_stack([variables, self.scope.resolve(self.other, passes)])
         parts = []
         for second, places in algebra.by_domain(pairs[:, 1]):
-            self._check_unambiguous(self._node.left, second, pairs[places[0], 1])
+            self._check_unambiguous(self.node.left, second, pairs[places[0], 1])
             table = self._agreement(domain, second, pairs[places[0]])
             parts.append(algebra.pair_function((domain, second), pairs[places], table).moved(places, len(pairs)))
         return interleaved(parts)
 
     def _agreement(self, first: Domain, second: Domain, pair: Ints) -> Floats:
         """The comparison for each state of one variable and each of the other."""
-        both = f"`{self._scope.label(pair[0])}` and `{self._scope.label(pair[1])}`"
+        both = f"`{self.scope.label(pair[0])}` and `{self.scope.label(pair[1])}`"
         kinds = {first.kind, second.kind}
         if "real" in kinds:
-            raise rejection("a `real` variable is compared with a number only", self._node)
+            raise rejection("a `real` variable is compared with a number only", self.node)
         if len(kinds) > 1 and kinds != {"binary", "integer"} and kinds != {"spin", "integer"}:
             cause = f"{both} cannot be compared: one is {first.kind} and the other {second.kind}"
-            raise rejection(cause, self._node, "compare each with a value: (a == 1) * (b == 1)")
+            raise rejection(cause, self.node, "compare each with a value: (a == 1) * (b == 1)")
         left, right = (np.array(domain.values or domain.levels, object) for domain in (first, second))
         same = left[:, None] == right
         ours, theirs = (domain.words or domain.levels for domain in (first, second))
         if ours and theirs and ((np.array(ours)[:, None] == theirs) & ~same).any():
             cause = f"{both} give one level different values, so it is unclear when they agree"
-            raise rejection(cause, self._node, 'compare each with a level: (a == "yes") * (b == "yes")')
+            raise rejection(cause, self.node, 'compare each with a level: (a == "yes") * (b == "yes")')
         if not same.any():
-            raise rejection(f"{both} have no value in common", self._node, on_data="categorical" in kinds)
-        return (same if self._operator == "==" else ~same).astype(float)
+            raise rejection(f"{both} have no value in common", self.node, on_data="categorical" in kinds)
+        return (same if self.operator == "==" else ~same).astype(float)
 
 
 def _its_values(domain: Domain) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,10 +34,8 @@ def expand(node: syntax.Node, scope: Scope, passes: Passes) -> Polynomials:
 
 def check_positions(body: syntax.Node, indices: Collection[str], scope: Scope, passes: Passes) -> None:
     """Refuse an index over an array that is only ever a plain number: its variable must have been meant."""
-    uses = [node for node in syntax.walk(body) if isinstance(node, syntax.Name) and node.text in indices]
-    counting = (part for node in syntax.walk(body) for place in _counting_parts(node) for part in syntax.walk(place))
-    positions = {part.text for part in counting if isinstance(part, syntax.Name)}
-    for name in uses if passes.count else ():
+    positions = syntax.words_in(*(place for node in syntax.walk(body) for place in _counting_parts(node)))
+    for name in (name for name in syntax.names_in(body) if name.text in indices) if passes.count else ():
         index = passes.indices[name.text]
         if name.text not in positions and index.numbers is not None and index.variables is not None:
             array = scope.variables[index.variables[0]].group
@@ -69,14 +68,14 @@ def _multiplies_calls(node: syntax.Node) -> bool:
     return isinstance(node, syntax.Power) and _holds_call(node.base)
 
 
+@dataclass(frozen=True)
 class _Translator:
-    def __init__(self, template: Template, scope: Scope, passes: Passes) -> None:
-        self._template = template
-        self._scope = scope
-        self._passes = passes
+    template: Template
+    scope: Scope
+    passes: Passes
 
     def form(self, node: syntax.Node) -> Form:
-        template, scope, passes = self._template, self._scope, self._passes
+        template, scope, passes = self.template, self.scope, self.passes
         if scope.is_variable(node, passes):
             return template.variable(scope.resolve(node, passes))
         match node:
@@ -101,16 +100,16 @@ class _Translator:
         raise rejection("`and`, `or` and `not` stand in `if` and `require`, not in a statistic", node, mend)
 
     def _varies(self, node: syntax.Node) -> bool:
-        return mentions_variable(node, self._scope, self._passes)
+        return mentions_variable(node, self.scope, self.passes)
 
     def _sums(self, node: syntax.Node) -> Sums:
-        passes, which = self._passes.distinct_for(node)
-        return Sums(self._scope.algebra, expand(node, self._scope, passes), which)
+        passes, which = self.passes.distinct_for(node)
+        return Sums(self.scope.algebra, expand(node, self.scope, passes), which)
 
     def _long_sums(self, node: syntax.Node) -> Sums | None:
         """The node, if it is a total of too many variables to multiply out."""
         parts = list(syntax.walk(node, skipping="size"))
-        mentions = sum(self._scope.is_variable(part, self._passes) for part in parts)
+        mentions = sum(self.scope.is_variable(part, self.passes) for part in parts)
         if (mentions <= MOST_MULTIPLIED_OUT and not _holds_call(node)) or any(map(_multiplies_calls, parts)):
             return None
         sums = self._sums(node)
@@ -122,9 +121,9 @@ class _Translator:
             side, operator, other = other, MIRRORED[operator], side
         if self._varies(other):
             difference = syntax.Sum(node.start, node.end, ("+", "-"), (side, other))
-            return compared(self._sums(difference), operator, np.zeros(()), node, None, self._scope)
-        numbers = evaluate(other, self._scope.names, self._passes)
-        return compared(self._sums(side), operator, numbers, node, side, self._scope)
+            return compared(self._sums(difference), operator, np.zeros(()), node, None, self.scope)
+        numbers = evaluate(other, self.scope.names, self.passes)
+        return compared(self._sums(side), operator, numbers, node, side, self.scope)
 
     def _term(self, step: tuple[str, syntax.Node]) -> Form:
         sign, operand = step
@@ -141,12 +140,12 @@ class _Translator:
         with_calls = [at for at, (_, operand) in enumerate(steps) if _holds_call(operand)]
         if len(with_calls) > 1:
             # A total that multiplies itself, or a function of any total, becomes a table as its powers do.
-            beside_table = any(self._template.holds_total(forms[at]) for at in with_calls)
+            beside_table = any(self.template.holds_total(forms[at]) for at in with_calls)
             sums_at = {at: sums for at in with_calls if (sums := self._long_sums(steps[at][1]))}
             totals = {at: tuple(scaled.total for scaled in sums.long_totals or ()) for at, sums in sums_at.items()}
             for at, sums in sums_at.items():
                 if beside_table or list(totals.values()).count(totals[at]) > 1:
-                    forms[at] = self._template.slot(sums.raised(np.ones((), int)))
+                    forms[at] = self.template.slot(sums.raised(np.ones((), int)))
         return product_of(forms)
 
     def _factor(self, step: tuple[str, syntax.Node]) -> Form:
@@ -156,8 +155,8 @@ class _Translator:
         if operator == "%":
             raise rejection("`%` is for indices and constants, not for variables", operand)
         self._check_constant(operand, "division is by constants only")
-        values = divisor(operand, self._scope.names, self._passes)
-        return self._template.number(1 / values) if values.ndim else reciprocal(float(values))
+        values = divisor(operand, self.scope.names, self.passes)
+        return self.template.number(1 / values) if values.ndim else reciprocal(float(values))
 
     def _check_constant(self, node: syntax.Node, cause: str) -> None:
         if self._varies(node):
@@ -167,26 +166,26 @@ class _Translator:
 
     def _power(self, node: syntax.Power) -> Form:
         self._check_constant(node.exponent, "an exponent cannot hold a variable")
-        exponents = whole(node.exponent, self._scope.names, self._passes, "an exponent")
+        exponents = whole(node.exponent, self.scope.names, self.passes, "an exponent")
         distinct = np.unique(exponents).tolist() or [1]
         for exponent in (distinct[0], distinct[-1]):
             if not 0 <= exponent <= MAX_EXPONENT:
                 cause = f"the exponent of a variable must lie in 0..{MAX_EXPONENT}, but this is {exponent}"
                 raise rejection(cause, node.exponent, on_data=exponents.ndim > 0)
         if distinct[-1] > 1 and (sums := self._long_sums(node.base)):
-            return self._template.slot(sums.raised(exponents))
+            return self.template.slot(sums.raised(exponents))
         base = self.form(node.base)
-        if (bare := self._template.bare_variable(base)) is not None:
-            cause = f"`{self._scope.label(bare)}` is categorical: its levels are not numbers, and have no powers"
+        if (bare := self.template.bare_variable(base)) is not None:
+            cause = f"`{self.scope.label(bare)}` is categorical: its levels are not numbers, and have no powers"
             raise rejection(cause, node, "for numbers, declare it as `spin`, or as a range such as -1..1")
         if len(distinct) == 1:
             return power_of(base, distinct[0])
         # An exponent that follows a loop index: each pass switches on its own power.
-        switches = [self._template.number((exponents == exponent).astype(float)) for exponent in distinct]
+        switches = [self.template.number((exponents == exponent).astype(float)) for exponent in distinct]
         return sum_of([product_of([on, power_of(base, k)]) for on, k in zip(switches, distinct, strict=True)])
 
     def _call(self, call: syntax.Call) -> Polynomials:
-        scope, passes = self._scope, self._passes
+        scope, passes = self.scope, self.passes
         if generators.is_generator(call):
             text = scope.source.quote(call)
             mend = f"list it alone, after a comma, for a weight on each product; sum({text}) ties them to one"

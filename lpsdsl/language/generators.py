@@ -62,8 +62,8 @@ def products(call: syntax.Call, scope: Scope) -> Ints:
 
 def check_fixed(node: syntax.Node, passes: Passes) -> None:
     """Refuse a list of variables that would differ from pass to pass."""
-    for part in syntax.walk(node) if passes.indices else ():
-        if isinstance(part, syntax.Name) and part.text in passes.indices:
+    for part in syntax.names_in(node) if passes.indices else ():
+        if part.text in passes.indices:
             cause = f"a generator or a list in braces cannot use the loop index `{part.text}`"
             raise rejection(cause, part, "write the products out, as in sum(x[i] * h[k] for k in h)")
 

@@ -69,7 +69,7 @@ class TermNotation:
             case syntax.Name(text=group) if group in self.hidden_groups:
                 pass
             case syntax.Subscript(name=syntax.Name(text=group), indices=(syntax.Name(text=index),)):
-                binding = [clause for clause in clauses if _mentions(clause, index)]
+                binding = [clause for clause in clauses if index in syntax.words_in(clause)]
                 match binding:
                     case [syntax.Binder(names=(_,), source=syntax.Name(text=source))] if source == group:
                         clauses.remove(binding[0])
@@ -97,10 +97,6 @@ class RequireNotation:
         writer = _Writer(self.names, style, {})
         ranges = ", ".join(map(writer.text, self.statement.clauses))
         return writer.condition(self.statement.condition) + (style.words("  for ") + ranges if ranges else "")
-
-
-def _mentions(node: syntax.Node, word: str) -> bool:
-    return any(isinstance(part, syntax.Name) and part.text == word for part in syntax.walk(node))
 
 
 def _binds(node: syntax.Node, index: str) -> bool:
@@ -264,4 +260,4 @@ class _Writer:
 def _overlap(left: syntax.Node, right: syntax.Node) -> bool:
     if isinstance(left, syntax.Lagged) != isinstance(right, syntax.Lagged):
         return False
-    return any(isinstance(part, syntax.Name) and _mentions(right, part.text) for part in syntax.walk(left))
+    return not syntax.words_in(left).isdisjoint(syntax.words_in(right))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.errors import some_of
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import for_all, nearest, rejection, shortened
+from lpsdsl.language.program import Namespace
 from lpsdsl.symbolic.names import spelled
 from lpsdsl.symbolic.totals import COMPARE
 
@@ -58,7 +59,7 @@ class Passes:
 
     def distinct_for(self, node: syntax.Node) -> tuple[Passes, Ints]:
         """The passes that the node can tell apart, and which of them stands for each of all."""
-        used = {part.text for part in syntax.walk(node) if isinstance(part, syntax.Name)} & self.indices.keys()
+        used = syntax.words_in(node) & self.indices.keys()
         if len(used) == len(self.indices) or self.count == 0:
             return self, np.arange(self.count)
         columns = [values for name in used for values in self.indices[name].by_pass.values()]
@@ -75,25 +76,16 @@ class Passes:
 ONCE = Passes()
 
 
-class Constants(Protocol):
-    def constant(self, name: syntax.Name, passes: Passes) -> float:
-        """The constant's value, or a Rejection that says what the name is instead."""
-
-    def size(self, call: syntax.Call, passes: Passes) -> int: ...
-
-    def visible_at(self, name: syntax.Name) -> object: ...
-
-
-def evaluate(node: syntax.Node, constants: Constants, passes: Passes = ONCE) -> Floats:
+def evaluate(node: syntax.Node, names: Namespace, passes: Passes = ONCE) -> Floats:
     """One number for each pass, or a 0-d array where no index is involved."""
-    result = np.asarray(_evaluate(node, constants, passes), float)
+    result = np.asarray(_evaluate(node, names, passes), float)
     if not np.isfinite(result).all():
         raise rejection("this number is too large", node, on_data=result.ndim > 0)
     return result
 
 
-def whole(node: syntax.Node, constants: Constants, passes: Passes, what: str) -> Ints:
-    values = evaluate(node, constants, passes)
+def whole(node: syntax.Node, names: Namespace, passes: Passes, what: str) -> Ints:
+    values = evaluate(node, names, passes)
     broken = values != np.round(values)
     if broken.any():
         cause = f"{what} must be a whole number, but this is {values[broken][0]:.15g}"
@@ -103,37 +95,37 @@ def whole(node: syntax.Node, constants: Constants, passes: Passes, what: str) ->
     return values.astype(np.int64)
 
 
-def divisor(node: syntax.Node, constants: Constants, passes: Passes) -> Floats:
-    values = evaluate(node, constants, passes)
+def divisor(node: syntax.Node, names: Namespace, passes: Passes) -> Floats:
+    values = evaluate(node, names, passes)
     if not values.all():
         raise rejection("division by zero", node, on_data=values.ndim > 0)
     return values
 
 
-def holds(node: syntax.Node, constants: Constants, passes: Passes) -> Flags:
+def holds(node: syntax.Node, names: Namespace, passes: Passes) -> Flags:
     """The truth of an `if` in each pass. `and` and `or` look no further than they must."""
     if isinstance(node, syntax.Comparison):
-        return np.broadcast_to(evaluate(node, constants, passes) != 0, passes.count)
+        return np.broadcast_to(evaluate(node, names, passes) != 0, passes.count)
     if not isinstance(node, syntax.Logic):
         raise rejection("a condition must be a comparison", node, "for example: if i != j and i % 2 == 0")
     if node.operator == "not":
-        return ~holds(node.operands[0], constants, passes)
+        return ~holds(node.operands[0], names, passes)
     decisive = node.operator == "or"
     result = np.full(passes.count, not decisive)
     for operand in node.operands:
         undecided = np.flatnonzero(result != decisive)
-        result[undecided] = holds(operand, constants, passes.take(undecided))
+        result[undecided] = holds(operand, names, passes.take(undecided))
     return result
 
 
-def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats | Ints | Flags | float:
+def _evaluate(node: syntax.Node, names: Namespace, passes: Passes) -> Floats | Ints | Flags | float:
     match node:
         case syntax.Number():
             return float(node.text)
         case syntax.Name():
             index = passes.indices.get(node.text)
             if index is None:
-                return constants.constant(node, passes)
+                return names.constant(node, passes.indices)
             if index.numbers is None and index.levels is not None:
                 mend = "compare a variable with it; for scores, declare a range such as 1..3 {low, middle, high}"
                 raise rejection(f"`{node.text}` stands for a level, but a number is needed here", node, mend)
@@ -146,29 +138,29 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
 
             def apply(step: tuple[str, syntax.Node]) -> None:
                 nonlocal result
-                operand = (divisor if step[0] in "/%" else evaluate)(step[1], constants, passes)
+                operand = (divisor if step[0] in "/%" else evaluate)(step[1], names, passes)
                 result = _ARITHMETIC[step[0]](result, operand)
 
             for_all(zip(node.operators, node.operands, strict=True), apply)
             return result
         case syntax.Power():
-            base = evaluate(node.base, constants, passes)
-            exponent = whole(node.exponent, constants, passes, "an exponent")
+            base = evaluate(node.base, names, passes)
+            exponent = whole(node.exponent, names, passes, "an exponent")
             if ((base == 0) & (exponent < 0)).any():
                 raise rejection("division by zero", node, on_data=bool(passes.indices))
             return base**exponent
         case syntax.Comparison():
-            if (holding := _compared_levels(node, constants, passes)) is not None:
+            if (holding := _compared_levels(node, names, passes)) is not None:
                 return holding
-            left, right = for_all([node.left, node.right], lambda side: evaluate(side, constants, passes))
+            left, right = for_all([node.left, node.right], lambda side: evaluate(side, names, passes))
             return COMPARE[node.operator](left, right)
         case syntax.Logic():
-            return holds(node, constants, passes)
+            return holds(node, names, passes)
         case syntax.Subscript():
-            constants.constant(node.name, passes)
+            names.constant(node.name, passes.indices)
             raise rejection(f"`{node.name.text}` is a constant, and takes no index", node)
         case syntax.Call(name=syntax.Name(text="size")):
-            return constants.size(node, passes)
+            return names.size(node, passes.indices)
         case syntax.Call():
             mend = "indices and constants take + - * / % ^ and comparisons, but no function other than size(x)"
             raise rejection(f"a number is needed here, not `{node.name.text}(…)`", node, mend)
@@ -177,7 +169,7 @@ def _evaluate(node: syntax.Node, constants: Constants, passes: Passes) -> Floats
     raise rejection("a number is needed here", node)
 
 
-def _compared_levels(node: syntax.Comparison, constants: Constants, passes: Passes) -> Flags | None:
+def _compared_levels(node: syntax.Comparison, names: Namespace, passes: Passes) -> Flags | None:
     """Where an index over levels meets another, or a level: equal by their text, and ordered as their variable's."""
     left, right = passes.level_index(node.left), passes.level_index(node.right)
     is_equality = node.operator in ("==", "!=")
@@ -188,7 +180,7 @@ def _compared_levels(node: syntax.Comparison, constants: Constants, passes: Pass
     index, other = (left, node.right) if left else (right, node.left)
     if index is None or index.levels is None or (level := syntax.literal(other)) is None:
         return None
-    if isinstance(other, syntax.Name) and (level in passes.indices or constants.visible_at(other)):
+    if isinstance(other, syntax.Name) and (level in passes.indices or names.visible_at(other)):
         return None
     if index.numbers is not None and not isinstance(other, syntax.Name | syntax.Text):
         return None

@@ -68,7 +68,7 @@ def _parse(tokens: list[Token], source: Source, log: MistakeLog) -> Statement | 
         for token in tokens:
             depth += (token.value in BRACKETS) - (token.value in BRACKETS.values())
             if depth > MAX_NESTING:
-                log.add(f"brackets are nested more than {MAX_NESTING} deep", Node(*stretch(token, token)))
+                log.add(f"brackets are nested more than {MAX_NESTING} deep", Node(*stretch(token)))
                 return None
             parser.feed_token(token)
             at += 1

@@ -31,20 +31,16 @@ class PriorsAndFixes:
         self._families = families
         self._log = log
         self.priors: dict[str, Prior] = {}
-        self._prior_places: dict[str, syntax.Name] = {}
+        # Where a `prior` line names each family, even a line that has a mistake.
+        self.prior_places: dict[str, syntax.Name] = {}
         self._whole: dict[str, tuple[syntax.FixTarget, float]] = {}
         self._single: dict[str, list[tuple[syntax.FixTarget, float]]] = defaultdict(list)
-
-    @property
-    def families_with_prior(self) -> set[str]:
-        """Those that a `prior` line names, even one that has a mistake."""
-        return set(self._prior_places)
 
     def add_prior(self, statement: syntax.PriorOn) -> None:
         for name in statement.families:
             with self._log.attempt(name):
                 self._check_family(name)
-                first = self._prior_places.setdefault(name.text, name)
+                first = self.prior_places.setdefault(name.text, name)
                 if first is not name:
                     raise rejection(f"`{name.text}` already has a prior, on line {self._line(first)}", name)
         prior = self._prior(statement.distribution)

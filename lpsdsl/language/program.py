@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.language import syntax
 from lpsdsl.language.mistakes import Rejection, Source, nearest, rejection
-from lpsdsl.language.numbers import Passes
 from lpsdsl.schema import Declaration, Time, Variable
 
 
@@ -41,6 +40,7 @@ class Namespace:
     """The constants and variables of a model.
 
     `lost` names belong to statements that were refused. `open_sizes` are those of the `[*]` groups, once known.
+    `indices` are those of the loops around a name.
     """
 
     source: Source
@@ -53,7 +53,7 @@ class Namespace:
         meaning = self.meanings.get(name.text)
         return meaning if meaning and meaning.declared_at <= name.start else None
 
-    def lookup(self, name: syntax.Name, passes: Passes) -> Constant | Group:
+    def lookup(self, name: syntax.Name, indices: Collection[str]) -> Constant | Group:
         if meaning := self.visible_at(name):
             return meaning
         if name.text in self.lost:
@@ -61,17 +61,17 @@ class Namespace:
         if name.text in self.declared:
             line = self.source.span(self.declared[name.text]).line
             raise rejection(f"`{name.text}` is used before it is declared", name, f"see line {line}")
-        raise rejection(f"unknown name `{self.source.quote(name)}`", name, self._mend(name.text, passes))
+        raise rejection(f"unknown name `{self.source.quote(name)}`", name, self._mend(name.text, indices))
 
-    def constant(self, name: syntax.Name, passes: Passes) -> float:
-        meaning = self.lookup(name, passes)
+    def constant(self, name: syntax.Name, indices: Collection[str]) -> float:
+        meaning = self.lookup(name, indices)
         if isinstance(meaning, Group):
             raise rejection(f"`{name.text}` is a variable, but a number is needed here", name)
         return meaning.value
 
-    def size(self, call: syntax.Call, passes: Passes) -> int:
+    def size(self, call: syntax.Call, indices: Collection[str]) -> int:
         name = call.arguments[0] if len(call.arguments) == 1 and not call.clauses else None
-        group = self.lookup(name, passes) if isinstance(name, syntax.Name) and name.text not in passes.indices else None
+        group = self.lookup(name, indices) if isinstance(name, syntax.Name) and name.text not in indices else None
         if not isinstance(group, Group) or not group.is_array:
             raise rejection("`size` takes the name of an array", name or call, "for example: size(x)")
         if not group.is_open:
@@ -81,14 +81,14 @@ class Namespace:
             raise rejection(cause, call, "use it in `term`, `require`, `prior` and `fix` only")
         return self.open_sizes[group.name]
 
-    def _mend(self, word: str, passes: Passes) -> str | None:
+    def _mend(self, word: str, indices: Collection[str]) -> str | None:
         groups = [meaning for meaning in self.meanings.values() if isinstance(meaning, Group)]
         for group in groups:
             if group.axes and word.startswith(group.name):
                 tail = word.removeprefix(group.name).removeprefix("_")
                 if re.fullmatch(r"[0-9]{1,9}(_[0-9]{1,9})*", tail):
                     return f"did you mean `{group.name}[{tail.replace('_', ', ')}]`?"
-        if near := nearest(word, [*passes.indices, *self.declared]):
+        if near := nearest(word, [*indices, *self.declared]):
             return near
         if len(word) > 1 and (group_name := next((g.name for g in groups if g.is_open), None)):
             return f'a column of `{group_name}[*]` is written {group_name}["{word[:60]}"]'

@@ -132,7 +132,7 @@ class Scope:
             if name is node and index.variables is not None:
                 return index.variables
             raise rejection(f"`{name.text}` is a loop index, but a variable is needed here", node)
-        group = self.names.lookup(name, passes)
+        group = self.names.lookup(name, passes.indices)
         if not isinstance(group, Group):
             raise rejection(f"`{name.text}` is a constant, but a variable is needed here", node)
         if isinstance(node, syntax.Subscript):
@@ -194,7 +194,7 @@ class Scope:
     def _out_of_range(self, group: Group, axis: range, node: syntax.Node, values: Ints, passes: Passes) -> Rejection:
         at = int(np.argmax((values < axis.start) | (values >= axis.stop)))
         value = int(values.flat[at])
-        used = dict.fromkeys(part.text for part in syntax.walk(node) if isinstance(part, syntax.Name))
+        used = dict.fromkeys(name.text for name in syntax.names_in(node))
         numbers = {name: passes.indices[name].numbers for name in used if name in passes.indices}
         when = ", ".join(f"{name} = {each[at]}" for name, each in numbers.items() if each is not None)
         extent = f"starts at {axis.start}" if value < axis.start else f"ends at {axis.stop - 1}"

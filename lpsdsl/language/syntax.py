@@ -179,7 +179,7 @@ class Key(Node):
 @dataclass(frozen=True)
 class FixTarget(Node):
     family: Name
-    keys: tuple[Key, ...]
+    keys: tuple[Key, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -205,6 +205,15 @@ def walk(node: Node, skipping: str = "") -> Iterator[Node]:
             pending.extend(reversed(vars(item).values()))
         elif isinstance(item, tuple):
             pending.extend(reversed(item))
+
+
+def names_in(*nodes: Node) -> list[Name]:
+    """In the order of the text."""
+    return [part for node in nodes for part in walk(node) if isinstance(part, Name)]
+
+
+def words_in(*nodes: Node) -> set[str]:
+    return {name.text for name in names_in(*nodes)}
 
 
 def literal(node: Node) -> str | None:

@@ -74,7 +74,7 @@ def explain(tokens: list[Token], at: int, expected: set[str], source: Source) ->
 
 
 def _node(token: Token) -> Node:
-    return Node(*stretch(token, token))
+    return Node(*stretch(token))
 
 
 def _unclosed(tokens: list[Token]) -> Token | None:

@@ -114,7 +114,7 @@ def _loop(term: syntax.Term, scope: Scope) -> _Rows:
 def _mentions_one_class(term: syntax.Term, scope: Scope) -> bool:
     """Beside categorical(1), a loop such as `for k in 2..K` is rightly empty."""
     lone = {variable.group for variable in scope.variables if variable.role == "hidden" and variable.domain.size == 1}
-    return any(isinstance(node, syntax.Name) and node.text in lone for node in syntax.walk(term))
+    return not lone.isdisjoint(syntax.words_in(term))
 
 
 def _check_loop(term: syntax.Term, scope: Scope) -> None:

@@ -133,3 +133,11 @@ def test_a_long_file_of_distinct_weights_reads_as_its_frame_and_names_a_bad_one(
         long.iloc[30_000, 1] = value
         with pytest.raises(DataError, match=f"line 30002, column `w`: {message}"):
             read(csv(long), **DESIGN)
+
+
+def test_a_long_survey_may_have_a_file_without_rows(limit):
+    whole = read(SURVEY, **DESIGN).patterns
+    limit(long_patterns=20)
+    in_parts = read([csv(SURVEY[:0]), csv(SURVEY[:70]), csv(SURVEY[70:])], **DESIGN).patterns
+    assert entries(in_parts).keys() == entries(whole).keys()
+    assert in_parts.counts == pytest.approx(whole.counts)

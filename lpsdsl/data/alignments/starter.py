@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from lpsdsl.data.alignments.fasta import GAP, Letters
+from lpsdsl.data.alignments.formats import GAP, Letters
 from lpsdsl.data.alignments.table import AlignmentTable
 from lpsdsl.errors import DataError, counted
 

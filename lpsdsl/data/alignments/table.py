@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.data.alignments.fasta import GAP, Letters, read_alignment
+from lpsdsl.data.alignments.formats import GAP, Letters, read_alignment
 from lpsdsl.data.alignments.reweighting import sequence_weights
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import shown
@@ -21,7 +21,7 @@ from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.schema import Domain, Site, Variable
 
-_OWN_OPTIONS = ("focus", "reweight", "ignore_gaps")
+_OPTIONS = ("focus", "reweight", "ignore_gaps")
 _FOREIGN = -2
 # Losing more of the sequences than this suggests the wrong alphabet.
 _USUAL_LOSS = 0.1
@@ -163,8 +163,8 @@ def _flags(names: Sequence[str]) -> str:
 
 
 def _check_options(name: str, options: ReadOptions) -> None:
-    if others := [option for option in options.given if option not in (*_OWN_OPTIONS, "encoding")]:
-        raise DataError(f"{name} is an alignment, which takes {_flags(_OWN_OPTIONS)}, but not {_flags(others)}")
+    if others := [option for option in options.given if option not in (*_OPTIONS, "encoding")]:
+        raise DataError(f"{name} is an alignment, which takes {_flags(_OPTIONS)}, but not {_flags(others)}")
     if options.focus is not None and not isinstance(options.focus, str):
         raise DataError(f"--focus takes the name of a sequence, not {options.focus!r}")
     identity = options.reweight
@@ -179,5 +179,5 @@ def check_alignments(tables: Sequence[Table], options: ReadOptions) -> None:
     aligned = [table.name for table in tables if isinstance(table, AlignmentTable)]
     if aligned and len(tables) > 1:
         raise DataError(f"{aligned[0]} is an alignment, which is read alone; join the sequences in one file")
-    if not aligned and (misplaced := [name for name in _OWN_OPTIONS if getattr(options, name) not in (None, False)]):
+    if not aligned and (misplaced := [name for name in _OPTIONS if getattr(options, name) not in (None, False)]):
         raise DataError(f"{tables[0].name} is no alignment, so it does not take {_flags(misplaced)}")

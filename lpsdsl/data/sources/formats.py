@@ -1,4 +1,4 @@
-"""Parquet and numpy's .npy, and sparse matrices: sources that are read in batches."""
+"""Parquet, numpy's .npy, sparse matrices and Dask frames: sources that are read in batches."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import chunks
-from lpsdsl.data.blocks import Block
+from lpsdsl.data.blocks import Block, encode_matrix
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.sources.memory import encode_series, header_of, order_of, table_in_memory
 from lpsdsl.data.table import Header, LevelOrder, Places, Table, faults_as
@@ -72,8 +72,7 @@ class SparseTable(Table):
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         for part in batches(self.name, *self.matrix.shape):
-            for block, _ in table_in_memory(self.matrix[part].toarray(), self.name).blocks(columns):
-                yield block, range(part.start + 1, part.stop + 1)
+            yield encode_matrix(self.matrix[part].toarray(), columns), range(part.start + 1, part.stop + 1)
 
 
 class PartitionedTable(Table):
@@ -113,10 +112,6 @@ class NpyTable(Table):
             # Mapping the file afresh lets go of the pages already read.
             for block, _ in table_in_memory(mapped(self.content)[part], self.name).blocks(columns):
                 yield block, range(part.start + 1, part.stop + 1)
-
-
-def batch_rows(width: int) -> int:
-    return max(1, BATCH_CELLS // width)
 
 
 def batches(name: str, rows: int, width: int) -> Iterator[slice]:

@@ -10,8 +10,8 @@ from typing import Any
 
 from lpsdsl.data.blocks import Block, Column
 from lpsdsl.data.cells import Labelled, cell_of, fold, plain
+from lpsdsl.data.sources import formats
 from lpsdsl.data.sources.content import Content
-from lpsdsl.data.sources.formats import batch_rows
 from lpsdsl.data.sources.memory import encode_series
 from lpsdsl.data.table import LevelOrder, Places, Table, faults_as, named_header, needs_extra
 
@@ -59,7 +59,7 @@ class LabelledTable(Table):
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
         wanted = sorted(set(columns)) or [0]
-        done, size = 0, batch_rows(len(wanted))
+        done, size = 0, max(1, formats.BATCH_CELLS // len(wanted))
         # An SPSS file need not state its number of rows, so batches are read until one is short.
         while done % size == 0:
             batch, _ = self._read(usecols=[self.labels[j] for j in wanted], row_offset=done, row_limit=size)

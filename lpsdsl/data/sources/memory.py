@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lpsdsl.data.blocks import Block, Column, encode_array, encode_values, encode_whole_numbers
+from lpsdsl.data.blocks import Block, Column, encode_array, encode_matrix, encode_values
 from lpsdsl.data.cells import Cell, cell_of, shown
 from lpsdsl.data.table import TOP_ROWS, Header, LevelOrder, Places, Table, faults_as, named_header
 from lpsdsl.errors import DataError
@@ -43,12 +43,7 @@ class ArrayTable(Table):
         self.matrix = matrix
 
     def blocks(self, columns: Sequence[int]) -> Iterator[tuple[Block, Places]]:
-        rows, width = self.matrix.shape
-        matrix = self.matrix if list(columns) == list(range(width)) else self.matrix[:, list(columns)]
-        block = encode_whole_numbers(matrix) if matrix.dtype.kind in "biuf" else None
-        if block is None:
-            block = Block.of_columns([encode_array(column) for column in matrix.T], rows)
-        yield block, range(1, rows + 1)
+        yield encode_matrix(self.matrix, columns), range(1, len(self.matrix) + 1)
 
 
 class ColumnTable(Table):

@@ -50,7 +50,7 @@ class Excerpt:
         return self.mapped(column, [np.nan if isinstance(each, str) else float(each) for each in keys])
 
     def holds(self, column: int, values: Collection[Key]) -> Flags:
-        return self.mapped(column, [is_among(cell, values) for cell in self.cells(column)]) > 0
+        return self._block.holds(column, lambda cell: is_among(cell, values))
 
     def distinct(self, *columns: int) -> int:
         return len(distinct_rows(np.column_stack([self.values(j) for j in columns]))[0])

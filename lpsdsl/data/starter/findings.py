@@ -43,7 +43,7 @@ class Finding:
     is_status: bool = False
 
 
-def survey(requests: Sequence[Request]) -> list[Finding]:
+def examine_columns(requests: Sequence[Request]) -> list[Finding]:
     """Every row is looked at, since a rare level may come last."""
     first = requests[0]
     seen: list[set[Cell]] = [set() for _ in first.columns]

@@ -21,12 +21,11 @@ from lpsdsl.data.reading import Dataset, count_columns
 from lpsdsl.data.request import base_requests, na_texts, same_columns, typed, where_texts
 from lpsdsl.data.row_filter import nothing_selected
 from lpsdsl.data.starter.excerpt import Excerpt
-from lpsdsl.data.starter.findings import EMPTY, Finding, survey
+from lpsdsl.data.starter.findings import EMPTY, Finding, examine_columns
 from lpsdsl.data.starter.refusals import refuse_summaries
 from lpsdsl.data.starter.relations import listing_columns, with_relations
 from lpsdsl.data.starter.roles import Roles, find_repeated_units, find_replicates, find_roles
-from lpsdsl.data.starter.statements import comment, declare, time_text
-from lpsdsl.data.starter.terms import lag_hint, terms
+from lpsdsl.data.starter.statements import comment, declare, lag_hint, terms, time_text
 from lpsdsl.data.table import Table
 from lpsdsl.errors import DataError, LpsdslWarning, counted, some_of
 from lpsdsl.read_options import ReadOptions
@@ -128,7 +127,7 @@ def _findings(tables: Sequence[Table], options: ReadOptions, roles: Roles) -> li
     spare = table.spare_columns() | first.reserved
     first = replace(first, columns=tuple(j for j in range(len(names)) if j not in spare))
     requests = [first, *(replace(other, columns=same_columns(other.table, table, first.columns)) for other in others)]
-    findings = survey(requests)
+    findings = examine_columns(requests)
     if all(finding.objection == EMPTY for finding in findings):
         raise nothing_selected(requests) if first.where and findings else DataError(f"{table.name} has no data")
     for place, finding in enumerate(findings):

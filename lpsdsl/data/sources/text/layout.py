@@ -83,14 +83,14 @@ def ragged(name: str, line: int, cells: Sequence[str], width: int, separator: st
     )
 
 
+@dataclass(frozen=True)
 class _Judge:
     """Tells titles, header rows and data apart, by how each row compares with the rows below it."""
 
-    def __init__(self, name: str, separator: str, hints: Hints, remarks: Remarks) -> None:
-        self.name = name
-        self.separator = separator
-        self.hints = hints
-        self.remarks = remarks
+    name: str
+    separator: str
+    hints: Hints
+    remarks: Remarks
 
     def layout(self, rows: list[_Row]) -> Layout:
         top = self._top(rows)
