@@ -9,12 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.data.alignments.fasta import GAP, Letters, read_alignment
+from lpsdsl.data.alignments.formats import GAP, Letters, read_alignment
 from lpsdsl.data.alignments.reweighting import sequence_weights
 from lpsdsl.data.blocks import Block
 from lpsdsl.data.cells import shown
 from lpsdsl.data.columns import Binding
-from lpsdsl.data.counting import CountedRows
 from lpsdsl.data.sources.content import Content
 from lpsdsl.data.table import Header, Places, Remarks, Table
 from lpsdsl.errors import DataError, counted, some_of
@@ -22,7 +21,7 @@ from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.read_options import ReadOptions
 from lpsdsl.schema import Domain, Site, Variable
 
-_OWN_OPTIONS = ("focus", "reweight", "ignore_gaps")
+_OPTIONS = ("focus", "reweight", "ignore_gaps")
 _FOREIGN = -2
 # Losing more of the sequences than this suggests the wrong alphabet.
 _USUAL_LOSS = 0.1
@@ -62,10 +61,10 @@ class AlignmentTable(Table):
 
     def rows(
         self, bindings: Sequence[Binding], remarks: Remarks, in_order: bool, vet: Vet | None = None
-    ) -> tuple[tuple[Variable, ...], Rows, CountedRows]:
+    ) -> tuple[tuple[Variable, ...], Rows, Floats]:
         """The completed variables, the sequences and their weights.
 
-        A sequence with a letter that is no level is left out or, `in_order`, has a MISSING state there.
+        A letter that is no level is MISSING. Unless the sequences are wanted `in_order`, its sequence has no weight.
         """
         letters = self.alignment.letters
         variables = [variable for variable, _ in bindings]
@@ -81,13 +80,12 @@ class AlignmentTable(Table):
         self._remark_on_letters(odd, letters[:, list(read.values())][foreign[:, list(read)]], remarks, in_order)
         if any(variable.ignores_gaps for variable in variables):
             remarks.note("gaps are ignored: a gap is neither predicted nor a predictor")
-        weights = None
+        weights = np.ones(len(states))
         if not in_order:
             if vet:
                 vet(tuple(variables))
-            states = states[~odd]
-            weights = self._weights(states[:, list(read)], remarks)
-        return tuple(variables), Rows(states), CountedRows(Block(states, []), weights)
+            weights[odd], weights[~odd] = 0, self._weights(states[~odd][:, list(read)], remarks)
+        return tuple(variables), Rows(states), weights
 
     def _completed(self, variable: Variable, column: int, remarks: Remarks) -> Variable:
         domain, site = variable.domain, self.sites[column]
@@ -131,9 +129,9 @@ class AlignmentTable(Table):
         elif alignment.focus is not None and odd[alignment.focus]:
             remarks.warn("unknown-letters", f"The focus itself is left out, with the others that have {which}.")
 
-    def _weights(self, states: Ints, remarks: Remarks) -> Floats | None:
+    def _weights(self, states: Ints, remarks: Remarks) -> Floats:
         if (identity := self.options.reweight) is None:
-            return None
+            return np.ones(len(states))
         weights = sequence_weights(states, identity)
         remarks.note(f"reweighted at {100 * identity:g}% identity, they count as {weights.sum():,.1f}")
         if identity < 0.5:
@@ -165,8 +163,8 @@ def _flags(names: Sequence[str]) -> str:
 
 
 def _check_options(name: str, options: ReadOptions) -> None:
-    if others := [option for option in options.given if option not in (*_OWN_OPTIONS, "encoding")]:
-        raise DataError(f"{name} is an alignment, which takes {_flags(_OWN_OPTIONS)}, but not {_flags(others)}")
+    if others := [option for option in options.given if option not in (*_OPTIONS, "encoding")]:
+        raise DataError(f"{name} is an alignment, which takes {_flags(_OPTIONS)}, but not {_flags(others)}")
     if options.focus is not None and not isinstance(options.focus, str):
         raise DataError(f"--focus takes the name of a sequence, not {options.focus!r}")
     identity = options.reweight
@@ -181,5 +179,5 @@ def check_alignments(tables: Sequence[Table], options: ReadOptions) -> None:
     aligned = [table.name for table in tables if isinstance(table, AlignmentTable)]
     if aligned and len(tables) > 1:
         raise DataError(f"{aligned[0]} is an alignment, which is read alone; join the sequences in one file")
-    if not aligned and (misplaced := [name for name in _OWN_OPTIONS if getattr(options, name) not in (None, False)]):
+    if not aligned and (misplaced := [name for name in _OPTIONS if getattr(options, name) not in (None, False)]):
         raise DataError(f"{tables[0].name} is no alignment, so it does not take {_flags(misplaced)}")
