@@ -41,11 +41,11 @@ class Algebra:
     Arrays by variable or by column have one extra entry at the end, so that PAD, which is -1, can index them.
     """
 
-    def __init__(self, variables: Sequence[Variable]) -> None:
+    def __init__(self, variables: Sequence[Variable], real_columns: Sequence[RealColumn] = ()) -> None:
         self.discrete = Basis(tuple(variables))
         self.offsets = self.discrete.offsets
-        self.derived: list[RealColumn | TotalColumn] = []
-        self._numbers: dict[Hashable, int] = {}
+        self.derived: list[RealColumn | TotalColumn] = list(real_columns)
+        self._numbers: dict[Hashable, int] = {real: number for number, real in enumerate(real_columns)}
         self._totals: dict[Total, Total] = {}
         self._cells = 0
         self._owners = np.append(self.discrete.owners, PAD).astype(np.int32)

@@ -62,6 +62,10 @@ class Basis:
         discrete = np.repeat(np.arange(len(self.variables)), np.diff(self.offsets))
         return np.concatenate([discrete, [column.variable for column in self.real_columns]]).astype(np.intp)
 
+    def real(self, column: int) -> RealColumn | None:
+        """None for a discrete variable's column."""
+        return self.real_columns[column - self.offsets[-1]] if column >= self.offsets[-1] else None
+
     def state(self, column: int) -> int:
         """The state of which a discrete column is the indicator. For a numeric variable, 1 means its value."""
         variable = self.owners[column]

@@ -142,8 +142,7 @@ class _Display:
         basis, style = self._structure.basis, self._style
         owner = basis.owners[column]
         domain, name = basis.variables[owner].domain, style.variable(basis.variables[owner])
-        if domain.kind == "real":
-            real = basis.real_columns[column - basis.offsets[-1]]
+        if real := basis.real(column):
             factors = [style.power(name, str(real.power))] if real.power > 1 else [name] * real.power
             if real.threshold is not None:
                 sign = style.sign(">=" if real.inclusive else ">")

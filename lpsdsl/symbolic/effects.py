@@ -39,9 +39,7 @@ def weights_without_effect(structure: Structure, rules: Sequence[Rule]) -> Itera
 class _Tester:
     def __init__(self, structure: Structure, rules: Sequence[Rule]) -> None:
         self._structure, self._rules = structure, rules
-        self._algebra = Algebra(structure.variables)
-        for real in structure.basis.real_columns:
-            self._algebra.column_of(real)
+        self._algebra = Algebra(structure.variables, structure.basis.real_columns)
         self._footprints = footprints([rule.total for rule in rules])
         self._possible: dict[Total, Flags] = {}
         self._tabled: dict[int, list[tuple[Tabulated, bool]]] = defaultdict(list)

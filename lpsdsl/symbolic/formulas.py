@@ -6,27 +6,48 @@ its level, counted from 0. Indicators are KroneckerDelta and Heaviside.
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 
 import numpy as np
 import sympy
 
+from lpsdsl.elimination.ordering import connected_groups
 from lpsdsl.errors import Mistake, ModelError
-from lpsdsl.symbolic.algebra import Algebra, in_basis
-from lpsdsl.symbolic.basis import RealColumn, canonical_basis
-from lpsdsl.symbolic.hidden_sums import summed_out
-from lpsdsl.symbolic.limits import MAX_FORMULA_PRODUCTS
+from lpsdsl.symbolic.algebra import Algebra
+from lpsdsl.symbolic.basis import RealColumn
+from lpsdsl.symbolic.limits import MAX_FORMULA_PRODUCTS, MAX_SUMMED_PRODUCTS
 from lpsdsl.symbolic.powers import linear_form
-from lpsdsl.symbolic.structure import NO_COLUMN, Structure
+from lpsdsl.symbolic.ragged import PAD
+from lpsdsl.symbolic.structure import Structure
 from lpsdsl.symbolic.totals import POWER, Rule, ScaledTotal, TotalColumn
 
-# A function of a total of hidden variables is written out for each of their joint states.
-_MOST_HIDDEN_STATES = 256
+# A factor of a product: a basis column, or a function of a total.
+Factor = int | TotalColumn
+# The states of some hidden variables.
+States = Mapping[int, int]
+
+
+@dataclass(frozen=True)
+class _Term:
+    """A `field` of observed variables and weights, times the `factors` that hold the hidden variables `units`."""
+
+    field: sympy.Expr
+    factors: tuple[Factor, ...]
+    units: set[int]
+
+
+@dataclass(frozen=True)
+class _Step:
+    """A sum over `unit`, whose state completes the `terms`, and makes the further sums `pieces` independent."""
+
+    unit: int
+    terms: list[_Term]
+    pieces: list[_Step]
 
 
 def variable_symbols(structure: Structure) -> list[sympy.Symbol]:
@@ -49,10 +70,9 @@ def statistics(structure: Structure) -> list[sympy.Expr]:
     _check_size(structure, "ϕ")
     writer = _Writer(structure)
     terms: dict[int, list[sympy.Expr]] = {weight: [] for weight in structure.free.tolist()}
-    for weight, coefficient, columns, totals in _products(structure):
+    for weight, coefficient, factors in _products(structure):
         if weight in terms:
-            factors = [writer.function(each, writer.sum(each.sum)) for each in totals]
-            terms[weight].append(sympy.Mul(coefficient, *map(writer.column, columns), *factors))
+            terms[weight].append(sympy.Mul(coefficient, *map(writer.factor, factors)))
     return [sympy.Add(*parts) for parts in terms.values()]
 
 
@@ -62,12 +82,15 @@ def log_weight(structure: Structure) -> sympy.Expr:
     writer = _Writer(structure)
     weights = dict(zip(structure.free.tolist(), weight_symbols(structure), strict=True))
     fields = defaultdict(list)
-    for weight, coefficient, columns, totals in _products(structure):
-        factor = weights[weight] if weight in weights else _number(structure.fixed[weight])
-        if factor != 0:
-            for hidden, observed in writer.by_hidden_columns(columns, totals):
-                fields[hidden].append(sympy.Mul(coefficient, factor, *observed))
-    psi = summed_out(structure.basis, {columns: sympy.Add(*terms) for columns, terms in fields.items()})
+    for weight, coefficient, factors in _products(structure):
+        size = weights[weight] if weight in weights else _number(structure.fixed[weight])
+        if size != 0:
+            observed = (writer.factor(factor) for factor in factors if not writer.units(factor))
+            fields[tuple(filter(writer.units, factors))].append(sympy.Mul(coefficient, size, *observed))
+    visible_part = fields.pop((), [])
+    terms = [_Term(sympy.Add(*parts), key, set().union(*map(writer.units, key))) for key, parts in fields.items()]
+    sums = (writer.summed(step, {}) for step in _plan(structure, terms))
+    psi = sympy.Add(*visible_part, *(sympy.log(total, evaluate=total.is_Number) for total in sums))
     if not structure.rules:
         return psi
     return sympy.Piecewise((psi, sympy.And(*map(writer.condition, structure.rules))), (-sympy.oo, True), evaluate=False)
@@ -80,15 +103,15 @@ def _check_size(structure: Structure, what: str) -> None:
         raise ModelError(Mistake(cause, mend="`lpsdsl show` prints a model of any size as indexed sums"))
 
 
-def _products(structure: Structure) -> Iterator[tuple[int, sympy.Expr, Sequence[int], Sequence[TotalColumn]]]:
+def _products(structure: Structure) -> Iterator[tuple[int, sympy.Expr, list[Factor]]]:
     expansion = structure.expansion
     distinct, which = np.unique(expansion.coefficient, return_inverse=True)
     numbers = [_number(value) for value in distinct]
     monomials = expansion.monomials[expansion.monomial].tolist()
     for weight, number, columns in zip(expansion.weight.tolist(), which.tolist(), monomials, strict=True):
-        yield weight, numbers[number], [column for column in columns if column != NO_COLUMN], ()
+        yield weight, numbers[number], [column for column in columns if column != PAD]
     for product in (product for table in structure.tables for product in table.products):
-        yield product.weight, _number(product.coefficient), product.columns, product.totals
+        yield product.weight, _number(product.coefficient), [*product.columns, *product.totals]
 
 
 def _number(value: float) -> sympy.Expr:
@@ -99,19 +122,78 @@ def _number(value: float) -> sympy.Expr:
     return sympy.Float(float(value))
 
 
+def _plan(structure: Structure, terms: Sequence[_Term]) -> list[_Step]:
+    """Recursive conditioning (Darwiche 2001): each connected group is summed over its most connected unit first.
+
+    It gives up as soon as the formula is known to be too large.
+    """
+    holding: dict[int, list[_Term]] = {v: [] for v, each in enumerate(structure.variables) if each.role == "hidden"}
+    for term in terms:
+        for unit in term.units:
+            holding[unit].append(term)
+    neighbours = {unit: set().union(*(term.units for term in holding[unit])) for unit in holding}
+    cost = 0
+
+    def steps(units: set[int], copies: int) -> Iterator[_Step]:
+        nonlocal cost
+        graph = {unit: neighbours[unit] & units for unit in sorted(units)}
+        for group in connected_groups(graph):
+            most = max(len(graph[unit]) for unit in group)
+            ties = [unit for unit in group if len(graph[unit]) == most]
+            # The middle one halves a chain.
+            unit = ties[(len(ties) - 1) // 2]
+            variable, rest = structure.variables[unit], set(group) - {unit}
+            products = sum(len(sympy.Add.make_args(term.field)) for term in holding[unit])
+            cost += copies * (variable.domain.size - 1) * (products + 1)
+            if cost > MAX_SUMMED_PRODUCTS:
+                cause = (
+                    f"with the hidden variables summed out, ψ has at least {cost:,} products, "
+                    f"and a sympy formula of that kind may have {MAX_SUMMED_PRODUCTS:,}"
+                )
+                mend = "couple fewer hidden variables; `lpsdsl show` prints the sum without writing it out"
+                raise ModelError(Mistake(cause, variable.span, mend))
+            completed = [term for term in holding[unit] if not term.units & rest]
+            yield _Step(unit, completed, list(steps(rest, copies * variable.domain.size)))
+
+    return list(steps(set(holding), 1))
+
+
+def _unevaluated(function: type[sympy.Function], argument: sympy.Expr) -> sympy.Expr:
+    # sympy's search for special values takes long on a long sum, and finds none.
+    return function(argument, evaluate=argument == 0)
+
+
+def _function(column: TotalColumn, total: sympy.Expr) -> sympy.Expr:
+    number, operator, evaluate = _number(column.number), column.operator, bool(total.is_number)
+    if operator == POWER:
+        return total**number
+    if operator in ("==", "!="):
+        equal = sympy.KroneckerDelta(total, number, evaluate=evaluate)
+        return equal if operator == "==" else 1 - equal
+    excess = total - number if ">" in operator else number - total
+    return sympy.Heaviside(excess, int("=" in operator), evaluate=evaluate)
+
+
 class _Writer:
     def __init__(self, structure: Structure) -> None:
         self._basis, self._symbols = structure.basis, variable_symbols(structure)
         self._algebra = Algebra(structure.variables)
-        self._is_hidden = [structure.variables[owner].role == "hidden" for owner in structure.basis.owners]
-        self.column, self._parts = cache(self._column), cache(self._sum_parts)
+        self.factor, self.units = cache(self._factor), cache(self._units)
+        self._parts, self._function = cache(self._sum_parts), cache(_function)
 
-    def _column(self, column: int) -> sympy.Expr:
-        basis = self._basis
-        if column >= basis.offsets[-1]:
-            return self._real(basis.real_columns[column - basis.offsets[-1]])
-        owner, state = basis.owners[column], basis.state(column)
-        domain, symbol = basis.variables[owner].domain, self._symbols[owner]
+    def _units(self, factor: Factor) -> set[int]:
+        """The hidden variables in a factor."""
+        variables = [self._basis.owners[factor]] if isinstance(factor, int) else factor.sum.total.variables
+        return {int(v) for v in variables if self._basis.variables[v].role == "hidden"}
+
+    def _factor(self, factor: Factor) -> sympy.Expr:
+        if isinstance(factor, TotalColumn):
+            observed, hidden = self._parts(factor.sum)
+            return _function(factor, sympy.Add(observed, *(c * self.factor(column) for column, c in hidden.items())))
+        if real := self._basis.real(factor):
+            return self._real(real)
+        owner, state = self._basis.owners[factor], self._basis.state(factor)
+        domain, symbol = self._basis.variables[owner].domain, self._symbols[owner]
         if domain.kind == "categorical":
             return sympy.KroneckerDelta(symbol, state)
         return symbol if state == 1 else sympy.KroneckerDelta(symbol, int(domain.levels[state]))
@@ -126,66 +208,41 @@ class _Writer:
         """The sum without its hidden columns, and the coefficient of each of those."""
         observed, hidden = [], {}
         for column, coefficient in zip(*(x.tolist() for x in linear_form(self._algebra, scaled)), strict=True):
-            if column != NO_COLUMN and self._is_hidden[column]:
+            if column != PAD and self.units(column):
                 hidden[column] = _number(coefficient)
             else:
-                observed.append(_number(coefficient) * (1 if column == NO_COLUMN else self.column(column)))
+                observed.append(_number(coefficient) * (1 if column == PAD else self.factor(column)))
         return sympy.Add(*observed), hidden
 
-    def sum(self, scaled: ScaledTotal) -> sympy.Expr:
-        observed, hidden = self._parts(scaled)
-        return sympy.Add(observed, *(c * self.column(column) for column, c in hidden.items())) if hidden else observed
+    def _value(self, factor: Factor, states: States) -> sympy.Expr | int:
+        """Of a factor whose hidden variables have these states."""
+        if isinstance(factor, int):
+            return int(self._basis.table(factor)[states[self._basis.owners[factor]]])
+        observed, hidden = self._parts(factor.sum)
+        return self._function(factor, observed + sum(c * self._value(column, states) for column, c in hidden.items()))
 
-    @staticmethod
-    def function(column: TotalColumn, total: sympy.Expr) -> sympy.Expr:
-        # sympy's search for special values takes long on a long sum, and finds none.
-        number, operator, evaluate = _number(column.number), column.operator, bool(total.is_number)
-        if operator == POWER:
-            return total**number
-        if operator in ("==", "!="):
-            equal = sympy.KroneckerDelta(total, number, evaluate=evaluate)
-            return equal if operator == "==" else 1 - equal
-        excess = total - number if ">" in operator else number - total
-        return sympy.Heaviside(excess, int("=" in operator), evaluate=evaluate)
+    def _energy(self, terms: Sequence[_Term], states: States) -> sympy.Expr:
+        values = (math.prod(self._value(factor, states) for factor in term.factors) for term in terms)
+        return sympy.Add(*(value * term.field for value, term in zip(values, terms, strict=True) if value != 0))
 
-    def by_hidden_columns(
-        self, columns: Sequence[int], totals: Sequence[TotalColumn]
-    ) -> Iterator[tuple[tuple[int, ...], list[sympy.Expr]]]:
-        """A product as a sum of parts, each some hidden columns and the observed factors that multiply them."""
-        basis = self._basis
-        hidden = tuple(column for column in columns if self._is_hidden[column])
-        observed = [self.column(column) for column in columns if not self._is_hidden[column]]
-        inside = [column for each in totals for column in self._parts(each.sum)[1]]
-        if not inside:
-            yield hidden, observed + [self.function(each, self.sum(each.sum)) for each in totals]
-            return
-        units = np.unique(basis.owners[[*hidden, *inside]]).tolist()
-        domains = [basis.variables[unit].domain for unit in units]
-        if (count := math.prod(domain.size for domain in domains)) > _MOST_HIDDEN_STATES:
-            cause = (
-                f"a total's hidden variables have {count:,} states, and a sympy formula may sum {_MOST_HIDDEN_STATES}"
-            )
-            raise ModelError(Mistake(cause, mend="`lpsdsl show` prints the sum without writing it out"))
-        for states in itertools.product(*(range(domain.size) for domain in domains)):
-            values: dict[int, int] = {}
-            indicators = []
-            for unit, domain, state in zip(units, domains, states, strict=True):
-                first = int(basis.offsets[unit])
-                values.update(enumerate(canonical_basis(domain)[state].astype(int).tolist(), first))
-                in_columns = in_basis(domain, np.eye(domain.size)[[state]])[0]
-                indicators.append([((first + at - 1,) * (at > 0), c) for at, c in enumerate(in_columns.tolist()) if c])
-            factors = [sympy.Integer(values[column]) for column in hidden]
-            for each in totals:
-                rest, coefficients = self._parts(each.sum)
-                factors.append(self.function(each, rest + sum(c * values[at] for at, c in coefficients.items())))
-            for chosen in itertools.product(*indicators) if all(factor != 0 for factor in factors) else ():
-                hidden_columns = tuple(column for columns, _ in chosen for column in columns)
-                yield hidden_columns, [_number(math.prod(c for _, c in chosen)), *observed, *factors]
+    def summed(self, step: _Step, states: States) -> sympy.Expr:
+        """Σ exp(the terms of the step and its pieces) over their units, given the states of the earlier ones."""
+        domain = self._basis.variables[step.unit].domain
+        is_product = all(isinstance(factor, int) for term in step.terms for factor in term.factors)
+        if domain.kind == "spin" and is_product and not step.pieces:
+            return 2 * _unevaluated(sympy.cosh, self._energy(step.terms, {**states, step.unit: 1}))
+        summands = []
+        for state in range(domain.size):
+            given = {**states, step.unit: state}
+            energy, pieces = self._energy(step.terms, given), [self.summed(piece, given) for piece in step.pieces]
+            summands.append(sympy.Mul(_unevaluated(sympy.exp, energy), *pieces, evaluate=energy == 0))
+        return sympy.Add(*summands, evaluate=False)
 
     def condition(self, rule: Rule) -> sympy.Basic:
         """That the position of the rule's total lies in one of the allowed stretches."""
         total = rule.total
-        position = self.sum(ScaledTotal(total, 0.0, 1.0)) + sum(step * self._real(cut) for cut, step in total.cuts)
+        position = self._parts(ScaledTotal(total, 0.0, 1.0))[0]
+        position += sum(step * self._real(cut) for cut, step in total.cuts)
         reached = np.flatnonzero(total.reachable)
         edges = np.flatnonzero(np.diff(rule.allowed[reached], prepend=False, append=False))
         stretches = []

@@ -25,9 +25,7 @@ def multiplied_out(structure: Structure, most: int = MAX_PRODUCTS) -> Structure:
     products = [product for table in structure.tables for product in table.products if _is_power(product)]
     if not products or sum(map(_monomial_count, products)) > most:
         return structure
-    algebra, expansion = Algebra(structure.variables), structure.expansion
-    for real in structure.basis.real_columns:
-        algebra.column_of(real)
+    algebra, expansion = Algebra(structure.variables, structure.basis.real_columns), structure.expansion
     count, columns = len(structure.fixed), expansion.monomials[expansion.monomial]
     parts = [Polynomials(count, expansion.weight, expansion.coefficient, columns, no_entries(len(columns)))]
 

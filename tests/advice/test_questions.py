@@ -268,7 +268,7 @@ def test_the_bootstrap_gives_errors_beside_entangled_hidden_variables(run):
     "source",
     [
         "visible x[1500] : spin\nterm J = pairs(x)",
-        "visible x : spin\nhidden h[9] : binary\nterm V = x * (sum(h) == 2)",
+        "visible x : spin\nhidden h[20] : binary\nterm V = x * (sum(h) == 2)",
         "visible x : spin\nhidden h[20] : spin\nterm W = cross(x, h)\nterm U = pairs(h)",
     ],
 )
