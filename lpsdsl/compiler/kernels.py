@@ -61,16 +61,21 @@ class Kernels:
 
     def summing(self, variables: Ints) -> Marginal:
         """The log weight with these variables summed out. Check `.summation.affordable` before using it."""
-        return Marginal(self.columns, self.weights, self.total_factors, variables)
+        if len(variables) == len(self.modelled):
+            return self.partition
+        return self.hidden_sum if np.array_equal(variables, self.hidden) else self._planned(variables)
+
+    def _planned(self, summed: Ints) -> Marginal:
+        return Marginal(self.columns, self.weights, self.total_factors, summed)
 
     @cached_property
     def joint(self) -> Marginal:
         """log q(x, h), on rows that hold the hidden states too."""
-        return self.summing(np.zeros(0, np.intp))
+        return self._planned(np.zeros(0, np.intp))
 
     @cached_property
     def hidden_sum(self) -> Marginal:
-        return self.joint if self.linear else self.summing(self.hidden)
+        return self.joint if self.linear else self._planned(self.hidden)
 
     @property
     def has_psi(self) -> bool:
@@ -95,7 +100,7 @@ class Kernels:
     @cached_property
     def partition(self) -> Marginal:
         """log Z, on rows that hold the given variables."""
-        return self.summing(self.modelled)
+        return self._planned(self.modelled)
 
     @cached_property
     def all_visible(self) -> Kernels:
@@ -107,6 +112,13 @@ class Kernels:
     def unrestricted(self) -> Kernels:
         """The same model without its rules."""
         return Kernels(replace(self.structure, rules=())) if self.structure.rules else self
+
+    def unfixed(self, theta: Floats) -> tuple[Kernels, Floats]:
+        """The same distribution, with the fixed weights as part of θ."""
+        structure = self.structure
+        if self.size == len(structure.fixed):
+            return self, theta
+        return Kernels(replace(structure, fixed=np.full(len(structure.fixed), np.nan))), structure.all_weights(theta)
 
     @cached_property
     def cells(self) -> float:

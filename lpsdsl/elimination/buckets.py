@@ -190,7 +190,8 @@ class _BucketPosterior(Posterior):
                 self.log_z += messages[-1]
 
     @cached_property
-    def _marginals(self) -> tuple[Floats, list[Floats]]:
+    def _downward(self) -> tuple[Floats, list[Floats]]:
+        """The means, and the joint distribution of each bucket's variables."""
         means = np.empty((self._tree.count, self._rows))
         separators: dict[int, Floats] = {}
         joints = list(self._conditionals)
@@ -202,7 +203,11 @@ class _BucketPosterior(Posterior):
 
     @property
     def means(self) -> Floats:
-        return self._marginals[0]
+        return self._downward[0]
+
+    def marginals(self) -> list[Floats]:
+        joints = (self._downward[1][place] for place in self._tree.places)
+        return [joint.reshape(len(joint), -1, self._rows).sum(axis=1) for joint in joints]
 
     def covariance_product(self, directions: Floats) -> Floats:
         messages: list[Floats] = []
@@ -214,7 +219,7 @@ class _BucketPosterior(Posterior):
         product = np.empty(directions.shape)
         separators: dict[int, Floats] = {}
         for i, bucket in reversed(list(enumerate(self._tree.buckets))):
-            change = centred.pop() * self._marginals[1][i]
+            change = centred.pop() * self._downward[1][i]
             if i in separators:
                 change += self._conditionals[i] * separators.pop(i).reshape(*bucket.shape[1:], -1)
             _scatter(bucket, change, self._offsets, product, separators)

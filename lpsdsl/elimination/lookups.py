@@ -86,12 +86,12 @@ def running_sums(lookup: Lookup, first_new: int) -> tuple[Lookup, list[Lookup], 
 
     Each new variable is the one before plus one more step, so that no table joins more than three variables.
     """
-    links, sizes, before = [], {}, dict[int, Ints]()
+    constraints, sizes, before = [], {}, dict[int, Ints]()
     size = 1
     for new, (variable, steps) in enumerate(lookup.steps.items(), first_new):
         sizes[new] = size = size + int(steps.max())
         # Counting the new sum downwards makes the position size - 1 exactly where it equals before + step.
         balance = {**before, variable: steps, new: np.arange(size)[::-1]}
-        links.append(Lookup(balance, np.zeros((0, 2 * size)), np.arange(2 * size) == size - 1))
+        constraints.append(Lookup(balance, np.zeros((0, 2 * size)), np.arange(2 * size) == size - 1))
         before = {new: np.arange(size)}
-    return Lookup(before, lookup.values, lookup.allowed), links, sizes
+    return Lookup(before, lookup.values, lookup.allowed), constraints, sizes

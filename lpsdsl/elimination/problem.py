@@ -67,6 +67,10 @@ class Posterior(ABC):
         """The expectation of each monomial."""
 
     @abstractmethod
+    def marginals(self) -> list[Floats]:
+        """Each variable's distribution, as (states, rows), in the order of `Problem.sizes`."""
+
+    @abstractmethod
     def covariance_product(self, directions: Floats) -> Floats:
         """Each row's covariance matrix times its direction. A single row takes any number of directions."""
 

@@ -79,7 +79,7 @@ def _plan(problem: Problem) -> list[Part]:
 
 def _with_running_sums(problem: Problem) -> Problem | None:
     """The same sum with each large lookup unrolled into a chain of new variables; None where that cannot help."""
-    sizes, lookups, links, least = dict(problem.sizes), [], [], 0
+    sizes, lookups, constraints, least = dict(problem.sizes), [], [], 0
     for lookup in problem.lookups:
         if _state_count(problem, list(lookup.steps)) < _FEWEST_STATES_TO_CHAIN:
             lookups.append(lookup)
@@ -87,12 +87,12 @@ def _with_running_sums(problem: Problem) -> Problem | None:
         partial = np.cumsum([steps.max() for steps in lookup.steps.values()], dtype=float)
         if (least := least + 2 * (partial**2).sum()) > MAX_COST:
             return None
-        short, lookup_part, added = running_sums(lookup, max(sizes) + 1)
+        short, chain, added = running_sums(lookup, max(sizes) + 1)
         lookups.append(short)
-        links += lookup_part
+        constraints += chain
         sizes |= added
-    # The links come last and have no fields, so fields and offsets keep their numbers.
-    return replace(problem, sizes=sizes, lookups=(*lookups, *links)) if links else None
+    # The constraints come last and have no fields, so fields and offsets keep their numbers.
+    return replace(problem, sizes=sizes, lookups=(*lookups, *constraints)) if constraints else None
 
 
 class Summation:
@@ -157,6 +157,13 @@ class JointPosterior:
         for part, field_places in self._parts:
             means[field_places] = part.means
         return means
+
+    def marginals(self) -> dict[int, Floats]:
+        """Each summed variable's distribution, as (states, rows)."""
+        tables: dict[int, Floats] = {}
+        for (part, _), plan in zip(self._parts, self._summation.parts, strict=True):
+            tables.update(zip(plan.variables, part.marginals(), strict=True))
+        return {variable: tables[variable] for variable in self._summation.problem.sizes}
 
     def covariance_product(self, directions: Floats) -> Floats:
         product = np.empty(directions.shape, self._dtype)

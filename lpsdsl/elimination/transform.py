@@ -8,6 +8,7 @@ monomials is again a monomial, so such a transform gives all covariances too.
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -98,8 +99,8 @@ class Transform:
         self.tables: list[Floats] = []
         self.digits = np.zeros((len(self.sizes), self.count), np.intp)
         for digits, (variable, size) in zip(self.digits, problem.sizes.items(), strict=True):
-            monomials, slots = np.nonzero(problem.scopes == variable)
-            columns, rank = np.unique(problem.monomials[monomials, slots], return_inverse=True)
+            monomials, places = np.nonzero(problem.scopes == variable)
+            columns, rank = np.unique(problem.monomials[monomials, places], return_inverse=True)
             digits[monomials] = rank + 1
             self.tables.append(np.stack([np.ones(size), *(problem.tables[c] for c in columns)], axis=1))
         codes = np.ravel_multi_index(tuple(self.digits), [table.shape[1] for table in self.tables])
@@ -177,6 +178,9 @@ class _TransformPosterior(Posterior):
     def means(self) -> Floats:
         return self._transform.moments(self._weights, self._offsets) / self._total
 
+    def marginals(self) -> list[Floats]:
+        return [sums / self._total for sums in axis_sums(self._weights, self._transform.sizes)]
+
     def covariance_product(self, directions: Floats) -> Floats:
         change = self._transform.energies(directions, self._offsets)
         change -= (self.means * directions).sum(axis=0)[:, None]
@@ -198,6 +202,14 @@ class _TransformPosterior(Posterior):
     def sample(self, rng: np.random.Generator, rows: Ints) -> Ints:
         cells = draw_cells(self._weights, self._total, rng, rows)
         return np.array(np.unravel_index(cells, self._transform.sizes), np.int16)
+
+
+def axis_sums(table: Floats, sizes: Iterable[int]) -> Iterator[Floats]:
+    """From (rows, joint states), the sums over all variables but one, as (its states, rows), for each in turn."""
+    for size in sizes:
+        table = table.reshape(len(table), size, -1)
+        yield table.sum(axis=2).T
+        table = table.sum(axis=1)
 
 
 def draw_cells(weights: Floats, totals: Floats, rng: np.random.Generator, rows: Ints) -> Ints:

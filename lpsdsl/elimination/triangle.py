@@ -17,7 +17,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.elimination.problem import Posterior, Problem
-from lpsdsl.elimination.transform import Stages, Transform, draw_cells
+from lpsdsl.elimination.transform import Stages, Transform, axis_sums, draw_cells
 
 # Three factors above this floor make no denormal number. What it adds is negligible beside the least total.
 _FLOOR, _LEAST_TOTAL = -230.0, math.exp(-170.0)
@@ -113,6 +113,13 @@ class _TrianglePosterior(Posterior):
     @cached_property
     def means(self) -> Floats:
         return self._means_of(self._triangle.monomials)
+
+    def marginals(self) -> list[Floats]:
+        by_variable, sizes = dict[int, Floats](), np.array(self._triangle.whole.sizes)
+        for g, side in enumerate(self._sides):
+            group, chances = self._triangle.groups[g - 2], (side * self._rest(g)).sum(axis=2) / self.total[:, None]
+            by_variable.update(zip(group.tolist(), axis_sums(chances, sizes[group]), strict=True))
+        return [by_variable[variable] for variable in range(len(sizes))]
 
     def covariance_product(self, directions: Floats) -> Floats:
         sides, plan, changes = self._sides, self._triangle.monomials, self._triangle.energies(directions)

@@ -43,6 +43,9 @@ class _UnitPosterior(Posterior):
     def means(self) -> Floats:
         return self._low + self._gap * self._high
 
+    def marginals(self) -> list[Floats]:
+        return list(np.stack([1 - self._high, self._high], axis=1))
+
     def covariance_product(self, directions: Floats) -> Floats:
         return self._variance * directions
 

@@ -13,7 +13,9 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference import evidence as known
+from lpsdsl.inference.evidence import (
+    is_exact,
+)
 from lpsdsl.inference.log_sums import LogSums
 from lpsdsl.inference.sampler import Sampler
 from lpsdsl.patterns import MISSING, Patterns, Rows
@@ -30,7 +32,7 @@ def log_z_bounds(
     kernels: Kernels, theta: Floats, row: Rows, patterns: Patterns, steps: int, rng: np.random.Generator
 ) -> LogSums:
     """The lower and the upper estimate, at the given values of `row`. The `patterns` tell where to look for modes."""
-    if known.is_exact(kernels.partition, 1):
+    if is_exact(kernels.partition, 1):
         return LogSums(np.repeat(kernels.partition.on(row).at(theta).values, 2), np.zeros(2))
     seen = Rows(np.where(row.states == MISSING, patterns.rows.states, row.states), row.reals)
 

@@ -11,32 +11,10 @@ from lpsdsl.arrays import Floats, Ints, sums_by
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
-from lpsdsl.inference.evidence import by_open_cells, given_only, opened
+from lpsdsl.inference.evidence import by_open_cells, completed, completion_counts, given_only, opened
 from lpsdsl.inference.strata import add_segment_sums, segment_softmax
 from lpsdsl.latent.mixture import Mixture
-from lpsdsl.patterns import MISSING, Rows
-from lpsdsl.symbolic.ragged import fan_out
-
-
-def completion_counts(kernels: Kernels, rows: Rows) -> Floats:
-    """The ways to fill each row's missing visible cells, impossible ones too."""
-    bits = (rows.states[:, kernels.visible] == MISSING) @ np.log2(kernels.sizes[kernels.visible])
-    return np.exp2(np.minimum(bits, 200)).round()
-
-
-def completed(kernels: Kernels, rows: Rows) -> tuple[Rows, Ints]:
-    """Every possible way to fill each row's missing visible cells, and the row that each came from."""
-    states = rows.widened(kernels.sizes)
-    choices = np.where(states[:, kernels.visible] == MISSING, kernels.sizes[kernels.visible], 1)
-    origin, number = fan_out(choices.prod(axis=1))
-    states = states[origin]
-    for variable, sizes in reversed(list(zip(kernels.visible, choices.T, strict=True))):
-        if (states[:, variable] == MISSING).any():
-            number, state = np.divmod(number, sizes[origin])
-            states[:, variable] = np.where(states[:, variable] == MISSING, state, states[:, variable])
-    filled = Rows(states, rows.reals)
-    possible = kernels.possible(filled) if kernels.space.restricted else slice(None)
-    return filled.take(possible), origin[possible]
+from lpsdsl.patterns import Rows
 
 
 class Completions:

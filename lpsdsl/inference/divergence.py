@@ -13,7 +13,10 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.elimination import Problem, Summation
 from lpsdsl.elimination.transform import Transform
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference import evidence as known
+from lpsdsl.inference.evidence import (
+    is_exact,
+    table_rows,
+)
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.log_sums import log_sums
 from lpsdsl.inference.matching import Matching, terms_of
@@ -61,7 +64,7 @@ def _log_weights(side: Side) -> Floats:
         logs = Transform(kernels.partition.summation.problem).energies(side.fields(), np.zeros((0, 1), np.intp))[0]
     else:
         parts = chunks(int(kernels.cells), len(kernels.variables), 1 << 18)
-        tables = (known.table_rows(kernels, side.evidence, kernels.visible, part) for part in parts)
+        tables = (table_rows(kernels, side.evidence, kernels.visible, part) for part in parts)
         logs = np.concatenate([kernels.psi.on(rows).at(side.theta).values for rows in tables])
     logs -= logs.max()
     return logs.reshape(kernels.sizes[kernels.visible])
@@ -85,7 +88,7 @@ def _by_listing(p: Side, q: Side, matching: Matching) -> float:
 
 def _by_moments(p: Side, q: Side, matching: Matching) -> float | None:
     """Both log weights are linear in the monomials, so p's means of those are all that it takes."""
-    if not all(known.is_exact(side.kernels.partition, 1) for side in (p, q)):
+    if not all(is_exact(side.kernels.partition, 1) for side in (p, q)):
         return None
     keys = terms_of(p.kernels, p.kernels.partition.field_map.summed_monomials)
     mine = dict(zip(keys, p.fields()[:, 0].tolist(), strict=True))

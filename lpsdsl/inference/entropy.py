@@ -14,11 +14,12 @@ import numpy as np
 from lpsdsl.arrays import Floats, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslWarning
-from lpsdsl.inference import evidence as known
-from lpsdsl.inference.expectation import Conditioned, Weighted
-from lpsdsl.inference.listing import can_list, unfixed
+from lpsdsl.inference.evidence import (
+    can_list_table,
+    is_exact,
+)
+from lpsdsl.inference.expectation import Conditioned, Expectation, Weighted
 from lpsdsl.inference.log_sums import log_sums
-from lpsdsl.inference.queries import posteriors
 from lpsdsl.patterns import Rows
 from lpsdsl.progress import task
 
@@ -46,36 +47,24 @@ class Entropy:
         return not (self.bits_se or self.independent_bits_se or self.heat_capacity_se.any())
 
 
-@dataclass(frozen=True, eq=False)
-class _Moments:
-    """ψ's mean at T = 1, its variance at each temperature, and the independent entropy in nats."""
-
-    mean: float
-    variances: Floats
-    independent: float
-    mean_se: float = 0.0
-    variances_se: Floats | float = 0.0
-    independent_se: float = 0.0
-    warnings: tuple[LpsdslWarning, ...] = ()
-
-
 def entropy(kernels: Kernels, theta: Floats, evidence: Rows, temperatures: Floats, rng: np.random.Generator) -> Entropy:
     """H = log Z - E[ψ]. `evidence` is one row, which holds the given variables."""
-    kernels, theta = unfixed(kernels, theta)
+    kernels, theta = kernels.unfixed(theta)
     betas, which = np.unique(1 / temperatures, return_inverse=True)
-    if kernels.linear and known.is_exact(kernels.partition, len(betas)):
-        moments = _by_derivatives(kernels, theta, evidence, betas, rng)
+    if kernels.linear and is_exact(kernels.partition, len(betas)):
+        moments = _by_derivatives(kernels, theta, evidence, betas)
     else:
         moments = _by_expectations(kernels, theta, evidence, betas, rng)
+    (mean, independent), (mean_se, independent_se) = moments.mean[:2].tolist(), moments.se[:2].tolist()
     log_z = log_sums(kernels, theta, evidence, rng)
     return Entropy(
-        bits=max(0.0, float(log_z.values[0]) - moments.mean) / _BIT,
-        bits_se=math.hypot(log_z.se[0], moments.mean_se) / _BIT,
-        independent_bits=moments.independent / _BIT,
-        independent_bits_se=moments.independent_se / _BIT,
+        bits=max(0.0, float(log_z.values[0]) - mean) / _BIT,
+        bits_se=math.hypot(log_z.se[0], mean_se) / _BIT,
+        independent_bits=independent / _BIT,
+        independent_bits_se=max(independent_se, moments.resolution) / _BIT,
         temperatures=temperatures,
-        heat_capacity=(np.maximum(moments.variances, 0) * betas**2)[which],
-        heat_capacity_se=(moments.variances_se * betas**2)[which],
+        heat_capacity=(np.maximum(moments.mean[2:], 0) * betas**2)[which],
+        heat_capacity_se=(np.maximum(moments.se[2:], moments.resolution) * betas**2)[which],
         warnings=log_z.warnings + moments.warnings,
     )
 
@@ -84,28 +73,28 @@ def _nats(chances: Floats) -> Floats:
     return -(chances * np.log(np.maximum(chances, 1e-300))).sum(axis=-1)
 
 
-def _by_derivatives(
-    kernels: Kernels, theta: Floats, evidence: Rows, betas: Floats, rng: np.random.Generator
-) -> _Moments:
-    """ψ is linear in θ, so its mean and variance are the derivatives of log Z along θ."""
+def _by_derivatives(kernels: Kernels, theta: Floats, evidence: Rows, betas: Floats) -> Expectation:
+    """ψ's mean, the independent entropy in nats, and ψ's variance at each β.
+
+    ψ is linear in θ, so its mean and variance are the derivatives of log Z along θ.
+    """
     batch, variances = kernels.partition.on(evidence), []
     with task("summing at each temperature", len(betas)) as advance:
         for beta in betas:
             variances.append(np.sum(theta * batch.at(beta * theta).curvature(np.ones(1), theta)))
             advance(1)
-    margins = posteriors(kernels, theta, evidence, rng)
-    chances = margins.chances[:, 0]
-    error = float(margins.se[0] * np.linalg.norm(np.log(chances[chances > 0])))
-    mean = float(batch.at(theta).push(theta)[0])
-    return _Moments(mean, np.array(variances), float(_nats(chances)), independent_se=error, warnings=margins.warnings)
+    log_z = batch.at(theta)
+    ((_, posterior),) = log_z.posteriors()
+    margins = np.concatenate(list(posterior.marginals().values()), axis=None)
+    return Expectation.exactly(np.array([log_z.push(theta)[0], _nats(margins), *variances]))
 
 
 def _by_expectations(
     kernels: Kernels, theta: Floats, evidence: Rows, betas: Floats, rng: np.random.Generator
-) -> _Moments:
-    """A table is listed once for all temperatures. Draws are made at each."""
+) -> Expectation:
+    """The same figures. A table is listed once for all temperatures, and draws are made at each."""
     wanted = np.union1d(betas, [1.0])
-    if listed := bool(kernels.psi) and can_list(kernels, 1):
+    if kernels.psi and can_list_table(kernels, 1):
         runs = [(1.0, wanted)]
     else:
         require_narrow_weights(kernels, betas, "the heat capacity")
@@ -117,18 +106,13 @@ def _by_expectations(
         for beta, targets in runs
     ]
     means, errors = np.vstack([each.mean for each in results]), np.vstack([each.se for each in results])
-    asked, plain = np.searchsorted(wanted, betas), int(np.searchsorted(wanted, 1.0))
-    # What never varied in the draws may still do so about once in as many.
-    floor = 0.0 if listed else 1 / results[0].draws
-    return _Moments(
-        float(means[plain, 0]),
-        means[asked, 1],
+    asked, plain = np.searchsorted(wanted, betas), np.searchsorted(wanted, 1.0)
+    return Expectation(
         # A batch's own entropy would be too low, but its spread is that of the pooled margins' entropy.
-        float(_nats(means[plain, 3:])),
-        float(errors[plain, 0]),
-        np.maximum(errors[asked, 1], floor),
-        max(float(errors[plain, 2]), floor),
-        tuple(dict.fromkeys(warning for each in results for warning in each.warnings))[:1],
+        np.array([means[plain, 0], _nats(means[plain, 3:]), *means[asked, 1]]),
+        np.array([errors[plain, 0], errors[plain, 2], *errors[asked, 1]]),
+        results[0].draws,
+        next((each.warnings for each in results if each.warnings), ()),
     )
 
 

@@ -1,4 +1,7 @@
-"""Evidence: rows whose MISSING cells are to be summed out or drawn, while the others are held."""
+"""Evidence: rows whose MISSING cells are to be summed out or drawn, while the others are held.
+
+Such cells are summed by elimination where `is_exact`, or listed where `can_list`. Otherwise they are sampled.
+"""
 
 from __future__ import annotations
 
@@ -7,16 +10,31 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lpsdsl.arrays import Ints, distinct_rows
+from lpsdsl.arrays import Floats, Ints, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.patterns import MISSING, Rows, state_dtype
+from lpsdsl.symbolic.ragged import fan_out
 
 
 def is_exact(marginal: Marginal, rows: int) -> bool:
     """Whether to take this sum exactly on so many rows."""
     return marginal.linear or (marginal.summation.affordable and budget().can_sum(marginal.summation.work, rows))
+
+
+def psi_is_cheap(kernels: Kernels, rows: float) -> bool:
+    return kernels.has_psi and kernels.hidden_sum.summation.cost * rows <= budget().listed_entries
+
+
+def can_list(kernels: Kernels, rows: float, width: float) -> bool:
+    """Whether ψ, and `width` further numbers, are affordable for each of so many rows."""
+    return budget().can_list(rows, width) and psi_is_cheap(kernels, rows)
+
+
+def can_list_table(kernels: Kernels, strata: int) -> bool:
+    """Whether ψ and its gradient are affordable on the whole table, for so many values of the given variables."""
+    return can_list(kernels, kernels.cells * strata, kernels.size)
 
 
 def blank(kernels: Kernels, count: int = 1) -> Rows:
@@ -35,11 +53,7 @@ def given_only(kernels: Kernels, rows: Rows) -> Rows:
     return opened(kernels, rows, kernels.modelled)
 
 
-def summing(kernels: Kernels, variables: Ints) -> Marginal:
-    """`kernels.summing`, but the two usual sums are planned only once."""
-    if len(variables) == len(kernels.modelled):
-        return kernels.partition
-    return kernels.hidden_sum if np.array_equal(variables, kernels.hidden) else kernels.summing(variables)
+summing = Kernels.summing
 
 
 def by_open_cells(kernels: Kernels, rows: Rows) -> Iterator[tuple[Ints, Marginal]]:
@@ -48,7 +62,7 @@ def by_open_cells(kernels: Kernels, rows: Rows) -> Iterator[tuple[Ints, Marginal
     first, mask_of = distinct_rows(is_open.astype(np.int8))
     order = np.argsort(mask_of, kind="stable")
     for example, group in zip(first, np.split(order, np.cumsum(np.bincount(mask_of))[:-1]), strict=False):
-        yield group, summing(kernels, np.flatnonzero(is_open[example]))
+        yield group, kernels.summing(np.flatnonzero(is_open[example]))
 
 
 def cell_count(kernels: Kernels, variables: Ints) -> int:
@@ -65,3 +79,24 @@ def table_rows(kernels: Kernels, evidence: Rows, variables: Ints, part: slice | 
         rest = number // size
         states[variable], number = number - rest * size, rest
     return Rows(states.T, evidence.reals)
+
+
+def completion_counts(kernels: Kernels, rows: Rows) -> Floats:
+    """The ways to fill each row's missing visible cells, impossible ones too."""
+    bits = (rows.states[:, kernels.visible] == MISSING) @ np.log2(kernels.sizes[kernels.visible])
+    return np.exp2(np.minimum(bits, 200)).round()
+
+
+def completed(kernels: Kernels, rows: Rows) -> tuple[Rows, Ints]:
+    """Every possible way to fill each row's missing visible cells, and the row that each came from."""
+    states = rows.widened(kernels.sizes)
+    choices = np.where(states[:, kernels.visible] == MISSING, kernels.sizes[kernels.visible], 1)
+    origin, number = fan_out(choices.prod(axis=1))
+    states = states[origin]
+    for variable, sizes in reversed(list(zip(kernels.visible, choices.T, strict=True))):
+        if (states[:, variable] == MISSING).any():
+            number, state = np.divmod(number, sizes[origin])
+            states[:, variable] = np.where(states[:, variable] == MISSING, state, states[:, variable])
+    filled = Rows(states, rows.reals)
+    possible = kernels.possible(filled) if kernels.space.restricted else slice(None)
+    return filled.take(possible), origin[possible]

@@ -16,8 +16,7 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference.completions import completed, completion_counts
-from lpsdsl.inference.listing import psi_is_cheap
+from lpsdsl.inference.evidence import can_list, completed, completion_counts
 from lpsdsl.inference.sampler import BLOCK_CELLS, Sampler, Starts
 from lpsdsl.inference.strata import segment_softmax
 from lpsdsl.patterns import MISSING, Rows
@@ -53,6 +52,15 @@ class Expectation:
     draws: int = 0
     warnings: tuple[LpsdslWarning, ...] = ()
 
+    @classmethod
+    def exactly(cls, answer: Floats) -> Expectation:
+        return cls(answer, np.zeros_like(answer))
+
+    @property
+    def resolution(self) -> float:
+        """The least error of a share: what never happened in the draws may still do so about once in as many."""
+        return 1 / self.draws if self.draws else 0.0
+
 
 @dataclass(frozen=True, eq=False)
 class Conditioned:
@@ -72,7 +80,7 @@ class Conditioned:
         """
         shares = np.ones(1) if shares is None else shares
         if self._can_list(width):
-            return _exact(question(self._listed(slice(None), shares)))
+            return Expectation.exactly(question(self._listed(slice(None), shares)))
         draws = max(draws * budget().draws, _BATCHES)
         chains = max(1, int(min(draws, max(self._sampler.chains, _BATCHES * len(shares))) // _BATCHES))
         # Systematic sampling gives each batch nearly the shares.
@@ -89,7 +97,7 @@ class Conditioned:
             cells = np.cumsum(self._ways * len(self.kernels.variables) + width) // BLOCK_CELLS
             stops = [*np.flatnonzero(np.diff(cells)) + 1, count]
             for part in map(slice, [0, *stops], stops):
-                yield part, _exact(question(self._listed(part, np.ones(part.stop - part.start))))
+                yield part, Expectation.exactly(question(self._listed(part, np.ones(part.stop - part.start))))
             return
         each = max(int(draws * budget().draws) // count, fewest_batches)
         batches = min(each, max(fewest_batches, _BATCHES // count))
@@ -123,7 +131,7 @@ class Conditioned:
             return False
         if self.watched is not None and np.isin(self.watched, kernels.hidden).any():
             return False
-        return width is None or (budget().can_list(rows, width) and psi_is_cheap(kernels, rows))
+        return width is None or can_list(kernels, rows, width)
 
     def _listed(self, part: slice, shares: Floats) -> Weighted:
         """Every way to fill the open visible cells, with its probability times its row's share."""
@@ -150,7 +158,3 @@ class Conditioned:
                 squares = squares + change * (answer - mean)
                 advance(1)
         return Expectation(mean, np.sqrt(squares / (seen * (seen - 1))), length * source.size, sampler.warnings)
-
-
-def _exact(answer: Floats) -> Expectation:
-    return Expectation(answer, np.zeros_like(answer))

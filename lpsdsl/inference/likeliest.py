@@ -9,7 +9,12 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.inference import evidence as known
+from lpsdsl.inference.evidence import (
+    cell_count,
+    is_exact,
+    opened,
+    table_rows,
+)
 from lpsdsl.inference.sequences import row_log_weights
 from lpsdsl.patterns import Rows
 from lpsdsl.progress import task
@@ -43,12 +48,12 @@ def likeliest(
     """The `count` likeliest states of `asked`. The other open cells of the one row of `evidence` are summed out."""
     kernels.space.require_possible(evidence)
     summed = np.setdiff1d(evidence.open_variables, asked)
-    if len(summed) and not known.is_exact(known.summing(kernels, summed), 1_000):
+    if len(summed) and not is_exact(kernels.summing(summed), 1_000):
         asked, summed = evidence.open_variables, summed[:0]
-    rest = known.summing(kernels, summed)
+    rest = kernels.summing(summed)
 
     def best(candidates: Rows) -> tuple[Rows, Floats]:
-        rows = known.opened(kernels, candidates, summed)
+        rows = opened(kernels, candidates, summed)
         rows = rows.take(distinct_rows(rows.states)[0])
         if np.array_equal(summed, kernels.hidden):
             values = row_log_weights(kernels, theta, rows)
@@ -58,14 +63,14 @@ def likeliest(
         order = np.argsort(-values, kind="stable")[: min(count, np.count_nonzero(values > -np.inf))]
         return rows.take(order), values[order]
 
-    if not len(summed) and known.is_exact(whole := known.summing(kernels, asked), 1):
+    if not len(summed) and is_exact(whole := kernels.summing(asked), 1):
         ((_, posterior),) = whole.on(evidence).at(theta).posteriors()
         variables, ranked = posterior.likeliest(count)
         states = evidence.widened(kernels.sizes).repeat(len(ranked), axis=0)
         states[:, variables] = ranked
         return Likeliest(*best(Rows(states, evidence.reals)), asked, summed, True)
-    if len(summed) and budget().can_list(known.cell_count(kernels, asked), rest.summation.cost):
-        return Likeliest(*best(known.table_rows(kernels, evidence, asked)), asked, summed, True)
+    if len(summed) and budget().can_list(cell_count(kernels, asked), rest.summation.cost):
+        return Likeliest(*best(table_rows(kernels, evidence, asked)), asked, summed, True)
     rows, values = best(_annealed(kernels, theta, evidence, rng))
     # Annealing finds the valleys. Their runners-up, and the effect of a sum, are a few single changes away.
     searched: set[bytes] = set()

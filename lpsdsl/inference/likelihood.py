@@ -13,8 +13,12 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference import evidence as known
-from lpsdsl.inference.completions import Source, completion_counts, observed_parts
+from lpsdsl.inference.completions import Source, observed_parts
+from lpsdsl.inference.evidence import (
+    completion_counts,
+    given_only,
+    is_exact,
+)
 from lpsdsl.inference.log_sums import BRIDGE_DRAWS, LogSums, annealed, bridged, log_sums, sampled_log_sums
 from lpsdsl.inference.markov import Occasions, answered
 from lpsdsl.inference.strata import Strata
@@ -47,7 +51,7 @@ def exact_parts(kernels: Kernels, rows: Rows) -> tuple[list[tuple[Ints, Source]]
     parts = observed_parts(kernels, rows)
     gapped = [(which, s) for which, s in parts if isinstance(s, Batch) and s.marginal is not psi]
     count = sum(len(which) for which, _ in gapped)
-    costly = {source for _, source in gapped if not known.is_exact(source.marginal, count)}
+    costly = {source for _, source in gapped if not is_exact(source.marginal, count)}
     parts = [(which, source) for which, source in parts if source not in costly]
     for which, _ in parts:
         pending[which] = False
@@ -76,7 +80,7 @@ def likelihood(kernels: Kernels, theta: Floats, patterns: Patterns, rng: np.rand
     if patterns.is_long:
         return _of_long(kernels, theta, patterns, partial(log_sums, kernels, theta, rng=rng), rng)
     strata, observed = Strata(kernels, patterns.rows), observed_log_weights(kernels, theta, patterns.rows, rng)
-    return _combined(patterns, strata, observed, log_sums(kernels, theta, known.given_only(kernels, strata.rows), rng))
+    return _combined(patterns, strata, observed, log_sums(kernels, theta, given_only(kernels, strata.rows), rng))
 
 
 def _of_long(
@@ -111,9 +115,7 @@ def settled_likelihood(
     draws = max(BRIDGE_DRAWS, min(2 * patterns.total, 1 << 20))
 
     def log_z_of(given: Rows) -> LogSums:
-        return bridged(model[0], model[1].group, draws) or annealed(
-            kernels, theta, known.given_only(kernels, given), rng
-        )
+        return bridged(model[0], model[1].group, draws) or annealed(kernels, theta, given_only(kernels, given), rng)
 
     if patterns.is_long and not gaps:
         return _of_long(kernels, theta, patterns, log_z_of, rng)

@@ -11,7 +11,9 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference import evidence as known
+from lpsdsl.inference.evidence import (
+    is_exact,
+)
 from lpsdsl.inference.sampler import for_chains
 from lpsdsl.patterns import Rows
 from lpsdsl.progress import task
@@ -47,8 +49,8 @@ class LogSums:
 
 def log_sums(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Generator) -> LogSums:
     """For rows that leave the same variables open. With only the given ones held, this is log Z."""
-    marginal = known.summing(kernels, evidence.open_variables)
-    if known.is_exact(marginal, len(evidence)):
+    marginal = kernels.summing(evidence.open_variables)
+    if is_exact(marginal, len(evidence)):
         return LogSums(marginal.on(evidence).at(theta).values, np.zeros(len(evidence)))
     return sampled_log_sums(kernels, theta, evidence, rng)
 

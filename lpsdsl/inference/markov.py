@@ -15,8 +15,10 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
-from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import Source, observed_parts, partition_on
+from lpsdsl.inference.evidence import (
+    opened,
+)
 from lpsdsl.latent.forward_backward import Layout, Pass, affine_scan
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.patterns import MISSING, Patterns, Rows
@@ -179,4 +181,4 @@ class Smoothed:
         counts = np.concatenate([sums_by(occasions.kind, column, len(occasions.kinds)) for column in chances.T])
         states = with_states(kernels, occasions.kinds).states.reshape(occasions.states, occasions.states, -1)
         rows = Rows(states[:, 0].reshape(len(counts), -1), occasions.rows.reals)
-        return Patterns.of(known.opened(kernels, rows, kernels.hidden), counts)
+        return Patterns.of(opened(kernels, rows, kernels.hidden), counts)

@@ -9,11 +9,16 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference import evidence as known
 from lpsdsl.inference.design import design_variance
+from lpsdsl.inference.evidence import (
+    can_list_table,
+    completed,
+    given_only,
+    is_exact,
+    psi_is_cheap,
+)
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.likelihood import exact_parts
-from lpsdsl.inference.listing import can_list, psi_is_cheap, unfixed, whole_table
 from lpsdsl.inference.strata import Strata, add_segment_sums, segment_softmax
 from lpsdsl.inference.triplets import Triplets, require_triplets, triplets
 from lpsdsl.patterns import Patterns, Rows
@@ -99,15 +104,17 @@ def residuals(
     """Every row of `patterns` must hold the given variables."""
     if with_triplets:
         require_triplets(kernels)
-    kernels, theta = unfixed(kernels, theta)
+    kernels, theta = kernels.unfixed(theta)
     n, strata = patterns.total, Strata(kernels, patterns.rows)
-    evidence, shares = known.given_only(kernels, strata.rows), strata.sums(patterns.counts) / n
+    evidence, shares = given_only(kernels, strata.rows), strata.sums(patterns.counts) / n
     expected = _expected(kernels, theta, evidence, shares, n, rng)
     observed, observed_error, warnings = _observed(kernels, theta, patterns, rng)
     error = expected.error + observed_error
     spread = np.sqrt(expected.variance * _design_effects(kernels, theta, patterns, strata, expected) / n + error)
     two_state = bool((kernels.sizes[kernels.visible] == 2).all())
-    small = can_list(kernels, strata.count) and not evidence.reals
+    # Rules may leave few cells of a large table.
+    small = kernels.cells * strata.count <= MAX_CELLS or kernels.space.restricted
+    small = small and can_list_table(kernels, strata.count) and not evidence.reals
     activity = cells = third = None
     if two_state or small or with_triplets:
         filled, origin, noticed = _filled(kernels, theta, patterns, rng)
@@ -151,13 +158,14 @@ def _filled(
 
 
 def _cells(kernels: Kernels, theta: Floats, complete: Patterns, stratum_of_row: Ints, evidence: Rows) -> Cells | None:
-    rows, stratum, places = whole_table(kernels, evidence)
+    rows, stratum = completed(kernels, evidence)
     if len(rows) > MAX_CELLS:
         return None
     chances = segment_softmax(kernels.psi.on(rows).at(theta).values, stratum, len(evidence))[1]
     shape = (len(evidence), *kernels.sizes[kernels.visible])
-    cell = np.ravel_multi_index((stratum_of_row, *complete.rows.states[:, kernels.visible].T), shape)
-    counts = sums_by(np.searchsorted(places, cell), complete.counts, len(places))
+    listed = np.ravel_multi_index((stratum, *rows.states[:, kernels.visible].T), shape)
+    seen = np.ravel_multi_index((stratum_of_row, *complete.rows.states[:, kernels.visible].T), shape)
+    counts = sums_by(np.searchsorted(listed, seen), complete.counts, len(rows))
     return Cells(rows, counts, chances * sums_by(stratum_of_row, complete.counts, len(evidence))[stratum])
 
 
@@ -223,7 +231,7 @@ def _expected(
         # What never varied in the draws may still do so about once in as many.
         reach, activity_error = kernels.ranges(evidence), np.maximum(activity_error, draws**-2.0)
         variance, error = np.maximum(variance, reach**2 / draws), np.maximum(error, (reach / draws) ** 2)
-        if known.is_exact(kernels.partition, len(evidence)):
+        if is_exact(kernels.partition, len(evidence)):
             mean[:], error[:] = kernels.partition.on(evidence).at(theta).pull(shares), 0.0
     return _Expected(mean, error, variance, activity, activity_error, by_stratum, expected.warnings)
 

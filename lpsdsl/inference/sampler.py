@@ -12,7 +12,9 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference import evidence as known
+from lpsdsl.inference.evidence import (
+    is_exact,
+)
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import chain_count
@@ -56,11 +58,11 @@ class Sampler:
         self.kernels, self.evidence, self._theta, self._rng, self._starts = kernels, evidence, theta, rng, starts
         kernels.space.require_possible(evidence)
         options, variables = options or GibbsOptions(), evidence.open_variables
-        self._marginal, self._default = known.summing(kernels, variables), options == GibbsOptions()
+        self._marginal, self._default = kernels.summing(variables), options == GibbsOptions()
         alike = bool((evidence.states[:, variables] == MISSING).all())
         self.pilot: Settled | None = None
         self.burn_in, self.thin, self.chains = 0, 1, options.chains or chain_count(kernels)
-        if len(variables) and not (alike and self._default and known.is_exact(self._marginal, len(evidence))):
+        if len(variables) and not (alike and self._default and is_exact(self._marginal, len(evidence))):
             which = rng.integers(len(evidence), size=chain_count(kernels))
             watched = variables if watched is None else watched
             start = starts(which) if starts else None

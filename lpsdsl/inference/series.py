@@ -6,7 +6,9 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.inference import evidence as known
+from lpsdsl.inference.evidence import (
+    given_only,
+)
 from lpsdsl.inference.markov import Occasions, with_states
 from lpsdsl.inference.queries import Posteriors, posteriors
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
@@ -74,7 +76,7 @@ def next_occasions(kernels: Kernels, rows: Rows, series: Series) -> Rows:
     """The evidence of the occasion after each row. Its covariates are the next row's or, without one, this row's."""
     (lags, sources, steps), following = lag_table(kernels), series.shifted(1)
     later = np.where(following[:, None] < 0, MISSING, rows.states[following])
-    states = known.given_only(kernels, Rows(np.where(later == MISSING, rows.states, later))).states
+    states = given_only(kernels, Rows(np.where(later == MISSING, rows.states, later))).states
     for count in np.unique(steps).tolist():
         earlier, chosen = series.shifted(1 - count), steps == count
         states[:, lags[chosen]] = np.where(earlier[:, None] < 0, MISSING, rows.states[:, sources[chosen]][earlier])

@@ -10,8 +10,6 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.inference.entropy import require_narrow_weights
-from lpsdsl.inference.evidence import summing
-from lpsdsl.inference.listing import unfixed
 from lpsdsl.inference.sampler import BLOCK_CELLS, GibbsOptions, Sampler
 from lpsdsl.patterns import Rows
 
@@ -30,7 +28,7 @@ def draw_at(
     """As `Sampler.draw`. Dividing every weight by T is enough, unless hidden variables are summed out of ψ."""
     hidden = np.intersect1d(evidence.open_variables, kernels.hidden)
     if temperature != 1:
-        kernels, theta = unfixed(kernels, theta)
+        kernels, theta = kernels.unfixed(theta)
     if by_rejection := temperature != 1 and len(hidden) > 0 and bool(kernels.psi):
         require_narrow_weights(kernels, np.array([1 / temperature]), "rows")
     sampler = Sampler(kernels, theta / temperature, evidence, rng, options, watched)
@@ -43,7 +41,7 @@ def _kept(
     sampler: Sampler, theta: Floats, beta: float, hidden: Ints, count: int, order: Ints, rng: np.random.Generator
 ) -> Iterator[Rows]:
     """Draws of Σₕ q^β are kept in proportion to (Σₕ q)^β / Σₕ q^β, which lies between 1 and H^(β - 1) for H states."""
-    kernels, marginal = sampler.kernels, summing(sampler.kernels, hidden)
+    kernels, marginal = sampler.kernels, sampler.kernels.summing(hidden)
     bound = (beta - 1) * float(np.log(kernels.sizes[hidden]).sum())
     tries = math.ceil(math.exp(abs(bound) / 2))
     for part in chunks(count, tries * len(kernels.variables), BLOCK_CELLS):

@@ -57,14 +57,10 @@ def triplets(
     draws = max(_FEWEST_DRAWS, min(4 * n + _FEWEST_DRAWS, _MOST_DRAWS, _MOST_PRODUCTS / len(observed)))
     expected = Conditioned(kernels, theta, evidence, rng).expect(question, draws, shares, kernels.size)
     (fitted, squares), warnings = expected.mean, expected.warnings
-    # Three rare states that were never drawn together may still meet about once in as many draws.
-    floor = 1 / expected.draws if expected.draws else 1e-13 * squares
-    error = np.maximum(expected.se[0], floor * bool(expected.draws)) ** 2
-    spread = np.sqrt(np.maximum(squares - fitted**2, floor) / n + error)
+    se = np.maximum(expected.se[0], expected.resolution)
+    spread = np.sqrt(np.maximum(squares - fitted**2, expected.resolution or 1e-13 * squares) / n + se**2)
     standardized = (observed - fitted) / np.where(spread > 0, spread, np.nan)
-    return Triplets(
-        kernels.visible[_rising(len(kernels.visible))], observed, fitted, error**0.5, standardized, warnings
-    )
+    return Triplets(kernels.visible[_rising(len(kernels.visible))], observed, fitted, se, standardized, warnings)
 
 
 def _rising(count: int) -> Ints:
