@@ -27,15 +27,15 @@ _MOST_SUMS_IF_TIED = 1 << 26
 
 
 @dataclass(frozen=True, eq=False)
-class Splits:
-    """Every way to write a monomial as one column times a cofactor, sorted by that column."""
+class Partials:
+    """The partial derivatives that are not 0: ∂ monomial / ∂ column = cofactor. They are sorted by column."""
 
     monomial: Ints
     column: Ints
     cofactor: Ints
 
     @classmethod
-    def of(cls, monomials: Ints) -> Splits:
+    def of(cls, monomials: Ints) -> Partials:
         monomial, place = np.nonzero(monomials >= 0)
         column = monomials[monomial, place]
         order = np.argsort(column, kind="stable")
@@ -52,18 +52,15 @@ class Blanket:
     """
 
     def __init__(
-        self, variable: int, columns: Columns, splits: Splits, weights: WeightMap, total_factors: Sequence[TotalFactor]
+        self, variable: int, columns: Columns, partials: Partials, weights: WeightMap, factors: Sequence[TotalFactor]
     ) -> None:
         first = columns.starts[variable]
-        start, stop = np.searchsorted(splits.column, [first, columns.starts[variable + 1]])
-        tabled = {
-            i: factor.terms
-            for i, factor in enumerate(total_factors)
-            if factor.tables and variable in factor.total.addends
-        }
-        self.restriction = Restriction(weights, np.concatenate([splits.monomial[start:stop], *tabled.values()]))
+        start, stop = np.searchsorted(partials.column, [first, columns.starts[variable + 1]])
+        tabled = {i: each.terms for i, each in enumerate(factors) if each.tables and variable in each.total.addends}
+        self.restriction = Restriction(weights, np.concatenate([partials.monomial[start:stop], *tabled.values()]))
         self.weights, kept = self.restriction.weights, start + self.restriction.kept
-        self.own_column, self.cofactors = splits.column[kept[kept < stop]] - first, splits.cofactor[kept[kept < stop]]
+        kept = kept[kept < stop]
+        self.local_column, self.cofactors = partials.column[kept] - first, partials.cofactor[kept]
         moved = (
             (number, np.flatnonzero(np.isin(terms, self.restriction.monomials))) for number, terms in tabled.items()
         )
@@ -108,14 +105,7 @@ def blanket_blocks(
     values = moves.batch.values_as(curvature.diagonal.dtype)
     for group in moves.groups:
         of_group = [blankets[variable] for variable in group.coding.variables.tolist()]
-        pairwise = of_group[0].cofactors.shape[1] == 1
-        if moves.tabled:
-            pairwise &= group.flips and curvature.chances is None
-            pairwise &= budget().pays(values.shape[1], _ROWS_PER_KIND * len(moves.kinds_of_rows[0]))
-        whole = group.coding.columns.size * group.coding.table.shape[1] * len(values) ** 2
-        # Tied weights have small blocks, however many monomials they tie.
-        pairwise &= whole <= max(_MOST_SUMS_IF_TIED, 4 * sum(len(blanket.weights) ** 2 for blanket in of_group))
-        if pairwise and 0 < whole <= 4 * sum(len(blanket.cofactors) ** 2 for blanket in of_group):
+        if _pair_sums_pay(moves, group, of_group, curvature):
             blocks = _pairwise_blocks(group, of_group, values, curvature)
             blocks = _with_tables(moves, group, of_group, values, curvature, blocks) if moves.tabled else blocks
             for variable, blanket, block in zip(group.coding.variables.tolist(), of_group, blocks, strict=True):
@@ -126,17 +116,29 @@ def blanket_blocks(
             block = np.zeros((len(blanket.weights), len(blanket.weights)))
             width = len(blanket.restriction.kept) * group.each
             for part in chunks(values.shape[1], width, max(1 << 18, 256 * width)) if width else ():
-                block += _block(
-                    group, member, blanket, _jacobian(moves, group, member, blanket, values, part), curvature, part
-                )
+                by_term = _jacobian(moves, group, member, blanket, values, part)
+                block += _block(group, member, blanket, by_term, curvature, part)
             yield variable, block
+
+
+def _pair_sums_pay(moves: Moves, group: MoveGroup, blankets: list[Blanket], curvature: MoveCurvature) -> bool:
+    columns, rows = moves.batch.values.shape
+    if moves.tabled:
+        diagonal = group.flips and curvature.chances is None
+        if not (diagonal and budget().pays(rows, _ROWS_PER_KIND * len(moves.kinds_of_rows[0]))):
+            return False
+    sums = group.coding.columns.size * group.coding.table.shape[1] * columns**2
+    # Tied weights have small blocks, however many monomials they tie.
+    most = max(_MOST_SUMS_IF_TIED, 4 * sum(len(blanket.weights) ** 2 for blanket in blankets))
+    most = min(most, 4 * sum(len(blanket.cofactors) ** 2 for blanket in blankets))
+    return blankets[0].cofactors.shape[1] == 1 and 0 < sums <= most
 
 
 def _pairwise_blocks(
     group: MoveGroup, blankets: list[Blanket], values: Floats, curvature: MoveCurvature
 ) -> Iterator[Floats]:
     """Where the blankets share their cofactors, all blocks are one product with the pairs of columns."""
-    place, own_place = pair_places(len(values)), pair_places(group.coding.table.shape[1])
+    place, local_place = pair_places(len(values)), pair_places(group.coding.table.shape[1])
     bends = _bends(group, curvature)
     sums = pair_sums(values, bends.reshape(-1, values.shape[1])).reshape(*bends.shape[:2], -1)
     for blanket, blanket_sums in zip(blankets, sums, strict=True):
@@ -144,7 +146,7 @@ def _pairwise_blocks(
         yield (
             blanket_sums[0][pairs]
             if group.flips
-            else blanket_sums[own_place[blanket.own_column[:, None], blanket.own_column], pairs]
+            else blanket_sums[local_place[blanket.local_column[:, None], blanket.local_column], pairs]
         )
 
 
@@ -206,7 +208,7 @@ def _jacobian(moves: Moves, group: MoveGroup, member: int, blanket: Blanket, val
     else:
         table = group.coding.table.astype(values.dtype)
         targets = np.arange(group.each)[:, None] + group.upward[member, :, part]
-        jacobian = (table.T[:, targets] - table.T[:, None, group.states[member, part]])[blanket.own_column] * jacobian
+        jacobian = (table.T[:, targets] - table.T[:, None, group.states[member, part]])[blanket.local_column] * jacobian
     first, parts = group.span.start + member * group.each, [jacobian]
     for number, places in blanket.tabled:
         shifts = moves.shifts[number]
@@ -248,7 +250,7 @@ def row_scores(moves: Moves, weights: Floats, part: slice) -> Floats:
     values = moves.batch.values[:, part]
     moved, count = marginal.all_weights.monomials, len(marginal.columns.monomials)
     monomials = marginal.columns.monomials[moved[moved < count]]
-    terms = (_split_term(values, by_column, monomials, place) for place in range(monomials.shape[1]))
+    terms = (_partial_term(values, by_column, monomials, place) for place in range(monomials.shape[1]))
     scores = functools.reduce(operator.iadd, terms)
     if moves.tabled:
         tabled = np.concatenate([shifts.row_sums(weights, moves.batch.values, part) for shifts in moves.tabled])
@@ -256,7 +258,7 @@ def row_scores(moves: Moves, weights: Floats, part: slice) -> Floats:
     return marginal.by_weight(scores)
 
 
-def _split_term(values: Floats, by_column: Floats, monomials: Ints, place: int) -> Floats:
+def _partial_term(values: Floats, by_column: Floats, monomials: Ints, place: int) -> Floats:
     term = products(values, np.delete(monomials, place, axis=1))
     term *= by_column[monomials[:, place]]
     return term

@@ -57,7 +57,7 @@ class ColumnMoments:
                 table = np.column_stack([columns.tables[column] for column in its_columns.tolist()])
                 shares = shares + smoothing / size
             else:
-                reals = (columns.basis.real_columns[i - columns.basis.offsets[-1]] for i in columns.ids[its_columns])
+                reals = (columns.reals[i] for i in its_columns - columns.discrete_count)
                 table = np.column_stack([real.evaluate(rows.reals[variable]) for real in reals])
             shares = shares / shares.sum()
             self.means[its_columns] = shares @ table

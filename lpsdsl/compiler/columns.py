@@ -69,6 +69,7 @@ class Columns:
         self.owners = basis.owners[self.ids]
         self.count = len(self.ids)
         self.discrete_count = int(np.searchsorted(self.ids, basis.offsets[-1]))
+        self.reals = [basis.real_columns[column] for column in self.ids[self.discrete_count :] - basis.offsets[-1]]
         renumbered = np.full(len(in_use), -1, np.int32)
         renumbered[self.ids] = np.arange(self.count)
         self.monomials: Ints = renumbered[monomials] if monomials.shape[1] else np.full((len(monomials), 1), -1)
@@ -127,8 +128,7 @@ class Columns:
     def evaluate_reals(self, rows: Rows) -> Floats:
         """The columns of the real variables alone."""
         values = np.empty((self.count - self.discrete_count, len(rows)))
-        for row, column in zip(values, self.ids[self.discrete_count :], strict=True):
-            real = self.basis.real_columns[column - self.basis.offsets[-1]]
+        for row, real in zip(values, self.reals, strict=True):
             row[:] = self._real_values(real, rows.reals[real.variable])[rows.states[:, real.variable]]
         return values
 

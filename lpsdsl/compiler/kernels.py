@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.compiler.blankets import Blanket, Splits
+from lpsdsl.compiler.blankets import Blanket, Partials
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.compiler.space import Space
 from lpsdsl.compiler.statistics import Statistics
 from lpsdsl.compiler.total_factors import columns_with_totals, total_factors_of
 from lpsdsl.compiler.weights import WeightMap
-from lpsdsl.elimination import MAX_COST, Summation
 from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.schema import with_role
@@ -150,14 +149,9 @@ class Kernels:
         return self.columns.monomials[weights.monomial] if same and not np.any(weights.offset) else None
 
     @cached_property
-    def splits(self) -> Splits:
-        return Splits.of(self.columns.monomials)
-
-    @cached_property
     def blankets(self) -> dict[int, Blanket]:
-        return {
-            v: Blanket(v, self.columns, self.splits, self.weights, self.total_factors) for v in self.visible.tolist()
-        }
+        partials = Partials.of(self.columns.monomials)
+        return {v: Blanket(v, self.columns, partials, self.weights, self.total_factors) for v in self.visible.tolist()}
 
     @cached_property
     def blanket_sizes(self) -> Ints:
@@ -186,11 +180,3 @@ def describe_cost(cost: float) -> str:
     if cost == math.inf:
         return "more than 2^1000"
     return f"{cost:,.0f}" if cost < 1e6 else f"2^{math.log2(cost):.3g}"
-
-
-def describe_summation(summation: Summation) -> str:
-    if not summation.affordable:
-        return f"out of reach: {describe_cost(summation.cost)} terms, over the limit of {describe_cost(MAX_COST)}"
-    return "; ".join(
-        f"{len(part.variables):,} by {part.way}, {describe_cost(part.cost)} terms" for part in summation.parts
-    )

@@ -23,7 +23,6 @@ from lpsdsl.patterns import Rows
 from lpsdsl.symbolic.ragged import stacked
 
 _LARGEST_COVARIANCE = 6_000
-_KEPT_JACOBIAN = 1 << 23
 
 
 class Marginal:
@@ -93,14 +92,10 @@ class Marginal:
 class Batch:
     """Rows, with their basis columns evaluated once for all θ."""
 
-    def __init__(
-        self, marginal: Marginal, rows: Rows, values: Floats | None = None, positions: Ints | None = None
-    ) -> None:
+    def __init__(self, marginal: Marginal, rows: Rows, values: Floats | None = None) -> None:
         self.marginal, self.rows = marginal, rows
-        if positions is None:
-            positions = np.array([total.positions(rows) for total in marginal.totals], np.intp)
         # Of each of the marginal's totals, as (totals, rows).
-        self.positions: Ints = positions
+        self.positions: Ints = np.array([total.positions(rows) for total in marginal.totals], np.intp)
         self.values = marginal.columns.evaluate(rows) if values is None else values
         self.shape = (1, len(rows))
 
@@ -132,13 +127,6 @@ class Batch:
             if factor.tables:
                 total += factor.energies(factor.potentials(coefficients), positions, values)
         return total
-
-    @cached_property
-    def kept_features(self) -> list[tuple[slice, Floats]] | None:
-        """ϕ in chunks, where it is small enough to keep. That saves `lps` about a sixth of its time."""
-        if not budget().can_keep(self.marginal.weights.monomial_count * len(self.rows), _KEPT_JACOBIAN):
-            return None
-        return [(part, self.features(part)) for part in self.feature_parts(len(self.rows))]
 
     def feature_parts(self, rows: int) -> Iterator[slice]:
         width = self.marginal.weights.monomial_count
@@ -215,11 +203,10 @@ class LogWeights:
         return self._weights.pull(total)
 
     def jacobian(self) -> Iterator[tuple[slice, Floats]]:
-        """∇ψ as (θ, rows), a chunk at a time. The chunks may be shared: do not change them."""
+        """∇ψ as (θ, rows), a chunk at a time."""
         batch = self._batch
         if not self._sum:
-            fresh = ((part, batch.features(part)) for part in batch.feature_parts(len(batch.rows)))
-            yield from batch.kept_features or fresh
+            yield from ((part, batch.features(part)) for part in batch.feature_parts(len(batch.rows)))
         for outer, posterior in self.posteriors():
             for inner in batch.feature_parts(outer.stop - outer.start):
                 part = slice(outer.start + inner.start, outer.start + inner.stop)
@@ -231,10 +218,8 @@ class LogWeights:
     def gram(self, weights: Floats) -> Floats:
         """Σ weight · ∇ψ ∇ψᵀ."""
         total = np.zeros((self._weights.size, self._weights.size))
-        positive = bool((weights >= 0).all())
         for part, jacobian in self.jacobian():
-            scaled = jacobian * (np.sqrt(weights[part]) if positive else weights[part])
-            total += scaled @ (scaled if positive else jacobian).T
+            total += weighted_gram(jacobian, weights[part])
         return total
 
     def curvature_matrix(self, weights: Floats) -> Floats:
@@ -253,6 +238,15 @@ class LogWeights:
             _add_covariances(posterior.covariance(), fields, factors, weights[part], by_monomial)
         total[np.ix_(restriction.weights, restriction.weights)] = restriction.pull_symmetric(by_monomial)
         return self._power * total
+
+
+def weighted_gram(columns: Floats, weights: Floats) -> Floats:
+    """Σ weight · column columnᵀ. Weights of one sign take half the work."""
+    if weights.min() < 0 < weights.max():
+        return (columns * weights) @ columns.T
+    scaled = columns * np.sqrt(np.abs(weights))
+    gram = scaled @ scaled.T
+    return gram if weights.min() >= 0 else -gram
 
 
 def _add_covariances(covariance: Floats, fields: Ints, factors: Floats, weights: Floats, total: Floats) -> None:

@@ -1,7 +1,7 @@
 """Moves: one visible variable of a row takes another state.
 
 A variable of K states has K - 1 moves. Move j leads to state j, or to j + 1 from state j
-and below, so no slot is spent on staying put. Arrays are (moves, rows).
+and below, so no entry is spent on staying put. Arrays are (moves, rows).
 """
 
 from __future__ import annotations

@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
-from lpsdsl.compiler.kernels import Kernels, describe_summation
+from lpsdsl.compiler.kernels import Kernels, describe_cost
 from lpsdsl.compiler.polynomial import OrderBlock
+from lpsdsl.elimination import MAX_COST, Summation
+
+
+def _describe_summation(summation: Summation) -> str:
+    if not summation.affordable:
+        return f"out of reach: {describe_cost(summation.cost)} terms, over the limit of {describe_cost(MAX_COST)}"
+    return "; ".join(
+        f"{len(part.variables):,} by {part.way}, {describe_cost(part.cost)} terms" for part in summation.parts
+    )
 
 
 def _describe_block(block: OrderBlock) -> str:
@@ -32,6 +41,6 @@ def describe_plan(kernels: Kernels) -> str:
     if not kernels.linear:
         field_map = marginal.field_map
         steps.append(("hidden fields", f"{field_map.count:,}, from {len(field_map.positions):,} monomials"))
-        steps.append(("hidden sum", describe_summation(marginal.summation)))
-    steps.append(("exact log Z", describe_summation(kernels.partition.summation)))
+        steps.append(("hidden sum", _describe_summation(marginal.summation)))
+    steps.append(("exact log Z", _describe_summation(kernels.partition.summation)))
     return "\n".join(f"{name:<15}{text}" for name, text in steps)

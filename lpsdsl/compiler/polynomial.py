@@ -75,19 +75,19 @@ class OrderBlock:
         return self._against_cofactors(values, values, weights, 1)[0]
 
     def cofactor_sums(self, values: Floats, by_column: Floats) -> Floats:
-        """Σ over rows of by_column[column] · cofactor, for each of a monomial's `order` splits."""
+        """Σ over rows of by_column[column] · cofactor, for each of a monomial's `order` columns."""
         return self._against_cofactors(values, by_column, None, self.order)
 
-    def _against_cofactors(self, values: Floats, by_column: Floats, weights: Floats | None, splits: int) -> Floats:
-        total = np.zeros(self.shape if self.dense else (splits, len(self.positions)))
+    def _against_cofactors(self, values: Floats, by_column: Floats, weights: Floats | None, count: int) -> Floats:
+        total = np.zeros(self.shape if self.dense else (count, len(self.positions)))
         for part, cofactors in self._pieces(values):
             left = by_column[self.span, part] if weights is None else by_column[self.span, part] * weights[part]
             if self.dense:
                 total += left @ cofactors.T
             else:
-                for i in range(splits):
+                for i in range(count):
                     total[i] += np.einsum("mr,mr->m", left[self.column[i]], cofactors[self.cofactor[i]])
-        return total if self._flat is None else total.ravel()[self._flat[:splits]]
+        return total if self._flat is None else total.ravel()[self._flat[:count]]
 
 
 class Polynomial:
@@ -133,13 +133,9 @@ class Polynomial:
 
     def fields(self, values: Floats, coefficients: Floats) -> Floats:
         """The derivative by each column, on each row. That by the row of ones means nothing."""
-        linear, blocks = self._linear(values, coefficients), self.blocks
-        if blocks and blocks[0].order == 2 and blocks[0].shape[0] == len(values) and not linear[:-1].any():
-            fields, blocks = blocks[0].matrix(coefficients, values.dtype) @ values, blocks[1:]
-        else:
-            fields = np.empty_like(values)
-            fields[:] = linear[:, None]
-        for block in blocks:
+        fields = np.empty_like(values)
+        fields[:] = self._linear(values, coefficients)[:, None]
+        for block in self.blocks:
             block.add_fields(values, coefficients, fields)
         return fields
 

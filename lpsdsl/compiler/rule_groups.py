@@ -110,20 +110,15 @@ class RuleGroup:
             return self.always_connected
         cells = math.prod(self.sizes)
         possible = self.meets(np.indices(self.sizes, np.int16).reshape(-1, cells)).reshape(self.sizes)
-        axes = tuple(np.flatnonzero(self.free).tolist())
-        reached = possible & (np.arange(cells).reshape(self.sizes) == _first_cells(possible, axes))
+        axes, numbers = tuple(np.flatnonzero(self.free).tolist()), np.arange(cells).reshape(self.sizes)
+        # A flood fill, from the first possible cell at each value of the given variables.
+        reached = numbers == np.where(possible, numbers, cells).min(axis=axes, keepdims=True)
         while True:
             before = int(reached.sum())
             for axis in axes:
                 reached = possible & reached.any(axis=axis, keepdims=True)
             if reached.sum() == before:
                 return bool(before == possible.sum())
-
-
-def _first_cells(possible: Flags, axes: tuple[int, ...]) -> Ints:
-    """The number of the first possible cell along these axes."""
-    numbers = np.arange(possible.size).reshape(possible.shape)
-    return np.where(possible, numbers, possible.size).min(axis=axes, keepdims=True)
 
 
 def rule_groups(total_factors: Sequence[TotalFactor], given: set[int]) -> Iterator[RuleGroup]:

@@ -94,18 +94,18 @@ class Space:
         drawn = rng.integers(self._sizes[variables], size=(len(states), len(variables)), dtype=states.dtype)
         states[:, variables] = np.where(states[:, variables] == MISSING, drawn, states[:, variables])
         for group in self.groups:
-            liked = group.states(wanted)
-            if len(rows := np.flatnonzero((liked == MISSING).any(axis=0) | ~group.meets(liked))):
-                drawn = self.draw(group, group.states(evidence.take(rows)), liked[:, rows], rng)
+            preferred = group.states(wanted)
+            if len(rows := np.flatnonzero((preferred == MISSING).any(axis=0) | ~group.meets(preferred))):
+                drawn = self.draw(group, group.states(evidence.take(rows)), preferred[:, rows], rng)
                 states[np.ix_(rows, group.variables)] = drawn[group.free].T
         return Rows(states, evidence.reals)
 
-    def draw(self, group: RuleGroup, held: Ints, liked: Ints | None, rng: np.random.Generator) -> Ints:
+    def draw(self, group: RuleGroup, held: Ints, preferred: Ints | None, rng: np.random.Generator) -> Ints:
         """Possible states of one group, as `Diagram.draw` gives them."""
         if group.diagram is None and group.safe_states is not None:
             states = group.shuffled(held, rng)
         else:
-            states = self._diagram(group).draw(held, liked, rng)
+            states = self._diagram(group).draw(held, preferred, rng)
         if not (group.meets(states) & ((states == held) | (held == MISSING)).all(axis=0)).all():
             raise self.impossible([group])
         return states

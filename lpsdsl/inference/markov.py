@@ -19,7 +19,7 @@ from lpsdsl.inference.completions import Source, observed_parts, partition_on
 from lpsdsl.inference.evidence import (
     opened,
 )
-from lpsdsl.latent.forward_backward import Layout, Pass, affine_scan
+from lpsdsl.latent.forward_backward import ForwardBackward, Layout, affine_scan
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.patterns import MISSING, Patterns, Rows
 
@@ -104,7 +104,7 @@ class Smoothed:
         logs = -self._partition.values[steps.stratum]
         for group, weights in self._joint:
             logs[group] += weights.values
-        self.recursion = Pass(occasions.layout, logs.reshape(occasions.states, occasions.states, -1))
+        self.recursion = ForwardBackward(occasions.layout, logs.reshape(occasions.states, occasions.states, -1))
 
     @property
     def values(self) -> Floats:

@@ -75,11 +75,11 @@ def blocks_of(kernels: Kernels) -> list[ItemBlock] | None:
 
 
 def _split(kernels: Kernels) -> list[ItemBlock] | None:
-    scopes = kernels.statistics.links
+    scopes = kernels.columns.scopes
     visible = np.where(np.isin(scopes, kernels.visible), scopes, -1)
     groups = connected_groups(graph_of(kernels.visible.tolist(), edges_of(-np.sort(-visible))))
     blocks = []
-    for group in [[], *sorted(sorted(group) for group in groups)]:
+    for group in [[], *groups]:
         # The first block holds every item's first state, where a score or a spin is not 0, so any covariate acts on it.
         acting = scopes[np.isin(visible, group).any(axis=1)] if group else scopes
         sizes = tuple(kernels.sizes[group].tolist())

@@ -38,10 +38,12 @@ class FreeMixture:
         self._block = np.repeat(np.arange(len(self._sizes)), self._sizes)
         # A block that a row does not show at all has probability 1, and imputing it would only slow EM down.
         lengths = np.diff(np.append(mixture.starts, len(mixture.cell)))
-        telling = np.flatnonzero((lengths < self._sizes[self._block[mixture.cell[mixture.starts]]]) | (lengths == 1))
-        self._cells = _dense_if_small(csr_array((np.ones(len(mixture.cell)), (mixture.answer, mixture.cell)))[telling])
-        self._answers = mixture.answers[:, telling]
-        if len(telling) <= 8 * len(self._sizes):
+        block_sizes = self._sizes[self._block[mixture.cell[mixture.starts]]]
+        informative = np.flatnonzero((lengths < block_sizes) | (lengths == 1))
+        cells = csr_array((np.ones(len(mixture.cell)), (mixture.answer, mixture.cell)))
+        self._cells = _dense_if_small(cells[informative])
+        self._answers = mixture.answers[:, informative]
+        if len(informative) <= 8 * len(self._sizes):
             self._answers = _dense_if_small(self._answers)
         # Odds are against the first class; the tables of items are against their first state already.
         cell, state = np.divmod(np.arange(tables.design.shape[0]), tables.classes)
@@ -120,33 +122,38 @@ class FreeMixture:
         return self._normalised((flat * ((counts / by_answer) @ self._cells) + 1e-300).reshape(chances.shape)), total
 
     def climb(self, starts: list[Floats], tol: float, cycles: int) -> list[tuple[Floats, float, int]]:
-        """Each start's probabilities, mean log-likelihood and steps, once a cycle of three gains less than `tol`."""
-        summits, values = np.stack(starts, axis=1), np.full(len(starts), -np.inf)
-        going, reach, steps = np.arange(len(starts)), np.ones(len(starts)), np.ones(len(starts), int)
+        """Each start's probabilities, mean log-likelihood and steps, once a cycle of three gains less than `tol`.
+
+        A cycle takes two EM steps, with the first and second differences r and v, then one from x + 2·a·r + a²·v.
+        The step length a is |r| / |v|, up to a limit that grows while it does well.
+        """
+        current, values = np.stack(starts, axis=1), np.full(len(starts), -np.inf)
+        active, longest, steps = np.arange(len(starts)), np.ones(len(starts)), np.ones(len(starts), int)
         with progress.task("EM") as advance:
             for _ in range(cycles):
                 advance(1)
-                steps[going] += 3
-                now = summits[:, going]
-                once, value = self._step(now)
+                steps[active] += 3
+                before = current[:, active]
+                once, value = self._step(before)
                 twice, better = self._step(once)
-                root, middle = np.sqrt(now), np.sqrt(once)
+                root, middle = np.sqrt(before), np.sqrt(once)
                 move, bend = middle - root, np.sqrt(twice) - 2 * middle + root
                 length = np.sqrt((move**2).sum(axis=(0, 2)) / ((bend**2).sum(axis=(0, 2)) + 1e-300))
-                length = length.clip(1.0, reach[going])[:, None]
-                leap, after = self._step(self._normalised((root + 2 * length * move + length**2 * bend) ** 2 + 1e-300))
+                length = length.clip(1.0, longest[active])[:, None]
+                extrapolated = self._normalised((root + 2 * length * move + length**2 * bend) ** 2 + 1e-300)
+                extrapolated, after = self._step(extrapolated)
                 good = after >= better
-                summits[:, going] = np.where(good[:, None], leap, twice)
-                at_limit = length[:, 0] >= reach[going]
-                reach[going] = np.where(good, reach[going] * np.where(at_limit, 3, 1), np.maximum(length[:, 0] / 3, 1))
-                gain = np.where(good, after, better) - np.minimum(value, values[going])
-                values[going] = np.where(good, after, better)
+                current[:, active] = np.where(good[:, None], extrapolated, twice)
+                growth = np.where(length[:, 0] >= longest[active], 3, 1)
+                longest[active] = np.where(good, longest[active] * growth, np.maximum(length[:, 0] / 3, 1))
+                gain = np.where(good, after, better) - np.minimum(value, values[active])
+                values[active] = np.where(good, after, better)
                 growing = (twice > _STILL_GROWING * once).any(axis=(0, 2))
-                going = going[((gain > tol) | growing) & (gain * _HOPELESS >= values.max() - values[going])]
-                if not len(going):
+                active = active[((gain > tol) | growing) & (gain * _HOPELESS >= values.max() - values[active])]
+                if not len(active):
                     break
-        last, values = self._step(summits)
-        last[(last < _VANISHING) & (last <= summits)] = _ZERO
+        last, values = self._step(current)
+        last[(last < _VANISHING) & (last <= current)] = _ZERO
         return list(zip(last.swapaxes(0, 1), values.tolist(), steps.tolist(), strict=True))
 
 

@@ -40,7 +40,7 @@ class Layout:
         return np.moveaxis(blocked, -1, 0).reshape(-1, *blocked.shape[1:-1])[: self.count]
 
 
-class Pass:
+class ForwardBackward:
     """For `logs`, the log of each kind of M as (states, states, kinds)."""
 
     def __init__(self, layout: Layout, logs: Floats) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.marginal import weighted_gram
 from lpsdsl.latent.blocks import ItemBlock, Tables, blocks_of, tables_of
 from lpsdsl.patterns import MISSING, Rows
 
@@ -67,7 +68,10 @@ def _cells_behind(block: ItemBlock, shown: Ints) -> tuple[Ints, Ints]:
 
 
 class MixtureWeights:
-    """The same operations as LogWeights. `classes` is each row's posterior, as (classes, rows)."""
+    """log Σ_class Π_block Σ_cell exp(table), with LogWeights's derivatives.
+
+    `classes` is each row's posterior, as (classes, rows).
+    """
 
     def __init__(self, mixture: Mixture, theta: Floats) -> None:
         self._mixture, self._size = mixture, len(theta)
@@ -95,21 +99,14 @@ class MixtureWeights:
     def _by_weight(self, by_entry: Floats) -> Floats:
         return self._mixture.to_weights @ (self._mixture.to_cells @ by_entry).ravel()
 
-    def _changes(self, direction: Floats) -> tuple[Floats, Floats]:
-        """The change in the log weight of each entry, and of each answer."""
-        mixture = self._mixture
-        by_entry = (mixture.tables.design @ direction).reshape(-1, len(self.classes))[mixture.cell]
-        return by_entry, np.add.reduceat(self._within * by_entry, mixture.starts)
-
-    def push(self, direction: Floats) -> Floats:
-        return (self.classes * self._by_row(self._changes(direction)[1])).sum(axis=0)
-
     def pull(self, weights: Floats) -> Floats:
         return self._by_weight(self._within * self._by_answer(self.classes * weights)[self._mixture.answer])
 
     def curvature(self, weights: Floats, direction: Floats) -> Floats:
-        answer, weighted = self._mixture.answer, self.classes * weights
-        by_entry, by_answer = self._changes(direction)
+        """By the law of total covariance: between the classes of a row, and between the cells of an answer."""
+        mixture, answer, weighted = self._mixture, self._mixture.answer, self.classes * weights
+        by_entry = (mixture.tables.design @ direction).reshape(-1, len(self.classes))[mixture.cell]
+        by_answer = np.add.reduceat(self._within * by_entry, mixture.starts)
         by_row = self._by_row(by_answer)
         between = self._by_answer(weighted * (by_row - (self.classes * by_row).sum(axis=0)))[answer]
         return self._by_weight(
@@ -161,23 +158,15 @@ class MixtureWeights:
         for (acting, slope), column in zip(self._slopes, counts.T, strict=True):
             total[np.ix_(acting, acting)] -= _row_gram(slope, column)
         for part, within, mean in self._gradients():
-            total -= _gram(mean, weights[part])
+            total -= weighted_gram(mean, weights[part])
             for (acting, gradient), chances in zip(within, self.classes[:, part], strict=True):
-                total[np.ix_(acting, acting)] += _gram(gradient, weights[part] * chances)
+                total[np.ix_(acting, acting)] += weighted_gram(gradient, weights[part] * chances)
         return total
 
 
 def _row_gram(matrix: Any, weights: Floats) -> Floats:
     if isinstance(matrix, np.ndarray):
-        return _gram(matrix.T, weights)
+        return weighted_gram(matrix.T, weights)
     weighted = matrix.copy()
     weighted.data *= np.repeat(weights, np.diff(matrix.indptr))
     return (matrix.T @ weighted).toarray()
-
-
-def _gram(columns: Floats, weights: Floats) -> Floats:
-    """Σ weight · column columnᵀ. Weights of one sign take half the work."""
-    if weights.min() < 0 < weights.max():
-        return (columns * weights) @ columns.T
-    scaled = columns * np.sqrt(np.abs(weights))
-    return np.sign(weights.sum()) * (scaled @ scaled.T)

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints, distinct_rows, sums_by
+from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.patterns import Rows
+from lpsdsl.symbolic.algebra import in_basis
 from lpsdsl.symbolic.basis import Basis, canonical_basis
 from lpsdsl.symbolic.network import coefficients
 from lpsdsl.symbolic.ragged import ascending, fan_out, stacked
@@ -44,13 +45,9 @@ def _substituted(basis: Basis, monomials: Ints, values: Floats, moves: Relabelli
     """The polynomial with each old column written in the new variable's columns, where -1 is the constant."""
     sums: dict[int, tuple[Ints, Floats]] = {}
     for v, (old, states) in moves.items():
-        table = canonical_basis(basis.variables[v].domain)
-        # With a column for every level, the constant is not needed.
-        constant = np.full(len(table), float(table.shape[1] < len(table)))
-        factors = np.linalg.pinv(np.column_stack([constant, table])) @ table[states]
-        columns = np.append(-1, np.arange(basis.offsets[v], basis.offsets[v + 1]))
-        for j, factor in enumerate(factors.T):
-            sums[basis.offsets[old] + j] = columns[np.abs(factor) > 1e-12], factor[np.abs(factor) > 1e-12]
+        domain, columns = basis.variables[v].domain, np.append(-1, np.arange(basis.offsets[v], basis.offsets[v + 1]))
+        for column, factors in enumerate(in_basis(domain, canonical_basis(domain)[states].T), basis.offsets[old]):
+            sums[column] = columns[factors != 0], factors[factors != 0]
     every = [sums.get(c, (np.array([c]), np.ones(1))) for c in (*range(len(basis.owners)), -1)]
     lengths = np.array([len(columns) for columns, _ in every])
     columns, factors = (np.concatenate(parts) for parts in zip(*every, strict=True))
@@ -62,22 +59,19 @@ def _substituted(basis: Basis, monomials: Ints, values: Floats, moves: Relabelli
     return ascending(monomials), values
 
 
-def _weights_for(kernels: Kernels, change: Floats, matters: np.ndarray) -> Floats:
+def _weights_for(kernels: Kernels, change: Floats, matters: Flags) -> Floats:
     """The step in θ that comes nearest to this change in the coefficients of the monomials."""
-    structure = kernels.structure
-    expansion = structure.expansion
-    free = np.isnan(structure.fixed[expansion.weight]) & matters[expansion.monomial]
-    weight, monomial = np.searchsorted(structure.free, expansion.weight[free]), expansion.monomial[free]
-    coefficient = expansion.coefficient[free]
+    weights = kernels.weights
+    kept = np.isin(weights.monomial, np.flatnonzero(matters), kind="table")
+    weight, monomial, coefficient = weights.weight[kept], weights.monomial[kept], weights.coefficient[kept]
     if np.bincount(monomial, minlength=1).max() <= 1:
         squares = sums_by(weight, coefficient**2, kernels.size)
         return sums_by(weight, coefficient * change[monomial], kernels.size) / np.where(squares > 0, squares, 1.0)
     from scipy.sparse import csr_array
     from scipy.sparse.linalg import lsqr
 
-    return lsqr(
-        csr_array((coefficient, (monomial, weight)), (len(change), kernels.size)), change, atol=1e-15, btol=1e-15
-    )[0]
+    matrix = csr_array((coefficient, (monomial, weight)), (len(change), kernels.size))
+    return lsqr(matrix, change, atol=1e-15, btol=1e-15)[0]
 
 
 def _agree(kernels: Kernels, theta: Floats, new: Floats, moves: Relabelling) -> bool:

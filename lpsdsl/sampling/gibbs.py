@@ -11,7 +11,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks
 from lpsdsl.compiler.columns import as_slice
 from lpsdsl.parallel.threads import on_threads, thread_count
 from lpsdsl.patterns import MISSING, Rows
-from lpsdsl.sampling.compiled.arguments import ASSIGN, DRAW, LANES, ROW, TELL, Numbers
+from lpsdsl.sampling.compiled.arguments import ASSIGN, DRAW, LANES, ROW, WEIGH, Numbers
 from lpsdsl.sampling.layout import aligned, layout_of, padded
 from lpsdsl.sampling.state import ChainState, precision_for
 
@@ -43,7 +43,7 @@ class Workspace(NamedTuple):
     fields: Floats
     rows: Floats  # their sum
     energies: Floats
-    breaches: Floats
+    violations: Floats
     weights: Floats
     looked_up: Floats
     places: Ints
@@ -82,7 +82,7 @@ class Gibbs:
         """Each variable's distribution given all other cells, as (the variables' states in turn, chains)."""
         order = np.sort(self._order)
         chances = np.empty((chains.kernels.sizes[order].sum(), self._arrays.states.shape[1]), np.float32)
-        self._run(chains, order, TELL, chances, 1)
+        self._run(chains, order, WEIGH, chances, 1)
         return chances[:, : len(chains)]
 
     def _run(self, chains: ChainState, order: Ints, action: int, table: Floats, sweeps: int) -> None:

@@ -8,16 +8,18 @@ variables are *tabled*: a chain adds up only the rows of couplings that its stat
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
-from lpsdsl.compiler.blankets import Splits
+from lpsdsl.compiler.blankets import Partials
 from lpsdsl.compiler.kernels import Kernels
+from lpsdsl.compiler.total_factors import TotalFactor
 from lpsdsl.parallel.threads import on_threads
 from lpsdsl.sampling.compiled.arguments import LANES, ROW, Numbers, Shape
-from lpsdsl.symbolic.ragged import stacked
+from lpsdsl.symbolic.ragged import no_entries, stacked
 
 _FEWEST_TABLED_COLUMNS, _LEAST_DENSITY = 8, 0.25
 _FEWEST_SHARED = 16
@@ -35,25 +37,14 @@ class Layout:
         for which, *form in (form for coding in columns.codings for form in coding.forms):
             offset[which], slope[which], level[which] = form
         place, rows, others = self._table(kernels, monomials, level)
-        splits = Splits.of(monomials[others])
-        modelled = columns.of(kernels.modelled)[splits.column]
-        order = np.flatnonzero(modelled)[np.lexsort((splits.cofactor[modelled, 0], splits.column[modelled]))]
-        column, monomial, cofactor = splits.column[order], others[splits.monomial[order]], splits.cofactor[order]
+        partials = Partials.of(monomials[others])
+        modelled = columns.of(kernels.modelled)[partials.column]
+        order = np.flatnonzero(modelled)[np.lexsort((partials.cofactor[modelled, 0], partials.column[modelled]))]
+        column, monomial, cofactor = partials.column[order], others[partials.monomial[order]], partials.cofactor[order]
         pairs = (cofactor[:, 1:] < 0).all(axis=1)
         self._pairs, self._products = monomial[pairs], monomial[~pairs]
 
-        # Each total's tables, and then its rule.
-        cofactors = [
-            [table.cofactor for table in t.tables] + [np.zeros(0, int)] * (t.allowed is not None)
-            for t in self._total_factors
-        ]
-        table_cofactors = stacked([np.zeros((0, 1), int), *(each[None] for total in cofactors for each in total)])
-        is_rule = [
-            i == len(t.tables)
-            for t, total in zip(self._total_factors, cofactors, strict=True)
-            for i in range(len(total))
-        ]
-        counts = np.array([len(total) for total in cofactors], int)
+        counts, table_cofactors, is_rule = _tables(self._total_factors)
         lengths = np.repeat([factor.total.size for factor in self._total_factors], counts)
 
         needed = np.zeros(columns.count + 1, bool)
@@ -67,14 +58,14 @@ class Layout:
         def starts(items: Ints, count: int) -> Ints:
             return np.searchsorted(items, np.arange(count + 1))
 
-        variable, total, steps = _links(kernels)
+        variable, total, steps = _addends(kernels)
         pair_starts, pair_slots = starts(column[pairs], columns.count), slot[cofactor[pairs, 0]]
         whole = {
             "sizes": kernels.sizes, "column_starts": columns.starts, "level": level, "slot": slot,
             "pair_starts": pair_starts, "pair_slots": pair_slots, "leader": _leaders(pair_starts, pair_slots),
             "product_starts": starts(column[~pairs], columns.count), "product_slots": slot[cofactor[~pairs]],
-            "place": place, "rows": rows, "link_starts": starts(variable, len(place)), "link_total": total,
-            "link_steps": steps, "table_starts": np.r_[0, counts.cumsum()],
+            "place": place, "rows": rows, "addend_starts": starts(variable, len(place)), "addend_total": total,
+            "addend_steps": steps, "table_starts": np.r_[0, counts.cumsum()],
             "table_places": lengths.cumsum() - lengths, "table_slots": slot[table_cofactors], "table_is_rule": is_rule,
         }  # fmt: skip
         arrays = {name: np.ascontiguousarray(numbers, np.int32) for name, numbers in whole.items()}
@@ -102,12 +93,12 @@ class Layout:
         row, owner, height = np.arange(1, len(tabled) + 1), columns.owners[tabled], len(tabled) + 1
         rows = np.zeros((is_tabled.sum(), kernels.sizes[is_tabled].max(initial=1)), int)
         rows[place[owner], level[tabled]] = row * ROW
-        as_own, as_other = np.zeros((2, columns.count), np.int32)
-        as_own[tabled], as_other[tabled] = place[owner] * height * ROW + tabled - columns.starts[owner], row * ROW
+        as_drawn, as_other = np.zeros((2, columns.count), np.int32)
+        as_drawn[tabled], as_other[tabled] = place[owner] * height * ROW + tabled - columns.starts[owner], row * ROW
         self.tabled: Ints = np.flatnonzero(inside).astype(np.int32)
         first, second = monomials[self.tabled, 0], monomials[self.tabled, -1 if monomials.shape[1] < 2 else 1]
         # Where each tabled monomial stands in the flattened couplings: for its first variable, and for its second.
-        self._cells = as_own[first] + as_other[second], as_own[second] + as_other[first]
+        self._cells = as_drawn[first] + as_other[second], as_drawn[second] + as_other[first]
         self._table_shape = (len(rows), height, ROW)
         return place, rows, np.flatnonzero(~inside)
 
@@ -120,11 +111,8 @@ class Layout:
         self._latest, couplings = None, aligned(self._table_shape, np.float32)
         coefficients = theta if self._by_weight else self._weights.coefficients(theta)
         if len(self.tabled):
-            source, (first, second), cells = (
-                coefficients.astype(np.float32, copy=False),
-                self._cells,
-                couplings.reshape(-1),
-            )
+            source, cells = coefficients.astype(np.float32, copy=False), couplings.reshape(-1)
+            first, second = self._cells
             parts = chunks(len(first), 1, 1 << 20)
             on_threads(lambda part: scatter(source, self.tabled[part], first[part], second[part], cells), parts)
         potentials = [
@@ -181,7 +169,18 @@ def _leaders(starts: Ints, slots: Ints) -> Ints:
     return leaders
 
 
-def _links(kernels: Kernels) -> tuple[Ints, Ints, Ints]:
+def _tables(total_factors: Sequence[TotalFactor]) -> tuple[Ints, Ints, list[bool]]:
+    """A total's rule counts as its last table. Gives their number by total, their cofactors, and which are rules."""
+    counts, cofactors, is_rule = [], [np.zeros((0, 1), int)], []
+    for factor in total_factors:
+        rules = int(factor.allowed is not None)
+        counts.append(len(factor.tables) + rules)
+        cofactors += [table.cofactor[None] for table in factor.tables] + [no_entries(1)] * rules
+        is_rule += [False] * len(factor.tables) + [True] * rules
+    return np.array(counts, int), stacked(cofactors), is_rule
+
+
+def _addends(kernels: Kernels) -> tuple[Ints, Ints, Ints]:
     """Each pair of a variable and a total that holds it, in the variables' order, and what each state adds."""
     totals = [factor.total for factor in kernels.total_factors]
     variable = np.concatenate([np.zeros(0, int), *(total.variables for total in totals)])

@@ -39,7 +39,7 @@ class BlockMetropolis:
     def _proposals(self, states: Ints) -> Iterator[tuple[Ints, Ints]]:
         """Variables and their new states. `states` is (all variables, chains), and may change between proposals.
 
-        Pairs within a rule make the usual short steps. A uniform draw of the whole group can reach any island.
+        Pairs within a rule make the usual short steps. A uniform draw of the whole group can reach any possible state.
         """
         for variables in self._ruled:
             for pair in self._rng.permutation(variables)[: len(variables) // 2 * 2].reshape(-1, 2):

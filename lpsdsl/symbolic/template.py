@@ -1,4 +1,4 @@
-"""A statement's statistic as one sympy expression over opaque slots, expanded once and stamped by numpy."""
+"""A statement's statistic as one sympy expression over placeholders, expanded once and stamped by numpy."""
 
 from __future__ import annotations
 
@@ -18,13 +18,13 @@ from lpsdsl.symbolic.limits import TooLarge, check_at_most
 from lpsdsl.symbolic.polynomials import Polynomials, added
 from lpsdsl.symbolic.ragged import PAD
 
-# A coefficient, and the power of each slot that it multiplies.
+# A coefficient, and the power of each placeholder that it multiplies.
 Monomial = tuple[float, tuple[tuple[int, int], ...]]
 
 
 @dataclass(frozen=True)
 class Form:
-    """A sympy expression in slots, with bounds on its expansion, known before sympy starts on it."""
+    """A sympy expression in placeholders, with bounds on its expansion, known before sympy starts on it."""
 
     expression: sympy.Expr
     products: int = 1
@@ -62,7 +62,7 @@ def power_of(form: Form, exponent: int) -> Form:
     return Form(form.expression**exponent, bounds.products, bounds.degree)
 
 
-def _slot_of(symbol: sympy.Symbol) -> int:
+def _number_of(symbol: sympy.Symbol) -> int:
     return int(symbol.name[1:])
 
 
@@ -71,50 +71,52 @@ def _expanded(expression: sympy.Expr) -> tuple[Monomial, ...]:
     monomials = []
     flat = sympy.expand(expression, power_base=False, power_exp=False, log=False, basic=False)
     for term in sympy.Add.make_args(flat):
-        coefficient, slots = term.as_coeff_Mul()
-        powers = [(_slot_of(s), int(p)) for s, p in slots.as_powers_dict().items() if s.is_Symbol]
+        coefficient, placeholders = term.as_coeff_Mul()
+        powers = [(_number_of(s), int(p)) for s, p in placeholders.as_powers_dict().items() if s.is_Symbol]
         monomials.append((float(coefficient), tuple(sorted(powers))))
     return tuple(monomials)
 
 
 class Template:
-    """The slots of one expression. Each holds a polynomial for every one of `count` passes."""
+    """The placeholders of one expression. Each holds a polynomial for every one of `count` passes."""
 
     def __init__(self, algebra: Algebra, count: int) -> None:
         self._algebra = algebra
         self._count = count
-        self._slots: list[Polynomials] = []
+        self._contents: list[Polynomials] = []
         self._shared: dict[Hashable, Form] = {}
         self._magnitudes: dict[int, float] = {}
         self._held = 0
 
-    def slot(self, contents: Polynomials) -> Form:
+    def placeholder(self, contents: Polynomials) -> Form:
         self._held += len(contents.row)
         check_at_most(limits.MAX_FACTORS, self._held, "factors in its products")
-        self._slots.append(contents)
-        return Form(sympy.Symbol(f"s{len(self._slots) - 1}"), degree=1)
+        self._contents.append(contents)
+        return Form(sympy.Symbol(f"s{len(self._contents) - 1}"), degree=1)
+
+    slot = placeholder
 
     def number(self, values: Floats) -> Form:
-        return constant(float(values)) if values.ndim == 0 else self.slot(Polynomials.numbers(values))
+        return constant(float(values)) if values.ndim == 0 else self.placeholder(Polynomials.numbers(values))
 
     def variable(self, variables: Ints) -> Form:
-        # Each mention of a categorical variable has its own slot: their written order tells levels apart.
+        # Each mention of a categorical variable has its own placeholder: their written order tells levels apart.
         if self._algebra.is_categorical[variables].any():
-            return self.slot(self._algebra.variable(variables))
+            return self.placeholder(self._algebra.variable(variables))
         key = variables.tobytes()
         if key not in self._shared:
-            self._magnitudes[len(self._slots)] = float(self._algebra.magnitude[variables].max(initial=1))
-            self._shared[key] = self.slot(self._algebra.variable(variables))
+            self._magnitudes[len(self._contents)] = float(self._algebra.magnitude[variables].max(initial=1))
+            self._shared[key] = self.placeholder(self._algebra.variable(variables))
         return self._shared[key]
 
     def bare_variable(self, form: Form) -> int | None:
         """A categorical variable that stands in the form without being compared, if there is one."""
-        tables = (self._slots[slot].bare for slot in sorted(map(_slot_of, form.expression.free_symbols)))
+        tables = (self._contents[number].bare for number in sorted(map(_number_of, form.expression.free_symbols)))
         return next((int(table[table != PAD][0]) for table in tables if (table != PAD).any()), None)
 
     def holds_total(self, form: Form) -> bool:
-        slots = (self._slots[_slot_of(symbol)] for symbol in form.expression.free_symbols)
-        return any(self._algebra.holds_total(slot.columns).any() for slot in slots)
+        contents = (self._contents[_number_of(symbol)] for symbol in form.expression.free_symbols)
+        return any(self._algebra.holds_total(each.columns).any() for each in contents)
 
     def stamp(self, form: Form) -> Polynomials:
         """The polynomial of every pass."""
@@ -122,17 +124,17 @@ class Template:
         products = 0
         raised = cache(self._raised)
         for coefficient, powers in _expanded(form.expression):
-            factors = [raised(slot, power) for slot, power in powers]
+            factors = [raised(number, power) for number, power in powers]
             part = self._algebra.product(factors or [Polynomials.numbers(np.ones(self._count))])
             products += len(part.row)
             limits.check_products(products, part.width)
             parts.append(part.scaled(coefficient))
         return added(parts) if len(parts) > 1 else parts[0]
 
-    def _raised(self, slot: int, power: int) -> Polynomials:
-        if power * math.log(self._magnitudes.get(slot, 1)) > math.log(limits.MAX_INTEGER_POWER):
+    def _raised(self, number: int, power: int) -> Polynomials:
+        if power * math.log(self._magnitudes.get(number, 1)) > math.log(limits.MAX_INTEGER_POWER):
             raise TooLarge("a power of an integer variable above 10^13, which cannot be kept exact")
-        return self._algebra.product([self._slots[slot]] * power)
+        return self._algebra.product([self._contents[number]] * power)
 
 
 def plain_products(algebra: Algebra, variables: Ints) -> Polynomials:

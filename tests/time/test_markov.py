@@ -10,7 +10,7 @@ from reference import derivative
 from scipy.special import softmax
 
 from lpsdsl import DataError, FitError, compare, compile_model, load_fit
-from lpsdsl.latent.forward_backward import Layout, Pass
+from lpsdsl.latent.forward_backward import ForwardBackward, Layout
 
 pytestmark = quiet
 MODEL = (
@@ -154,5 +154,5 @@ def test_the_blocked_pass_survives_what_would_underflow():
     alpha = np.array([0.0, -np.inf, -np.inf])
     for each in kind:
         alpha = np.logaddexp.reduce(alpha[:, None] + logs[:, :, each], axis=0)
-    recursion = Pass(Layout(kind, 20), logs)
+    recursion = ForwardBackward(Layout(kind, 20), logs)
     assert recursion.logs.sum() == pytest.approx(np.logaddexp.reduce(alpha)) and np.isfinite(recursion.pairs).all()

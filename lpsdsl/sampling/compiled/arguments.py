@@ -8,8 +8,8 @@ from lpsdsl.arrays import Floats, Ints
 
 # The chains in one vector, and the couplings in one row of the table.
 LANES, ROW = 64, 24
-# What becomes of each variable: it is drawn, or takes a given state, or only tells its distribution.
-DRAW, ASSIGN, TELL = range(3)
+# What becomes of each variable: it is drawn, or takes a given state, or only has its states weighed.
+DRAW, ASSIGN, WEIGH = range(3)
 
 
 class Shape(NamedTuple):
@@ -32,9 +32,9 @@ class Shape(NamedTuple):
     product_slots: Ints  # (products, factors)
     place: Ints  # of each variable among the tabled ones, or -1
     rows: Ints  # (tabled variables, states): the row that each state picks
-    link_starts: Ints  # by variable: the totals that it is in
-    link_total: Ints
-    link_steps: Ints  # (links, states)
+    addend_starts: Ints  # by variable: the totals that it is in
+    addend_total: Ints
+    addend_steps: Ints  # (addends, states)
     table_starts: Ints  # by total: the tables over it
     table_places: Ints  # in `potentials`
     table_slots: Ints  # (tables, factors): their cofactors
