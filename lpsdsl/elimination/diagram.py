@@ -95,13 +95,13 @@ class Diagram:
             logs[rows] = futures[0][0, source]
         return logs
 
-    def draw(self, held: Ints, liked: Ints | None, rng: np.random.Generator) -> Ints:
-        """Uniform draws; or, where `liked` is not OPEN, ones that differ from it as little as can be.
+    def draw(self, held: Ints, preferred: Ints | None, rng: np.random.Generator) -> Ints:
+        """Uniform draws; or, where `preferred` is not OPEN, ones that differ from it as little as can be.
 
         The draw for a row without an allowed filling means nothing.
         """
         drawn = np.empty(held.shape, np.int16)
-        for rows, source, weights, futures in self._backward(held, liked):
+        for rows, source, weights, futures in self._backward(held, preferred):
             node = np.zeros(len(source), np.intp)
             for i, layer in enumerate(self.layers):
                 logs = weights[i] + futures[i + 1][layer]
@@ -110,13 +110,13 @@ class Diagram:
                 drawn[i, rows], node = state, layer[node, state]
         return drawn
 
-    def _backward(self, held: Ints, liked: Ints | None) -> Iterator[tuple[Ints, Ints, list[Floats], list[Floats]]]:
+    def _backward(self, held: Ints, preferred: Ints | None) -> Iterator[tuple[Ints, Ints, list[Floats], list[Floats]]]:
         """Some rows, the distinct row that each is, and by layer the log weights of states and of nodes' futures."""
-        first, rank = distinct_rows((held if liked is None else np.vstack([held, liked])).T)
+        first, rank = distinct_rows((held if preferred is None else np.vstack([held, preferred])).T)
         for part in chunks(len(first), self._nodes, 1 << 22):
             distinct, rows = first[part], np.flatnonzero((rank >= part.start) & (rank < part.stop))
             weights = [
-                _log_weights(layer, held[i, distinct], None if liked is None else liked[i, distinct])
+                _log_weights(layer, held[i, distinct], None if preferred is None else preferred[i, distinct])
                 for i, layer in enumerate(self.layers)
             ]
             dead = np.full(len(distinct), -math.inf)
@@ -126,8 +126,8 @@ class Diagram:
             yield rows, rank[rows] - part.start, weights, futures[::-1]
 
 
-def _log_weights(layer: Ints, held: Ints, liked: Ints | None) -> Floats:
+def _log_weights(layer: Ints, held: Ints, preferred: Ints | None) -> Floats:
     """(states, rows)."""
     states = np.arange(layer.shape[1])[:, None]
-    changed = 0.0 if liked is None else (liked != OPEN) & (liked != states) & (held == OPEN)
+    changed = 0.0 if preferred is None else (preferred != OPEN) & (preferred != states) & (held == OPEN)
     return np.where((held == OPEN) | (held == states), -_COST_OF_A_CHANGE * changed, -math.inf)

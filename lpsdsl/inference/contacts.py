@@ -9,7 +9,8 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.schema import Site
 from lpsdsl.symbolic.network import coefficients
-from lpsdsl.symbolic.structure import NO_COLUMN, Structure
+from lpsdsl.symbolic.ragged import PAD
+from lpsdsl.symbolic.structure import Structure
 
 # Neighbours along a chain touch in any fold, so contacts are sought at least this far apart.
 APART = 5
@@ -45,7 +46,7 @@ def contacts(structure: Structure, theta: Floats) -> Contacts:
     values, squares = coefficients(structure, structure.all_weights(theta)), np.zeros(count * count)
     for part in chunks(len(values), 1, max(1 << 18, count * count)):
         first, second = structure.basis.owners[monomials[part]].T
-        squares += np.bincount(first * count + second, values[part] ** 2 * (monomials[part, 1] != NO_COLUMN), count**2)
+        squares += np.bincount(first * count + second, values[part] ** 2 * (monomials[part, 1] != PAD), count**2)
     norms = np.sqrt(squares.reshape(count, count) + squares.reshape(count, count).T)
     means = norms.sum(axis=1) / (count - 1)
     scores = norms - np.outer(means, means) / (means.mean() or 1.0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ from lpsdsl.inference.evidence import (
 )
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.log_sums import log_sums
-from lpsdsl.inference.matching import Matching, terms_of
+from lpsdsl.inference.matching import Matching
 from lpsdsl.patterns import Rows
 
 _DRAWS = 32_000
@@ -86,13 +87,21 @@ def _by_listing(p: Side, q: Side, matching: Matching) -> float:
     return float(weights @ (mine - theirs)) / total + math.log(their_total / total)
 
 
+def _terms(side: Side, matching: Matching) -> dict[tuple[int, ...], float]:
+    """ψ as a polynomial: the coefficient of each product of the Basis columns of `matching.ours`."""
+    monomials = np.append(side.kernels.columns.ids, -1)[side.kernels.partition.field_map.summed_monomials]
+    terms: dict[tuple[int, ...], float] = defaultdict(float)
+    for monomial, field in zip(monomials.tolist(), side.fields()[:, 0].tolist(), strict=True):
+        for columns, factor in matching.monomial(monomial):
+            terms[columns] += field * factor
+    return terms
+
+
 def _by_moments(p: Side, q: Side, matching: Matching) -> float | None:
     """Both log weights are linear in the monomials, so p's means of those are all that it takes."""
     if not all(is_exact(side.kernels.partition, 1) for side in (p, q)):
         return None
-    keys = terms_of(p.kernels, p.kernels.partition.field_map.summed_monomials)
-    mine = dict(zip(keys, p.fields()[:, 0].tolist(), strict=True))
-    theirs = matching.terms(q.kernels.partition.field_map.summed_monomials, q.fields()[:, 0])
+    mine, theirs = _terms(p, Matching(p.kernels, p.kernels, lambda variable: variable.label)), _terms(q, matching)
     keys = sorted((mine.keys() | theirs.keys()) - {()})
     monomials, basis = np.full((len(keys), max(map(len, keys), default=1)), -1), p.kernels.columns.basis
     for monomial, key in zip(monomials, keys, strict=True):

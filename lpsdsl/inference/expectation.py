@@ -112,7 +112,7 @@ class Conditioned:
         if self._can_list(width):
             return self._listed(slice(None), shares), ()
         shared = Allocation.of(shares, draws * budget().draws / shares.sum())
-        rows = Rows.joined(list(self._sampler.draw(len(shared.group), shared.group)))
+        rows = self._sampler.rows(len(shared.group), shared.group)
         return Weighted(rows, shared.weights, shared.group, len(shares), False), self._sampler.warnings
 
     @cached_property

@@ -66,7 +66,7 @@ def sketch_family(kernels: Kernels, patterns: Patterns) -> FamilySketch | None:
 def match_family(family: FamilySketch, sampler: Sampler) -> FamilyMatch:
     """The product of two halves of the draws estimates Σ C² of the model without their noise."""
     pilot = sampler.pilot
-    rows = pilot.near.rows() if pilot else Rows.joined(list(sampler.draw(_EXACT_DRAWS, np.zeros(1, np.intp))))
+    rows = pilot.near.rows() if pilot else sampler.rows(_EXACT_DRAWS)
     half = len(rows) // 2
     first, second = (
         _correlations(sampler.kernels, rows.take(slice(start, start + half)), np.full(half, 1 / half)).ravel()

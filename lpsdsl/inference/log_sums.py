@@ -14,8 +14,8 @@ from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference.evidence import (
     is_exact,
 )
-from lpsdsl.inference.sampler import for_chains
-from lpsdsl.patterns import Rows
+from lpsdsl.inference.sampler import Sampler, for_chains
+from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import chain_count
 from lpsdsl.sampling.annealing import anneal, find_path, log_mean, representatives
@@ -32,6 +32,9 @@ _FEWEST_STEPS, _MOST_STEPS = 64, 20_000
 _GOOD_SPREAD, _POOR_SPREAD = 0.4, 3.0
 _POOR_ERROR = 0.15
 _PROBES, _PROBE_SWEEPS = 8, 20
+_BOUND_CHAINS = 256
+# Bounds further apart than this, beyond their errors, say little about a likelihood.
+_LOOSE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,3 +153,37 @@ def _missed_mode(
     unvisited = log_q.reshape(shape).min(axis=2) > highest[which, None] + 1
     shortfall = np.where(unvisited, np.logaddexp(0, excess), excess - 1).max()
     return float(shortfall) if shortfall > 0.05 else 0.0
+
+
+def log_z_bounds(
+    kernels: Kernels, theta: Floats, row: Rows, patterns: Patterns, steps: int, rng: np.random.Generator
+) -> LogSums:
+    """log Z at the given values of `row`, from below and from above (Grosse, Ghahramani and Adams 2015).
+
+    Cooling from the uniform distribution comes out too low if it misses a mode, and so flatters a likelihood. Heating
+    from rows of the model comes out too high. The `patterns` tell where to look for modes.
+    """
+    if is_exact(kernels.partition, 1):
+        return LogSums(np.repeat(kernels.partition.on(row).at(theta).values, 2), np.zeros(2))
+    seen = Rows(np.where(row.states == MISSING, patterns.rows.states, row.states), row.reals)
+
+    def starts(which: Ints) -> Rows:
+        return seen.take(rng.choice(len(seen), len(which), p=patterns.counts / patterns.counts.sum()))
+
+    sampler = Sampler(kernels, theta, row, rng, watched=kernels.visible, starts=starts)
+    start, evidence = sampler.rows(_BOUND_CHAINS), row.repeated(_BOUND_CHAINS)
+    path = find_path(kernels, theta, row, rng)
+    betas, at_zero = path.spaced(steps), kernels.space.log_counts(row)[0]
+    with task("bounding log Z", 2 * steps) as advance:
+        forward = anneal(Chains(kernels, theta, evidence, rng), betas, advance)
+        reverse = anneal(Chains(kernels, theta, evidence, rng, start), betas[::-1], advance)
+    (up, down), variances = log_mean(np.array([forward, reverse]))
+    message, gap = None, abs(up + down)
+    if sampler.warnings:
+        message = "The chains that the reverse annealing starts from did not mix, so the upper bound may not hold."
+    elif gap > _LOOSE + 2 * math.sqrt(variances.sum()):
+        # The gap is about length² / steps, if the chains keep up.
+        more = max(4 * steps, math.ceil(path.length**2 / _LOOSE))
+        message = f"The bounds on log Z differ by {gap:.2g}. More steps, such as {more}, may close that gap."
+    warnings = (LpsdslWarning("poor-log-z", message),) if message else ()
+    return LogSums(at_zero + np.array([up, -down]), np.sqrt(variances), warnings)

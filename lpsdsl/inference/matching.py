@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -11,16 +10,13 @@ from itertools import product
 
 import numpy as np
 
-from lpsdsl.arrays import Floats, Ints
+from lpsdsl.arrays import Ints
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, some_of
 from lpsdsl.patterns import Rows
 from lpsdsl.schema import Variable
 from lpsdsl.symbolic.algebra import in_basis
 from lpsdsl.symbolic.totals import Addend, Total
-
-# A polynomial, by the ascending Basis columns of each monomial.
-Terms = dict[tuple[int, ...], float]
 
 
 class Matching:
@@ -47,16 +43,11 @@ class Matching:
             states[:, v] = self.states[v][rows.states[:, self.partner[v]]]
         return Rows(states, evidence.reals)
 
-    def terms(self, monomials: Ints, coefficients: Floats) -> Terms:
-        """A polynomial in `other`'s columns, in the Basis of `ours`. A column that `ours` lacks is numbered after."""
-        terms: Terms = defaultdict(float)
-        for monomial, coefficient in zip(terms_of(self.other, monomials), coefficients.tolist(), strict=True):
-            for columns, factor in self.monomial(monomial):
-                terms[columns] += coefficient * factor
-        return terms
-
     def monomial(self, columns: Sequence[int]) -> Iterator[tuple[tuple[int, ...], float]]:
-        """A product of `other`'s Basis columns as a sum of products of those of `ours`."""
+        """A product of `other`'s Basis columns as a sum of products of those of `ours`.
+
+        A column that `ours` lacks is numbered after all that it has.
+        """
         for choice in product(*(self._sum_of(column) for column in columns if column >= 0)):
             yield tuple(sorted(column for column, _ in choice if column >= 0)), math.prod(f for _, f in choice)
 
@@ -85,8 +76,7 @@ class Matching:
         variable, foreign = int(theirs.owners[column]), [(len(mine.owners) + column, 1.0)]
         if (partner := self.partner.get(variable)) is None:
             return foreign
-        if column >= theirs.offsets[-1]:
-            real = theirs.real_columns[column - theirs.offsets[-1]]
+        if real := theirs.real(column):
             same = replace(real, variable=partner)
             if same not in mine.real_columns:
                 return foreign
@@ -94,12 +84,6 @@ class Matching:
         first, by_state = int(mine.offsets[partner]), theirs.table(column)[self.states[variable]]
         factors = in_basis(mine.variables[partner].domain, by_state[None])[0].tolist()
         return [(first + i - 1 if i else -1, factor) for i, factor in enumerate(factors) if abs(factor) > 1e-12]
-
-
-def terms_of(kernels: Kernels, monomials: Ints) -> list[tuple[int, ...]]:
-    """Monomials of a model's columns, as keys of Terms."""
-    ids = kernels.columns.ids.tolist()
-    return [tuple(ids[column] for column in monomial if column >= 0) for monomial in monomials.tolist()]
 
 
 def _states(ours: Variable, other: Variable) -> Ints:

@@ -112,6 +112,10 @@ class Sampler:
                 yield self._one_each(order[np.arange(part.start, part.stop) % len(order)])
                 advance(part.stop - part.start)
 
+    def rows(self, count: int, order: Ints | None = None) -> Rows:
+        """`draw`, in one block. Without an `order`, all rows are for the first row of evidence."""
+        return Rows.joined(list(self.draw(count, np.zeros(1, np.intp) if order is None else order)))
+
     def _one_each(self, which: Ints) -> Rows:
         """Rows with the same evidence share chains, which saves their burn-in."""
         counts = np.bincount(which, minlength=len(self.evidence))

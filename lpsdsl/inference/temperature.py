@@ -49,7 +49,7 @@ def _kept(
         states, lacking = sampler.evidence.take(which).widened(kernels.sizes), np.arange(len(which))
         while len(lacking):
             places = np.tile(lacking, tries * len(which) // len(lacking))
-            batch = marginal.on(Rows.joined(list(sampler.draw(len(places), which[places]))))
+            batch = marginal.on(sampler.rows(len(places), which[places]))
             logs = batch.at(theta)
             log_acceptance = beta * (logs.values - batch.at(theta, beta).values) - max(bound, 0)
             kept = log_acceptance > -rng.standard_exponential(len(places))

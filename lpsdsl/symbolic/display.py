@@ -11,9 +11,9 @@ import numpy as np
 
 from lpsdsl.errors import counted
 from lpsdsl.schema import Domain, Variable
-from lpsdsl.symbolic.structure import NO_COLUMN, Family, Structure
-from lpsdsl.symbolic.summands import UNIT_INDEX, Summand
-from lpsdsl.symbolic.typesetting import Latex, Plain
+from lpsdsl.symbolic.ragged import PAD
+from lpsdsl.symbolic.structure import Family, Structure
+from lpsdsl.symbolic.typesetting import UNIT_INDEX, Latex, Plain, Summand
 
 _MOST_LISTED = 16
 _MOST_PRODUCTS = 8
@@ -116,7 +116,7 @@ class _Display:
         for name, start, stop in zip(family.names, bounds, bounds[1:], strict=False):
             if stop - start > _MOST_PRODUCTS:
                 return None
-            monomials = [row[row != NO_COLUMN] for row in expansion.monomials[expansion.monomial[start:stop]]]
+            monomials = [row[row != PAD] for row in expansion.monomials[expansion.monomial[start:stop]]]
             variables = [basis.variables[owner] for columns in monomials for owner in basis.owners[columns]]
             if stop - start > 1 and any(v.domain.size != 2 for v in variables):
                 return None

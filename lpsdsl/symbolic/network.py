@@ -13,7 +13,8 @@ from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.schema import Domain, Variable
 from lpsdsl.symbolic.basis import Basis, canonical_basis
 from lpsdsl.symbolic.powers import multiplied_out
-from lpsdsl.symbolic.structure import NO_COLUMN, Structure
+from lpsdsl.symbolic.ragged import PAD
+from lpsdsl.symbolic.structure import Structure
 
 _MOST_FROM_POWERS = 600_000
 
@@ -27,7 +28,7 @@ def coefficients(structure: Structure, weights: Floats) -> Floats:
 
 def constant(structure: Structure, weights: Floats) -> float:
     """The part of log q that depends on no variable."""
-    return float(coefficients(structure, weights)[(structure.expansion.monomials == NO_COLUMN).all(axis=1)].sum())
+    return float(coefficients(structure, weights)[(structure.expansion.monomials == PAD).all(axis=1)].sum())
 
 
 def lag_origins(variables: Sequence[Variable]) -> Ints:
@@ -65,7 +66,7 @@ class Network:
         self.structure = structure = multiplied_out(structure, _MOST_FROM_POWERS)
         basis, monomials = structure.basis, structure.expansion.monomials
         if monomials.shape[1] < 2:
-            monomials = np.pad(monomials, [(0, 0), (0, 2 - monomials.shape[1])], constant_values=NO_COLUMN)
+            monomials = np.pad(monomials, [(0, 0), (0, 2 - monomials.shape[1])], constant_values=PAD)
         owners = np.append(basis.owners, len(basis.variables))[monomials]
         # Real columns are numbered last, so their variables may stand out of order.
         by_variable = np.argsort(owners, axis=1, kind="stable")

@@ -12,8 +12,8 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints
 from lpsdsl.schema import Variable
 from lpsdsl.symbolic.basis import Basis
-from lpsdsl.symbolic.summands import Notation
 from lpsdsl.symbolic.totals import Requirement, Rule, TotalTable
+from lpsdsl.symbolic.typesetting import Notation
 
 NO_COLUMN = -1
 
@@ -48,7 +48,7 @@ class Expansion:
     """ϕ as a sparse matrix times monomials: ϕ[weight] += coefficient · monomials[monomial].
 
     Each row of `monomials` is distinct, and lists basis columns of different variables in
-    ascending order, padded at its end with NO_COLUMN; a row of padding alone is the constant 1.
+    ascending order, padded at its end with PAD; a row of padding alone is the constant 1.
     The entries are sorted by weight, non-zero, and name no (weight, monomial) twice.
     """
 

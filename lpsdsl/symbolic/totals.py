@@ -12,7 +12,7 @@ from lpsdsl.arrays import Flags, Floats, Ints
 from lpsdsl.errors import Span
 from lpsdsl.patterns import Rows
 from lpsdsl.symbolic.basis import RealColumn
-from lpsdsl.symbolic.summands import RuleNotation
+from lpsdsl.symbolic.typesetting import RuleNotation
 
 COMPARE: Mapping[str, Callable[..., Flags]] = {
     "==": np.equal,

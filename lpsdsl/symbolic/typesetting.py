@@ -4,13 +4,42 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 from lpsdsl.schema import Variable
 from lpsdsl.symbolic.names import is_number, spelled
 
+# The index of the hidden unit that a field acts on.
+UNIT_INDEX = "k"
 _WIDTH = 100
 # About as many characters as a line of the article class holds.
 _LATEX_WIDTH = 68
+
+
+@dataclass(frozen=True)
+class Summand:
+    """The sum over `ranges` of `weight` times `statistic`, typeset.
+
+    Where the statistic is a product with one factor that runs freely over a whole group of
+    hidden variables, `field` holds that group's name and what multiplies the unit UNIT_INDEX.
+    """
+
+    ranges: tuple[str, ...]
+    weight: str
+    statistic: str
+    holds_hidden: bool = False
+    field: tuple[str, str] | None = None
+
+
+class RuleNotation(Protocol):
+    def condition(self, style: Plain) -> str: ...
+
+
+class Notation(Protocol):
+    """A family as its statement wrote it: a few indexed sums, however many weights they hold."""
+
+    def summands(self, style: Plain) -> list[Summand]: ...
 
 
 class Plain:

@@ -24,7 +24,7 @@ class Kind:
 
     def states(self, **held):
         """Every state of the visible and hidden variables that agrees with `held`."""
-        domains = {label: (held[label],) if label in held else own for label, own in self.domains.items()}
+        domains = {label: (held[label],) if label in held else values for label, values in self.domains.items()}
         return [self.given | held | dict(zip(domains, row, strict=True)) for row in product(*domains.values())]
 
     @property
@@ -105,7 +105,7 @@ def random_rows(kind, count, seed, gaps=0.0):
     rng = np.random.default_rng(seed)
     rows = []
     for _ in range(count):
-        row = {label: own[rng.integers(len(own))] for label, own in kind.visible.items()}
+        row = {label: values[rng.integers(len(values))] for label, values in kind.visible.items()}
         row = {label: None if rng.random() < gaps else value for label, value in row.items()}
         rows.append(row | ({"age": int(rng.integers(-2, 3)) / 2, "sex": "fm"[rng.integers(2)]} if kind.given else {}))
     return rows

@@ -47,7 +47,7 @@ def test_cluster_moves_alone_reach_the_model_with_fields_a_covariate_and_a_held_
     for _ in range(15):
         clusters.step(chains)
     free, held = (
-        np.bincount(own, minlength=32) for own in np.ravel_multi_index(chains.states[:5], [2] * 5).reshape(2, -1)
+        np.bincount(cells, minlength=32) for cells in np.ravel_multi_index(chains.states[:5], [2] * 5).reshape(2, -1)
     )
     assert agrees(free, np.exp(log_q)) and agrees(held, np.exp(0.6 * log_q) * c)
     np.testing.assert_allclose(chains.log_q(), kernels.joint.on(chains.rows()).at(theta).values, atol=1e-5)

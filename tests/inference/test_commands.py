@@ -74,11 +74,11 @@ def test_large_samples_come_in_blocks(run, files, monkeypatch):
 
 
 def test_given_values_from_a_file(run, files):
-    found = json.loads(run("sample given.json gap.csv --missing drop --json")[0])
-    assert [row["age"] for row in found["rows"]] == [1.5, -2] and found["exact"]
+    document = json.loads(run("sample given.json gap.csv --missing drop --json")[0])
+    assert [row["age"] for row in document["rows"]] == [1.5, -2] and document["exact"]
     Path("counted.csv").write_text("age,k\n1,3\n2,0\n3,1\n")
-    found = json.loads(run("sample given.bm counted.csv --counts k --given a=yes --json")[0])
-    assert sorted((row["age"], row["a"]) for row in found["rows"]) == [(1, 1), (1, 1), (1, 1), (3, 1)]
+    document = json.loads(run("sample given.bm counted.csv --counts k --given a=yes --json")[0])
+    assert sorted((row["age"], row["a"]) for row in document["rows"]) == [(1, 1), (1, 1), (1, 1), (3, 1)]
 
 
 def test_query_and_predict_agree(run, files):
@@ -117,7 +117,7 @@ def test_answers_that_may_rest_on_where_the_solver_stopped_warn():
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             ask()
-        return [found.message.code for found in caught]
+        return [warning.message.code for warning in caught]
 
     seen, unseen = {"a": [0, 0, 1, 0], "b": [0, 1, 0, None], "g": [0] * 4}, {"a": [1], "b": [1]}
     fit = compile_model("visible a, b : binary\nterm t = a, b, a * b", seen).fit(method="mle", missing="marginalize")
@@ -138,7 +138,7 @@ def test_a_saved_fit_repeats_that_it_did_not_converge(run):
     admissions("term u = all(Dept, Gender)", max_iter=1).save("fit.json")
     Path("row.csv").write_text("Dept,Gender,Admit\nA,,Admitted\nB,Male,Rejected\n")
     for line in ("score fit.json row.csv", "predict fit.json row.csv", "query fit.json Dept", "sample fit.json -n 1"):
-        assert [found["code"] for found in json.loads(run(line, "--json")[0])["warnings"]] == ["not-converged"]
+        assert [warning["code"] for warning in json.loads(run(line, "--json")[0])["warnings"]] == ["not-converged"]
 
 
 def test_a_number_with_two_meanings_is_not_guessed():
@@ -185,8 +185,8 @@ def test_the_published_admissions_models(run):
 )
 def test_nesting_is_judged_by_the_span_of_the_statistics(smaller, larger, df):
     rows = np.random.default_rng(0).integers(2, size=(400, 4))
-    found = compare(*(compile_model(source, rows).fit(method="mle") for source in (smaller, larger)))
-    assert found["lr_df"].to_list() == [None, df]
+    comparison = compare(*(compile_model(source, rows).fit(method="mle") for source in (smaller, larger)))
+    assert comparison["lr_df"].to_list() == [None, df]
 
 
 def test_a_model_that_ignores_a_given_variable_is_nested_in_one_that_uses_it():

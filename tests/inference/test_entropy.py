@@ -49,29 +49,29 @@ def sampled(limit):
 @pytest.mark.parametrize("name", MODELS)
 def test_exact_entropy(name):
     distribution, psi = at(name)
-    found, (bits, independent, heat) = distribution.entropy(TEMPERATURES), truth(psi)
-    assert found.exact and (found.bits, found.independent_bits) == pytest.approx((bits, independent))
-    assert found.heat_capacity["temperature"].to_list() == TEMPERATURES
-    np.testing.assert_allclose(found.heat_capacity["value"], heat)
+    figures, (bits, independent, heat) = distribution.entropy(TEMPERATURES), truth(psi)
+    assert figures.exact and (figures.bits, figures.independent_bits) == pytest.approx((bits, independent))
+    assert figures.heat_capacity["temperature"].to_list() == TEMPERATURES
+    np.testing.assert_allclose(figures.heat_capacity["value"], heat)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_sampled_entropy_lies_within_its_error(name, sampled):
     distribution, psi = at(name)
-    found, (bits, independent, heat) = distribution.entropy(TEMPERATURES), truth(psi)
-    assert not found.exact and "±" in repr(found)
-    assert abs(found.bits - bits) < 4 * found.bits_se < 0.3
-    assert abs(found.independent_bits - independent) < 4 * found.independent_bits_se < 0.3
-    value, se = found.heat_capacity["value"].to_numpy(), found.heat_capacity["se"].to_numpy()
+    figures, (bits, independent, heat) = distribution.entropy(TEMPERATURES), truth(psi)
+    assert not figures.exact and "±" in repr(figures)
+    assert abs(figures.bits - bits) < 4 * figures.bits_se < 0.3
+    assert abs(figures.independent_bits - independent) < 4 * figures.independent_bits_se < 0.3
+    value, se = figures.heat_capacity["value"].to_numpy(), figures.heat_capacity["se"].to_numpy()
     assert (abs(value - heat) < 4 * se).all() and (se < 0.08 * value).all()
 
 
 def test_a_long_chain_has_isings_heat_capacity():
     chain = compile_model("visible s[200] : spin\nterm J = sum(grid(s))").with_params([0.7])
-    found = chain.entropy(0.5)
-    assert found.exact and found.independent_bits == pytest.approx(200)
-    assert found.bits == pytest.approx(1 + 199 * scipy_entropy(softmax([0.7, -0.7]), base=2))
-    assert found.heat_capacity["value"][0] == pytest.approx(199 * (1.4 / np.cosh(1.4)) ** 2)
+    figures = chain.entropy(0.5)
+    assert figures.exact and figures.independent_bits == pytest.approx(200)
+    assert figures.bits == pytest.approx(1 + 199 * scipy_entropy(softmax([0.7, -0.7]), base=2))
+    assert figures.heat_capacity["value"][0] == pytest.approx(199 * (1.4 / np.cosh(1.4)) ** 2)
 
 
 def test_temperatures_that_hidden_variables_put_out_of_reach_are_refused():
@@ -99,9 +99,9 @@ def test_triplets(name, exact, limit):
         limit(listed_rows=0)
     distribution, psi = at(name)
     rows = X[np.random.default_rng(0).choice(len(X), 2000, p=softmax(psi))]
-    found = distribution.residuals(rows, order=3)
-    table = found.triplets
-    assert found.exact == exact and table.row(1)[:3] == ("x1", "x2", "x4")
+    tables = distribution.residuals(rows, order=3)
+    table = tables.triplets
+    assert tables.exact == exact and table.row(1)[:3] == ("x1", "x2", "x4")
     np.testing.assert_allclose(table["observed"], connected(rows, None), atol=1e-12)
     assert (abs(table["fitted"] - np.array(connected(X, softmax(psi)))) <= 4.5 * table["fitted_se"] + 1e-12).all()
     assert table["fitted_se"].max() < 0.002 and 0.5 < table["residual"].std() < 1.4
@@ -129,12 +129,12 @@ def test_triplets_are_refused(declared, order, message):
 
 def test_the_commands(scratch, command):
     command("fit", "examples/indicators.bm", "examples/indicators.csv", "--method", "mle", "-o", "fit.json")
-    found = json.loads(command("entropy", "fit.json", "--temperatures", ".5,1", "--json").out)
+    document = json.loads(command("entropy", "fit.json", "--temperatures", ".5,1", "--json").out)
     score = json.loads(command("score", "fit.json", "examples/indicators.csv", "--json").out)
     # At the maximum of the likelihood the model and the data have the same mean ψ.
-    assert (found["bits"], found["bits_se"]) == (pytest.approx(-score["mean_log_likelihood"] / np.log(2)), 0)
-    assert [list(row.values())[::2] for row in found["heat_capacity"]] == [[0.5, 0], [1, 0]]
-    assert f"{found['independent_bits']:.5f} bits" in command("entropy", "fit.json").out
+    assert (document["bits"], document["bits_se"]) == (pytest.approx(-score["mean_log_likelihood"] / np.log(2)), 0)
+    assert [list(row.values())[::2] for row in document["heat_capacity"]] == [[0.5, 0], [1, 0]]
+    assert f"{document['independent_bits']:.5f} bits" in command("entropy", "fit.json").out
     words = "residuals", "fit.json", "examples/indicators.csv", "--order", "3"
     (triplet,) = json.loads(command(*words, "--json").out)["triplets"]
     assert f"A,B,C    {triplet['observed']:.6f}".split() == command(*words).out.splitlines()[-3].split()[:2]

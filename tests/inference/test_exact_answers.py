@@ -53,46 +53,46 @@ def test_any_query(name, data):
 def test_predict(kind, completions, limit):
     limit(completions=completions)
     truth, rows = kind.distribution(), random_rows(kind, 25, 2, gaps=0.4)
-    for row, found in zip(rows, truth.predict(columns_of(rows)).to_dicts(), strict=True):
+    for row, predicted in zip(rows, truth.predict(columns_of(rows)).to_dicts(), strict=True):
         for label, values in kind.domains.items():
             chances = [
                 float(row[label] == value) if label in seen(row) else kind.chance(truth, {label: value}, **seen(row))
                 for value in values
             ]
-            assert chances[values.index(found[label])] == pytest.approx(max(chances))
+            assert chances[values.index(predicted[label])] == pytest.approx(max(chances))
             for value, chance in list(zip(values, chances, strict=True))[len(values) == 2 :]:
-                assert found[f"{label}={value}"] == pytest.approx(chance, abs=1e-12)
+                assert predicted[f"{label}={value}"] == pytest.approx(chance, abs=1e-12)
 
 
 def test_predict_a_column_that_is_left_out():
     kind = KINDS["spins"]
     truth = kind.distribution()
-    found = truth.predict({"a": [1], "b": [-1], "d": [1]})
-    assert found.columns == ["c", "c=1"]
-    assert found["c=1"][0] == pytest.approx(kind.chance(truth, {"c": 1}, a=1, b=-1, d=1))
+    predicted = truth.predict({"a": [1], "b": [-1], "d": [1]})
+    assert predicted.columns == ["c", "c=1"]
+    assert predicted["c=1"][0] == pytest.approx(kind.chance(truth, {"c": 1}, a=1, b=-1, d=1))
 
 
 @each_kind
 def test_residuals(kind):
     truth, rows = kind.distribution(), random_rows(kind, 40, 3, gaps=0.1)
-    found = truth.residuals(columns_of(rows))
-    assert found.exact and list(found.statistics["name"]) == list(truth.params)
+    tables = truth.residuals(columns_of(rows))
+    assert tables.exact and list(tables.statistics["name"]) == list(truth.params)
     observed = np.mean([kind.mean(truth, **seen(row)) for row in rows], axis=0)
     fitted = np.mean([kind.mean(truth, **given_of(kind, row)) for row in rows], axis=0)
-    assert found.statistics["observed"].to_numpy() == pytest.approx(observed)
-    assert found.statistics["fitted"].to_numpy() == pytest.approx(fitted)
+    assert tables.statistics["observed"].to_numpy() == pytest.approx(observed)
+    assert tables.statistics["fitted"].to_numpy() == pytest.approx(fitted)
     if kind.given:
-        assert found.cells is None
+        assert tables.cells is None
         return
-    cells = found.cells.select(*kind.visible).to_dicts()
+    cells = tables.cells.select(*kind.visible).to_dicts()
     chances = np.array([kind.chance(truth, cell) for cell in cells])
     agree = np.array([[seen(row).items() <= cell.items() for cell in cells] for row in rows])
     counts, expected = (agree * chances / (agree @ chances)[:, None]).sum(axis=0), len(rows) * chances
-    assert found.pearson == pytest.approx(((counts - expected) ** 2 / expected).sum())
-    if found.active is not None:
+    assert tables.pearson == pytest.approx(((counts - expected) ** 2 / expected).sum())
+    if tables.active is not None:
         active = [sum(value == 1 for value in cell.values()) for cell in cells]
-        assert found.active["fitted"].to_numpy() == pytest.approx(np.bincount(active, chances))
-        assert found.active["observed"].to_numpy() == pytest.approx(np.bincount(active, counts) / len(rows))
+        assert tables.active["fitted"].to_numpy() == pytest.approx(np.bincount(active, chances))
+        assert tables.active["observed"].to_numpy() == pytest.approx(np.bincount(active, counts) / len(rows))
 
 
 @pytest.mark.parametrize("sampled", [False, True])
@@ -109,8 +109,8 @@ def test_cells_that_are_missing_at_random_leave_no_residual(sampled, limit):
 
 def test_a_residual_is_in_standard_deviations():
     coin = compile_model("visible a : binary\nterm t = a").with_params([math.log(1 / 4)])
-    found = coin.residuals({"a": [0, 1]}, counts=[72, 28])
-    assert found.statistics["residual"][0] == pytest.approx((28 - 20) / math.sqrt(100 * 0.2 * 0.8))
+    tables = coin.residuals({"a": [0, 1]}, counts=[72, 28])
+    assert tables.statistics["residual"][0] == pytest.approx((28 - 20) / math.sqrt(100 * 0.2 * 0.8))
 
 
 @each_kind
@@ -137,6 +137,6 @@ def test_kl_matches_variables_and_levels_by_name(listed, limit):
 
 def test_kl_of_long_chains_is_exact():
     chain = compile_model("visible s[200] : spin\nterm J = sum(grid(s))")
-    found = chain.with_params([0.8]).kl(chain.with_params([0.3]))
-    assert found.exact
-    assert found == pytest.approx(199 * (0.5 * math.tanh(0.8) + math.log(math.cosh(0.3) / math.cosh(0.8))))
+    divergence = chain.with_params([0.8]).kl(chain.with_params([0.3]))
+    assert divergence.exact
+    assert divergence == pytest.approx(199 * (0.5 * math.tanh(0.8) + math.log(math.cosh(0.3) / math.cosh(0.8))))

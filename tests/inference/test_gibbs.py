@@ -19,7 +19,7 @@ def agrees(counts, chances):
     expected = counts.sum() * chances / chances.sum()
     assert not counts[expected == 0].any()
     rare = expected < 5
-    counts, expected = (np.append(own[~rare], own[rare].sum()) for own in (counts, expected))
+    counts, expected = (np.append(figures[~rare], figures[rare].sum()) for figures in (counts, expected))
     return chi2.sf(((counts - expected) ** 2 / np.maximum(expected, 1)).sum(), len(counts) - 1) > 1e-4
 
 
@@ -38,7 +38,7 @@ def test_each_chain_follows_its_own_temperature_and_held_cells(name):
     sizes = kernels.sizes[kernels.visible]
     cell = np.ravel_multi_index(chains.states[kernels.visible], sizes).reshape(2, CHAINS)
     log_q = case.log_q(theta)[-1]
-    free, held = (np.bincount(own, minlength=sizes.prod()) for own in cell)
+    free, held = (np.bincount(drawn, minlength=sizes.prod()) for drawn in cell)
     assert agrees(free, np.exp(log_q).sum(axis=1))
     assert agrees(held, np.exp(0.6 * log_q).sum(axis=1) * (cells[:, 1] == cells[-1, 1]))
     np.testing.assert_allclose(chains.log_q(), kernels.joint.on(chains.rows()).at(theta).values, atol=1e-4)

@@ -37,7 +37,7 @@ def check_chains(case, seed):
 
     def counts(states):
         cell = np.ravel_multi_index(states[kernels.visible], kernels.sizes[kernels.visible])
-        return [np.bincount(own, minlength=len(cells)) for own in cell.reshape(2, CHAINS)]
+        return [np.bincount(drawn, minlength=len(cells)) for drawn in cell.reshape(2, CHAINS)]
 
     for _ in range(25):
         assert not sum(counts(chains.states))[~case.allowed[-1]].any()
@@ -76,8 +76,8 @@ def test_log_z_queries_predictions_and_divergence(name, sampled, limit):
     if sampled:
         limit()
         limit(draws=0.1)
-    found = truth.log_z(given)
-    assert found.exact != sampled and abs(found - logsumexp(case.psi(theta)[-1])) < 4 * found.se + 1e-9
+    log_z = truth.log_z(given)
+    assert log_z.exact != sampled and abs(log_z - logsumexp(case.psi(theta)[-1])) < 4 * log_z.se + 1e-9
 
     first, second, *others = case.visible
     table = truth.query(first, second, given=given)

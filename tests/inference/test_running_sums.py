@@ -21,6 +21,8 @@ def test_running_sums_equal_the_enumeration(coupled, ruled):
     assert summation.cost < 3 * 2**13
     assert chained.log_z == pytest.approx(listed.log_z) and chained.means == pytest.approx(listed.means)
     assert chained.covariance() == pytest.approx(listed.covariance(1), abs=1e-10)
+    assert list(chained.marginals()) == list(sizes)
+    assert np.vstack(list(chained.marginals().values())) == pytest.approx(np.vstack(listed.marginals()))
     states = np.zeros((4_000, 14), int)
     chained.sample(rng, np.zeros(4_000, int), states)
     assert lookup.values[:, states.sum(axis=1)].mean(axis=1) == pytest.approx(listed.means[-2:, 0], abs=0.08)

@@ -58,9 +58,9 @@ def restricted_machine():
 
 def test_log_z_of_a_ferromagnet_with_unequal_modes():
     truth, logs = ferromagnet()
-    found = truth.log_z()
-    assert not found.exact
-    assert abs(found - logsumexp(logs)) < min(0.1, 3 * found.se)
+    estimate = truth.log_z()
+    assert not estimate.exact
+    assert abs(estimate - logsumexp(logs)) < min(0.1, 3 * estimate.se)
 
 
 def test_samples_of_a_ferromagnet_have_its_modes_in_proportion():
@@ -76,8 +76,8 @@ def test_log_z_and_moments(build):
     truth, log_z = build()
     assert truth.log_z() == pytest.approx(log_z)
     with limited(**SAMPLED):
-        found, rows = truth.log_z(), truth.sample(1000, seed=1)
-    assert 0 < found.se < 0.06 and abs(found - log_z) < 3 * found.se
+        estimate, rows = truth.log_z(), truth.sample(1000, seed=1)
+    assert 0 < estimate.se < 0.06 and abs(estimate - log_z) < 3 * estimate.se
     gaps = truth.residuals(rows).statistics["residual"].to_numpy()
     assert np.abs(gaps).max() < 4.5 and gaps.std() < 1.4
 

@@ -33,12 +33,15 @@ def triangle_and_statistics(monomials):
 def test_sums_and_their_derivatives(monomials, scale):
     (triangle, statistics), rng = triangle_and_statistics(monomials), np.random.default_rng(0)
     fields, directions = scale * rng.normal(size=(len(monomials), 2)), rng.normal(size=(len(monomials), 2))
-    chances, found = softmax(statistics.T @ fields, axis=0), triangle.solve(fields, NO_OFFSETS)
-    covariance = np.stack([np.cov(statistics, aweights=own, bias=True) for own in chances.T], axis=2)
-    assert found.log_z == pytest.approx(logsumexp(statistics.T @ fields, axis=0))
-    assert found.means == pytest.approx(statistics @ chances, abs=1e-10)
-    assert found.covariance(96) == pytest.approx(covariance, abs=1e-9)
-    assert found.covariance_product(directions) == pytest.approx(
+    chances, posterior = softmax(statistics.T @ fields, axis=0), triangle.solve(fields, NO_OFFSETS)
+    covariance = np.stack([np.cov(statistics, aweights=column, bias=True) for column in chances.T], axis=2)
+    assert posterior.log_z == pytest.approx(logsumexp(statistics.T @ fields, axis=0))
+    assert posterior.means == pytest.approx(statistics @ chances, abs=1e-10)
+    assert posterior.covariance(96) == pytest.approx(covariance, abs=1e-9)
+    table = chances.reshape(*SIZES.values(), 2)
+    for axis, marginal in enumerate(posterior.marginals()):
+        assert marginal == pytest.approx(np.einsum(table, range(6), [axis, 5]), abs=1e-10)
+    assert posterior.covariance_product(directions) == pytest.approx(
         np.einsum("ijr,jr->ir", covariance, directions), abs=1e-9
     )
     one = triangle.solve(fields[:, :1], NO_OFFSETS)

@@ -24,6 +24,8 @@ HIDDEN = {
     "mixed": "hidden c : {a, b, d}\nhidden h : spin\ngiven z : real\nterm u = all(x[1], c, h), h*z*(z>=2)",
     "a total of both": "hidden h[2] : binary\nterm V[k] = sum(x) + sum(h) >= k for k in 0..2\nterm W = x[1] * h[1]",
     "a unit times a total": "visible y : spin\nhidden h : {a, b, c}\nterm W = h * (sum(x) + y == 1)",
+    "a spin in a total": "hidden h : spin\nterm V = sum(x) + h >= 1\nterm W = x[1] * h",
+    "a total of many": "hidden h[9] : binary\nterm V = x[1] * (sum(h) == 2)",
     "cut off by fix": "hidden h : spin\nterm W = cross(x, h)\nterm b = each(x)\nfix W = 0",
 }
 
@@ -47,7 +49,7 @@ def test_statistics_have_the_values_of_the_expansion(text):
 def test_log_weight_sums_out_the_hidden_variables(terms):
     structure = built("visible x[2] : spin\n" + terms)
     theta = np.random.default_rng(1).normal(size=len(structure.free))
-    states = assignments(structure, 1000)
+    states = assignments(structure, 2048)
     joint = phi(structure, states) @ structure.all_weights(theta)
     seen = [at for at, variable in enumerate(structure.variables) if variable.role != "hidden"]
     symbols = [variable_symbols(structure)[at] for at in seen]
