@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
-from lpsdsl.compiler.blankets import Blanket, Splits
+from lpsdsl.compiler.blankets import Blanket, Partials
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.compiler.space import Space
 from lpsdsl.compiler.statistics import Statistics
 from lpsdsl.compiler.total_factors import columns_with_totals, total_factors_of
 from lpsdsl.compiler.weights import WeightMap
-from lpsdsl.elimination import MAX_COST, Summation
 from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.schema import with_role
@@ -61,16 +60,21 @@ class Kernels:
 
     def summing(self, variables: Ints) -> Marginal:
         """The log weight with these variables summed out. Check `.summation.affordable` before using it."""
-        return Marginal(self.columns, self.weights, self.total_factors, variables)
+        if len(variables) == len(self.modelled):
+            return self.partition
+        return self.hidden_sum if np.array_equal(variables, self.hidden) else self._planned(variables)
+
+    def _planned(self, summed: Ints) -> Marginal:
+        return Marginal(self.columns, self.weights, self.total_factors, summed)
 
     @cached_property
     def joint(self) -> Marginal:
         """log q(x, h), on rows that hold the hidden states too."""
-        return self.summing(np.zeros(0, np.intp))
+        return self._planned(np.zeros(0, np.intp))
 
     @cached_property
     def hidden_sum(self) -> Marginal:
-        return self.joint if self.linear else self.summing(self.hidden)
+        return self.joint if self.linear else self._planned(self.hidden)
 
     @property
     def has_psi(self) -> bool:
@@ -95,7 +99,7 @@ class Kernels:
     @cached_property
     def partition(self) -> Marginal:
         """log Z, on rows that hold the given variables."""
-        return self.summing(self.modelled)
+        return self._planned(self.modelled)
 
     @cached_property
     def all_visible(self) -> Kernels:
@@ -107,6 +111,13 @@ class Kernels:
     def unrestricted(self) -> Kernels:
         """The same model without its rules."""
         return Kernels(replace(self.structure, rules=())) if self.structure.rules else self
+
+    def unfixed(self, theta: Floats) -> tuple[Kernels, Floats]:
+        """The same distribution, with the fixed weights as part of θ."""
+        structure = self.structure
+        if self.size == len(structure.fixed):
+            return self, theta
+        return Kernels(replace(structure, fixed=np.full(len(structure.fixed), np.nan))), structure.all_weights(theta)
 
     @cached_property
     def cells(self) -> float:
@@ -138,14 +149,9 @@ class Kernels:
         return self.columns.monomials[weights.monomial] if same and not np.any(weights.offset) else None
 
     @cached_property
-    def splits(self) -> Splits:
-        return Splits.of(self.columns.monomials)
-
-    @cached_property
     def blankets(self) -> dict[int, Blanket]:
-        return {
-            v: Blanket(v, self.columns, self.splits, self.weights, self.total_factors) for v in self.visible.tolist()
-        }
+        partials = Partials.of(self.columns.monomials)
+        return {v: Blanket(v, self.columns, partials, self.weights, self.total_factors) for v in self.visible.tolist()}
 
     @cached_property
     def blanket_sizes(self) -> Ints:
@@ -174,11 +180,3 @@ def describe_cost(cost: float) -> str:
     if cost == math.inf:
         return "more than 2^1000"
     return f"{cost:,.0f}" if cost < 1e6 else f"2^{math.log2(cost):.3g}"
-
-
-def describe_summation(summation: Summation) -> str:
-    if not summation.affordable:
-        return f"out of reach: {describe_cost(summation.cost)} terms, over the limit of {describe_cost(MAX_COST)}"
-    return "; ".join(
-        f"{len(part.variables):,} by {part.way}, {describe_cost(part.cost)} terms" for part in summation.parts
-    )

@@ -93,14 +93,10 @@ class Marginal:
 class Batch:
     """Rows, with their basis columns evaluated once for all θ."""
 
-    def __init__(
-        self, marginal: Marginal, rows: Rows, values: Floats | None = None, positions: Ints | None = None
-    ) -> None:
+    def __init__(self, marginal: Marginal, rows: Rows, values: Floats | None = None) -> None:
         self.marginal, self.rows = marginal, rows
-        if positions is None:
-            positions = np.array([total.positions(rows) for total in marginal.totals], np.intp)
         # Of each of the marginal's totals, as (totals, rows).
-        self.positions: Ints = positions
+        self.positions: Ints = np.array([total.positions(rows) for total in marginal.totals], np.intp)
         self.values = marginal.columns.evaluate(rows) if values is None else values
         self.shape = (1, len(rows))
 
@@ -231,10 +227,8 @@ class LogWeights:
     def gram(self, weights: Floats) -> Floats:
         """Σ weight · ∇ψ ∇ψᵀ."""
         total = np.zeros((self._weights.size, self._weights.size))
-        positive = bool((weights >= 0).all())
         for part, jacobian in self.jacobian():
-            scaled = jacobian * (np.sqrt(weights[part]) if positive else weights[part])
-            total += scaled @ (scaled if positive else jacobian).T
+            total += weighted_gram(jacobian, weights[part])
         return total
 
     def curvature_matrix(self, weights: Floats) -> Floats:
@@ -253,6 +247,15 @@ class LogWeights:
             _add_covariances(posterior.covariance(), fields, factors, weights[part], by_monomial)
         total[np.ix_(restriction.weights, restriction.weights)] = restriction.pull_symmetric(by_monomial)
         return self._power * total
+
+
+def weighted_gram(columns: Floats, weights: Floats) -> Floats:
+    """Σ weight · column columnᵀ. Weights of one sign take half the work."""
+    if weights.min() < 0 < weights.max():
+        return (columns * weights) @ columns.T
+    scaled = columns * np.sqrt(np.abs(weights))
+    gram = scaled @ scaled.T
+    return gram if weights.min() >= 0 else -gram
 
 
 def _add_covariances(covariance: Floats, fields: Ints, factors: Floats, weights: Floats, total: Floats) -> None:
