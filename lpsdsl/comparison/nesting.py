@@ -14,7 +14,7 @@ from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.inference import evidence as known
-from lpsdsl.inference.listing import can_list
+from lpsdsl.inference.evidence import can_list_table
 from lpsdsl.inference.matching import Matching
 from lpsdsl.patterns import Rows
 from lpsdsl.symbolic.algebra import Algebra
@@ -55,7 +55,7 @@ def _is_listable(matching: Matching) -> bool:
     strata = known.cell_count(large, large.given)
     same_variables = len(matching.partner) == len(matching.other.variables)
     small_enough = budget().can_keep(large.cells * strata * large.size, _MOST_LISTED_ENTRIES)
-    return same_variables and strata > 0 and small_enough and can_list(large, strata)
+    return same_variables and strata > 0 and small_enough and can_list_table(large, strata)
 
 
 def _row_by_row(matching: Matching, theta: Floats) -> Floats | None:

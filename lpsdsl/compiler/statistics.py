@@ -64,11 +64,6 @@ class Statistics:
         passed, failed = np.pad(passed, tabled), np.pad((scopes[:, 0] >= 0) & ~passed, tabled, constant_values=True)
         return (self._most(passed.astype(np.intp)) > 0) & (self._most(failed.astype(np.intp)) == 0)
 
-    @property
-    def links(self) -> Ints:
-        """The variables of every product in the model, those of fixed weights too, as rows padded with -1."""
-        return self._columns.scopes
-
     def tabulated(self, variables: Ints) -> Flags:
         """By listed variable: whether statistics can tell all its states apart, as a score's value alone cannot."""
         return np.diff(self._columns.starts)[variables] >= [self._variables[v].domain.size - 1 for v in variables]

@@ -9,8 +9,7 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.inference.evidence import given_only
-from lpsdsl.inference.listing import whole_table
+from lpsdsl.inference.evidence import completed, given_only
 from lpsdsl.patterns import Rows
 
 _MOST_ENTRIES, _MOST_IN_PROGRAM = 1 << 24, 1 << 20
@@ -32,7 +31,7 @@ def lost_degrees(sample: Sample, unpenalised: Flags) -> int | None:
             / sample.scale[unpenalised, None]
         )
 
-    rows, stratum, _ = whole_table(kernels, given_only(kernels, strata.rows))
+    rows, stratum = completed(kernels, given_only(kernels, strata.rows))
     seen = statistics(sample.patterns.rows)
     # A stratum's log Z absorbs a constant, so each cell is taken against one that is observed there.
     origin = seen[:, strata.first]

@@ -86,7 +86,7 @@ class _Events:
 
 def _has_direct_effects(kernels: Kernels) -> bool:
     """Whether given variables act on the items, and not only through the class."""
-    links, structure = kernels.statistics.links, kernels.structure
+    links, structure = kernels.columns.scopes, kernels.structure
     direct = (np.isin(links, kernels.given).any(axis=1) & np.isin(links, kernels.visible).any(axis=1)).any()
     return bool(direct or (len(kernels.given) and (structure.tables or structure.rules)))
 
@@ -182,7 +182,7 @@ def _effects_on_class(kernels: Kernels, record: FitRecord, strata: Patterns, wei
     hidden, count = kernels.hidden[0], int(kernels.sizes[kernels.hidden[0]])
     rows = known.given_only(kernels, strata.rows).repeated(count)
     rows.states[:, hidden] = np.tile(np.arange(count), len(strata))
-    source = Mixture.of(kernels, rows) or known.summing(kernels, kernels.visible).on(rows)
+    source = Mixture.of(kernels, rows) or kernels.summing(kernels.visible).on(rows)
     logs = source.at(record.theta)
     figures = np.vstack([logs.whole_jacobian(), logs.values]).reshape(-1, len(strata), count)
     figures -= figures.mean(axis=2, keepdims=True)

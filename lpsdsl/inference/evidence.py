@@ -53,9 +53,6 @@ def given_only(kernels: Kernels, rows: Rows) -> Rows:
     return opened(kernels, rows, kernels.modelled)
 
 
-summing = Kernels.summing
-
-
 def by_open_cells(kernels: Kernels, rows: Rows) -> Iterator[tuple[Ints, Marginal]]:
     """The positions of the rows that leave the same variables open, and the sum over those."""
     is_open = rows.states == MISSING

@@ -85,7 +85,7 @@ class _Translator:
             case syntax.Braces():
                 raise rejection("a {list} cannot stand in an expression", node, "put it in each(…) or sum(…)")
             case syntax.Call() if node.name.text != "size":
-                return template.slot(self._call(node))
+                return template.placeholder(self._call(node))
             case _ if not self._varies(node):
                 return template.number(evaluate(node, scope.names, passes))
             case syntax.Sum():
@@ -95,7 +95,7 @@ class _Translator:
             case syntax.Power():
                 return self._power(node)
             case syntax.Comparison():
-                return template.slot(compare(node, scope, passes) or self._compared_sums(node))
+                return template.placeholder(compare(node, scope, passes) or self._compared_sums(node))
         mend = "for `and`, multiply: (a == 1) * (b == 1); for `not`, subtract from 1"
         raise rejection("`and`, `or` and `not` stand in `if` and `require`, not in a statistic", node, mend)
 
@@ -145,7 +145,7 @@ class _Translator:
             totals = {at: tuple(scaled.total for scaled in sums.long_totals or ()) for at, sums in sums_at.items()}
             for at, sums in sums_at.items():
                 if beside_table or list(totals.values()).count(totals[at]) > 1:
-                    forms[at] = self.template.slot(sums.raised(np.ones((), int)))
+                    forms[at] = self.template.placeholder(sums.raised(np.ones((), int)))
         return product_of(forms)
 
     def _factor(self, step: tuple[str, syntax.Node]) -> Form:
@@ -173,7 +173,7 @@ class _Translator:
                 cause = f"the exponent of a variable must lie in 0..{MAX_EXPONENT}, but this is {exponent}"
                 raise rejection(cause, node.exponent, on_data=exponents.ndim > 0)
         if distinct[-1] > 1 and (sums := self._long_sums(node.base)):
-            return self.template.slot(sums.raised(exponents))
+            return self.template.placeholder(sums.raised(exponents))
         base = self.form(node.base)
         if (bare := self.template.bare_variable(base)) is not None:
             cause = f"`{self.scope.label(bare)}` is categorical: its levels are not numbers, and have no powers"

@@ -10,8 +10,7 @@ from lpsdsl.language import generators, syntax
 from lpsdsl.language.numbers import evaluate
 from lpsdsl.language.program import Constant, Group, Namespace
 from lpsdsl.symbolic.names import is_number, quoted, spelled
-from lpsdsl.symbolic.summands import UNIT_INDEX, Summand
-from lpsdsl.symbolic.typesetting import Plain
+from lpsdsl.symbolic.typesetting import UNIT_INDEX, Plain, Summand
 
 _SUM, _PRODUCT, _POWER, _ATOM = range(4)
 _LONGEST_WRITTEN_PRODUCT = 4

@@ -15,8 +15,8 @@ from lpsdsl.fitting.uncertainty.intervals import covariance_of, spread_of
 from lpsdsl.networks.strength import with_strengths
 from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.symbolic.basis import Basis
-from lpsdsl.symbolic.ragged import ascending
-from lpsdsl.symbolic.structure import NO_COLUMN, Expansion, Structure
+from lpsdsl.symbolic.ragged import PAD, ascending
+from lpsdsl.symbolic.structure import Expansion, Structure
 
 
 def at_given(structure: Structure, record: FitRecord, row: Rows) -> tuple[Structure, FitRecord]:
@@ -74,7 +74,7 @@ def _substituted(structure: Structure, row: Rows) -> tuple[Basis, Expansion]:
     # A product of given variables alone cancels against Z.
     modelled = np.array([variable.role != "given" for variable in basis.variables])
     coefficient *= np.append(modelled[basis.owners], False)[products].any(axis=1)
-    renumbered = np.where(staying, np.cumsum(staying) - 1, NO_COLUMN)
+    renumbered = np.where(staying, np.cumsum(staying) - 1, PAD)
     place = np.cumsum(~held) - 1
     reals = tuple(
         replace(real, variable=int(place[real.variable])) for real in basis.real_columns if not held[real.variable]

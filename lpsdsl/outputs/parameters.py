@@ -11,7 +11,8 @@ from lpsdsl.errors import FitError
 from lpsdsl.fitting.record import FIXED, STATUSES, Bootstrap, FitRecord
 from lpsdsl.fitting.uncertainty.intervals import normal_alpha_of, normal_reach, weight_intervals
 from lpsdsl.outputs.result import Columns, plain
-from lpsdsl.symbolic.structure import NO_COLUMN, Family, Structure
+from lpsdsl.symbolic.ragged import PAD
+from lpsdsl.symbolic.structure import Family, Structure
 
 _FEW_THRESHOLDS = 10
 
@@ -61,7 +62,7 @@ class ParameterTable:
 def listed_families(structure: Structure) -> list[Family]:
     """In the model's order, except that a long run of thresholds goes last, where it does not bury the edges."""
     expansion = structure.expansion
-    is_product = (expansion.monomials[:, 1:] != NO_COLUMN).any(axis=1)
+    is_product = (expansion.monomials[:, 1:] != PAD).any(axis=1)
     linking = structure.families_of(expansion.weight[is_product[expansion.monomial]]) + structure.tabled_families
     thresholds = sum(family.stop - family.start for family in structure.families if family.name not in linking)
     return sorted(structure.families, key=lambda family: thresholds > _FEW_THRESHOLDS and family.name not in linking)

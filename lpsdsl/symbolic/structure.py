@@ -15,8 +15,6 @@ from lpsdsl.symbolic.basis import Basis
 from lpsdsl.symbolic.totals import Requirement, Rule, TotalTable
 from lpsdsl.symbolic.typesetting import Notation
 
-NO_COLUMN = -1
-
 
 @dataclass(frozen=True)
 class Prior:

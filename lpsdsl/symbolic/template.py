@@ -94,8 +94,6 @@ class Template:
         self._contents.append(contents)
         return Form(sympy.Symbol(f"s{len(self._contents) - 1}"), degree=1)
 
-    slot = placeholder
-
     def number(self, values: Floats) -> Form:
         return constant(float(values)) if values.ndim == 0 else self.placeholder(Polynomials.numbers(values))
 

@@ -11,8 +11,8 @@ from scipy.special import comb, logsumexp
 
 from lpsdsl import FitError, LpsdslWarning, compare, compile_model, load_fit
 from lpsdsl.budget import limited
-from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.evidence import blank
+from lpsdsl.inference.log_sums import log_z_bounds
 
 WIDTH = 30
 # All pairs share one weight, so the total tells a row's weight, and a sum over 31 totals is the truth.

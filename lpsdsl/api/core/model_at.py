@@ -12,10 +12,9 @@ from lpsdsl.data import Dataset
 from lpsdsl.errors import FitError, LpsdslWarning
 from lpsdsl.fitting.missing import Kept, keep_rows
 from lpsdsl.fitting.options import FitOptions
-from lpsdsl.inference.bounds import log_z_bounds
 from lpsdsl.inference.entropy import Entropy, entropy
 from lpsdsl.inference.likelihood import likelihood
-from lpsdsl.inference.log_sums import LogSums
+from lpsdsl.inference.log_sums import LogSums, log_z_bounds
 from lpsdsl.inference.markov import Occasions
 from lpsdsl.inference.residuals import Residuals, residuals
 from lpsdsl.outputs.answers import ScoreResult

@@ -17,7 +17,6 @@ from lpsdsl.data import Dataset, rows_to_frame, to_frame
 from lpsdsl.data.table import Remarks
 from lpsdsl.data.time.markov import Timeline
 from lpsdsl.errors import DataError, FitError, LpsdslWarning, counted, some_of
-from lpsdsl.inference.evidence import summing
 from lpsdsl.inference.queries import Posteriors, posteriors
 from lpsdsl.inference.sequences import focus_row, row_log_weights
 from lpsdsl.inference.series import next_occasions, smoothed_posteriors
@@ -106,7 +105,7 @@ class RowAnswers(Result):
                 "To predict a column, leave it out of the data or leave its cells empty"
             )
         # All frames of a stream have the same columns, so `se` is there if any row might have to be sampled.
-        with_se = summing(kernels, wanted).summation.work > budget().terms_per_row if stream else None
+        with_se = kernels.summing(wanted).summation.work > budget().terms_per_row if stream else None
         for rows in stream or [first]:
             if stream:
                 require_possible(replace(self.dataset, patterns=Patterns(rows, np.ones(len(rows)))), kernels.structure)

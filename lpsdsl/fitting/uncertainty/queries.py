@@ -11,7 +11,6 @@ from lpsdsl.errors import FitError
 from lpsdsl.fitting.derived import Probabilities
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
-from lpsdsl.inference import evidence as known
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.queries import ProbabilityTable
 from lpsdsl.inference.strata import add_segment_sums
@@ -35,7 +34,7 @@ def query_intervals(
         conditioned = Conditioned(kernels, record.theta, evidence, rng, kernels.modelled)
         first, second = (_sampled_gradient(conditioned, table) for _ in range(2))
         return with_errors(record, chances, first, second_draw=second)
-    rest = known.summing(kernels, np.setdiff1d(evidence.open_variables, table.variables))
+    rest = kernels.summing(np.setdiff1d(evidence.open_variables, table.variables))
     parts = list(chunks(cells, len(kernels.variables), 1 << 22))
     slopes = np.hstack([rest.on(table.rows.take(part)).at(record.theta).whole_jacobian() for part in parts])
 

@@ -12,7 +12,8 @@ from lpsdsl.networks.moderation import collected
 from lpsdsl.schema import Domain, Variable
 from lpsdsl.symbolic.basis import Basis, canonical_basis
 from lpsdsl.symbolic.limits import MAX_PRODUCTS
-from lpsdsl.symbolic.structure import NO_COLUMN, Structure
+from lpsdsl.symbolic.ragged import PAD
+from lpsdsl.symbolic.structure import Structure
 
 Coding = Literal["spin", "binary"]
 
@@ -47,11 +48,11 @@ def recoded(structure: Structure, coding: Coding) -> Structure:
         factor = columns[:, place]
         split = np.flatnonzero(shift[factor])
         without = columns[split]
-        without[:, place] = NO_COLUMN
+        without[:, place] = PAD
         coefficient = np.concatenate([coefficient * scale[factor], coefficient[split] * shift[factor[split]]])
         columns, weight = np.vstack([columns, without]), np.concatenate([weight, weight[split]])
 
-    renumbered = np.append(np.cumsum(~merged_away) - 1, NO_COLUMN)
+    renumbered = np.append(np.cumsum(~merged_away) - 1, PAD)
     return replace(structure, basis=new_basis, expansion=collected(weight, renumbered[columns], coefficient))
 
 

@@ -22,7 +22,8 @@ from lpsdsl.outputs.spreadsheet import write_csv
 from lpsdsl.symbolic.basis import Basis
 from lpsdsl.symbolic.names import spelled, written
 from lpsdsl.symbolic.network import Network, coefficients
-from lpsdsl.symbolic.structure import NO_COLUMN, Structure
+from lpsdsl.symbolic.ragged import PAD
+from lpsdsl.symbolic.structure import Structure
 
 MAX_MATRIX_VARIABLES = 5_000
 
@@ -73,13 +74,13 @@ def products_csv(structure: Structure, record: FitRecord, table: ParameterTable)
     for figures in (se, low, high):
         figures[moved_by(np.isnan(table.ci_low) & (table.status != FIXED)) | (status == FIXED)] = np.nan
 
-    degree = (expansion.monomials != NO_COLUMN).sum(axis=1)
+    degree = (expansion.monomials != PAD).sum(axis=1)
     # Recoding leaves constants and products of given variables alone, which cancel against log Z.
     basis, order = structure.basis, np.argsort(degree, kind="stable")
     is_random = np.append(np.array([v.role != "given" for v in basis.variables])[basis.owners], False)
     order = order[is_random[expansion.monomials[order]].any(axis=1)]
     words = _column_names(basis)
-    names = ("*".join(words[c] for c in row if c != NO_COLUMN) for row in expansion.monomials[order].tolist())
+    names = ("*".join(words[c] for c in row if c != PAD) for row in expansion.monomials[order].tolist())
     numbers = (figures[order].tolist() for figures in (estimate, se, low, high))
     rows = zip(names, *numbers, (STATUSES[s] for s in status[order]), strict=True)
     return _csv_text(["name", "estimate", "se", "ci_low", "ci_high", "status"], rows)
