@@ -10,6 +10,13 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Budget:
+    # The terms of any one exact sum. Sums in turn may take longer in all, since they take no more memory.
+    most_terms: float = 2.0**26
+    most_terms_in_all: float = 2.0**28
+    # ψ is needed on every pattern and its neighbours, so its sum over the hidden variables must be smaller.
+    hidden_terms: float = 2.0**22
+    # Chains sum the hidden variables out, and do not draw them one by one, at up to so many terms for each.
+    terms_per_hidden: float = 64.0
     # The terms of the sums behind one answer, which take about a second.
     terms: float = 2.0**26
     # Sampling one row costs about as much as a sum of this many terms, so a cheaper sum is always taken.
@@ -17,11 +24,15 @@ class Budget:
     # The terms of a log Z that each step of a fit can afford, in all or for each value of the given variables.
     likelihood_terms: float = 2.0**22
     likelihood_terms_per_row: float = 2.0**11
+    # The same where the steps are far more: with many hidden variables, and along the path of a selection.
+    likelihood_terms_if_many_hidden: float = 2.0**18
+    likelihood_terms_on_path: float = 2.0**16
     # The rows of a listed table, and the numbers that are computed on them.
     listed_rows: float = 2.0**20
     listed_entries: float = 2.0**28
-    # The ways to fill one row's missing cells that are listed, however many such rows there are.
+    # The ways to fill one row's missing cells that are listed, for any number of rows; fewer if chains are at hand.
     completions: int = 1 << 8
+    completions_beside_chains: int = 64
     # The processor time of one round of settling, or of annealing, as `sweep_seconds` counts it.
     seconds: float = 8.0
     # With more patterns than this, data is long: it is packed, and worked through in blocks.

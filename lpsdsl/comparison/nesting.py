@@ -13,8 +13,7 @@ from lpsdsl.arrays import Floats
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
-from lpsdsl.inference import evidence as known
-from lpsdsl.inference.evidence import can_list_table
+from lpsdsl.inference.evidence import blank, can_list_table, cell_count, table_rows
 from lpsdsl.inference.matching import Matching
 from lpsdsl.patterns import Rows
 from lpsdsl.symbolic.algebra import Algebra
@@ -52,7 +51,7 @@ def restated(small: Kernels, large: Kernels, theta: Floats) -> Floats | None:
 
 def _is_listable(matching: Matching) -> bool:
     large = matching.ours
-    strata = known.cell_count(large, large.given)
+    strata = cell_count(large, large.given)
     same_variables = len(matching.partner) == len(matching.other.variables)
     small_enough = budget().can_keep(large.cells * strata * large.size, _MOST_LISTED_ENTRIES)
     return same_variables and strata > 0 and small_enough and can_list_table(large, strata)
@@ -60,7 +59,7 @@ def _is_listable(matching: Matching) -> bool:
 
 def _row_by_row(matching: Matching, theta: Floats) -> Floats | None:
     large, small = matching.ours, matching.other
-    rows = known.table_rows(large, known.blank(large), np.concatenate([large.given, large.visible]))
+    rows = table_rows(large, blank(large), np.concatenate([large.given, large.visible]))
     theirs = Rows(np.column_stack([matching.states[v][rows.states[:, p]] for v, p in matching.partner.items()]))
     possible = large.possible(rows)
     if (possible != small.possible(theirs)).any():

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.budget import budget
 from lpsdsl.compiler.blankets import Blanket, Partials
 from lpsdsl.compiler.marginal import Marginal
 from lpsdsl.compiler.space import Space
@@ -20,9 +21,6 @@ from lpsdsl.errors import Mistake, ModelError
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.schema import with_role
 from lpsdsl.symbolic.structure import Structure
-
-# ψ is needed on every pattern and its neighbours, so one row may cost less than log Z does.
-MAX_HIDDEN_COST = float(1 << 22)
 
 
 class Kernels:
@@ -78,7 +76,7 @@ class Kernels:
 
     @property
     def has_psi(self) -> bool:
-        return self.hidden_sum.summation.cost <= MAX_HIDDEN_COST
+        return self.hidden_sum.summation.cost <= budget().hidden_terms
 
     @property
     def psi(self) -> Marginal:
@@ -87,7 +85,7 @@ class Kernels:
             cause = (
                 f"the hidden variables are too entangled to sum out: one row takes "
                 f"{describe_cost(self.hidden_sum.summation.cost)} terms, and the limit is "
-                f"{describe_cost(MAX_HIDDEN_COST)}"
+                f"{describe_cost(budget().hidden_terms)}"
             )
             mend = (
                 "couple fewer hidden variables to each other; as it is, only `--method mcmle` fits the model, "

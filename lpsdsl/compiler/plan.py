@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels, describe_cost
 from lpsdsl.compiler.polynomial import OrderBlock
-from lpsdsl.elimination import MAX_COST, Summation
+from lpsdsl.elimination import Summation
 
 
 def _describe_summation(summation: Summation) -> str:
     if not summation.affordable:
-        return f"out of reach: {describe_cost(summation.cost)} terms, over the limit of {describe_cost(MAX_COST)}"
+        limit = describe_cost(budget().most_terms)
+        return f"out of reach: {describe_cost(summation.cost)} terms, over the limit of {limit}"
     return "; ".join(
         f"{len(part.variables):,} by {part.way}, {describe_cost(part.cost)} terms" for part in summation.parts
     )

@@ -47,13 +47,13 @@ def is_protein_sized(kernels: Kernels) -> bool:
 class Tile:
     """Visible variables: each of `groups` with its slice of the tile's `columns`.
 
-    `slots` is (all columns + 1, own columns), and says where each pair's weight stands in `Tiles.padded`. Its last
+    `indices` is (all columns + 1, own columns), and says where each pair's weight stands in `Tiles.padded`. Its last
     row holds the main effects.
     """
 
     groups: list[tuple[SharedCoding, slice]]
     columns: Ints
-    slots: Ints
+    indices: Ints
 
 
 class Tiles:
@@ -63,13 +63,13 @@ class Tiles:
         structure, width = kernels.structure, kernels.columns.count + 1
         fixed = np.flatnonzero(~np.isnan(structure.fixed))
         self._tail = np.append(structure.fixed[fixed], 0.0)
-        self.slot_count = len(structure.fixed) + 1
-        slots = np.full((width, width), self.slot_count - 1, np.int32)
+        self.padded_size = len(structure.fixed) + 1
+        indices = np.full((width, width), self.padded_size - 1, np.int32)
         for first, weights in ((0, structure.free), (kernels.size, fixed)):
             for part in chunks(len(weights), 1, 1 << 18):
                 left, right = kernels.columns.monomials.take(structure.expansion.monomial[weights[part]], axis=0).T
-                slots[left, right] = slots[right, left] = np.arange(first + part.start, first + part.stop)
-        self.all = [_tile(groups, slots) for groups in _bundled(kernels.columns.codings_of(kernels.visible))]
+                indices[left, right] = indices[right, left] = np.arange(first + part.start, first + part.stop)
+        self.all = [_tile(groups, indices) for groups in _bundled(kernels.columns.codings_of(kernels.visible))]
 
     def padded(self, theta: Floats) -> Floats:
         """θ, the fixed weights, and a zero for the pairs that have no weight; in θ's precision."""
@@ -89,8 +89,8 @@ def _bundled(codings: list[SharedCoding]) -> Iterator[list[SharedCoding]]:
     yield bundle
 
 
-def _tile(groups: list[SharedCoding], slots: Ints) -> Tile:
+def _tile(groups: list[SharedCoding], indices: Ints) -> Tile:
     columns = np.concatenate([coding.columns.ravel() for coding in groups])
     stops = np.cumsum([coding.columns.size for coding in groups]).tolist()
     spans = [(coding, slice(stop - coding.columns.size, stop)) for coding, stop in zip(groups, stops, strict=True)]
-    return Tile(spans, columns, slots.take(columns, axis=1))
+    return Tile(spans, columns, indices.take(columns, axis=1))

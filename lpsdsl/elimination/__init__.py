@@ -6,6 +6,6 @@ those of each lookup; offsets are (lookups, rows).
 
 from lpsdsl.elimination.lookups import Lookup
 from lpsdsl.elimination.problem import Problem
-from lpsdsl.elimination.summation import MAX_COST, JointPosterior, Summation
+from lpsdsl.elimination.summation import JointPosterior, Summation
 
-__all__ = ["MAX_COST", "JointPosterior", "Lookup", "Problem", "Summation"]
+__all__ = ["JointPosterior", "Lookup", "Problem", "Summation"]

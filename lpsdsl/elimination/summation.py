@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints
+from lpsdsl.budget import budget
 from lpsdsl.elimination.buckets import BucketTree
 from lpsdsl.elimination.lookups import running_sums
 from lpsdsl.elimination.ordering import cheapest_order, connected_groups, edges_of, graph_of
@@ -19,7 +20,6 @@ from lpsdsl.elimination.transform import Transform
 from lpsdsl.elimination.triangle import Triangle
 from lpsdsl.elimination.units import LoneUnits
 
-MAX_COST = float(1 << 26)
 _FEWEST_STATES_TO_TRANSFORM = 64
 # From this many states a Triangle is quicker than a Transform, and it goes through them about so many times as fast.
 _FEWEST_STATES_FOR_TRIANGLE, _TRIANGLE_SPEED = 1 << 17, 24
@@ -46,13 +46,13 @@ def _state_count(problem: Problem, variables: list[int]) -> float:
 def _plan(problem: Problem) -> list[Part]:
     edges = edges_of(problem.scopes)
     count, states = len(problem.sizes), _state_count(problem, list(problem.sizes))
-    if any(_state_count(problem, list(lookup.steps)) > MAX_COST for lookup in problem.lookups):
+    if any(_state_count(problem, list(lookup.steps)) > budget().most_terms for lookup in problem.lookups):
         return [Part("enumeration", list(problem.sizes), states)]
     if joined := [pair for lookup in problem.lookups for pair in combinations(sorted(lookup.steps), 2)]:
         edges = np.unique(np.concatenate([np.sort(edges, axis=1), joined]), axis=0)
     complete = count > 1 and 2 * len(edges) == count * (count - 1) and states >= _FEWEST_STATES_TO_TRANSFORM
     # A graph's width is at least its edges per vertex, so beyond that no order can be affordable.
-    if complete or len(edges) > math.log2(MAX_COST) * count:
+    if complete or len(edges) > math.log2(budget().most_terms) * count:
         return [Part("enumeration", list(problem.sizes), states)]
     graph = graph_of(problem.sizes, edges)
     # The closed form takes exactly one monomial for each variable.
@@ -64,8 +64,8 @@ def _plan(problem: Problem) -> list[Part]:
             lone += group
             continue
         states = _state_count(problem, group)
-        order, cost = cheapest_order({v: graph[v] for v in group}, problem.sizes, min(2 * states, MAX_COST))
-        if cost == math.inf or (_FEWEST_STATES_TO_TRANSFORM <= states <= min(8 * cost, MAX_COST)):
+        order, cost = cheapest_order({v: graph[v] for v in group}, problem.sizes, min(2 * states, budget().most_terms))
+        if cost == math.inf or (_FEWEST_STATES_TO_TRANSFORM <= states <= min(8 * cost, budget().most_terms)):
             parts.append(Part("enumeration", group, states))
         else:
             eliminated += order
@@ -85,7 +85,7 @@ def _with_running_sums(problem: Problem) -> Problem | None:
             lookups.append(lookup)
             continue
         partial = np.cumsum([steps.max() for steps in lookup.steps.values()], dtype=float)
-        if (least := least + 2 * (partial**2).sum()) > MAX_COST:
+        if (least := least + 2 * (partial**2).sum()) > budget().most_terms:
             return None
         short, chain, added = running_sums(lookup, max(sizes) + 1)
         lookups.append(short)
@@ -108,7 +108,7 @@ class Summation:
         self.solved, self.parts = min(plans, key=lambda plan: sum(part.cost for part in plan[1]))
         self.cost = sum(part.cost for part in self.parts)
         self.width = self.cost + sum(lookup.width for lookup in problem.lookups)
-        self.affordable = self.cost <= MAX_COST
+        self.affordable = self.cost <= budget().most_terms
         self.work = sum(part.cost / (_TRIANGLE_SPEED if self._is_triangle(part) else 1) for part in self.parts)
 
     def _is_triangle(self, part: Part) -> bool:

@@ -15,6 +15,7 @@ from lpsdsl.estimators.preconditioner import preconditioner
 from lpsdsl.inference.evidence import given_only
 from lpsdsl.patterns import Rows
 from lpsdsl.sampling.chains import Chains
+from lpsdsl.sampling.state import samplable
 from lpsdsl.solvers.problem import Operator, Solution
 
 CHAINS = 500
@@ -47,7 +48,7 @@ class _Contrast:
 
     def _with_hidden_drawn(self, which: Ints, theta: Floats) -> Rows:
         kernels, rows = self._kernels, self._rows.take(which)
-        if kernels.hidden_sum.summation.cost <= 64 * len(kernels.hidden):
+        if samplable(kernels) is kernels:
             return rows if kernels.linear else kernels.psi.on(rows).at(theta).draw(self._rng)
         # Each pattern keeps its hidden states between steps, so these short runs add up to a long one.
         chains = Chains(kernels, theta, self._sample.patterns.rows.take(which), self._rng, rows)

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats
-from lpsdsl.budget import Budget
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import describe_cost
-from lpsdsl.elimination import MAX_COST
 from lpsdsl.errors import FitError
 from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.objective import Objective, Sample
@@ -19,9 +18,6 @@ from lpsdsl.inference.completions import Source
 from lpsdsl.inference.design import Parts
 from lpsdsl.solvers.problem import Point
 
-# Strata are summed one after another, so together they may take longer than one may, but no more memory.
-MAX_TOTAL_COST = 4 * MAX_COST
-CHEAP_COST = Budget.likelihood_terms
 # With more, each block of long data sums log Z for its own strata.
 _FEW_STRATA = 1_000
 
@@ -33,18 +29,19 @@ def exact_cost(sample: Sample) -> float:
 
 def exact_is_affordable(sample: Sample) -> bool:
     kernels = sample.kernels
-    return kernels.partition.summation.affordable and exact_cost(sample) <= MAX_TOTAL_COST and kernels.has_psi
+    return (
+        kernels.partition.summation.affordable and exact_cost(sample) <= budget().most_terms_in_all and kernels.has_psi
+    )
 
 
 def require_exact(sample: Sample, method: str) -> None:
     if sample.kernels.psi and not exact_is_affordable(sample):
-        cost, strata = sample.kernels.partition.summation.cost, sample.strata.count
-        if cost > MAX_COST:
-            excess = f"{describe_cost(cost)} terms, and the limit is {describe_cost(MAX_COST)}"
-        else:
+        cost, limits = sample.kernels.partition.summation.cost, budget()
+        excess = f"{describe_cost(cost)} terms, and the limit is {describe_cost(limits.most_terms)}"
+        if cost <= limits.most_terms:
             excess = (
-                f"{describe_cost(cost)} terms for each of {strata:,} values of the given variables, "
-                f"and the limit is {describe_cost(MAX_TOTAL_COST)} in all"
+                f"{describe_cost(cost)} terms for each of {sample.strata.count:,} values of the given variables, "
+                f"and the limit is {describe_cost(limits.most_terms_in_all)} in all"
             )
         raise FitError(
             f"`{method}` needs the exact partition function, which here takes {excess}. "

@@ -197,7 +197,7 @@ class Objective(ABC):
     convex: bool
     # Whether Newton steps should form the whole Hessian rather than its products.
     dense: bool
-    # Set where the risk is the likelihood of a class model, which EM can climb.
+    # Set where the risk is the likelihood of a class model, which EM can maximise.
     mixture: Mixture | None = None
     # Whether it is the likelihood of any model of classes, in time or not.
     has_classes = False

@@ -11,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import describe_cost
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import FitError
@@ -23,17 +24,16 @@ from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.solvers.problem import Point
 
 DEFAULT_GAMMA = 0.1
-MAX_LISTED_STATES = float(1 << 20)
 
 
 def require_normaliser(sample: Sample) -> None:
     states = sample.kernels.cells * sample.strata.count
     if sample.kernels.linear:
         require_exact(sample, "ps")
-    elif states > MAX_LISTED_STATES:
+    elif states > budget().listed_rows:
         raise FitError(
             f"`ps` lists every visible state of a model with hidden variables: {describe_cost(states)} here, "
-            f"and the limit is {describe_cost(MAX_LISTED_STATES)}. Use `--method auto`"
+            f"and the limit is {describe_cost(budget().listed_rows)}. Use `--method auto`"
         )
 
 

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from lpsdsl.arrays import Floats
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.elimination import MAX_COST
 from lpsdsl.errors import Refusal
-from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
+from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.penalty import Penalised, Penalty
 from lpsdsl.fitting.checks.coverage import Coverage, localization_obstacle, percent
@@ -37,8 +37,6 @@ TOLERATED_GAP = 0.05
 _HOPELESS_GAP = 50.0
 # With more, a local risk takes longer than sampling does, and its fit rarely passes the check.
 MOST_HIDDEN_FOR_LOCAL = 4
-# Such a model takes hundreds of exact steps from each start, so each must be cheaper than usual.
-_CHEAP_FOR_MANY = float(1 << 18)
 # `check` tries `lps`, to measure its bias, only where that takes a moment.
 _QUICK_LPS_WORK = 2e9
 
@@ -111,7 +109,8 @@ class Runner:
             return Plan(("pl",), reason)
         kernels, sample = self.kernels, self.rows_for("mle")[1]
         many_hidden = len(kernels.hidden) > MOST_HIDDEN_FOR_LOCAL and not sampling_obstacle(sample)
-        cheap = exact_is_cheap(sample) and not (many_hidden and kernels.partition.summation.cost > _CHEAP_FOR_MANY)
+        most = budget().likelihood_terms_if_many_hidden if many_hidden else np.inf
+        cheap = exact_is_cheap(sample) and kernels.partition.summation.cost <= most
         if share := sample.incomplete_rows / sample.n:
             amount = "some" if share < 0.01 else f"{share:.0%}"
             if cheap or self.options.missing or not (obstacle := sampling_obstacle(sample)):
@@ -131,7 +130,7 @@ class Runner:
             return Plan(("mcmle",), "the exact likelihood is costly, and there are many hidden variables")
         if sample.is_long:
             # Neighbours lie in other shards, and so many rows would show the bias of `lps`.
-            if kernels.linear and kernels.partition.summation.cost * sample.strata.count <= MAX_COST:
+            if kernels.linear and kernels.partition.summation.cost * sample.strata.count <= budget().most_terms:
                 return Plan(("mle",), "the data is long, and beside that the exact likelihood is cheap")
             return self.beyond_lps(None)
         if self.coverage is None:
@@ -216,7 +215,7 @@ def likely_method(kernels: Kernels, options: FitOptions) -> str:
     """Before the data is read: the method that may well end up fitting it."""
     if options.method != "auto":
         return options.method
-    return "mle" if kernels.partition.summation.cost <= CHEAP_COST else "mcmle"
+    return "mle" if kernels.partition.summation.cost <= budget().likelihood_terms else "mcmle"
 
 
 def replicating_method(options: FitOptions, fitted: Estimate) -> str:

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.scores import total_variances
@@ -17,9 +18,9 @@ from lpsdsl.fitting.hidden.transitions import Occupancy, origins
 from lpsdsl.fitting.missing import rows_answered
 from lpsdsl.fitting.record import FitRecord
 from lpsdsl.fitting.uncertainty.probabilities import with_errors
-from lpsdsl.inference import evidence as known
 from lpsdsl.inference.completions import Source
 from lpsdsl.inference.design import Parts
+from lpsdsl.inference.evidence import blank, by_open_cells, given_only
 from lpsdsl.inference.markov import answered
 from lpsdsl.inference.strata import add_segment_sums
 from lpsdsl.latent.blocks import blocks_of
@@ -28,7 +29,6 @@ from lpsdsl.patterns import Patterns, Rows
 
 # Where covariates act on the items, profiles are averaged over about this many pairs of a stratum and a figure.
 _MOST_PROFILE_ROWS = 400_000
-_MOST_TERMS = float(1 << 27)
 
 
 def is_class_model(kernels: Kernels) -> bool:
@@ -46,14 +46,14 @@ class _Events:
         """By chunk of strata: the log weights of its rows, which run through the events of each stratum in turn."""
         kernels, count = self._kernels, len(self._variables)
         for part in chunks(len(self._strata), count * len(kernels.variables), 1 << 21):
-            rows = known.given_only(kernels, self._strata.rows.take(part)).repeated(count)
+            rows = given_only(kernels, self._strata.rows.take(part)).repeated(count)
             event, place = np.nonzero(self._variables >= 0)
             by_stratum = rows.states.reshape(-1, count, len(kernels.variables))
             by_stratum[:, event, self._variables[event, place]] = self._states[event, place]
             if mixture := Mixture.of(kernels, rows):
                 yield part, [(np.arange(len(rows)), mixture)]
             else:
-                yield part, [(group, sums.on(rows.take(group))) for group, sums in known.by_open_cells(kernels, rows)]
+                yield part, [(group, sums.on(rows.take(group))) for group, sums in by_open_cells(kernels, rows)]
 
     def _chances(self, sources: Sequence[tuple[Ints, Source]], theta: Floats) -> Floats:
         logs = np.empty(sum(len(group) for group, _ in sources))
@@ -104,7 +104,7 @@ def _thinned(kernels: Kernels, strata: Patterns, events: int) -> Patterns:
 def _affordable(kernels: Kernels, strata: int, thinned: int) -> bool:
     summation = kernels.partition.summation
     terms = summation.cost * (strata + thinned * len(kernels.visible))
-    return blocks_of(kernels) is not None or (summation.affordable and terms <= _MOST_TERMS)
+    return blocks_of(kernels) is not None or (summation.affordable and terms <= budget().most_terms_in_all / 2)
 
 
 def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None = None) -> ClassTable | None:
@@ -116,13 +116,13 @@ def class_table(kernels: Kernels, record: FitRecord, patterns: Patterns | None =
         return record.classes
     if not is_class_model(kernels) or (patterns is None and len(kernels.given)):
         return None
-    sample = Sample(kernels, patterns or Patterns(known.blank(kernels), np.ones(1)))
+    sample = Sample(kernels, patterns or Patterns(blank(kernels), np.ones(1)))
     hidden, count = int(kernels.hidden[0]), int(kernels.sizes[kernels.hidden[0]])
     levels = [(v, state) for v in kernels.visible.tolist() for state in range(kernels.sizes[v])]
     strata = Patterns(sample.strata.rows, sample.n * sample.stratum_shares)
     if sample.is_markov:
         rows = sample.occasions.at(record.theta).with_lags_drawn_out(sample.patterns.counts)
-        strata = Patterns.of(known.given_only(kernels, rows.rows), rows.counts)
+        strata = Patterns.of(given_only(kernels, rows.rows), rows.counts)
     thinned = _thinned(kernels, strata, count * len(levels))
     if not _affordable(kernels, len(strata), len(thinned)):
         return None
@@ -180,7 +180,7 @@ def _effects_on_class(kernels: Kernels, record: FitRecord, strata: Patterns, wei
     if len(weights) == 0:
         return Estimates(np.zeros(0), np.zeros(0))
     hidden, count = kernels.hidden[0], int(kernels.sizes[kernels.hidden[0]])
-    rows = known.given_only(kernels, strata.rows).repeated(count)
+    rows = given_only(kernels, strata.rows).repeated(count)
     rows.states[:, hidden] = np.tile(np.arange(count), len(strata))
     source = Mixture.of(kernels, rows) or kernels.summing(kernels.visible).on(rows)
     logs = source.at(record.theta)

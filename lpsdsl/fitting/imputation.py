@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows, sums_by
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.estimators.blockwise import blockwise
-from lpsdsl.estimators.mle import CHEAP_COST, exact_is_affordable
+from lpsdsl.estimators.mle import exact_is_affordable
 from lpsdsl.estimators.objective import Sample
 from lpsdsl.estimators.pairwise.risk import pseudo_likelihood
 from lpsdsl.estimators.penalty import Penalty
@@ -26,7 +27,6 @@ from lpsdsl.sampling.chains import Chains
 
 # Each incomplete row is filled in so many times, unless that makes too many rows.
 _IMPUTATIONS, _MOST_DRAWS = 5, 500_000
-_SMALL_TABLE = 1 << 16
 _SWEEPS, _SWEEPS_FROM_SCRATCH = 3, 12
 _MOST_ROUNDS, _ROUNDS_IF_HIDDEN = 30, 15
 # EM forgets its start by the missing share of the information in each round. It ends when this much is left.
@@ -42,7 +42,8 @@ def sums_out_quickly(sample: Sample) -> bool:
     """
     kernels = sample.kernels
     simple = kernels.linear and kernels.space.connected
-    return exact_is_affordable(sample) and kernels.partition.summation.cost <= (_SMALL_TABLE if simple else CHEAP_COST)
+    most = budget().likelihood_terms_on_path if simple else budget().likelihood_terms
+    return exact_is_affordable(sample) and kernels.partition.summation.cost <= most
 
 
 def observed_together(sample: Sample) -> Floats:

@@ -27,7 +27,7 @@ SAME_VALUE = 2e-3
 _DESCENT_STEPS_PER_ITERATION = 10
 _EM_CYCLES_PER_ITERATION = 3
 _FIRST_EM_CYCLES = 15
-# Starts that climb together share each pass over the rows, and the hopeless among them are given up early.
+# Starts that run together share each pass over the rows, and the hopeless among them are given up early.
 _FEWEST_IN_BATCH = 5
 # At weights this large the slope is too faint to lead a solver back from the boundary.
 _SATURATED = 15.0
@@ -65,7 +65,7 @@ class StartSearch:
 
     @cached_property
     def _whole_em(self) -> FreeMixture | None:
-        """EM, where it climbs this very risk. With covariates or a prior it only gives each start its first steps."""
+        """EM, where it minimises this very risk. With covariates or a prior it only gives each start its first steps."""
         return None if len(self.objective.kernels.given) or self.penalty.covers.any() else self._em
 
     @property
@@ -132,10 +132,10 @@ class StartSearch:
 
     def _from_starts(self, starts: list[Floats]) -> list[Solution]:
         if em := self._whole_em:
-            ends = em.climb(starts, self._em_tol, self._em_cycles)
+            ends = em.maximise(starts, self._em_tol, self._em_cycles)
             return [Solution(em.theta_of(end), -value, False, steps, np.zeros(0)) for end, value, steps in ends]
         if self.objective.has_classes:
-            return list(map(self._climbed, starts))
+            return list(map(self._near_minimum, starts))
         runs = list(map(self.minimum_from, starts))
         return list(map(self.ordered, runs)) if self._labels_matter else runs
 
@@ -145,11 +145,11 @@ class StartSearch:
         smooth = bool(self.penalty.covers.any()) and not self.penalty.rate.any()
         return smooth and len(self.objective.kernels.hidden) == 1
 
-    def _climbed(self, start: Floats) -> Solution:
+    def _near_minimum(self, start: Floats) -> Solution:
         """Nearly a minimum of a class model's risk, from θ or from EM's table of probabilities."""
         sample, em = self.objective.sample, self._em
         if em and start.ndim > 1:
-            theta = em.theta_of(em.inside(em.climb([start], 1e-5, _FIRST_EM_CYCLES)[0][0]))
+            theta = em.theta_of(em.inside(em.maximise([start], 1e-5, _FIRST_EM_CYCLES)[0][0]))
         else:
             theta = self._descended(start)
         if self.penalty.rate.any():

@@ -14,10 +14,7 @@ from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.elimination import Problem, Summation
 from lpsdsl.elimination.transform import Transform
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference.evidence import (
-    is_exact,
-    table_rows,
-)
+from lpsdsl.inference.evidence import is_exact, table_rows
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.log_sums import log_sums
 from lpsdsl.inference.matching import Matching

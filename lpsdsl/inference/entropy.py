@@ -14,14 +14,11 @@ import numpy as np
 from lpsdsl.arrays import Floats, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, LpsdslWarning
-from lpsdsl.inference.evidence import (
-    can_list_table,
-    is_exact,
-)
+from lpsdsl.inference.evidence import can_list_table, is_exact
 from lpsdsl.inference.expectation import Conditioned, Expectation, Weighted
 from lpsdsl.inference.log_sums import log_sums
 from lpsdsl.patterns import Rows
-from lpsdsl.progress import task
+from lpsdsl.progress import track
 
 _DRAWS = 1 << 16
 # Draws whose log weights lie within this of each other are still worth several hundred equal ones.
@@ -78,11 +75,8 @@ def _by_derivatives(kernels: Kernels, theta: Floats, evidence: Rows, betas: Floa
 
     ψ is linear in θ, so its mean and variance are the derivatives of log Z along θ.
     """
-    batch, variances = kernels.partition.on(evidence), []
-    with task("summing at each temperature", len(betas)) as advance:
-        for beta in betas:
-            variances.append(np.sum(theta * batch.at(beta * theta).curvature(np.ones(1), theta)))
-            advance(1)
+    batch, each = kernels.partition.on(evidence), track("summing at each temperature", betas)
+    variances = [np.sum(theta * batch.at(beta * theta).curvature(np.ones(1), theta)) for beta in each]
     log_z = batch.at(theta)
     ((_, posterior),) = log_z.posteriors()
     margins = np.concatenate(list(posterior.marginals().values()), axis=None)

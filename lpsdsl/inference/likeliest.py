@@ -9,15 +9,10 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.inference.evidence import (
-    cell_count,
-    is_exact,
-    opened,
-    table_rows,
-)
+from lpsdsl.inference.evidence import cell_count, is_exact, opened, table_rows
 from lpsdsl.inference.sequences import row_log_weights
 from lpsdsl.patterns import Rows
-from lpsdsl.progress import task
+from lpsdsl.progress import track
 from lpsdsl.sampling.chains import Chains
 from lpsdsl.sampling.layout import sweep_seconds
 from lpsdsl.symbolic.ragged import fan_out
@@ -88,12 +83,10 @@ def _annealed(kernels: Kernels, theta: Floats, evidence: Rows, rng: np.random.Ge
     chains = Chains(kernels, theta, evidence.repeated(_CHAINS), rng)
     affordable = budget().seconds / 4 / (_CHAINS * sweep_seconds(kernels, evidence.open_variables))
     betas, seen = np.geomspace(_HOTTEST, _COLDEST, int(np.clip(affordable, _FEWEST_SWEEPS, _SWEEPS))), []
-    with task("annealing", len(betas)) as advance:
-        for left, beta in zip(reversed(range(len(betas))), betas, strict=True):
-            chains.sweep(beta)
-            if beta > 1 and left % (len(betas) // 20) == 0:
-                seen.append(chains.rows())
-            advance(1)
+    for left, beta in zip(reversed(range(len(betas))), track("annealing", betas), strict=True):
+        chains.sweep(beta)
+        if beta > 1 and left % (len(betas) // 20) == 0:
+            seen.append(chains.rows())
     return Rows.joined(seen)
 
 

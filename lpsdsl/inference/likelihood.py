@@ -10,24 +10,18 @@ from functools import partial
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, chunks
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference.completions import Source, observed_parts
-from lpsdsl.inference.evidence import (
-    completion_counts,
-    given_only,
-    is_exact,
-)
+from lpsdsl.inference.evidence import completion_counts, given_only, is_exact
 from lpsdsl.inference.log_sums import BRIDGE_DRAWS, LogSums, annealed, bridged, log_sums, sampled_log_sums
 from lpsdsl.inference.markov import Occasions, answered
 from lpsdsl.inference.strata import Strata
 from lpsdsl.patterns import Patterns, Rows
 from lpsdsl.sampling.allocation import Allocation
 from lpsdsl.sampling.settling import Settled
-
-# Where chains are at hand, the completions of a row are listed only if there are so few.
-_FEW_COMPLETIONS = 64
 
 
 @dataclass(frozen=True)
@@ -98,9 +92,8 @@ def _of_long(
 def _observed_sums(
     block: Patterns, kernels: Kernels, theta: Floats, seed: int
 ) -> tuple[float, float, list[LpsdslWarning]]:
-    """Σ count · ψ, and its variance if it is sampled. A block's first row tells its random numbers from the others'."""
-    rng = np.random.default_rng([seed, *(block.rows.states[0].astype(int) + 1)])
-    observed = observed_log_weights(kernels, theta, block.rows, rng)
+    """Σ count · ψ, and its variance if it is sampled."""
+    observed = observed_log_weights(kernels, theta, block.rows, block.generator(seed))
     return float(block.counts @ observed.values), float(block.counts**2 @ observed.se**2), list(observed.warnings)
 
 
@@ -123,13 +116,15 @@ def settled_likelihood(
     strata = Strata(kernels, rows)
     sums = log_z_of(strata.rows)
     (logs, errors), incomplete = np.zeros((2, len(rows))), kernels.incomplete(rows)
-    few = completion_counts(kernels, rows) <= _FEW_COMPLETIONS
+    few = completion_counts(kernels, rows) <= budget().completions_beside_chains
     if gaps and not few.all():
         if (filled := bridged(gaps[0], gaps[1].group, draws * gaps[1].weights.sum())) is None:
             return _combined(patterns, strata, observed_log_weights(kernels, theta, rows, rng), sums)
         logs[incomplete], errors[incomplete] = filled.values, filled.se * ~few[incomplete]
     listed = np.flatnonzero(few)
-    for part in chunks(len(listed), len(kernels.variables) * (_FEW_COMPLETIONS if gaps else 1), 1 << 24):
+    for part in chunks(
+        len(listed), len(kernels.variables) * (budget().completions_beside_chains if gaps else 1), 1 << 24
+    ):
         logs[listed[part]] = observed_log_weights(kernels, theta, rows.take(listed[part]), rng).values
     return _combined(patterns, strata, LogSums(logs, errors), sums)
 

@@ -11,9 +11,7 @@ from lpsdsl.arrays import Floats, Ints, chunks
 from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference.evidence import (
-    is_exact,
-)
+from lpsdsl.inference.evidence import is_exact
 from lpsdsl.inference.sampler import Sampler, for_chains
 from lpsdsl.patterns import MISSING, Patterns, Rows
 from lpsdsl.progress import task

@@ -16,9 +16,7 @@ from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.inference.completions import Source, observed_parts, partition_on
-from lpsdsl.inference.evidence import (
-    opened,
-)
+from lpsdsl.inference.evidence import opened
 from lpsdsl.latent.forward_backward import ForwardBackward, Layout, affine_scan
 from lpsdsl.latent.mixture import Mixture
 from lpsdsl.patterns import MISSING, Patterns, Rows

@@ -10,13 +10,7 @@ from lpsdsl.arrays import Floats, Ints, chunks, sums_by
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
 from lpsdsl.inference.design import design_variance
-from lpsdsl.inference.evidence import (
-    can_list_table,
-    completed,
-    given_only,
-    is_exact,
-    psi_is_cheap,
-)
+from lpsdsl.inference.evidence import can_list_table, completed, given_only, is_exact, psi_is_cheap
 from lpsdsl.inference.expectation import Conditioned, Weighted
 from lpsdsl.inference.likelihood import exact_parts
 from lpsdsl.inference.strata import Strata, add_segment_sums, segment_softmax

@@ -12,9 +12,7 @@ import numpy as np
 from lpsdsl.arrays import Floats, Ints, chunks, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import LpsdslWarning
-from lpsdsl.inference.evidence import (
-    is_exact,
-)
+from lpsdsl.inference.evidence import is_exact
 from lpsdsl.patterns import MISSING, Rows
 from lpsdsl.progress import task
 from lpsdsl.sampling.allocation import chain_count

@@ -37,7 +37,7 @@ def _by_tiles(kernels: Kernels, tiles: Tiles, theta: Floats, rows: Rows) -> Floa
     # A pair of visible variables is met from both sides.
     shares = np.where(np.append(np.isin(kernels.columns.owners, kernels.visible), False), 0.5, 1.0)[:, None]
     for tile in tiles.all:
-        fields = predictors.times(padded.take(tile.slots) * shares)
+        fields = predictors.times(padded.take(tile.indices) * shares)
         for coding, span in tile.groups:
             values = np.pad(coding.table, ((0, 1), (0, 0)))[rows.states[:, coding.variables]]
             total += np.einsum("rc,cr->r", values.reshape(len(rows), -1), fields[span])

@@ -6,14 +6,12 @@ import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.compiler.kernels import Kernels
-from lpsdsl.inference.evidence import (
-    given_only,
-)
+from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.markov import Occasions, with_states
 from lpsdsl.inference.queries import Posteriors, posteriors
 from lpsdsl.inference.sampler import GibbsOptions, Sampler
 from lpsdsl.patterns import MISSING, Rows, Series
-from lpsdsl.progress import task
+from lpsdsl.progress import track
 
 # Occasions that are drawn and dropped before a series, so that it forgets its random start.
 _RUN_IN = 100
@@ -51,23 +49,21 @@ def drawn_forward(
     observed = np.isin(sources, kernels.visible)
     seeded, sampler = int(steps[observed].max(initial=0)), None
     times = range(-_RUN_IN * bool(seeded), int(lengths.max()))
-    with task("sampling", len(times)) as advance:
-        for t in times:
-            live = np.flatnonzero(lengths > t)
-            places = first[live] + max(t, 0)
-            rows = Rows(states[places], evidence.reals)
-            rows.states[:, lags[free]] = history[(t - steps[free]) % depth, live[:, None], sources[free]]
-            if chain is not None and t <= 0 and states[0, chain] == MISSING:
-                rows.states[:, chain] = kernels.sizes[chain] - 1
-            sampler = sampler.on(rows) if sampler else Sampler(kernels, theta, rows, rng, options)
-            drawn = sampler.states(np.arange(len(live)), 1, 1)[0]
-            if 0 <= t < seeded:
-                whole = np.flatnonzero(~kernels.incomplete(seeds.take(places)))
-                drawn[np.ix_(whole, kernels.visible)] = seeds.states[np.ix_(places[whole], kernels.visible)]
-            history[t % depth, live] = drawn
-            if t >= 0:
-                states[places] = drawn
-            advance(1)
+    for t in track("sampling", times):
+        live = np.flatnonzero(lengths > t)
+        places = first[live] + max(t, 0)
+        rows = Rows(states[places], evidence.reals)
+        rows.states[:, lags[free]] = history[(t - steps[free]) % depth, live[:, None], sources[free]]
+        if chain is not None and t <= 0 and states[0, chain] == MISSING:
+            rows.states[:, chain] = kernels.sizes[chain] - 1
+        sampler = sampler.on(rows) if sampler else Sampler(kernels, theta, rows, rng, options)
+        drawn = sampler.states(np.arange(len(live)), 1, 1)[0]
+        if 0 <= t < seeded:
+            whole = np.flatnonzero(~kernels.incomplete(seeds.take(places)))
+            drawn[np.ix_(whole, kernels.visible)] = seeds.states[np.ix_(places[whole], kernels.visible)]
+        history[t % depth, live] = drawn
+        if t >= 0:
+            states[places] = drawn
     assert sampler
     return Rows(states, evidence.reals), sampler
 

@@ -15,16 +15,7 @@ from lpsdsl.language.scope import Scope
 from lpsdsl.language.totals import MOST_MULTIPLIED_OUT, Sums, compared
 from lpsdsl.symbolic.limits import MAX_EXPONENT
 from lpsdsl.symbolic.polynomials import Polynomials
-from lpsdsl.symbolic.template import (
-    Form,
-    Template,
-    constant,
-    plain_products,
-    power_of,
-    product_of,
-    reciprocal,
-    sum_of,
-)
+from lpsdsl.symbolic.template import Form, Template, constant, plain_products, power_of, product_of, reciprocal, sum_of
 
 
 def expand(node: syntax.Node, scope: Scope, passes: Passes) -> Polynomials:

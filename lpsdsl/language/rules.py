@@ -16,7 +16,7 @@ from lpsdsl.language.numbers import ONCE, Passes
 from lpsdsl.language.scope import Scope
 from lpsdsl.symbolic import limits
 from lpsdsl.symbolic.limits import check_at_most
-from lpsdsl.symbolic.possible import Budget, OverBudget, possible_positions
+from lpsdsl.symbolic.possible import OverBudget, WorkLimit, possible_positions
 from lpsdsl.symbolic.tabulating import Tabulated, any_of, tabulated
 from lpsdsl.symbolic.totals import Requirement, Rule, Total
 
@@ -95,7 +95,7 @@ def report_empty_space(rules: Sequence[Rule], log: MistakeLog) -> None:
     def leaves_none(statements: Sequence[Requirement]) -> bool:
         try:
             chosen = [rule for rule in rules if rule.statement in statements]
-            return not possible_positions(chosen, Total.of({}), Budget(_BUDGET)).any()
+            return not possible_positions(chosen, Total.of({}), WorkLimit(_BUDGET)).any()
         except OverBudget:
             return False
 

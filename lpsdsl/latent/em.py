@@ -121,7 +121,7 @@ class FreeMixture:
             total += (top + np.log(sums)) @ self._shares[part]
         return self._normalised((flat * ((counts / by_answer) @ self._cells) + 1e-300).reshape(chances.shape)), total
 
-    def climb(self, starts: list[Floats], tol: float, cycles: int) -> list[tuple[Floats, float, int]]:
+    def maximise(self, starts: list[Floats], tol: float, cycles: int) -> list[tuple[Floats, float, int]]:
         """Each start's probabilities, mean log-likelihood and steps, once a cycle of three gains less than `tol`.
 
         A cycle takes two EM steps, with the first and second differences r and v, then one from x + 2·a·r + a²·v.
@@ -129,29 +129,27 @@ class FreeMixture:
         """
         current, values = np.stack(starts, axis=1), np.full(len(starts), -np.inf)
         active, longest, steps = np.arange(len(starts)), np.ones(len(starts)), np.ones(len(starts), int)
-        with progress.task("EM") as advance:
-            for _ in range(cycles):
-                advance(1)
-                steps[active] += 3
-                before = current[:, active]
-                once, value = self._step(before)
-                twice, better = self._step(once)
-                root, middle = np.sqrt(before), np.sqrt(once)
-                move, bend = middle - root, np.sqrt(twice) - 2 * middle + root
-                length = np.sqrt((move**2).sum(axis=(0, 2)) / ((bend**2).sum(axis=(0, 2)) + 1e-300))
-                length = length.clip(1.0, longest[active])[:, None]
-                extrapolated = self._normalised((root + 2 * length * move + length**2 * bend) ** 2 + 1e-300)
-                extrapolated, after = self._step(extrapolated)
-                good = after >= better
-                current[:, active] = np.where(good[:, None], extrapolated, twice)
-                growth = np.where(length[:, 0] >= longest[active], 3, 1)
-                longest[active] = np.where(good, longest[active] * growth, np.maximum(length[:, 0] / 3, 1))
-                gain = np.where(good, after, better) - np.minimum(value, values[active])
-                values[active] = np.where(good, after, better)
-                growing = (twice > _STILL_GROWING * once).any(axis=(0, 2))
-                active = active[((gain > tol) | growing) & (gain * _HOPELESS >= values.max() - values[active])]
-                if not len(active):
-                    break
+        for _ in progress.track("EM", iter(range(cycles))):
+            steps[active] += 3
+            before = current[:, active]
+            once, value = self._step(before)
+            twice, better = self._step(once)
+            root, middle = np.sqrt(before), np.sqrt(once)
+            move, bend = middle - root, np.sqrt(twice) - 2 * middle + root
+            length = np.sqrt((move**2).sum(axis=(0, 2)) / ((bend**2).sum(axis=(0, 2)) + 1e-300))
+            length = length.clip(1.0, longest[active])[:, None]
+            extrapolated = self._normalised((root + 2 * length * move + length**2 * bend) ** 2 + 1e-300)
+            extrapolated, after = self._step(extrapolated)
+            good = after >= better
+            current[:, active] = np.where(good[:, None], extrapolated, twice)
+            growth = np.where(length[:, 0] >= longest[active], 3, 1)
+            longest[active] = np.where(good, longest[active] * growth, np.maximum(length[:, 0] / 3, 1))
+            gain = np.where(good, after, better) - np.minimum(value, values[active])
+            values[active] = np.where(good, after, better)
+            growing = (twice > _STILL_GROWING * once).any(axis=(0, 2))
+            active = active[((gain > tol) | growing) & (gain * _HOPELESS >= values.max() - values[active])]
+            if not len(active):
+                break
         last, values = self._step(current)
         last[(last < _VANISHING) & (last <= current)] = _ZERO
         return list(zip(last.swapaxes(0, 1), values.tolist(), steps.tolist(), strict=True))

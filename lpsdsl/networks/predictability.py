@@ -19,11 +19,9 @@ def predictability(sample: Sample, thetas: Floats) -> Floats:
     where the likeliest level is predicted. A variable that never varies has none.
     """
     shares = np.full((len(thetas), len(sample.kernels.variables)), np.nan)
-    with progress.task("Predicting", len(thetas)) as advance:
-        for figures_at, theta in zip(shares, thetas, strict=True):
-            if not np.isnan(theta).any():
-                _fill(figures_at, sample, np.nan_to_num(theta.astype(float), posinf=_FAR, neginf=-_FAR))
-            advance(1)
+    for figures_at, theta in zip(shares, progress.track("Predicting", thetas), strict=True):
+        if not np.isnan(theta).any():
+            _fill(figures_at, sample, np.nan_to_num(theta.astype(float), posinf=_FAR, neginf=-_FAR))
     return shares[:, sample.kernels.visible]
 
 

@@ -7,11 +7,11 @@ from typing import Protocol
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, Ints
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.compiler.marginal import Batch, LogWeights, Marginal
 from lpsdsl.patterns import MISSING, Rows
 
-_CHEAP_TERMS_PER_HIDDEN = 64
 # A larger covariate's term may cancel against its intercept, beyond what single precision resolves.
 _LARGEST_REAL_IN_SINGLE = 30.0
 
@@ -28,7 +28,7 @@ def quick_batch(marginal: Marginal, rows: Rows) -> Batch:
 
 def samplable(kernels: Kernels) -> Kernels:
     """Jumps sum out the hidden variables. Where that is costly, they count as visible ones that no row holds."""
-    cheap = kernels.linear or kernels.hidden_sum.summation.cost <= _CHEAP_TERMS_PER_HIDDEN * len(kernels.hidden)
+    cheap = kernels.linear or kernels.hidden_sum.summation.cost <= budget().terms_per_hidden * len(kernels.hidden)
     return kernels if cheap else kernels.all_visible
 
 

@@ -15,7 +15,7 @@ import numpy as np
 from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows
 from lpsdsl.symbolic.algebra import Algebra
 from lpsdsl.symbolic.limits import TooLarge
-from lpsdsl.symbolic.possible import STEP_COST, Budget, OverBudget, footprints, possible_positions
+from lpsdsl.symbolic.possible import STEP_COST, OverBudget, WorkLimit, footprints, possible_positions
 from lpsdsl.symbolic.ragged import PAD, ascending
 from lpsdsl.symbolic.structure import Family, Structure
 from lpsdsl.symbolic.tabulating import Tabulated, combined, scaled_total, tabulated
@@ -48,7 +48,7 @@ class _Tester:
                 self._tabled[weight].append((Tabulated(table.total, values), len(table.cofactor) > 0))
 
     def idle(self, family: Family) -> Ints:
-        structure, budget = self._structure, Budget(_BUDGET_OF_A_FAMILY)
+        structure, budget = self._structure, WorkLimit(_BUDGET_OF_A_FAMILY)
         weights = family.start + np.flatnonzero(np.isnan(structure.fixed[family.start : family.stop]))
         tabled = np.isin(weights, list(self._tabled))
         if not self._rules:
@@ -92,7 +92,7 @@ class _Tester:
             kind[column] = numbers.setdefault(signature if column < basis.offsets[-1] else column, len(numbers))
         return ascending(kind[monomials])
 
-    def _sum_is_constant(self, weight: int, entries: slice, budget: Budget) -> bool:
+    def _sum_is_constant(self, weight: int, entries: slice, budget: WorkLimit) -> bool:
         expansion, tabled = self._structure.expansion, self._tabled.get(weight, [])
         monomials, coefficients = expansion.monomials[expansion.monomial[entries]], expansion.coefficient[entries]
         if len(tabled) == 1 and not len(monomials):
@@ -112,7 +112,7 @@ class _Tester:
             return Tabulated(scaled.total, scaled.values)
         return tabulated(self._algebra, monomials, coefficients, _MOST_POSITIONS)
 
-    def _is_constant(self, statistic: Tabulated, budget: Budget) -> bool:
+    def _is_constant(self, statistic: Tabulated, budget: WorkLimit) -> bool:
         total = statistic.total
         if total not in self._possible:
             near = sorted({number for addend in total.addends for number, _ in self._footprints.get(addend, ())})

@@ -25,7 +25,7 @@ class OverBudget(Exception):
 
 
 @dataclass
-class Budget:
+class WorkLimit:
     """How many more numbers the searches may handle."""
 
     left: float
@@ -48,7 +48,7 @@ def footprints(totals: Sequence[Total]) -> dict[Addend, Footprint]:
     }
 
 
-def possible_positions(rules: Sequence[Rule], total: Total, budget: Budget) -> Flags:
+def possible_positions(rules: Sequence[Rule], total: Total, budget: WorkLimit) -> Flags:
     """The positions that the total has on rows that meet the rules. For the empty total: whether there is a row."""
     totals = [total, *(rule.total for rule in rules)]
     budget.spend(100 * sum(len(each.variables) for each in totals))
@@ -58,7 +58,7 @@ def possible_positions(rules: Sequence[Rule], total: Total, budget: Budget) -> F
 
 
 def _search(
-    addends: Mapping[Footprint, int], starts: Mapping[int, int], allowed: Mapping[int, Flags], budget: Budget
+    addends: Mapping[Footprint, int], starts: Mapping[int, int], allowed: Mapping[int, Flags], budget: WorkLimit
 ) -> Ints:
     """Add the addends, each so many times, to the totals' `starts`. Gives the sums left, as (ways, 1).
 
@@ -133,7 +133,7 @@ def _blamed(rules: Sequence[Rule], absent: Mapping[Footprint, int], starts: Ints
             n: rules[n].allowed if at < count else rules[n].total.reachable | True for at, n in enumerate(numbers)
         }
         try:
-            return len(_search(absent, {n: int(starts[n]) for n in numbers}, allowed, Budget(_BUDGET_OF_A_ROW))) > 0
+            return len(_search(absent, {n: int(starts[n]) for n in numbers}, allowed, WorkLimit(_BUDGET_OF_A_ROW))) > 0
         except OverBudget:
             return True
 

@@ -66,18 +66,16 @@ def compare_named(
         for _, source in listed
     ]
     entries, made, warnings = [], [], list[LpsdslWarning]()
-    with progress.task("Fitting the models", len(listed)) as advance:
-        for (name, source), model in zip(listed, compiled, strict=True):
-            if isinstance(source, Program):
-                dataset, dropped = _shared_rows(model, compiled, data, reading)
-                source = _fit_variant(name, model, dataset, options, workers)
-                made.append((name, source))
-                warnings += [warning for warning in dropped if warning not in warnings]
-                rows = source.fitted_rows(dataset)
-            else:
-                rows = source.fitted_rows(model.read_if_given(data, reading))
-            entries.append(Entry(name, model.kernels, source.record, rows))
-            advance(1)
+    for (name, source), model in zip(progress.track("Fitting the models", listed), compiled, strict=True):
+        if isinstance(source, Program):
+            dataset, dropped = _shared_rows(model, compiled, data, reading)
+            source = _fit_variant(name, model, dataset, options, workers)
+            made.append((name, source))
+            warnings += [warning for warning in dropped if warning not in warnings]
+            rows = source.fitted_rows(dataset)
+        else:
+            rows = source.fitted_rows(model.read_if_given(data, reading))
+        entries.append(Entry(name, model.kernels, source.record, rows))
     require_comparable(entries)
     if data is not None and (others := [entry.name for entry in entries if entry.rows is None]):
         raise DataError(f"{others[0]} was fitted to other rows than these; `score` takes any data")

@@ -102,8 +102,8 @@ class CentredProblem:
 
     def _mains(self, tile: Tile) -> tuple[Ints, Ints]:
         """The tile's columns that have a free main effect, and where in θ those stand."""
-        with_main = np.flatnonzero(tile.slots[-1] < self._size)
-        return with_main, tile.slots[-1, with_main]
+        with_main = np.flatnonzero(tile.indices[-1] < self._size)
+        return with_main, tile.indices[-1, with_main]
 
     def _column_moments(self, power: int) -> Floats:
         columns, sample = self._sample.kernels.columns, self._sample
@@ -135,23 +135,23 @@ class CentredProblem:
         padded = self._tiles.padded(result)
         for tile in self._tiles.all:
             with_main, mains = self._mains(tile)
-            result[mains] += sign * (self._means @ padded.take(tile.slots))[with_main]
+            result[mains] += sign * (self._means @ padded.take(tile.indices))[with_main]
         return result
 
     def at(self, theta: Floats) -> Point:
         results = self._mapper(partial(self._tile_at, self._tiles.padded(theta)), self._losses)
-        gradient, value = np.zeros(self._tiles.slot_count, self._dtype), 0.0
+        gradient, value = np.zeros(self._tiles.padded_size, self._dtype), 0.0
         for part in chunks(self._size, 1, 1 << 16):
             offset = theta[part] if self._centre is None else theta[part] - self._centre[part]
             value += float(np.multiply(self._precision[part], offset, out=gradient[part]) @ offset) / 2
         # The tiles are added in their order, so the sum does not depend on the threads.
         for tile, (loss, slopes) in zip(self._tiles.all, results, strict=True):
-            np.add.at(gradient, tile.slots.ravel(), slopes.ravel())
+            np.add.at(gradient, tile.indices.ravel(), slopes.ravel())
             value += loss
         return _Evaluated(theta, value, gradient[: self._size])
 
     def _tile_at(self, padded: Floats, risk: _TileLoss) -> tuple[float, Floats]:
-        matrix, (with_main, mains) = padded.take(risk.tile.slots), self._mains(risk.tile)
+        matrix, (with_main, mains) = padded.take(risk.tile.indices), self._mains(risk.tile)
         matrix[-1, with_main] -= (self._means @ matrix)[with_main]
         loss, slopes = risk.at(matrix)
         offset = matrix[-1, with_main] - self._penalty.centre[mains]
@@ -190,31 +190,31 @@ class CentredProblem:
         spreads, basis = np.linalg.eigh((moments - np.outer(moments[-1], moments[-1]))[:-1, :-1])
         spreads = _UNEXPLAINED * self._variances[:-1].mean() * np.maximum(spreads, 0)
         curvatures = spreads + spreads[:, None] + 2 * float(self._precision.max()) + 1e-12
-        slots, by_main = np.full((count, count), size), np.zeros(size, self._dtype)
+        indices, by_main = np.full((count, count), size), np.zeros(size, self._dtype)
         for tile in self._tiles.all:
-            slots[:, tile.columns] = np.minimum(tile.slots[:-1], size)
+            indices[:, tile.columns] = np.minimum(tile.indices[:-1], size)
             with_main, mains = self._mains(tile)
             by_main[mains] = 1 / (
                 _MAIN_SHARE * self._variances[tile.columns[with_main]] + self._penalty.precision[mains]
             )
-        slots = np.minimum(slots, slots.T)
-        cells = np.flatnonzero(np.triu(slots < size))
+        indices = np.minimum(indices, indices.T)
+        cells = np.flatnonzero(np.triu(indices < size))
 
         def inverse(gradient: Floats) -> Floats:
-            matrix, step = np.append(gradient, 0)[slots], gradient * by_main
-            step[slots.flat[cells]] = (basis @ (basis.T @ matrix @ basis / curvatures) @ basis.T).flat[cells]
+            matrix, step = np.append(gradient, 0)[indices], gradient * by_main
+            step[indices.flat[cells]] = (basis @ (basis.T @ matrix @ basis / curvatures) @ basis.T).flat[cells]
             return _FIRST_STEP * step
 
         return inverse
 
     def _by_diagonal(self) -> Operator:
         """The inverse of the diagonal that the Hessian has where the variables are independent."""
-        diagonal = np.zeros(self._tiles.slot_count, self._dtype)
+        diagonal = np.zeros(self._tiles.padded_size, self._dtype)
         diagonal[: self._size] = self._penalty.precision
         spreads = np.append(self._variances[:-1], 1.0).astype(self._dtype)
         for tile in self._tiles.all:
-            by_predictor = np.where(tile.slots[-1] < self._size, spreads[:, None], self._squares[:, None])
+            by_predictor = np.where(tile.indices[-1] < self._size, spreads[:, None], self._squares[:, None])
             cells = (by_predictor * self._variances[tile.columns]).astype(self._dtype)
-            np.add.at(diagonal, tile.slots.ravel(), cells.ravel())
+            np.add.at(diagonal, tile.indices.ravel(), cells.ravel())
         inverse = np.divide(_FIRST_STEP, diagonal[: self._size], out=diagonal[: self._size])
         return lambda gradient: gradient * inverse

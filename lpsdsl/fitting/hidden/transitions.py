@@ -6,7 +6,7 @@ import numpy as np
 
 from lpsdsl.arrays import Floats
 from lpsdsl.estimators.objective import Sample
-from lpsdsl.inference import evidence as known
+from lpsdsl.inference.evidence import given_only
 from lpsdsl.inference.markov import Occasions, answered, is_start
 from lpsdsl.patterns import Patterns
 
@@ -16,7 +16,7 @@ class Occupancy:
 
     def __init__(self, sample: Sample) -> None:
         kernels, rows = sample.kernels, sample.patterns.rows
-        self._occasions = Occasions(kernels, known.given_only(kernels, rows))
+        self._occasions = Occasions(kernels, given_only(kernels, rows))
         weights = sample.shares * answered(kernels, rows)
         self._shares = weights / weights.sum()
 
@@ -34,7 +34,7 @@ class Occupancy:
 def origins(sample: Sample) -> list[Patterns]:
     """For `start` and then each state: the given values at which it comes before an occasion."""
     kernels, patterns = sample.kernels, sample.patterns
-    first, rows = is_start(kernels, patterns.rows), known.given_only(kernels, patterns.rows)
+    first, rows = is_start(kernels, patterns.rows), given_only(kernels, patterns.rows)
     starts = Patterns.of(rows.take(first), patterns.counts[first])
     later = Patterns.of(rows.take(~first), patterns.counts[~first]) if not first.all() else starts
     each = [later.take(np.arange(len(later))) for _ in range(sample.occasions.states)]

@@ -12,10 +12,10 @@ from dataclasses import replace
 import numpy as np
 
 from lpsdsl.arrays import Flags, Floats, distinct_rows
-from lpsdsl.compiler.centring import ColumnMoments, LeadingTerms
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError, did_you_mean, some_of
 from lpsdsl.estimators.objective import Sample
+from lpsdsl.fitting.selection.centring import ColumnMoments, LeadingTerms
 from lpsdsl.solvers.groups import Groups
 from lpsdsl.symbolic.network import lag_origins
 from lpsdsl.symbolic.structure import Structure

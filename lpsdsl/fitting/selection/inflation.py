@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from lpsdsl.arrays import Floats, sums_by
-from lpsdsl.compiler.centring import LeadingTerms
 from lpsdsl.estimators.blockwise import blockwise
 from lpsdsl.estimators.mle import likelihood
 from lpsdsl.estimators.objective import Sample, Scorer
@@ -17,6 +16,7 @@ from lpsdsl.estimators.pl import PseudoLikelihood
 from lpsdsl.estimators.scores import score_covariance
 from lpsdsl.fitting.imputation import imputations, observed_together
 from lpsdsl.fitting.selection.candidates import Candidates
+from lpsdsl.fitting.selection.centring import LeadingTerms
 from lpsdsl.fitting.starts import pl_start
 
 # For variables that no row shows together, whose edge must never be worth its price.

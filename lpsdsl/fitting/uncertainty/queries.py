@@ -6,6 +6,7 @@ import numpy as np
 
 from lpsdsl import progress
 from lpsdsl.arrays import Floats, chunks
+from lpsdsl.budget import budget
 from lpsdsl.compiler.kernels import Kernels
 from lpsdsl.errors import FitError
 from lpsdsl.fitting.derived import Probabilities
@@ -18,8 +19,6 @@ from lpsdsl.patterns import Rows
 
 MOST_GRADIENT_ENTRIES = 1 << 25
 _DRAWS = 32_000
-# Beyond this many terms in all, the replicates go through the gradient instead of being summed one by one.
-_MOST_REPLICATE_TERMS = float(1 << 28)
 
 
 def query_intervals(
@@ -48,7 +47,8 @@ def query_intervals(
     replicates = record.bootstrap.requested if record.bootstrap else 100 * bool(record.survey and record.survey.scale)
     terms = (rest.summation.cost + len(kernels.variables)) * cells * replicates
     gradient = chances * (slopes - (slopes @ chances)[:, None])
-    return with_errors(record, chances, gradient, at if terms <= _MOST_REPLICATE_TERMS else None)
+    # Too many replicates go through the gradient, instead of being summed one by one.
+    return with_errors(record, chances, gradient, at if terms <= budget().most_terms_in_all else None)
 
 
 def _sampled_gradient(conditioned: Conditioned, table: ProbabilityTable) -> Floats:
