@@ -1,5 +1,9 @@
 """Small models and data for the tests of whole fits."""
 
+import json
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,6 +11,13 @@ from lpsdsl import compile_model
 
 # For tests that read a fit's warnings from the fit itself.
 quiet = pytest.mark.filterwarnings("ignore::lpsdsl.LpsdslWarning")
+
+
+def as_saved(fit):
+    """The JSON document that `fit.save` writes."""
+    with tempfile.TemporaryDirectory() as folder:
+        fit.save(path := Path(folder, "fit.json"))
+        return json.loads(path.read_text(encoding="utf-8"))
 
 
 def pairwise(d, domain="binary", *more):

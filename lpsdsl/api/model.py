@@ -146,9 +146,6 @@ class Fit(Results, Distribution):
         super().__init__(core)
         self.model, self._record = Model(core.compiled), core.record
 
-    def _document(self) -> dict[str, Any]:
-        return self._core.result().document()
-
 
 def _opened(start: Any) -> Any:
     if isinstance(start, str | os.PathLike):

@@ -65,7 +65,7 @@ class StartSearch:
 
     @cached_property
     def _whole_em(self) -> FreeMixture | None:
-        """EM, where it minimises this very risk. With covariates or a prior it only gives each start its first steps."""
+        """EM, where it lowers this very risk. With covariates or a prior it only gives each start its first steps."""
         return None if len(self.objective.kernels.given) or self.penalty.covers.any() else self._em
 
     @property

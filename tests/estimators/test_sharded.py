@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from estimators.test_long import CLASSES, JACKKNIFE, PAIRS, REPLICATES, SURVEY, assert_same_fit, table
-from fits import quiet
+from fits import as_saved, quiet
 
 from lpsdsl import DataError, compile_model, progress
 from lpsdsl.budget import limited
@@ -65,7 +65,7 @@ def test_workers_give_the_fit_of_threads_to_the_last_bit(cluster, tmp_path, sour
     request.getfixturevalue("long_and_never_gathered")
     here = compile_model(source, files, **reading).fit(**options)
     there = compile_model(source, files, scheduler=cluster.scheduler_address, **reading).fit(**options)
-    assert there._document() == here._document()
+    assert as_saved(there) == as_saved(here)
     assert_same_fit(there, plain)
     assert there.score(files, scheduler=cluster.scheduler_address, **reading) == here.score(files, **reading)
 
@@ -78,7 +78,7 @@ def test_replicates_and_nodewise_on_workers_are_those_of_threads(cluster, tmp_pa
     source = PAIRS.replace("binary", 'binary from "x*"')
     here = compile_model(source, files, **reading).fit(**options)
     there = compile_model(source, files, scheduler=cluster.scheduler_address, **reading).fit(**options)
-    assert there._document() == here._document()
+    assert as_saved(there) == as_saved(here)
 
 
 def test_workers_deal_and_impute_the_folds_as_threads_do(cluster, tmp_path, long_and_never_gathered):
@@ -112,12 +112,12 @@ def test_a_bad_cell_on_a_worker_is_named_with_its_line(cluster, tmp_path, long_a
 def test_the_shards_of_a_lost_worker_are_read_again(cluster, tmp_path, long_and_never_gathered):
     files, victim, steps = in_files(tmp_path, table()), cluster.workers[0].pid, iter(range(10**6))
     model = compile_model(PAIRS, files, scheduler=cluster.scheduler_address)
-    undisturbed = model.fit(method="rm")._document()
+    undisturbed = as_saved(model.fit(method="rm"))
 
     @contextmanager
     def kill_at_first_step(description, total):
         yield lambda _: next(steps) or os.kill(victim, signal.SIGKILL)
 
     with progress.shown_on(kill_at_first_step):
-        assert model.fit(method="rm")._document() == undisturbed
+        assert as_saved(model.fit(method="rm")) == undisturbed
     assert cluster.workers[0].pid != victim

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from fits import quiet
+from fits import as_saved, quiet
 from scipy.special import logsumexp
 
 from lpsdsl import DataError, load_fit
-from lpsdsl.outputs.result import dumps
 
 HERE = Path(__file__).parent
 POTTS, TOTALS = HERE / "potts.npz", HERE / "totals_require.json"
@@ -33,7 +32,7 @@ def test_an_archive_opens_with_its_weights_sites_and_figures():
     fit, saved = load_fit(POTTS), potts_document()
     with np.load(POTTS) as archive:
         assert fit.params == dict(zip(archive["parameters.name"], archive["parameters.estimate"], strict=True))
-    again = json.loads(dumps(fit._document()))
+    again = as_saved(fit)
     assert all(again[key] == saved[key] for key in ("n", "log_likelihood", "notes", "variables", "model", "method"))
     assert fit.export("contacts").startswith("21 ") and len(fit.export("mutations").splitlines()) == 1 + 5 * 3
     assert fit.score(HERE / "rna.fasta", focus="f", reweight=0.8) * fit.nobs == pytest.approx(fit.llf, rel=1e-9)

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fits import as_saved
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lpsdsl import DataError, Fit, compare, compile_model, load_fit
 from lpsdsl.api.core.fitted import open_fitted
-from lpsdsl.outputs.result import dumps
 
 HERE = Path(__file__).parent
 KINDS = ["visible", "categorical_given", "hidden", "tied_edges_fix", "selected_bootstrap"]
@@ -39,7 +39,7 @@ def test_a_version_1_file_opens_with_its_weights_and_figures(kind):
     fit, saved = load_fit(HERE / f"{kind}.json"), DOCUMENTS[kind]
     assert fit.params == {entry["name"]: entry["estimate"] for entry in saved["parameters"]}
     assert (fit.method, fit.nobs, fit.llf, fit.aic) == tuple(saved[k] for k in ("method", "n", "log_likelihood", "aic"))
-    again = json.loads(dumps(pickle.loads(pickle.dumps(fit))._document()))
+    again = as_saved(pickle.loads(pickle.dumps(fit)))
     for place in places(saved):
         if not isinstance(value := at(saved, place), dict | list):
             assert at(again, place) == (pytest.approx(value, rel=1e-12) if isinstance(value, float) else value), place
@@ -57,7 +57,7 @@ def test_a_version_1_file_means_the_same_distribution(kind):
 def test_a_version_1_file_compares_with_a_new_fit_of_its_data(kind):
     old = load_fit(HERE / f"{kind}.json")
     new = old.model.fit(HERE / "rows.csv", "mle", counts="count", start=old, max_iter=1)
-    assert len(compare(old, new)) == 2 and new._document()["given_digests"] == DOCUMENTS[kind]["given_digests"]
+    assert len(compare(old, new)) == 2 and as_saved(new)["given_digests"] == DOCUMENTS[kind]["given_digests"]
 
 
 @pytest.mark.filterwarnings(r"ignore:\[(few-replicates|open-interval)")
@@ -67,7 +67,7 @@ def test_selections_and_bootstraps_come_back_whole(tmp_path, options):
     fit = compile_model(source, table, counts=[50, 1, 30, 40]).fit(bootstrap=4, **options)
     fit.save(tmp_path / "fit.json")
     loaded = load_fit(tmp_path / "fit.json")
-    assert loaded._document() == fit._document() and loaded.summary() == fit.summary()
+    assert as_saved(loaded) == as_saved(fit) and loaded.summary() == fit.summary()
     assert np.array_equal(loaded.replicates, fit.replicates) and loaded._record.options == fit._record.options
 
 
@@ -100,7 +100,7 @@ def test_a_damaged_fit_is_refused_at_once_or_works(spot, damage):
     except DataError as error:
         assert str(error).startswith("the fit fit.json is damaged: ")
     else:
-        assert fit.summary() and dumps(fit._document()) and len(fit.to_frame()) == len(fit.params)
+        assert fit.summary() and as_saved(fit) and len(fit.to_frame()) == len(fit.params)
 
 
 @pytest.mark.parametrize(

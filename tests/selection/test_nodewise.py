@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from fits import codes, quiet
+from fits import as_saved, codes, quiet
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -87,7 +87,7 @@ def test_a_whole_study_is_saved(chain, tmp_path, name):
     fit = compile_model(NETWORK, few).fit(select="nodewise", rule="or", bootstrap=3, stability=10)
     fit.save(tmp_path / name)
     opened = load_fit(tmp_path / name)
-    assert opened._document() == fit._document() and opened.summary() == fit.summary()
+    assert as_saved(opened) == as_saved(fit) and opened.summary() == fit.summary()
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import threadpoolctl
+from fits import as_saved
 
 from lpsdsl import FitError, LpsdslWarning, compile_model, contrast, progress
 from lpsdsl.parallel import cluster, tasks, workers
@@ -24,7 +25,7 @@ OPTIONS = {"select": "ebic", "bootstrap": 16, "stability": 10, "seed": 3}
 
 @pytest.fixture(scope="module")
 def alone(chain):
-    return compile_model(NETWORK, chain).fit(**OPTIONS)._document()
+    return as_saved(compile_model(NETWORK, chain).fit(**OPTIONS))
 
 
 def contrasted(chain, **workers):
@@ -44,7 +45,7 @@ def on_replicate(number, action):
 
 
 def test_two_jobs_give_the_same_fit(chain, alone):
-    assert compile_model(NETWORK, chain).fit(**OPTIONS, jobs=2)._document() == alone
+    assert as_saved(compile_model(NETWORK, chain).fit(**OPTIONS, jobs=2)) == alone
     assert contrasted(chain, jobs=2) == contrasted(chain)
 
 
@@ -118,7 +119,7 @@ def test_a_cluster_gives_the_same_fit_also_when_it_loses_a_worker(chain, alone, 
         assert contrasted(chain, scheduler=address) == contrasted(chain)
         victim = local.workers[0].pid
         with on_replicate(2, lambda: os.kill(victim, signal.SIGKILL)):
-            assert compile_model(NETWORK, chain).fit(**OPTIONS, scheduler=address)._document() == alone
+            assert as_saved(compile_model(NETWORK, chain).fit(**OPTIONS, scheduler=address)) == alone
         assert local.workers[0].pid != victim
 
 
@@ -155,7 +156,7 @@ def test_after_a_lost_scheduler_this_process_does_the_rest(chain, alone, doomed,
 
     with on_replicate(2, kill), pytest.warns(LpsdslWarning, match="workers-lost"):
         fit = compile_model(NETWORK, chain).fit(**OPTIONS, scheduler=address)
-    assert fit._document() | {"warnings": None} == alone | {"warnings": None}
+    assert as_saved(fit) | {"warnings": None} == alone | {"warnings": None}
     assert capfd.readouterr().err == ""
 
 
