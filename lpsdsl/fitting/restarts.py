@@ -164,8 +164,10 @@ class StartSearch:
         objective = self.objective
         # The wide prior keeps units from saturating before they have found their place.
         penalty = self.penalty.softened(objective.sample)
-        # L-BFGS cannot see a kink, so a normal prior of the same variance stands in for a Laplace one.
-        penalty = replace(penalty, precision=penalty.precision + penalty.rate**2 * objective.sample.n / 2)
+        if objective.pilot:
+            # L-BFGS cannot see a Laplace prior, and would leave the subsample's minimum behind. So a normal prior of
+            # the same variance stands in. Random starts go without, since it would draw them all to one minimum.
+            penalty = replace(penalty, precision=penalty.precision + penalty.rate**2 * objective.sample.n / 2)
         problem = (_ByCompleteInformation if objective.has_classes else Penalised)(objective, penalty)
         steps = (self.options.max_iter or DEFAULT_MAX_ITER) * (1 if objective.dense else _DESCENT_STEPS_PER_ITERATION)
         return descend(problem, start, objective.sample.scale, steps, 1e-6).theta
