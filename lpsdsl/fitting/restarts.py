@@ -51,12 +51,16 @@ class Minimum:
 
 @dataclass(frozen=True, eq=False)
 class StartSearch:
-    """`roughly` is a tolerance for a result that is only a start for another run. Its tasks are pickled."""
+    """`roughly` is a tolerance for a result that is only a start for another run. Its tasks are pickled.
+
+    L-BFGS cannot see a Laplace prior. If it `smooths_laplace`, a normal prior of the same variance stands in.
+    """
 
     objective: Objective
     penalty: Penalty
     options: FitOptions
     roughly: float | None = None
+    smooths_laplace: bool = False
 
     @cached_property
     def _em(self) -> FreeMixture | None:
@@ -92,6 +96,15 @@ class StartSearch:
 
     def run(self, first: Floats | None, rng: np.random.Generator, mapper: Mapper) -> Minimum:
         """Starts at `first`, if that is given, and at random. Unless told how often, goes on until two starts agree."""
+        best = self._searched(first, rng, mapper)
+        if first is not None or not self.penalty.rate.any():
+            return best
+        # With or without the stand-in, all starts can be drawn to one minimum, and agree though a better one exists.
+        other = replace(self, smooths_laplace=True)._searched(first, rng, mapper)
+        gain = (best.solution.value - other.solution.value) * self.objective.sample.resolution
+        return other if gain > SAME_VALUE and other.solution.converged else best
+
+    def _searched(self, first: Floats | None, rng: np.random.Generator, mapper: Mapper) -> Minimum:
         sample, em = self.objective.sample, self._whole_em
         count, rounds = self._plan(first is not None)
         if count == 1 and first is not None and not em:
@@ -150,6 +163,7 @@ class StartSearch:
         sample, em = self.objective.sample, self._em
         if em and start.ndim > 1:
             theta = em.theta_of(em.inside(em.maximise([start], 1e-5, _FIRST_EM_CYCLES)[0][0]))
+            theta = self._descended(theta) if self.smooths_laplace else theta
         else:
             theta = self._descended(start)
         if self.penalty.rate.any():
@@ -164,9 +178,7 @@ class StartSearch:
         objective = self.objective
         # The wide prior keeps units from saturating before they have found their place.
         penalty = self.penalty.softened(objective.sample)
-        if objective.pilot:
-            # L-BFGS cannot see a Laplace prior, and would leave the subsample's minimum behind. So a normal prior of
-            # the same variance stands in. Random starts go without, since it would draw them all to one minimum.
+        if self.smooths_laplace:
             penalty = replace(penalty, precision=penalty.precision + penalty.rate**2 * objective.sample.n / 2)
         problem = (_ByCompleteInformation if objective.has_classes else Penalised)(objective, penalty)
         steps = (self.options.max_iter or DEFAULT_MAX_ITER) * (1 if objective.dense else _DESCENT_STEPS_PER_ITERATION)

@@ -34,6 +34,13 @@ def test_long_data_keeps_the_subsamples_minimum_under_a_laplace_prior(tmp_path):
         assert checker.method("mle")["converged"]
 
 
+@pytest.mark.parametrize(("seed", "best_known"), [(64, -976.0), (294, -1186.2), (147, -1034.7)])
+def test_starts_that_agree_under_a_laplace_prior_do_not_hide_a_better_maximum(seed, best_known, tmp_path):
+    """One way of searching alone falls short of each log posterior, by 30, 21 and 1.5."""
+    checker = checker_for(Study(features_of(seed), seed), tmp_path)
+    assert checker.posterior(checker.weights(checker.method("auto"))) > best_known - 0.1
+
+
 def test_the_docs_list_every_refusal():
     page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
     assert [words for words in REFUSALS if words not in page.partition("## Refusals")[2]] == []

@@ -87,7 +87,7 @@ class Minimising(Method):
             starts = [rough.fit(pilot.sample, softened, theta).solution.theta for theta in outcome.best_minima]
         if sample.kernels.linear and start is None:
             starts = [past_empty_cells(sample, penalty, theta) for theta in starts]
-        solutions = list(map(StartSearch(objective, penalty, options).minimum_from, starts))
+        solutions = list(map(StartSearch(objective, penalty, options, smooths_laplace=True).minimum_from, starts))
         # The checks that follow load the sampler, on top of whatever the passes have left behind.
         return_freed_memory()
         best = min(solutions, key=lambda solution: (round(solution.value, 8), not solution.converged))
