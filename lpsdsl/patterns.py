@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from lpsdsl.arrays import Flags, Floats, Ints, distinct_rows, sums_by
+from lpsdsl.arrays import Flags, Floats, Ints, chunks, distinct_rows, sums_by
 from lpsdsl.schema import MAX_LAG
 
 MISSING = -1
@@ -48,12 +48,15 @@ class Rows:
     def joined(cls, parts: Sequence[Rows]) -> Rows:
         return cls(np.concatenate([part.states for part in parts]), parts[0].reals)
 
-    def state_weights(self, weights: Floats, sizes: Ints) -> tuple[Floats, ...]:
-        """For each variable, the weight of the rows in each of its states. A missing cell is in none."""
-        return tuple(
-            sums_by(states + 1, weights, size + 1)[1:] if size else np.zeros(0)
-            for states, size in zip(self.states.T, sizes.tolist(), strict=True)
-        )
+    def state_weights(self, weights: Floats, variables: Ints, sizes: Ints) -> Floats:
+        """The weight of the rows in each state of each of the `variables` in turn. A missing cell is in none."""
+        # Before each variable's states comes a place for MISSING.
+        ends = np.cumsum(sizes[variables] + 1)
+        firsts, totals = ends - sizes[variables], np.zeros(ends.max(initial=0))
+        for part in chunks(len(variables), len(self), 1 << 14):
+            places = self.states.T[variables[part]] + firsts[part, None]
+            totals += np.bincount(places.ravel(), np.tile(weights, len(places)), len(totals))
+        return np.delete(totals, firsts - 1)
 
     @property
     def open_variables(self) -> Ints:

@@ -61,9 +61,9 @@ class Sample:
         return self.patterns.counts / self.n
 
     @cached_property
-    def state_shares(self) -> tuple[Floats, ...]:
+    def state_shares(self) -> list[Floats]:
         """The one-way margins: for each variable, the share of the rows in each of its states."""
-        return self.summed(_state_shares, self.n)
+        return np.split(self.summed(_state_shares, self.n), np.cumsum(self.kernels.sizes)[:-1])
 
     @cached_property
     def log_counts(self) -> Floats:
@@ -157,8 +157,9 @@ def _on_block(patterns: Patterns, kernels: Kernels, function: Callable[..., Any]
     return function(Sample.of_block(kernels, patterns), *arguments)
 
 
-def _state_shares(block: Sample, n: float) -> tuple[Floats, ...]:
-    return block.patterns.rows.state_weights(block.patterns.counts / n, block.kernels.sizes)
+def _state_shares(block: Sample, n: float) -> Floats:
+    sizes = block.kernels.sizes
+    return block.patterns.rows.state_weights(block.patterns.counts / n, np.flatnonzero(sizes), sizes)
 
 
 def _incomplete_rows(block: Sample) -> float:

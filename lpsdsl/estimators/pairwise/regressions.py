@@ -187,7 +187,7 @@ class BitRegressions(Regressions):
         hessians = np.zeros((*columns.shape, columns.shape[1]))
 
         def add_up(regressions: slice) -> None:
-            for rows in chunks(self.design.shape[1], sizes.max(), _CELLS_IN_CACHE // 2):
+            for rows in chunks(self.design.shape[1], sizes.max(), 2 * _CELLS_IN_CACHE):
                 design = np.ascontiguousarray(self.design[:, rows])
                 for i, roots in enumerate(np.sqrt(curvatures[regressions, rows]), regressions.start):
                     weighted = design[columns[i, : sizes[i]]]

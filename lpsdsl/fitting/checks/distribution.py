@@ -50,7 +50,7 @@ def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
         return _unchecked(fitted, "drawing enough rows from a model this large would take too long")
     rng = np.random.default_rng([fitted.method.options.seed, 2])
     patterns, evidence = sample.patterns, given_only(kernels, strata.rows)
-    shares = _state_shares(kernels, patterns.rows, sample.shares)
+    shares = patterns.rows.state_weights(sample.shares, kernels.visible, kernels.sizes)
 
     def starts(which: Ints) -> Rows:
         return patterns.rows.take(members(strata.of_row, patterns.counts, which, rng))
@@ -59,7 +59,7 @@ def distribution_warning(fitted: Estimate) -> LpsdslWarning | None:
         """Each state's share, and last the variance of the total."""
         totals = _totals(kernels, draws.rows.states, shares)
         variance = draws.weights @ (totals - draws.weights @ totals) ** 2 / (1 if draws.listed else 1 - 1 / len(totals))
-        return np.append(_state_shares(kernels, draws.rows, draws.weights), variance)
+        return np.append(draws.rows.state_weights(draws.weights, kernels.visible, kernels.sizes), variance)
 
     # A table is listed only if it has no more rows than would be drawn.
     conditioned = Conditioned(kernels, fitted.solution.theta, evidence, rng, starts=starts)
@@ -114,12 +114,6 @@ def _worst_miss(sample: Sample, seen: Floats, expected: Expectation) -> str | No
         spreads = f"{np.sqrt(drawn_variance):.3g} in its rows, and {np.sqrt(variance):.3g} in the data"
         return f"the total of the variables has a standard deviation of {spreads}"
     return None
-
-
-def _state_shares(kernels: Kernels, rows: Rows, weights: Floats) -> Floats:
-    """The weight of the rows in each state of each visible variable."""
-    by_variable = rows.state_weights(weights, kernels.sizes)
-    return np.concatenate([by_variable[v] for v in kernels.visible.tolist()])
 
 
 def _totals(kernels: Kernels, states: Ints, shares: Floats) -> Floats:

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from lpsdsl.data.cells import TWO_STATES, Key, fold, is_number, key, shown, tidy
 from lpsdsl.data.sources.text.records import NO_SEPARATOR, WHITESPACE, filled_width, split_records
@@ -157,8 +158,8 @@ class _Judge:
 
     def _columns(self, row: _Row, below: list[_Row]) -> list[tuple[str, set[str]]]:
         """Some of the row's cells, each with the cells under it."""
-        places = range(min(len(row.cells), _COLUMNS_JUDGED))
-        return [(row.cells[j], {other.cells[j] for other in below if j < len(other.cells)}) for j in places]
+        columns = zip_longest(row.cells[:_COLUMNS_JUDGED], *(other.cells[:_COLUMNS_JUDGED] for other in below))
+        return [(cell, set(under) - {None}) for cell, *under in columns if cell is not None]
 
     def _recurs(self, row: _Row, below: list[_Row]) -> list[bool]:
         """For each filled cell, whether its column holds it again."""
