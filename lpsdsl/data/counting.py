@@ -50,12 +50,12 @@ class FrequencyTable:
         return self.block.codes.nbytes + sum(rows.words.nbytes for rows in self.packed)
 
 
-def count_rows(request: Request) -> FrequencyTable:
+def count_rows(request: Request, alone: bool = False) -> FrequencyTable:
     blocks = (FrequencyTable(block, counts, len(block)) for block, counts, _ in counted_blocks(request))
     frequencies = stacked(blocks, request)
     block, counts, packed = frequencies.block, frequencies.counts, frequencies.packed
-    # Whether the data is long goes by its distinct rows.
-    if request.may_shard and (packed or len(block) > request.most_rows // 16):
+    # Whether the data is long goes by its distinct rows. Unless the table is `alone`, those of others add to them.
+    if request.may_shard and (packed or len(block) > request.most_rows // (1 if alone else 16)):
         codes, counts = _condensed(request, packed, block.codes, counts)
         block = Block(codes, block.legends)
     return replace(frequencies, block=block, counts=counts, remarks=request.table.remarks)

@@ -44,7 +44,7 @@ Parts = Shards | list[FrequencyTable]
 def count_tables(requests: Sequence[Request], mapper: Mapper) -> tuple[FrequencyTable, LongParts | None]:
     """If the rows are many, the frequency table has all their legends but only a few of them."""
     first, cluster = requests[0], getattr(mapper, "cluster", None)
-    counted_in_order = partial(mapper if requests[1:] else map, count_rows, requests)
+    counted_in_order = partial(mapper if requests[1:] else map, partial(count_rows, alone=not requests[1:]), requests)
     if not first.may_shard:
         return stacked(counted_in_order(), first), None
     if isinstance(first.table, PartitionedTable):
