@@ -33,7 +33,7 @@ def has_errors(record: FitRecord) -> bool:
 
 def why_no_errors(record: FitRecord) -> str:
     if record.bootstrap and record.has_errors:
-        return "some replicates have infinite weights, and the fit does not record where the solver left them"
+        return "the fit does not record where the solver left its replicates"
     if record.has_errors:
         return f"the covariance of {len(record.theta):,} weights is not in the saved fit"
     # A fit without errors has a note that begins with "none".
