@@ -1,4 +1,4 @@
-"""Every pair of features meets in some generated model. `benchmarks/combined.py` runs thousands more."""
+"""Every pair of features meets in some generated model. `benchmarks/combinations.py` runs thousands more."""
 
 import itertools
 from pathlib import Path
