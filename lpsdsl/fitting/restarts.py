@@ -97,7 +97,7 @@ class StartSearch:
     def run(self, first: Floats | None, rng: np.random.Generator, mapper: Mapper) -> Minimum:
         """Starts at `first`, if that is given, and at random. Unless told how often, goes on until two starts agree."""
         best = self._searched(first, rng, mapper)
-        if first is not None or not self.penalty.rate.any():
+        if not self.penalty.rate.any() or not (first is None or self._is_saturated(first)):
             return best
         # With or without the stand-in, all starts can be drawn to one minimum, and agree though a better one exists.
         other = replace(self, smooths_laplace=True)._searched(first, rng, mapper)
@@ -108,8 +108,7 @@ class StartSearch:
         sample, em = self.objective.sample, self._whole_em
         count, rounds = self._plan(first is not None)
         if count == 1 and first is not None and not em:
-            saturated = not sample.kernels.linear and np.abs(first * sample.scale).max(initial=0.0) > _SATURATED
-            return Minimum(self._solved(self._descended(first) if saturated else first))
+            return Minimum(self._solved(self._descended(first) if self._is_saturated(first) else first))
         runs: list[Solution] = []
         for _ in range(rounds):
             starts = [] if first is None else [em.near(first) if em else first]
@@ -135,6 +134,10 @@ class StartSearch:
             polished = self._solved(in_order(sample, None, best.theta) if em and first is None else best.theta)
             best = replace(polished, iterations=polished.iterations + best.iterations)
         return Minimum(best, len(runs), max(reached, 1), tuple(runners_up[:_MOST_RUNNERS_UP]))
+
+    def _is_saturated(self, theta: Floats) -> bool:
+        sample = self.objective.sample
+        return not sample.kernels.linear and np.abs(theta * sample.scale).max(initial=0.0) > _SATURATED
 
     def _solved(self, start: Floats) -> Solution:
         return solve(self.objective, self.penalty, start, self.options.tol, self.options.max_iter, self.roughly)

@@ -41,6 +41,16 @@ def test_starts_that_agree_under_a_laplace_prior_do_not_hide_a_better_maximum(se
     assert checker.posterior(checker.weights(checker.method("auto"))) > best_known - 0.1
 
 
+def test_replicates_under_a_laplace_prior_stay_near_the_better_maximum(tmp_path):
+    checker_for(Study(features_of(2151), 2151), tmp_path).resampling()
+
+
+def test_a_far_too_long_step_of_mcmle_is_shortened(tmp_path):
+    checker = checker_for(Study(features_of(2238), 2238), tmp_path)
+    theta = checker.weights(checker.fitted("mcmle", "--method", "mcmle"))
+    assert checker.posterior(theta) > checker.posterior(0 * theta)
+
+
 def test_the_docs_list_every_refusal():
     page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
     assert [words for words in REFUSALS if words not in page.partition("## Refusals")[2]] == []

@@ -23,6 +23,8 @@ from lpsdsl.solvers.conjugate_gradients import conjugate_gradients
 from lpsdsl.solvers.problem import Operator
 
 _MOST_MISSING_INFORMATION = 0.95
+# Of the change in ψ that a step makes. Beyond it, any growth of log Z would pass for safe.
+_MOST_VARIANCE = 60.0
 _ROWS_PER_TASK, _MOST_WEIGHTS_FOR_BLOCKS = 1 << 14, 6_000
 _LOCAL_WORK, _LOCAL_ROWS = 2e9, (512, 4_096)
 
@@ -75,7 +77,8 @@ class Covariance:
         variance = float(np.vdot(self.weights, change**2))
         while part > 1e-3:
             growth = float(np.exp((self._log_weights + part * change).clip(-60, 60)).sum())
-            if growth / self._total - 1 <= math.expm1(part**2 * variance) + 1e-9:
+            squared = part**2 * variance
+            if squared < _MOST_VARIANCE and growth / self._total - 1 <= math.expm1(squared) + 1e-9:
                 break
             part *= 0.7
         return part
