@@ -42,10 +42,12 @@ def test_starts_that_agree_under_a_laplace_prior_do_not_hide_a_better_maximum(se
 
 
 def test_replicates_under_a_laplace_prior_stay_near_the_better_maximum(tmp_path):
-    checker_for(Study(features_of(2151), 2151), tmp_path).resampling()
+    fit = checker_for(Study(features_of(2151), 2151), tmp_path).fitted("bootstrap", "--bootstrap", 20)
+    (coupling,) = (weight for weight in fit["parameters"] if weight["name"] == "J")
+    assert coupling["ci_low"] <= coupling["estimate"] <= coupling["ci_high"]
 
 
-def test_a_far_too_long_step_of_mcmle_is_shortened(tmp_path):
+def test_momentum_does_not_carry_mcmle_away_where_hidden_units_saturate(tmp_path):
     checker = checker_for(Study(features_of(2238), 2238), tmp_path)
     theta = checker.weights(checker.fitted("mcmle", "--method", "mcmle"))
     assert checker.posterior(theta) > checker.posterior(0 * theta)

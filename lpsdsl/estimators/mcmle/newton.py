@@ -22,6 +22,7 @@ from lpsdsl.solvers.problem import Operator
 AVERAGED_STEPS, DRAWS_PER_ROW = 6, 5
 _RATE = 0.6
 _MOMENTUM_STEPS, _MOMENTUM_RATE, _MOMENTUM = 36, 0.3, 0.75
+_LONGEST_CARRIED = 0.25
 # The standard deviation of the change in ψ that one step may make, and after which the preconditioner is stale.
 _RADIUS, _STALE = 1.5, 3.0
 _GROWTH, _CURVATURE_ROWS = 1.6, 1 << 13
@@ -111,6 +112,9 @@ class NewtonSearch(FirstOrderSearch):
         step[(penalty.rate > 0) & (self.theta == penalty.centre) & (step * slope < 0)] = 0
         length = math.sqrt(max(float(slope @ step), 0.0))
         part = min(1.0, _RADIUS / max(length, 1e-300))
+        if rate == _MOMENTUM_RATE:
+            # Near saturation a long step barely changes ψ on the draws, and momentum would carry it on and on.
+            part = min(part, _LONGEST_CARRIED / max(np.abs(rate * step * self.target.sample.scale).max(), 1e-300))
         part *= curvature.model.safe_part(-part * rate * step)
         noisy = float(slope @ self._last) < 0.1 * length**2 and self.steps > 0
         step *= part
