@@ -103,7 +103,7 @@ class NewtonSearch(FirstOrderSearch):
         crossed = (penalty.rate > 0) & ((moved - penalty.centre) * (self.theta - penalty.centre) < 0)
         return np.where(crossed, penalty.centre, moved)
 
-    def _step(self, rate: float = _RATE) -> tuple[Floats, bool]:
+    def _step(self, rate: float = _RATE, longest: float = math.inf) -> tuple[Floats, bool]:
         """Where a whole Newton step points, and whether the last step's direction turned out to be mostly noise."""
         (gradient, curvature), penalty = self._measure(), self.target.penalty
         free, kink = self.target.free_slopes(self.theta, gradient)
@@ -112,9 +112,7 @@ class NewtonSearch(FirstOrderSearch):
         step[(penalty.rate > 0) & (self.theta == penalty.centre) & (step * slope < 0)] = 0
         length = math.sqrt(max(float(slope @ step), 0.0))
         part = min(1.0, _RADIUS / max(length, 1e-300))
-        if rate == _MOMENTUM_RATE:
-            # Near saturation a long step barely changes ψ on the draws, and momentum would carry it on and on.
-            part = min(part, _LONGEST_CARRIED / max(np.abs(rate * step * self.target.sample.scale).max(), 1e-300))
+        part = min(part, longest / max(np.abs(rate * step * self.target.sample.scale).max(), 1e-300))
         part *= curvature.model.safe_part(-part * rate * step)
         noisy = float(slope @ self._last) < 0.1 * length**2 and self.steps > 0
         step *= part
@@ -131,5 +129,6 @@ class NewtonSearch(FirstOrderSearch):
         self._draws, before = max(draws, 2 * self.target.model.effective), self.theta
         for _ in range(min(_MOMENTUM_STEPS, most_steps - AVERAGED_STEPS - self.steps)):
             carried, before = _MOMENTUM * (before - self.theta), self.theta
-            self._step(_MOMENTUM_RATE)
+            # Near saturation a long step barely changes ψ on the draws, and momentum would carry it on and on.
+            self._step(_MOMENTUM_RATE, _LONGEST_CARRIED)
             self.theta = self._moved_by(carried)
