@@ -30,7 +30,7 @@ _HEAD_ROWS, _HEAD_CELLS = 1 << 14, 1 << 21
 class FrequencyTable:
     """Rows of codes with their counts (None: once each). Equal rows may or may not have been merged.
 
-    `design` describes the columns and counts of a survey's. The legends of `block` are those of all the
+    For a survey, `data.design` describes the columns and counts. The legends of `block` are those of all the
     `rows_selected`, also where these are `packed` or were let go. `head` has the codes of the first rows in their
     order, which merging loses.
     """

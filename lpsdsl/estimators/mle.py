@@ -37,8 +37,9 @@ def exact_is_affordable(sample: Sample) -> bool:
 def require_exact(sample: Sample, method: str) -> None:
     if sample.kernels.psi and not exact_is_affordable(sample):
         cost, limits = sample.kernels.partition.summation.cost, budget()
-        excess = f"{describe_cost(cost)} terms, and the limit is {describe_cost(limits.most_terms)}"
-        if cost <= limits.most_terms:
+        if cost > limits.most_terms:
+            excess = f"{describe_cost(cost)} terms, and the limit is {describe_cost(limits.most_terms)}"
+        else:
             excess = (
                 f"{describe_cost(cost)} terms for each of {sample.strata.count:,} values of the given variables, "
                 f"and the limit is {describe_cost(limits.most_terms_in_all)} in all"
